@@ -1,0 +1,40 @@
+"""armviz: explore neural-network layer graphs live, with Arm NN's semantics."""
+
+from armviz.core.cache import set_memory_budget
+from armviz.core.diagnostics import Code, Diagnostic, Fault, Report
+from armviz.core.dtypes import DataType
+from armviz.core.edits import Fix
+from armviz.core.encoding import decode as dequantize
+from armviz.core.encoding import encode as quantize
+from armviz.core.errors import ArmvizError
+from armviz.core.fields import param
+from armviz.core.layer import Example, Layer, Slot
+from armviz.core.node import Handle
+from armviz.core.registry import register
+from armviz.core.tensor import Tensor, TensorInfo
+from armviz.graph import Graph, load
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ArmvizError",
+    "Code",
+    "DataType",
+    "Diagnostic",
+    "Example",
+    "Fault",
+    "Fix",
+    "Graph",
+    "Handle",
+    "Layer",
+    "Report",
+    "Slot",
+    "Tensor",
+    "TensorInfo",
+    "dequantize",
+    "load",
+    "param",
+    "quantize",
+    "register",
+    "set_memory_budget",
+]

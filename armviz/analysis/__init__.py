@@ -1,0 +1,1 @@
+"""Questions asked of a graph: causes, repairs, traces, costs and comparisons."""

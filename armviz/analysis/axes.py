@@ -1,0 +1,46 @@
+"""Names for axes: a layer that states its data layout labels the tensors around it."""
+
+from collections import deque
+from collections.abc import Iterator
+
+from armviz.core.network import Network
+from armviz.core.node import Handle
+from armviz.core.site import Site
+
+_SEARCH_LIMIT = 64
+
+
+def layout_of(network: Network, handle: Handle) -> str | None:
+    """A letter for each axis, such as "NHWC", from the nearest layer that knows them."""
+    rank = network.info(handle).rank
+    sites = network.sites
+    seen, waiting = {handle}, deque([handle])
+    while waiting and rank and len(seen) < _SEARCH_LIMIT:
+        tensor = waiting.popleft()
+        for name in (tensor.layer, *network.consumers(tensor.layer)):
+            alike = list(_tensors_alike(sites[name], rank))
+            if tensor not in alike:
+                continue
+            layout = getattr(sites[name].layer, "data_layout", None)
+            if layout is not None and len(layout) == rank:
+                return str(layout)
+            waiting += [other for other in alike if other not in seen]
+            seen.update(alike)
+    return None
+
+
+def axis_labels(network: Network, handle: Handle) -> list[str]:
+    """N, H, W and C where the layout is known, and else the axes' numbers."""
+    layout = layout_of(network, handle)
+    return list(layout) if layout else [str(axis) for axis in range(network.info(handle).rank or 0)]
+
+
+def _tensors_alike(site: Site, rank: int) -> Iterator[Handle]:
+    """The tensors around a layer whose axes mean the same."""
+    if site.layer.keeps_axes:
+        for operand in site.data_inputs:
+            if operand.source and operand.fact.info.rank == rank:
+                yield operand.source
+        for index, info in enumerate(site.outputs):
+            if info.rank == rank:
+                yield Handle(site.node.name, index)

@@ -1,0 +1,68 @@
+"""Computed values, held under one memory budget for the whole process."""
+
+import threading
+import weakref
+from collections import OrderedDict
+
+from armviz.core.dtypes import Array
+from armviz.core.errors import UsageError
+
+DEFAULT_BUDGET = 2 * 10**9
+
+
+class Cell:
+    """Where one computation's results go. Graphs that share the computation share the cell."""
+
+    __slots__ = ("__weakref__", "decoded", "improvised", "is_constant", "values")
+
+    def __init__(self, is_constant: bool) -> None:
+        self.values: tuple[Array, ...] | None = None
+        self.decoded: Array | None = None
+        """The real values of quantized or 16-bit weights, which every run needs again."""
+        self.is_constant = is_constant
+        self.improvised = False
+        """Whether the values rest on data made up for an input that has none."""
+
+
+class Cache:
+    """Empties the cells filled longest ago when the budget is passed. It keeps no cell alive."""
+
+    def __init__(self, budget: int) -> None:
+        self.budget = budget
+        self.held = 0
+        self._sizes: OrderedDict[weakref.ref[Cell], int] = OrderedDict()
+        self._lock = threading.RLock()
+
+    def charge(self, cell: Cell, nbytes: int) -> None:
+        with self._lock:
+            reference = weakref.ref(cell, self._forget)
+            self._sizes[reference] = self._sizes.pop(reference, 0) + nbytes
+            self.held += nbytes
+            self.trim()
+
+    def trim(self) -> None:
+        with self._lock:
+            while self.held > self.budget and self._sizes:
+                reference, nbytes = self._sizes.popitem(last=False)
+                self.held -= nbytes
+                if (cell := reference()) is not None:
+                    cell.values = cell.decoded = None
+
+    def _forget(self, reference: "weakref.ref[Cell]") -> None:
+        with self._lock:
+            self.held -= self._sizes.pop(reference, 0)
+
+
+CACHE = Cache(DEFAULT_BUDGET)
+
+
+def set_memory_budget(nbytes: float) -> int:
+    """Set how many bytes of computed values are kept, and return the previous budget.
+
+    No single tensor larger than the budget is computed. The default is 2 GB.
+    """
+    if isinstance(nbytes, bool) or not isinstance(nbytes, int | float) or not 0 < nbytes < 2**63:
+        raise UsageError(f"The memory budget is a positive number of bytes, not {nbytes!r}.")
+    previous, CACHE.budget = CACHE.budget, int(nbytes)
+    CACHE.trim()
+    return previous

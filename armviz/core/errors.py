@@ -1,0 +1,46 @@
+"""Everything that armviz raises on purpose."""
+
+from armviz.core.text import printable
+
+
+class ArmvizError(Exception):
+    """The base of every error that armviz raises on purpose."""
+
+    def __str__(self) -> str:
+        return printable(" ".join(map(str, self.args)))
+
+
+class UsageError(ArmvizError, TypeError, ValueError):
+    """A mistake in the calling code, such as an unknown field or a value of the wrong type."""
+
+
+class NotFoundError(ArmvizError, KeyError):
+    """No layer, slot or output has the given name."""
+
+
+class FormatError(ArmvizError, ValueError):
+    """A file cannot be read or written."""
+
+
+class RunError(ArmvizError):
+    """A value cannot be computed."""
+
+
+class BlockedError(RunError):
+    """A fault in the graph stands between the inputs and the value."""
+
+
+class DataError(RunError, ValueError):
+    """Data is missing, does not fit its input, or holds a bad value such as a wild index."""
+
+
+class NoWorkloadError(RunError):
+    """The layer has a shape rule but cannot run."""
+
+
+class TooLargeError(RunError):
+    """The value would not fit in the memory budget."""
+
+
+class WorkloadBugError(RunError):
+    """A workload crashed, or disagrees with its own shape rule."""

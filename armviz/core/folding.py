@@ -1,0 +1,87 @@
+"""Small tensors that constants and shapes decide are worked out during inference."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from armviz.core.dtypes import INTEGERS, Array
+from armviz.core.errors import RunError
+from armviz.core.shapes import is_known
+from armviz.core.site import Fact, NotKnown, Operand, Site
+from armviz.core.tensor import frozen
+from armviz.core.workload import run_workload
+
+SMALL = 256
+"""The most elements that inference computes for one tensor."""
+
+
+def with_known_values(site: Site) -> tuple[Fact, ...]:
+    """The site's facts, each with its value if that can be known now."""
+    try:
+        values = _known_values(site)
+    except (RunError, NotKnown):  # The run reports it, should anyone ask for this value.
+        return site.facts
+    if values is None:
+        return site.facts
+    return tuple(replace(fact, value=value) for fact, value in zip(site.facts, values, strict=True))
+
+
+def known_entries(operand: Operand) -> Any:
+    """An operand's values as a number or nested lists, with None for each that is unknown."""
+    value = _partial_value(operand.fact)
+    return None if value is None else value.tolist()
+
+
+def _known_values(site: Site) -> list[Array] | tuple[Array, ...] | None:
+    if not site.inputs:
+        held = site.layer.foresee(site)
+        if isinstance(held, np.ndarray):
+            return [held]
+    if site.provisional or not all(_is_small(fact) for fact in site.facts):
+        return None
+    if (foreseen := site.layer.foresee(site)) is not None:
+        return [_narrowed(foreseen, site.facts[0])]
+    operands = site.inputs
+    if not any(operand.fact.value is not None for operand in operands):
+        return None
+    if all(operand.value is not None and operand.value.size <= SMALL**2 for operand in operands):
+        return run_workload(site, {operand.slot: operand.value for operand in operands})
+    return _moved_entries(site) if site.layer.moves_data() else None
+
+
+def _moved_entries(site: Site) -> list[Array] | None:
+    """Move partly known sizes along: Gather can pick the known 3 out of `[?, 3, ?, ?]`."""
+    inputs: list[Array | None] = []
+    for operand in site.operands.values():
+        if operand is None:
+            inputs.append(None)
+            continue
+        movable = operand.is_data and operand.fact.info.dtype in INTEGERS
+        value = _partial_value(operand.fact) if movable else operand.value
+        if value is None:
+            return None
+        inputs.append(value.astype(object) if movable else value)
+    moved = site.layer.compute(site, *inputs)
+    results = moved if isinstance(moved, list | tuple) else [moved]
+    return [_narrowed(result, fact) for result, fact in zip(results, site.facts, strict=True)]
+
+
+def _is_small(fact: Fact) -> bool:
+    return is_known(fact.info.shape) and max((fact.info.size or 0, *fact.info.shape)) <= SMALL
+
+
+def _partial_value(fact: Fact) -> Array | None:
+    if fact.value is not None:
+        return fact.value if fact.value.size <= SMALL**2 else None
+    shape = fact.info.shape
+    return np.full(shape, None) if is_known(shape) and _is_small(fact) else None
+
+
+def _narrowed(values: Any, fact: Fact) -> Array:
+    """An object array in the tensor's own type, once none of its entries is unknown."""
+    assert is_known(fact.info.shape)
+    entries = np.asarray(values, object).reshape(fact.info.shape)
+    if None in entries.ravel().tolist():
+        return frozen(entries)
+    return frozen(np.array(entries.tolist()).astype(fact.info.dtype.numpy).reshape(entries.shape))

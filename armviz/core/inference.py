@@ -1,0 +1,140 @@
+"""Inference for one layer: run its rules, then settle their answer with what is declared."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from armviz.core.declarations import settle_output
+from armviz.core.diagnostics import Code, Fault
+from armviz.core.errors import UsageError
+from armviz.core.fields import entries
+from armviz.core.folding import SMALL, known_entries, with_known_values
+from armviz.core.layer import Slot
+from armviz.core.node import Node, Options
+from armviz.core.ranges import fields_in_range
+from armviz.core.shapes import MAX_RANK, is_known
+from armviz.core.site import NOTHING_KNOWN, Fact, NotKnown, Operand, Site
+from armviz.core.sizes import Size, as_size
+
+Result = TypeVar("Result")
+
+
+def infer(node: Node, given: Mapping[str, Fact], options: Options, *, fold: bool = True) -> Site:
+    """Infer a node's outputs from the facts in its slots. Never raises; faults are on the site."""
+    if not any(fact.certain for fact in given.values()):
+        site = _infer(node, given, options)
+        if fold and not site.errors:
+            site.facts = with_known_values(site)
+        return site
+
+    # An upstream declaration contradicts inference. Faults are judged on what holds either way,
+    # so that none merely follows from that one, while the shapes shown follow the declaration.
+    certain = {
+        slot: Fact(fact.certain, fact.typed) if fact.certain else fact
+        for slot, fact in given.items()
+    }
+    shown = _infer(node, given, options)
+    site = _infer(node, certain, options)
+    if not shown.errors:
+        site.facts = tuple(
+            sure if guess.info == sure.info else replace(guess, certain=sure.certain or sure.info)
+            for guess, sure in zip(shown.facts, site.facts, strict=True)
+        )
+    return site
+
+
+def _infer(node: Node, given: Mapping[str, Fact], options: Options) -> Site:
+    site = Site(node, options)
+    _connect(site, given)
+    fed = not site.feeds or _attempt(site, _feed)
+    types = _attempt(site, site.layer.output_types)
+    in_range = fields_in_range(site)
+    rule = site.layer.output_shapes if fed and in_range else site.layer.open_shapes
+    count = node.layer.output_count()
+    site.sizes = _attempt(site, lambda site: _as_sizes(rule(site), count)) or [None] * count
+    if node.claim is not None:
+        site.claim_holds = node.claim.holds(_premises(site))
+    site.facts = tuple(
+        settle_output(site, index, types[index] if types else None) for index in range(count)
+    )
+    site.provisional = not fed or not all(map(is_known, map(site.inferred_shape, range(count))))
+    if options.dialect.check is not None and not site.errors:
+        _attempt(site, options.dialect.check)
+    return site
+
+
+def _attempt(site: Site, rule: Callable[[Site], Result]) -> Result | None:
+    try:
+        return rule(site)
+    except NotKnown:
+        pass
+    except Fault as fault:
+        site.record(fault)
+    except Exception as error:  # A half-written layer in a notebook must not take the graph down.
+        site.report(Code.LAYER_BUG, f"the rule of {site.layer.kind} raised {error!r}")
+    return None
+
+
+def _connect(site: Site, given: Mapping[str, Fact]) -> None:
+    node = site.node
+    for slot in node.slots():
+        source = node.inputs.get(slot.name)
+        if source is None and slot.optional:
+            site.operands[slot.name] = None
+        else:
+            site.operands[slot.name] = _operand(site, slot, given)
+    for name, source in node.inputs.items():
+        if name not in site.operands and source is not None:
+            site.feeds[name] = _operand(site, Slot(name, data=False), given)
+
+
+def _operand(site: Site, slot: Slot, given: Mapping[str, Fact]) -> Operand:
+    source = site.node.inputs.get(slot.name)
+    if slot.name not in given:
+        state = "is not connected"
+        if source is not None:
+            state = f"reads output {source.index} of {source.layer}, which has no such output"
+        site.report(Code.UNCONNECTED, f"the slot {slot.name} {state}", slot=slot.name)
+    return Operand(slot, source, given.get(slot.name, NOTHING_KNOWN))
+
+
+def _feed(site: Site) -> bool:
+    """Fill in the fields that tensors feed. False if some must wait for the run."""
+    fields = site.layer.fields()
+    fed = {slot: known_entries(operand) for slot, operand in site.feeds.items()}
+    for slot, value in fed.items():
+        takes_gaps = slot in fields and fields[slot].open_entries and isinstance(value, list)
+        if not takes_gaps and any(entry is None for _, entry in entries(value)):
+            return False
+    try:
+        site.layer = site.layer.feed(fed, site)
+    except UsageError as error:
+        raise Fault(Code.FIELD_VALUE, str(error).rstrip("."), slot=next(iter(fed))) from None
+    return True
+
+
+def _as_sizes(shapes: Sequence[Any], count: int) -> list[list[Size] | None]:
+    if len(shapes) != count:
+        raise ValueError(f"{len(shapes)} shapes for {count} outputs")
+    outputs = [None if sizes is None else [*map(as_size, sizes)] for sizes in shapes]
+    for sizes in filter(None, outputs):
+        if len(sizes) > MAX_RANK:
+            text = f"a tensor has at most {MAX_RANK} axes, but the output would have {len(sizes)}"
+            raise Fault(Code.RANK, text)
+        for axis, size in enumerate(sizes):
+            if size.value is not None and not 0 <= size.value < 2**63:
+                limit = "cannot be negative" if size.value < 0 else "must fit in 63 bits"
+                text = f"a size {limit}, but axis {axis} of the output would be {size.working}"
+                raise Fault(Code.FIELD_VALUE, text)
+    return outputs
+
+
+def _premises(site: Site) -> object:
+    """All that a declared shape rests on: the descriptor, input shapes, and sizes given as data."""
+    premises: list[object] = [site.layer]
+    for operand in site.inputs:
+        value = operand.fact.value
+        premises.append(operand.fact.info.shape)
+        if value is not None and value.dtype.kind in "iO" and value.size <= SMALL:
+            premises.append(value.tolist())
+    return premises

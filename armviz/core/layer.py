@@ -1,0 +1,244 @@
+"""The base of every layer: a frozen descriptor with a shape rule and a workload."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
+
+from armviz.core.choice import Choice
+from armviz.core.dtypes import REALS, Array, DataType
+from armviz.core.errors import NoWorkloadError, UsageError
+from armviz.core.fields import Card, Field, fields_of
+from armviz.core.sizes import FieldTerm, Sizes
+from armviz.core.tensor import Tensor, TensorInfo
+from armviz.core.text import listing, suggestion
+
+if TYPE_CHECKING:
+    from armviz.core.site import Site
+
+
+class Family(Choice):
+    """A layer's group in the palette and the docs, and the colour of its card."""
+
+    Boundary = auto()
+    Convolution = auto()
+    Matrix = auto()
+    Pooling = auto()
+    Activation = auto()
+    Elementwise = auto()
+    Normalization = auto()
+    Reduction = auto()
+    Shape = auto()
+    Movement = auto()
+    Conversion = auto()
+    Recurrent = auto()
+    Detection = auto()
+    Control = auto()
+    Custom = auto()
+
+
+class Values(Enum):
+    """What a workload is given, and what the engine does with its result."""
+
+    REAL = auto()
+    """Real values (float32 if quantized or 16-bit; else as stored). The result is encoded."""
+    REQUANTIZED = auto()
+    """Data inputs in the output's encoding. The workload only moves them, whatever their type."""
+    COPIED = auto()
+    """Stored values, which the workload only moves. A different output scale is ignored."""
+    STORED = auto()
+    """Stored values. The workload returns stored values of the output's type."""
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """An input of a layer."""
+
+    name: str
+    optional: bool = False
+    many: bool = False
+    """Stands for any number of slots, `input0`, `input1` and so on. Only the last slot may."""
+    data: bool = True
+    """Holds what the layer works on, in the layer's own type; not weights, indices or sizes."""
+
+
+@dataclass(frozen=True)
+class Example:
+    """A small valid use of a layer: what its playground opens with."""
+
+    layer: "Layer"
+    inputs: Mapping[str, TensorInfo | Tensor | Array]
+    """By slot. A `TensorInfo` becomes a graph input with sample data; data becomes a constant."""
+    outputs: Sequence[TensorInfo] = field(default=())
+
+
+class _ClassSignature:
+    """Lets Jupyter's help show a layer's fields as its arguments."""
+
+    def __get__(self, instance: object, owner: type) -> inspect.Signature:
+        argument, empty = inspect.Parameter, inspect.Parameter.empty
+        return inspect.Signature(
+            [
+                argument(name, argument.KEYWORD_ONLY, default=empty if f.required else f.default)
+                for name, f in fields_of(owner).items()
+            ]
+        )
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class Layer:
+    """A layer's descriptor, shape rule and workload. Each subclass is a frozen dataclass.
+
+    The docstring of a subclass is its explanation for a learner.
+    """
+
+    family: ClassVar[Family] = Family.Custom
+    slots: ClassVar[tuple[Slot, ...]] = (Slot("input"),)
+    accepts: ClassVar[frozenset[DataType]] = REALS
+    """The types that the data inputs may have."""
+    values: ClassVar[Values] = Values.REAL
+    keeps_axes: ClassVar[bool] = True
+    """Each output axis means what that input axis means, so labels like NHWC carry over."""
+    in_armnn: ClassVar[bool] = True
+    extra_feeds: ClassVar[tuple[str, ...]] = ()
+    """Slots that `feed` turns into fields, besides those named after a field."""
+
+    __signature__ = _ClassSignature()
+
+    def __init_subclass__(cls) -> None:
+        dataclass(cls, frozen=True, init=False, repr=False, eq=False)
+
+    def __init__(self, *positional: object, **given: Any) -> None:
+        fields = self.fields()
+        if positional:
+            raise UsageError(f"{self.kind} takes its fields by name: {listing(fields)}.")
+        self.__dict__.update({name: spec.default for name, spec in fields.items()})
+        self._set(given)
+        if missing := [
+            name for name, spec in fields.items() if spec.required and name not in given
+        ]:
+            raise UsageError(f"{self.kind} needs {listing(missing)}.")
+
+    def _set(self, changes: Mapping[str, Any]) -> None:
+        fields = self.fields()
+        for name, value in changes.items():
+            if name not in fields:
+                raise UsageError(f"{self.kind} has no field {name!r}. {suggestion(name, fields)}")
+            self.__dict__[name] = fields[name].coerce(value)
+
+    # The descriptor
+
+    @classmethod
+    def fields(cls) -> dict[str, Field]:
+        return fields_of(cast(type, cls))
+
+    @property
+    def kind(self) -> str:
+        return type(self).__name__
+
+    @property
+    def title(self) -> str:
+        """What to call the layer on a card."""
+        titles = (name for name, spec in self.fields().items() if spec.param.card is Card.TITLE)
+        return next((str(getattr(self, name)) for name in titles), self.kind)
+
+    def settings(self) -> dict[str, Any]:
+        """The fields that differ from their defaults."""
+        return {
+            name: value
+            for name, spec in self.fields().items()
+            if (value := getattr(self, name)) != spec.default
+        }
+
+    def idle_fields(self) -> set[str]:
+        """The fields that have no effect given the others. The form hides them."""
+        return set()
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some fields changed."""
+        copy = object.__new__(type(self))
+        copy.__dict__.update(self.__dict__)
+        copy._set(changes)
+        return copy
+
+    def term(self, name: str, *index: int, label: str = "") -> FieldTerm:
+        """A field, or one entry of it, as a size that remembers where it came from."""
+        value = getattr(self, name)
+        for position in index:
+            value = value[position]
+        return FieldTerm(value, name, index, label)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and other.__dict__ == self.__dict__
+
+    def __hash__(self) -> int:
+        return hash((type(self), *self.__dict__.values()))
+
+    def __repr__(self) -> str:
+        return f"{self.kind}({', '.join(f'{k}={v!r}' for k, v in self.settings().items())})"
+
+    # The rules. They state faults with `site.report(...)`, or `raise Fault(...)` to stop there.
+
+    def output_count(self) -> int:
+        return 1
+
+    def output_shape(self, site: "Site") -> Sizes:
+        """Check the descriptor against the inputs and give the output's sizes."""
+        return site.input().sizes
+
+    def output_shapes(self, site: "Site") -> Sequence[Sizes]:
+        """Override this instead for a layer with several outputs."""
+        return [self.output_shape(site)]
+
+    def output_type(self, site: "Site") -> TensorInfo | DataType:
+        """Check the inputs' types and give the output's. A `TensorInfo` passes on its scale."""
+        return site.common_type(site.data_inputs, self.accepts)
+
+    def output_types(self, site: "Site") -> Sequence[TensorInfo | DataType]:
+        """Override this instead if the outputs differ in type."""
+        return [self.output_type(site)] * self.output_count()
+
+    def changes_range(self) -> bool:
+        """Whether results can leave the input's range, so that a quantized output needs a scale."""
+        return False
+
+    # Fields fed by tensors
+
+    def feed(self, fed: Mapping[str, Any], site: "Site") -> Self:
+        """The descriptor with the values of its feeding tensors (as lists) filled in."""
+        return self.replace(**fed)
+
+    def open_shapes(self, site: "Site") -> Sequence[Sizes]:
+        """What is known of the outputs while a fed field waits for the run."""
+        return [[None] * site.input().rank if self.keeps_axes else None] * self.output_count()
+
+    def foresee(self, site: "Site") -> Any:
+        """The output as a (nested) list, None where unknown, if shapes alone tell it."""
+        return None
+
+    # The workload
+
+    def compute(self, *site_and_inputs: Any, **unused: Any) -> Array | Sequence[Array]:
+        """The output, from the site and one read-only array a slot (None if unconnected).
+
+        It runs only after the rules have passed, with every size in `site` known.
+        """
+        raise NoWorkloadError(f"{self.kind} has no workload: it gives shapes, not values.")
+
+    def macs(self, site: "Site") -> int:
+        """The multiply-accumulates of one run. Called only when every size is known."""
+        return 0
+
+    @classmethod
+    def example(cls) -> Example:
+        names = [f"{slot.name}0" if slot.many else slot.name for slot in cls.slots]
+        return Example(cls(), dict.fromkeys(names, TensorInfo((3, 4))))
+
+    @classmethod
+    def explanation(cls) -> str:
+        return " ".join((cls.__doc__ or "").split("\n\n")[0].split())
+
+    @classmethod
+    def moves_data(cls) -> bool:
+        return cls.values in (Values.REQUANTIZED, Values.COPIED)

@@ -1,0 +1,278 @@
+"""A graph's data, with its inference kept up to date one edit at a time."""
+
+import copy
+import heapq
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from armviz.core.cache import Cell
+from armviz.core.diagnostics import Code, Diagnostic
+from armviz.core.errors import NotFoundError, UsageError
+from armviz.core.inference import infer
+from armviz.core.node import Handle, Node, Options
+from armviz.core.ordering import sort_layers
+from armviz.core.site import NOTHING_KNOWN, Fact, Site
+from armviz.core.tensor import TensorInfo
+from armviz.core.text import listing, suggestion
+
+
+class Network:
+    """Nodes in topological order, named outputs, and what inference and runs have found.
+
+    Nodes and sites are immutable, so a clone shares everything until either side is edited.
+    """
+
+    def __init__(self, options: Options | None = None) -> None:
+        self.options = options or Options()
+        self.outputs: dict[str, Handle] = {}
+        self.cells: dict[str, Cell] = {}
+        """If a layer has a cell, so have its ancestors, and none has changed since."""
+        self.wiring = object()
+        """Replaced whenever layers or connections change, and only then."""
+        self._nodes: dict[str, Node] = {}
+        self._position: dict[str, int] = {}
+        self._consumers: dict[str, tuple[str, ...]] = {}
+        self._cycles: dict[str, tuple[str, ...]] = {}
+        self._sites: dict[str, Site] = {}
+        self._diagnosed: set[str] = set()
+        self._stale: set[str] = set()
+        self._sorted = True
+        self._shared = False
+
+    # Reading
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._nodes
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    def __iter__(self) -> Iterator[Node]:
+        self._sort()
+        return iter(self._nodes.values())
+
+    def __getitem__(self, name: str) -> Node:
+        try:
+            return self._nodes[name]
+        except KeyError:
+            hint = suggestion(str(name), self._nodes)
+            raise NotFoundError(f"The graph has no layer {name!r}. {hint}") from None
+
+    def consumers(self, name: str) -> tuple[str, ...]:
+        return self._consumers.get(name, ())
+
+    def producers(self, name: str) -> list[str]:
+        return list(dict.fromkeys(source.layer for source in self[name].sources()))
+
+    def in_order(self, names: Iterable[str]) -> list[str]:
+        self._sort()
+        return sorted(names, key=self._position.__getitem__)
+
+    def ancestors(self, *names: str) -> set[str]:
+        """These layers and all that they depend on."""
+        return reachable(names, self.producers)
+
+    def descendants(self, *names: str) -> set[str]:
+        """These layers and all that depend on them."""
+        return reachable(names, self.consumers)
+
+    def fresh_name(self, stem: str) -> str:
+        name, number = stem, 1
+        while name in self._nodes:
+            number = number + 1 if number < 100 else max(number + 1, len(self._nodes))
+            name = f"{stem}_{number}"
+        return name
+
+    @property
+    def sites(self) -> Mapping[str, Site]:
+        """What inference found for each layer."""
+        self._infer()
+        return self._sites
+
+    def site(self, name: str) -> Site:
+        return self.sites[self[name].name]
+
+    def info(self, handle: Handle) -> TensorInfo:
+        facts = self.site(handle.layer).facts
+        return (facts[handle.index] if handle.index < len(facts) else NOTHING_KNOWN).info
+
+    def diagnostics(self) -> list[Diagnostic]:
+        sites = self.sites
+        return [
+            found for name in self.in_order(self._diagnosed) for found in sites[name].diagnostics
+        ]
+
+    def clone(self) -> "Network":
+        self._infer()
+        self._shared = True
+        return copy.copy(self)
+
+    # Editing
+
+    def add(self, node: Node) -> None:
+        self.check_free(node.name)
+        self._check_sources(node)
+        self._own()
+        last = next(reversed(self._nodes), None)
+        self._position[node.name] = 0 if last is None else self._position[last] + 1
+        self._nodes[node.name] = node
+        self._link(node)
+        self._stale.add(node.name)
+
+    def update(self, node: Node) -> None:
+        """Replace the node that has this one's name."""
+        old = self[node.name]
+        self._check_sources(node)
+        self._own()
+        self._nodes[node.name] = node
+        self._stale.add(node.name)
+        self._drop_cells(node.name)
+        if node.inputs != old.inputs:
+            self._unlink(old)
+            self._link(node)
+            position = self._position
+            if self._cycles or any(
+                position[s.layer] >= position[node.name] for s in node.sources()
+            ):
+                self._sorted = False
+
+    def connect(self, source: Handle | None, name: str, slot: str) -> None:
+        node = self[name]
+        self.update(replace(node, inputs={**node.inputs, slot: source}))
+
+    def remove(self, name: str) -> None:
+        """Remove a layer and the outputs that it gives. Its consumers are left unconnected."""
+        self._repoint(self[name].name, lambda _: None)
+        self._own()
+        self._unlink(self._nodes.pop(name))
+        for table in (self._position, self._consumers, self._sites, self.cells):
+            table.pop(name, None)
+        self._stale.discard(name)
+        self._diagnosed.discard(name)
+
+    def rename(self, name: str, new_name: str) -> None:
+        order = [new_name if node.name == name else node.name for node in self]
+        self.add(replace(self[name], name=new_name))
+        self._repoint(name, lambda source: Handle(new_name, source.index))
+        self.remove(name)
+        self._reorder(order)
+
+    def set_output(self, name: str, source: Handle | None) -> None:
+        if source is None:
+            self.outputs = {key: handle for key, handle in self.outputs.items() if key != name}
+        else:
+            self.outputs = {**self.outputs, name: Handle(self[source.layer].name, source.index)}
+        self.wiring = object()
+
+    def set_options(self, options: Options) -> None:
+        self._own()
+        self.options, self.cells = options, {}
+        self._stale.update(self._nodes)
+
+    def _own(self) -> None:
+        """Stop sharing tables with clones, before changing them."""
+        if self._shared:
+            self._shared = False
+            for table in ("cells", "_nodes", "_position", "_consumers", "_sites", "_diagnosed"):
+                setattr(self, table, getattr(self, table).copy())
+            self._stale = set()
+
+    def check_free(self, name: str) -> None:
+        if not isinstance(name, str) or not name:
+            raise UsageError(f"A layer's name is text that is not empty, not {name!r}.")
+        if name in self._nodes:
+            raise UsageError(f"The graph already has a layer named {name!r}.")
+
+    def _check_sources(self, node: Node) -> None:
+        for source in node.sources():
+            self[source.layer]
+
+    def _link(self, node: Node) -> None:
+        self.wiring = object()
+        for producer in {source.layer for source in node.sources()}:
+            self._consumers[producer] = (*self.consumers(producer), node.name)
+
+    def _unlink(self, node: Node) -> None:
+        self.wiring = object()
+        for producer in {source.layer for source in node.sources()}:
+            self._consumers[producer] = tuple(n for n in self.consumers(producer) if n != node.name)
+
+    def _repoint(self, name: str, redirect: Callable[[Handle], Handle | None]) -> None:
+        def moved(source: Handle | None) -> Handle | None:
+            return redirect(source) if source and source.layer == name else source
+
+        for consumer in self.consumers(name):
+            node = self[consumer]
+            self.update(replace(node, inputs={s: moved(h) for s, h in node.inputs.items()}))
+        self.outputs = {key: to for key, source in self.outputs.items() if (to := moved(source))}
+
+    def _drop_cells(self, name: str) -> None:
+        waiting = [name]
+        while waiting:
+            if self.cells.pop(name := waiting.pop(), None) is not None:
+                waiting += self.consumers(name)
+
+    # Inference
+
+    def _sort(self) -> None:
+        if not self._sorted:
+            order, cycles = sort_layers(self._nodes)
+            self._stale.update(name for name in (*cycles, *self._cycles) if name in self._nodes)
+            self._cycles, self._sorted = cycles, True
+            self._reorder(order)
+
+    def _reorder(self, order: list[str]) -> None:
+        self._nodes = {name: self._nodes[name] for name in order}
+        self._position = {name: index for index, name in enumerate(order)}
+
+    def _infer(self) -> None:
+        """Infer the stale layers in order, and go on to their consumers only if a fact changed."""
+        self._sort()
+        stale, position = self._stale, self._position
+        queue = sorted((position[name], name) for name in stale)
+        while queue:
+            _, name = heapq.heappop(queue)
+            site, old = self._infer_layer(self._nodes[name]), self._sites.get(name)
+            self._sites[name] = site
+            (self._diagnosed.add if site.diagnostics else self._diagnosed.discard)(name)
+            if old is None or not _same_facts(site, old):
+                for consumer in self.consumers(name):
+                    if consumer not in stale and position[consumer] > position[name]:
+                        stale.add(consumer)
+                        heapq.heappush(queue, (position[consumer], consumer))
+            stale.discard(name)
+
+    def _infer_layer(self, node: Node) -> Site:
+        cycle = self._cycles.get(node.name, ())
+        given: dict[str, Fact] = {}
+        for slot, source in node.inputs.items():
+            if source is None:
+                continue
+            if source.layer in cycle:
+                given[slot] = NOTHING_KNOWN
+            elif source.index < len(facts := self._sites[source.layer].facts):
+                given[slot] = facts[source.index]
+        site = infer(node, given, self.options, fold=not cycle)
+        if cycle and cycle[0] == node.name:
+            slot = next(s for s, source in node.inputs.items() if source and source.layer in cycle)
+            members = listing(cycle if len(cycle) <= 8 else [*cycle[:7], f"{len(cycle) - 7} more"])
+            text = (
+                f"a layer cannot depend on its own output, but {slot} closes a cycle of {members}"
+            )
+            site.report(Code.CYCLE, text, slot=slot)
+        return site
+
+
+def _same_facts(a: Site, b: Site) -> bool:
+    return len(a.facts) == len(b.facts) and all(map(Fact.same_as, a.facts, b.facts))
+
+
+def reachable(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+    found = set(starts)
+    waiting = list(found)
+    while waiting:
+        for name in neighbours(waiting.pop()):
+            if name not in found:
+                found.add(name)
+                waiting.append(name)
+    return found

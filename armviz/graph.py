@@ -1,0 +1,414 @@
+"""`av.Graph`: the public face over the engine, the formats and the analyses."""
+
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from armviz.core.boundary import Constant, Input
+from armviz.core.diagnostics import Diagnostic, Report
+from armviz.core.dtypes import Array
+from armviz.core.edits import Declare, Fix, SetData, SetFields
+from armviz.core.errors import DataError, UsageError
+from armviz.core.execution import Progress, Run
+from armviz.core.layer import Layer
+from armviz.core.network import Network
+from armviz.core.node import (
+    Dialect,
+    Handle,
+    Node,
+    Options,
+    Origin,
+    ShapeInferenceMethod,
+    by_slot,
+    slot_name,
+)
+from armviz.core.shapes import ShapeLike, compatible, format_shape
+from armviz.core.tensor import Tensor, TensorInfo
+from armviz.core.text import counted, printable
+from armviz.formats.dialects import dialect_named
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+Ref: TypeAlias = str | Handle
+"""A layer's name, which stands for its first output, or the handle of an output."""
+Source: TypeAlias = Ref | Array | Tensor | None
+"""What may feed a slot. An array becomes a constant."""
+
+
+@dataclass(frozen=True, repr=False)
+class GraphLayer:
+    """One layer as it stood when it was looked up."""
+
+    name: str
+    descriptor: Layer
+    inputs: dict[str, Handle | None]
+    outputs: list[TensorInfo]
+    constants: dict[str, Array]
+    """The stored values of the Constants that feed it, by slot. A Constant lists its own."""
+    declared: list[TensorInfo | None]
+    diagnostics: list[Diagnostic]
+    origin: Origin | None
+
+    @property
+    def layer(self) -> Layer:
+        return self.descriptor
+
+    def __repr__(self) -> str:
+        inputs = ", ".join(str(source or "–") for source in self.inputs.values())
+        outputs = ", ".join(map(str, self.outputs))
+        return printable(f"{self.name} = {self.descriptor!r}({inputs}) → {outputs}")
+
+
+class Graph:
+    """Named layers and their connections. It may be invalid: `validate` says how."""
+
+    def __init__(
+        self,
+        shape_inference_method: ShapeInferenceMethod | str = "InferAndValidate",
+        allow_expanded_dims: bool = False,
+        dialect: Dialect | str = "ArmNN",
+    ) -> None:
+        method = ShapeInferenceMethod(shape_inference_method)
+        self._network = Network(Options(method, bool(allow_expanded_dims), dialect_named(dialect)))
+        self._lock = threading.RLock()  # A widget's handlers may run beside a cell.
+        self._watchers: list[weakref.WeakMethod[Callable[[], None]]] = []
+        self._edit_depth = 0
+
+    @classmethod
+    def of(cls, network: Network) -> Self:
+        graph = cls()
+        graph._network = network
+        return graph
+
+    # Building
+
+    def input(
+        self, name: str, data: ArrayLike | TensorInfo, info: TensorInfo | None = None
+    ) -> Handle:
+        """Add an input from its info, or from an array that is also its sample data."""
+        if isinstance(data, TensorInfo):
+            return self._add(Node(name, Input.of(data)))
+        tensor = Tensor.of(data, info)
+        if info is not None and not compatible(info.shape, tensor.array.shape):
+            given, wanted = format_shape(tensor.array.shape), format_shape(info.shape)
+            raise DataError(f"{name}: The data is {given}, but its info says {wanted}.")
+        return self._add(Node(name, Input.of(info or tensor.info), data=tensor))
+
+    def constant(self, name: str, array: ArrayLike, info: TensorInfo | None = None) -> Handle:
+        """Add a constant. `array` holds stored values, and `info` says what they mean."""
+        tensor = Tensor.of(array, info)
+        declared = () if info is None or compatible(info.shape, tensor.array.shape) else (info,)
+        return self._add(Node(name, Constant(), declared=declared, data=tensor))
+
+    def add(
+        self,
+        layer: Layer,
+        /,
+        *inputs: Source,
+        name: str | None = None,
+        outputs: Sequence[TensorInfo | None] | TensorInfo | None = None,
+        **inputs_by_slot_name: Source,
+    ) -> Any:
+        """Add a layer. Returns its handle, or a tuple of handles if it has several outputs."""
+        if not isinstance(layer, Layer):
+            raise UsageError(f"add takes a layer, such as L.Pad(pad_list=...), not {layer!r}.")
+        declared, count = _declarations(layer, outputs), layer.output_count()
+        given = by_slot(layer, inputs, inputs_by_slot_name)
+        with self.editing() as network:
+            name = network.fresh_name(layer.title.lower()) if name is None else name
+            network.check_free(name)
+            self._add(Node(name, layer, self._sources(name, given), declared))
+        return Handle(name) if count == 1 else tuple(Handle(name, n) for n in range(count))
+
+    def output(self, handle: Ref, name: str | None = None) -> None:
+        """Mark a tensor as an output of the graph, by default under its producer's name."""
+        with self.editing() as network:
+            source = self._handle(handle)
+            name = str(source) if name is None else name
+            if not isinstance(name, str) or network.outputs.get(name, source) != source:
+                raise UsageError(f"An output needs a name that no other has, not {name!r}.")
+            network.set_output(name, source)
+
+    # Editing
+
+    def edit(self, layer: Ref, /, **fields: Any) -> None:
+        """Change fields of a layer's descriptor. The result need not be valid."""
+        with self.editing() as network:
+            SetFields(_name(layer), fields).apply(network)
+
+    def declare(self, output: Ref, info: TensorInfo | None) -> None:
+        """Pin an output's info (`shape=None` pins only its type), or release it with None."""
+        if not isinstance(info, TensorInfo | None):
+            raise UsageError(f"declare takes a TensorInfo or None, not {info!r}.")
+        with self.editing() as network:
+            handle = self._handle(output)
+            Declare(handle.layer, info, handle.index).apply(network)
+
+    def set_data(self, layer: Ref, array: ArrayLike, info: TensorInfo | None = None) -> None:
+        """Replace a constant's values or an input's sample data. `info` changes its type too."""
+        with self.editing() as network:
+            node = network[_name(layer)]
+            if not isinstance(node.layer, Input | Constant):
+                raise UsageError(f"{node.name} is a {node.layer.kind}, so it holds no data.")
+            tensor = Tensor.of(array, info or network.info(Handle(node.name)))
+            if isinstance(node.layer, Input):
+                typed = node.layer if info is None else node.layer.with_type(info)
+                network.update(replace(node, layer=typed.fed_with(tensor.array.shape)))
+            SetData(node.name, tensor).apply(network)
+
+    def connect(self, source: Source, layer: Ref, slot: str | int = 0) -> None:
+        """Feed a layer's slot, given by name or position, from `source`."""
+        with self.editing() as network:
+            node = network[_name(layer)]
+            slot = slot_name(node.layer, slot)
+            network.connect(self._sources(node.name, {slot: source})[slot], node.name, slot)
+
+    def disconnect(self, layer: Ref, slot: str | int = 0) -> None:
+        self.connect(None, layer, slot)
+
+    def remove(self, layer: Ref) -> None:
+        """Remove a layer and the outputs that it gives. Its consumers are left unconnected."""
+        with self.editing() as network:
+            network.remove(_name(layer))
+
+    def remove_output(self, name: str) -> None:
+        with self.editing() as network:
+            network.set_output(name, None)
+
+    def rename(self, layer: Ref, new_name: str) -> None:
+        with self.editing() as network:
+            if new_name != _name(layer):
+                network.rename(_name(layer), new_name)
+
+    def configure(
+        self,
+        *,
+        shape_inference_method: ShapeInferenceMethod | str | None = None,
+        allow_expanded_dims: bool | None = None,
+    ) -> None:
+        """Change the options that the graph was made with."""
+        with self.editing() as network:
+            old = network.options
+            method = ShapeInferenceMethod(shape_inference_method or old.shape_inference_method)
+            expanded = (
+                old.allow_expanded_dims if allow_expanded_dims is None else allow_expanded_dims
+            )
+            network.set_options(Options(method, bool(expanded), old.dialect))
+
+    def apply(self, fix: Fix) -> None:
+        """Make the edits of a fix: all of them or, if one no longer applies, none."""
+        with self._lock:
+            repaired = self.snapshot()
+            fix.apply(repaired)
+            self.restore(repaired)
+
+    def clone(self) -> "Graph":
+        """An independent copy. It shares weights and computed values, so it is cheap."""
+        return Graph.of(self.snapshot())
+
+    __copy__ = clone
+
+    def __deepcopy__(self, memo: object) -> "Graph":
+        return self.clone()
+
+    # Asking
+
+    def validate(self) -> Report:
+        """Every independent fault, in one pass."""
+        network = self.snapshot()
+        finder = partial(_find_fixes, network)
+        return Report(tuple(replace(found, find_fixes=finder) for found in network.diagnostics()))
+
+    def run(
+        self, inputs: Mapping[str, ArrayLike] | None = None, *, progress: Progress | None = None
+    ) -> Run:
+        """The graph's values for these inputs; others use their sample data. Computed when read."""
+        if not isinstance(inputs, Mapping | None):
+            names = ", ".join(f"{name!r}: data" for name in self.inputs)
+            raise UsageError(f"run takes data by input name, as in run({{{names}}}).")
+        with self._lock:
+            return Run(self._network, inputs, progress=progress)
+
+    @property
+    def options(self) -> Options:
+        return self._network.options
+
+    @property
+    def dialect(self) -> str:
+        return self.options.dialect.name
+
+    @property
+    def inputs(self) -> dict[str, TensorInfo]:
+        network = self.snapshot()
+        return {n.name: network.info(Handle(n.name)) for n in network if isinstance(n.layer, Input)}
+
+    @property
+    def outputs(self) -> dict[str, Handle]:
+        return dict(self._network.outputs)
+
+    def __getitem__(self, layer: Ref) -> GraphLayer:
+        with self._lock:
+            return _describe(self._network, _name(layer))
+
+    def __iter__(self) -> Iterator[GraphLayer]:
+        """The layers, producers before consumers."""
+        network = self.snapshot()
+        return (_describe(network, node.name) for node in network)
+
+    def __contains__(self, layer: object) -> bool:
+        return isinstance(layer, str | Handle) and _name(layer) in self._network
+
+    def __len__(self) -> int:
+        return len(self._network)
+
+    def to_networkx(self) -> "nx.MultiDiGraph[str]":
+        from armviz.view.networks import to_networkx
+
+        return to_networkx(self.snapshot())
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the graph, valid or not, with its weights and sample data, to an .armviz file."""
+        from armviz.formats.native import save_network
+
+        save_network(self.snapshot(), path)
+
+    def to_code(self) -> str:
+        """Python that builds this graph again."""
+        from armviz.formats.code import to_code
+
+        return to_code(self.snapshot())
+
+    def __repr__(self) -> str:
+        from armviz.view.table import as_text
+
+        return as_text(self.snapshot())
+
+    def _repr_html_(self) -> str:
+        from armviz.view.table import as_html
+
+        return as_html(self.snapshot())
+
+    # For the explorer and the analyses
+
+    def snapshot(self) -> Network:
+        """The engine's data as it stands now. Later edits do not reach it."""
+        with self._lock:
+            return self._network.clone()
+
+    def restore(self, snapshot: Network) -> None:
+        with self.editing():
+            self._network = snapshot.clone()
+
+    def watch(self, method: Callable[[], None]) -> None:
+        """Call a bound method after each edit, for as long as its object lives."""
+        self._watchers = [*(ref for ref in self._watchers if ref()), weakref.WeakMethod(method)]
+
+    @contextmanager
+    def editing(self) -> Iterator[Network]:
+        """Make the edits inside one step, which an explorer paints once and undoes as one."""
+        self._lock.acquire()
+        self._edit_depth += 1
+        try:
+            yield self._network
+        finally:
+            self._edit_depth -= 1
+            watchers = [] if self._edit_depth else self._watchers
+            self._lock.release()
+            for reference in watchers:
+                if method := reference():
+                    method()
+
+    def _add(self, node: Node) -> Handle:
+        with self.editing() as network:
+            network.add(node)
+        return Handle(node.name)
+
+    def _handle(self, ref: Ref) -> Handle:
+        node = self._network[_name(ref)]
+        handle = ref if isinstance(ref, Handle) else Handle(ref)
+        if not 0 <= handle.index < node.layer.output_count():
+            raise UsageError(f"{node.name} has no output {handle.index}.")
+        return handle
+
+    def _sources(self, consumer: str, given: Mapping[str, Source]) -> dict[str, Handle | None]:
+        """Handles for all sources. Arrays become constants, once nothing else can fail."""
+        checked = {slot: self._checked(source) for slot, source in given.items()}
+        sources: dict[str, Handle | None] = {}
+        for slot, source in checked.items():
+            if isinstance(source, Tensor):
+                name = self._network.fresh_name(f"{consumer}_{slot}")
+                source = self._add(Node(name, Constant(), data=source))
+            sources[slot] = source
+        return sources
+
+    def _checked(self, source: Source) -> Handle | Tensor | None:
+        if isinstance(source, Tensor):
+            return Tensor.of(source.array, source.info)
+        if isinstance(source, np.ndarray | np.generic):
+            return Tensor.of(source)
+        return None if source is None else self._handle(source)
+
+
+def load(source: object, input_shapes: Mapping[str, ShapeLike] | None = None) -> Graph:
+    """Open a .tflite, .onnx, .armnn or .armviz model from a path, bytes or an ONNX ModelProto.
+
+    `input_shapes` sets the sizes of inputs by name; every other shape follows.
+    """
+    from armviz.formats.loading import load_network
+
+    return Graph.of(load_network(source, input_shapes))
+
+
+def _name(ref: Ref) -> str:
+    if isinstance(ref, Handle):
+        return ref.layer
+    if not isinstance(ref, str):
+        several = isinstance(ref, tuple | list) and all(isinstance(each, Handle) for each in ref)
+        hint = " Pass one of these handles, or unpack them with *." if several else ""
+        raise UsageError(f"Expected a layer's name or a handle, not {ref!r}.{hint}")
+    return ref
+
+
+def _declarations(layer: Layer, outputs: object) -> tuple[TensorInfo | None, ...]:
+    declared: Sequence[Any] = (
+        () if outputs is None else outputs if isinstance(outputs, list | tuple) else [outputs]
+    )
+    if not all(isinstance(info, TensorInfo | None) for info in declared):
+        raise UsageError(f"outputs takes a list of TensorInfo, not {outputs!r}.")
+    if len(declared) > layer.output_count():
+        has = counted(layer.output_count(), "output")
+        raise UsageError(f"This {layer.kind} has {has}, but {len(declared)} are declared.")
+    return tuple(declared)
+
+
+def _describe(network: Network, name: str) -> GraphLayer:
+    site = network.site(name)
+    node = site.node
+    holders = {slot: network[source.layer] for slot, source in node.inputs.items() if source}
+    constants = {
+        slot: holder.data.array
+        for slot, holder in (holders or {"layer_output": node}).items()
+        if isinstance(holder.layer, Constant) and holder.data is not None
+    }
+    declared = [node.declaration(index) for index in range(len(site.facts))]
+    if not site.claim_holds:
+        declared = [info and info.with_shape(None) for info in declared]
+    inputs, diagnostics = dict(node.inputs), list(site.diagnostics)
+    return GraphLayer(
+        name, node.layer, inputs, site.outputs, constants, declared, diagnostics, node.origin
+    )
+
+
+def _find_fixes(network: Network, diagnostic: Diagnostic) -> list[Fix]:
+    from armviz.analysis.repairs import find_fixes
+
+    return find_fixes(network, diagnostic)

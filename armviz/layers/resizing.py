@@ -1,0 +1,121 @@
+"""Resize."""
+
+from collections.abc import Mapping
+from enum import auto
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from armviz.core.choice import Choice
+from armviz.core.diagnostics import Code, Fault
+from armviz.core.dtypes import NUMBERS, Array
+from armviz.core.encoding import round_away
+from armviz.core.fields import Card, param
+from armviz.core.layer import Example, Family, Layer
+from armviz.core.registry import alias, register
+from armviz.core.site import Site
+from armviz.core.sizes import Size, Sizes
+from armviz.core.tensor import TensorInfo
+from armviz.layers.layout import DataLayout, layout_param
+
+__all__ = ["Resize", "ResizeBilinear", "ResizeMethod"]
+
+
+class ResizeMethod(Choice):
+    Bilinear = auto()
+    NearestNeighbor = auto()
+
+
+class Sampling(NamedTuple):
+    """Where each output position along one axis reads: `lower`, blended towards `upper`."""
+
+    points: Array
+    lower: Array
+    upper: Array
+    weight: Array
+
+
+@register
+class Resize(Layer):
+    """Gives an image a new height and width, and keeps its batch and channels. Each output pixel
+    is a sample at a point on the input: NearestNeighbor takes one pixel there, and Bilinear
+    blends the four around it. The two flags move those points, so they change the values and
+    never the shape."""
+
+    family = Family.Movement
+    accepts = NUMBERS
+    extra_feeds = ("size",)
+
+    target_height: int = param(doc="The output's height.", low=1, group="size")
+    target_width: int = param(doc="The output's width.", low=1, group="size")
+    method: ResizeMethod = param(
+        ResizeMethod.NearestNeighbor, "How a sample is taken.", card=Card.ALWAYS
+    )
+    data_layout: DataLayout = layout_param()
+    align_corners: bool = param(False, "Put the corner samples on the corner pixels.")
+    half_pixel_centers: bool = param(False, "Measure from the centres of pixels, not their edges.")
+
+    def feed(self, fed: Mapping[str, Any], site: Site) -> Self:
+        fields = dict(fed)
+        if (size := fields.pop("size", None)) is not None:
+            if np.shape(size) != (2,):
+                text = f"size must hold a height and a width, but {site.feeds['size']}"
+                raise Fault(Code.FIELD_LENGTH, text, slot="size")
+            fields["target_height"], fields["target_width"] = size
+        return self.replace(**fields)
+
+    def output_shape(self, site: Site) -> Sizes:
+        return self._resized(site, [self.term("target_height"), self.term("target_width")])
+
+    def open_shapes(self, site: Site) -> list[Sizes]:
+        return [self._resized(site, [Size(None), Size(None)])]
+
+    def _resized(self, site: Site, target: list[Size]) -> Sizes:
+        site.exclusive("align_corners", "half_pixel_centers")
+        x = site.input()
+        batch, spatial, channels = self.data_layout.unpack(x, 4)
+        if any(size.is_below(1) for size in spatial):
+            site.report(Code.WINDOW, f"there must be a pixel to sample, but {x}", clashes=[x.at()])
+        return self.data_layout.pack(batch, target, channels)
+
+    def sampling(self, source: int, target: int) -> Sampling:
+        """In float32, like Arm NN: float64 picks other pixels where points fall on edges."""
+        corners = self.align_corners and target > 1
+        step = np.float32(source - corners) / np.float32(target - corners)
+        positions = np.arange(target, dtype=np.float32)
+        shift = np.float32(0.5 if self.half_pixel_centers else 0)
+        points = (positions + shift) * step
+        if self.method is ResizeMethod.NearestNeighbor:
+            nearest = round_away(points) if self.align_corners else np.floor(points)
+            index = nearest.astype(np.intp).clip(0, source - 1)
+            return Sampling(points - shift, index, index, np.zeros_like(points))
+        points -= shift
+        below = np.floor(points)
+        lower, upper = ((below.astype(np.intp) + side).clip(0, source - 1) for side in (0, 1))
+        return Sampling(points, lower, upper, points - below)
+
+    def compute(self, site: Site, x: Array) -> Array:
+        targets = zip(
+            self.data_layout.spatial_axes(4), (self.target_height, self.target_width), strict=True
+        )
+        # The axis that grows least goes first, which keeps the tensor in between small.
+        for axis, target in sorted(targets, key=lambda pair: pair[1] / x.shape[pair[0]]):
+            x = self._resample(x, axis, self.sampling(x.shape[axis], target))
+        return x
+
+    def _resample(self, x: Array, axis: int, sampling: Sampling) -> Array:
+        lower = x.take(sampling.lower, axis)
+        if self.method is ResizeMethod.NearestNeighbor:
+            return lower
+        weight = sampling.weight.reshape(-1, *[1] * (3 - axis))
+        blend: Array = lower * (1 - weight)
+        blend += x.take(sampling.upper, axis) * weight
+        return blend
+
+    @classmethod
+    def example(cls) -> Example:
+        layer = cls(target_height=5, target_width=7, method="Bilinear", data_layout="NHWC")
+        return Example(layer, {"input": TensorInfo((1, 3, 4, 1))})
+
+
+ResizeBilinear = alias("ResizeBilinear", Resize, method=ResizeMethod.Bilinear)

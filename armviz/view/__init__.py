@@ -1,0 +1,1 @@
+"""Pictures of graphs and tensors as plain data, and as matplotlib figures."""
