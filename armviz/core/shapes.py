@@ -45,6 +45,11 @@ def format_shape(shape: Iterable[int | None] | None) -> str:
     return "×".join("?" if size is None else str(size) for size in shape) or "scalar"
 
 
+def format_list(entries: Iterable[object]) -> str:
+    """`[1, ?, 3]`: a list field, or a tensor of sizes."""
+    return f"[{', '.join('?' if entry is None else str(entry) for entry in entries)}]"
+
+
 def is_known(shape: Shape) -> TypeGuard[tuple[int, ...]]:
     return shape is not None and None not in shape
 

@@ -1,6 +1,7 @@
 """The rule for inputs that must have one shape."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
+from typing import Any
 
 from armviz.core.diagnostics import Code, Fault
 from armviz.core.site import NotKnown, Operand, Site
@@ -13,6 +14,7 @@ def shared_sizes(
     inputs: Sequence[Operand],
     rule: str = "inputs must have one shape",
     free: Container[int] = (),
+    suggest: Sequence[Mapping[str, Any]] = (),
 ) -> list[Size]:
     """The sizes that the inputs share. An axis that clashes, or is `free`, comes back unknown."""
     ranked = [x for x in inputs if x.has_rank]
@@ -38,5 +40,6 @@ def shared_sizes(
             Code.SHAPE_MISMATCH,
             f"{rule}, but {a} and {b} ({'axis' if len(axes) == 1 else 'axes'} {listing(axes)})",
             clashes=[x.at(axis) for axis in axes for x in (a, b)],
+            suggest=suggest,
         )
     return shared

@@ -1,0 +1,45 @@
+"""Rectangular parts of a tensor, and sizes that divide into equal ones."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from types import EllipsisType
+from typing import Any
+
+from armviz.core.diagnostics import Code
+from armviz.core.site import Site
+from armviz.core.sizes import Size
+
+
+def box(origin: Iterable[int], sizes: Iterable[int]) -> tuple[slice | EllipsisType, ...]:
+    """The index of the part that starts at `origin`. It gives an array even at rank 0."""
+    return (*(slice(at, at + size) for at, size in zip(origin, sizes, strict=True)), ...)
+
+
+def divided(
+    site: Site,
+    size: Size,
+    parts: Size,
+    *,
+    rule: str,
+    field: str,
+    axis: int,
+    suggest: Sequence[Mapping[str, Any]] = (),
+) -> Size:
+    """`size / parts` for an axis of the first input. A remainder is reported, and gives unknown."""
+    if size.value is None or not parts.value or size.value % parts.value == 0:
+        return size // parts
+    x = site.input()
+    site.report(
+        Code.DIVISIBLE,
+        f"{rule}, but {parts.working} does not divide {size.working} (axis {axis}; {x})",
+        field=field,
+        clashes=[x.at(axis)],
+        suggest=suggest,
+    )
+    return Size(None)
+
+
+def nearest_divisors(size: int | None, near: int, power: int = 1) -> list[int]:
+    """The two numbers closest to `near` whose power divides `size`."""
+    candidates = {1, *range(max(near - 64, 1), near + 64)}
+    divisors = [n for n in candidates if size is not None and size % n**power == 0]
+    return sorted(divisors, key=lambda n: (abs(n - near), -n))[:2]
