@@ -2,16 +2,18 @@
 
 from typing import Any, Self
 
+import numpy as np
+
 from armviz.core.diagnostics import Code, Fault
-from armviz.core.dtypes import ANY, QUANTIZED, Array, DataType
-from armviz.core.encoding import requantize
+from armviz.core.dtypes import ANY, FLOATS, INDICES, QUANTIZED, Array, DataType
+from armviz.core.encoding import decode, requantize
 from armviz.core.errors import DataError, UsageError
 from armviz.core.fields import Card, Floats, Ints, OpenInts, param
 from armviz.core.layer import Example, Family, Layer, Slot, Values
 from armviz.core.pictures import PixelRange, fit_picture, picture_axes, stock_photo
 from armviz.core.registry import register
 from armviz.core.samples import Sample, pattern
-from armviz.core.shapes import compatible, format_shape, is_known
+from armviz.core.shapes import Shape, compatible, format_shape, is_known
 from armviz.core.site import Site
 from armviz.core.sizes import Sizes
 from armviz.core.tensor import Tensor, TensorInfo
@@ -65,14 +67,15 @@ class Input(Layer):
     @property
     def info(self) -> TensorInfo:
         """The type and quantization. A scale set for a quantized type lapses with that type."""
-        if self.dtype in QUANTIZED or self.dtype in (DataType.Signed32, DataType.Signed64):
+        if self.dtype in QUANTIZED or self.dtype in INDICES:
             return TensorInfo(None, self.dtype, self.scale, self.offset, self.quantization_dim)
         return TensorInfo(None, self.dtype)
 
     def idle_fields(self) -> set[str]:
         pictured = self.sample in (Sample.Photo, Sample.Picture)
+        scaled = self.dtype in INDICES and (self.scale, self.offset) != ((1,), (0,))
         in_use = {
-            ("scale", "offset", "quantization_dim"): self.dtype in QUANTIZED,
+            ("scale", "offset", "quantization_dim"): self.dtype in QUANTIZED or scaled,
             ("seed",): self.sample is Sample.Random,
             ("pixel_range",): pictured,
             ("mean", "std"): pictured and self.pixel_range is PixelRange.MeanStd,
@@ -105,19 +108,32 @@ class Input(Layer):
         axes = picture_axes(self.shape)
         if axes and min(self.shape[axes.height], self.shape[axes.width]) >= 16:
             return self.replace(sample=Sample.Photo)
+        if self.dtype in INDICES and len(self.shape) == 2 and self.shape[0] == 1:
+            return self.replace(sample=Sample.Checkerboard)  # Tokens or a mask: 0 and 1 suit both.
         is_small = (TensorInfo(self.shape).size or 0) <= 256
         return self.replace(sample=Sample.Ramp if is_small else Sample.Random)
 
-    def fed_with(self, shape: tuple[int, ...]) -> Self:
-        """This input taking data of the given shape, which sets its unknown and resizable sizes."""
-        fixed = self.shape and tuple(
+    @property
+    def fixed_shape(self) -> Shape:
+        """The sizes that data must have: None where it may have any."""
+        return self.shape and tuple(
             None if axis in self.resizable else size for axis, size in enumerate(self.shape)
         )
+
+    def fed_with(self, shape: tuple[int, ...]) -> Self:
+        """This input taking data of the given shape. Its open sizes follow, and stay resizable."""
+        fixed = self.fixed_shape
         if not compatible(shape, fixed):
             raise DataError(
                 f"The data is {format_shape(shape)}, but {format_shape(fixed)} is needed."
             )
-        return self.replace(shape=shape, sample=Sample.Given)
+        resizable = [axis for axis in range(len(shape)) if fixed is None or fixed[axis] is None]
+        return self.replace(shape=shape, sample=Sample.Given, resizable=resizable)
+
+    def fit(self, pixels: Array) -> Array:
+        """Stored values from a picture, in this input's shape and value range."""
+        info = self.info.with_shape(self.shape)
+        return fit_picture(pixels, info, self.pixel_range, self.mean, self.std)
 
     def compute(self, site: Site) -> Array:
         info, given = site.output, site.node.data
@@ -129,17 +145,32 @@ class Input(Layer):
                 )
             raise DataError(f"{state}. Pass some to run(), or set its sample to Ramp or Random.")
         if given is not None and self.sample is Sample.Given:
-            return requantize(given.array, given.info, info)
+            return _retyped(given, info)
         if not is_known(info.shape):
             raise DataError(f"a sample needs every size set, but it is {format_shape(info.shape)}.")
         if self.sample in (Sample.Photo, Sample.Picture):
             pixels = given.array if given and self.sample is Sample.Picture else stock_photo()
-            return fit_picture(pixels, info, self.pixel_range, self.mean, self.std)
+            return self.fit(pixels)
         return pattern(self.sample, info, self.seed)
 
     @classmethod
     def example(cls) -> Example:
         return Example(cls(shape=(1, 32, 32, 3), sample=Sample.Photo), {})
+
+
+def _retyped(given: Tensor, info: TensorInfo) -> Array:
+    """Data in the type that its input was edited to. Only floats and quantizing may round."""
+    stored = requantize(given.array, given.info, info)
+    if stored is given.array or info.is_quantized:
+        return stored
+    real = decode(given.array, given.info)
+    lost = np.isinf(stored) & ~np.isinf(real) if info.dtype in FLOATS else stored != real
+    if lost.any():
+        raise DataError(
+            f"its data is {given.info.dtype} and holds {real[lost][0]!s}, which {info.dtype} "
+            "cannot. Pass other data, or set its sample to Ramp or Random."
+        )
+    return stored
 
 
 @register

@@ -1,5 +1,6 @@
 """Fitting a picture to an input's size, layout, value range and quantization."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
@@ -8,14 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from armviz.core.cache import CACHE
 from armviz.core.choice import Choice
 from armviz.core.dtypes import QUANTIZED, Array, DataType, stored_range
-from armviz.core.encoding import encode, round_away
-from armviz.core.errors import DataError
+from armviz.core.encoding import decode, encode, round_away
+from armviz.core.errors import DataError, TooLargeError
 from armviz.core.shapes import Shape, format_shape, is_known
 from armviz.core.tensor import TensorInfo, frozen
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+_CALIBRATION_SLACK = 0.1  # A model's range comes from sample data, which may miss the extremes.
 
 
 class PixelRange(Choice):
@@ -44,7 +47,26 @@ def picture_axes(shape: Shape) -> PictureAxes | None:
             return PictureAxes(last - 2, last - 1, last)
         if first in _MODES:
             return PictureAxes(last - 1, last, last - 2)
-    return PictureAxes(0, 1, None) if len(shape) == 2 else None
+    return PictureAxes(0, 1, None) if len(shape) == 2 and 1 not in shape else None
+
+
+def shape_for_picture(wanted: Shape, pixels: Array, current: Shape) -> tuple[int, ...]:
+    """`wanted` with its open sizes set: to the picture's, or else as they are now, or else to 1."""
+    axes = picture_axes(wanted) or picture_axes(current)
+    if axes is None or wanted is None or current is None:
+        raise _no_room(current)
+    own = {axes.height: pixels.shape[0], axes.width: pixels.shape[1]}
+    return tuple(
+        own.get(axis, current[axis] or 1) if size is None else size
+        for axis, size in enumerate(wanted)
+    )
+
+
+def _no_room(shape: Shape) -> DataError:
+    return DataError(
+        "A picture needs a height, a width and 1, 3 or 4 channels, "
+        f"but the input is {format_shape(shape)}."
+    )
 
 
 @cache
@@ -72,11 +94,11 @@ def fit_picture(
 
     shape, axes = info.shape, picture_axes(info.shape)
     if axes is None or not is_known(shape) or 0 in shape:
-        raise DataError(
-            f"a picture needs a height, a width and 1, 3 or 4 channels, not {format_shape(shape)}."
-        )
+        raise _no_room(shape)
+    if 4 * math.prod(shape) > CACHE.budget:
+        raise TooLargeError(f"A picture of {format_shape(shape)} would pass the memory budget.")
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[-1] not in (3, 4):
-        raise DataError("it has no picture. Upload one, or choose another sample.")
+        raise DataError("It has no picture. Upload one, or choose another sample.")
     mode = _MODES[1 if axes.channels is None else shape[axes.channels]]
     picture = Image.fromarray(pixels)
     if picture.mode == "RGBA" and mode != "RGBA":  # What is transparent shows white, as on a page.
@@ -88,10 +110,25 @@ def fit_picture(
         values = values[..., 0]
     elif axes.channels < axes.height:
         values = values.transpose(2, 0, 1)
-    values = np.broadcast_to(values, shape)
     if pixel_range is PixelRange.Auto and info.dtype in QUANTIZED:
-        return values.astype(info.dtype.numpy, order="C")
-    return np.ascontiguousarray(encode(values, info))
+        return np.broadcast_to(values, shape).astype(info.dtype.numpy, order="C")
+    _check_holds(info, values, pixel_range)
+    return np.array(encode(np.broadcast_to(values, shape), info), order="C")
+
+
+def _check_holds(info: TensorInfo, values: Array, pixel_range: PixelRange) -> None:
+    """Refuse a range that an integer input would truncate, or clamp by more than a little."""
+    if info.dtype.numpy.kind not in "iu" or info.is_per_axis:
+        return
+    low, high = decode(np.array(stored_range(info.dtype)), info).tolist()
+    slack = (high - low) * _CALIBRATION_SLACK if info.is_quantized else 0
+    truncated = not info.is_quantized and pixel_range not in (PixelRange.Auto, PixelRange.Bytes)
+    if truncated or values.min() < low - slack or values.max() > high + slack:
+        kind = "real values" if info.is_quantized else "whole numbers"
+        raise DataError(
+            f"The range {pixel_range} gives {values.min():.3g}..{values.max():.3g}, but {info} "
+            f"holds {kind} in {low:.3g}..{high:.3g}. Choose another range."
+        )
 
 
 def _in_range(

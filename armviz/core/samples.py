@@ -46,7 +46,7 @@ def _ramp(shape: tuple[int, ...], info: TensorInfo) -> Array:
     zero = info.offset if isinstance(info.offset, int) else 0
     if zero + count <= high:
         return np.arange(zero + 1, zero + count + 1)
-    return np.linspace(low, high, count, dtype=np.float32).round()
+    return np.linspace(low, high, count).round()
 
 
 def _random(shape: tuple[int, ...], info: TensorInfo, seed: int) -> Array:
