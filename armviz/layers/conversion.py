@@ -1,1 +1,139 @@
-__all__: list[str] = []
+"""Layers that change a tensor's type and keep its shape."""
+
+from typing import Any
+
+import numpy as np
+
+from armviz.core.dtypes import ANY, FLOATS, QUANTIZED, REALS, Array, DataType
+from armviz.core.encoding import encode, round_away, saturate
+from armviz.core.fields import Card, param
+from armviz.core.layer import Example, Family, Layer, Slot, Values
+from armviz.core.registry import register
+from armviz.core.site import Site
+from armviz.core.sizes import Sizes
+from armviz.core.tensor import TensorInfo
+from armviz.layers.linear_quantization import (
+    DequantizeLinear,
+    DynamicQuantizeLinear,
+    QuantizeLinear,
+)
+from armviz.layers.pointwise import Pointwise
+
+__all__ = [
+    "Cast",
+    "CastLike",
+    "Dequantize",
+    "DequantizeLinear",
+    "DynamicQuantizeLinear",
+    "Quantize",
+    "QuantizeLinear",
+]
+
+_HALF_FLOATS = frozenset({DataType.Float16, DataType.BFloat16})
+
+
+@register
+class Quantize(Layer):
+    """Stores real values as small integers: `round(x / scale) + offset`, clamped to the type's
+    range, with ties away from zero. The type, scale and offset are those declared for the output.
+    Given a quantized input, it moves the values from one scale to another."""
+
+    family = Family.Conversion
+
+    def output_type(self, site: Site) -> DataType:
+        x, declared = site.input(), site.node.declaration(0)
+        if x.fact.typed and not x.info.is_quantized:
+            x.require_type(REALS)
+        if declared is not None and declared.is_quantized:
+            return declared.dtype
+        return site.declared_type(DataType.Float32, QUANTIZED)
+
+    def compute(self, site: Site, x: Array) -> Array:
+        return x
+
+    @classmethod
+    def example(cls) -> Example:
+        output = TensorInfo(None, DataType.QAsymmU8, scale=0.1, offset=128)
+        return Example(cls(), {"input": TensorInfo((3, 4))}, [output])
+
+
+@register
+class Dequantize(Layer):
+    """Turns stored integers back into the real values that they stand for:
+    `scale × (q − offset)`. It also widens Float16, which is how models with half-size weights
+    read them. The output is Float32 unless another float type is declared."""
+
+    family = Family.Conversion
+
+    def output_type(self, site: Site) -> DataType:
+        x = site.input()
+        if x.fact.typed and not x.info.is_quantized:
+            x.require_type(QUANTIZED | _HALF_FLOATS)
+        return site.declared_type(DataType.Float32, FLOATS)
+
+    def compute(self, site: Site, x: Array) -> Array:
+        return x
+
+    @classmethod
+    def example(cls) -> Example:
+        return Example(cls(), {"input": TensorInfo((3, 4), DataType.QAsymmU8, 0.1, 128)})
+
+
+class _Cast(Pointwise):
+    """Converts the stored numbers of its first input to the output's type."""
+
+    family = Family.Conversion
+    accepts = ANY
+    values = Values.STORED
+
+    def output_shape(self, site: Site) -> Sizes:
+        return site.input().sizes
+
+    def compute(self, site: Site, x: Array, *unused: Array) -> Array:
+        source, target = site.input().dtype, site.output.dtype
+        if source in _HALF_FLOATS:
+            x = x.astype(np.float32)
+        if target in QUANTIZED and site.is_armnn:
+            return saturate(round_away(x.astype(np.float32)), target)
+        return encode(x, TensorInfo(None, target.numpy))
+
+
+@register
+class Cast(_Cast):
+    """Converts each stored number to another type, and ignores scales and offsets: unlike
+    Dequantize, it turns a stored 200 into 200.0. Floats become integers by dropping the fraction,
+    though Arm NN rounds and clamps for a quantized type. Anything but zero becomes true."""
+
+    to: DataType | None = param(
+        None, "The output's type. Left out, it is the declared one.", extra=True, card=Card.ALWAYS
+    )
+
+    def output_type(self, site: Site) -> DataType:
+        if self.to is not None:
+            return self.to
+        declared = site.node.declaration(0)
+        return site.input().dtype if declared is None else declared.dtype
+
+    @classmethod
+    def example(cls) -> Example:
+        values = np.array([[-2.7, -1.5, -0.4, 0], [0.4, 1.5, 2.7, 300]], np.float32)
+        return Example(cls(to=DataType.Signed32), {"input": values})
+
+
+@register
+class CastLike(_Cast):
+    """A Cast to the type of its second input, whose values and shape do not matter."""
+
+    slots = (Slot("input"), Slot("like", data=False))
+    in_armnn = False
+
+    def output_type(self, site: Site) -> DataType:
+        return site.input("like").dtype
+
+    def foresee(self, site: Site) -> Any:
+        x = site.input().value
+        return None if x is None else self.compute(site, x).tolist()
+
+    @classmethod
+    def example(cls) -> Example:
+        return Example(cls(), {**Cast.example().inputs, "like": np.zeros(1, np.int32)})

@@ -1,0 +1,159 @@
+"""ONNX's quantization, in which scales and zero points are tensors and the integers are plain."""
+
+import numpy as np
+
+from armviz.core.diagnostics import Code
+from armviz.core.dtypes import FLOATS, INTEGERS, Array, DataType
+from armviz.core.encoding import saturate
+from armviz.core.fields import param
+from armviz.core.layer import Example, Family, Layer, Slot
+from armviz.core.registry import register
+from armviz.core.shapes import compatible, format_shape
+from armviz.core.site import Operand, Site
+from armviz.core.sizes import Sizes
+from armviz.core.tensor import TensorInfo
+
+
+def quantize_to_even(x: Array, scale: Array, zero_point: Array, dtype: DataType) -> Array:
+    """ONNX's formula. Unlike Arm NN and TFLite, it takes ties to the even step."""
+    return saturate(np.rint(x / scale) + zero_point, dtype)
+
+
+class _Linear(Layer):
+    """A scale and zero point for the whole tensor, for each entry of an axis, or for blocks."""
+
+    family = Family.Conversion
+    slots = (
+        Slot("input"),
+        Slot("scale", data=False),
+        Slot("zero_point", optional=True, data=False),
+    )
+    in_armnn = False
+
+    axis: int = param(1, "The axis that a list of scales runs along.", is_axis=True)
+    block_size: int = param(
+        0, "How many entries of that axis share a scale; 0 for no blocks.", low=0, advanced=True
+    )
+
+    def output_shape(self, site: Site) -> Sizes:
+        x, *parameters = site.inputs
+        for parameter in parameters:
+            if parameter.has_rank and not compatible(parameter.shape, (1,) * parameter.rank):
+                self._check_shape(site, x, parameter)
+        return x.sizes
+
+    def _check_shape(self, site: Site, x: Operand, parameter: Operand) -> None:
+        axis = site.axis("axis", x)
+        wanted: tuple[int | None, ...] = (x.shape[axis],)
+        if self.block_size:
+            blocks = x.sizes[axis].ceil_div(self.block_size).value
+            wanted = (*x.shape[:axis], blocks, *x.shape[axis + 1 :])
+        if not compatible(parameter.shape, wanted):
+            unit = "block" if self.block_size else "entry"
+            fitting = [n for n, size in enumerate(x.shape) if parameter.shape == (size,)]
+            site.report(
+                Code.CHANNELS,
+                f"{parameter.slot} must hold one value, or one for each {unit} of axis {axis} "
+                f"({format_shape(wanted)}), but {parameter} and {x}",
+                field="axis" if fitting else None,
+                clashes=[parameter.at(), x.at(axis)],
+                suggest=[{"axis": n} for n in fitting],
+            )
+
+    def _spread(self, parameter: Array | None, x: Array) -> Array:
+        """A scale or zero point, shaped to broadcast against the tensor."""
+        if parameter is None:
+            return np.zeros((), np.uint8)
+        if parameter.size == 1:
+            return parameter.reshape(())
+        axis = self.axis % x.ndim
+        if self.block_size:
+            return parameter.take(np.arange(x.shape[axis]) // self.block_size, axis)
+        return parameter.reshape(parameter.size, *[1] * (x.ndim - 1 - axis))
+
+
+@register
+class QuantizeLinear(_Linear):
+    """ONNX's Quantize: `round(x / scale) + zero_point`, clamped to the type's range, with ties to
+    the even step. The scale and zero point are inputs, so the result is a plain integer tensor,
+    of the zero point's type, which a DequantizeLinear gives its meaning back."""
+
+    to: DataType | None = param(
+        None,
+        "The output's type. Left out, it is the zero point's, or Unsigned8.",
+        choices=tuple(dtype for dtype in DataType if dtype in INTEGERS),
+    )
+
+    def output_type(self, site: Site) -> DataType:
+        for operand in (site.input(), site.input("scale")):
+            operand.require_type(FLOATS | {DataType.Signed32})
+        zero_point = site.optional("zero_point")
+        if zero_point is None:
+            return self.to or DataType.Unsigned8
+        zero_point.require_type(frozenset({self.to}) if self.to else INTEGERS)
+        return zero_point.dtype
+
+    def compute(self, site: Site, x: Array, scale: Array, zero_point: Array | None) -> Array:
+        scale, zero_point = self._spread(scale, x), self._spread(zero_point, x)
+        return quantize_to_even(x, scale, zero_point, site.output.dtype)
+
+    @classmethod
+    def example(cls) -> Example:
+        scale, zero_point = np.array(0.1, np.float32), np.array(128, np.uint8)
+        return Example(cls(), {"input": TensorInfo((3, 4)), "scale": scale, "zero_point": zero_point})
+
+
+@register
+class DequantizeLinear(_Linear):
+    """ONNX's Dequantize: `scale × (q − zero_point)`, where the scale and zero point are inputs.
+    Each holds one value for the whole tensor, or one for each entry along `axis`."""
+
+    to: DataType | None = param(
+        None,
+        "The output's type. Left out, it is the scale's.",
+        choices=tuple(dtype for dtype in DataType if dtype in FLOATS),
+    )
+
+    def output_type(self, site: Site) -> DataType:
+        x, scale, *zero_point = site.inputs
+        site.common_type([x, *zero_point], INTEGERS)
+        scale.require_type(FLOATS)
+        return self.to or scale.dtype
+
+    def compute(self, site: Site, x: Array, scale: Array, zero_point: Array | None) -> Array:
+        real = x.astype(scale.dtype)
+        real -= self._spread(zero_point, x)
+        real *= self._spread(scale, x)
+        return real
+
+    @classmethod
+    def example(cls) -> Example:
+        stored = TensorInfo((3, 4), DataType.Unsigned8)
+        return Example(cls(), {**QuantizeLinear.example().inputs, "input": stored})
+
+
+@register
+class DynamicQuantizeLinear(Layer):
+    """Quantizes to Unsigned8 with a scale and zero point that it works out from the data: the 255
+    steps span the least to the greatest value, and always include zero. The outputs are the
+    integers, the scale and the zero point."""
+
+    family = Family.Conversion
+    in_armnn = False
+
+    def output_count(self) -> int:
+        return 3
+
+    def output_types(self, site: Site) -> list[DataType]:
+        site.input().require_type(FLOATS)
+        return [DataType.Unsigned8, DataType.Float32, DataType.Unsigned8]
+
+    def output_shapes(self, site: Site) -> list[Sizes]:
+        x = site.input()
+        return [x.sizes if x.has_rank else None, [], []]
+
+    def compute(self, site: Site, x: Array) -> tuple[Array, ...]:
+        low, high = x.min(initial=0), x.max(initial=0)
+        scale = np.asarray((high - low) / 255 if high > low else 1, np.float32)
+        zero_point = saturate(np.rint(-low / scale), DataType.Unsigned8)
+        return quantize_to_even(x, scale, zero_point, DataType.Unsigned8), scale, zero_point
