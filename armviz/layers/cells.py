@@ -1,0 +1,97 @@
+"""One time step of each kind of recurrent cell, on real values."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from armviz.core.dtypes import Array
+
+Function: TypeAlias = Callable[[Array], Array]
+
+_LAYER_NORM_EPS = 1e-8
+
+
+def sigmoid(x: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-x)))
+
+
+def clipped(x: Array, limit: float) -> Array:
+    """A limit of 0 is no limit."""
+    return x.clip(-limit, limit) if limit > 0 else x
+
+
+class Gate(NamedTuple):
+    """One gate of an LSTM: where its sums lie among those of all gates, and what acts on them."""
+
+    columns: slice
+    function: Function
+    peephole: Array | None = None
+    layer_norm: tuple[Array, Array] | None = None
+    """The weights, and the bias that comes after them."""
+
+    def __call__(self, sums: Array, cell: Array) -> Array:
+        x = sums[:, self.columns]
+        if self.peephole is not None:
+            x = x + self.peephole * cell
+        if self.layer_norm is not None and x.size:
+            weights, bias = self.layer_norm
+            variance = x.var(axis=1, keepdims=True)
+            deviation = np.sqrt(np.where(variance == 0, _LAYER_NORM_EPS, variance))
+            x = (x - x.mean(axis=1, keepdims=True)) / deviation * weights + bias
+        return self.function(x)
+
+
+@dataclass(frozen=True)
+class LstmCell:
+    """If the input gate or the forget gate is left out, it is 1 minus the other."""
+
+    recurrent_weights: Array
+    input_gate: Gate | None
+    forget_gate: Gate | None
+    cell_gate: Gate
+    output_gate: Gate
+    function: Function
+    cell_clip: float = 0.0
+
+    def step(self, fed: Array, hidden: Array, cell: Array) -> tuple[Array, Array, list[Array]]:
+        """The next hidden and cell state, and the gates. `fed` is the input's part of the sums."""
+        sums = hidden @ self.recurrent_weights.T
+        sums += fed
+        opened = [gate(sums, cell) for gate in (self.input_gate, self.forget_gate) if gate]
+        admit = opened[0] if self.input_gate else 1 - opened[0]
+        keep = opened[-1] if self.forget_gate else 1 - opened[-1]
+        candidate = self.cell_gate(sums, cell)
+        cell = clipped(keep * cell + admit * candidate, self.cell_clip)
+        emit = self.output_gate(sums, cell)
+        return emit * self.function(cell), cell, [*opened, candidate, emit]
+
+
+def gru_step(
+    fed: Array,
+    hidden: Array,
+    weights: Array,
+    bias: Array,
+    functions: Sequence[Function],
+    linear_before_reset: bool,
+) -> Array:
+    """`weights` and `bias` are the recurrent ones, for the update, reset and hidden gates."""
+    units = hidden.shape[1]
+    split = 2 * units
+    gates = functions[0](fed[:, :split] + hidden @ weights[:split].T + bias[:split])
+    update, reset = gates[:, :units], gates[:, units:]
+    if linear_before_reset:
+        recalled = reset * (hidden @ weights[split:].T + bias[split:])
+    else:
+        recalled = (reset * hidden) @ weights[split:].T + bias[split:]
+    return np.asarray((1 - update) * functions[1](fed[:, split:] + recalled) + update * hidden)
+
+
+def weighted(x: Array, weights: Array, bias: Array | None) -> Array:
+    """The input's part of the gates' sums for every time step, in one matrix product."""
+    steps, batch, features = x.shape
+    sums = x.reshape(steps * batch, features) @ weights.T
+    if bias is not None:
+        sums += bias
+    return np.asarray(sums.reshape(steps, batch, len(weights)))
