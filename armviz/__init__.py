@@ -1,5 +1,6 @@
 """armviz: explore neural-network layer graphs live, with Arm NN's semantics."""
 
+from armviz.api import draw, explore
 from armviz.core.cache import set_memory_budget
 from armviz.core.diagnostics import Code, Diagnostic, Fault, Report
 from armviz.core.dtypes import DataType
@@ -32,6 +33,8 @@ __all__ = [
     "Tensor",
     "TensorInfo",
     "dequantize",
+    "draw",
+    "explore",
     "load",
     "param",
     "quantize",

@@ -1,5 +1,6 @@
 """Small graphs to start from."""
 
+from armviz import layers as L
 from armviz.core.boundary import Input
 from armviz.core.layer import Layer
 from armviz.core.node import Handle
@@ -7,6 +8,18 @@ from armviz.core.registry import Alias
 from armviz.core.samples import Sample
 from armviz.core.tensor import TensorInfo
 from armviz.graph import Graph, Source
+
+
+def tour() -> Graph:
+    """A photo, padded and resized, then stacked with a grey square of the same shape."""
+    graph = Graph()
+    image = graph.add(L.Input(shape=(1, 24, 24, 3), sample="Photo"), name="image")
+    pad = L.Pad(pad_list=[(0, 0), (4, 4), (4, 4), (0, 0)], padding_mode="Reflect")
+    resize = L.Resize(target_height=16, target_width=16, method="Bilinear", data_layout="NHWC")
+    resized = graph.add(resize, graph.add(pad, image, name="pad"), name="resize")
+    grey = graph.add(L.Fill(value=0.5), graph.constant("dims", [1, 16, 16, 3]), name="grey")
+    graph.output(graph.add(L.Stack(axis=1), resized, grey, name="stack"))
+    return graph
 
 
 def playground(layer: type[Layer] | Alias | Layer) -> Graph:

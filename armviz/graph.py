@@ -38,6 +38,8 @@ from armviz.formats.dialects import dialect_named
 if TYPE_CHECKING:
     import networkx as nx
 
+    from armviz.analysis.arithmetic import Explanation
+
 Ref: TypeAlias = str | Handle
 """A layer's name, which stands for its first output, or the handle of an output."""
 Source: TypeAlias = Ref | Array | Tensor | None
@@ -206,7 +208,7 @@ class Graph:
 
     def apply(self, fix: Fix) -> None:
         """Make the edits of a fix: all of them or, if one no longer applies, none."""
-        with self._lock:
+        with self.editing():
             repaired = self.snapshot()
             fix.apply(repaired)
             self.restore(repaired)
@@ -269,6 +271,12 @@ class Graph:
 
     def __len__(self) -> int:
         return len(self._network)
+
+    def explain(self, layer: Ref) -> "Explanation":
+        """Each of a layer's output sizes as its formula, with the current numbers."""
+        from armviz.analysis.arithmetic import explain
+
+        return explain(self.snapshot(), _name(layer))
 
     def to_networkx(self) -> "nx.MultiDiGraph[str]":
         from armviz.view.networks import to_networkx

@@ -1,0 +1,80 @@
+"""Numbers and descriptors in few characters."""
+
+import math
+from typing import Any
+
+from armviz.core.fields import Card, Field
+from armviz.core.layer import Layer
+
+
+def number(value: float, digits: int = 3) -> str:
+    if isinstance(value, int):
+        return str(int(value))
+    if not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "∞" if value > 0 else "-∞"
+    if abs(value) < 1e5 and (value == round(value) or abs(value) >= 10 ** (digits - 1)):
+        return str(round(value))
+    return f"{value:.{digits}g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
+
+
+def quantity(value: float) -> str:
+    """`1.2 M`."""
+    for unit in ("", " k", " M", " G"):
+        if abs(value) < 999.5:
+            return f"{number(value)}{unit}"
+        value /= 1000
+    return f"{number(value)} T"
+
+
+def value_text(value: Any) -> str:
+    if isinstance(value, tuple | list):
+        shown = [*map(value_text, value[:8]), *["…"] * (len(value) > 8)]
+        return f"[{', '.join(shown)}]"
+    if isinstance(value, float):
+        return number(value)
+    return "?" if value is None else str(value)
+
+
+def band(layer: Layer) -> str:
+    """What the card shows as a second band: a fused activation."""
+    fields = layer.fields()
+    return " ".join(
+        str(v) for k, v in layer.settings().items() if fields[k].param.card is Card.BAND
+    )
+
+
+def summary(layer: Layer, labels: list[str], skip: frozenset[str] = frozenset()) -> list[str]:
+    """The fields worth showing on a card, as phrases: `H 2+2`, `Reflect`, `stride 2×2`."""
+    groups: dict[str, list[Field]] = {}
+    hidden = skip | layer.idle_fields()
+    for name, field in layer.fields().items():
+        if field.param.card in (Card.IF_SET, Card.ALWAYS) and name not in hidden:
+            groups.setdefault(field.param.group or name, []).append(field)
+    phrases = []
+    for group, fields in groups.items():
+        values = [getattr(layer, field.name) for field in fields]
+        pairs = zip(fields, values, strict=True)
+        if not any(v != f.default or f.param.card is Card.ALWAYS for f, v in pairs):
+            continue
+        if len(fields) == 1:
+            phrases += _phrases(group, fields[0], values[0], labels)
+        else:
+            phrases.append(
+                f"{group} {('×' if len(fields) < 4 else ' ').join(map(value_text, values))}"
+            )
+    return phrases
+
+
+def _phrases(name: str, field: Field, value: Any, labels: list[str]) -> list[str]:
+    if value is None:
+        return []
+    if field.pairs and field.param.per_axis:
+        names = labels if len(labels) == len(value) else map(str, range(len(value)))
+        return [
+            f"{axis if axis.isalpha() else f'[{axis}]'} {before}+{after}"
+            for axis, (before, after) in zip(names, value, strict=True)
+            if before or after
+        ]
+    if isinstance(value, bool):
+        return [name if value else f"no {name}"]
+    return [str(value) if isinstance(value, str) else f"{name} {value_text(value)}"]
