@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from armviz.core.diagnostics import Code
+from armviz.core.shapes import differ
 from armviz.core.site import NotKnown, Operand, Site
 from armviz.core.sizes import AxisTerm, FieldTerm, Size
 from armviz.core.text import listing
@@ -36,6 +37,25 @@ def broadcast(site: Site, shapes: Sequence[Named], what: str = "sizes") -> list[
     if clashes:
         _report(site, clashes, what)
     return result
+
+
+def check_stretches(site: Site, small: Operand, target: Operand) -> None:
+    """Broadcasting in one direction: `small` must stretch to `target`, which keeps its shape."""
+    if not (small.has_rank and target.has_rank):
+        return
+    extra = target.rank - small.rank
+    axes = [
+        axis
+        for axis, size in enumerate(small.shape if extra >= 0 else ())
+        if size != 1 and differ(size, target.shape[axis + extra])
+    ]
+    if axes or extra < 0:
+        pairs = [clash for axis in axes for clash in (small.at(axis), target.at(axis + extra))]
+        site.report(
+            Code.BROADCAST,
+            f"{small.slot} must broadcast to the shape of {target.slot}, but {small} and {target}",
+            clashes=pairs or [small.at(), target.at()],
+        )
 
 
 def _report(site: Site, clashes: list[tuple[tuple[Operand | str, Size], ...]], what: str) -> None:

@@ -1,0 +1,199 @@
+"""Layers that walk along one axis: to find its best entries, or to keep a running total."""
+
+from collections.abc import Mapping
+from enum import auto
+from typing import Any, Self
+
+import numpy as np
+
+from armviz.core.choice import Choice
+from armviz.core.diagnostics import Code
+from armviz.core.dtypes import ANY, INDICES, INTEGERS, NUMBERS, Array, DataType
+from armviz.core.fields import Card, param
+from armviz.core.layer import Example, Family, Layer
+from armviz.core.registry import alias, register
+from armviz.core.site import Site
+from armviz.core.sizes import Size, Sizes
+from armviz.core.tensor import TensorInfo
+from armviz.layers.operations import as_float
+
+
+class _Scan(Layer):
+    family = Family.Reduction
+    accepts = NUMBERS
+
+    axis: int = param(-1, "The axis to walk along.", is_axis=True, card=Card.ALWAYS)
+
+    def feed(self, fed: Mapping[str, Any], site: Site) -> Self:
+        """Files give a single number as a scalar, or as a list of one."""
+        return self.replace(
+            **{name: np.ravel(value)[0] if np.size(value) == 1 else value for name, value in fed.items()}
+        )
+
+
+class ArgMinMaxFunction(Choice):
+    Min = auto()
+    Max = auto()
+
+
+@register
+class ArgMinMax(_Scan):
+    """Finds where along an axis the least or the greatest element is, and gives that position
+    rather than the value. The axis disappears: Max turns 1×1000 class scores into the number of
+    the winning class. Of equal elements, the first wins."""
+
+    accepts = ANY
+
+    function: ArgMinMaxFunction = param(
+        ArgMinMaxFunction.Min, "Which element to find.", card=Card.ALWAYS
+    )
+    # Arm NN's name for this field hides a method, which `output_types` below does without.
+    output_type: DataType = param(  # type: ignore[assignment]
+        DataType.Signed32,
+        "The positions' type, unless the output declares one.",
+        choices=(DataType.Signed32, DataType.Signed64),
+        card=Card.NEVER,
+    )
+    keep_dims: bool = param(False, "Keep the axis, with size 1.", extra=True)
+    last_wins: bool = param(False, "Of equal elements, take the last.", extra=True, advanced=True)
+
+    def output_types(self, site: Site) -> list[DataType]:
+        default = self.output_type if self.output_type in INDICES else DataType.Signed32
+        return [site.declared_type(default, INDICES)]
+
+    def output_shape(self, site: Site) -> Sizes:
+        x = site.input()
+        axis = site.axis("axis", x)
+        if x.shape[axis] == 0:
+            text = f"axis {axis} must have an element to choose, but {x}"
+            site.report(Code.AXIS, text, field="axis", clashes=[x.at(axis)])
+        kept = [Size(1)] if self.keep_dims else []
+        return site.scalar_if_empty([*x.sizes[:axis], *kept, *x.sizes[axis + 1 :]])
+
+    def open_shapes(self, site: Site) -> list[Sizes]:
+        return [site.scalar_if_empty([None] * (site.input().rank - (not self.keep_dims)))]
+
+    def compute(self, site: Site, x: Array) -> Array:
+        find = np.argmax if self.function is ArgMinMaxFunction.Max else np.argmin
+        if self.last_wins:
+            from_end = find(np.flip(x, self.axis), self.axis, keepdims=self.keep_dims)
+            return np.asarray(x.shape[self.axis] - 1 - from_end)
+        return np.asarray(find(x, self.axis, keepdims=self.keep_dims))
+
+    @classmethod
+    def example(cls) -> Example:
+        return Example(cls(function=ArgMinMaxFunction.Max), {"input": TensorInfo((3, 4))})
+
+
+@register
+class TopK(_Scan):
+    """Keeps the `k` greatest elements along an axis, greatest first, so that axis gets size `k`.
+    The first output holds their values and the second their positions. Of equal elements, the
+    earlier comes first."""
+
+    in_armnn = False
+
+    k: int = param(1, "How many elements to keep.", low=0, card=Card.ALWAYS)
+    largest: bool = param(True, "Keep the greatest elements; otherwise, the least.")
+    index_type: DataType = param(
+        DataType.Signed32,
+        "The positions' type.",
+        choices=(DataType.Signed16, DataType.Signed32, DataType.Signed64),
+        card=Card.NEVER,
+    )
+
+    def output_count(self) -> int:
+        return 2
+
+    def output_types(self, site: Site) -> list[TensorInfo | DataType]:
+        index_type = self.index_type if self.index_type in INTEGERS else DataType.Signed32
+        return [self.output_type(site), index_type]
+
+    def output_shapes(self, site: Site) -> list[Sizes]:
+        x, k = site.input(), self.term("k")
+        axis = site.axis("axis", x)
+        if not x.sizes[axis].is_below(k):
+            return self._with_length(site, k)
+        site.report(
+            Code.OUT_OF_BOUNDS,
+            f"k must be at most the size of axis {axis}, but is {k} and {x}",
+            field="k",
+            clashes=[x.at(axis)],
+            suggest=[{"k": x.shape[axis]}],
+        )
+        return self._with_length(site, Size(None))
+
+    def open_shapes(self, site: Site) -> list[Sizes]:
+        if "axis" in site.feeds:
+            return [*super().open_shapes(site)]
+        return self._with_length(site, Size(None))
+
+    def _with_length(self, site: Site, length: Size) -> list[Sizes]:
+        sizes = site.input().sizes
+        sizes[site.axis("axis", site.input())] = length
+        return [sizes, sizes]
+
+    def compute(self, site: Site, x: Array) -> tuple[Array, Array]:
+        keys = x
+        if self.largest:  # `~` reverses the order of integers, with no overflow.
+            keys = -x if x.dtype.kind == "f" else ~x
+        positions = np.argsort(keys, self.axis, kind="stable").take(np.arange(self.k), self.axis)
+        return np.take_along_axis(x, positions, self.axis), positions
+
+    @classmethod
+    def example(cls) -> Example:
+        return Example(cls(k=2), {"input": TensorInfo((3, 4))})
+
+
+class CumulativeOperation(Choice):
+    Sum = auto()
+    Prod = auto()
+    LogSumExp = auto()
+
+
+_STEPS: dict[CumulativeOperation, np.ufunc] = {
+    CumulativeOperation.Sum: np.add,
+    CumulativeOperation.Prod: np.multiply,
+    CumulativeOperation.LogSumExp: np.logaddexp,
+}
+
+
+@register
+class Cumulative(_Scan):
+    """Keeps a running total along an axis, so the shape stays: the Sum of 1 2 3 is 1 3 6. An
+    exclusive total leaves out the element's own value (0 1 3), and a reverse one starts from the
+    far end (6 5 3)."""
+
+    in_armnn = False
+
+    operation: CumulativeOperation = param(
+        CumulativeOperation.Sum, "How each element joins the total.", card=Card.ALWAYS
+    )
+    exclusive: bool = param(False, "Leave each element out of its own total.")
+    reverse: bool = param(False, "Run from the end of the axis to its start.")
+
+    def changes_range(self) -> bool:
+        return True
+
+    def output_shape(self, site: Site) -> Sizes:
+        site.axis("axis", site.input())
+        return site.input().sizes
+
+    def open_shapes(self, site: Site) -> list[Sizes]:
+        return [site.input().sizes]
+
+    def compute(self, site: Site, x: Array) -> Array:
+        step = _STEPS[self.operation]
+        if self.operation is CumulativeOperation.LogSumExp:
+            x = as_float(x)
+        totals = np.full_like(x, step.identity)
+        source, target = (np.moveaxis(each, self.axis, 0) for each in (x, totals))
+        if self.reverse:
+            source, target = source[::-1], target[::-1]
+        if self.exclusive:
+            source, target = source[:-1], target[1:]
+        step.accumulate(source, dtype=x.dtype, out=target)
+        return totals
+
+
+CumSum = alias("CumSum", Cumulative, operation=CumulativeOperation.Sum)

@@ -1,0 +1,112 @@
+"""Layers that turn scores into probabilities."""
+
+import numpy as np
+
+from armviz.core.diagnostics import Code, Severity
+from armviz.core.dtypes import Array, DataType
+from armviz.core.fields import param
+from armviz.core.layer import Family, Layer
+from armviz.core.registry import register
+from armviz.core.site import Site
+from armviz.core.sizes import Sizes
+from armviz.core.tensor import TensorInfo
+from armviz.layers.statistics import max_over, sum_over
+
+_PROBABILITIES = {
+    DataType.QAsymmU8: TensorInfo(None, DataType.QAsymmU8, 1 / 256, 0),
+    DataType.QAsymmS8: TensorInfo(None, DataType.QAsymmS8, 1 / 256, -128),
+    DataType.QSymmS8: TensorInfo(None, DataType.QSymmS8, 1 / 128, 0),
+    DataType.QSymmS16: TensorInfo(None, DataType.QSymmS16, 1 / 32768, 0),
+}
+
+
+class _Scores(Layer):
+    family = Family.Normalization
+
+    axis: int = param(-1, "The axis that holds the scores.", is_axis=True)
+    flatten: bool = param(
+        False,
+        "Take this axis and all later ones as one, as ONNX does before opset 13.",
+        extra=True,
+        advanced=True,
+    )
+
+    def output_type(self, site: Site) -> TensorInfo | DataType:
+        """Undeclared, a quantized output spans 0..1."""
+        common = site.common_type(site.inputs, self.accepts)
+        return _PROBABILITIES.get(common.dtype, common)
+
+    def output_shape(self, site: Site) -> Sizes:
+        self._axes(site)
+        return site.input().sizes
+
+    def _axes(self, site: Site) -> range:
+        axis = site.axis("axis", site.input())
+        return range(axis, site.input().rank if self.flatten else axis + 1)
+
+
+class _Exponential(_Scores):
+    beta: float = param(1.0, "Multiplies the scores first: higher is sharper.", span=(0, 5))
+
+    def _below_peak(self, x: Array, axes: range) -> Array:
+        """The scores less their greatest, which changes no result and keeps `exp` finite."""
+        if self.beta != 1:
+            x = x * self.beta
+        return np.asarray(x - max_over(x, axes))
+
+
+@register
+class Softmax(_Exponential):
+    """Turns the scores along one axis into probabilities: `exp(beta·x)`, divided by its sum, so
+    each is between 0 and 1 and together they make 1. The shape and the order stay. A large `beta`
+    gives nearly all to the winner, and 0 gives every entry the same."""
+
+    def output_type(self, site: Site) -> TensorInfo | DataType:
+        declared, forced = site.node.declaration(0), _PROBABILITIES[DataType.QAsymmU8]
+        is_forced = site.is_armnn and declared is not None and declared.dtype is forced.dtype
+        if is_forced and declared is not None and not declared.same_encoding(forced):
+            text = (
+                "Arm NN replaces the scale and offset of a QAsymmU8 Softmax with 1/256 and 0, "
+                f"but the output is declared {declared.formula}"
+            )
+            site.report(Code.QUANTIZATION, text, severity=Severity.Warning)
+        return super().output_type(site)
+
+    def compute(self, site: Site, x: Array) -> Array:
+        axes = self._axes(site)
+        weights = self._below_peak(x, axes)
+        np.exp(weights, out=weights)
+        weights /= sum_over(weights, axes)
+        return weights
+
+
+@register
+class LogSoftmax(_Exponential):
+    """The logarithm of Softmax, computed in one step so that tiny probabilities do not vanish:
+    `beta·x − log Σ exp(beta·x)` along one axis. Every result is at most 0, and the shape stays."""
+
+    def changes_range(self) -> bool:
+        return True
+
+    def compute(self, site: Site, x: Array) -> Array:
+        axes = self._axes(site)
+        scores = self._below_peak(x, axes)
+        scores -= np.log(sum_over(np.exp(scores), axes))
+        return scores
+
+
+@register
+class Hardmax(_Scores):
+    """Puts a 1 at the greatest score along one axis, and 0 everywhere else: what Softmax tends to
+    as its `beta` grows. Of equal scores, the first wins. The shape stays."""
+
+    in_armnn = False
+
+    def compute(self, site: Site, x: Array) -> Array:
+        if not x.size:
+            return x
+        axes = self._axes(site)
+        scores = x.reshape(*x.shape[: axes.start], -1, *x.shape[axes.stop :])
+        marks = np.zeros_like(scores)
+        np.put_along_axis(marks, scores.argmax(axes.start, keepdims=True), 1, axes.start)
+        return marks.reshape(x.shape)

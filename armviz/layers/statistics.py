@@ -1,0 +1,61 @@
+"""Sums, means and maxima over axes, which stay with size 1. Shared by reductions and norms."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from armviz.core.dtypes import Array
+from armviz.layers.operations import divide, is_whole
+
+
+def kept_shape(x: Array, axes: Sequence[int]) -> list[int]:
+    return [1 if axis in axes else size for axis, size in enumerate(x.shape)]
+
+
+def sum_over(x: Array, axes: Sequence[int]) -> Array:
+    """Axes count from 0. Integers are summed in 64 bits."""
+    adjacent = len(axes) > 0 and max(axes) - min(axes) == len(axes) - 1
+    if not (adjacent and x.dtype.kind == "f" and x.size and x.flags.c_contiguous):
+        return np.asarray(x.sum(tuple(axes), keepdims=True))
+    # As a product with ones, BLAS sums many times faster than NumPy does over short rows.
+    outer, inner = math.prod(x.shape[: min(axes)]), math.prod(x.shape[max(axes) + 1 :])
+    ones = np.ones(x.size // (outer * inner), x.dtype)
+    sums: Array = x.reshape(outer, -1) @ ones if inner == 1 else ones @ x.reshape(outer, -1, inner)
+    return sums.reshape(kept_shape(x, axes))
+
+
+def mean_over(x: Array, axes: Sequence[int]) -> Array:
+    """The mean of integers is truncated toward zero."""
+    sums, count = sum_over(x, axes), math.prod(x.shape[axis] for axis in axes)
+    return divide(sums, np.asarray(max(count, 1) if is_whole(x) else count, sums.dtype))
+
+
+def max_over(x: Array, axes: Sequence[int]) -> Array:
+    return np.asarray(x.max(tuple(axes), keepdims=True, initial=_limits(x)[0]))
+
+
+def min_over(x: Array, axes: Sequence[int]) -> Array:
+    return np.asarray(x.min(tuple(axes), keepdims=True, initial=_limits(x)[1]))
+
+
+def _limits(x: Array) -> tuple[float, float]:
+    """The maximum and the minimum of no elements at all."""
+    if is_whole(x):
+        return np.iinfo(x.dtype).min, np.iinfo(x.dtype).max
+    return (False, True) if x.dtype == bool else (-math.inf, math.inf)
+
+
+def log_sum_exp(x: Array, axes: Sequence[int]) -> Array:
+    """Taking the greatest value out first keeps `exp` from overflowing."""
+    peak = np.nan_to_num(max_over(x, axes), posinf=0, neginf=0)
+    return np.asarray(np.log(sum_over(np.exp(x - peak), axes)) + peak)
+
+
+def standardized(x: Array, axes: Sequence[int], eps: float) -> tuple[Array, Array, Array]:
+    """A new array of mean 0 and variance 1, then the mean and the inverse deviation."""
+    mean = mean_over(x, axes)
+    centred = np.asarray(x - mean)
+    inverse = 1 / np.sqrt(mean_over(np.square(centred), axes) + eps)
+    centred *= inverse
+    return centred, mean, inverse
