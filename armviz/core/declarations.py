@@ -24,6 +24,12 @@ from armviz.core.tensor import TensorInfo
 _PLAIN = {dtype: TensorInfo(None, dtype) for dtype in DataType}
 
 
+class ImposedEncoding(TensorInfo):
+    """What a type rule returns if its scale and offset replace the declared ones."""
+
+    __slots__ = ()
+
+
 def settle_output(site: Site, index: int, inferred_type: TensorInfo | DataType | None) -> Fact:
     """The fact that later layers see. Reports each way in which the declaration is wrong."""
     encoding, typed = _settle_type(site, index, inferred_type)
@@ -46,6 +52,10 @@ def _settle_type(
         return declared or NOTHING_KNOWN.info, False
     if isinstance(inferred, DataType):
         inferred = _PLAIN[inferred]
+    if isinstance(inferred, ImposedEncoding):
+        inferred = TensorInfo(None, inferred.dtype, inferred.scale, inferred.offset)
+        if declared is None or declared.dtype is inferred.dtype:
+            return inferred, True
     if declared is None:
         if inferred.dtype in QUANTIZED and site.data_inputs:
             _check_inheritance(site, index, inferred)

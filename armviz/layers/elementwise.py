@@ -238,7 +238,9 @@ class ElementwiseVariadic(Pointwise):
         if self.operation is VariadicOperation.Sum:
             return reduce(np.add, inputs)
         wide = np.int64 if inputs[0].dtype.kind in "iu" else inputs[0].dtype
-        return divide(reduce(np.add, inputs[1:], inputs[0].astype(wide)), np.array(len(inputs), wide))
+        return divide(
+            reduce(np.add, inputs[1:], inputs[0].astype(wide)), np.array(len(inputs), wide)
+        )
 
     @classmethod
     def example(cls) -> Example:

@@ -100,7 +100,9 @@ class QuantizeLinear(_Linear):
     @classmethod
     def example(cls) -> Example:
         scale, zero_point = np.array(0.1, np.float32), np.array(128, np.uint8)
-        return Example(cls(), {"input": TensorInfo((3, 4)), "scale": scale, "zero_point": zero_point})
+        return Example(
+            cls(), {"input": TensorInfo((3, 4)), "scale": scale, "zero_point": zero_point}
+        )
 
 
 @register

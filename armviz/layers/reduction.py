@@ -102,7 +102,11 @@ class _Reduction(Layer):
         return {"empty_means_none"} if getattr(self, self.axes_field) else set()
 
     def changes_range(self) -> bool:
-        return self.reduction not in (ReduceOperation.Max, ReduceOperation.Min, ReduceOperation.Mean)
+        return self.reduction not in (
+            ReduceOperation.Max,
+            ReduceOperation.Min,
+            ReduceOperation.Mean,
+        )
 
     def output_type(self, site: Site) -> TensorInfo:
         return site.common_type(site.inputs, _TYPES.get(self.reduction, NUMBERS))
@@ -119,7 +123,9 @@ class _Reduction(Layer):
 
     def output_shape(self, site: Site) -> Sizes:
         x = site.input()
-        if not (x.has_rank or self.keep_dims or self.empty_means_none or getattr(self, self.axes_field)):
+        if not (
+            x.has_rank or self.keep_dims or self.empty_means_none or getattr(self, self.axes_field)
+        ):
             return site.scalar_if_empty([])
         axes = self.reduced_axes(site)
         if self.keep_dims:

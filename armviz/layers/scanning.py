@@ -27,7 +27,10 @@ class _Scan(Layer):
     def feed(self, fed: Mapping[str, Any], site: Site) -> Self:
         """Files give a single number as a scalar, or as a list of one."""
         return self.replace(
-            **{name: np.ravel(value)[0] if np.size(value) == 1 else value for name, value in fed.items()}
+            **{
+                name: np.ravel(value)[0] if np.size(value) == 1 else value
+                for name, value in fed.items()
+            }
         )
 
 

@@ -47,10 +47,14 @@ class Select(Pointwise):
 
     def compute(self, site: Site, condition: Array, if_true: Array, if_false: Array) -> Array:
         if self.by_row and condition.ndim == 1:
-            condition = condition.reshape(len(condition), *[1] * (max(if_true.ndim, if_false.ndim) - 1))
+            condition = condition.reshape(
+                len(condition), *[1] * (max(if_true.ndim, if_false.ndim) - 1)
+            )
         return np.where(condition, if_true, if_false)
 
     @classmethod
     def example(cls) -> Example:
         condition, zero = np.array([True, False, True, False]), np.zeros(1, np.float32)
-        return Example(cls(), {"condition": condition, "if_true": TensorInfo((3, 4)), "if_false": zero})
+        return Example(
+            cls(), {"condition": condition, "if_true": TensorInfo((3, 4)), "if_false": zero}
+        )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from armviz.core.diagnostics import Code, Severity
+from armviz.core.declarations import ImposedEncoding
 from armviz.core.dtypes import Array, DataType
 from armviz.core.fields import param
 from armviz.core.layer import Family, Layer
@@ -31,7 +31,7 @@ class _Scores(Layer):
         advanced=True,
     )
 
-    def output_type(self, site: Site) -> TensorInfo | DataType:
+    def output_type(self, site: Site) -> TensorInfo:
         """Undeclared, a quantized output spans 0..1."""
         common = site.common_type(site.inputs, self.accepts)
         return _PROBABILITIES.get(common.dtype, common)
@@ -59,18 +59,14 @@ class _Exponential(_Scores):
 class Softmax(_Exponential):
     """Turns the scores along one axis into probabilities: `exp(beta·x)`, divided by its sum, so
     each is between 0 and 1 and together they make 1. The shape and the order stay. A large `beta`
-    gives nearly all to the winner, and 0 gives every entry the same."""
+    gives nearly all to the winner, and 0 gives every entry the same. As in Arm NN, a QAsymmU8 output
+    has scale 1/256 and offset 0, whatever is declared."""
 
-    def output_type(self, site: Site) -> TensorInfo | DataType:
-        declared, forced = site.node.declaration(0), _PROBABILITIES[DataType.QAsymmU8]
-        is_forced = site.is_armnn and declared is not None and declared.dtype is forced.dtype
-        if is_forced and declared is not None and not declared.same_encoding(forced):
-            text = (
-                "Arm NN replaces the scale and offset of a QAsymmU8 Softmax with 1/256 and 0, "
-                f"but the output is declared {declared.formula}"
-            )
-            site.report(Code.QUANTIZATION, text, severity=Severity.Warning)
-        return super().output_type(site)
+    def output_type(self, site: Site) -> TensorInfo:
+        usual = super().output_type(site)
+        if site.is_armnn and usual.dtype is DataType.QAsymmU8:  # Its optimizer does the same.
+            return ImposedEncoding(None, usual.dtype, usual.scale, usual.offset)
+        return usual
 
     def compute(self, site: Site, x: Array) -> Array:
         axes = self._axes(site)

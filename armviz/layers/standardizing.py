@@ -134,7 +134,12 @@ class MeanVarianceNormalization(Rescaling):
 
     in_armnn = False
 
-    axes: Ints = param((0, 2, 3), "The axes to measure over. An empty list means all.", is_axis=True, card=Card.ALWAYS)
+    axes: Ints = param(
+        (0, 2, 3),
+        "The axes to measure over. An empty list means all.",
+        is_axis=True,
+        card=Card.ALWAYS,
+    )
     eps: float = eps_param(1e-9)
 
     def output_shape(self, site: Site) -> Sizes:
