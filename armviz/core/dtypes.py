@@ -76,7 +76,7 @@ def _numpy_type(dtype: DataType) -> np.dtype[Any]:
     if dtype is DataType.BFloat16:
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        return np.empty(0, ml_dtypes.bfloat16).dtype
     return np.dtype(_STORAGE[dtype])
 
 
@@ -96,7 +96,7 @@ def data_type(value: DTypeLike) -> DataType:
             return _PLAIN.get(value.strip().lower()) or DataType(value)
         if value is not None:
             return _PLAIN[np.dtype(value).name]
-    except (KeyError, TypeError):
+    except (KeyError, TypeError, ValueError):
         pass
     raise UsageError(f"{value!r} is not a data type. Choose from {listing(DataType, 'or')}.")
 

@@ -47,11 +47,13 @@ class TensorInfo:
         try:
             scales, offsets = _one_or_many(scale, float), _one_or_many(offset, operator.index)
             axis = None if quantization_dim is None else operator.index(quantization_dim)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             raise UsageError(
                 "scale takes numbers, and offset and quantization_dim take whole numbers, "
                 f"not {scale!r}, {offset!r} and {quantization_dim!r}."
             ) from None
+        if isinstance(scales, tuple) and isinstance(offsets, tuple):
+            offsets = offsets[0] if offsets == offsets[:1] * len(scales) else offsets
         if not (isinstance(scales, tuple) or isinstance(offsets, tuple)):
             axis = None
         elif axis is None:
@@ -115,8 +117,10 @@ class TensorInfo:
         """`0.104·(q − 4)`: how a stored value q becomes real. Empty if not quantized."""
         if not self.is_quantized:
             return ""
-        if isinstance(self.scale, tuple) or isinstance(self.offset, tuple):
-            return f"{np.size(self.scale)} scales along axis {self.quantization_dim}"
+        if isinstance(self.scale, tuple):
+            return f"{len(self.scale)} scales along axis {self.quantization_dim}"
+        if isinstance(self.offset, tuple):
+            return f"{len(self.offset)} offsets along axis {self.quantization_dim}"
         if self.offset == 0:
             return f"{self.scale:.6g}·q"
         return f"{self.scale:.6g}·(q {'−' if self.offset > 0 else '+'} {abs(self.offset)})"

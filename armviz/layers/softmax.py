@@ -59,8 +59,8 @@ class _Exponential(_Scores):
 class Softmax(_Exponential):
     """Turns the scores along one axis into probabilities: `exp(beta·x)`, divided by its sum, so
     each is between 0 and 1 and together they make 1. The shape and the order stay. A large `beta`
-    gives nearly all to the winner, and 0 gives every entry the same. As in Arm NN, a QAsymmU8 output
-    has scale 1/256 and offset 0, whatever is declared."""
+    gives nearly all to the winner, and 0 gives every entry the same. As in Arm NN, a QAsymmU8
+    output has scale 1/256 and offset 0, whatever is declared."""
 
     def output_type(self, site: Site) -> TensorInfo:
         usual = super().output_type(site)
