@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from armviz.core.dtypes import INTEGERS, Array
+from armviz.core.dtypes import INTEGERS, Array, DataType
 from armviz.core.errors import RunError
+from armviz.core.layer import Family
 from armviz.core.shapes import is_known
 from armviz.core.site import Fact, NotKnown, Operand, Site
 from armviz.core.tensor import frozen
@@ -14,6 +15,8 @@ from armviz.core.workload import run_workload
 
 SMALL = 256
 """The most elements that inference computes for one tensor."""
+
+_POINTWISE = (Family.Elementwise, Family.Conversion)
 
 
 def with_known_values(site: Site) -> tuple[Fact, ...]:
@@ -47,24 +50,54 @@ def _known_values(site: Site) -> list[Array] | tuple[Array, ...] | None:
         return None
     if all(operand.value is not None and operand.value.size <= SMALL**2 for operand in operands):
         return run_workload(site, {operand.slot: operand.value for operand in operands})
-    return _moved_entries(site) if site.layer.moves_data() else None
+    if site.layer.moves_data():
+        return _moved_entries(site)
+    return _pointwise_entries(site) if site.layer.family in _POINTWISE else None
 
 
 def _moved_entries(site: Site) -> list[Array] | None:
     """Move partly known sizes along: Gather can pick the known 3 out of `[?, 3, ?, ?]`."""
+    holds_sizes = site.output.dtype in INTEGERS or any(map(_is_partial, site.inputs))
+    if not holds_sizes or site.output.is_quantized:
+        return None
     inputs: list[Array | None] = []
     for operand in site.operands.values():
         if operand is None:
             inputs.append(None)
             continue
-        movable = operand.is_data and operand.fact.info.dtype in INTEGERS
-        value = _partial_value(operand.fact) if movable else operand.value
+        value = _partial_value(operand.fact) if operand.is_data else operand.value
         if value is None:
             return None
-        inputs.append(value.astype(object) if movable else value)
+        inputs.append(value.astype(object) if operand.is_data else value)
     moved = site.layer.compute(site, *inputs)
     results = moved if isinstance(moved, list | tuple) else [moved]
     return [_narrowed(result, fact) for result, fact in zip(results, site.facts, strict=True)]
+
+
+def _pointwise_entries(site: Site) -> list[Array] | None:
+    """Compute with partly known sizes: twice `[?, 3]` is `[?, 6]`."""
+    if len(site.facts) != 1 or not any(map(_is_partial, site.inputs)):
+        return None
+    stand_ins, unknown = {}, np.False_
+    for operand in site.inputs:
+        value = _partial_value(operand.fact)
+        if value is None or not (operand.is_data or operand.rank == 0 or _is_mask(operand)):
+            return None
+        gaps = np.equal(value, np.array(None))
+        stand_ins[operand.slot] = np.where(gaps, 1, value).astype(operand.dtype.numpy)
+        unknown = unknown | gaps
+    (result,) = run_workload(site, stand_ins)
+    if np.shape(unknown) != result.shape:
+        return None
+    return [_narrowed(np.where(unknown, np.array(None), result), site.facts[0])]
+
+
+def _is_partial(operand: Operand) -> bool:
+    return operand.fact.value is not None and operand.value is None
+
+
+def _is_mask(operand: Operand) -> bool:
+    return operand.dtype is DataType.Boolean
 
 
 def _is_small(fact: Fact) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from armviz.core.declarations import settle_output
 from armviz.core.diagnostics import Code, Fault
 from armviz.core.errors import UsageError
-from armviz.core.fields import entries
+from armviz.core.fields import Field, entries
 from armviz.core.folding import SMALL, known_entries, with_known_values
 from armviz.core.layer import Slot
 from armviz.core.node import Node, Options
@@ -57,7 +57,7 @@ def _infer(node: Node, given: Mapping[str, Fact], options: Options) -> Site:
     site.facts = tuple(
         settle_output(site, index, types[index] if types else None) for index in range(count)
     )
-    site.provisional = not fed or not all(map(is_known, map(site.inferred_shape, range(count))))
+    site.provisional |= not fed or not all(map(is_known, map(site.inferred_shape, range(count))))
     if options.dialect.check is not None and not site.errors:
         _attempt(site, options.dialect.check)
     return site
@@ -101,16 +101,32 @@ def _operand(site: Site, slot: Slot, given: Mapping[str, Fact]) -> Operand:
 def _feed(site: Site) -> bool:
     """Fill in the fields that tensors feed. False if some must wait for the run."""
     fields = site.layer.fields()
-    fed = {slot: known_entries(operand) for slot, operand in site.feeds.items()}
+    fed = {slot: _fed_value(operand, fields.get(slot)) for slot, operand in site.feeds.items()}
     for slot, value in fed.items():
-        takes_gaps = slot in fields and fields[slot].open_entries and isinstance(value, list)
-        if not takes_gaps and any(entry is None for _, entry in entries(value)):
-            return False
+        if any(entry is None for _, entry in entries(value)):
+            if not (slot in fields and fields[slot].open_entries and isinstance(value, list)):
+                return False
+            site.provisional = True
     try:
         site.layer = site.layer.feed(fed, site)
     except UsageError as error:
         raise Fault(Code.FIELD_VALUE, str(error).rstrip("."), slot=next(iter(fed))) from None
     return True
+
+
+def _fed_value(operand: Operand, field: Field | None) -> Any:
+    """A feeding tensor's values, as near as they come to the form that its field takes."""
+    value = known_entries(operand)
+    if value is None and operand.value is not None:
+        text = f"{operand.slot} takes a few numbers, but {operand}"
+        raise Fault(Code.FIELD_LENGTH, text, clashes=[operand.at()])
+    if field is None or value is None:
+        return value
+    # Arm NN has no scalars, and files too hold single numbers in tensors of shape 1.
+    flat = [entry for _, entry in entries(value)]
+    if field.depth == 0 and len(flat) == 1:
+        return float(flat[0]) if field.base is float and flat[0] is not None else flat[0]
+    return flat if field.depth == 1 and operand.shape == (len(flat), 1) else value
 
 
 def _as_sizes(shapes: Sequence[Any], count: int) -> list[list[Size] | None]:

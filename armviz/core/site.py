@@ -10,7 +10,7 @@ from armviz.core.diagnostics import Clash, Code, Diagnostic, Fault, Severity
 from armviz.core.dtypes import ANY, Array, DataType, describe_types
 from armviz.core.layer import Slot
 from armviz.core.node import ARMNN, Handle, Node, Options
-from armviz.core.shapes import MAX_RANK, Shape, format_shape, is_known
+from armviz.core.shapes import MAX_RANK, Shape, format_list, format_shape, is_known
 from armviz.core.sizes import AxisTerm, EntryTerm, Size, SizeLike
 from armviz.core.tensor import TensorInfo
 from armviz.core.text import counted, listing, printable, shorten
@@ -109,6 +109,15 @@ class Operand:
         numbers = value.tolist() if known and value is not None else [None] * length
         return [EntryTerm(number, self.slot, n) for n, number in enumerate(numbers)]
 
+    def listed_sizes(self) -> list[Size]:
+        """The entries of a tensor that holds a shape."""
+        sizes = self.entries()
+        if any(size.is_below(0) for size in sizes):
+            held = f"{self.name} holds {format_list(sizes)}"
+            text = f"the sizes in {self.slot} cannot be negative, but {held}"
+            raise Fault(Code.FIELD_VALUE, text, clashes=[self.at()])
+        return sizes
+
     def require_rank(self, rank: int, meaning: str = "") -> list[Size]:
         """The sizes, if there are `rank` of them. `meaning` names the axes, as in "NHWC"."""
         if not self.has_rank:
@@ -150,12 +159,16 @@ class Site:
         self.claim_holds = True
         """False once edits have outdated the shapes that the file declares."""
         self.provisional = False
-        """Whether something that the rules read waits for the run."""
+        """Whether something that the rules read waits for the run. A rule may set it."""
 
     @property
     def is_armnn(self) -> bool:
         """Whether the graph follows Arm NN's rules, rather than a file format's."""
         return self.options.dialect is ARMNN
+
+    @property
+    def is_onnx(self) -> bool:
+        return self.options.dialect.name == "ONNX"
 
     # Inputs
 

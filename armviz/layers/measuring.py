@@ -1,1 +1,96 @@
-__all__: list[str] = []
+"""Layers that tell of a tensor's shape. Inference knows their values without a run."""
+
+from typing import Any
+
+import numpy as np
+
+from armviz.core.dtypes import INDICES, Array, DataType
+from armviz.core.fields import param
+from armviz.core.layer import Example, Family, Layer, Slot, Values
+from armviz.core.registry import register
+from armviz.core.site import Site
+from armviz.core.sizes import Size, Sizes
+from armviz.core.tensor import TensorInfo
+from armviz.layers.broadcasting import broadcast
+
+__all__ = ["BroadcastShape", "ElementCount", "Rank", "Shape"]
+
+
+class _Measure(Layer):
+    family = Family.Shape
+    values = Values.STORED
+    keeps_axes = False
+
+    def output_type(self, site: Site) -> TensorInfo | DataType:
+        return site.declared_type(DataType.Signed32, INDICES)
+
+    def output_shape(self, site: Site) -> Sizes:
+        return site.scalar_if_empty([])
+
+    def compute(self, site: Site, *inputs: Array) -> Array:
+        return np.asarray(self.foresee(site), site.output.dtype.numpy)
+
+    @classmethod
+    def example(cls) -> Example:
+        return Example(cls(), {"input": TensorInfo((2, 3, 4))})
+
+
+@register
+class Shape(_Measure):
+    """Gives its input's sizes as a list of integers, and never looks at the values. Models that
+    take any input size pick from that list and build a Reshape's target or a Fill's sizes."""
+
+    start: int = param(0, "The first axis to list.", extra=True, advanced=True)
+    end: int | None = param(None, "The axis to stop before.", extra=True, advanced=True)
+
+    def output_shape(self, site: Site) -> Sizes:
+        return [len(self.foresee(site)) if site.input().has_rank else None]
+
+    def foresee(self, site: Site) -> Any:
+        return list(site.input().shape[self.start : self.end])
+
+
+@register
+class Rank(_Measure):
+    """Gives the number of its input's axes: 3 for a 2×3×4 tensor."""
+
+    def foresee(self, site: Site) -> Any:
+        return site.input().rank
+
+
+@register
+class ElementCount(_Measure):
+    """Gives the number of its input's elements: 24 for a 2×3×4 tensor. ONNX calls it Size."""
+
+    in_armnn = False
+
+    def foresee(self, site: Site) -> Any:
+        return site.input().fact.info.size
+
+
+@register
+class BroadcastShape(_Measure):
+    """Takes two lists of sizes and gives the shape that tensors of those shapes broadcast to:
+    `[3, 1]` and `[4]` give `[3, 4]`. TFLite calls it BROADCAST_ARGS."""
+
+    slots = (Slot("first"), Slot("second"))
+    in_armnn = False
+
+    def output_type(self, site: Site) -> TensorInfo | DataType:
+        return site.common_type(site.inputs, INDICES)
+
+    def _sizes(self, site: Site) -> list[Size]:
+        return broadcast(site, [(x.name, x.listed_sizes()) for x in site.inputs])
+
+    def output_shape(self, site: Site) -> Sizes:
+        sizes = self._sizes(site)
+        site.provisional |= any(x.value is None for x in site.inputs)
+        return [len(sizes)]
+
+    def foresee(self, site: Site) -> Any:
+        return [size.value for size in self._sizes(site)]
+
+    @classmethod
+    def example(cls) -> Example:
+        first, second = np.array([3, 1], np.int32), np.array([2, 1, 4], np.int32)
+        return Example(cls(), {"first": first, "second": second})

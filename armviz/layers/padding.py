@@ -1,22 +1,24 @@
-"""Pad."""
+"""Layers that add a border."""
 
+from collections.abc import Sequence
 from enum import auto
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from armviz.core.choice import Choice
-from armviz.core.diagnostics import Code
+from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import ANY, Array
 from armviz.core.encoding import encode, round_away, saturate
-from armviz.core.fields import Pairs, param, with_entry
+from armviz.core.fields import Ints, OpenInts, Pairs, param, with_entry
 from armviz.core.layer import Example, Family, Layer, Values
 from armviz.core.registry import register
 from armviz.core.site import Operand, Site
-from armviz.core.sizes import Sizes
+from armviz.core.sizes import Size, Sizes
 from armviz.core.tensor import TensorInfo
+from armviz.layers.boxes import surrounded
 
-__all__ = ["Pad", "PaddingMode"]
+__all__ = ["BorderMode", "Pad", "PadOrCrop", "PaddingMode"]
 
 _SIDES = ("before", "after")
 
@@ -27,10 +29,35 @@ class PaddingMode(Choice):
     Symmetric = auto()
 
 
-_NUMPY_MODES: dict[PaddingMode, Literal["reflect", "symmetric"]] = {
+class BorderMode(Choice):
+    Constant = auto()
+    Reflect = auto()
+    Edge = auto()
+    Wrap = auto()
+
+
+_NUMPY_MODES: dict[str, Literal["reflect", "symmetric", "edge", "wrap"]] = {
     PaddingMode.Reflect: "reflect",
     PaddingMode.Symmetric: "symmetric",
+    BorderMode.Edge: "edge",
+    BorderMode.Wrap: "wrap",
 }
+
+
+def _pad_value_param() -> Any:
+    return param(
+        None,
+        "The border's value. If the tensor is quantized, this is the stored integer. "
+        "Left out, it is real zero.",
+        stored=True,
+        span=(-10, 10),
+    )
+
+
+def _stored(pad_value: float | None, output: TensorInfo) -> Array:
+    if pad_value is not None and output.is_quantized:
+        return saturate(round_away(pad_value), output.dtype)
+    return encode(pad_value or 0.0, output)
 
 
 @register
@@ -46,13 +73,7 @@ class Pad(Layer):
 
     pad_list: Pairs = param(doc="How much to add before and after each axis.", low=0, per_axis=True)
     padding_mode: PaddingMode = param(PaddingMode.Constant, "What the border holds.")
-    pad_value: float | None = param(
-        None,
-        "The border's value. If the tensor is quantized, this is the stored integer. "
-        "Left out, it is real zero.",
-        stored=True,
-        span=(-10, 10),
-    )
+    pad_value: float | None = _pad_value_param()
 
     def idle_fields(self) -> set[str]:
         return set() if self.padding_mode is PaddingMode.Constant else {"pad_value"}
@@ -68,6 +89,10 @@ class Pad(Layer):
             + self.term("pad_list", axis, 1, label="after")
             for axis, size in enumerate(x.require_rank(len(self.pad_list)))
         ]
+
+    def open_shapes(self, site: Site) -> Sequence[Sizes]:
+        waits_for_value = "pad_list" not in site.feeds and not site.errors
+        return [self.output_shape(site)] if waits_for_value else super().open_shapes(site)
 
     def _check_mirror(self, site: Site, x: Operand) -> None:
         if self.padding_mode is PaddingMode.Constant:
@@ -91,20 +116,90 @@ class Pad(Layer):
             )
 
     def compute(self, site: Site, x: Array) -> Array:
-        if not any(map(any, self.pad_list)):
-            return x
-        if self.padding_mode is not PaddingMode.Constant:
-            return np.pad(x, self.pad_list, _NUMPY_MODES[self.padding_mode])
-        padded = np.full(site.known_output_shape(), self.stored_pad_value(site.output), x.dtype)
-        starts = (before for before, _ in self.pad_list)
-        padded[tuple(slice(at, at + size) for at, size in zip(starts, x.shape, strict=True))] = x
-        return padded
+        if self.padding_mode is PaddingMode.Constant or not x.size or not x.ndim:
+            return surrounded(x, self.pad_list, self.stored_pad_value(site.output))
+        return np.pad(x, self.pad_list, _NUMPY_MODES[self.padding_mode])
 
     def stored_pad_value(self, output: TensorInfo) -> Array:
-        if self.pad_value is not None and output.is_quantized:
-            return saturate(round_away(self.pad_value), output.dtype)
-        return encode(self.pad_value or 0.0, output)
+        return _stored(self.pad_value, output)
 
     @classmethod
     def example(cls) -> Example:
         return Example(cls(pad_list=[(1, 1), (2, 1)]), {"input": TensorInfo((3, 4))})
+
+
+@register
+class PadOrCrop(Layer):
+    """ONNX's wider form of Pad. A negative width cuts elements off, the widths may apply to some
+    axes only, and the border can also repeat the edge element (`a a | a b c`) or wrap around from
+    the other side (`b c | a b c`). Cutting comes before padding."""
+
+    family = Family.Movement
+    accepts = ANY
+    values = Values.REQUANTIZED
+    in_armnn = False
+
+    pads: OpenInts = param(doc="The width before each axis, then the width after each.")
+    axes: Ints | None = param(None, "The axes that pads applies to. Left out, all.", is_axis=True)
+    mode: BorderMode = param(BorderMode.Constant, "What the border holds.")
+    pad_value: float | None = _pad_value_param()
+
+    def idle_fields(self) -> set[str]:
+        return set() if self.mode is BorderMode.Constant else {"pad_value"}
+
+    def _widths(self, site: Site) -> dict[int, tuple[Size, Size]]:
+        x = site.input()
+        axes = range(x.rank) if self.axes is None else site.axes("axes", x)
+        if len(self.pads) != (count := 2 * len(axes)):
+            raise Fault(
+                Code.FIELD_LENGTH,
+                f"pads needs two entries for each of {len(axes)} axes, but has {len(self.pads)} "
+                f"({x})",
+                field="pads",
+                suggest=[{"pads": (*self.pads, *[0] * count)[:count]}],
+            )
+        return {
+            axis: (
+                self.term("pads", n, label="before"),
+                self.term("pads", n + len(axes), label="after"),
+            )
+            for n, axis in enumerate(axes)
+        }
+
+    def output_shape(self, site: Site) -> Sizes:
+        sizes = site.input().sizes
+        for axis, (before, after) in self._widths(site).items():
+            kept = sizes[axis] + before.at_most(0) + after.at_most(0)
+            sizes[axis] = sizes[axis] + before + after
+            copies = self.mode is not BorderMode.Constant and kept.is_below(sizes[axis])
+            if kept.is_below(int(copies)):
+                rule = f"leave an element for {self.mode}" if copies else "not cut more than it has"
+                site.report(
+                    Code.OUT_OF_BOUNDS,
+                    f"pads must {rule}, but are {before} and {after} on axis {axis} "
+                    f"({site.input()})",
+                    field="pads",
+                    clashes=[site.input().at(axis)],
+                    suggest=[{"pads": [max(width or 0, 0) for width in self.pads]}],
+                )
+                sizes[axis] = Size(None)
+        return sizes
+
+    def open_shapes(self, site: Site) -> Sequence[Sizes]:
+        waits_for_value = site.feeds.keys() == {"pad_value"}
+        return [self.output_shape(site)] if waits_for_value else super().open_shapes(site)
+
+    def compute(self, site: Site, x: Array) -> Array:
+        kept, widths = [slice(None)] * x.ndim, [(0, 0)] * x.ndim
+        for axis, pair in self._widths(site).items():
+            before, after = (width.value or 0 for width in pair)
+            kept[axis] = slice(max(-before, 0), x.shape[axis] + min(after, 0))
+            widths[axis] = (max(before, 0), max(after, 0))
+        x = x[(*kept, ...)]
+        if self.mode is BorderMode.Constant or not x.ndim:
+            return surrounded(x, widths, _stored(self.pad_value, site.output))
+        return np.pad(x, widths, _NUMPY_MODES[self.mode])
+
+    @classmethod
+    def example(cls) -> Example:
+        return Example(cls(pads=(1, 2, -1, 2), mode="Edge"), {"input": TensorInfo((3, 4))})
