@@ -2,7 +2,7 @@
 
 from enum import auto
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -76,7 +76,7 @@ def _numpy_type(dtype: DataType) -> np.dtype[Any]:
     if dtype is DataType.BFloat16:
         import ml_dtypes
 
-        return np.empty(0, ml_dtypes.bfloat16).dtype
+        return cast(np.dtype[Any], np.dtype(ml_dtypes.bfloat16))
     return np.dtype(_STORAGE[dtype])
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import ANY, FLOATS, QUANTIZED, REALS, Array, DataType
 from armviz.core.encoding import encode, round_away, saturate
 from armviz.core.fields import Card, param
@@ -20,6 +21,7 @@ from armviz.layers.linear_quantization import (
 from armviz.layers.pointwise import Pointwise
 
 __all__ = [
+    "BitCast",
     "Cast",
     "CastLike",
     "Dequantize",
@@ -137,3 +139,32 @@ class CastLike(_Cast):
     @classmethod
     def example(cls) -> Example:
         return Example(cls(), {**Cast.example().inputs, "like": np.zeros(1, np.int32)})
+
+
+@register
+class BitCast(Layer):
+    """Reads each element's bits as another type of the same width, and changes none of them: the
+    Float32 1.0 is the Signed32 1065353216. To keep the values instead, use Cast."""
+
+    family = Family.Conversion
+    values = Values.STORED
+    in_armnn = False
+
+    to: DataType = param(DataType.Signed32, "The output's type.", card=Card.ALWAYS)
+
+    def output_type(self, site: Site) -> DataType:
+        x = site.input()
+        width = x.dtype.numpy.itemsize
+        if self.to.numpy.itemsize != width:
+            raise Fault(
+                Code.INPUT_TYPE,
+                f"the types must have one width, but {x.name} is {x.dtype} ({8 * width} bits) and "
+                f"to is {self.to} ({8 * self.to.numpy.itemsize} bits)",
+                field="to",
+                clashes=[x.at()],
+                suggest=[{"to": f"Signed{8 * width}"}],
+            )
+        return self.to
+
+    def compute(self, site: Site, x: Array) -> Array:
+        return x.view(self.to.numpy)
