@@ -5,7 +5,9 @@ import weakref
 from collections import OrderedDict
 
 from armviz.core.dtypes import Array
-from armviz.core.errors import UsageError
+from armviz.core.errors import TooLargeError, UsageError
+from armviz.core.shapes import Shape, format_shape
+from armviz.core.text import byte_size
 
 DEFAULT_BUDGET = 2 * 10**9
 
@@ -54,6 +56,19 @@ class Cache:
 
 
 CACHE = Cache(DEFAULT_BUDGET)
+
+
+def require_room(shape: Shape, itemsize: int, what: str) -> None:
+    """Refuse a tensor that is larger than the budget, before anything allocates it."""
+    needed = itemsize
+    for size in shape or ():
+        needed *= size or 1  # Workloads allocate along the other axes all the same.
+    if needed > CACHE.budget:
+        raise TooLargeError(
+            f"{what}: {format_shape(shape)} would take {byte_size(needed)}, "
+            f"more than the memory budget of {byte_size(CACHE.budget)}. "
+            "av.set_memory_budget(bytes) raises it."
+        )
 
 
 def set_memory_budget(nbytes: float) -> int:

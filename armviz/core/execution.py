@@ -8,10 +8,10 @@ from typing import TypeAlias
 from numpy.typing import ArrayLike
 
 from armviz.core.boundary import Input
-from armviz.core.cache import CACHE, Cell
+from armviz.core.cache import CACHE, Cell, require_room
 from armviz.core.dtypes import Array
 from armviz.core.encoding import decode
-from armviz.core.errors import BlockedError, DataError, NotFoundError, TooLargeError, UsageError
+from armviz.core.errors import BlockedError, DataError, NotFoundError, UsageError
 from armviz.core.inference import infer
 from armviz.core.layer import Values
 from armviz.core.network import Network
@@ -19,7 +19,7 @@ from armviz.core.node import Handle
 from armviz.core.shapes import compatible, format_shape
 from armviz.core.site import Fact, Site
 from armviz.core.tensor import Tensor, frozen
-from armviz.core.text import byte_size, suggestion
+from armviz.core.text import suggestion
 from armviz.core.workload import run_workload
 
 Progress: TypeAlias = Callable[[int, int], None]
@@ -209,17 +209,7 @@ def _check_runnable(site: Site, target: str) -> None:
     if site.diagnostics and (errors := site.errors):
         raise BlockedError(f"{target} has no value because of this fault: {errors[0].message}")
     for fact in site.facts if site.inputs or not site.operands else ():
-        info = fact.info
-        # Sizes of 0 count as 1: workloads allocate along the other axes all the same.
-        needed = max(info.dtype.numpy.itemsize, 4)
-        for size in info.shape or ():
-            needed *= size or 1
-        if needed > CACHE.budget:
-            raise TooLargeError(
-                f"{site.node.name}: {format_shape(info.shape)} would take {byte_size(needed)}, "
-                f"more than the memory budget of {byte_size(CACHE.budget)}. "
-                "av.set_memory_budget(bytes) raises it."
-            )
+        require_room(fact.info.shape, max(fact.info.dtype.numpy.itemsize, 4), site.node.name)
 
 
 def _infer_with_data(site: Site, stored: Mapping[str, Array]) -> Site:

@@ -1,1 +1,109 @@
-__all__: list[str] = []
+"""Convolutions."""
+
+import numpy as np
+
+from armviz.core.diagnostics import Code
+from armviz.core.layer import Example
+from armviz.core.registry import register
+from armviz.core.site import Site
+from armviz.core.sizes import Size
+from armviz.core.tensor import TensorInfo
+from armviz.layers.fusion import FusedActivation
+from armviz.layers.kernels import Convolving, Filter, Grouped, WeightsLayout
+from armviz.layers.transposed import (
+    TransposeConvolution1d,
+    TransposeConvolution2d,
+    TransposeConvolution3d,
+)
+from armviz.layers.windows import Padding, Sliding1d, Sliding2d, Sliding3d
+
+__all__ = [
+    "Convolution1d",
+    "Convolution2d",
+    "Convolution3d",
+    "DepthwiseConvolution2d",
+    "FusedActivation",
+    "Padding",
+    "TransposeConvolution1d",
+    "TransposeConvolution2d",
+    "TransposeConvolution3d",
+    "WeightsLayout",
+]
+
+_EDGES = np.outer([1, 2, 1], [-1, 0, 1]).astype(np.float32)
+"""Sobel's filter, which answers to vertical edges."""
+
+
+@register
+class Convolution2d(Grouped, Sliding2d):
+    """Slides each filter over an image. At each stop it multiplies the patch under it by its
+    weights, across all input channels, and sums: one output channel a filter. Padding adds zeros
+    around the image, a stride skips stops, and dilation spreads the taps apart. The weights are
+    `[O, H, W, I]` for NHWC and `[O, I, H, W]` for NCHW."""
+
+    @classmethod
+    def example(cls) -> Example:
+        weights = np.stack([_EDGES, _EDGES.T])[..., None]
+        inputs = {"input": TensorInfo((1, 5, 6, 1)), "weights": weights}
+        return Example(cls(data_layout="NHWC"), {**inputs, "bias": np.zeros(2, np.float32)})
+
+
+@register
+class Convolution1d(Grouped, Sliding1d):
+    """A convolution along one axis, such as time. Each filter slides along the sequence and sums
+    its products with all input channels. The weights are `[O, W, I]` for NWC and `[O, I, W]` for
+    NCW."""
+
+    @classmethod
+    def example(cls) -> Example:
+        slope = np.array([[[-1, 0, 1]]], np.float32)
+        return Example(cls(data_layout="NCW"), {"input": TensorInfo((1, 1, 8)), "weights": slope})
+
+
+@register
+class Convolution3d(Grouped, Sliding3d):
+    """A convolution over a volume or a video: each filter slides along the depth as well as the
+    height and width. The weights are `[D, H, W, I, O]` in both layouts."""
+
+    def weights_order(self) -> WeightsLayout:
+        return self.weights_layout or WeightsLayout.KIO
+
+    @classmethod
+    def example(cls) -> Example:
+        mean = np.full((2, 2, 2, 1, 1), 1 / 8, np.float32)
+        inputs = {"input": TensorInfo((1, 3, 4, 5, 1)), "weights": mean}
+        return Example(cls(data_layout="NDHWC"), inputs)
+
+
+@register
+class DepthwiseConvolution2d(Convolving, Sliding2d):
+    """Filters each channel by itself, so channels never mix and the work is a fraction of a full
+    convolution's. The weights are `[1, H, W, I × M]` in both layouts: each input channel has M
+    filters, and output channel `c` reads input channel `c // M`."""
+
+    def weights_order(self) -> WeightsLayout:
+        return WeightsLayout.IKO
+
+    def group_count(self, site: Site) -> int:
+        return site.input().known_shape[self.data_layout.channel_axis(4)]
+
+    def output_channels(self, site: Site, channels: Size, weights: Filter) -> Size:
+        x, source = site.input(), site.input("weights")
+        if weights.inputs.differs_from(1):
+            text = f"depthwise weights must be 1×H×W×channels, but {source}"
+            site.report(Code.CHANNELS, text, clashes=[source.at(0)])
+        filters = weights.outputs.value
+        if filters and channels.value is not None and filters % (channels.value or filters + 1):
+            self.report_channels(
+                site,
+                f"the input's channels must divide the weights' {filters}",
+                clashes=[x.at(self.data_layout.channel_axis(4)), source.at(3)],
+                suggest=self.other_layouts(),
+            )
+        return weights.outputs
+
+    @classmethod
+    def example(cls) -> Example:
+        weights = np.stack([_EDGES, np.full_like(_EDGES, 1 / 9)], -1)[None]
+        inputs = {"input": TensorInfo((1, 5, 6, 2)), "weights": weights}
+        return Example(cls(data_layout="NHWC"), inputs)

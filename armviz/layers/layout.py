@@ -17,6 +17,8 @@ class DataLayout(Choice):
     NHWC = auto()
     NCDHW = auto()
     NDHWC = auto()
+    NCW = auto()
+    NWC = auto()
 
     @property
     def channels_last(self) -> bool:

@@ -1,0 +1,169 @@
+"""The rules that all convolutions share: how weights are laid out and must fit the input."""
+
+import math
+from collections.abc import Sequence
+from enum import auto
+from typing import Any, NamedTuple
+
+from armviz.core.choice import Choice
+from armviz.core.diagnostics import Code
+from armviz.core.dtypes import Array
+from armviz.core.fields import Card, param
+from armviz.core.layer import Family
+from armviz.core.shapes import format_shape
+from armviz.core.site import Site
+from armviz.core.sizes import Size, Sizes
+from armviz.layers.filters import convolve
+from armviz.layers.weights import Weighted
+from armviz.layers.windows import Sliding
+
+__all__ = ["WeightsLayout"]
+
+
+class WeightsLayout(Choice):
+    """The order of the weights' axes: Output channels, Input channels and the Kernel's axes."""
+
+    OKI = auto()
+    OIK = auto()
+    IKO = auto()
+    IOK = auto()
+    KIO = auto()
+    KOI = auto()
+
+    def letters(self, spatial: int) -> str:
+        return self.replace("K", "DHW"[-spatial:])
+
+    def axes(self, spatial: int) -> list[int]:
+        """The axes of the outputs, of the kernel and of the inputs, in that order."""
+        return [*map(self.letters(spatial).index, WeightsLayout.OKI.letters(spatial))]
+
+
+class Filter(NamedTuple):
+    """The weights' sizes, by what they mean."""
+
+    outputs: Size
+    kernel: list[Size]
+    inputs: Size
+
+
+def groups_param() -> Any:
+    doc = "Splits the channels into this many groups, each with its own share of the filters."
+    return param(1, doc, low=1, span=(1, 4), extra=True, advanced=True)
+
+
+def weights_layout_param() -> Any:
+    doc = "The order of the weights' Output, Input and Kernel axes. Left out, it is Arm NN's."
+    return param(None, doc, card=Card.NEVER, extra=True, advanced=True)
+
+
+class Convolving(Weighted, Sliding):
+    """A convolution, in any number of dimensions."""
+
+    family = Family.Convolution
+
+    def weights_order(self) -> WeightsLayout:
+        raise NotImplementedError
+
+    def group_count(self, site: Site) -> int:
+        raise NotImplementedError
+
+    def output_channels(self, site: Site, channels: Size, weights: Filter) -> Size:
+        """Check the weights against the input's channels, and give the output's."""
+        raise NotImplementedError
+
+    @property
+    def weights_axes(self) -> list[int]:
+        return self.weights_order().axes(len(self.directions))
+
+    def output_shapes(self, site: Site) -> Sequence[Sizes]:
+        batch, spatial, channels = self.data_layout.unpack(site.input(), self.rank)
+        weights, axes = site.input("weights"), self.weights_axes
+        sizes = weights.require_rank(self.rank, self.weights_order().letters(len(spatial)))
+        outputs, *kernel, inputs = (sizes[axis] for axis in axes)
+        outputs = self.output_channels(site, channels, Filter(outputs, kernel, inputs))
+        self.check_channels(site, outputs, axes[0])
+        if any(size.is_below(1) for size in kernel):
+            text = f"a kernel needs at least one tap, but {weights}"
+            site.report(Code.WINDOW, text, clashes=[weights.at()])
+            kernel = [Size(None)] * len(kernel)
+        return [self.data_layout.pack(batch, self.output_sizes(site, spatial, kernel), outputs)]
+
+    def output_sizes(self, site: Site, spatial: list[Size], kernel: list[Size]) -> list[Size]:
+        return [
+            self.stops(site, *each) for each in zip(self.directions, spatial, kernel, strict=True)
+        ]
+
+    def report_channels(self, site: Site, rule: str, **details: Any) -> None:
+        """Report weights that do not fit the input's channels."""
+        x, weights = site.input(), site.input("weights")
+        axis = self.data_layout.channel_axis(self.rank)
+        details.setdefault("clashes", [x.at(axis), weights.at(self.weights_axes[-1])])
+        site.report(
+            Code.CHANNELS,
+            f"{rule}, but {x.name} gives {x.shape[axis]} "
+            f"(shape {format_shape(x.shape)}, {self.data_layout}; "
+            f"{weights}, {self.weights_order().letters(len(self.directions))})",
+            **details,
+        )
+
+    def other_layouts(self) -> list[dict[str, Any]]:
+        choices = self.fields()["data_layout"].param.choices
+        return [{"data_layout": other} for other in choices if other is not self.data_layout]
+
+    def kernel_shape(self, site: Site) -> Sequence[int]:
+        shape = site.input("weights").known_shape
+        return [shape[axis] for axis in self.weights_axes[1:-1]]
+
+    def compute(self, site: Site, x: Array, weights: Array, bias: Array | None) -> Array:
+        arranged = weights.astype(x.dtype, copy=False).transpose(self.weights_axes)
+        sums = self.sums(site, self.data_layout.to_channels_last(x), arranged)
+        return self.data_layout.from_channels_last(self.finish(sums, bias))
+
+    def sums(self, site: Site, x: Array, weights: Array) -> Array:
+        """The convolution itself, with channels last in both."""
+        return convolve(x, weights, self.windows(site), self.group_count(site))
+
+    def macs(self, site: Site) -> int:
+        stops = math.prod(window.stops for window in self.windows(site))
+        return site.input().known_shape[0] * stops * math.prod(site.input("weights").known_shape)
+
+
+class Grouped(Convolving):
+    """A convolution whose fields give its groups and the order of its weights."""
+
+    groups: int = groups_param()
+    weights_layout: WeightsLayout | None = weights_layout_param()
+
+    def weights_order(self) -> WeightsLayout:
+        usual = WeightsLayout.OKI if self.data_layout.channels_last else WeightsLayout.OIK
+        return self.weights_layout or usual
+
+    def group_count(self, site: Site) -> int:
+        return self.groups
+
+    def output_channels(self, site: Site, channels: Size, weights: Filter) -> Size:
+        expected = weights.inputs * self.term("groups") if self.groups > 1 else weights.inputs
+        if expected.differs_from(channels):
+            fitting = (channels // weights.inputs).value
+            divides = fitting and not (weights.inputs * fitting).differs_from(channels)
+            self.report_channels(
+                site,
+                f"the weights expect {expected.working} input channels",
+                field="groups" if self.groups > 1 else None,
+                suggest=[*self.other_layouts(), *([{"groups": fitting}] if divides else [])],
+            )
+        else:
+            self.check_groups(site, weights.outputs, "output", self.weights_axes[0])
+        return weights.outputs
+
+    def check_groups(self, site: Site, channels: Size, side: str, axis: int) -> None:
+        if channels.value is not None and channels.value % self.groups:
+            weights = site.input("weights")
+            site.report(
+                Code.DIVISIBLE,
+                f"groups must divide the {channels} {side} channels ({weights}), "
+                f"but is {self.groups}",
+                field="groups",
+                clashes=[weights.at(axis)],
+                suggest=[{"groups": math.gcd(channels.value, self.groups)}],
+            )

@@ -1,0 +1,250 @@
+"""The geometry that convolutions and pools share: a window that slides along each spatial axis."""
+
+from collections.abc import Sequence
+from enum import auto
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from armviz.core.choice import Choice
+from armviz.core.diagnostics import Code
+from armviz.core.dtypes import Array
+from armviz.core.fields import param
+from armviz.core.layer import Layer
+from armviz.core.site import Site
+from armviz.core.sizes import AxisTerm, FieldTerm, Size
+from armviz.layers.layout import DataLayout, layout_param
+
+__all__ = ["Padding"]
+
+
+class Padding(Choice):
+    Explicit = auto()
+    Same = auto()
+    SameLower = auto()
+    Valid = auto()
+
+    @property
+    def is_same(self) -> bool:
+        return self in (Padding.Same, Padding.SameLower)
+
+    def split(self, total: int) -> tuple[int, int]:
+        """Padding shared out before and after an axis. Only Same puts the odd one last."""
+        before = max(total + (self is not Padding.Same), 0) // 2
+        return before, max(total, 0) - before
+
+
+class Window(NamedTuple):
+    """A window on one axis of `size` elements, in numbers. It stops at `stops` positions."""
+
+    size: int
+    stops: int
+    kernel: int
+    stride: int
+    dilation: int
+    before: int
+    after: int
+
+    @property
+    def reach(self) -> int:
+        """How far the windows reach, from the start of the leading padding."""
+        return (self.stops - 1) * self.stride + (self.kernel - 1) * self.dilation + 1
+
+    def taps(self) -> Array:
+        """`[stop, tap]`: the element under each tap. Outside `range(size)` lies padding."""
+        starts = np.arange(self.stops) * self.stride - self.before
+        return np.add.outer(starts, np.arange(self.kernel) * self.dilation)
+
+    def of_tap(self, tap: int) -> tuple[slice, slice]:
+        """The stops at which a tap is on the axis, and the elements that it is on."""
+        return self._inside(tap * self.dilation - self.before, self.stride, self.stops)
+
+    def of_stop(self, stop: int) -> tuple[slice, slice]:
+        """The taps that are on the axis at a stop, and the elements that they are on."""
+        return self._inside(stop * self.stride - self.before, self.dilation, self.kernel)
+
+    def _inside(self, start: int, step: int, count: int) -> tuple[slice, slice]:
+        first, end = max(-(start // step), 0), min(-((start - self.size) // step), count)
+        if first >= end:
+            return slice(0, 0), slice(0, 0)
+        return slice(first, end), slice(start + first * step, start + (end - 1) * step + 1, step)
+
+    def counts(self, with_padding: bool = False) -> Array:
+        """How many taps are on the axis, or on its padding too, at each stop."""
+        low, high = (-self.before, self.size + self.after) if with_padding else (0, self.size)
+        starts = np.arange(self.stops) * self.stride - self.before
+        first = np.maximum(-((starts - low) // self.dilation), 0)
+        end = np.minimum(-((starts - high) // self.dilation), self.kernel)
+        return np.asarray(np.maximum(end - first, 0))
+
+
+class Direction(NamedTuple):
+    """A spatial axis, and the fields that concern it."""
+
+    name: str
+    stride: str
+    dilation: str
+    before: str
+    after: str
+
+
+DEPTH = Direction("depth", "stride_z", "dilation_z", "pad_front", "pad_back")
+HEIGHT = Direction("height", "stride_y", "dilation_y", "pad_top", "pad_bottom")
+WIDTH = Direction("width", "stride_x", "dilation_x", "pad_left", "pad_right")
+
+
+def stride_param(along: Direction, note: str = "", low: int = 1) -> Any:
+    doc = f"How far the window moves along the {along.name}. {note}".strip()
+    return param(1, doc, low=low, span=(1, 4), group="stride")
+
+
+def dilation_param(along: Direction, extra: bool = False) -> Any:
+    doc = f"The distance between the window's taps along the {along.name}."
+    return param(1, doc, low=1, span=(1, 4), group="dilation", extra=extra, advanced=True)
+
+
+def _pad_param(side: str) -> Any:
+    return param(0, f"The padding at the {side}.", low=0, span=(0, 4), group="pad")
+
+
+def _padding_param() -> Any:
+    return param(
+        Padding.Explicit,
+        "Explicit uses the pad fields and Valid pads nothing. Same pads so that only the stride "
+        "changes the size, with the odd element last; SameLower puts it first.",
+        extra=True,
+    )
+
+
+class Sliding(Layer):
+    """A layer with a window. Subclasses have the fields that their `directions` name."""
+
+    directions: ClassVar[tuple[Direction, ...]]
+
+    padding: Padding = _padding_param()
+    if TYPE_CHECKING:  # Each rank declares this field with its own choices.
+        data_layout: DataLayout
+
+    @property
+    def rank(self) -> int:
+        return len(self.directions) + 2
+
+    def idle_fields(self) -> set[str]:
+        if self.padding is Padding.Explicit:
+            return set()
+        return {side for along in self.directions for side in (along.before, along.after)}
+
+    def kernel_shape(self, site: Site) -> Sequence[int]:
+        raise NotImplementedError
+
+    def windows(self, site: Site) -> list[Window]:
+        """The window on each spatial axis, once every size is known."""
+        source, result = site.input().known_shape, site.known_output_shape()
+        axes = self.data_layout.spatial_axes(self.rank)
+        return [
+            self.window(along, source[axis], result[axis], kernel)
+            for along, axis, kernel in zip(
+                self.directions, axes, self.kernel_shape(site), strict=True
+            )
+        ]
+
+    def taps(self, site: Site) -> list[Array]:
+        """For each spatial axis, `[output position, tap]`: the input position read, or -1."""
+        pairs = ((window.taps(), window.size) for window in self.windows(site))
+        return [np.where((taps >= 0) & (taps < size), taps, -1) for taps, size in pairs]
+
+    def window(self, along: Direction, size: int, stops: int, kernel: int) -> Window:
+        stride, dilation = getattr(self, along.stride) or 1, getattr(self, along.dilation)
+        pads = (0, 0)
+        if self.padding is Padding.Explicit:
+            pads = getattr(self, along.before), getattr(self, along.after)
+        elif self.padding.is_same:
+            pads = self.padding.split((stops - 1) * stride + (kernel - 1) * dilation + 1 - size)
+        return Window(size, stops, kernel, stride, dilation, *pads)
+
+    def pads(self, along: Direction) -> list[FieldTerm]:
+        """The explicit pads, if they are in use."""
+        sides = (along.before, along.after) if self.padding is Padding.Explicit else ()
+        return [self.term(side) for side in sides]
+
+    def extent(self, along: Direction, kernel: Size) -> Size:
+        """The distance from a window's first tap to its last, both included."""
+        dilation = self.term(along.dilation)
+        return kernel if dilation.value == 1 else (kernel - 1) * dilation + 1
+
+    def stops(
+        self, site: Site, along: Direction, size: Size, kernel: Size, *, ceiling: bool = False
+    ) -> Size:
+        """How many positions the window takes along one axis."""
+        stride = self.term(along.stride)
+        if self.padding.is_same:
+            return size.ceil_div(stride)
+        padded, extent = sum(self.pads(along), size), self.extent(along, kernel)
+        room = padded - extent
+        steps = room.ceil_div(stride) if ceiling else room // stride
+        if (room if site.is_armnn else steps).is_below(0):
+            self._report_misfit(site, along, padded, extent)
+            return Size(None)
+        return steps + 1
+
+    def _report_misfit(self, site: Site, along: Direction, padded: Size, extent: Size) -> None:
+        lack = (extent - padded).value or 0
+        before, after = (pad.value or 0 for pad in self.pads(along) or (Size(0), Size(0)))
+        wider = {along.before: before + lack // 2, along.after: after + lack - lack // 2}
+        fields = [term.field for term in extent.terms() if isinstance(term, FieldTerm)]
+        sizes = [term for term in (*padded.terms(), *extent.terms()) if isinstance(term, AxisTerm)]
+        site.report(
+            Code.WINDOW,
+            f"the window must fit in the padded input, but its {along.name} is {extent.working} "
+            f"and the input's is {padded.working} ({site.input()}, {self.data_layout})",
+            field=next(iter(fields), None),
+            clashes=[site.input(size.slot).at(size.axis) for size in sizes],
+            suggest=[
+                *({name: 1 if name == along.dilation else padded.value} for name in fields),
+                *([wider] if self.padding is Padding.Explicit else []),
+                {"padding": Padding.Same},
+            ],
+        )
+
+
+class Sliding1d(Sliding):
+    directions = (WIDTH,)
+    in_armnn = False
+
+    data_layout: DataLayout = layout_param(3)
+    stride_x: int = stride_param(WIDTH)
+    pad_left: int = _pad_param("start")
+    pad_right: int = _pad_param("end")
+    dilation_x: int = dilation_param(WIDTH)
+
+
+class Sliding2d(Sliding):
+    directions = (HEIGHT, WIDTH)
+
+    data_layout: DataLayout = layout_param(4)
+    stride_y: int = stride_param(HEIGHT)
+    stride_x: int = stride_param(WIDTH)
+    pad_top: int = _pad_param("top")
+    pad_bottom: int = _pad_param("bottom")
+    pad_left: int = _pad_param("left")
+    pad_right: int = _pad_param("right")
+    dilation_y: int = dilation_param(HEIGHT)
+    dilation_x: int = dilation_param(WIDTH)
+
+
+class Sliding3d(Sliding):
+    directions = (DEPTH, HEIGHT, WIDTH)
+
+    data_layout: DataLayout = layout_param(5)
+    stride_z: int = stride_param(DEPTH)
+    stride_y: int = stride_param(HEIGHT)
+    stride_x: int = stride_param(WIDTH)
+    pad_front: int = _pad_param("front")
+    pad_back: int = _pad_param("back")
+    pad_top: int = _pad_param("top")
+    pad_bottom: int = _pad_param("bottom")
+    pad_left: int = _pad_param("left")
+    pad_right: int = _pad_param("right")
+    dilation_z: int = dilation_param(DEPTH)
+    dilation_y: int = dilation_param(HEIGHT)
+    dilation_x: int = dilation_param(WIDTH)
