@@ -1,0 +1,168 @@
+"""The numbers that sum a tensor up, and the first layer at which they stop being numbers."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from armviz.core.dtypes import FLOATS, Array, stored_range
+from armviz.core.errors import RunError
+from armviz.core.execution import Run
+from armviz.core.node import Handle
+from armviz.core.tensor import Tensor, TensorInfo
+from armviz.core.text import counted
+
+BINS = 48
+_CHUNK = 2**16
+
+
+@dataclass(frozen=True, repr=False)
+class Statistics:
+    """Of all of a tensor's elements. The range, moments and histogram are of real, finite ones."""
+
+    count: int
+    minimum: float | None
+    maximum: float | None
+    mean: float | None
+    std: float | None
+    zeros: float
+    """The share that is real zero."""
+    nans: int
+    infinities: int
+    saturated: float | None
+    """The share stored at an end of a quantized type's range, unless that end is real zero."""
+    histogram: tuple[int, ...]
+    edges: tuple[float, ...]
+    """One more than there are bins, if there are any."""
+
+    def __str__(self) -> str:
+        if not self.count:
+            return "empty"
+        parts = []
+        if self.minimum is not None:
+            parts += [f"{self.minimum:.4g} to {self.maximum:.4g}", f"mean {self.mean:.4g}"]
+            parts += [f"std {self.std:.4g}"]
+        shares = {"zeros": self.zeros, "saturated": self.saturated}
+        parts += [f"{100 * share:.3g}% {what}" for what, share in shares.items() if share]
+        counts = ((self.nans, "NaN"), (self.infinities, "infinity", "infinities"))
+        parts += [counted(*count) for count in counts if count[0]]
+        return ", ".join(parts)
+
+    def __repr__(self) -> str:
+        return f"<Statistics of {counted(self.count, 'value')}: {self}>"
+
+
+def statistics(tensor: Tensor) -> Statistics:
+    """Two passes over every element, a chunk at a time."""
+    count, ends = tensor.array.size, _ends(tensor.info)
+    nans = finite_count = zeros = saturated = 0
+    low, high, mean = math.inf, -math.inf, 0.0
+    for stored, real, finite in _chunks(tensor):
+        nans += np.count_nonzero(np.isnan(real)) if finite.size < real.size else 0
+        zeros += np.count_nonzero(real == 0)
+        saturated += sum(np.count_nonzero((stored == end) & (real != 0)) for end in ends)
+        if finite.size:
+            finite_count += finite.size
+            low, high = min(low, float(finite.min())), max(high, float(finite.max()))
+            mean += float((finite / count).sum())
+    spread: tuple[Any, ...] = (None,) * 4
+    histogram: tuple[int, ...] = ()
+    edges: tuple[float, ...] = ()
+    if finite_count:
+        mean = min(max(mean * (count / finite_count), low), high)
+        edges = _edges(tensor.info, low, high)
+        std, histogram = _distribution(tensor, mean, edges)
+        spread = low, high, mean, std
+    return Statistics(
+        count,
+        *spread,
+        zeros=int(zeros) / max(count, 1),
+        nans=int(nans),
+        infinities=count - finite_count - int(nans),
+        saturated=int(saturated) / max(count, 1) if ends else None,
+        histogram=histogram,
+        edges=edges,
+    )
+
+
+def _ends(info: TensorInfo) -> tuple[int, ...]:
+    return stored_range(info.dtype) if info.is_quantized else ()
+
+
+def _chunks(tensor: Tensor) -> Iterator[tuple[Array, Array, Array]]:
+    """Runs of stored values, their real values, and the finite ones among those, as float64."""
+    info, array = tensor
+    encoding = [np.asarray(part, np.float32) for part in (info.scale, info.offset)]
+    if info.quantization_dim is not None:
+        array = np.moveaxis(array, info.quantization_dim, -1)
+    runs: Any = np.nditer(
+        [array, *encoding],
+        ["external_loop", "buffered", "zerosize_ok"],
+        op_dtypes=[np.float64] * 3,
+        casting="unsafe",
+        buffersize=_CHUNK,
+    )
+    for stored, scale, offset in runs:
+        real = (stored - offset) * scale if info.is_quantized else stored
+        is_finite = np.isfinite(real)
+        yield stored, real, real if is_finite.all() else real[is_finite]
+
+
+def _edges(info: TensorInfo, low: float, high: float) -> tuple[float, ...]:
+    """Equal bins. Where values come in steps, each bin holds equally many, or it would be a comb."""
+    if low == high:
+        margin = abs(low) / 2 or 0.5
+        return low - margin, high + margin
+    if info.dtype in FLOATS or isinstance(info.scale, tuple) or high - low > 2**24 * info.scale:
+        return tuple(low * (1 - n / BINS) + high * (n / BINS) for n in range(BINS + 1))
+    levels = round((high - low) / info.scale) + 1
+    per_bin = math.ceil(levels / BINS)
+    return tuple(low + (n - 0.5) * info.scale for n in range(0, levels + per_bin, per_bin))
+
+
+def _distribution(
+    tensor: Tensor, mean: float, edges: tuple[float, ...]
+) -> tuple[float, tuple[int, ...]]:
+    """The standard deviation and the histogram, in units that keep float64's largest finite."""
+    bins, unit = len(edges) - 1, min(max(abs(edges[0]), abs(edges[-1])), 1e308)
+    start, stop = edges[0] / unit, edges[-1] / unit
+    counts, squares = np.zeros(bins, np.int64), 0.0
+    for _, _, finite in _chunks(tensor):
+        scaled = finite / unit
+        positions = (scaled - start) * (bins / (stop - start or 1))
+        counts += np.bincount(positions.astype(np.intp).clip(0, bins - 1), minlength=bins)
+        squares += float(np.square(scaled - mean / unit).sum())
+    return math.sqrt(squares / counts.sum()) * unit, tuple(counts.tolist())
+
+
+def computed_tensors(run: Run) -> Iterator[tuple[Handle, Tensor]]:
+    """Every tensor that has a value, producers first."""
+    missing: set[str] = set()
+    for node in run.network:
+        if any(source.layer in missing for source in node.sources()):
+            missing.add(node.name)
+            continue
+        try:
+            for index in range(len(run.network.site(node.name).facts)):
+                yield (handle := Handle(node.name, index)), run.tensor(handle)
+        except RunError:
+            missing.add(node.name)
+
+
+def first_nan(run: Run) -> str | None:
+    """The first layer that has a NaN in an output, and so has none in an input."""
+    return _first_with(run, np.isnan)
+
+
+def first_infinity(run: Run) -> str | None:
+    """The first layer that has an infinity in an output, and so has none in an input."""
+    return _first_with(run, np.isinf)
+
+
+def _first_with(run: Run, test: Callable[[Array], Array]) -> str | None:
+    for handle, (info, array) in computed_tensors(run):
+        if info.dtype in FLOATS and test(array).any():
+            return handle.layer
+    return None
