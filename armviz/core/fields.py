@@ -1,14 +1,15 @@
 """Descriptor fields. A field's annotation and `param` drive its checks, form, card and docs."""
 
 import dataclasses
+import inspect
 import numbers
 import typing
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import MISSING, dataclass
 from enum import Enum, auto
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from armviz.core.choice import Choice
 from armviz.core.dtypes import DataType, data_type
 from armviz.core.errors import UsageError
 from armviz.core.shapes import parse_numbers
+from armviz.core.tensor import Tensor
+from armviz.core.text import suggestion
 
 Ints: TypeAlias = tuple[int, ...]
 OpenInts: TypeAlias = tuple[int | None, ...]
@@ -61,8 +64,13 @@ class Param:
     """Folded away in the form while it has its default."""
 
 
+_OPTIONS = [option.name for option in dataclasses.fields(Param)]
+
+
 def param(default: Any = MISSING, doc: str = "", **options: Any) -> Any:
     """Declare a field; `options` are those of `Param`. Without a default it is required."""
+    for name in options.keys() - _OPTIONS:
+        raise UsageError(f"param has no option {name!r}. {suggestion(name, _OPTIONS)}")
     return dataclasses.field(default=default, metadata={"param": Param(doc, **options)})
 
 
@@ -160,12 +168,17 @@ def fields_of(layer_class: type) -> dict[str, Field]:
 def _describe(field: "dataclasses.Field[Any]", hint: Any) -> Field:
     hint, optional = _without_none(hint)
     depth, pairs, open_entries = 0, False, False
-    while typing.get_origin(hint) in (tuple, list):
+    while typing.get_origin(hint) in (tuple, list, Sequence):
         arguments = typing.get_args(hint)
         depth, pairs = depth + 1, len(arguments) == 2 and arguments[1] is not ...
         hint, open_entries = _without_none(arguments[0])
-    if not isinstance(hint, type) or depth > 2:
-        raise UsageError(f"The field {field.name} needs a simpler annotation than {field.type}.")
+    hint = _base_type(hint)
+    if hint is None or depth > 2:
+        raise UsageError(
+            f"The field {field.name} cannot be a {inspect.formatannotation(field.type)}. Use int, "
+            'float, bool, str, Literal["a", "b"], or a list of one, such as list[int]. '
+            "A tensor is not a field: add it to the layer's slots."
+        )
     options = field.metadata.get("param", Param())
     described = Field(
         field.name, field.default, options, hint, depth, pairs, optional, open_entries
@@ -173,6 +186,17 @@ def _describe(field: "dataclasses.Field[Any]", hint: Any) -> Field:
     if described.required:
         return described
     return dataclasses.replace(described, default=described.coerce(field.default))
+
+
+def _base_type(hint: Any) -> type | None:
+    """The class of a single value, if forms and saved files can hold it."""
+    options = typing.get_args(hint)
+    if typing.get_origin(hint) is Literal and all(isinstance(each, str) for each in options):
+        return cast(type, cast(Any, Choice)("choice", {option: option for option in options}))
+    if not isinstance(hint, type):
+        return None
+    is_ours = hint.__module__.startswith("armviz.") and hint is not Tensor
+    return hint if hint in _NOUNS or issubclass(hint, Choice) or is_ours else None
 
 
 def _without_none(hint: Any) -> tuple[Any, bool]:

@@ -107,7 +107,14 @@ class Layer:
     __signature__ = _ClassSignature()
 
     def __init_subclass__(cls) -> None:
-        dataclass(cls, frozen=True, init=False, repr=False, eq=False)
+        if cls.is_built_in():
+            _make_dataclass(cls)
+            return
+        from armviz.core.authoring import check_class, tidy_class
+
+        tidy_class(cls)
+        _make_dataclass(cls)
+        check_class(cls)
 
     def __init__(self, *positional: object, **given: Any) -> None:
         fields = self.fields()
@@ -124,7 +131,10 @@ class Layer:
         fields = self.fields()
         for name, value in changes.items():
             if name not in fields:
-                raise UsageError(f"{self.kind} has no field {name!r}. {suggestion(name, fields)}")
+                hint = suggestion(name, fields)
+                if name in vars(type(self)) and not self.is_built_in():
+                    hint = f"To make it one, give it a type in the class: `{name}: int = ...`."
+                raise UsageError(f"{self.kind} has no field {name!r}. {hint}")
             self.__dict__[name] = fields[name].coerce(value)
 
     # The descriptor
@@ -232,6 +242,11 @@ class Layer:
 
     @classmethod
     def example(cls) -> Example:
+        if required := [name for name, spec in cls.fields().items() if spec.required]:
+            raise UsageError(
+                f"{cls.__name__} has no example. Give {listing(required)} a default, "
+                "or add a classmethod example() that returns an av.Example."
+            )
         names = [f"{slot.name}0" if slot.many else slot.name for slot in cls.slots]
         return Example(cls(), dict.fromkeys(names, TensorInfo((3, 4))))
 
@@ -242,3 +257,12 @@ class Layer:
     @classmethod
     def moves_data(cls) -> bool:
         return cls.values in (Values.REQUANTIZED, Values.COPIED)
+
+    @classmethod
+    def is_built_in(cls) -> bool:
+        return cls.__module__.startswith("armviz.")
+
+
+def _make_dataclass(cls: type[Layer]) -> None:
+    cls.__doc__ = cls.__doc__ or " "  # Or dataclass would write one, which is no explanation.
+    dataclass(cls, frozen=True, init=False, repr=False, eq=False)

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any, TypeVar
 
 from armviz.core.errors import NotFoundError, UsageError
-from armviz.core.layer import Example, Family, Layer
+from armviz.core.layer import Example, Layer
 from armviz.core.text import suggestion
 
 LayerClass = TypeVar("LayerClass", bound=type[Layer])
@@ -33,11 +34,13 @@ ALIASES: dict[str, Alias] = {}
 
 def register(layer_class: LayerClass) -> LayerClass:
     """Class decorator. A user's layer may be registered again, as when its cell is rerun."""
+    if not (isinstance(layer_class, type) and issubclass(layer_class, Layer)):
+        raise UsageError(f"register takes a subclass of av.Layer, not {layer_class!r}.")
+    if not layer_class.is_built_in():
+        import_module("armviz.layers")  # So that a clash of names shows now.
     name = layer_class.__name__
-    if name in ALIASES or (name in LAYERS and LAYERS[name].__module__.startswith("armviz.")):
+    if name in ALIASES or (name in LAYERS and LAYERS[name].is_built_in()):
         raise UsageError(f"armviz already has a layer named {name}.")
-    if layer_class.family is Family.Custom:
-        layer_class.in_armnn = False
     LAYERS[name] = layer_class
     return layer_class
 
