@@ -28,7 +28,7 @@ def as_shape(value: ShapeLike) -> Shape:
     if value is None:
         return None
     try:
-        sizes = parse_numbers(value) if isinstance(value, str) else value
+        sizes: Iterable[Any] = parse_numbers(value) if isinstance(value, str) else value
         shape = tuple(None if size in (None, -1) else operator.index(size) for size in sizes)
     except (TypeError, ValueError):
         raise UsageError(f"{value!r} is not a shape, like (1, 224, 224, 3).") from None

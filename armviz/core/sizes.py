@@ -15,7 +15,7 @@ Sizes: TypeAlias = "Iterable[SizeLike] | None"
 Token: TypeAlias = "str | Term"
 
 _PRECEDENCE = {"+": 1, "−": 1, "×": 2}
-_BRACKETS = {"floor": "⌊⌋", "ceil": "⌈⌉"}
+_BRACKETS = {"floor": ("⌊", "⌋"), "ceil": ("⌈", "⌉")}
 
 
 class Size:

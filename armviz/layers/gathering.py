@@ -84,7 +84,7 @@ class Gather(Indexing):
         check_indices(indices, [params.shape[axis]], axis)
         if not batches:
             return np.asarray(params.take(indices.astype(np.intp), axis), params.dtype)
-        picked = np.moveaxis(params, axis, batches)[
+        picked: Array = np.moveaxis(params, axis, batches)[
             (*_batch_index(indices.shape, batches), indices)
         ]
         skipped = range(indices.ndim, indices.ndim + axis - batches)
@@ -119,7 +119,8 @@ class GatherNd(Indexing):
         batches = self.batch_dims
         addressed = params.shape[batches : batches + indices.shape[-1]]
         check_indices(indices, addressed, batches, signed=_signed(site))
-        picked = params[(*_batch_index(indices.shape[:-1], batches), *coordinates(indices), ...)]
+        index = (*_batch_index(indices.shape[:-1], batches), *coordinates(indices))
+        picked = np.asarray(params[index], params.dtype)
         return picked if addressed else np.broadcast_to(picked, site.known_output_shape())
 
     @classmethod

@@ -98,6 +98,6 @@ def element_axis(site: Site) -> int:
 def element_index(x: Array, indices: Array, axis: int) -> tuple[Array, ...]:
     """The NumPy index of each element's own position, with `indices` in place of one axis."""
     check_indices(indices, [x.shape[axis]], axis % x.ndim)
-    index = list(np.indices(indices.shape, sparse=True))
+    index: list[Array] = list(np.indices(indices.shape, sparse=True))
     index[axis] = indices
     return tuple(index)

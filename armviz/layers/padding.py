@@ -195,7 +195,7 @@ class PadOrCrop(Layer):
             before, after = (width.value or 0 for width in pair)
             kept[axis] = slice(max(-before, 0), x.shape[axis] + min(after, 0))
             widths[axis] = (max(before, 0), max(after, 0))
-        x = x[(*kept, ...)]
+        x = np.asarray(x[tuple(kept)], x.dtype)
         if self.mode is BorderMode.Constant or not x.ndim:
             return surrounded(x, widths, _stored(self.pad_value, site.output))
         return np.pad(x, widths, _NUMPY_MODES[self.mode])

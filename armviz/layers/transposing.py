@@ -140,8 +140,7 @@ class ReverseV2(_Reordering):
     def output_shape(self, site: Site) -> Sizes:
         x, axes = site.input(), site.input("axes")
         if axes.has_rank and axes.rank > 1:
-            text = f"axes must be a list, but {axes}"
-            site.report(Code.RANK, text, clashes=[axes.at()])
+            site.report(Code.RANK, f"axes must be a list, but {axes}", clashes=[axes.at()])
         elif not site.errors and axes.value is not None and (text := _bad_axes(axes.value, x.rank)):
             site.report(Code.AXIS, f"{text} and {x}", clashes=[axes.at()])
         return x.sizes
