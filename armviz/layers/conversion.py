@@ -1,7 +1,5 @@
 """Layers that change a tensor's type and keep its shape."""
 
-from typing import Any
-
 import numpy as np
 
 from armviz.core.diagnostics import Code, Fault
@@ -11,7 +9,6 @@ from armviz.core.fields import Card, param
 from armviz.core.layer import Example, Family, Layer, Slot, Values
 from armviz.core.registry import register
 from armviz.core.site import Site
-from armviz.core.sizes import Sizes
 from armviz.core.tensor import TensorInfo
 from armviz.layers.linear_quantization import (
     DequantizeLinear,
@@ -81,30 +78,24 @@ class Dequantize(Layer):
         return Example(cls(), {"input": TensorInfo((3, 4), DataType.QAsymmU8, 0.1, 128)})
 
 
-class _Cast(Pointwise):
-    """Converts the stored numbers of its first input to the output's type."""
+def _cast(site: Site, x: Array) -> Array:
+    target = site.output.dtype
+    if site.input().dtype in _HALF_FLOATS:
+        x = x.astype(np.float32)
+    if target in QUANTIZED and site.is_armnn:
+        return saturate(round_away(x.astype(np.float32)), target)
+    return encode(x, TensorInfo(None, target.numpy))
+
+
+@register
+class Cast(Pointwise):
+    """Converts each stored number to another type, and ignores scales and offsets: unlike
+    Dequantize, it turns a stored 200 into 200.0. Floats become integers by dropping the fraction,
+    though Arm NN rounds and clamps for a quantized type. Anything but zero becomes true."""
 
     family = Family.Conversion
     accepts = ANY
     values = Values.STORED
-
-    def output_shape(self, site: Site) -> Sizes:
-        return site.input().sizes
-
-    def compute(self, site: Site, x: Array, *unused: Array) -> Array:
-        source, target = site.input().dtype, site.output.dtype
-        if source in _HALF_FLOATS:
-            x = x.astype(np.float32)
-        if target in QUANTIZED and site.is_armnn:
-            return saturate(round_away(x.astype(np.float32)), target)
-        return encode(x, TensorInfo(None, target.numpy))
-
-
-@register
-class Cast(_Cast):
-    """Converts each stored number to another type, and ignores scales and offsets: unlike
-    Dequantize, it turns a stored 200 into 200.0. Floats become integers by dropping the fraction,
-    though Arm NN rounds and clamps for a quantized type. Anything but zero becomes true."""
 
     to: DataType | None = param(
         None, "The output's type. Left out, it is the declared one.", extra=True, card=Card.ALWAYS
@@ -116,6 +107,9 @@ class Cast(_Cast):
         declared = site.node.declaration(0)
         return site.input().dtype if declared is None else declared.dtype
 
+    def compute(self, site: Site, x: Array) -> Array:
+        return _cast(site, x)
+
     @classmethod
     def example(cls) -> Example:
         values = np.array([[-2.7, -1.5, -0.4, 0], [0.4, 1.5, 2.7, 300]], np.float32)
@@ -123,18 +117,20 @@ class Cast(_Cast):
 
 
 @register
-class CastLike(_Cast):
+class CastLike(Layer):
     """A Cast to the type of its second input, whose values and shape do not matter."""
 
+    family = Family.Conversion
     slots = (Slot("input"), Slot("like", data=False))
+    accepts = ANY
+    values = Values.STORED
     in_armnn = False
 
     def output_type(self, site: Site) -> DataType:
         return site.input("like").dtype
 
-    def foresee(self, site: Site) -> Any:
-        x = site.input().value
-        return None if x is None else self.compute(site, x).tolist()
+    def compute(self, site: Site, x: Array, like: Array) -> Array:
+        return _cast(site, x)
 
     @classmethod
     def example(cls) -> Example:
