@@ -55,14 +55,20 @@ def saturate(whole: ArrayLike, dtype: DataType) -> Array:
 
 def _quantize(real: Array, info: TensorInfo) -> Array:
     offset = _along_axis(info.offset, info, real.ndim)
-    steps = round_away(
-        real.astype(np.float32, copy=False) / _along_axis(info.scale, info, real.ndim)
-    )
+    scale = _along_axis(info.scale, info, real.ndim)
+    steps = np.asarray(real.astype(np.float32, copy=False) / scale)
     if info.dtype.numpy.itemsize > 2:
-        return saturate(steps.astype(np.float64) + offset, info.dtype)
-    steps += offset
+        return saturate(round_away(steps).astype(np.float64) + offset, info.dtype)
     low, high = stored_range(info.dtype)
-    return np.clip(steps, low, high, out=steps).astype(info.dtype.numpy)
+    steps.clip(low - offset, high - offset, out=steps)
+    # A tie this small has a last bit of 0. Setting that bit moves it outwards and moves nothing
+    # else across a tie, so the quick `rint` rounds as `round_away` does.
+    bits = steps.view(np.uint32)
+    bits |= 1
+    np.rint(steps, out=steps)
+    if info.offset != 0:
+        steps += offset
+    return steps.astype(info.dtype.numpy)
 
 
 def _along_axis(value: float | tuple[float, ...], info: TensorInfo, rank: int) -> Array:

@@ -16,9 +16,26 @@ from armviz.core.registry import alias, register
 from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes
 from armviz.core.tensor import TensorInfo
+from armviz.layers.interpolation import (
+    AspectRatio,
+    Coordinates,
+    Interpolate,
+    InterpolationMode,
+    NearestMode,
+    blend,
+)
 from armviz.layers.layout import DataLayout, layout_param
 
-__all__ = ["Resize", "ResizeBilinear", "ResizeMethod"]
+__all__ = [
+    "AspectRatio",
+    "Coordinates",
+    "Interpolate",
+    "InterpolationMode",
+    "NearestMode",
+    "Resize",
+    "ResizeBilinear",
+    "ResizeMethod",
+]
 
 
 class ResizeMethod(Choice):
@@ -104,13 +121,10 @@ class Resize(Layer):
         return x
 
     def _resample(self, x: Array, axis: int, sampling: Sampling) -> Array:
-        lower = x.take(sampling.lower, axis)
         if self.method is ResizeMethod.NearestNeighbor:
-            return lower
-        weight = sampling.weight.reshape(-1, *[1] * (3 - axis))
-        blend: Array = lower * (1 - weight)
-        blend += x.take(sampling.upper, axis) * weight
-        return blend
+            return x.take(sampling.lower, axis)
+        weights = (1 - sampling.weight, sampling.weight)
+        return blend(x, axis, (sampling.lower, sampling.upper), weights)
 
     @classmethod
     def example(cls) -> Example:
