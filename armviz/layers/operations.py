@@ -9,6 +9,7 @@ import numpy as np
 from armviz.core.choice import Choice
 from armviz.core.dtypes import ANY, BOOLEAN, INTEGERS, NUMBERS, Array, DataType
 from armviz.core.errors import DataError
+from armviz.layers.curves import erf
 
 
 class UnaryOperation(Choice):
@@ -161,6 +162,7 @@ KERNELS: dict[Choice, Kernel] = {
     UnaryFunction.BitwiseNot: Kernel(np.invert, INTEGERS),
     UnaryFunction.Cos: _real(np.cos),
     UnaryFunction.Cosh: _real(np.cosh),
+    UnaryFunction.Erf: _real(erf),
     UnaryFunction.Expm1: _real(np.expm1),
     UnaryFunction.IsInf: Kernel(np.isinf, is_test=True),
     UnaryFunction.IsNaN: Kernel(np.isnan, is_test=True),
