@@ -15,6 +15,7 @@ from armviz.core.shapes import MAX_RANK, format_list
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import Size, Sizes, product
 from armviz.core.tensor import TensorInfo
+from armviz.layers.boxes import nearest_divisors
 
 __all__ = ["Dropout", "ExpandDims", "Flatten", "Identity", "Reshape", "Squeeze"]
 
@@ -99,13 +100,16 @@ class Reshape(_Reshaping):
         """Targets that differ in one size, the smallest change first."""
         if count is None or len(sizes) > MAX_RANK:
             return []
-        target = [1 if size.value in (-1, None) else size.value or 0 for size in sizes]
+        given = {axis: s.value for axis, s in enumerate(sizes) if s.value not in (-1, None)}
         options = []
-        for axis, size in enumerate(target):
-            others = math.prod(target[:axis] + target[axis + 1 :])
+        for axis, size in given.items():
+            others = math.prod(value or 0 for other, value in given.items() if other != axis)
             if others and count % others == 0:
-                fitting = with_entry(self.target_shape, [axis], count // others)
-                options.append((size == 1, abs(count // others - size), fitting))
+                fitting = count // others
+                if len(given) < len(sizes):  # An open size takes up the rest.
+                    fitting = nearest_divisors(fitting, size or 1)[0]
+                change = abs(fitting - (size or 0))
+                options.append((size == 1, change, with_entry(self.target_shape, [axis], fitting)))
         options.sort(key=lambda option: option[:2])
         return [{"target_shape": fitting} for *_, fitting in options] or [{"target_shape": [count]}]
 
