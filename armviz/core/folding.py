@@ -23,7 +23,7 @@ def with_known_values(site: Site) -> tuple[Fact, ...]:
     """The site's facts, each with its value if that can be known now."""
     try:
         values = _known_values(site)
-    except (RunError, NotKnown):  # The run reports it, should anyone ask for this value.
+    except (RunError, NotKnown, OverflowError):  # The run reports it, if anyone asks for this.
         return site.facts
     if values is None:
         return site.facts
@@ -117,4 +117,4 @@ def _narrowed(values: Any, fact: Fact) -> Array:
     entries = np.asarray(values, object).reshape(fact.info.shape)
     if None in entries.ravel().tolist():
         return frozen(entries)
-    return frozen(np.array(entries.tolist()).astype(fact.info.dtype.numpy).reshape(entries.shape))
+    return frozen(entries.astype(fact.info.dtype.numpy))

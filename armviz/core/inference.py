@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, TypeVar, cast
 
 from armviz.core.declarations import settle_output
 from armviz.core.diagnostics import Code, Fault
 from armviz.core.errors import UsageError
-from armviz.core.fields import Field, entries
+from armviz.core.fields import Field, entries, fields_of
 from armviz.core.folding import SMALL, known_entries, with_known_values
 from armviz.core.layer import Slot
 from armviz.core.node import Node, Options
 from armviz.core.ranges import fields_in_range
-from armviz.core.shapes import MAX_RANK, is_known
+from armviz.core.shapes import MAX_RANK, format_list, is_known
 from armviz.core.site import NOTHING_KNOWN, Fact, NotKnown, Operand, Site
 from armviz.core.sizes import Size, as_size
 
@@ -48,7 +49,7 @@ def _infer(node: Node, given: Mapping[str, Fact], options: Options) -> Site:
     _connect(site, given)
     fed = not site.feeds or _attempt(site, _feed)
     types = _attempt(site, site.layer.output_types)
-    in_range = fields_in_range(site)
+    in_range = fields_in_range(site) and _without_gaps(site)
     rule = site.layer.output_shapes if fed and in_range else site.layer.open_shapes
     count = node.layer.output_count()
     site.sizes = _attempt(site, lambda site: _as_sizes(rule(site), count)) or [None] * count
@@ -127,6 +128,28 @@ def _fed_value(operand: Operand, field: Field | None) -> Any:
     if field.depth == 0 and len(flat) == 1:
         return float(flat[0]) if field.base is float and flat[0] is not None else flat[0]
     return flat if field.depth == 1 and operand.shape == (len(flat), 1) else value
+
+
+def _without_gaps(site: Site) -> bool:
+    """Report unknown entries in a field that no tensor feeds: no run would ever fill them."""
+    layer = site.node.layer
+    for name in _open_fields(cast(type, type(layer))) if site.operands else ():
+        given = getattr(layer, name) or ()
+        if None in given and name not in site.feeds:
+            repairs = [[n if each is None else each for each in given] for n in (-1, 1)]
+            site.report(
+                Code.FIELD_VALUE,
+                f"{name} needs a number for every entry, but is {format_list(given)}",
+                field=name,
+                suggest=[{name: repair} for repair in repairs],
+            )
+            return False
+    return True
+
+
+@cache
+def _open_fields(layer_class: type) -> list[str]:
+    return [name for name, field in fields_of(layer_class).items() if field.open_entries]
 
 
 def _as_sizes(shapes: Sequence[Any], count: int) -> list[list[Size] | None]:

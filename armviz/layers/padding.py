@@ -186,7 +186,7 @@ class PadOrCrop(Layer):
         return sizes
 
     def open_shapes(self, site: Site) -> Sequence[Sizes]:
-        waits_for_value = site.feeds.keys() == {"pad_value"}
+        waits_for_value = site.feeds.keys() == {"pad_value"} and not site.errors
         return [self.output_shape(site)] if waits_for_value else super().open_shapes(site)
 
     def compute(self, site: Site, x: Array) -> Array:

@@ -123,11 +123,12 @@ class StridedSlice(Layer):
         return own
 
     def output_shape(self, site: Site) -> Sizes:
-        return site.scalar_if_empty([cut.size for cut in self._cuts(site) if cut.size is not None])
+        sizes = [cut.size for cut in self._cuts(site) if cut.size is not None]
+        return site.scalar_if_empty(sizes) if site.input().rank else sizes
 
     def open_shapes(self, site: Site) -> list[Sizes]:
         x = site.input()
-        if self.shrink_axis_mask or self.new_axis_mask:
+        if any(getattr(self, m) or m in site.feeds for m in ("shrink_axis_mask", "new_axis_mask")):
             return [None]
         if self.axes is None or "axes" in site.feeds:
             return [[None] * x.rank]

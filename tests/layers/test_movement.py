@@ -110,6 +110,7 @@ NHWC = {"data_layout": "NHWC"}
 FAULTS = [
     (L.Reshape(target_shape=(1, 5, 2)), [(3, 4)], "12 elements", {"target_shape": (1, 6, 2)}),
     (L.Reshape(target_shape=(5, -1)), [(3, 4)], "multiple of 5", {"target_shape": (6, -1)}),
+    (L.Reshape(target_shape=(None, 2)), [(3, 4)], "[?, 2]", {"target_shape": (-1, 2)}),
     (L.Squeeze(axes=(0, 1)), [(1, 3)], "axis 1 has size 3", {"axes": (0,)}),
     (L.Concat(), [(2, 3), (2, 4)], "2×3 and x1 gives 2×4", {"concat_axis": 1}),
     (L.Concat(view_origins=[[0], [1]]), [(2,), (2,)], "overlap", {"view_origins": None}),
