@@ -10,4 +10,12 @@ def dialect_named(name: str | Dialect) -> Dialect:
     match str(name).replace(" ", "").lower():
         case "armnn":
             return ARMNN
+        case "tflite":
+            from armviz.formats.tflite.rules import TFLITE
+
+            return TFLITE
+        case "onnx":
+            from armviz.formats.onnx.rules import ONNX
+
+            return ONNX
     raise UsageError(f"{name!r} is not a dialect. Choose from ArmNN, TFLite or ONNX.")

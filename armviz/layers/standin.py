@@ -1,1 +1,78 @@
-__all__: list[str] = []
+"""StandIn: the place of an operator that armviz cannot compute."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from armviz.core.diagnostics import Code, Severity
+from armviz.core.dtypes import ANY, Array
+from armviz.core.errors import NoWorkloadError
+from armviz.core.fields import Card, param
+from armviz.core.layer import Example, Family, Layer, Slot, Values
+from armviz.core.node import MAX_SLOTS
+from armviz.core.registry import register
+from armviz.core.site import Site
+from armviz.core.sizes import Sizes
+from armviz.core.tensor import TensorInfo
+
+__all__ = ["StandIn"]
+
+
+@register
+class StandIn(Layer):
+    """Holds the place of an operator that armviz cannot compute. Its outputs have the shapes and
+    types that are declared for them, so the layers after it are still checked. It has no values,
+    but all that does not depend on it still runs."""
+
+    family = Family.Control
+    slots = (Slot("input", optional=True, many=True),)
+    accepts = ANY
+    values = Values.STORED
+    keeps_axes = False
+
+    num_inputs: int | None = param(
+        None, "Checked against the connected inputs, if given.", low=0, card=Card.NEVER
+    )
+    num_outputs: int = param(1, "How many outputs it has.", low=0, span=(0, 8), card=Card.NEVER)
+    operator: str = param("", "The name of the operator.", extra=True, card=Card.NEVER)
+    reason: str = param("", "Why it cannot be computed.", extra=True, card=Card.NEVER)
+
+    @property
+    def title(self) -> str:
+        return self.operator or self.kind
+
+    @property
+    def _excuse(self) -> str:
+        reason = f": {self.reason}" if self.reason else ""
+        return f"armviz cannot compute {self.operator or 'a StandIn'}{reason}"
+
+    def output_count(self) -> int:
+        return min(max(self.num_outputs, 0), MAX_SLOTS)
+
+    def output_types(self, site: Site) -> Sequence[Any]:
+        site.report(Code.UNSUPPORTED, self._excuse, severity=Severity.Warning)
+        return [site.node.declaration(index) for index in range(self.output_count())]
+
+    def output_shapes(self, site: Site) -> Sequence[Sizes]:
+        site.repeats("num_inputs", len(site.inputs), "the number of connected inputs")
+        if self.num_outputs > MAX_SLOTS:
+            text = f"num_outputs must be at most {MAX_SLOTS:,}, but is {self.num_outputs:,}"
+            site.report(Code.FIELD_VALUE, text, field="num_outputs", suggest=[{"num_outputs": 1}])
+        elif site.is_armnn and site.node.claim is None:
+            self._check_declared(site)
+        return [None] * self.output_count()
+
+    def _check_declared(self, site: Site) -> None:
+        for index in range(self.output_count()):
+            declared = site.node.declaration(index)
+            if declared is None or declared.shape is None:
+                text = f"a StandIn's shapes must be declared, but output {index} has none"
+                site.report(Code.UNDECLARED_SHAPE, text)
+                return
+
+    def compute(self, site: Site, *inputs: Array) -> Array:
+        raise NoWorkloadError(f"{self._excuse}.")
+
+    @classmethod
+    def example(cls) -> Example:
+        layer = cls(operator="MyOperator")
+        return Example(layer, {"input0": TensorInfo((3, 4))}, [TensorInfo((3, 2))])

@@ -1,0 +1,234 @@
+"""Builds a network from a file's operators: their order, names, constants and declarations."""
+
+import heapq
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from armviz.core.boundary import Constant, Input
+from armviz.core.dtypes import Array, DataType, data_type
+from armviz.core.errors import FormatError
+from armviz.core.network import Network
+from armviz.core.node import MAX_SLOTS, Dialect, FileClaim, Handle, Node, Options, Origin
+from armviz.core.site import NOTHING_KNOWN, Fact
+from armviz.core.tensor import Tensor, TensorInfo, frozen
+from armviz.formats.importing import Op, Operand, Operator, Unsupported, Use
+from armviz.layers.standin import StandIn
+
+MAX_LAYERS = 200_000
+MAX_NESTING = 16
+
+# What an entry runs into when a damaged file gives it operands that its operator cannot have.
+_MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+
+class Builder:
+    """One graph of a file. A key is the format's way to refer to a tensor.
+
+    Constants become layers only when a slot reads them, so one that went into a field leaves none.
+    """
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.network = Network(Options(dialect=dialect))
+        self.handles: dict[Hashable, Handle] = {}
+        self.needed: set[Hashable] = set()
+        """The tensors that an operator reads or the graph gives."""
+        self._constants: dict[Hashable, Tensor | None] = {}
+        self._labels: dict[Hashable, str] = {}
+        self._names: dict[str, int] = {}
+        self._awaited: dict[Hashable, str] = {}
+
+    # What each format tells
+
+    def tensor_name(self, key: Any) -> str:
+        raise NotImplementedError
+
+    def declared(self, key: Any) -> TensorInfo | None:
+        """What the file says of a tensor. Raises `Unsupported` for a type that armviz lacks."""
+        raise NotImplementedError
+
+    def read_constant(self, key: Any) -> Tensor | None:
+        raise NotImplementedError
+
+    def constant_origin(self, key: Any) -> Origin | None:
+        return None
+
+    # Tensors
+
+    def constant(self, key: Hashable) -> Tensor | None:
+        if key not in self._constants:
+            self._constants[key] = None if key in self.handles else self.read_constant(key)
+        return self._constants[key]
+
+    def fact(self, key: Hashable) -> Fact:
+        if (tensor := self.constant(key)) is not None:
+            return Fact(tensor.info, value=tensor.array)
+        if (handle := self.handles.get(key)) is None:
+            return NOTHING_KNOWN
+        return self.network.site(handle.layer).facts[handle.index]
+
+    def source(self, key: Hashable) -> Handle:
+        if key not in self.handles:
+            name = self.reserve(self._labels.get(key) or self.tensor_name(key))
+            try:
+                tensor = self.constant(key)
+            except Unsupported as why:
+                self.network.add(Node(name, StandIn(operator="Constant", reason=str(why))))
+            else:
+                self.network.add(
+                    Node(name, Constant(), data=tensor, origin=self.constant_origin(key))
+                )
+                if tensor is None:  # Nothing gives it, or a cycle does: validation says which.
+                    self._awaited[key] = name
+            self.handles[key] = Handle(name)
+        return self.handles[key]
+
+    def add_constant(self, name: str, array: Array, info: TensorInfo | None = None) -> Operand:
+        key, array = object(), frozen(np.asarray(array).view())
+        info = info or TensorInfo(None, data_type(array.dtype))
+        self._labels[key], self._constants[key] = name, Tensor(info.with_shape(array.shape), array)
+        return Operand(self, key)
+
+    # Layers
+
+    def reserve(self, wanted: str) -> str:
+        """A name that no other layer has: the wanted one, or that with a number."""
+        name = wanted
+        while name in self._names:
+            self._names[wanted] += 1
+            name = f"{wanted}_{self._names[wanted]}"
+        self._names[name] = 1
+        if len(self._names) > MAX_LAYERS:
+            raise FormatError(f"The model has more than {MAX_LAYERS:,} layers, which is the limit.")
+        return name
+
+    def name_operators(self, operators: Sequence[Operator]) -> None:
+        """Make the names unique. A repeated name never takes one that is some operator's own."""
+        repeats = []
+        for op in operators:
+            if op.name in self._names:
+                repeats.append(op)
+            else:
+                self.reserve(op.name)
+        for op in repeats:
+            op.name = self.reserve(op.name)
+
+    def add_input(self, key: Hashable, describe: Callable[[Any], Input]) -> None:
+        if key not in self.handles:
+            name = self.reserve(self.tensor_name(key))
+            try:
+                self.network.add(Node(name, describe(key)))
+            except Unsupported as why:
+                self.network.add(Node(name, StandIn(operator="Input", reason=str(why))))
+            self.handles[key] = Handle(name)
+
+    def add_operator(self, op: Op, entry: Callable[[Op], Use] | None) -> None:
+        """Add what the entry makes of the operator, or else a StandIn."""
+        try:
+            if entry is None:
+                raise Unsupported("the operator is not implemented")
+            self.add_use(op, entry(op))
+        except FormatError:
+            raise
+        except Unsupported as why:
+            self.add_stand_in(op, str(why))
+        except _MALFORMED as error:
+            self.add_stand_in(op, f"its inputs or settings are malformed ({error})")
+
+    def add_use(self, op: Operator, use: Use) -> None:
+        op.check_all_read()
+        count = use.layer.output_count()
+        declared: list[TensorInfo | None] = [None] * count
+        given = {}
+        positions = range(count) if use.outputs is None else use.outputs
+        for index, key in enumerate(op.output_keys):
+            position = positions[index] if index < len(positions) else None
+            if key is not None and position is not None and position < count:
+                declared[position], given[key] = self.declared(key), position
+            elif key in self.needed:
+                raise Unsupported(f"its output {index} is not implemented")
+        self._add_layer(op.name, use, declared, op.origin)
+        for key, position in given.items():
+            self.bind(key, Handle(op.name, position))
+
+    def add_stand_in(self, op: Operator, reason: str) -> None:
+        operands = [operand for operand in op.inputs if operand is not None]
+        if max(len(operands), op.output_count) > MAX_SLOTS:
+            raise FormatError(f"{op.name} has more than {MAX_SLOTS:,} inputs or outputs.")
+        layer = StandIn(num_outputs=op.output_count, operator=op.type, reason=reason)
+        declared = [self._declared_if_possible(op, index) for index in range(op.output_count)]
+        inputs = {f"input{index}": operand for index, operand in enumerate(operands)}
+        self._add_layer(op.name, Use(layer, inputs), declared, op.origin)
+        for index, key in enumerate(op.output_keys):
+            if key is not None:
+                self.bind(key, Handle(op.name, index))
+
+    def add_step(self, name: str, use: Use, origin: Origin) -> Operand:
+        key, name = object(), self.reserve(name)
+        self._add_layer(name, use, [None] * use.layer.output_count(), replace(origin, tensors=()))
+        self.bind(key, Handle(name, (use.outputs and use.outputs[0]) or 0))
+        return Operand(self, key)
+
+    def bind(self, key: Hashable, handle: Handle) -> None:
+        """From here on, the tensor is this output of a layer."""
+        self.handles[key], self._constants[key] = handle, None
+        if self._awaited and (waiting := self._awaited.pop(key, None)):
+            self.network.connect(handle, waiting, "layer_output")
+
+    def finish(self, outputs: Iterable[Hashable]) -> Network:
+        named: dict[str, Handle] = {}
+        for position, key in enumerate(outputs):
+            name, handle = self.tensor_name(key), self.source(key)
+            named[name if named.get(name, handle) == handle else f"{name}_{position}"] = handle
+        self.network.outputs = named
+        self.network.diagnostics()  # Inference now fixes the premises of the file's claims.
+        return self.network
+
+    def _declared_if_possible(self, op: Operator, index: int) -> TensorInfo | None:
+        try:
+            return op.declared(index)
+        except Unsupported:
+            return None
+
+    def _add_layer(
+        self, name: str, use: Use, declared: list[TensorInfo | None], origin: Origin
+    ) -> None:
+        for index, kind in enumerate(use.types):
+            if kind is not None:
+                info = TensorInfo(None, kind) if isinstance(kind, DataType) else kind
+                stated = declared[index]
+                declared[index] = info.with_shape(stated.shape if stated else None)
+        inputs = {slot: self.source(operand.key) for slot, operand in use.inputs.items()}
+        self.network.add(Node(name, use.layer, inputs, tuple(declared), FileClaim(), origin=origin))
+
+
+def in_order(operators: Sequence[Op]) -> list[Op]:
+    """Producers before consumers, and otherwise as in the file. What a cycle holds up goes last."""
+    producer = {key: index for index, op in enumerate(operators) for key in op.output_keys}
+    producer.pop(None, None)
+    if all(producer.get(key, -1) < n for n, op in enumerate(operators) for key in op.input_keys):
+        return list(operators)
+    consumers: list[list[int]] = [[] for _ in operators]
+    waits = []
+    for index, op in enumerate(operators):
+        needs = {producer[key] for key in op.input_keys if key in producer}
+        waits.append(len(needs))
+        for need in needs:
+            consumers[need].append(index)
+    ready, order = [index for index, count in enumerate(waits) if not count], []
+    while ready:
+        order.append(index := heapq.heappop(ready))
+        for consumer in consumers[index]:
+            waits[consumer] -= 1
+            if not waits[consumer]:
+                heapq.heappush(ready, consumer)
+    return [operators[index] for index in (*order, *(n for n, left in enumerate(waits) if left))]
+
+
+def check_nesting(depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise FormatError(
+            f"Subgraphs or functions nest over {MAX_NESTING} deep, which is the limit."
+        )

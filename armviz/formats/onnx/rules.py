@@ -1,0 +1,5 @@
+"""ONNX's own rules."""
+
+from armviz.core.node import Dialect
+
+ONNX = Dialect("ONNX")

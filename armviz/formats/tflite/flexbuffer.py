@@ -1,0 +1,28 @@
+"""The options of custom operators: a FlexBuffer map."""
+
+import struct
+from typing import Any
+
+from flatbuffers import flexbuffers
+
+from armviz.formats.importing import Unsupported
+
+_MAX_OPTIONS = 256
+
+
+def read_map(data: bytes) -> dict[str, Any]:
+    """The numbers, flags and texts in a map. Nested values, which can form loops, are None."""
+    if not data:
+        return {}
+    try:
+        options = flexbuffers.GetRoot(data).AsMap
+        if len(options) > _MAX_OPTIONS:
+            raise ValueError
+        keys, values = options.Keys, options.Values
+        return {keys[n].AsKey: _plain(values[n]) for n in range(len(options))}
+    except (struct.error, AssertionError, LookupError, OverflowError, TypeError, ValueError):
+        raise Unsupported("its custom options are not a FlexBuffer map") from None
+
+
+def _plain(value: Any) -> Any:
+    return value.Value if value.IsNumeric or value.IsBool or value.IsString else None

@@ -1,0 +1,89 @@
+"""One TFLite operator, as its import entry sees it."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from armviz.core.network import Network
+from armviz.core.node import Origin
+from armviz.core.tensor import TensorInfo
+from armviz.formats.flatbuffer import Table
+from armviz.formats.importing import Entries, Operator, Unsupported
+from armviz.formats.tflite.options import OPTIONS
+from armviz.formats.tflite.schema import SCHEMA
+
+if TYPE_CHECKING:
+    from armviz.formats.tflite.reader import TfliteBuilder
+
+# These repeat what the tensors say, or choose among integer kernels for one real result.
+_NEED_NO_READING = frozenset(
+    {
+        *("asymmetric_quantize_inputs", "pot_scale_int16", "quantized_bias_type"),
+        *("in_data_type", "out_data_type", "output_type", "out_type", "idx_out_type"),
+        *("depth_multiplier", "new_shape", "num", "num_splits", "values_count", "validate_indices"),
+    }
+)
+
+
+class TfliteOperator(Operator):
+    builder: "TfliteBuilder"
+
+    def __init__(
+        self, builder: "TfliteBuilder", table: Table, subgraph: int, index: int, scope: int
+    ) -> None:
+        inputs, outputs = (
+            builder.keys(subgraph, scope, indices) for indices in (table.inputs, table.outputs)
+        )
+        names = tuple([builder.tensor_name(key) for key in outputs if key])
+        origin = Origin(builder.file.operator_name(table.opcode_index), index, subgraph, names)
+        name = names[0] if names else f"{origin.operator.lower()}_{index}"
+        super().__init__(builder, name, origin, inputs, outputs)
+        self._table, self._scope = table, scope
+        self._options: Table | None = table.builtin_options or table.builtin_options_2
+        self._read: set[str] = set()
+
+    def option(self, name: str) -> Any:
+        """A builtin option by its name in the schema. An enum is its member's name."""
+        self._read.add(name)
+        value = _default(name) if self._options is None else getattr(self._options, name)
+        return value.tolist() if isinstance(value, np.ndarray) else value
+
+    def custom_options(self) -> dict[str, Any]:
+        """The options of a custom operator, if they are a FlexBuffer map of plain values."""
+        from armviz.formats.tflite.flexbuffer import read_map
+
+        return read_map(self.custom_bytes())
+
+    def custom_bytes(self) -> bytes:
+        table = self._table
+        if table.large_custom_options_offset > 1:
+            start, size = table.large_custom_options_offset, table.large_custom_options_size
+            return self.builder.file.span(start, size).tobytes()
+        return bytes(table.custom_options)
+
+    def intermediates(self) -> list[TensorInfo | None]:
+        """The quantization of the tensors inside an integer LSTM."""
+        keys = self.builder.keys(self.origin.subgraph, self._scope, self._table.intermediates)
+        return [key and self.builder.declared(key) for key in keys]
+
+    def subgraph(self, option: str) -> Network:
+        """The subgraph that an option names. Its Input layers and outputs are in the file's order."""
+        return self.builder.subgraph(self.option(option))
+
+    def check_all_read(self) -> None:
+        for name, default in self._options.defaults.items() if self._options else ():
+            if name not in self._read and name not in _NEED_NO_READING:
+                value = getattr(self._options, name)
+                if value.size if isinstance(value, np.ndarray) else value != default:
+                    raise Unsupported(f"the option {name} = {value} is not implemented")
+
+
+def _default(name: str) -> Any:
+    """An option's value when the operator has no table of options."""
+    for table, fields in OPTIONS.values():
+        if f" {name}:" in f" {fields}":
+            return SCHEMA.table(f"{table}Options").defaults[name]
+    raise Unsupported(f"it has no option {name}")
+
+
+operator: Entries[TfliteOperator] = Entries("armviz.formats.tflite.operators")

@@ -1,0 +1,26 @@
+"""TFLite's import entries. Every module in this package is found and imported on first use.
+
+An entry turns one operator into one layer. A custom operator goes by its custom code.
+
+    @operator("MIRROR_PAD")
+    def mirror_pad(op: TfliteOperator) -> Use:
+        return op.layer(Pad, op[0], pad_list=op[1], padding_mode=op.option("mode"))
+
+- `op[i]` is an input, `op.optional(i)` one that may be absent, and `op.inputs` all of them.
+  An `Operand` has `value` (if constant), `constant(what)`, `info`, `dtype`, `shape` and `rank`.
+- `op.layer(Class, *inputs, **slots_and_fields)`. An operand given for a field becomes its value if
+  it is a constant, and otherwise feeds it. None leaves a slot free or a field at its default.
+  Add `.giving(2)` if the operator's output is not the layer's output 0.
+- `op.option(name)` reads an option as `options.py` names it; an enum is its name, such as "SAME".
+  An option that is set and never read makes a StandIn. See also `op.custom_options()`,
+  `op.intermediates()` and `op.subgraph("then_subgraph_index")`.
+- Outputs are declared from the file; `op.declared(i)` and `op.output_count` tell of them.
+- A variable tensor is a constant that holds the initial state.
+- `op.constant(role, array)` makes a constant, and `op.step(role, op.layer(...))` an extra layer.
+- `raise Unsupported("the option x = 3 is not implemented")` makes a StandIn with that warning.
+"""
+
+from armviz.formats.importing import Operand, Unsupported, Use
+from armviz.formats.tflite.operator import TfliteOperator, operator
+
+__all__ = ["Operand", "TfliteOperator", "Unsupported", "Use", "operator"]

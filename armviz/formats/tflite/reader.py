@@ -1,0 +1,144 @@
+"""From the bytes of a .tflite file to a network."""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from armviz.core.boundary import Input
+from armviz.core.dtypes import Array
+from armviz.core.errors import FormatError
+from armviz.core.network import Network
+from armviz.core.node import MAX_SLOTS
+from armviz.core.tensor import Tensor, TensorInfo
+from armviz.formats.building import Builder, check_nesting, in_order
+from armviz.formats.flatbuffer import Table
+from armviz.formats.importing import Unsupported
+from armviz.formats.tflite import tensors
+from armviz.formats.tflite.operator import TfliteOperator, operator
+from armviz.formats.tflite.options import OPERATORS
+from armviz.formats.tflite.rules import TFLITE
+from armviz.formats.tflite.schema import SCHEMA
+
+Key: TypeAlias = tuple[int, int, int]
+"""A subgraph, a tensor in it, and a scope that tells apart the places where it is inlined."""
+Item = TypeVar("Item")
+
+
+def read_network(data: bytes) -> Network:
+    return TfliteBuilder(File(data)).build(0)
+
+
+class File:
+    """The tables that all subgraphs share."""
+
+    def __init__(self, data: bytes) -> None:
+        model = SCHEMA.root("Model", data)
+        self._bytes = np.frombuffer(data, np.uint8)
+        self._operator_names = [_operator_name(code) for code in model.operator_codes]
+        self._buffers, self._subgraphs = model.buffers, model.subgraphs
+        self._tensors: dict[int, list[Table]] = {}
+        self.scopes = count()
+        self.networks: dict[int, Network] = {}
+
+    def subgraph(self, index: int) -> Table:
+        return _item(self._subgraphs, index, "subgraph")  # type: ignore[no-any-return]
+
+    def tensor(self, key: Key) -> Table:
+        subgraph, index, _ = key
+        if subgraph not in self._tensors:
+            self._tensors[subgraph] = self.subgraph(subgraph).tensors
+        return _item(self._tensors[subgraph], index, "tensor")
+
+    def operator_name(self, index: int) -> str:
+        return _item(self._operator_names, index, "operator code")
+
+    def buffer(self, index: int) -> Array:
+        if index == 0:  # It is always empty, and some files leave it out.
+            return self._bytes[:0]
+        buffer = _item(self._buffers, index, "buffer")
+        return self.span(buffer.offset, buffer.size) if buffer.offset > 1 else buffer.data
+
+    def span(self, start: int, size: int) -> Array:
+        """Bytes past the flatbuffer, where a model over 2 GB keeps its weights."""
+        if start + size > len(self._bytes):
+            raise FormatError(
+                f"The file is truncated: it has {len(self._bytes):,} bytes, "
+                f"but a buffer ends at {start + size:,}."
+            )
+        return self._bytes[start : start + size]
+
+
+class TfliteBuilder(Builder):
+    def __init__(self, file: File, depth: int = 0) -> None:
+        super().__init__(TFLITE)
+        check_nesting(depth)
+        self.file, self._depth = file, depth
+
+    def build(self, subgraph: int) -> Network:
+        table, scope = self.file.subgraph(subgraph), next(self.file.scopes)
+        outputs = [key for key in self.keys(subgraph, scope, table.outputs) if key]
+        for key in filter(None, self.keys(subgraph, scope, table.inputs)):
+            self.add_input(key, self._input)
+        self.needed.update(outputs)
+        self._add_operators(subgraph, scope)
+        return self.finish(outputs)
+
+    def subgraph(self, index: int) -> Network:
+        if index not in self.file.networks:
+            self.file.networks[index] = TfliteBuilder(self.file, self._depth + 1).build(index)
+        return self.file.networks[index]
+
+    def keys(self, subgraph: int, scope: int, indices: Array) -> list[Key | None]:
+        if len(indices) > MAX_SLOTS:
+            raise FormatError(f"An operator or graph has over {MAX_SLOTS:,} inputs or outputs.")
+        return [None if index == -1 else (subgraph, index, scope) for index in indices.tolist()]
+
+    def tensor_name(self, key: Key) -> str:
+        return self.file.tensor(key).name or f"tensor_{key[1]}"
+
+    def declared(self, key: Key) -> TensorInfo:
+        tensor = self.file.tensor(key)
+        return tensors.encoding(tensor).with_shape(tensors.claimed_shape(tensor))
+
+    def read_constant(self, key: Key) -> Tensor | None:
+        tensor = self.file.tensor(key)
+        if tensor.external_buffer:
+            raise Unsupported("weights in a separate file are not implemented")
+        raw = self.file.buffer(tensor.buffer)
+        if len(raw) or tensor.sparsity:
+            info = tensors.encoding(tensor)
+            array = tensors.values(tensor, raw, info.dtype)
+        elif tensor.is_variable or 0 in tensor.shape:
+            info = tensors.encoding(tensor)
+            array = tensors.initial_state(tensor, info)
+        else:
+            return None
+        return Tensor(info.with_shape(array.shape), array)
+
+    def _input(self, key: Key) -> Input:
+        tensor = self.file.tensor(key)
+        shape = tuple(None if size < 0 else size for size in tensors.stored_shape(tensor))
+        info = tensors.encoding(tensor).with_shape(shape)
+        return Input.of(info, resizable=tensors.resizable_axes(tensor))
+
+    def _add_operators(self, subgraph: int, scope: int) -> None:
+        tables = self.file.subgraph(subgraph).operators
+        operators = [TfliteOperator(self, t, subgraph, n, scope) for n, t in enumerate(tables)]
+        self.name_operators(operators)
+        self.needed.update(key for op in operators for key in op.input_keys if key)
+        for op in in_order(operators):
+            self.add_operator(op, operator.table.get(op.type))
+
+
+def _operator_name(code: Table) -> str:
+    number = max(code.builtin_code, code.deprecated_builtin_code)
+    name = OPERATORS[number] if 0 <= number < len(OPERATORS) else f"BUILTIN_{number}"
+    return (code.custom_code or name) if name == "CUSTOM" else name
+
+
+def _item(items: Sequence[Item], index: int, what: str) -> Item:
+    if not 0 <= index < len(items):
+        raise FormatError(f"The file is damaged: it refers to {what} {index}, of {len(items)}.")
+    return items[index]

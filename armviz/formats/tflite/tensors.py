@@ -1,0 +1,129 @@
+"""A TFLite tensor's type, quantization, shape and data."""
+
+import math
+
+import numpy as np
+
+from armviz.core.cache import CACHE
+from armviz.core.dtypes import FLOATS, Array, DataType
+from armviz.core.errors import FormatError
+from armviz.core.shapes import MAX_RANK, Shape, format_shape
+from armviz.core.tensor import TensorInfo, frozen
+from armviz.formats.flatbuffer import Table
+from armviz.formats.importing import Unsupported
+from armviz.formats.tflite.sparsity import densify
+
+TYPES = {
+    "FLOAT32": DataType.Float32,
+    "FLOAT16": DataType.Float16,
+    "BFLOAT16": DataType.BFloat16,
+    "FLOAT64": DataType.Float64,
+    "BOOL": DataType.Boolean,
+    "INT2": DataType.Signed8,
+    "INT4": DataType.Signed8,
+    "INT8": DataType.Signed8,
+    "INT16": DataType.Signed16,
+    "INT32": DataType.Signed32,
+    "INT64": DataType.Signed64,
+    "UINT4": DataType.Unsigned8,
+    "UINT8": DataType.Unsigned8,
+    "UINT16": DataType.Unsigned16,
+    "UINT32": DataType.Unsigned32,
+    "UINT64": DataType.Unsigned64,
+}
+_PACKED_BITS = {"INT2": 2, "INT4": 4, "UINT4": 4}
+_QUANTIZED = {
+    DataType.Unsigned8: DataType.QAsymmU8,
+    DataType.Signed8: DataType.QAsymmS8,
+    DataType.Signed16: DataType.QSymmS16,
+}
+_PLAIN = {name: TensorInfo(None, dtype) for name, dtype in TYPES.items()}
+
+
+def encoding(tensor: Table) -> TensorInfo:
+    """The type and quantization, with no shape."""
+    if (plain := _PLAIN.get(tensor.type)) is None:
+        raise Unsupported(f"tensors of type {tensor.type} are not implemented")
+    parameters = tensor.quantization
+    if parameters is None or plain.dtype in FLOATS or plain.dtype is DataType.Boolean:
+        return plain
+    if parameters.details_type:
+        raise Unsupported("blockwise, multi-axis and custom quantization are not implemented")
+    scales, offsets = parameters.scale, parameters.zero_point.tolist()
+    if len(scales) == 0 or (len(scales) == 1 and scales[0] == 0):
+        return plain
+    dtype = _QUANTIZED.get(plain.dtype, plain.dtype)
+    offset = offsets if len(set(offsets)) > 1 else offsets[0] if offsets else 0
+    if len(scales) == 1 and not isinstance(offset, list):
+        return TensorInfo(None, dtype, scales.item(), offset)
+    if dtype is DataType.QAsymmS8 and offset == 0:
+        dtype = DataType.QSymmS8
+    # Old converters give a depthwise bias the axis of its weights.
+    axis = 0 if len(tensor.shape) == 1 else parameters.quantized_dimension
+    return TensorInfo(None, dtype, scales, offset, axis)
+
+
+def stored_shape(tensor: Table) -> tuple[int, ...]:
+    shape = tensor.shape
+    if len(shape) > MAX_RANK:
+        raise FormatError(f"{tensor.name} has {len(shape):,} axes, and the limit is {MAX_RANK}.")
+    return tuple(shape.tolist())
+
+
+def resizable_axes(tensor: Table) -> list[int]:
+    signature = tensor.shape_signature[: len(tensor.shape)].tolist()
+    return [axis for axis, size in enumerate(signature) if size < 0]
+
+
+def claimed_shape(tensor: Table) -> Shape:
+    """What the file claims. Where the signature has -1, the stored size is only a placeholder."""
+    shape = stored_shape(tensor)
+    if not shape:
+        return () if tensor.has_rank else None
+    free = resizable_axes(tensor)
+    return tuple([None if size < 0 or axis in free else size for axis, size in enumerate(shape)])
+
+
+def values(tensor: Table, raw: Array, dtype: DataType) -> Array:
+    """A constant's values. They view `raw`, unless they are packed, sparse or misaligned."""
+    shape = _data_shape(tensor)
+    if bits := _PACKED_BITS.get(tensor.type):
+        flat = _unpacked(raw, bits, dtype)
+    else:
+        flat = raw[: len(raw) - len(raw) % dtype.numpy.itemsize].view(dtype.numpy)
+    if (sparsity := tensor.sparsity) is not None:
+        _check_fits(tensor, dtype)
+        return frozen(densify(flat, shape, sparsity, tensor.name))
+    if len(flat) < (count := math.prod(shape)):
+        raise FormatError(
+            f"The file is damaged: {tensor.name} is {format_shape(shape)}, which takes "
+            f"{count:,} values, but its buffer holds {len(flat):,}."
+        )
+    array = flat[:count].reshape(shape)
+    return array if array.flags.aligned else frozen(array.copy())
+
+
+def initial_state(tensor: Table, info: TensorInfo) -> Array:
+    """What a variable or empty tensor holds before the first run: real zeros."""
+    _check_fits(tensor, info.dtype)
+    zero = np.asarray(0 if isinstance(info.offset, tuple) else info.offset)
+    return np.broadcast_to(zero.astype(info.dtype.numpy), _data_shape(tensor))
+
+
+def _data_shape(tensor: Table) -> tuple[int, ...]:
+    shape = stored_shape(tensor)
+    if min(shape, default=0) < 0 or math.prod(filter(None, shape)) >= 2**56:
+        raise FormatError(f"The file is damaged: {tensor.name} is {format_shape(shape)}.")
+    return shape
+
+
+def _check_fits(tensor: Table, dtype: DataType) -> None:
+    shape = _data_shape(tensor)
+    if math.prod(shape) * dtype.numpy.itemsize > CACHE.budget:
+        raise Unsupported(f"{format_shape(shape)} values would not fit in the memory budget")
+
+
+def _unpacked(raw: Array, bits: int, dtype: DataType) -> Array:
+    """One value a byte, from several packed with the first in the low bits."""
+    to_top = np.arange(8 - bits, -1, -bits, dtype=np.uint8)
+    return frozen(((raw[:, None] << to_top).view(dtype.numpy) >> (8 - bits)).ravel())

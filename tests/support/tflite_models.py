@@ -1,0 +1,203 @@
+"""Small .tflite models, and LiteRT as their oracle.
+
+assert_matches_litert("MIRROR_PAD", x, const(np.int32(pads)), options=options("MirrorPad", mode=1))
+"""
+
+from typing import NamedTuple
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from flatbuffers import flexbuffers
+
+import armviz as av
+
+_ENUMS = {
+    "padding": schema.Padding,
+    "fused_activation_function": schema.ActivationFunctionType,
+    "mode": schema.MirrorPadMode,
+    "kernel_type": schema.LSTMKernelType,
+}
+
+
+class Held(NamedTuple):
+    tensor: av.Tensor
+    is_variable: bool = False
+
+
+def quantized(array, scale, offset=0, axis=None):
+    """Stored values with their scale: an input, or a constant if passed to `const`."""
+    kind = {"uint8": "QAsymmU8", "int8": "QAsymmS8", "int16": "QSymmS16"}.get(array.dtype.name)
+    return av.Tensor(av.TensorInfo(array.shape, kind or array.dtype, scale, offset, axis), array)
+
+
+def const(data):
+    """Marks an operand as a constant. The others are inputs of the model."""
+    return Held(_tensor(data))
+
+
+def variable(data):
+    """A variable tensor with the shape and type of `data`."""
+    return Held(_tensor(data), is_variable=True)
+
+
+def _tensor(data):
+    if isinstance(data, av.Tensor):
+        return data
+    array = np.asarray(data)
+    return av.Tensor(av.TensorInfo(array.shape, array.dtype), array)
+
+
+def options(table, **fields):
+    """`options("Conv2D", padding="SAME", stride_w=1)`: builtin options, with enums by name."""
+    made = getattr(schema, f"{table}OptionsT")()
+    for name, value in fields.items():
+        first, *others = name.split("_")
+        attribute = first + "".join(map(str.capitalize, others))
+        assert hasattr(made, attribute), f"{table}Options has no {name}"
+        enum = _ENUMS.get(name, schema.TensorType if name.endswith("_type") else None)
+        setattr(made, attribute, getattr(enum, value) if enum and isinstance(value, str) else value)
+    return made
+
+
+class Model:
+    """A model under construction. Tensors and operators go into the subgraph begun last."""
+
+    def __init__(self):
+        self.root = schema.ModelT(version=3, operatorCodes=[], subgraphs=[])
+        self.root.buffers = [schema.BufferT()]
+        self.begin_subgraph()
+
+    def begin_subgraph(self):
+        self.graph = schema.SubGraphT(tensors=[], inputs=[], outputs=[], operators=[])
+        self.root.subgraphs.append(self.graph)
+
+    def tensor(self, name, info, data=None, **fields):
+        kind = getattr(schema.TensorType, info.dtype.numpy.name.upper())
+        fields = {"type": kind, "hasRank": info.shape is not None, **fields}
+        tensor = schema.TensorT(name=name, shape=list(info.shape or ()), **fields)
+        if info.is_quantized:
+            scales = np.atleast_1d(info.scale)
+            tensor.quantization = schema.QuantizationParametersT(
+                scale=scales.tolist(),
+                zeroPoint=np.broadcast_to(info.offset, scales.shape).tolist(),
+                quantizedDimension=info.quantization_dim or 0,
+            )
+        if data is not None:
+            tensor.buffer = len(self.root.buffers)
+            self.root.buffers.append(schema.BufferT(data=np.frombuffer(data.tobytes(), np.uint8)))
+        self.graph.tensors.append(tensor)
+        return len(self.graph.tensors) - 1
+
+    def input(self, name, info, **fields):
+        self.graph.inputs.append(self.tensor(name, info, **fields))
+        return self.graph.inputs[-1]
+
+    def constant(self, name, data):
+        return self.tensor(name, *_tensor(data))
+
+    def output(self, name, info, **fields):
+        self.graph.outputs.append(self.tensor(name, info, **fields))
+        return self.graph.outputs[-1]
+
+    def operator(self, name, inputs, outputs, options=None, version=1, intermediates=None):
+        """`options` come from `options(...)`, or are a dict for a custom operator."""
+        number = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
+        custom = None if hasattr(schema.BuiltinOperator, name) else name
+        code = schema.OperatorCodeT(min(number, 127), custom, version, number)
+        made = schema.OperatorT(len(self.root.operatorCodes), list(inputs), list(outputs))
+        made.intermediates = intermediates
+        if isinstance(options, dict):
+            made.customOptions = list(flexbuffers.Dumps(options))
+        elif options is not None:
+            made.builtinOptions = options
+            made.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__[:-1])
+        self.root.operatorCodes.append(code)
+        self.graph.operators.append(made)
+        return made
+
+    def to_bytes(self):
+        builder = flatbuffers.Builder()
+        builder.Finish(self.root.Pack(builder), b"TFL3")
+        return bytes(builder.Output())
+
+
+def one_operator(name, *operands, outputs=1, options=None, version=1, intermediates=()):
+    """A model's bytes, and the data for its inputs x0, x1... Its outputs are y0, y1...
+
+    `outputs` is a count of outputs with the first operand's type and scale, or one type or
+    TensorInfo, or a list of them. None as an operand leaves an optional input out.
+    """
+    model, feeds, inputs = Model(), {}, []
+    for index, operand in enumerate(operands):
+        if operand is None:
+            inputs.append(-1)
+        elif isinstance(operand, Held) and operand.is_variable:
+            inputs.append(model.tensor(f"v{index}", operand.tensor.info, isVariable=True))
+        elif isinstance(operand, Held):
+            inputs.append(model.constant(f"c{index}", operand.tensor))
+        else:
+            info, feeds[f"x{index}"] = _tensor(operand)
+            inputs.append(model.input(f"x{index}", info))
+    if isinstance(outputs, int):
+        first = operands[0].tensor if isinstance(operands[0], Held) else _tensor(operands[0])
+        outputs = [first.info.with_shape(None)] * outputs
+    results = [
+        model.output(f"y{n}", o if isinstance(o, av.TensorInfo) else av.TensorInfo(None, o))
+        for n, o in enumerate(outputs if isinstance(outputs, list) else [outputs])
+    ]
+    inner = [model.tensor(f"t{n}", info) for n, info in enumerate(intermediates)]
+    model.operator(name, inputs, results, options, version, inner or None)
+    return model.to_bytes(), feeds
+
+
+def litert(data, feeds, *, keep_all=False):
+    """An interpreter that has run the model with its reference kernels."""
+    interpreter = Interpreter(
+        model_content=data,
+        experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+        experimental_preserve_all_tensors=keep_all,
+    )
+    inputs = {each["name"]: each for each in interpreter.get_input_details()}
+    for name, array in feeds.items():
+        if array.shape != tuple(inputs[name]["shape"]):
+            interpreter.resize_tensor_input(inputs[name]["index"], array.shape)
+    interpreter.allocate_tensors()
+    for name, array in feeds.items():
+        interpreter.set_tensor(inputs[name]["index"], array)
+    interpreter.invoke()
+    return interpreter
+
+
+def litert_outputs(data, feeds):
+    interpreter = litert(data, feeds)
+    return {o["name"]: interpreter.get_tensor(o["index"]) for o in interpreter.get_output_details()}
+
+
+def assert_outputs_match(graph, feeds, expected, *, steps=1, tolerance=1e-5):
+    """No diagnostic; types and shapes equal; floats within `tolerance`, quantized within `steps`."""
+    assert not graph.validate().diagnostics, graph.validate()
+    run = graph.run(feeds)
+    for name, wanted in expected.items():
+        handle, actual = graph.outputs[name], run.outputs[name]
+        info = graph[handle].outputs[handle.index]
+        assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape), name
+        if info.shape is not None:
+            assert all(a in (None, b) for a, b in zip(info.shape, wanted.shape, strict=True))
+        if info.is_quantized:
+            np.testing.assert_allclose(actual.astype(int), wanted.astype(int), rtol=0, atol=steps)
+        elif wanted.dtype.kind == "f":
+            np.testing.assert_allclose(actual, wanted, rtol=tolerance, atol=tolerance)
+        else:
+            np.testing.assert_array_equal(actual, wanted)
+
+
+def assert_matches_litert(name, *operands, steps=1, tolerance=1e-5, **described):
+    """Compare one operator with LiteRT; the arguments are `one_operator`'s. Returns the graph."""
+    data, feeds = one_operator(name, *operands, **described)
+    graph = av.load(data)
+    assert_outputs_match(
+        graph, feeds, litert_outputs(data, feeds), steps=steps, tolerance=tolerance
+    )
+    return graph
