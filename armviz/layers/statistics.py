@@ -2,11 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
 from armviz.core.dtypes import Array
 from armviz.layers.operations import divide, is_whole
+
+_SHORT_ROW = 16
+"""NumPy reduces row by row; up to this length, going column by column is faster."""
 
 
 def kept_shape(x: Array, axes: Sequence[int]) -> list[int]:
@@ -32,6 +36,8 @@ def mean_over(x: Array, axes: Sequence[int]) -> Array:
 
 
 def max_over(x: Array, axes: Sequence[int]) -> Array:
+    if len(axes) == 1 and 1 < x.shape[axes[0]] <= _SHORT_ROW and x.size > 1000:
+        return np.expand_dims(reduce(np.maximum, np.moveaxis(x, axes[0], 0)), axes[0])
     return np.asarray(x.max(tuple(axes), keepdims=True, initial=_limits(x)[0]))
 
 
