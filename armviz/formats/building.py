@@ -30,7 +30,9 @@ class Builder:
     Constants become layers only when a slot reads them, so one that went into a field leaves none.
     """
 
-    def __init__(self, dialect: Dialect) -> None:
+    def __init__(self, dialect: Dialect, depth: int) -> None:
+        check_nesting(depth)
+        self.depth = depth
         self.network = Network(Options(dialect=dialect))
         self.handles: dict[Hashable, Handle] = {}
         self.needed: set[Hashable] = set()
@@ -52,8 +54,9 @@ class Builder:
     def read_constant(self, key: Any) -> Tensor | None:
         raise NotImplementedError
 
-    def constant_origin(self, key: Any) -> Origin | None:
-        return None
+    def constant_identity(self, key: Hashable) -> tuple[str, Origin | None]:
+        """The name and origin of the layer that holds a constant."""
+        return self._labels.get(key) or self.tensor_name(key), None
 
     # Tensors
 
@@ -71,15 +74,14 @@ class Builder:
 
     def source(self, key: Hashable) -> Handle:
         if key not in self.handles:
-            name = self.reserve(self._labels.get(key) or self.tensor_name(key))
+            name, origin = self.constant_identity(key)
+            name = self.reserve(name)
             try:
                 tensor = self.constant(key)
             except Unsupported as why:
                 self.network.add(Node(name, StandIn(operator="Constant", reason=str(why))))
             else:
-                self.network.add(
-                    Node(name, Constant(), data=tensor, origin=self.constant_origin(key))
-                )
+                self.network.add(Node(name, Constant(), data=tensor, origin=origin))
                 if tensor is None:  # Nothing gives it, or a cycle does: validation says which.
                     self._awaited[key] = name
             self.handles[key] = Handle(name)
@@ -100,8 +102,7 @@ class Builder:
             self._names[wanted] += 1
             name = f"{wanted}_{self._names[wanted]}"
         self._names[name] = 1
-        if len(self._names) > MAX_LAYERS:
-            raise FormatError(f"The model has more than {MAX_LAYERS:,} layers, which is the limit.")
+        check_size(len(self._names))
         return name
 
     def name_operators(self, operators: Sequence[Operator]) -> None:
@@ -126,6 +127,11 @@ class Builder:
 
     def add_operator(self, op: Op, entry: Callable[[Op], Use] | None) -> None:
         """Add what the entry makes of the operator, or else a StandIn."""
+        if (reason := self.attempt(op, entry)) is not None:
+            self.add_stand_in(op, reason)
+
+    def attempt(self, op: Op, entry: Callable[[Op], Use] | None) -> str | None:
+        """Add what the entry makes of the operator, or say why it cannot."""
         try:
             if entry is None:
                 raise Unsupported("the operator is not implemented")
@@ -133,9 +139,10 @@ class Builder:
         except FormatError:
             raise
         except Unsupported as why:
-            self.add_stand_in(op, str(why))
+            return str(why)
         except _MALFORMED as error:
-            self.add_stand_in(op, f"its inputs or settings are malformed ({error})")
+            return f"its inputs or settings are malformed ({error})"
+        return None
 
     def add_use(self, op: Operator, use: Use) -> None:
         op.check_all_read()
@@ -154,7 +161,7 @@ class Builder:
             self.bind(key, Handle(op.name, position))
 
     def add_stand_in(self, op: Operator, reason: str) -> None:
-        operands = [operand for operand in op.inputs if operand is not None]
+        operands = [Operand(self, key) for key in op.reads if key is not None]
         if max(len(operands), op.output_count) > MAX_SLOTS:
             raise FormatError(f"{op.name} has more than {MAX_SLOTS:,} inputs or outputs.")
         layer = StandIn(num_outputs=op.output_count, operator=op.type, reason=reason)
@@ -181,7 +188,10 @@ class Builder:
         named: dict[str, Handle] = {}
         for position, key in enumerate(outputs):
             name, handle = self.tensor_name(key), self.source(key)
-            named[name if named.get(name, handle) == handle else f"{name}_{position}"] = handle
+            # A subgraph's outputs go by position, so there a tensor may be listed twice.
+            while name in named and (self.depth or named[name] != handle):
+                name = f"{name}_{position}"
+            named[name] = handle
         self.network.outputs = named
         self.network.diagnostics()  # Inference now fixes the premises of the file's claims.
         return self.network
@@ -208,12 +218,12 @@ def in_order(operators: Sequence[Op]) -> list[Op]:
     """Producers before consumers, and otherwise as in the file. What a cycle holds up goes last."""
     producer = {key: index for index, op in enumerate(operators) for key in op.output_keys}
     producer.pop(None, None)
-    if all(producer.get(key, -1) < n for n, op in enumerate(operators) for key in op.input_keys):
+    if all(producer.get(key, -1) < n for n, op in enumerate(operators) for key in op.reads):
         return list(operators)
     consumers: list[list[int]] = [[] for _ in operators]
     waits = []
     for index, op in enumerate(operators):
-        needs = {producer[key] for key in op.input_keys if key in producer}
+        needs = {producer[key] for key in op.reads if key in producer}
         waits.append(len(needs))
         for need in needs:
             consumers[need].append(index)
@@ -225,6 +235,11 @@ def in_order(operators: Sequence[Op]) -> list[Op]:
             if not waits[consumer]:
                 heapq.heappush(ready, consumer)
     return [operators[index] for index in (*order, *(n for n, left in enumerate(waits) if left))]
+
+
+def check_size(layers: int) -> None:
+    if layers > MAX_LAYERS:
+        raise FormatError(f"The model has more than {MAX_LAYERS:,} layers, which is the limit.")
 
 
 def check_nesting(depth: int) -> None:

@@ -52,6 +52,10 @@ class Operand:
         return value
 
     @property
+    def is_typed(self) -> bool:
+        return self._builder.fact(self.key).typed
+
+    @property
     def info(self) -> TensorInfo:
         fact = self._builder.fact(self.key)
         if not fact.typed:
@@ -105,6 +109,8 @@ class Operator:
     ) -> None:
         self.builder, self.name, self.origin = builder, name, origin
         self.input_keys, self.output_keys = input_keys, output_keys
+        self.reads = input_keys
+        """Its inputs, and any tensors that its subgraphs capture."""
 
     @property
     def type(self) -> str:

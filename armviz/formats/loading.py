@@ -21,7 +21,6 @@ _GIT_LFS = b"version https://git-lfs"
 _ONNX_STARTS = b"\x08\x12\x3a\x42"  # The tags of ir_version, producer_name, graph and opset_import.
 _READERS = {
     "tflite": "armviz.formats.tflite.reader",
-    "onnx": "armviz.formats.onnx.reader",
     "armnn": "armviz.formats.armnn.reader",
     "armviz": "armviz.formats.native",
 }
@@ -101,10 +100,14 @@ def _contents(path: Path) -> bytes:
 
 
 def _parse(data: bytes, folder: Path | None) -> Network:
-    name = format_of(data)
-    read = importlib.import_module(_READERS[name]).read_network
-    network: Network = read(data, folder) if name == "onnx" else read(data)
-    return network
+    if (name := format_of(data)) != "onnx":
+        network: Network = importlib.import_module(_READERS[name]).read_network(data)
+        return network
+    from armviz.formats.onnx.reader import parse, read_model
+
+    model = parse(data)
+    del data  # The model holds a copy, and its weights will be a second one.
+    return read_model(model, folder)
 
 
 def _resize_inputs(network: Network, shapes: Mapping[str, ShapeLike]) -> None:

@@ -3,8 +3,6 @@
 assert_matches_litert("MIRROR_PAD", x, const(np.int32(pads)), options=options("MirrorPad", mode=1))
 """
 
-from typing import NamedTuple
-
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
@@ -12,6 +10,9 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from flatbuffers import flexbuffers
 
 import armviz as av
+from tests.support.oracles import Held, as_tensor, assert_outputs_match, const
+
+__all__ = ["Model", "assert_matches_litert", "const", "one_operator", "options", "quantized"]
 
 _ENUMS = {
     "padding": schema.Padding,
@@ -21,32 +22,15 @@ _ENUMS = {
 }
 
 
-class Held(NamedTuple):
-    tensor: av.Tensor
-    is_variable: bool = False
-
-
 def quantized(array, scale, offset=0, axis=None):
     """Stored values with their scale: an input, or a constant if passed to `const`."""
     kind = {"uint8": "QAsymmU8", "int8": "QAsymmS8", "int16": "QSymmS16"}.get(array.dtype.name)
     return av.Tensor(av.TensorInfo(array.shape, kind or array.dtype, scale, offset, axis), array)
 
 
-def const(data):
-    """Marks an operand as a constant. The others are inputs of the model."""
-    return Held(_tensor(data))
-
-
 def variable(data):
     """A variable tensor with the shape and type of `data`."""
-    return Held(_tensor(data), is_variable=True)
-
-
-def _tensor(data):
-    if isinstance(data, av.Tensor):
-        return data
-    array = np.asarray(data)
-    return av.Tensor(av.TensorInfo(array.shape, array.dtype), array)
+    return Held(as_tensor(data), is_variable=True)
 
 
 def options(table, **fields):
@@ -95,7 +79,7 @@ class Model:
         return self.graph.inputs[-1]
 
     def constant(self, name, data):
-        return self.tensor(name, *_tensor(data))
+        return self.tensor(name, *as_tensor(data))
 
     def output(self, name, info, **fields):
         self.graph.outputs.append(self.tensor(name, info, **fields))
@@ -138,10 +122,10 @@ def one_operator(name, *operands, outputs=1, options=None, version=1, intermedia
         elif isinstance(operand, Held):
             inputs.append(model.constant(f"c{index}", operand.tensor))
         else:
-            info, feeds[f"x{index}"] = _tensor(operand)
+            info, feeds[f"x{index}"] = as_tensor(operand)
             inputs.append(model.input(f"x{index}", info))
     if isinstance(outputs, int):
-        first = operands[0].tensor if isinstance(operands[0], Held) else _tensor(operands[0])
+        first = operands[0].tensor if isinstance(operands[0], Held) else as_tensor(operands[0])
         outputs = [first.info.with_shape(None)] * outputs
     results = [
         model.output(f"y{n}", o if isinstance(o, av.TensorInfo) else av.TensorInfo(None, o))
@@ -173,24 +157,6 @@ def litert(data, feeds, *, keep_all=False):
 def litert_outputs(data, feeds):
     interpreter = litert(data, feeds)
     return {o["name"]: interpreter.get_tensor(o["index"]) for o in interpreter.get_output_details()}
-
-
-def assert_outputs_match(graph, feeds, expected, *, steps=1, tolerance=1e-5):
-    """No diagnostic; types and shapes equal; floats within `tolerance`, quantized within `steps`."""
-    assert not graph.validate().diagnostics, graph.validate()
-    run = graph.run(feeds)
-    for name, wanted in expected.items():
-        handle, actual = graph.outputs[name], run.outputs[name]
-        info = graph[handle].outputs[handle.index]
-        assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape), name
-        if info.shape is not None:
-            assert all(a in (None, b) for a, b in zip(info.shape, wanted.shape, strict=True))
-        if info.is_quantized:
-            np.testing.assert_allclose(actual.astype(int), wanted.astype(int), rtol=0, atol=steps)
-        elif wanted.dtype.kind == "f":
-            np.testing.assert_allclose(actual, wanted, rtol=tolerance, atol=tolerance)
-        else:
-            np.testing.assert_array_equal(actual, wanted)
 
 
 def assert_matches_litert(name, *operands, steps=1, tolerance=1e-5, **described):

@@ -12,7 +12,7 @@ from armviz.core.errors import FormatError
 from armviz.core.network import Network
 from armviz.core.node import MAX_SLOTS
 from armviz.core.tensor import Tensor, TensorInfo
-from armviz.formats.building import Builder, check_nesting, in_order
+from armviz.formats.building import Builder, in_order
 from armviz.formats.flatbuffer import Table
 from armviz.formats.importing import Unsupported
 from armviz.formats.tflite import tensors
@@ -72,9 +72,8 @@ class File:
 
 class TfliteBuilder(Builder):
     def __init__(self, file: File, depth: int = 0) -> None:
-        super().__init__(TFLITE)
-        check_nesting(depth)
-        self.file, self._depth = file, depth
+        super().__init__(TFLITE, depth)
+        self.file = file
 
     def build(self, subgraph: int) -> Network:
         table, scope = self.file.subgraph(subgraph), next(self.file.scopes)
@@ -87,7 +86,7 @@ class TfliteBuilder(Builder):
 
     def subgraph(self, index: int) -> Network:
         if index not in self.file.networks:
-            self.file.networks[index] = TfliteBuilder(self.file, self._depth + 1).build(index)
+            self.file.networks[index] = TfliteBuilder(self.file, self.depth + 1).build(index)
         return self.file.networks[index]
 
     def keys(self, subgraph: int, scope: int, indices: Array) -> list[Key | None]:

@@ -1,0 +1,88 @@
+"""Operators that ONNX defines as graphs of others: the model's own functions, and standard ones."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from armviz.formats.importing import Operand
+from armviz.formats.onnx.operator import OnnxOperator, Scope, operator
+from armviz.formats.onnx.protos import FunctionProto, NodeProto, TypeProto, defs, text
+from armviz.formats.onnx.tensors import TYPES
+
+_NUMBERS = {dtype: number for number, dtype in TYPES.items()}
+
+
+def opsets_of(imports: Iterable[Any]) -> dict[str, int]:
+    return {"" if each.domain == "ai.onnx" else text(each.domain): each.version for each in imports}
+
+
+def call_scope(op: OnnxOperator, function: FunctionProto) -> Scope:
+    """What the function's names mean in this call."""
+    arguments = dict.fromkeys(function.input) | dict(
+        zip(function.input, op.input_keys, strict=False)
+    )
+    results = zip(function.output, op.output_keys, strict=False)
+    arguments |= {name: key for name, key in results if key is not None and name not in arguments}
+    defaults = {each.name: each for each in function.attribute_proto}
+    opsets = {**op.scope.opsets, **opsets_of(function.opset_import)}
+    return Scope(opsets, defaults | op.attributes, arguments)
+
+
+def standard_body(op: OnnxOperator) -> FunctionProto | None:
+    """The definition of a standard operator, if it has one that is made of known operators."""
+    schema: Any = op.schema
+    if schema is None or not op.attributes.keys() <= schema.attributes.keys():
+        return None
+    if not schema.min_input <= len(op.input_keys) <= schema.max_input:
+        return None
+    try:
+        function = FunctionProto.FromString(_serialized_body(op, schema))
+    except (LookupError, RuntimeError, ValueError):
+        return None
+    opsets = {**op.scope.opsets, **opsets_of(function.opset_import)}
+    if not function.node or not all(_is_known(node, opsets) for node in function.node):
+        return None
+    defaults = (known.default_value for known in schema.attributes.values())
+    function.attribute_proto.extend(default for default in defaults if default.type)
+    return function
+
+
+def _serialized_body(op: OnnxOperator, schema: Any) -> bytes:
+    if schema.has_function:
+        version = _nearest(schema.function_opset_versions, op.opset)
+        return bytes(schema.get_function_with_opset_version(version))
+    version = _nearest(schema.context_dependent_function_opset_versions, op.opset)
+    node = NodeProto(op_type=op.node.op_type, input=op.node.input, output=op.node.output)
+    for name, attribute in op.attributes.items():
+        node.attribute.append(attribute)
+        node.attribute[-1].name = name
+    types = [_type_of(operand).SerializeToString() for operand in op.inputs]
+    return bytes(
+        schema.get_context_dependent_function_with_opset_version(
+            version, node.SerializeToString(), types
+        )
+    )
+
+
+def _nearest(versions: list[int], opset: int) -> int:
+    return max((version for version in versions if version <= opset), default=min(versions))
+
+
+def _type_of(operand: Operand | None) -> TypeProto:
+    """The type and rank. Sizes stay out, so that the body still follows an edit of them."""
+    proto = TypeProto()
+    if operand is not None:
+        if not operand.is_typed:
+            raise ValueError
+        proto.tensor_type.elem_type = _NUMBERS[operand.dtype]
+        if operand.shape is not None:
+            proto.tensor_type.shape.SetInParent()
+            for _ in operand.shape:
+                proto.tensor_type.shape.dim.add()
+    return proto
+
+
+def _is_known(node: NodeProto, opsets: Mapping[str, int]) -> bool:
+    if node.op_type == "Constant" or node.op_type in operator.table:
+        return True
+    schema: Any = defs.get_schema(node.op_type, opsets.get(node.domain, 1), node.domain)
+    return bool(schema.has_function or schema.has_context_dependent_function)

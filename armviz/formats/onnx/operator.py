@@ -1,0 +1,161 @@
+"""One ONNX node, as its import entry sees it."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from armviz.core.dtypes import DataType
+from armviz.core.network import Network
+from armviz.core.node import Origin
+from armviz.formats.importing import Entries, Operand, Operator, Unsupported
+from armviz.formats.onnx.protos import AttributeProto, GraphProto, NodeProto, defs, text
+from armviz.formats.onnx.tensors import element_type, read_tensor
+
+if TYPE_CHECKING:
+    from armviz.formats.onnx.reader import OnnxBuilder
+
+_FROM_SCHEMA: Any = object()
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """What names mean in a graph, or in one call of a function."""
+
+    opsets: Mapping[str, int]
+    attributes: Mapping[str, AttributeProto] = field(default_factory=dict)
+    """Those of the call, which the function's nodes refer to."""
+    arguments: Mapping[str, Hashable | None] | None = None
+    """The caller's tensors, by the function's names for them. None outside a function."""
+
+    def keys(self, names: Iterable[str]) -> list[Hashable | None]:
+        if self.arguments is None:
+            return [name or None for name in names]
+        return [self.arguments.get(name, (self, name)) if name else None for name in names]
+
+
+class OnnxOperator(Operator):
+    builder: "OnnxBuilder"
+
+    def __init__(self, builder: "OnnxBuilder", node: NodeProto, index: int, scope: Scope) -> None:
+        self.node, self.scope = node, scope
+        self.domain = "" if node.domain == "ai.onnx" else text(node.domain)
+        kind = f"{self.domain}.{text(node.op_type)}" if self.domain else text(node.op_type)
+        outputs = scope.keys(node.output)
+        while outputs and outputs[-1] is None:
+            outputs.pop()
+        names = tuple([builder.tensor_name(key) for key in outputs if key])
+        name = text(node.name) or (names[0] if names else f"{kind}_{index}")
+        origin = Origin(kind, index, builder.number, names)
+        super().__init__(builder, name, origin, scope.keys(node.input), outputs)
+        self.attributes: dict[str, AttributeProto] = {}
+        self._captured: dict[str, None] = {}
+        self._read: set[str | int] = set()
+        for attribute in node.attribute:
+            self._take(attribute)
+
+    def _take(self, attribute: AttributeProto) -> None:
+        reference = attribute.ref_attr_name
+        if (given := self.scope.attributes.get(reference) if reference else attribute) is None:
+            return
+        self.attributes[text(attribute.name)] = given
+        if given.type == AttributeProto.GRAPH:
+            self._captured |= _free_names(given.g)
+            self.reads = [*self.input_keys, *self.scope.keys(self._captured)]
+
+    @property
+    def opset(self) -> int:
+        """The version of the operator's domain that the model imports."""
+        return self.scope.opsets.get(self.domain, 1)
+
+    @property
+    def schema(self) -> "defs.OpSchema | None":
+        try:
+            return defs.get_schema(self.node.op_type, self.opset, self.domain)
+        except (defs.SchemaError, TypeError):
+            return None
+
+    def optional(self, index: int) -> Operand | None:
+        self._read.add(index)
+        return super().optional(index)
+
+    def attribute(self, name: str, default: Any = _FROM_SCHEMA) -> Any:
+        """A number, text, list or array. If absent: `default`, or else the schema's, or None."""
+        self._read.add(name)
+        if name in self.attributes:
+            return self._value(self.attributes[name])
+        return self._default(name) if default is _FROM_SCHEMA else default
+
+    def type_attribute(self, name: str) -> DataType | None:
+        """An attribute that names a data type, such as Cast's `to`."""
+        number = self.attribute(name)
+        return element_type(number) if number else None
+
+    def input_or_attribute(self, index: int, name: str, default: Any = None) -> Any:
+        """A setting that older opsets hold in an attribute and newer ones take as an input."""
+        return self.optional(index) or self.attribute(name, default)
+
+    def ignore(self, *settings: str | int) -> None:
+        """Name the attributes, and the positions of inputs, that cannot affect the result."""
+        self._read.update(settings)
+
+    def subgraphs(self, *names: str) -> tuple[list[Network], list[Operand]]:
+        """The graphs in these attributes, and the computed tensors that any of them captures.
+
+        Each graph's Input layers are its own inputs and then all the captured tensors, in order.
+        """
+        self._read.update(names)
+        keys = zip(self._captured, self.scope.keys(self._captured), strict=True)
+        outer = {name: Operand(self.builder, key) for name, key in keys}
+        graphs = [self.builder.subgraph(self.attributes[n].g, self.scope, outer) for n in names]
+        return graphs, [operand for operand in outer.values() if operand.tensor is None]
+
+    def check_all_read(self) -> None:
+        for name in self.attributes:
+            if name not in self._read:
+                value = self._value(self.attributes[name])
+                if hasattr(value, "shape") or value != self._default(name):
+                    raise Unsupported(f"the attribute {name} = {value!s:.60} is not implemented")
+        for index, key in enumerate(self.input_keys):
+            if key is not None and index not in self._read:
+                raise Unsupported(f"its input {index} is not implemented")
+
+    def _default(self, name: str) -> Any:
+        schema = self.schema
+        known = schema.attributes.get(name) if schema else None
+        return self._value(known.default_value) if known and known.default_value.type else None
+
+    def _value(self, attribute: AttributeProto) -> Any:
+        match attribute.type:
+            case AttributeProto.INTS:
+                return attribute.ints[:]
+            case AttributeProto.INT:
+                return attribute.i
+            case AttributeProto.FLOAT:
+                return attribute.f
+            case AttributeProto.FLOATS:
+                return attribute.floats[:]
+            case AttributeProto.STRING:
+                return text(attribute.s)
+            case AttributeProto.STRINGS:
+                return [text(each) for each in attribute.strings]
+            case AttributeProto.TENSOR:
+                return read_tensor(attribute.t, self.builder.file.folder).array
+        raise Unsupported(f"the attribute {text(attribute.name)} is of a kind not implemented")
+
+
+def _free_names(graph: GraphProto) -> dict[str, None]:
+    """The tensors that a subgraph takes from the graphs around it, in order of use."""
+    own = {"", *(each.name for each in (*graph.input, *graph.initializer))}
+    own.update(sparse.values.name for sparse in graph.sparse_initializer)
+    used: list[str] = []
+    for node in graph.node:
+        own.update(node.output)
+        used += node.input
+        for attribute in node.attribute:
+            if attribute.type == AttributeProto.GRAPH:
+                used += _free_names(attribute.g)
+    used += (output.name for output in graph.output)
+    return {name: None for name in used if name not in own}
+
+
+operator: Entries[OnnxOperator] = Entries("armviz.formats.onnx.operators")

@@ -1,0 +1,26 @@
+"""ONNX's import entries. Every module in this package is found and imported on first use.
+
+An entry turns one node into one layer. Outside the default domain it is "com.microsoft.Gelu".
+
+    @operator("Unsqueeze")
+    def unsqueeze(op: OnnxOperator) -> Use:
+        return op.layer(ExpandDims, op[0], axes=op.input_or_attribute(1, "axes"))
+
+- Inputs, `op.layer(...)`, `op.constant(...)`, `op.step(...)` and `Unsupported` are as for TFLite.
+- `op.opset` is the version that the model imports. `op.attribute(name, default)` gives a number,
+  text, list or array; with no default, that of ONNX's schema, or None. `op.type_attribute("to")`
+  gives a `DataType`.
+- An input that the entry never fetched, or an attribute that it never read and that is not at its
+  default, makes a StandIn. `op.ignore("seed", 1)` names those that cannot matter.
+- Most outputs have no declared type. Where the layer takes its type from the declaration, add
+  `.declaring(dtype)`. Add `.giving(3, 1, 2)` if the node's outputs are not the layer's 0, 1, 2.
+  An output that the layer lacks makes a StandIn only if something reads it: `op.uses_output(i)`.
+- `op.subgraphs("then_branch", "else_branch")` gives networks and the operands that they capture.
+- A standard operator with no entry, or one that its entry refuses, is expanded into the nodes of
+  its definition if ONNX gives one. Integer tensors are plain: Unsigned8, not QAsymmU8.
+"""
+
+from armviz.formats.importing import Operand, Unsupported, Use
+from armviz.formats.onnx.operator import OnnxOperator, operator
+
+__all__ = ["OnnxOperator", "Operand", "Unsupported", "Use", "operator"]

@@ -1,0 +1,174 @@
+"""From an ONNX model to a network."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from armviz.core.boundary import Input
+from armviz.core.dtypes import DataType
+from armviz.core.errors import FormatError
+from armviz.core.network import Network
+from armviz.core.node import Origin
+from armviz.core.tensor import Tensor, TensorInfo
+from armviz.formats.building import Builder, check_nesting, check_size, in_order
+from armviz.formats.importing import Operand, Unsupported
+from armviz.formats.onnx.functions import call_scope, opsets_of, standard_body
+from armviz.formats.onnx.operator import OnnxOperator, Scope, operator
+from armviz.formats.onnx.protos import (
+    DecodeError,
+    FunctionProto,
+    GraphProto,
+    ModelProto,
+    TypeProto,
+    text,
+)
+from armviz.formats.onnx.rules import ONNX
+from armviz.formats.onnx.tensors import described, read_tensor, tensor_of
+
+
+def parse(data: bytes) -> ModelProto:
+    try:
+        return ModelProto.FromString(data)
+    except DecodeError:
+        raise FormatError(
+            "The file starts like an ONNX model, but is truncated, damaged or of another format."
+        ) from None
+
+
+def read_model(model: ModelProto, folder: Path | None = None) -> Network:
+    """`folder` is where the model's file is, if it came from one."""
+    if not model.HasField("graph"):
+        raise FormatError("The file is truncated, or is not an ONNX model: it holds no graph.")
+    if not model.opset_import and model.ir_version >= 3:
+        raise FormatError("The file is truncated or damaged: it names no opset.")
+    return OnnxBuilder(File(model, folder)).build(model.graph, Scope(opsets_of(model.opset_import)))
+
+
+class File:
+    """What all graphs of a model share."""
+
+    def __init__(self, model: ModelProto, folder: Path | None) -> None:
+        self.folder = folder
+        self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+        self.graph_numbers = count()
+        self.operator_count = 0
+
+
+class OnnxBuilder(Builder):
+    """A key is a tensor's name or, inside a function, that call's scope and the name."""
+
+    def __init__(
+        self, file: File, depth: int = 0, outer: Mapping[str, Operand] | None = None
+    ) -> None:
+        super().__init__(ONNX, depth)
+        self.file, self.number, self._outer = file, next(file.graph_numbers), outer or {}
+        self._initializers: dict[Hashable, Any] = {}
+        self._constant_nodes: dict[Hashable, OnnxOperator] = {}
+        self._types: dict[Hashable, TypeProto] = {}
+        self._calls = 0
+
+    def build(self, graph: GraphProto, scope: Scope) -> Network:
+        self._initializers = {each.name: each for each in graph.initializer}
+        self._initializers |= {each.values.name: each for each in graph.sparse_initializer}
+        self._types = {v.name: v.type for v in (*graph.value_info, *graph.output, *graph.input)}
+        for name in (each.name for each in graph.input if each.name not in self._initializers):
+            self.add_input(name, self._input)
+        for name in (name for name, operand in self._outer.items() if operand.tensor is None):
+            self.add_input(name, self._captured_input)
+        outputs = [each.name for each in graph.output]
+        self.needed.update(outputs)
+        operators = self._operators(graph.node, scope)
+        self.name_operators(operators)
+        self._add_operators(operators)
+        return self.finish(outputs)
+
+    def subgraph(self, graph: GraphProto, scope: Scope, outer: Mapping[str, Operand]) -> Network:
+        builder = OnnxBuilder(self.file, self.depth + self._calls + 1, outer)
+        return builder.build(graph, replace(scope, arguments=None))
+
+    def tensor_name(self, key: Any) -> str:
+        return text(key[1] if isinstance(key, tuple) else key) or "unnamed"
+
+    def declared(self, key: Hashable) -> TensorInfo | None:
+        return described(self._types[key]) if key in self._types else None
+
+    def read_constant(self, key: Any) -> Tensor | None:
+        if key in self._initializers:
+            return read_tensor(self._initializers[key], self.file.folder)
+        if key in self._constant_nodes:
+            return self._held_by(self._constant_nodes[key])
+        return self._outer[key].tensor if key in self._outer else None
+
+    def constant_identity(self, key: Hashable) -> tuple[str, Origin | None]:
+        op = self._constant_nodes.get(key)
+        return (op.name, op.origin) if op else super().constant_identity(key)
+
+    def _held_by(self, op: OnnxOperator) -> Tensor:
+        name, attribute = next(iter(op.attributes.items()), ("no value", None))
+        if attribute and name in ("value", "sparse_value"):
+            proto = attribute.t if name == "value" else attribute.sparse_tensor
+            return read_tensor(proto, self.file.folder)
+        if attribute and name in ("value_int", "value_ints"):
+            numbers = attribute.i if name == "value_int" else attribute.ints
+            return tensor_of(np.array(numbers, np.int64), DataType.Signed64)
+        if attribute and name in ("value_float", "value_floats"):
+            reals = attribute.f if name == "value_float" else attribute.floats
+            return tensor_of(np.array(reals, np.float32), DataType.Float32)
+        raise Unsupported(f"a Constant with {name} is not implemented")
+
+    def _input(self, name: str) -> Input:
+        if (info := self.declared(name)) is None:
+            raise Unsupported("the file gives it no type")
+        names = [text(dim.dim_param) for dim in self._types[name].tensor_type.shape.dim]
+        return Input.of(info, size_names=names if any(names) else ())
+
+    def _captured_input(self, name: str) -> Input:
+        return Input.of(self._outer[name].info)
+
+    def _operators(self, nodes: Sequence[Any], scope: Scope) -> list[OnnxOperator]:
+        """The nodes that compute. A Constant node is held like an initializer."""
+        self.file.operator_count += len(nodes)
+        check_size(self.file.operator_count)
+        operators = []
+        for index, node in enumerate(nodes):
+            op = OnnxOperator(self, node, index, scope)
+            if op.type == "Constant" and op.output_count == 1:
+                self._constant_nodes[op.output_keys[0]] = op
+            else:
+                operators.append(op)
+                self.needed.update(op.reads)
+        self.needed.discard(None)
+        return operators
+
+    def _add_operators(self, operators: list[OnnxOperator]) -> None:
+        entries, functions = operator.table, self.file.functions
+        for op in in_order(operators):
+            node = op.node
+            if functions and (own := functions.get((node.domain, node.op_type, node.overload))):
+                self._inline(op, own)
+            elif (reason := self.attempt(op, entries.get(op.type))) is not None:
+                if body := standard_body(op):
+                    self._inline(op, body)
+                else:
+                    self.add_stand_in(op, reason)
+
+    def _inline(self, call: OnnxOperator, function: FunctionProto) -> None:
+        """Add a function's nodes. The one that gives the first output takes the call's name."""
+        self._calls += 1
+        check_nesting(self.depth + self._calls)
+        operators = self._operators(function.node, call_scope(call, function))
+        first = next(filter(None, call.output_keys), None)
+        heir = next((op for op in operators if first in op.output_keys), None)
+        for op in operators:
+            op.name = call.name if op is heir else self.reserve(f"{call.name}/{op.name}")
+            op.origin = replace(op.origin, index=call.origin.index)
+        self._add_operators(operators)
+        for name, key in zip(function.output, call.output_keys, strict=False):
+            passed = dict(zip(function.input, call.input_keys, strict=False)).get(name)
+            if key is not None and passed is not None:
+                self.bind(key, self.source(passed))
+        self._calls -= 1

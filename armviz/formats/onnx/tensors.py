@@ -1,0 +1,146 @@
+"""ONNX's types and tensors: inline, sparse, or in files beside the model."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from armviz.core.cache import CACHE
+from armviz.core.dtypes import Array, DataType
+from armviz.core.errors import FormatError
+from armviz.core.shapes import MAX_RANK, format_shape
+from armviz.core.tensor import Tensor, TensorInfo, frozen
+from armviz.formats.importing import Unsupported
+from armviz.formats.onnx.protos import SparseTensorProto, TensorProto, TypeProto, text
+
+TYPES: dict[int, DataType] = {
+    TensorProto.FLOAT: DataType.Float32,
+    TensorProto.FLOAT16: DataType.Float16,
+    TensorProto.BFLOAT16: DataType.BFloat16,
+    TensorProto.DOUBLE: DataType.Float64,
+    TensorProto.BOOL: DataType.Boolean,
+    TensorProto.INT8: DataType.Signed8,
+    TensorProto.INT16: DataType.Signed16,
+    TensorProto.INT32: DataType.Signed32,
+    TensorProto.INT64: DataType.Signed64,
+    TensorProto.UINT8: DataType.Unsigned8,
+    TensorProto.UINT16: DataType.Unsigned16,
+    TensorProto.UINT32: DataType.Unsigned32,
+    TensorProto.UINT64: DataType.Unsigned64,
+}
+_PLAIN = {dtype: TensorInfo(None, dtype) for dtype in TYPES.values()}
+_LISTS = {
+    DataType.Float32: "float_data",
+    DataType.Float64: "double_data",
+    DataType.Signed64: "int64_data",
+    DataType.Unsigned32: "uint64_data",
+    DataType.Unsigned64: "uint64_data",
+}
+
+
+def element_type(number: int) -> DataType:
+    """The type that a `TensorProto.DataType` number stands for."""
+    if number not in TYPES:
+        known = number in TensorProto.DataType.values()
+        name = TensorProto.DataType.Name(number) if known else number  # type: ignore[arg-type]
+        raise Unsupported(f"tensors of type {name} are not implemented")
+    return TYPES[number]
+
+
+def described(proto: TypeProto) -> TensorInfo | None:
+    """What a type says of a tensor. A symbolic size is unknown."""
+    kind = proto.WhichOneof("value")
+    if kind not in (None, "tensor_type"):
+        raise Unsupported(f"values of {str(kind).replace('_', ' ')} are not implemented")
+    tensor = proto.tensor_type
+    if not tensor.elem_type:
+        return None
+    info = _PLAIN[element_type(tensor.elem_type)]
+    if not tensor.HasField("shape"):
+        return info
+    dims = tensor.shape.dim
+    _check_rank(len(dims))
+    sizes = [dim.dim_value or (0 if dim.HasField("dim_value") else -1) for dim in dims]
+    return info.with_shape(tuple([None if size < 0 else size for size in sizes]))
+
+
+def tensor_of(array: Array, dtype: DataType) -> Tensor:
+    return Tensor(_PLAIN[dtype].with_shape(array.shape), frozen(array))
+
+
+def read_tensor(proto: TensorProto | SparseTensorProto, folder: Path | None) -> Tensor:
+    """The values. `folder` is the model's own, the only place where external data may be."""
+    if isinstance(proto, SparseTensorProto):
+        return _densified(proto, folder)
+    dtype, shape = element_type(proto.data_type), _shape(proto, proto.name)
+    stored, count = dtype.numpy, math.prod(shape)
+    if proto.data_location == TensorProto.EXTERNAL:
+        raw = _external_bytes(proto, folder, count * stored.itemsize)
+    else:
+        raw = proto.raw_data or _listed_bytes(proto, dtype)
+    if len(raw) != count * stored.itemsize:
+        raise FormatError(
+            f"The file is damaged: {text(proto.name)} is {format_shape(shape)}, which takes "
+            f"{count * stored.itemsize:,} bytes, but it has {len(raw):,}."
+        )
+    return tensor_of(np.frombuffer(raw, stored).reshape(shape), dtype)
+
+
+def _check_rank(rank: int) -> None:
+    if rank > MAX_RANK:
+        raise FormatError(f"A tensor has {rank:,} axes, and the limit is {MAX_RANK}.")
+
+
+def _shape(proto: TensorProto | SparseTensorProto, name: str) -> tuple[int, ...]:
+    shape = tuple(proto.dims)
+    _check_rank(len(shape))
+    if min(shape, default=0) < 0 or math.prod(filter(None, shape)) >= 2**56:
+        raise FormatError(f"The file is damaged: {text(name)} is {format_shape(shape)}.")
+    return shape
+
+
+def _listed_bytes(proto: TensorProto, dtype: DataType) -> bytes:
+    if dtype in _LISTS:
+        wide = np.uint64 if dtype is DataType.Unsigned32 else dtype.numpy
+        return np.array(getattr(proto, _LISTS[dtype]), wide).astype(dtype.numpy).tobytes()
+    # Every narrower type is listed as int32: 16-bit floats, by their bits.
+    return np.array(proto.int32_data, np.int32).astype(f"u{dtype.numpy.itemsize}").tobytes()
+
+
+def _external_bytes(proto: TensorProto, folder: Path | None, size: int) -> bytes:
+    entries = {entry.key: text(entry.value) for entry in proto.external_data}
+    location = entries.get("location", "")
+    where = f"{text(proto.name)} keeps its data in {location!r}"
+    if folder is None:
+        raise FormatError(f"{where}, so the model must be loaded from its path.")
+    try:
+        path = (folder / location).resolve()
+        if not path.is_relative_to(folder.resolve()):
+            raise FormatError(f"{where}, which is outside the model's folder.")
+        if not path.is_file():
+            raise FormatError(f"{where}, but there is no such file in the model's folder.")
+        start = int(entries.get("offset") or 0)
+        if not 0 <= start <= path.stat().st_size - size:
+            raise FormatError(f"{where}, which is too short to hold it.")
+        with path.open("rb") as file:
+            file.seek(start)
+            return file.read(size)
+    except FormatError:
+        raise
+    except (OSError, RuntimeError, ValueError) as error:
+        raise FormatError(f"{where}, which cannot be read: {error}") from None
+
+
+def _densified(proto: SparseTensorProto, folder: Path | None) -> Tensor:
+    name = text(proto.values.name)
+    shape = _shape(proto, name)
+    (info, values), (_, indices) = (read_tensor(t, folder) for t in (proto.values, proto.indices))
+    if math.prod(shape) * values.itemsize > CACHE.budget:
+        raise Unsupported(f"{format_shape(shape)} values would not fit in the memory budget")
+    dense = np.zeros(shape, values.dtype)
+    try:
+        flat = indices if indices.ndim == 1 else np.ravel_multi_index(tuple(indices.T), shape)
+        dense.reshape(-1)[flat] = values
+    except (IndexError, TypeError, ValueError):
+        raise FormatError(f"The file is damaged: {name} has invalid sparse indices.") from None
+    return tensor_of(dense, info.dtype)

@@ -1,0 +1,42 @@
+"""What the comparisons with LiteRT and ONNX Runtime share."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import armviz as av
+
+
+class Held(NamedTuple):
+    tensor: av.Tensor
+    is_variable: bool = False
+
+
+def const(data):
+    """Marks an operand as a constant. The others are inputs of the model."""
+    return Held(as_tensor(data))
+
+
+def as_tensor(data):
+    if isinstance(data, av.Tensor):
+        return data
+    array = np.asarray(data)
+    return av.Tensor(av.TensorInfo(array.shape, array.dtype), array)
+
+
+def assert_outputs_match(graph, feeds, expected, *, steps=1, tolerance=1e-5):
+    """No diagnostic; types and shapes equal; floats within `tolerance`, quantized within `steps`."""
+    assert not graph.validate().diagnostics, graph.validate()
+    run = graph.run(feeds)
+    for name, wanted in expected.items():
+        handle, actual = graph.outputs[name], run.outputs[name]
+        info = graph[handle].outputs[handle.index]
+        assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape), name
+        if info.shape is not None:
+            assert all(a in (None, b) for a, b in zip(info.shape, wanted.shape, strict=True))
+        if info.is_quantized:
+            np.testing.assert_allclose(actual.astype(int), wanted.astype(int), rtol=0, atol=steps)
+        elif wanted.dtype.kind == "f":
+            np.testing.assert_allclose(actual, wanted, rtol=tolerance, atol=tolerance)
+        else:
+            np.testing.assert_array_equal(actual, wanted)
