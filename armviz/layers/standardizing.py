@@ -3,7 +3,7 @@
 import numpy as np
 
 from armviz.core.diagnostics import Code
-from armviz.core.dtypes import Array, DataType
+from armviz.core.dtypes import FLOATS, Array, DataType
 from armviz.core.fields import Card, Ints, param
 from armviz.core.layer import Example, Slot
 from armviz.core.registry import register
@@ -73,6 +73,11 @@ class RMSNormalization(_OfLastAxes):
     It is a LayerNormalization that leaves the mean in, and so costs less. The shape stays."""
 
     slots = _SCALED
+
+    def output_type(self, site: Site) -> TensorInfo | DataType:
+        """Between float types, ONNX gives the result that of the scale."""
+        own, (x, scale) = super().output_type(site), site.inputs
+        return scale.dtype if {x.dtype, scale.dtype} <= FLOATS else own
 
     def compute(self, site: Site, x: Array, scale: Array) -> Array:
         root = np.sqrt(mean_over(np.square(x), self._axes(site)) + self.eps)
