@@ -177,7 +177,7 @@ class BatchMatMul(Layer):
         return True
 
     def output_type(self, site: Site) -> TensorInfo | DataType:
-        x, y = site.inputs
+        x, y = site.input("x"), site.input("y")
         if not site.is_armnn and y.fact.typed and y.dtype in QUANTIZED:  # y may be 8-bit weights.
             return site.common_type([x], FLOATS | QUANTIZED)
         return super().output_type(site)
@@ -197,8 +197,8 @@ class BatchMatMul(Layer):
                     {"data_layout_x": self.data_layout_y},
                 ],
             )
-        x, y = site.inputs
-        left, right = self._matrices(site, x), self._matrices(site, y)
+        x, y = site.input("x"), site.input("y")
+        left, right = self.matrices(site, x), self._matrices(site, y)
         flags = {"transpose_x": self.transpose_x, "transpose_y": self.transpose_y}
         batch = broadcast(site, [(x, left.batch), (y, right.batch)], "batch sizes")
         outer = [*left.rows, *right.columns]
@@ -206,7 +206,7 @@ class BatchMatMul(Layer):
             outer = [Size(None)] * len(outer)
         return [*batch[:-1], *outer, batch[-1]] if last else [*batch, *outer]
 
-    def _matrices(self, site: Site, operand: Operand) -> Matrices:
+    def matrices(self, site: Site, operand: Operand) -> Matrices:
         slot = operand.slot
         layout = getattr(self, f"data_layout_{slot}")
         if layout.channels_last:
@@ -242,7 +242,7 @@ class BatchMatMul(Layer):
         return _adjugate(matrices) if getattr(self, f"adjoint_{slot}") else matrices
 
     def macs(self, site: Site) -> int:
-        (inner,) = self._matrices(site, site.input()).columns
+        (inner,) = self.matrices(site, site.input()).columns
         return math.prod(site.known_output_shape()) * (inner.value or 0)
 
     @classmethod
