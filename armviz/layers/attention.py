@@ -6,7 +6,6 @@ from enum import auto
 
 import numpy as np
 
-from armviz.core.cache import require_room
 from armviz.core.choice import Choice
 from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import BOOLEAN, FLOATS, INDICES, NUMBERS, Array, DataType
@@ -16,8 +15,6 @@ from armviz.core.registry import register
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import AxisTerm, Size, Sizes
 from armviz.core.tensor import TensorInfo
-
-__all__ = ["Attention", "ScoreStage"]
 
 _AXES = ("batch size", "number of heads", "length", "head size")
 
@@ -74,7 +71,11 @@ class Attention(Layer):
         query, key, value = (self._heads(site, x) for x in site.data_inputs)
         _match(site, ("query", query), ("key", key), (0, 3))
         _match(site, ("key", key), ("value", value), (0, 1, 2))
-        if query[1].value is not None and key[1].value is not None and (not key[1].value or query[1].value % key[1].value):
+        if (
+            query[1].value is not None
+            and key[1].value is not None
+            and (not key[1].value or query[1].value % key[1].value)
+        ):
             text = f"the key's {key[1]} heads must divide the query's {query[1]}"
             raise Fault(Code.DIVISIBLE, text, clashes=[x.at() for x in site.data_inputs[:2]])
         key[2] = value[2] = self._with_past(site, key, value)
@@ -126,7 +127,9 @@ class Attention(Layer):
         mask, past_key, past_value, lengths = inputs[3:]
         query, key, value = (
             _split(x, heads or 1)
-            for x, heads in zip(inputs[:3], (self.q_num_heads, *[self.kv_num_heads] * 2), strict=True)
+            for x, heads in zip(
+                inputs[:3], (self.q_num_heads, *[self.kv_num_heads] * 2), strict=True
+            )
         )
         start = np.zeros(1, int) if lengths is None else lengths - query.shape[2]
         if past_key is not None:
@@ -169,7 +172,9 @@ class Attention(Layer):
         return Example(cls(is_causal=True, scores=ScoreStage.Softmax), inputs)
 
 
-def _match(site: Site, a: tuple[str, list[Size]], b: tuple[str, list[Size]], axes: Sequence[int]) -> None:
+def _match(
+    site: Site, a: tuple[str, list[Size]], b: tuple[str, list[Size]], axes: Sequence[int]
+) -> None:
     x, y = site.input(a[0]), site.input(b[0])
     for axis in axes:
         if (mine := a[1][axis]).differs_from(theirs := b[1][axis]):

@@ -1,5 +1,7 @@
 """Convolutions."""
 
+from typing import Any
+
 import numpy as np
 
 from armviz.core.diagnostics import Code
@@ -44,7 +46,7 @@ class Convolution2d(Grouped, Sliding2d):
     @classmethod
     def example(cls) -> Example:
         weights = np.stack([_EDGES, _EDGES.T])[..., None]
-        inputs = {"input": TensorInfo((1, 5, 6, 1)), "weights": weights}
+        inputs: dict[str, Any] = {"input": TensorInfo((1, 5, 6, 1)), "weights": weights}
         return Example(cls(data_layout="NHWC"), {**inputs, "bias": np.zeros(2, np.float32)})
 
 
@@ -71,7 +73,7 @@ class Convolution3d(Grouped, Sliding3d):
     @classmethod
     def example(cls) -> Example:
         mean = np.full((2, 2, 2, 1, 1), 1 / 8, np.float32)
-        inputs = {"input": TensorInfo((1, 3, 4, 5, 1)), "weights": mean}
+        inputs: dict[str, Any] = {"input": TensorInfo((1, 3, 4, 5, 1)), "weights": mean}
         return Example(cls(data_layout="NDHWC"), inputs)
 
 
@@ -105,5 +107,5 @@ class DepthwiseConvolution2d(Convolving, Sliding2d):
     @classmethod
     def example(cls) -> Example:
         weights = np.stack([_EDGES, np.full_like(_EDGES, 1 / 9)], -1)[None]
-        inputs = {"input": TensorInfo((1, 5, 6, 2)), "weights": weights}
+        inputs: dict[str, Any] = {"input": TensorInfo((1, 5, 6, 2)), "weights": weights}
         return Example(cls(data_layout="NHWC"), inputs)

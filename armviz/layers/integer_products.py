@@ -14,10 +14,8 @@ from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes
 from armviz.core.tensor import TensorInfo
 from armviz.layers.kernels import Grouped
-from armviz.layers.matrices import BatchMatMul
+from armviz.layers.products import BatchMatMul
 from armviz.layers.windows import Sliding1d, Sliding2d
-
-__all__ = ["IntegerConvolution1d", "IntegerConvolution2d", "IntegerMatMul"]
 
 _BYTES = frozenset(dtype for dtype in DataType if dtype.endswith("8"))
 _ENCODINGS = tuple(

@@ -168,7 +168,7 @@ class Transposed(Grouped):
             return reverse._replace(stops=size)
         if self.output_size or self.padding.is_same:
             added = self.output_padding[self.directions.index(along)] if self.output_padding else 0
-            before, after = self.padding.split(window.reach + added - window.size)
+            before, after = self.padding.shares(window.reach + added - window.size)
             return window._replace(before=before, after=after)
         return window
 

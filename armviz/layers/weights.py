@@ -1,5 +1,7 @@
 """What convolutions and FullyConnected share: weights, a bias and a fused activation."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from armviz.core.diagnostics import Code, Fault
@@ -17,7 +19,11 @@ _BYTES = frozenset({DataType.QAsymmU8, DataType.QAsymmS8, DataType.QSymmS8})
 class Weighted(Layer):
     """A layer that sums products with weights, and adds a bias to each output channel."""
 
-    slots = (Slot("input"), Slot("weights", data=False), Slot("bias", optional=True, data=False))
+    slots: ClassVar[tuple[Slot, ...]] = (
+        Slot("input"),
+        Slot("weights", data=False),
+        Slot("bias", optional=True, data=False),
+    )
 
     bias_enabled: bool | None = param(
         None,

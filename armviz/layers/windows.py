@@ -28,7 +28,7 @@ class Padding(Choice):
     def is_same(self) -> bool:
         return self in (Padding.Same, Padding.SameLower)
 
-    def split(self, total: int) -> tuple[int, int]:
+    def shares(self, total: int) -> tuple[int, int]:
         """Padding shared out before and after an axis. Only Same puts the odd one last."""
         before = max(total + (self is not Padding.Same), 0) // 2
         return before, max(total, 0) - before
@@ -159,7 +159,7 @@ class Sliding(Layer):
         if self.padding is Padding.Explicit:
             pads = getattr(self, along.before), getattr(self, along.after)
         elif self.padding.is_same:
-            pads = self.padding.split((stops - 1) * stride + (kernel - 1) * dilation + 1 - size)
+            pads = self.padding.shares((stops - 1) * stride + (kernel - 1) * dilation + 1 - size)
         return Window(size, stops, kernel, stride, dilation, *pads)
 
     def pads(self, along: Direction) -> list[FieldTerm]:
