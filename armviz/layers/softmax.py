@@ -87,7 +87,10 @@ class LogSoftmax(_Exponential):
     def compute(self, site: Site, x: Array) -> Array:
         axes = self._axes(site)
         scores = self._below_peak(x, axes)
-        scores -= np.log(sum_over(np.exp(scores), axes))
+        # The winner's weight is 1. Summing the rest apart keeps what 1 + 1e-8 would round away.
+        wins = (scores == 0).astype(scores.dtype)
+        rest = sum_over(np.exp(scores) - wins, axes) + (sum_over(wins, axes) - 1)
+        scores -= np.log1p(rest)
         return scores
 
 

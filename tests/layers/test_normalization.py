@@ -44,3 +44,8 @@ def test_a_scale_may_not_grow_the_input(scale):
 def test_groups_must_divide_the_channels():
     graph = single(L.GroupNormalization(num_groups=4), TensorInfo((1, 6, 2)), TensorInfo((6,)))
     assert only_error(graph).suggest == ({"num_groups": 3},)
+
+
+def test_log_softmax_keeps_a_near_certain_winner_below_zero():
+    result = compute(L.LogSoftmax(), np.float32([[0, -20], [3, 3]]))
+    np.testing.assert_allclose(result, [[-2.0611536e-9, -20], [-0.6931472] * 2], rtol=1e-6)
