@@ -169,35 +169,46 @@ class PadOrCrop(Layer):
     def output_shape(self, site: Site) -> Sizes:
         sizes = site.input().sizes
         for axis, (before, after) in self._widths(site).items():
-            kept = sizes[axis] + before.at_most(0) + after.at_most(0)
+            rule = self._broken_rule(sizes[axis], before, after)
             sizes[axis] = sizes[axis] + before + after
-            copies = self.mode is not BorderMode.Constant and kept.is_below(sizes[axis])
-            if kept.is_below(int(copies)):
-                rule = f"leave an element for {self.mode}" if copies else "not cut more than it has"
+            if rule:
                 site.report(
                     Code.OUT_OF_BOUNDS,
                     f"pads must {rule}, but are {before} and {after} on axis {axis} "
                     f"({site.input()})",
                     field="pads",
                     clashes=[site.input().at(axis)],
-                    suggest=[{"pads": [max(width or 0, 0) for width in self.pads]}],
+                    suggest=[{"pads": [max(n or 0, 0) for n in self.pads]}, {"mode": "Constant"}],
                 )
                 sizes[axis] = Size(None)
         return sizes
+
+    def _broken_rule(self, size: Size, before: Size, after: Size) -> str | None:
+        if (size + before + after).is_below(0):
+            return "not cut more than there is"
+        kept, widest = size + before.at_most(0) + after.at_most(0), before.at_least(after)
+        if self.mode is BorderMode.Constant or not Size(0).is_below(widest):
+            return None
+        if self.mode is BorderMode.Reflect and kept.is_below(widest + 1):
+            return "be less than the size that Reflect mirrors"
+        return f"leave an element for {self.mode} to copy" if kept.is_below(1) else None
 
     def open_shapes(self, site: Site) -> Sequence[Sizes]:
         waits_for_value = site.feeds.keys() == {"pad_value"} and not site.errors
         return [self.output_shape(site)] if waits_for_value else super().open_shapes(site)
 
     def compute(self, site: Site, x: Array) -> Array:
+        value = _stored(self.pad_value, site.output)
         kept, widths = [slice(None)] * x.ndim, [(0, 0)] * x.ndim
         for axis, pair in self._widths(site).items():
             before, after = (width.value or 0 for width in pair)
-            kept[axis] = slice(max(-before, 0), x.shape[axis] + min(after, 0))
+            kept[axis] = slice(max(-before, 0), max(x.shape[axis] + min(after, 0), 0))
             widths[axis] = (max(before, 0), max(after, 0))
         x = np.asarray(x[tuple(kept)], x.dtype)
+        if not x.size:  # A cut that passes the far edge takes from the border there.
+            return np.full(site.known_output_shape(), value, x.dtype)
         if self.mode is BorderMode.Constant or not x.ndim:
-            return surrounded(x, widths, _stored(self.pad_value, site.output))
+            return surrounded(x, widths, value)
         return np.pad(x, widths, _NUMPY_MODES[self.mode])
 
     @classmethod

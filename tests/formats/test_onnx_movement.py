@@ -43,6 +43,7 @@ CASES = [
     case("Pad", X > 0, [0, 1, 0, 1, 0, 2], const(np.True_)),
     case("Pad", X, [0, 2, 1, 0, 0, 3], mode="reflect"),
     case("Pad", X, [-1, 2], None, [-1], mode="edge"),
+    case("Pad", X, [-5, 3], None, [2]),
     case("Pad", X, [2, 1], None, [1], mode="wrap"),
     case("Concat", X, X[:, :0], X[:, :1], axis=-2),
     case("Split", X, [1, 0, 3], axis=2, outputs=3),
