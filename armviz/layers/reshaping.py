@@ -38,7 +38,11 @@ class Reshape(_Reshaping):
 
     target_shape: OpenInts = param(doc="The output's sizes. One may be -1.", low=-1)
     zero_copies: bool = param(
-        False, "A 0 stands for the input's size on that axis.", extra=True, advanced=True
+        False,
+        "A 0 stands for the input's size on that axis.",
+        card=Card.NEVER,
+        extra=True,
+        advanced=True,
     )
 
     def output_shape(self, site: Site) -> Sizes:

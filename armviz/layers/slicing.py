@@ -75,7 +75,7 @@ class _Cut(NamedTuple):
 
 
 def _mask(doc: str) -> Any:
-    return param(0, f"Bit i set: {doc}", low=0, span=(0, 15), card=Card.NEVER)
+    return param(0, f"Bit i set: {doc}", low=0, span=(0, 15))
 
 
 @register

@@ -41,7 +41,11 @@ class Splitter(Layer):
         False, "Give one output for each position on the axis, without that axis.", extra=True
     )
     last_may_be_smaller: bool = param(
-        False, "Round equal parts up, and give the last what is left.", extra=True, advanced=True
+        False,
+        "Round equal parts up, and give the last what is left.",
+        card=Card.NEVER,
+        extra=True,
+        advanced=True,
     )
     view_origins: Rows | None = param(
         None, "Where each output starts in the input.", low=0, card=Card.NEVER, advanced=True

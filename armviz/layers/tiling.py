@@ -4,7 +4,7 @@ import numpy as np
 
 from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import ANY, Array
-from armviz.core.fields import OpenInts, param, with_entry
+from armviz.core.fields import Card, OpenInts, param, with_entry
 from armviz.core.layer import Example, Family, Layer, Values
 from armviz.core.registry import register
 from armviz.core.shapes import format_shape
@@ -54,6 +54,7 @@ class BroadcastTo(Layer):
     two_way: bool = param(
         False,
         "A 1 in the shape, or a missing leading size, keeps the input's, as in ONNX's Expand.",
+        card=Card.NEVER,
         extra=True,
         advanced=True,
     )
