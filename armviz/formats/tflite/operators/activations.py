@@ -1,15 +1,8 @@
-"""Activations, alone and fused."""
+"""Activations."""
 
-from armviz.formats.tflite.operators import TfliteOperator, Unsupported, Use, operator
+from armviz.formats.tflite.operators import TfliteOperator, Use, operator
 from armviz.layers.activations import Activation
-from armviz.layers.fusion import FusedActivation
 
-_FUSED = {
-    "NONE": None,
-    "RELU": FusedActivation.ReLu,
-    "RELU6": FusedActivation.ReLu6,
-    "RELU_N1_TO_1": FusedActivation.ReLuN1To1,
-}
 _FUNCTIONS = {
     "LOGISTIC": "Sigmoid",
     "TANH": "TanH",
@@ -18,12 +11,6 @@ _FUNCTIONS = {
     "HARD_SWISH": "HardSwish",
 }
 _BOUNDS = {"RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1), "RELU_0_TO_1": (0, 1)}
-
-
-def fused_activation(op: TfliteOperator) -> FusedActivation | None:
-    if (name := op.option("fused_activation_function")) not in _FUSED:
-        raise Unsupported(f"the fused activation {name} is not implemented")
-    return _FUSED[name]
 
 
 @operator(*_FUNCTIONS)

@@ -1,7 +1,7 @@
 """Matrix products."""
 
+from armviz.formats.tflite.fusion import fused
 from armviz.formats.tflite.operators import TfliteOperator, Use, operator
-from armviz.formats.tflite.operators.activations import fused_activation
 from armviz.layers.matrices import BatchMatMul, FullyConnected
 
 
@@ -13,7 +13,7 @@ def fully_connected(op: TfliteOperator) -> Use:
         transpose_weight_matrix=True,
         constant_weights=op[1].value is not None,
         keep_num_dims=op.option("keep_num_dims"),
-        fused_activation=fused_activation(op),
+        fused_activation=fused(op),
     )
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from armviz.formats.tflite.fusion import fused
 from armviz.formats.tflite.operators import TfliteOperator, Use, operator
-from armviz.formats.tflite.operators.activations import fused_activation
 from armviz.layers.convolution import (
     Convolution2d,
     Convolution3d,
@@ -23,7 +23,7 @@ def _window(op: TfliteOperator, axes: str = "HW", *, dilated: bool = True) -> di
     fields = {
         "data_layout": f"N{axes}C",
         "padding": op.option("padding"),
-        "fused_activation": fused_activation(op),
+        "fused_activation": fused(op),
     }
     for axis in axes:
         fields[f"stride_{_AXES[axis]}"] = op.option(f"stride_{axis.lower()}")

@@ -1,0 +1,49 @@
+"""Activations."""
+
+import math
+
+from armviz.formats.onnx.operators import OnnxOperator, Unsupported, Use, operator
+from armviz.layers.activations import Activation
+
+# Each operator's function, then the attributes that become its fields a and b.
+_FUNCTIONS = {
+    "Relu": ("ReLu",),
+    "Sigmoid": ("Sigmoid",),
+    "Tanh": ("TanH",),
+    "Softplus": ("SoftReLu",),
+    "Softsign": ("Softsign",),
+    "HardSwish": ("HardSwish",),
+    "Mish": ("Mish",),
+    "LeakyRelu": ("LeakyReLu", "alpha"),
+    "Elu": ("Elu", "alpha"),
+    "Celu": ("Celu", "alpha"),
+    "Swish": ("Swish", "alpha"),
+    "ThresholdedRelu": ("ThresholdedReLu", "alpha"),
+    "HardSigmoid": ("HardSigmoid", "alpha", "beta"),
+    "Selu": ("Selu", "alpha", "gamma"),
+    "Shrink": ("Shrink", "lambd", "bias"),
+    "com.microsoft.Gelu": ("Gelu",),
+    "com.microsoft.FastGelu": ("GeluTanh",),
+}
+_GELUS = {"none": "Gelu", "tanh": "GeluTanh"}
+
+
+@operator(*_FUNCTIONS)
+def activation(op: OnnxOperator) -> Use:
+    function, *attributes = _FUNCTIONS[op.type]
+    fields = dict(zip("ab", map(op.attribute, attributes), strict=False))
+    return op.layer(Activation, op[0], function=function, **fields)
+
+
+@operator("Gelu")
+def gelu(op: OnnxOperator) -> Use:
+    if (approximate := op.attribute("approximate")) not in _GELUS:
+        raise Unsupported(f"approximate = {approximate} is not implemented")
+    return op.layer(Activation, op[0], function=_GELUS[approximate])
+
+
+@operator("Clip")
+def clip(op: OnnxOperator) -> Use:
+    bottom = op.input_or_attribute(1, "min", -math.inf)
+    top = op.input_or_attribute(2, "max", math.inf)
+    return op.layer(Activation, op[0], function="BoundedReLu", a=top, b=bottom)

@@ -1,0 +1,124 @@
+"""Convolutions and pools."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from armviz.formats.onnx.operators import OnnxOperator, Operand, Unsupported, Use, operator
+from armviz.layers import convolution, matrices, pooling
+from armviz.layers.windows import Padding, Sliding
+
+_CONVOLUTIONS = (convolution.Convolution1d, convolution.Convolution2d, convolution.Convolution3d)
+_TRANSPOSED = (
+    convolution.TransposeConvolution1d,
+    convolution.TransposeConvolution2d,
+    convolution.TransposeConvolution3d,
+)
+_INTEGER = (matrices.IntegerConvolution1d, matrices.IntegerConvolution2d)
+_POOLS = (pooling.Pooling1d, pooling.Pooling2d, pooling.Pooling3d)
+_PADDINGS = {
+    "NOTSET": Padding.Explicit,
+    "": Padding.Explicit,
+    "SAME_UPPER": Padding.Same,
+    "SAME_LOWER": Padding.SameLower,
+    "VALID": Padding.Valid,
+}
+
+
+def _of_rank(kinds: Sequence[type[Sliding]], spatial: int) -> type[Sliding]:
+    if not 1 <= spatial <= len(kinds):
+        raise Unsupported(f"a window over {spatial} axes is not implemented")
+    return kinds[spatial - 1]
+
+
+def _window(op: OnnxOperator, kind: type[Sliding]) -> dict[str, Any]:
+    if (auto_pad := op.attribute("auto_pad", "NOTSET")) not in _PADDINGS:
+        raise Unsupported(f"auto_pad = {auto_pad} is not implemented")
+    axes = kind.directions
+    fields = {"data_layout": f"NC{'DHW'[-len(axes) :]}", "padding": _PADDINGS[auto_pad]}
+    for attribute, names in (
+        ("strides", [along.stride for along in axes]),
+        ("dilations", [along.dilation for along in axes]),
+        ("pads", [*(along.before for along in axes), *(along.after for along in axes)]),
+    ):
+        if values := op.attribute(attribute, None):
+            if len(values) != len(names):
+                raise Unsupported(f"{attribute} has {len(values)} entries, not {len(names)}")
+            fields.update(zip(names, values, strict=True))
+    return fields
+
+
+def _convolution(
+    op: OnnxOperator, kinds: Sequence[type[Sliding]], weights: Operand, **named: Any
+) -> Use:
+    kernel = op.attribute("kernel_shape", None)
+    actual = (weights.shape or ())[2:]
+    if kernel and actual and None not in actual and tuple(kernel) != actual:
+        raise Unsupported(f"kernel_shape is {kernel}, but the weights' kernel is {list(actual)}")
+    kind = _of_rank(kinds, len(kernel or actual) or op[0].rank - 2)
+    groups = op.attribute("group", 1)
+    return op.layer(kind, op[0], weights, groups=groups, **_window(op, kind), **named)
+
+
+@operator("Conv")
+def conv(op: OnnxOperator) -> Use:
+    order = "OIK" if len(op[1].shape or ()) not in (3, 4) else None  # Arm NN's differs in 3-D.
+    return _convolution(op, _CONVOLUTIONS, op[1], bias=op.optional(2), weights_layout=order)
+
+
+@operator("ConvTranspose")
+def conv_transpose(op: OnnxOperator) -> Use:
+    added, size = op.attribute("output_padding", ()), op.attribute("output_shape", ())
+    return _convolution(
+        op,
+        _TRANSPOSED,
+        op[1],
+        bias=op.optional(2),
+        weights_layout="IOK",
+        output_padding=added if any(added) else (),
+        output_size=size[2:] if size and len(size) == op[1].rank else size,
+    )
+
+
+@operator("ConvInteger")
+def conv_integer(op: OnnxOperator) -> Use:
+    zero_points = {"input_zero_point": op.optional(2), "weights_zero_point": op.optional(3)}
+    return _convolution(op, _INTEGER, op[1], **zero_points)
+
+
+def linear_encodings(op: OnnxOperator) -> dict[str, Operand]:
+    """The scales and zero points of a QLinear operator, by slot."""
+    return {
+        f"{owner}_{part}": op[index + offset]
+        for owner, index in (("input", 1), ("weights", 4), ("output", 6))
+        for offset, part in enumerate(("scale", "zero_point"))
+    }
+
+
+@operator("QLinearConv")
+def qlinear_conv(op: OnnxOperator) -> Use:
+    return _convolution(op, _INTEGER, op[3], bias=op.optional(8), **linear_encodings(op))
+
+
+@operator("MaxPool", "AveragePool", "LpPool")
+def pool(op: OnnxOperator) -> Use:
+    kernel = op.attribute("kernel_shape") or ()
+    kind = _of_rank(_POOLS, len(kernel))
+    sizes = {f"pool_{along.name}": n for along, n in zip(kind.directions, kernel, strict=True)}
+    order = "ColumnMajor" if op.attribute("storage_order", 0) else "RowMajor"
+    return op.layer(
+        kind,
+        op[0],
+        pool_type=op.type.removesuffix("Pool"),
+        p=op.attribute("p"),
+        output_shape_rounding="Ceiling" if op.attribute("ceil_mode", 0) else "Floor",
+        padding_method="IgnoreValue" if op.attribute("count_include_pad", 0) else "Exclude",
+        indices=order if op.output_count > 1 else None,
+        **sizes,
+        **_window(op, kind),
+    )
+
+
+@operator("GlobalMaxPool", "GlobalAveragePool", "GlobalLpPool")
+def global_pool(op: OnnxOperator) -> Use:
+    pool_type = op.type.removeprefix("Global").removesuffix("Pool")
+    return op.layer(pooling.GlobalPooling, op[0], pool_type=pool_type, p=op.attribute("p"))

@@ -1,0 +1,121 @@
+"""What ONNX's own node cases leave out of convolutions, pools and resizes, against ONNX Runtime."""
+
+import numpy as np
+import pytest
+
+from tests.support.onnx_models import assert_matches_onnxruntime, const
+
+ranks = pytest.mark.parametrize("spatial", [1, 2, 3])
+SAME = [{"auto_pad": "SAME_UPPER"}, {"auto_pad": "SAME_LOWER"}, {"auto_pad": "VALID"}]
+
+
+def floats(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+def integers(dtype, *shape):
+    return np.random.default_rng(shape).integers(0, 60, shape).astype(dtype)
+
+
+def geometries(spatial):
+    pads = [1, 0, 1][:spatial] + [0, 1, 1][:spatial]
+    explicit = [{"pads": pads}, {"pads": pads, "dilations": [2, 1, 2][:spatial]}]
+    for strides in ([1, 1, 1], [2, 2, 1]):
+        yield from ({"strides": strides[:spatial], **each} for each in (*explicit, *SAME))
+
+
+@ranks
+@pytest.mark.parametrize("group", [1, 2, 4])
+def test_conv(spatial, group):
+    x, weights = floats(2, 4, *(7, 6, 5)[:spatial]), floats(8, 4 // group, *(3, 2, 2)[:spatial])
+    for geometry in geometries(spatial):
+        assert_matches_onnxruntime("Conv", x, const(weights), floats(8), group=group, **geometry)
+
+
+@ranks
+@pytest.mark.parametrize("group", [1, 2, 4])
+def test_conv_transpose(spatial, group):
+    x, weights = floats(2, 4, *(4, 3, 2)[:spatial]), floats(4, 3, *(3, 2, 2)[:spatial])
+    twos = {"strides": [2] * spatial}
+    for geometry in (
+        *geometries(spatial),
+        {"output_padding": [1] * spatial, "pads": [1] * 2 * spatial, **twos},
+        {"output_shape": [8, 5, 4][:spatial], **twos},
+        {"output_shape": [8, 5, 4][:spatial], "auto_pad": "SAME_UPPER", **twos},
+    ):
+        bias = floats(3 * group)
+        assert_matches_onnxruntime("ConvTranspose", x, weights, bias, group=group, **geometry)
+
+
+@ranks
+@pytest.mark.parametrize("ceil_mode", [0, 1])
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("MaxPool", {"outputs": 2}),
+        ("MaxPool", {"outputs": 2, "storage_order": 1}),
+        ("AveragePool", {}),
+        ("AveragePool", {"count_include_pad": 1}),
+        ("LpPool", {"p": 3}),
+    ],
+)
+def test_pool(spatial, ceil_mode, name, settings):
+    x, kernel = floats(2, 3, *(7, 6, 5)[:spatial]).round(), [3, 2, 2][:spatial]
+    for geometry in geometries(spatial):
+        assert_matches_onnxruntime(
+            name, x, kernel_shape=kernel, ceil_mode=ceil_mode, **settings, **geometry
+        )
+
+
+@pytest.mark.parametrize(
+    "coordinates",
+    ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"],
+)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"mode": "linear"},
+        {"mode": "cubic", "exclude_outside": 1},
+        *({"nearest_mode": mode} for mode in ("floor", "ceil", "round_prefer_ceil")),
+        {},
+    ],
+)
+def test_resize(coordinates, settings):
+    x, settings = floats(1, 2, 10, 6), {"coordinate_transformation_mode": coordinates, **settings}
+    for targets in (
+        (const(np.float32([1, 1, 0.7, 2])),),
+        (np.float32([1, 1, 1.25, 0.6]),),
+        (None, const(np.int64([1, 2, 23, 1]))),
+        (None, np.int64([1, 2, 15, 14])),
+    ):
+        assert_matches_onnxruntime("Resize", x, None, *targets, **settings)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_older_resizes(mode):
+    x = floats(1, 2, 7, 5)
+    assert_matches_onnxruntime("Upsample", x, scales=[1.0, 1.0, 2.0, 1.5], mode=mode, opset=7)
+    assert_matches_onnxruntime("Resize", x, np.float32([1, 1, 0.6, 2.5]), mode=mode, opset=10)
+
+
+def test_clip():
+    assert_matches_onnxruntime("Clip", floats(9), min=-0.5, opset=7)
+    assert_matches_onnxruntime("Clip", floats(9), None, const(np.float32(0.5)))
+    assert_matches_onnxruntime("Clip", np.int64([-4, 2**53 + 1]), const(np.int64(0)))
+
+
+@pytest.mark.parametrize("spatial", [1, 2])
+def test_qlinear_conv_with_per_channel_scales(spatial):
+    x = integers(np.uint8, 1, 4, *[6] * spatial), np.float32(0.125), np.uint8(20)
+    scales = np.float32([0.03, 0.02, 0.01, 0.04])
+    weights = integers(np.uint8, 4, 2, *[3] * spatial), scales, np.uint8([30] * 4)
+    output = np.float32(0.37), np.uint8(128)
+    bias = integers(np.int32, 4)
+    assert_matches_onnxruntime(
+        "QLinearConv", *x, *weights, *output, bias, group=2, pads=[1] * 2 * spatial
+    )
+
+
+def test_matmul_integer_is_exact_past_float32():
+    x, y = np.full((2, 3, 1001), 255, np.uint8), np.full((1001, 2), 253, np.uint8)
+    assert_matches_onnxruntime("MatMulInteger", x, y, None, np.uint8([0, 4]))
