@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from armviz.core.choice import Choice
-from armviz.core.dtypes import NUMBERS, Array, DataType
+from armviz.core.dtypes import NUMBERS, QUANTIZED, Array, DataType
 from armviz.core.fields import Card, param
 from armviz.core.layer import Example, Layer, Slot
 from armviz.core.registry import alias, register
@@ -195,6 +195,13 @@ class Prelu(Pointwise):
     each channel."""
 
     slots = (Slot("input"), Slot("alpha"))
+
+    def output_type(self, site: Site) -> TensorInfo | DataType:
+        x, alpha = site.inputs
+        if site.is_armnn or not x.fact.typed or x.dtype not in QUANTIZED:
+            return super().output_type(site)
+        alpha.require_type(QUANTIZED)  # In TFLite, 16-bit activations have 8-bit slopes.
+        return x.info
 
     def changes_range(self) -> bool:
         return True

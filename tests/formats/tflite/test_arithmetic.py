@@ -107,6 +107,22 @@ def test_quantize_and_dequantize(dtype):
     assert_matches_litert("DEQUANTIZE", x, outputs="Float32")
 
 
+@each_quantized_type
+def test_quantized_prelu(dtype):
+    slopes = stored("uint8" if dtype == "uint8" else "int8", ROW / 4)
+    assert_matches_litert("PRELU", stored(dtype), const(slopes))
+
+
+def test_quantized_floor_div_is_a_stand_in():
+    data, _ = one_operator("FLOOR_DIV", stored("int8"), stored("int8", ROW))
+    assert "ignores the scales" in av.load(data).validate().warnings[0].message
+
+
+def test_positions_ignore_a_stray_scale():
+    output, chosen = TensorInfo(None, "Signed32", 0.1), options("ArgMax", output_type="INT32")
+    assert_matches_litert("ARG_MAX", X, const(np.int32(1)), outputs=output, options=chosen)
+
+
 def test_dequantize_weights():
     per_axis = quantized(np.int8(X * 10), [0.1, 0.2, 0.3], axis=1)
     assert_matches_litert("DEQUANTIZE", const(per_axis), outputs="Float32")

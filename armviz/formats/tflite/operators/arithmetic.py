@@ -57,6 +57,8 @@ def fusing(op: TfliteOperator) -> Use:
 @operator(*_OPERATIONS)
 def operation(op: TfliteOperator) -> Use:
     kind, name = _OPERATIONS[op.type]
+    if op.type in ("FLOOR_DIV", "FLOOR_MOD") and (output := op.declared()) and output.is_quantized:
+        raise Unsupported("its quantized form, which ignores the scales, is not implemented")
     return op.layer(kind, *op.inputs, operation=name)
 
 

@@ -32,9 +32,9 @@ def mean(op: TfliteOperator) -> Use:
 @operator("ARG_MAX", "ARG_MIN")
 def arg_min_max(op: TfliteOperator) -> Use:
     function, output = op.type.removeprefix("ARG_"), op.declared()
-    return op.layer(
-        L.ArgMinMax, op[0], axis=op[1], function=function, output_type=output and output.dtype
-    )
+    dtype = output and output.dtype
+    use = op.layer(L.ArgMinMax, op[0], axis=op[1], function=function, output_type=dtype)
+    return use.declaring(dtype)  # Positions are plain, even where a converter left them a scale.
 
 
 @operator("TOPK_V2")
