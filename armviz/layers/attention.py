@@ -15,6 +15,7 @@ from armviz.core.registry import register
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import AxisTerm, Size, Sizes
 from armviz.core.tensor import TensorInfo
+from armviz.layers.products import stretches_to
 
 _AXES = ("batch size", "number of heads", "length", "head size")
 
@@ -117,9 +118,8 @@ class Attention(Layer):
         if lengths := site.optional("key_lengths"):
             _match(site, ("key_lengths", lengths.require_rank(1)), ("query", scores), (0,))
         if (mask := site.optional("mask")) and mask.has_rank:
-            pairs = zip(mask.sizes[-2::-1], scores[-2::-1], strict=False)
-            odd = any(own.differs_from(1) and own.differs_from(size) for own, size in pairs)
-            if odd or not 1 <= mask.rank <= 4 or scores[3].is_below(mask.shape[-1]):
+            fits = mask.rank and stretches_to(mask.sizes[:-1], scores[:-1])
+            if not fits or scores[3].is_below(mask.shape[-1]):  # A short mask hides the rest.
                 text = f"the mask must fit the scores, {'×'.join(map(str, scores))}, but {mask}"
                 site.report(Code.BROADCAST, text, clashes=[mask.at()])
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from armviz.core.diagnostics import Clash, Code, Fault
 from armviz.core.dtypes import FLOATS, NUMBERS, QUANTIZED, Array, DataType
-from armviz.core.fields import param
+from armviz.core.fields import Card, param
 from armviz.core.layer import Example, Family, Layer, Slot
 from armviz.core.registry import register
+from armviz.core.shapes import format_shape
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import AxisTerm, Size, Sizes
 from armviz.core.tensor import TensorInfo
@@ -42,6 +43,13 @@ def check_inner(site: Site, columns: Size, rows: Size, flags: dict[str, bool]) -
         suggest=[{flag: not value} for flag, value in flags.items()],
     )
     return False
+
+
+def stretches_to(sizes: list[Size], target: list[Size]) -> bool:
+    """Whether sizes can broadcast to a target that does not itself stretch."""
+    pairs = zip(reversed(sizes), reversed(target), strict=False)
+    odd = any(own.differs_from(1) and own.differs_from(wanted) for own, wanted in pairs)
+    return not odd and len(sizes) <= len(target)
 
 
 def multiply(x: Array, y: Array) -> Array:
@@ -182,25 +190,31 @@ class Gemm(Layer):
     transpose_b: bool = param(False, "Swap the rows and columns of b first.")
     alpha: float = param(1.0, "The factor on the product.", span=(-2, 2))
     beta: float = param(1.0, "The factor on c.", span=(-2, 2))
+    any_rank: bool = param(
+        False, "Let a be a vector or a stack of matrices.", card=Card.NEVER, advanced=True
+    )
 
     def changes_range(self) -> bool:
         return True
 
     def output_shape(self, site: Site) -> Sizes:
-        rows, columns = site.input("a").require_rank(2)[:: -1 if self.transpose_a else 1]
+        a = site.input("a")
+        sizes = a.require_rank(max(a.rank, 1) if self.any_rank else 2)
+        *rows, columns = [*sizes[:-2], *sizes[-2:][:: -1 if self.transpose_a else 1]]
         inner, outputs = site.input("b").require_rank(2)[:: -1 if self.transpose_b else 1]
+        result = [*rows, outputs]
         flags = {"transpose_a": self.transpose_a, "transpose_b": self.transpose_b}
         if not check_inner(site, columns, inner, flags):
-            return [None, None]
-        if (c := site.optional("c")) and c.has_rank:
-            pairs = zip(reversed(c.sizes), (outputs, rows), strict=False)
-            if c.rank > 2 or any(own.differs_from(1) and own.differs_from(n) for own, n in pairs):
-                text = f"c must broadcast to the product, which is {rows}×{outputs}, but {c}"
-                site.report(Code.BROADCAST, text, clashes=[c.at()])
-        return [rows, outputs]
+            return [None] * len(result)
+        if (c := site.optional("c")) and c.has_rank and not stretches_to(c.sizes, result):
+            shape = format_shape(size.value for size in result)
+            text = f"c must broadcast to the product, which is {shape}, but {c}"
+            site.report(Code.BROADCAST, text, clashes=[c.at()])
+        return result
 
     def compute(self, site: Site, a: Array, b: Array, c: Array | None) -> Array:
-        result: Array = (a.T if self.transpose_a else a) @ (b.T if self.transpose_b else b)
+        a = a.swapaxes(-1, -2) if self.transpose_a and a.ndim > 1 else a
+        result = multiply(a, b.T if self.transpose_b else b)
         if self.alpha != 1:
             result = result * self.alpha
         if c is None or self.beta == 0:
@@ -208,7 +222,7 @@ class Gemm(Layer):
         return np.asarray(result + (c if self.beta == 1 else c * self.beta))
 
     def macs(self, site: Site) -> int:
-        return site.known_output_shape()[0] * math.prod(site.input("b").known_shape)
+        return math.prod((*site.known_output_shape()[:-1], *site.input("b").known_shape))
 
     @classmethod
     def example(cls) -> Example:

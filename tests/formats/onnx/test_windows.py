@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.support.onnx_models import assert_matches_onnxruntime, const
+import armviz as av
+from tests.support.onnx_models import assert_matches_onnxruntime, const, one_node
 
 ranks = pytest.mark.parametrize("spatial", [1, 2, 3])
 SAME = [{"auto_pad": "SAME_UPPER"}, {"auto_pad": "SAME_LOWER"}, {"auto_pad": "VALID"}]
@@ -62,9 +63,10 @@ def test_conv_transpose(spatial, group):
 def test_pool(spatial, ceil_mode, name, settings):
     x, kernel = floats(2, 3, *(7, 6, 5)[:spatial]).round(), [3, 2, 2][:spatial]
     for geometry in geometries(spatial):
-        assert_matches_onnxruntime(
-            name, x, kernel_shape=kernel, ceil_mode=ceil_mode, **settings, **geometry
-        )
+        if not (ceil_mode and "dilations" in geometry and "count_include_pad" in settings):
+            assert_matches_onnxruntime(
+                name, x, kernel_shape=kernel, ceil_mode=ceil_mode, **settings, **geometry
+            )
 
 
 @pytest.mark.parametrize(
@@ -119,3 +121,10 @@ def test_qlinear_conv_with_per_channel_scales(spatial):
 def test_matmul_integer_is_exact_past_float32():
     x, y = np.full((2, 3, 1001), 255, np.uint8), np.full((1001, 2), 253, np.uint8)
     assert_matches_onnxruntime("MatMulInteger", x, y, None, np.uint8([0, 4]))
+
+
+def test_the_average_that_the_oracles_dispute_is_refused():
+    settings = {"kernel_shape": [3], "dilations": [2], "ceil_mode": 1, "count_include_pad": 1}
+    model, _ = one_node("AveragePool", floats(1, 1, 8), strides=[2], **settings)
+    (warning,) = av.load(model).validate().warnings
+    assert "divide by different counts" in warning.message

@@ -19,6 +19,7 @@ def gemm(op: OnnxOperator) -> Use:
         transpose_b=bool(op.attribute("transB")),
         alpha=op.attribute("alpha"),
         beta=op.attribute("beta"),
+        any_rank=op.opset >= 29,
     )
 
 

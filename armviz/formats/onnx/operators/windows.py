@@ -104,14 +104,20 @@ def pool(op: OnnxOperator) -> Use:
     kernel = op.attribute("kernel_shape") or ()
     kind = _of_rank(_POOLS, len(kernel))
     sizes = {f"pool_{along.name}": n for along, n in zip(kind.directions, kernel, strict=True)}
+    ceiling, counts_padding = op.attribute("ceil_mode", 0), op.attribute("count_include_pad", 0)
+    if ceiling and counts_padding and max(op.attribute("dilations") or [1]) > 1:
+        raise Unsupported(
+            "with dilations, ceil_mode and count_include_pad together, ONNX's test suite and "
+            "ONNX Runtime divide by different counts"
+        )
     order = "ColumnMajor" if op.attribute("storage_order", 0) else "RowMajor"
     return op.layer(
         kind,
         op[0],
         pool_type=op.type.removesuffix("Pool"),
         p=op.attribute("p"),
-        output_shape_rounding="Ceiling" if op.attribute("ceil_mode", 0) else "Floor",
-        padding_method="IgnoreValue" if op.attribute("count_include_pad", 0) else "Exclude",
+        output_shape_rounding="Ceiling" if ceiling else "Floor",
+        padding_method="IgnoreValue" if counts_padding else "Exclude",
         indices=order if op.output_count > 1 else None,
         **sizes,
         **_window(op, kind),
