@@ -1,0 +1,1 @@
+"""The .armnn files that Arm NN's serializer writes."""
