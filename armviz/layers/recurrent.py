@@ -36,7 +36,7 @@ __all__ = [
 Item = TypeVar("Item")
 
 _FUNCTIONS: dict[int, tuple[str, Function]] = {
-    0: ("none", lambda x: x),
+    0: ("none", lambda x: x),  # Arm NN's kernel reads a stale buffer in this case.
     1: ("ReLu", lambda x: np.maximum(x, 0)),
     3: ("ReLu6", lambda x: x.clip(0, 6)),
     4: ("TanH", np.tanh),

@@ -1,0 +1,29 @@
+"""LSTM, GRU and RNN."""
+
+from armviz import layers as L
+from armviz.formats.importing import Use
+from armviz.formats.onnx.operator import OnnxOperator, operator
+
+_LAYERS = {
+    "LSTM": (L.PackedLstm, ["input_forget"]),
+    "GRU": (L.Gru, ["linear_before_reset"]),
+    "RNN": (L.Rnn, []),
+}
+_SHARED = ["hidden_size", "direction", "clip", "activation_alpha", "activation_beta"]
+
+
+@operator(*_LAYERS)
+def recurrent(op: OnnxOperator) -> Use:
+    layer, flags = _LAYERS[op.type]
+    op.ignore("output_sequence")  # Before opset 7, it says whether the first output is there.
+    activations = op.attribute("activations", None)
+    if activations and op.type == "RNN" and op.attribute("direction") != "bidirectional":
+        activations = activations[:1]  # Its default names two, and exporters repeat that.
+    return op.layer(
+        layer,
+        *op.inputs,
+        batch_first=op.attribute("layout"),
+        activations=activations,
+        **{name: op.attribute(name) for name in _SHARED},
+        **{name: bool(op.attribute(name)) for name in flags},
+    )

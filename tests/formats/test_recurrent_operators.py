@@ -1,0 +1,128 @@
+"""Recurrent operators, against LiteRT and ONNX Runtime."""
+
+import numpy as np
+import pytest
+
+import armviz as av
+from armviz.layers.lstm_gates import WEIGHTS
+from tests.support.onnx_models import assert_matches_onnxruntime, one_node, onnxruntime_outputs
+from tests.support.tflite_models import assert_matches_litert, const, options, quantized, variable
+
+SEQUENCE = "UNIDIRECTIONAL_SEQUENCE_LSTM"
+TIME, BATCH, FEATURES, UNITS = 5, 2, 3, 4
+
+
+def reals(*shape):
+    return np.random.default_rng([*shape, 7]).uniform(-1, 1, shape).astype(np.float32)
+
+
+def lstm_operands(x, variant, convert=lambda slot, real: real):
+    """TFLite's 24 operands. `variant` names the options that are on."""
+    outputs = 2 if "projection" in variant else UNITS
+    sizes = {"units": UNITS, "features": FEATURES, "outputs": outputs}
+    generator, weights = np.random.default_rng(1), []
+    for slot, axes in WEIGHTS.items():
+        is_off = (
+            ("cifg" in variant and ("_input_" in slot or slot.startswith(("input_g", "input_l"))))
+            or ("peephole" not in variant and slot.startswith("cell_to"))
+            or ("projection" not in variant and slot.startswith("projection"))
+            or ("norm" not in variant and "norm" in slot)
+        )
+        real = generator.uniform(-1, 1, [sizes[axis] for axis in axes]).astype(np.float32)
+        weights.append(None if is_off else const(convert(slot, real)))
+    states = {"output_state": (BATCH, outputs), "cell_state": (BATCH, UNITS)}
+    variables = [variable(convert(k, np.zeros(shape, np.float32))) for k, shape in states.items()]
+    return [convert("input", x), *weights[:-4], *variables, *weights[-4:]]
+
+
+@pytest.mark.parametrize("function", ["TANH", "RELU", "RELU6"])
+@pytest.mark.parametrize("variant", ["", "cifg peephole", "peephole projection norm", "cifg norm"])
+def test_tflite_lstm(variant, function):
+    shared = {"fused_activation_function": function, "cell_clip": 0.8, "proj_clip": 0.6}
+    for name, x, chosen in [
+        ("LSTM", reals(BATCH, FEATURES), options("LSTM", **shared)),
+        (SEQUENCE, reals(BATCH, TIME, FEATURES), options("UnidirectionalSequenceLSTM", **shared)),
+        (
+            SEQUENCE,
+            reals(TIME, BATCH, FEATURES),
+            options("UnidirectionalSequenceLSTM", time_major=True, **shared),
+        ),
+    ]:
+        assert_matches_litert(name, *lstm_operands(x, variant), options=chosen, tolerance=1e-4)
+
+
+def test_tflite_int8_lstm():
+    def convert(slot, real):
+        dtype, scale = np.int8, 1 / 127
+        if slot == "cell_state":
+            dtype, scale = np.int16, 2**-11
+        elif slot.endswith("bias"):
+            dtype, scale = np.int32, 1 / 127**2
+        return quantized(np.round(real / scale).astype(dtype), scale)
+
+    assert_matches_litert(
+        SEQUENCE,
+        *lstm_operands(reals(BATCH, TIME, FEATURES), "", convert),
+        options=options("UnidirectionalSequenceLSTM", fused_activation_function="TANH"),
+        intermediates=[av.TensorInfo((0,), "QAsymmS8", 1 / 127)] * 5,
+    )
+
+
+def onnx_operands(kind, direction):
+    ways, rows = 1 + (direction == "bidirectional"), UNITS * {"RNN": 1, "GRU": 3, "LSTM": 4}[kind]
+    weights = [reals(ways, rows, FEATURES), reals(ways, rows, UNITS), reals(ways, 2 * rows)]
+    states = [reals(ways, BATCH, UNITS)]
+    if kind == "LSTM":
+        states += [-states[0] / 2, const(reals(ways, 3 * UNITS))]
+    return [reals(TIME, BATCH, FEATURES), *map(const, weights), None, *states]
+
+
+def assert_onnx_matches(kind, operands, **attributes):
+    count = 3 if kind == "LSTM" else 2
+    assert_matches_onnxruntime(kind, *operands, outputs=count, hidden_size=UNITS, **attributes)
+
+
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize("kind", ["RNN", "GRU", "LSTM"])
+def test_onnx_directions_and_lengths(kind, direction):
+    operands = onnx_operands(kind, direction)
+    assert_onnx_matches(kind, operands[:3], direction=direction)
+    for lengths in (None, np.int32([5, 2]), np.int32([0, 3])):
+        operands[4] = lengths
+        assert_onnx_matches(kind, operands, direction=direction)
+
+
+@pytest.mark.parametrize(
+    ("kind", "attributes"),
+    [
+        ("RNN", {"clip": 0.4}),
+        ("RNN", {"activations": ["Relu"]}),
+        ("RNN", {"activations": ["Elu"], "activation_alpha": [0.7]}),
+        ("GRU", {"clip": 0.4}),
+        ("GRU", {"linear_before_reset": 1}),
+        ("GRU", {"activations": ["Sigmoid", "LeakyRelu"], "activation_alpha": [0.2]}),
+        ("LSTM", {"clip": 0.4}),
+        ("LSTM", {"input_forget": 1}),
+        (
+            "LSTM",
+            {
+                "activations": ["HardSigmoid", "Softsign", "ScaledTanh"],
+                "activation_alpha": [0.3, 1.5],
+                "activation_beta": [0.4, 0.6],
+            },
+        ),
+    ],
+)
+def test_onnx_attributes(kind, attributes):
+    assert_onnx_matches(kind, onnx_operands(kind, "forward"), **attributes)
+
+
+def test_onnx_batch_first_is_the_same_run_transposed():
+    operands = onnx_operands("GRU", "bidirectional")
+    settings = {"outputs": 2, "hidden_size": UNITS, "direction": "bidirectional"}
+    expected = onnxruntime_outputs(*one_node("GRU", *operands, **settings))
+    operands[0], operands[5] = operands[0].swapaxes(0, 1), operands[5].swapaxes(0, 1)
+    model, feeds = one_node("GRU", *operands, layout=1, **settings)
+    outputs = av.load(model).run(feeds).outputs
+    np.testing.assert_allclose(outputs["y0"], expected["y0"].transpose(2, 0, 1, 3), atol=1e-5)
+    np.testing.assert_allclose(outputs["y1"], expected["y1"].swapaxes(0, 1), atol=1e-5)
