@@ -12,7 +12,7 @@ from armviz.core.tensor import Tensor, TensorInfo
 from armviz.core.text import counted, suggestion
 
 if TYPE_CHECKING:
-    from armviz.core.site import Site
+    from armviz.core.site import Operand, Site
 
 Source = TypeVar("Source")
 
@@ -137,6 +137,8 @@ class Dialect:
     name: str
     check: "Callable[[Site], None] | None" = None
     """Runs on each layer once its outputs are inferred, and reports on the site."""
+    reads_as: "Callable[[Site, Operand], TensorInfo] | None" = None
+    """The encoding in which a workload reads an input, for runtimes that ignore some scales."""
 
     def __str__(self) -> str:
         return self.name

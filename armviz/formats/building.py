@@ -1,7 +1,8 @@
 """Builds a network from a file's operators: their order, names, constants and declarations."""
 
 import heapq
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -13,12 +14,12 @@ from armviz.core.errors import FormatError
 from armviz.core.network import Network
 from armviz.core.node import MAX_SLOTS, Dialect, FileClaim, Handle, Node, Options, Origin
 from armviz.core.site import NOTHING_KNOWN, Fact
+from armviz.core.subgraph import MAX_NESTING
 from armviz.core.tensor import Tensor, TensorInfo, frozen
 from armviz.formats.importing import Op, Operand, Operator, Unsupported, Use
 from armviz.layers.standin import StandIn
 
 MAX_LAYERS = 200_000
-MAX_NESTING = 16
 
 # What an entry runs into when a damaged file gives it operands that its operator cannot have.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
@@ -32,7 +33,8 @@ class Builder:
 
     def __init__(self, dialect: Dialect, depth: int) -> None:
         check_nesting(depth)
-        self.depth = depth
+        self.depth, self.calls = depth, 0
+        """How many graphs lie around this one, and how many calls are being inlined in it."""
         self.network = Network(Options(dialect=dialect))
         self.handles: dict[Hashable, Handle] = {}
         self.needed: set[Hashable] = set()
@@ -125,11 +127,6 @@ class Builder:
                 self.network.add(Node(name, StandIn(operator="Input", reason=str(why))))
             self.handles[key] = Handle(name)
 
-    def add_operator(self, op: Op, entry: Callable[[Op], Use] | None) -> None:
-        """Add what the entry makes of the operator, or else a StandIn."""
-        if (reason := self.attempt(op, entry)) is not None:
-            self.add_stand_in(op, reason)
-
     def attempt(self, op: Op, entry: Callable[[Op], Use] | None) -> str | None:
         """Add what the entry makes of the operator, or say why it cannot."""
         try:
@@ -177,6 +174,18 @@ class Builder:
         self._add_layer(name, use, [None] * use.layer.output_count(), replace(origin, tensors=()))
         self.bind(key, Handle(name, (use.outputs and use.outputs[0]) or 0))
         return Operand(self, key)
+
+    @contextmanager
+    def inlining(self, call: Operator, results: Sequence[Hashable | None]) -> Iterator[None]:
+        """While a call is replaced by its body. `results` are the tensors that the body gives."""
+        del self._names[call.name]  # It is free for the layer that gives the first output.
+        self.calls += 1
+        check_nesting(self.depth + self.calls)
+        yield
+        self.calls -= 1
+        for key, result in zip(call.output_keys, results, strict=False):
+            if key is not None and result is not None and key != result:
+                self.bind(key, self.source(result))
 
     def bind(self, key: Hashable, handle: Handle) -> None:
         """From here on, the tensor is this output of a layer."""

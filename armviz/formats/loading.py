@@ -56,9 +56,9 @@ def format_of(data: bytes) -> str:
 
 
 def _is_flatbuffer(data: bytes) -> bool:
-    """A small, aligned offset to a root table, whose vtable comes before it."""
+    """Whether it starts with a small, aligned offset to a root table."""
     root = int.from_bytes(data[:4], "little")
-    return 8 <= root <= 256 and root % 4 == 0 and data[root + 1 : root + 4] == bytes(3)
+    return len(data) >= 4 and 4 <= root <= 256 and root % 4 == 0
 
 
 def _read(source: object) -> Network:

@@ -25,7 +25,7 @@ def as_tensor(data):
 
 
 def assert_outputs_match(graph, feeds, expected, *, steps=1, tolerance=1e-5):
-    """No diagnostic; types and shapes equal; floats within `tolerance`, quantized within `steps`."""
+    """No diagnostic; equal types and shapes; values within `tolerance`, or `steps` if quantized."""
     assert not graph.validate().diagnostics, graph.validate()
     run = graph.run(feeds)
     for name, wanted in expected.items():

@@ -35,7 +35,7 @@ def standard_body(op: OnnxOperator) -> FunctionProto | None:
     if not schema.min_input <= len(op.input_keys) <= schema.max_input:
         return None
     try:
-        function = FunctionProto.FromString(_serialized_body(op, schema))
+        function: FunctionProto = FunctionProto.FromString(_serialized_body(op, schema))
     except (LookupError, RuntimeError, ValueError):
         return None
     opsets = {**op.scope.opsets, **opsets_of(function.opset_import)}

@@ -3,7 +3,7 @@
 from armviz.core.errors import FormatError
 
 try:
-    from google.protobuf.message import DecodeError
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
     from onnx import (
         AttributeProto,
         FunctionProto,

@@ -14,7 +14,7 @@ from armviz.core.errors import FormatError
 from armviz.core.network import Network
 from armviz.core.node import Origin
 from armviz.core.tensor import Tensor, TensorInfo
-from armviz.formats.building import Builder, check_nesting, check_size, in_order
+from armviz.formats.building import Builder, check_size, in_order
 from armviz.formats.importing import Operand, Unsupported
 from armviz.formats.onnx.functions import call_scope, opsets_of, standard_body
 from armviz.formats.onnx.operator import OnnxOperator, Scope, operator
@@ -32,11 +32,12 @@ from armviz.formats.onnx.tensors import described, read_tensor, tensor_of
 
 def parse(data: bytes) -> ModelProto:
     try:
-        return ModelProto.FromString(data)
+        model: ModelProto = ModelProto.FromString(data)
     except DecodeError:
         raise FormatError(
             "The file starts like an ONNX model, but is truncated, damaged or of another format."
         ) from None
+    return model
 
 
 def read_model(model: ModelProto, folder: Path | None = None) -> Network:
@@ -69,7 +70,6 @@ class OnnxBuilder(Builder):
         self._initializers: dict[Hashable, Any] = {}
         self._constant_nodes: dict[Hashable, OnnxOperator] = {}
         self._types: dict[Hashable, TypeProto] = {}
-        self._calls = 0
 
     def build(self, graph: GraphProto, scope: Scope) -> Network:
         self._initializers = {each.name: each for each in graph.initializer}
@@ -87,7 +87,7 @@ class OnnxBuilder(Builder):
         return self.finish(outputs)
 
     def subgraph(self, graph: GraphProto, scope: Scope, outer: Mapping[str, Operand]) -> Network:
-        builder = OnnxBuilder(self.file, self.depth + self._calls + 1, outer)
+        builder = OnnxBuilder(self.file, self.depth + self.calls + 1, outer)
         return builder.build(graph, replace(scope, arguments=None))
 
     def tensor_name(self, key: Any) -> str:
@@ -158,17 +158,11 @@ class OnnxBuilder(Builder):
 
     def _inline(self, call: OnnxOperator, function: FunctionProto) -> None:
         """Add a function's nodes. The one that gives the first output takes the call's name."""
-        self._calls += 1
-        check_nesting(self.depth + self._calls)
-        operators = self._operators(function.node, call_scope(call, function))
-        first = next(filter(None, call.output_keys), None)
-        heir = next((op for op in operators if first in op.output_keys), None)
-        for op in operators:
-            op.name = call.name if op is heir else self.reserve(f"{call.name}/{op.name}")
-            op.origin = replace(op.origin, index=call.origin.index)
-        self._add_operators(operators)
-        for name, key in zip(function.output, call.output_keys, strict=False):
-            passed = dict(zip(function.input, call.input_keys, strict=False)).get(name)
-            if key is not None and passed is not None:
-                self.bind(key, self.source(passed))
-        self._calls -= 1
+        scope, first = call_scope(call, function), next(filter(None, call.output_keys), None)
+        with self.inlining(call, scope.keys(function.output)):
+            operators = self._operators(function.node, scope)
+            for op in operators:
+                op.name = call.name if first in op.output_keys else f"{call.name}/{op.name}"
+                op.origin = replace(op.origin, index=call.origin.index)
+            self.name_operators(operators)
+            self._add_operators(operators)

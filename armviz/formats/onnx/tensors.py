@@ -42,7 +42,7 @@ def element_type(number: int) -> DataType:
     """The type that a `TensorProto.DataType` number stands for."""
     if number not in TYPES:
         known = number in TensorProto.DataType.values()
-        name = TensorProto.DataType.Name(number) if known else number  # type: ignore[arg-type]
+        name = TensorProto.DataType.Name(number) if known else number
         raise Unsupported(f"tensors of type {name} are not implemented")
     return TYPES[number]
 

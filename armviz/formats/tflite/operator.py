@@ -42,10 +42,13 @@ class TfliteOperator(Operator):
         self._options: Table | None = table.builtin_options or table.builtin_options_2
         self._read: set[str] = set()
 
+    def has_option(self, name: str) -> bool:
+        return self._options is not None and name in self._options.defaults
+
     def option(self, name: str) -> Any:
         """A builtin option by its name in the schema. An enum is its member's name."""
         self._read.add(name)
-        value = _default(name) if self._options is None else getattr(self._options, name)
+        value = getattr(self._options, name) if self.has_option(name) else _default(name)
         return value.tolist() if isinstance(value, np.ndarray) else value
 
     def custom_options(self) -> dict[str, Any]:
@@ -67,7 +70,7 @@ class TfliteOperator(Operator):
         return [key and self.builder.declared(key) for key in keys]
 
     def subgraph(self, option: str) -> Network:
-        """The subgraph that an option names. Its Input layers and outputs are in the file's order."""
+        """The subgraph that an option names. Its inputs and outputs keep their order."""
         return self.builder.subgraph(self.option(option))
 
     def check_all_read(self) -> None:
@@ -79,7 +82,7 @@ class TfliteOperator(Operator):
 
 
 def _default(name: str) -> Any:
-    """An option's value when the operator has no table of options."""
+    """An option's value when the operator lacks its table of options."""
     for table, fields in OPTIONS.values():
         if f" {name}:" in f" {fields}":
             return SCHEMA.table(f"{table}Options").defaults[name]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import count
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from armviz.core.errors import FormatError
 from armviz.core.network import Network
 from armviz.core.node import MAX_SLOTS
 from armviz.core.tensor import Tensor, TensorInfo
-from armviz.formats.building import Builder, in_order
+from armviz.formats.building import Builder, check_size, in_order
 from armviz.formats.flatbuffer import Table
 from armviz.formats.importing import Unsupported
 from armviz.formats.tflite import tensors
@@ -20,10 +20,14 @@ from armviz.formats.tflite.operator import TfliteOperator, operator
 from armviz.formats.tflite.options import OPERATORS
 from armviz.formats.tflite.rules import TFLITE
 from armviz.formats.tflite.schema import SCHEMA
+from armviz.formats.tflite.variables import Variables
 
 Key: TypeAlias = tuple[int, int, int]
 """A subgraph, a tensor in it, and a scope that tells apart the places where it is inlined."""
 Item = TypeVar("Item")
+
+_CALLS = {"CALL_ONCE": "init_subgraph_index", "STABLEHLO_COMPOSITE": "decomposition_subgraph_index"}
+"""The operators that are replaced by a subgraph, and the option that names it."""
 
 
 def read_network(data: bytes) -> Network:
@@ -40,10 +44,11 @@ class File:
         self._buffers, self._subgraphs = model.buffers, model.subgraphs
         self._tensors: dict[int, list[Table]] = {}
         self.scopes = count()
-        self.networks: dict[int, Network] = {}
+        self.built: dict[int, TfliteBuilder] = {}
+        self.operator_count = 0
 
     def subgraph(self, index: int) -> Table:
-        return _item(self._subgraphs, index, "subgraph")  # type: ignore[no-any-return]
+        return _item(self._subgraphs, index, "subgraph")
 
     def tensor(self, key: Key) -> Table:
         subgraph, index, _ = key
@@ -74,6 +79,9 @@ class TfliteBuilder(Builder):
     def __init__(self, file: File, depth: int = 0) -> None:
         super().__init__(TFLITE, depth)
         self.file = file
+        self.variables = Variables()
+        self._aliases: dict[Key, Key | None] = {}
+        """The caller's tensors, by the inputs and outputs of an inlined subgraph."""
 
     def build(self, subgraph: int) -> Network:
         table, scope = self.file.subgraph(subgraph), next(self.file.scopes)
@@ -85,14 +93,21 @@ class TfliteBuilder(Builder):
         return self.finish(outputs)
 
     def subgraph(self, index: int) -> Network:
-        if index not in self.file.networks:
-            self.file.networks[index] = TfliteBuilder(self.file, self.depth + 1).build(index)
-        return self.file.networks[index]
+        if (builder := self.file.built.get(index)) is None:
+            builder = TfliteBuilder(self.file, self.depth + self.calls + 1)
+            builder.build(index)
+            self.file.built[index] = builder
+        if builder.variables.assigned:
+            self.variables.assigned = True
+            self.variables.forget()
+            raise Unsupported("a subgraph that assigns variables is not implemented")
+        return builder.network
 
     def keys(self, subgraph: int, scope: int, indices: Array) -> list[Key | None]:
         if len(indices) > MAX_SLOTS:
             raise FormatError(f"An operator or graph has over {MAX_SLOTS:,} inputs or outputs.")
-        return [None if index == -1 else (subgraph, index, scope) for index in indices.tolist()]
+        keys = [None if index == -1 else (subgraph, index, scope) for index in indices.tolist()]
+        return [key and self._aliases.get(key, key) for key in keys] if self._aliases else keys
 
     def tensor_name(self, key: Key) -> str:
         return self.file.tensor(key).name or f"tensor_{key[1]}"
@@ -124,11 +139,33 @@ class TfliteBuilder(Builder):
 
     def _add_operators(self, subgraph: int, scope: int) -> None:
         tables = self.file.subgraph(subgraph).operators
+        self.file.operator_count += len(tables)
+        check_size(self.file.operator_count)
         operators = [TfliteOperator(self, t, subgraph, n, scope) for n, t in enumerate(tables)]
         self.name_operators(operators)
         self.needed.update(key for op in operators for key in op.input_keys if key)
         for op in in_order(operators):
-            self.add_operator(op, operator.table.get(op.type))
+            if op.type == "VAR_HANDLE" and op.output_count == 1:
+                name = op.option("shared_name") or op.name
+                self.variables.declare(op.output_keys[0], op.option("container"), name)
+            elif op.type in _CALLS and op.has_option(_CALLS[op.type]):
+                self._inline(op, op.option(_CALLS[op.type]))
+            elif (reason := self.attempt(op, operator.table.get(op.type))) is not None:
+                self.add_stand_in(op, reason)
+
+    def _inline(self, call: TfliteOperator, subgraph: int) -> None:
+        """Add a subgraph's operators in place of the one that calls it."""
+        table, scope = self.file.subgraph(subgraph), next(self.file.scopes)
+        inputs, outputs = (
+            self.keys(subgraph, scope, each) for each in (table.inputs, table.outputs)
+        )
+        if (len(inputs), len(outputs)) != (len(call.input_keys), call.output_count):
+            raise FormatError(f"The file is damaged: {call.name} does not fit subgraph {subgraph}.")
+        aliases: dict[Any, Any] = dict(zip(outputs, call.output_keys, strict=True))
+        aliases.update(zip(inputs, call.input_keys, strict=True))
+        self._aliases.update(aliases)
+        with self.inlining(call, [aliases[key] for key in outputs]):
+            self._add_operators(subgraph, scope)
 
 
 def _operator_name(code: Table) -> str:
