@@ -3,7 +3,7 @@
 import io
 import os
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -79,12 +79,13 @@ def attach_input(network: Network, input_name: str, content: bytes, filename: st
     network.update(replace(node, layer=layer, data=tensor))
 
 
-def array_names(content: bytes, filename: str) -> list[str]:
-    """The names of the arrays in a .npz file. Other files have none."""
+def inputs_named_in(content: bytes, filename: str, names: Iterable[str]) -> list[str]:
+    """Those of these inputs for which a .npz file has an array. Other files name none."""
     if not content.startswith(_NPZ):
         return []
     with _naming(filename), _reading(".npz"), zipfile.ZipFile(io.BytesIO(content)) as archive:
-        return list(_members(archive))
+        members = _members(archive)
+    return [name for name in names if _named(members, name)]
 
 
 def _with_range(layer: Input, pixel_range: object, mean: object, std: object) -> Input:
@@ -141,11 +142,15 @@ def _members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
     return {m.filename[:-4]: m for m in archive.infolist() if m.filename.endswith(".npy")}
 
 
+def _named(members: dict[str, zipfile.ZipInfo], name: str) -> zipfile.ZipInfo | None:
+    return members.get(name) or members.get(f"in:{name}")  # A record of a run also has `out:`.
+
+
 def _from_archive(archive: zipfile.ZipFile, name: str | None) -> Array:
     members = _members(archive)
     if not members:
         raise DataError("It is a zip file with no arrays.")
-    member = next(iter(members.values())) if len(members) == 1 else members.get(name or "")
+    member = next(iter(members.values())) if len(members) == 1 else _named(members, name or "")
     if member is None:
         held = listing(map(repr, list(members)[:12]))
         problem = "Choose one with name=" if name is None else f"None is named {name!r}"
