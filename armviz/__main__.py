@@ -1,0 +1,7 @@
+"""`python -m armviz`."""
+
+import sys
+
+from armviz.cli import main
+
+sys.exit(main())

@@ -1,0 +1,148 @@
+"""The command line's grammar and help."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from typing import NoReturn
+
+from armviz import __version__
+from armviz.core.pictures import PixelRange
+from armviz.core.text import printable
+
+_MODEL_SUFFIXES = (".tflite", ".onnx", ".armnn", ".armviz")
+_MODEL_HELP = "a .tflite, .onnx, .armnn or .armviz file"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = _parser()
+    arguments, extra = parser.parse_known_args(_with_negative_values(argv))
+    if arguments.command is None:
+        parser.print_help()
+        parser.exit()
+    if arguments.command == "lab":
+        arguments.model, arguments.jupyter = _split_model(extra)
+    elif extra:
+        parser.error(f"unrecognized arguments: {' '.join(extra)}")
+    return arguments
+
+
+def _with_negative_values(argv: Sequence[str]) -> list[str]:
+    """Attach a value like -1..1 to its option, or argparse would take it for another option."""
+    joined: list[str] = []
+    for word in argv:
+        if joined and re.fullmatch("--[a-z-]+", joined[-1]) and re.match(r"-[\d.]", word):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
+
+
+def _split_model(words: list[str]) -> tuple[str | None, list[str]]:
+    """The model among Jupyter's arguments. In `--port 8889`, the number is not one."""
+    words = [word for word in words if word != "--"]
+    for at, word in enumerate(words):
+        if not word.startswith("-") and (at == 0 or word.lower().endswith(_MODEL_SUFFIXES)):
+            return word, words[:at] + words[at + 1 :]
+    return None, words
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="armviz", description="Check, run, draw and explore neural-network layer graphs."
+    )
+    parser.add_argument("--version", action="version", version=f"armviz {__version__}")
+    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+
+    def command(name: str, purpose: str, epilog: str = "") -> argparse.ArgumentParser:
+        description = f"{purpose[0].upper()}{purpose[1:]}."
+        sub = commands.add_parser(
+            name, help=purpose, description=description, epilog=epilog, allow_abbrev=False
+        )
+        if name != "lab":
+            sub.add_argument("model", metavar="MODEL", help=_MODEL_HELP)
+        sub.add_argument(
+            "--input-shape",
+            action="append",
+            default=[],
+            metavar="[NAME=]SHAPE",
+            help="set an input's sizes, as in x=1x224x224x3; repeat it for each input",
+        )
+        return sub
+
+    check = command(
+        "check",
+        "report every fault in a model",
+        "Exits with 0 if the model is valid, 1 if it has faults, and 2 if it cannot be read.",
+    )
+    check.add_argument("--json", action="store_true", help="print the report as JSON")
+    check.add_argument("--target", choices=["armnn"], help="also check that Arm NN would run it")
+
+    summary = command("summary", "list each layer's shapes, parameters, MACs and memory")
+    summary.add_argument("--json", action="store_true", help="print the figures as JSON")
+
+    _add_run_options(command("run", "compute a model's outputs"))
+
+    draw = command("draw", "draw a model's graph")
+    draw.add_argument(
+        "-o", "--output", required=True, metavar="FILE", help="an .svg, .png or .pdf file to write"
+    )
+
+    lab = command(
+        "lab",
+        "open the tour, or a model, in JupyterLab",
+        f"MODEL is {_MODEL_HELP}. Other arguments, such as --no-browser or --port 8890, go to "
+        "JupyterLab.",
+    )
+    lab.usage = "armviz lab [MODEL] [--input-shape [NAME=]SHAPE] [--dir FOLDER] [JUPYTER OPTIONS]"
+    lab.add_argument(
+        "--dir", metavar="FOLDER", help="where to keep the notebooks (default: armviz-notebooks)"
+    )
+    return parser
+
+
+def _add_run_options(run: argparse.ArgumentParser) -> None:
+    run.add_argument(
+        "-i",
+        "--input",
+        action="append",
+        default=[],
+        metavar="[NAME=]FILE",
+        help="an image, .npy or .npz file; repeat it for each input, or name them all in one .npz",
+    )
+    run.add_argument("-o", "--output", metavar="FILE", help="a .npz file to write; .npy for one")
+    run.add_argument(
+        "--pixel-range",
+        type=lambda word: next((r for r in PixelRange if r.lower() == word.lower()), word),
+        choices=list(PixelRange),
+        help="what a picture's 0..255 become (default: 0..1 for floats, else the stored range)",
+    )
+    for name in ("mean", "std"):
+        run.add_argument(
+            f"--{name}", type=_numbers, metavar="R,G,B", help=f"the {name} of 0..1 pixels"
+        )
+    run.add_argument(
+        "--sample",
+        type=str.lower,
+        choices=["random", "ramp", "checkerboard", "photo"],
+        help="make up data for the inputs that --input does not feed",
+    )
+    run.add_argument(
+        "--layer",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="give this layer's values in place of the model's outputs; may be repeated",
+    )
+    run.add_argument("--real", action="store_true", help="dequantize the results")
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(word) for word in re.findall(r"[^\s,;()\[\]]+", text)]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not like 0.485,0.456,0.406") from None

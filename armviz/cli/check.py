@@ -1,0 +1,47 @@
+"""`armviz check`."""
+
+import json
+from argparse import Namespace
+from typing import Any
+
+from armviz.cli.common import Exit, open_model, say
+from armviz.core.diagnostics import Diagnostic, Report
+from armviz.core.errors import ArmvizError
+
+
+def execute(arguments: Namespace) -> Exit:
+    try:
+        graph = open_model(arguments.model, arguments.input_shape)
+        report = graph.validate(target=arguments.target) if arguments.target else graph.validate()
+    except ArmvizError as error:
+        if arguments.json:
+            _print_json(arguments.model, Report(()), unreadable=str(error))
+        raise
+    if arguments.json:
+        _print_json(arguments.model, report)
+    else:
+        for found in report:
+            say(f"{found.severity.lower()} [{found.code}] {found.message}")
+        say(f"{arguments.model}: {report.headline}")
+    return Exit.OK if report.ok else Exit.FAULTS
+
+
+def _print_json(model: str, report: Report, unreadable: str | None = None) -> None:
+    document = {
+        "model": model,
+        "valid": report.ok and unreadable is None,
+        "unreadable": unreadable,
+        "errors": [*map(_entry, report.errors)],
+        "warnings": [*map(_entry, report.warnings)],
+    }
+    print(json.dumps(document, indent=2))
+
+
+def _entry(found: Diagnostic) -> dict[str, Any]:
+    return {
+        "code": found.code,
+        "layer": found.layer,
+        "field": found.field_name,
+        "slot": found.slot,
+        "message": found.message,
+    }

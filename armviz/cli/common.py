@@ -1,0 +1,61 @@
+"""What the subcommands share."""
+
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+
+import armviz as av
+from armviz.core.errors import UsageError
+from armviz.core.shapes import Shape, as_shape
+from armviz.core.text import listing, printable
+from armviz.formats.files import as_path
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAULTS = 1
+    UNUSABLE = 2
+    INTERRUPTED = 130
+    BROKEN_PIPE = 141
+
+
+def say(line: str = "") -> None:
+    """Print a line that may hold names from a file."""
+    print(printable(line))
+
+
+def open_model(path: str, shape_options: Sequence[str]) -> av.Graph:
+    return av.load(path, input_shapes(path, shape_options) or None)
+
+
+def input_shapes(path: str, options: Sequence[str]) -> dict[str, Shape]:
+    """The shapes that --input-shape gives, by name. A model's only input need not be named."""
+    shapes = {}
+    for option in options:
+        name, _, shape = option.rpartition("=")
+        if not name:
+            names = list(av.load(path).inputs)
+            if len(names) != 1:
+                raise UsageError(f"--input-shape needs NAME=SHAPE. The inputs: {listing(names)}.")
+            name = names[0]
+        if name in shapes:
+            raise UsageError(f"--input-shape sets {name} twice.")
+        shapes[name] = as_shape(shape)
+    return shapes
+
+
+def output_format(output: str, formats: Sequence[str], sources: Iterable[str]) -> str:
+    """The format that an output's name asks for. Refuses a bad place before any work is done."""
+    path = as_path(output)
+    try:
+        if path.exists() and any(
+            as_path(s).exists() and path.samefile(as_path(s)) for s in sources
+        ):
+            raise UsageError(f"{output} is also an input. Choose another name for the output.")
+        if not path.parent.is_dir():
+            raise UsageError(f"Cannot write {output}: there is no folder {path.parent}.")
+    except OSError as error:
+        raise UsageError(f"Cannot use {error.filename}: {error.strerror}.") from None
+    if (suffix := path.suffix.lower()[1:]) not in formats:
+        endings = listing((f".{each}" for each in formats), "or")
+        raise UsageError(f"The output's name must end in {endings}, but is {output}.")
+    return suffix

@@ -1,0 +1,114 @@
+"""`armviz lab`."""
+
+import hashlib
+import json
+import os
+import re
+from argparse import Namespace
+from collections.abc import Mapping
+from pathlib import Path
+
+import armviz as av
+from armviz.cli.common import Exit, input_shapes, say
+from armviz.core.errors import FormatError, UsageError
+from armviz.core.shapes import Shape
+from armviz.formats.files import as_path, read_file, replacing
+from armviz.formats.literals import text
+
+TOUR = "01-tour.ipynb"
+_WORKING_FOLDER = "armviz-notebooks"
+_RECORD = ".armviz-course"
+"""The digests of the files as they were copied, which tell whether the user has changed one."""
+
+_PACKAGE = Path(av.__file__).parent
+
+
+def execute(arguments: Namespace) -> Exit:
+    notebook = prepare(arguments)
+    say(f"Opening {notebook}")
+    # In this process, so that the server and its kernels have the interpreter that has armviz.
+    os.environ.setdefault("JUPYTER_PREFER_ENV_PATH", "1")
+    from jupyterlab.labapp import LabApp
+
+    page = f"--LabApp.default_url=/lab/tree/{notebook.name}"
+    LabApp.launch_instance([str(notebook.parent), page, *arguments.jupyter])
+    return Exit.OK
+
+
+def prepare(arguments: Namespace) -> Path:
+    """The notebook to open, in a folder that the user may write in."""
+    if arguments.input_shape and not arguments.model:
+        raise UsageError("--input-shape needs a MODEL.")
+    course, in_checkout = _PACKAGE / "notebooks", not (_PACKAGE / "notebooks").is_dir()
+    if in_checkout:
+        course = _PACKAGE.parent / "notebooks"
+        if not (arguments.dir or arguments.model):
+            return course / TOUR
+    folder = as_path(arguments.dir or _WORKING_FOLDER).absolute()
+    if not arguments.dir and (folder.parent / _RECORD).exists():
+        folder = folder.parent  # Started from inside the working folder.
+    if arguments.model:
+        shapes = input_shapes(arguments.model, arguments.input_shape)
+        av.load(arguments.model, shapes)  # A mistake is easier to mend here than in a notebook.
+    try:
+        copy_course(course, folder)
+        if arguments.model:
+            return _model_notebook(as_path(arguments.model).resolve(), shapes, folder)
+    except OSError as error:
+        problem = f"Cannot use {error.filename}: {error.strerror}"
+        raise FormatError(f"{problem}. Choose another folder with --dir.") from None
+    return folder / TOUR
+
+
+def copy_course(course: Path, folder: Path) -> None:
+    """Add what is missing, and update only files that are still as an earlier version left them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    record = folder / _RECORD
+    copied = set(read_file(record).split()) if record.exists() else set()
+    for source in sorted(course.rglob("*")):
+        relative = source.relative_to(course)
+        if source.is_dir() or any(part.startswith((".", "__")) for part in relative.parts):
+            continue
+        target, content = folder / relative, read_file(source)
+        present = _entry(relative, read_file(target)) if target.exists() else None
+        if present is None or (present in copied and present != _entry(relative, content)):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            _write(target, content)
+        copied.add(_entry(relative, content))
+    _write(record, b"\n".join(sorted(copied)))
+
+
+def _entry(relative: Path, content: bytes) -> bytes:
+    return hashlib.sha256(os.fsencode(relative) + content).hexdigest().encode()
+
+
+def _write(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+def _model_notebook(model: Path, shapes: Mapping[str, Shape], folder: Path) -> Path:
+    """The notebook for this model and these shapes. One that exists is the user's by now."""
+    options = f", input_shapes={dict(shapes)!r}" if shapes else ""
+    source = f"import armviz as av\n\ng = av.load({text(str(model))}{options})\nav.explore(g)"
+    stem = re.sub(r"[^\w-]+", "-", model.stem, flags=re.ASCII)[:60]
+    path = folder / f"explore-{stem}-{hashlib.sha256(source.encode()).hexdigest()[:6]}.ipynb"
+    if not path.exists():
+        _write(path, json.dumps(_notebook(source), indent=1).encode())
+    return path
+
+
+def _notebook(source: str) -> dict[str, object]:
+    hint = (
+        "Run the cell with **Shift+Enter**. The explorer's edits reach `g`, not the model's file."
+    )
+    code = {"cell_type": "code", "source": source, "outputs": [], "execution_count": None}
+    return {
+        "cells": [
+            {"id": "explore", "metadata": {}, **code},
+            {"id": "hint", "metadata": {}, "cell_type": "markdown", "source": hint},
+        ],
+        "metadata": {"kernelspec": {"name": "python3", "display_name": "Python 3"}},
+        "nbformat": 4,
+        "nbformat_minor": 5,
+    }

@@ -1,0 +1,170 @@
+"""`armviz run`."""
+
+import sys
+import time
+import zipfile
+from argparse import Namespace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from armviz.cli.common import Exit, input_shapes, output_format, say
+from armviz.core.boundary import Input
+from armviz.core.dtypes import Array, DataType
+from armviz.core.errors import DataError, NotFoundError, UsageError
+from armviz.core.execution import Progress
+from armviz.core.node import Handle
+from armviz.core.shapes import format_shape, is_known
+from armviz.core.text import counted, listing, suggestion
+from armviz.formats.data import inputs_named_in, read_input
+from armviz.formats.files import as_path, read_file, replacing
+from armviz.graph import Graph, load
+
+_SECONDS_BEFORE_PROGRESS = 0.5
+
+
+class _Feed(NamedTuple):
+    path: str
+    content: bytes
+
+
+def execute(arguments: Namespace) -> Exit:
+    shapes = input_shapes(arguments.model, arguments.input_shape)
+    graph = load(arguments.model, shapes or None)
+    wanted = _wanted(graph, arguments.layer)
+    feeds = _assign_files(arguments.input, list(graph.inputs))
+    if arguments.output:
+        sources = [arguments.model, *(feed.path for feed in feeds.values())]
+        kind = output_format(arguments.output, ("npz", "npy")[: 1 + (len(wanted) == 1)], sources)
+    for name in shapes:  # A size that the user has set does not give way to a picture's.
+        graph.edit(name, resizable=())
+    data = {name: _read(graph, name, feed, arguments) for name, feed in feeds.items()}
+    _fill_other_inputs(graph, set(data), wanted, arguments.sample)
+
+    with _progress_bar() as progress:
+        run = graph.run(data, progress=progress)
+        run.compute(handle.layer for handle in wanted.values())
+        results = {}
+        for name, handle in wanted.items():
+            is_bfloat = run.network.info(handle).dtype is DataType.BFloat16  # .npy lacks the type.
+            results[name] = run.real(handle) if arguments.real or is_bfloat else run[handle]
+
+    for label, arrays in (("Input ", data), ("Output", results)):
+        for name, array in arrays.items():
+            say(f"{label} {name}: {_describe(array)}")
+    if arguments.output:
+        _write(arguments.output, kind, results)
+        say(f"Wrote {arguments.output}")
+    return Exit.OK
+
+
+def _wanted(graph: Graph, layers: Sequence[str]) -> dict[str, Handle]:
+    wanted = {name: Handle(graph[name].name) for name in layers} or graph.outputs
+    if not wanted:
+        raise UsageError("The model marks no outputs. Choose what to compute with --layer NAME.")
+    return wanted
+
+
+def _assign_files(options: Sequence[str], names: list[str]) -> dict[str, _Feed]:
+    """Files go to the inputs that are named for them or in them, and the rest in order."""
+    feeds: dict[str, _Feed] = {}
+    unnamed = []
+    for option in options:
+        name, path = _split_name(option, names)
+        feed = _Feed(path, read_file(path))
+        targets = [name] if name else inputs_named_in(feed.content, path, names)
+        if twice := feeds.keys() & targets:
+            raise UsageError(f"--input feeds {listing(twice)} twice.")
+        feeds |= dict.fromkeys(targets, feed)
+        if not targets:
+            unnamed.append(feed)
+    free = [name for name in names if name not in feeds]
+    if len(unnamed) > len(free):
+        raise UsageError(
+            f"No input is left for {unnamed[len(free)].path}: "
+            f"the model has {counted(len(names), 'input')} ({listing(names)})."
+        )
+    return feeds | dict(zip(free, unnamed, strict=False))
+
+
+def _split_name(option: str, names: list[str]) -> tuple[str | None, str]:
+    """`NAME=FILE` or `FILE`. Both names and paths may hold an equals sign."""
+    if name := max((n for n in names if option.startswith(f"{n}=")), key=len, default=None):
+        return name, option[len(name) + 1 :]
+    if "=" in option and not as_path(option).exists():
+        name = option.partition("=")[0]
+        raise NotFoundError(f"The model has no input {name!r}. {suggestion(name, names)}")
+    return None, option
+
+
+def _read(graph: Graph, name: str, feed: _Feed, arguments: Namespace) -> Array:
+    layer = graph[name].descriptor
+    assert isinstance(layer, Input)
+    try:
+        value_range = arguments.pixel_range, arguments.mean, arguments.std
+        return read_input(feed.content, layer, *value_range, name=name)
+    except DataError as error:
+        raise DataError(f"{feed.path} for the input {name}: {error}") from None
+
+
+def _fill_other_inputs(
+    graph: Graph, fed: set[str], wanted: Mapping[str, Handle], sample: str | None
+) -> None:
+    network = graph.snapshot()
+    needed = network.ancestors(*(handle.layer for handle in wanted.values())) - fed
+    for seed, (name, info) in enumerate(graph.inputs.items()):
+        node = network[name]
+        assert isinstance(node.layer, Input)
+        if name not in needed or (not sample and node.layer.has_data(node.data)):
+            continue
+        if not sample:
+            raise UsageError(
+                f"The input {name} ({info}) has no data. "
+                f"Pass --input {name}=FILE, or --sample random."
+            )
+        if not is_known(info.shape):
+            shape = format_shape(info.shape)
+            raise UsageError(f"{name} is {shape}. Set its sizes with --input-shape {name}=SHAPE.")
+        graph.edit(name, sample=sample, seed=seed)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Progress | None]:
+    """A bar on a terminal, once the run has proved to be a long one."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress as Bar
+
+    bar = Bar(console=Console(stderr=True), transient=True)
+    task, start = bar.add_task("Running"), time.monotonic()
+    with ExitStack() as stack:
+
+        def advance(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total)
+            if not bar.live.is_started and time.monotonic() - start > _SECONDS_BEFORE_PROGRESS:
+                stack.enter_context(bar)
+
+        yield advance
+
+
+def _describe(array: Array) -> str:
+    text = f"{array.dtype} {format_shape(array.shape)}"
+    if array.size == 0:
+        return text
+    spec = "" if array.dtype.kind in "iub" else ".6g"
+    return f"{text}, from {array.min().item():{spec}} to {array.max().item():{spec}}"
+
+
+def _write(path: str, kind: str, results: Mapping[str, Array]) -> None:
+    with replacing(path) as file:
+        if kind == "npy":
+            np.save(file, next(iter(results.values())))
+            return
+        with zipfile.ZipFile(file, "w") as archive:  # np.savez fails on an output named "file".
+            for name, array in results.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array)

@@ -1,0 +1,91 @@
+"""`armviz summary`."""
+
+import json
+from argparse import Namespace
+from dataclasses import asdict
+
+from rich.cells import cell_len
+
+from armviz.analysis.costs import Costs, costs_of
+from armviz.cli.common import Exit, open_model, say
+from armviz.core.network import Network
+from armviz.core.shapes import format_shape, is_known
+from armviz.core.text import byte_size, shorten
+from armviz.graph import Graph
+
+_HEADER = ("Layer", "Type", "Output", "Parameters", "MACs", "Memory")
+_TEXT_COLUMNS = 3
+
+
+def execute(arguments: Namespace) -> Exit:
+    graph = open_model(arguments.model, arguments.input_shape)
+    network = graph.snapshot()
+    costs = costs_of(network)
+    if arguments.json:
+        print(json.dumps(_as_json(network, costs), indent=2))
+    else:
+        _print_table([_HEADER, *(_row(network, name, costs) for name in costs.layers)])
+        say()
+        _print_totals(graph, costs)
+    return Exit.OK
+
+
+def _as_json(network: Network, costs: Costs) -> dict[str, object]:
+    totals = asdict(costs)
+    layers = [
+        {
+            "name": name,
+            "type": network[name].layer.kind,
+            "outputs": [{"shape": o.shape, "dtype": o.dtype} for o in network.sites[name].outputs],
+            **cost,
+        }
+        for name, cost in totals.pop("layers").items()
+    ]
+    return {"totals": totals, "layers": layers}
+
+
+def _row(network: Network, name: str, costs: Costs) -> tuple[str, ...]:
+    site, cost = network.sites[name], costs.layers[name]
+    outputs = [
+        f"{format_shape(f.info.shape)} {f.info.dtype if f.typed else '?'}" for f in site.facts
+    ]
+    more = f" +{len(outputs) - 1}" if len(outputs) > 1 else ""
+    return (
+        shorten(name, 40),
+        shorten(site.layer.title, 24),
+        "".join(outputs[:1]) + more,
+        _count(cost.parameters),
+        _count(cost.macs),
+        "?" if cost.activation_bytes is None else byte_size(cost.activation_bytes),
+    )
+
+
+def _count(number: int | None) -> str:
+    return "?" if number is None else f"{number:,}" if number else ""
+
+
+def _print_table(rows: list[tuple[str, ...]]) -> None:
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        cells = (
+            cell + gap if column < _TEXT_COLUMNS else gap + cell
+            for column, (cell, gap) in enumerate(zip(row, gaps, strict=True))
+        )
+        say("  ".join(cells))
+
+
+def _print_totals(graph: Graph, costs: Costs) -> None:
+    network, bound = graph.snapshot(), "" if costs.complete else "at least "
+    for name, info in graph.inputs.items():
+        say(f"Input        {name}: {info}")
+    for name, handle in graph.outputs.items():
+        say(f"Output       {name}: {network.info(handle)}")
+    say(f"Parameters   {costs.parameters:,} ({byte_size(costs.constant_bytes)} of constants)")
+    say(f"MACs         {bound}{costs.macs:,}")
+    peak, total = byte_size(costs.peak_bytes), byte_size(costs.activation_bytes)
+    say(f"Activations  {bound}{peak} at the peak, {total} in all")
+    if not all(is_known(info.shape) for info in graph.inputs.values()):
+        say("Some input sizes are unknown. Set them with --input-shape.")
+    if (report := graph.validate()).diagnostics:
+        say(f"{report.headline}: see armviz check.")
