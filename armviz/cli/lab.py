@@ -31,7 +31,8 @@ def execute(arguments: Namespace) -> Exit:
     from jupyterlab.labapp import LabApp
 
     page = f"--LabApp.default_url=/lab/tree/{notebook.name}"
-    LabApp.launch_instance([str(notebook.parent), page, *arguments.jupyter])
+    options = [str(notebook.parent), page, *arguments.jupyter]
+    LabApp.launch_instance(options)  # type: ignore[no-untyped-call]
     return Exit.OK
 
 
@@ -102,7 +103,12 @@ def _notebook(source: str) -> dict[str, object]:
     hint = (
         "Run the cell with **Shift+Enter**. The explorer's edits reach `g`, not the model's file."
     )
-    code = {"cell_type": "code", "source": source, "outputs": [], "execution_count": None}
+    code: dict[str, object] = {
+        "cell_type": "code",
+        "source": source,
+        "outputs": [],
+        "execution_count": None,
+    }
     return {
         "cells": [
             {"id": "explore", "metadata": {}, **code},

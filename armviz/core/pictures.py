@@ -104,8 +104,8 @@ def fit_picture(
     if picture.mode == "RGBA" and mode != "RGBA":  # What is transparent shows white, as on a page.
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
     size = (shape[axes.width], shape[axes.height])
-    fitted = np.atleast_3d(picture.convert(mode).resize(size, Image.Resampling.BILINEAR))
-    values = _in_range(fitted.astype(np.float32), info, pixel_range, mean, std)
+    resized = picture.convert(mode).resize(size, Image.Resampling.BILINEAR)
+    values = _in_range(np.atleast_3d(np.asarray(resized, np.float32)), info, pixel_range, mean, std)
     if axes.channels is None:
         values = values[..., 0]
     elif axes.channels < axes.height:

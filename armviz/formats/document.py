@@ -140,7 +140,7 @@ class Reader:
             self._subgraphs.append(Subgraph(self._network(entry["graph"]), inputs, outputs))
         return self._network(document["graph"])
 
-    def _subgraph(self, index: Any) -> Subgraph:
+    def _subgraph(self, index: int) -> Subgraph:
         if not 0 <= _expect(index, int) < len(self._subgraphs):
             raise ValueError(f"subgraph {index} is used before it is defined")
         return self._subgraphs[index]
@@ -229,7 +229,7 @@ def _expect(value: Any, kind: type[Kind]) -> Kind:
 
 
 def _write_handle(source: Handle | None) -> list[str | int] | None:
-    return source and [source.layer, source.index]
+    return None if source is None else [source.layer, source.index]
 
 
 def _read_handle(entry: Any) -> Handle:
