@@ -38,7 +38,7 @@ class Origin:
     index: int
     subgraph: int = 0
     tensors: tuple[str, ...] = ()
-    """The file's names for the layer's outputs."""
+    """The file's names for the layer's outputs, in their order. Empty for one that it lacks."""
 
 
 class FileClaim:

@@ -153,7 +153,11 @@ class Builder:
                 declared[position], given[key] = self.declared(key), position
             elif key in self.needed:
                 raise Unsupported(f"its output {index} is not implemented")
-        self._add_layer(op.name, use, declared, op.origin)
+        origin = op.origin
+        if list(given.values()) != list(range(len(origin.tensors))):
+            names = {position: self.tensor_name(key) for key, position in given.items()}
+            origin = replace(origin, tensors=tuple(names.get(n, "") for n in range(count)))
+        self._add_layer(op.name, use, declared, origin)
         for key, position in given.items():
             self.bind(key, Handle(op.name, position))
 

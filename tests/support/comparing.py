@@ -30,6 +30,7 @@ def file_tensors(graph):
         for layer in graph
         if layer.origin and layer.origin.subgraph == 0
         for index, name in enumerate(layer.origin.tensors)
+        if name
     }
 
 
