@@ -127,6 +127,11 @@ class Builder:
                 self.network.add(Node(name, StandIn(operator="Input", reason=str(why))))
             self.handles[key] = Handle(name)
 
+    def add_operator(self, op: Op, entry: Callable[[Op], Use] | None) -> None:
+        """Add what the entry makes of the operator, or else a StandIn."""
+        if (reason := self.attempt(op, entry)) is not None:
+            self.add_stand_in(op, reason)
+
     def attempt(self, op: Op, entry: Callable[[Op], Use] | None) -> str | None:
         """Add what the entry makes of the operator, or say why it cannot."""
         try:

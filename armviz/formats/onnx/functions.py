@@ -5,7 +5,7 @@ from typing import Any
 
 from armviz.formats.importing import Operand
 from armviz.formats.onnx.operator import OnnxOperator, Scope, operator
-from armviz.formats.onnx.protos import FunctionProto, NodeProto, TypeProto, defs, text
+from armviz.formats.onnx.protos import FunctionProto, NodeProto, TypeProto, checker, defs, text
 from armviz.formats.onnx.tensors import TYPES
 
 _NUMBERS = {dtype: number for number, dtype in TYPES.items()}
@@ -30,37 +30,52 @@ def call_scope(op: OnnxOperator, function: FunctionProto) -> Scope:
 def standard_body(op: OnnxOperator) -> FunctionProto | None:
     """The definition of a standard operator, if it has one that is made of known operators."""
     schema: Any = op.schema
-    if schema is None or not op.attributes.keys() <= schema.attributes.keys():
-        return None
-    if not schema.min_input <= len(op.input_keys) <= schema.max_input:
+    if schema is None or not _has_body(schema):
         return None
     try:
         function: FunctionProto = FunctionProto.FromString(_serialized_body(op, schema))
-    except (LookupError, RuntimeError, ValueError):
-        return None
-    opsets = {**op.scope.opsets, **opsets_of(function.opset_import)}
-    if not function.node or not all(_is_known(node, opsets) for node in function.node):
+        opsets = {**op.scope.opsets, **opsets_of(function.opset_import)}
+        if not function.node or not all(_is_known(node, opsets) for node in function.node):
+            return None
+    except Exception:  # ONNX's C++ refuses a malformed node with errors of many unrelated types.
         return None
     defaults = (known.default_value for known in schema.attributes.values())
     function.attribute_proto.extend(default for default in defaults if default.type)
     return function
 
 
+def _has_body(schema: Any) -> bool:
+    return bool(schema.has_function or schema.has_context_dependent_function)
+
+
 def _serialized_body(op: OnnxOperator, schema: Any) -> bytes:
+    node = _checked_node(op)
     if schema.has_function:
         version = _nearest(schema.function_opset_versions, op.opset)
         return bytes(schema.get_function_with_opset_version(version))
     version = _nearest(schema.context_dependent_function_opset_versions, op.opset)
-    node = NodeProto(op_type=op.node.op_type, input=op.node.input, output=op.node.output)
-    for name, attribute in op.attributes.items():
-        node.attribute.append(attribute)
-        node.attribute[-1].name = name
     types = [_type_of(operand).SerializeToString() for operand in op.inputs]
     return bytes(
         schema.get_context_dependent_function_with_opset_version(
             version, node.SerializeToString(), types
         )
     )
+
+
+def _checked_node(op: OnnxOperator) -> NodeProto:
+    """The node with its attributes resolved. Raises unless it fits its schema."""
+    source = op.node
+    node = NodeProto(
+        op_type=source.op_type, domain=op.domain, input=source.input, output=source.output
+    )
+    for name, attribute in op.attributes.items():
+        node.attribute.append(attribute)
+        node.attribute[-1].name = name
+    context = checker.C.CheckerContext()
+    context.ir_version = checker.DEFAULT_CONTEXT.ir_version
+    context.opset_imports = {"": op.opset, **op.scope.opsets}
+    checker.check_node(node, context)
+    return node
 
 
 def _nearest(versions: list[int], opset: int) -> int:
@@ -71,8 +86,6 @@ def _type_of(operand: Operand | None) -> TypeProto:
     """The type and rank. Sizes stay out, so that the body still follows an edit of them."""
     proto = TypeProto()
     if operand is not None:
-        if not operand.is_typed:
-            raise ValueError
         proto.tensor_type.elem_type = _NUMBERS[operand.dtype]
         if operand.shape is not None:
             proto.tensor_type.shape.SetInParent()
@@ -84,5 +97,4 @@ def _type_of(operand: Operand | None) -> TypeProto:
 def _is_known(node: NodeProto, opsets: Mapping[str, int]) -> bool:
     if node.op_type == "Constant" or node.op_type in operator.table:
         return True
-    schema: Any = defs.get_schema(node.op_type, opsets.get(node.domain, 1), node.domain)
-    return bool(schema.has_function or schema.has_context_dependent_function)
+    return _has_body(defs.get_schema(node.op_type, opsets.get(node.domain, 1), node.domain))

@@ -13,6 +13,7 @@ try:
         SparseTensorProto,
         TensorProto,
         TypeProto,
+        checker,
         defs,
     )
 except ImportError:
@@ -30,6 +31,7 @@ __all__ = [
     "SparseTensorProto",
     "TensorProto",
     "TypeProto",
+    "checker",
     "defs",
     "text",
 ]

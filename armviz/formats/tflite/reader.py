@@ -150,8 +150,8 @@ class TfliteBuilder(Builder):
                 self.variables.declare(op.output_keys[0], op.option("container"), name)
             elif op.type in _CALLS and op.has_option(_CALLS[op.type]):
                 self._inline(op, op.option(_CALLS[op.type]))
-            elif (reason := self.attempt(op, operator.table.get(op.type))) is not None:
-                self.add_stand_in(op, reason)
+            else:
+                self.add_operator(op, operator.table.get(op.type))
 
     def _inline(self, call: TfliteOperator, subgraph: int) -> None:
         """Add a subgraph's operators in place of the one that calls it."""
