@@ -133,8 +133,8 @@ class If(Layer):
     def example(cls) -> Example:
         from armviz.layers.elementwise import ElementwiseBinary
 
-        info, ten = TensorInfo((3, 4)), np.float32([10])
-        times, plus = (_against(ten, ElementwiseBinary(operation=o), info) for o in ("Mul", "Add"))
+        info = TensorInfo((3, 4))
+        times, plus = (_against(10, ElementwiseBinary(operation=o), info) for o in ("Mul", "Add"))
         layer = cls(then_branch=times, else_branch=plus)
         return Example(layer, {"condition": np.array([True]), "input0": info})
 
@@ -206,9 +206,9 @@ class While(Layer):
         from armviz.layers.elementwise import Comparison, ElementwiseBinary
 
         info = TensorInfo((1,))
-        below_100 = _against(np.float32([100]), Comparison(operation="Less"), info)
-        doubled = _against(np.float32([2]), ElementwiseBinary(operation="Mul"), info)
-        return Example(cls(condition=below_100, body=doubled), {"input0": info})
+        below_100 = _against(100, Comparison(operation="Less"), info)
+        doubled = _against(2, ElementwiseBinary(operation="Mul"), info)
+        return Example(cls(condition=below_100, body=doubled, max_iterations=100), {"input0": info})
 
 
 def _argument(operand: Operand) -> Fact:
@@ -264,10 +264,10 @@ def _either(a: Fact, b: Fact, rule: str) -> Fact:
     return Fact((a if a.typed else b).info.with_shape(shape), a.typed or b.typed)
 
 
-def _against(constant: Array, layer: Layer, info: TensorInfo) -> Subgraph:
+def _against(constant: float, layer: Layer, info: TensorInfo) -> Subgraph:
     """For the examples: a subgraph that applies a layer to its input and a constant."""
     network = Network()
     network.add(Node("x", Input.of(info)))
-    network.add(Node("constant", Constant(), data=Tensor.of(constant)))
+    network.add(Node("constant", Constant(), data=Tensor.of([float(constant)])))
     network.add(Node("y", layer, by_slot(layer, [Handle("x"), Handle("constant")], {})))
     return Subgraph(network, ("x",), (Handle("y"),))

@@ -73,7 +73,7 @@ class DetectionPostProcess(Layer):
         return [[1, rows, 4], [1, rows], [1, rows], [1]]
 
     def _check_fields(self, site: Site) -> None:
-        rules = [(name, "above 0", getattr(self, name) > 0, 1) for name in _SCALES]
+        rules = [(name, "above 0", getattr(self, name) > 0, 1.0) for name in _SCALES]
         iou, per_class = self.nms_iou_threshold, self.detections_per_class
         rules += [
             ("nms_iou_threshold", "above 0 and at most 1", 0 < iou <= 1, 0.5),

@@ -27,7 +27,7 @@ def test_tflite_post_process(codes, columns, changes):
     chosen = {"max_detections": 8, "max_classes_per_detection": 1, "num_classes": 3}
     chosen |= {"nms_score_threshold": 0.3, "nms_iou_threshold": 0.25}
     chosen |= {"y_scale": 10.0, "x_scale": 8.0, "h_scale": 5.0, "w_scale": 4.0} | changes
-    # Many scores tie, as quantized ones do; but LiteRT's order for a box's tied classes is arbitrary.
+    # Many scores tie, as quantized ones do. LiteRT orders a box's tied classes arbitrarily.
     decimals = 1 if chosen["max_classes_per_detection"] == 1 else 6
     data, feeds = one_operator(
         "TFLite_Detection_PostProcess",

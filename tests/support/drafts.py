@@ -133,6 +133,18 @@ def field_changes(draw, layer):
     return {spec.name: draw(field_values(spec, getattr(layer, spec.name)))}
 
 
+@st.composite
+def infos_near(draw, info):
+    """An info of any type and shape, often of the given rank, with huge and unknown sizes."""
+    sizes = SIZES | st.sampled_from([None, 10**9, 2**62])
+    same_rank = st.tuples(*(st.just(size) | sizes for size in info.shape))
+    shape = draw(same_rank | st.lists(sizes, max_size=7).map(tuple) | st.none())
+    if draw(st.integers(0, 3)) < 3:
+        return info.with_shape(shape)
+    scale = draw(st.sampled_from([1.0, 0.25, 0.0, (0.5, 0.25)]))
+    return av.TensorInfo(shape, draw(TYPES), scale, 0, draw(st.integers(-1, 4)))
+
+
 def _tensor(values, shape, like):
     """The values repeated or cut to a shape, in a tensor's type or in a data type."""
     if isinstance(like, av.DataType):
@@ -223,7 +235,7 @@ _CHANGES = st.sampled_from(
 @st.composite
 def drafts(draw, name):
     draft = replace(draw(st.sampled_from(starting_points(name))), dialect=draw(DIALECTS))
-    for change in draw(st.lists(_CHANGES, min_size=1, max_size=4)):
+    for change in draw(st.lists(_CHANGES, min_size=1, max_size=6)):
         if draft.tensors:
             draft = change(draw, draft, draw(st.sampled_from(list(draft.tensors))))
         else:

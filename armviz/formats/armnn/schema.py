@@ -69,7 +69,8 @@ _DESCRIPTORS = {
     "DepthwiseConvolution2d": _CONVOLUTION,
     "DetectionPostProcess": (
         "max_detections:I max_classes_per_detection:I detections_per_class:I nms_score_threshold:f "
-        "nms_iou_threshold:f num_classes:I use_regular_nms:? scale_x:f scale_y:f scale_w:f scale_h:f"
+        "nms_iou_threshold:f num_classes:I use_regular_nms:? "
+        "scale_x:f scale_y:f scale_w:f scale_h:f"
     ),
     "ElementwiseBinary": "operation:Binary",
     "ElementwiseUnary": "operation:Unary",
