@@ -92,6 +92,8 @@ class _Builder:
 
     def __init__(self, network: Network, script: _Script, *, nested: bool = False) -> None:
         self._network, self._script, self._nested = network, script, nested
+        stuck = (d.layer for d in network.diagnostics() if d.is_error or d.code is Code.UNSUPPORTED)
+        self._cannot_run = network.descendants(*stuck)
         self._variables: dict[str, str] = {}
         self._taken = Counter(_RESERVED)
         self._statements: list[Expression] = [prefixed("g = ", _new_graph(network.options))]
@@ -117,7 +119,8 @@ class _Builder:
 
     def _add(self, node: Node) -> list[str]:
         """Write a layer. Returns the slots that must be connected afterwards."""
-        declared = _declarations(self._network.sites[node.name], keep_types=self._nested)
+        site, runs = self._network.sites[node.name], node.name not in self._cannot_run
+        declared = _declarations(site, runs=runs, keep_types=self._nested)
         layer, name, script = node.layer, text(node.name), self._script
         if isinstance(layer, Input) and (info := _starting_info(layer, node.data)):
             data = script.tensor(node.data) if node.data else [script.info(info)]
@@ -200,7 +203,7 @@ def _starting_info(layer: Input, data: Tensor | None) -> TensorInfo | None:
     return info if Input.of(info) == layer else None
 
 
-def _declarations(site: Site, *, keep_types: bool) -> tuple[TensorInfo | None, ...]:
+def _declarations(site: Site, *, runs: bool, keep_types: bool) -> tuple[TensorInfo | None, ...]:
     """All that a user declared. Of what a file declared, only what inference would not find.
 
     Code can only pin a shape, and needless pins would turn the first edit into many faults.
@@ -217,6 +220,5 @@ def _declarations(site: Site, *, keep_types: bool) -> tuple[TensorInfo | None, .
         other = infer(replace(node, declared=fewer, claim=None), given, site.options, fold=False)
         if (other.outputs, other.diagnostics) == (site.outputs, site.diagnostics):
             return fewer
-    cannot_run = any(found.code is Code.UNSUPPORTED for found in site.diagnostics)
-    is_hint = site.provisional and not cannot_run and not site.errors  # The data decides.
+    is_hint = site.provisional and runs  # The data decides, and a pin could contradict it.
     return types if is_hint or not site.claim_holds else declared

@@ -13,7 +13,7 @@ from armviz.core.errors import FormatError
 from armviz.core.tensor import Tensor, TensorInfo
 
 WIDTH, INDENT = 100, "    "
-_LONGEST_LITERAL = 64
+_LONGEST_LITERAL, _MOST_SCALES = 64, 8
 
 
 class Group(NamedTuple):
@@ -83,7 +83,7 @@ class Literals:
                 return repr(value)
             case TensorInfo():
                 return self.info(value)
-            case tuple() if len(value) > _LONGEST_LITERAL and type(value[0]) is float:
+            case tuple() if len(value) > _MOST_SCALES and type(value[0]) is float:
                 return self._pack(np.array(value))
             case tuple():
                 return listed(map(self.value, value))
