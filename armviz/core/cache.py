@@ -3,6 +3,9 @@
 import threading
 import weakref
 from collections import OrderedDict
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar
 
 from armviz.core.dtypes import Array
 from armviz.core.errors import TooLargeError, UsageError
@@ -10,6 +13,9 @@ from armviz.core.shapes import Shape, format_shape
 from armviz.core.text import byte_size
 
 DEFAULT_BUDGET = 2 * 10**9
+
+Owner = TypeVar("Owner")
+Result = TypeVar("Result")
 
 
 class Cell:
@@ -40,7 +46,8 @@ class Cache:
             reference = weakref.ref(cell, self._forget)
             self._sizes[reference] = self._sizes.pop(reference, 0) + nbytes
             self.held += nbytes
-            self.trim()
+            if self.held > self.budget:
+                self.trim()
 
     def trim(self) -> None:
         with self._lock:
@@ -58,11 +65,50 @@ class Cache:
 CACHE = Cache(DEFAULT_BUDGET)
 
 
+def once_each(work_out: Callable[[Owner], Result]) -> Callable[[Owner], Result]:
+    """Decorator: keeps a result for as long as its argument lives, so it must not refer to that.
+
+    Sites never change and runs share them, so what depends only on a site is worked out once.
+    """
+    results: weakref.WeakKeyDictionary[Any, Result] = weakref.WeakKeyDictionary()
+
+    @wraps(work_out)
+    def remembered(owner: Owner) -> Result:
+        try:
+            return results[owner]
+        except KeyError:
+            return results.setdefault(owner, work_out(owner))
+
+    return remembered
+
+
+class Rearranged:
+    """A copy of weights in the order that a workload wants, held while they stay the same."""
+
+    def __init__(self, arrange: Callable[[Array], Array]) -> None:
+        self._arrange = arrange
+        self._held: tuple[weakref.ref[Array], Cell] | None = None
+
+    def of(self, weights: Array) -> Array:
+        held = self._held
+        if held and held[0]() is weights and (values := held[1].values):
+            return values[0]
+        cell, arranged = Cell(is_constant=True), self._arrange(weights)
+        cell.values, self._held = (arranged,), (weakref.ref(weights), cell)
+        CACHE.charge(cell, arranged.nbytes)
+        return arranged
+
+
+def room_for(shape: Shape, itemsize: int) -> int:
+    """Bytes. A size of 0 counts as 1: workloads allocate along the other axes all the same."""
+    for size in shape or ():
+        itemsize *= size or 1
+    return itemsize
+
+
 def require_room(shape: Shape, itemsize: int, what: str) -> None:
     """Refuse a tensor that is larger than the budget, before anything allocates it."""
-    needed = itemsize
-    for size in shape or ():
-        needed *= size or 1  # Workloads allocate along the other axes all the same.
+    needed = room_for(shape, itemsize)
     if needed > CACHE.budget:
         raise TooLargeError(
             f"{what}: {format_shape(shape)} would take {byte_size(needed)}, "

@@ -1,37 +1,58 @@
 """Between stored values and real ones, with Arm NN's float32 arithmetic and rounding."""
 
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import TypeAlias
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from armviz.core.dtypes import FLOATS, Array, DataType, stored_range
 from armviz.core.tensor import TensorInfo
 
 # Adding a full half would carry 0.49999997 over to 1; this never does, and still lifts every tie.
 _ALMOST_HALF = np.nextafter(np.float32(0.5), np.float32(0))
+_CHUNK = 2**16
+"""Large tensors are converted this many elements at a time, which stay in cache between steps."""
+_FEW = 2**10
+"""Up to this many elements, one look-up in a table is quicker than three steps of arithmetic."""
+_LAST_BIT = np.array(1, np.uint32)
+
+Conversion: TypeAlias = Callable[[Array], Array]
 
 
 def decode(stored: Array, info: TensorInfo) -> Array:
     """The real values: float32 for quantized and 16-bit float tensors, others as they are."""
-    if info.is_quantized:
-        real = np.asarray(stored).astype(np.float32)
-        if info.offset != 0:
-            real -= _along_axis(info.offset, info, real.ndim)
-        real *= _along_axis(info.scale, info, real.ndim)
-        return real
-    if info.dtype is DataType.Float16 or info.dtype is DataType.BFloat16:
-        return stored.astype(np.float32)
-    return stored
+    convert = decoder(info)
+    return stored if convert is None else convert(np.asarray(stored))
 
 
 def encode(real: ArrayLike, info: TensorInfo) -> Array:
     """The stored values. Quantizing rounds ties away from zero and clamps; integers truncate."""
-    values = np.asarray(real)
     with np.errstate(all="ignore"):
-        if info.is_quantized:
-            return _quantize(values, info)
-        if info.dtype in FLOATS or info.dtype is DataType.Boolean or values.dtype.kind != "f":
-            return values.astype(info.dtype.numpy, copy=False)
-        return saturate(np.trunc(values), info.dtype)
+        return encoder(info)(np.asarray(real))
+
+
+def decoder(info: TensorInfo) -> Conversion | None:
+    """`decode`, prepared for many calls. None if stored values are real already."""
+    if info.is_quantized:
+        return _quantizer(info.dtype, info.scale, info.offset, info.quantization_dim).decode
+    if info.dtype is DataType.Float16 or info.dtype is DataType.BFloat16:
+        return partial(_cast, DataType.Float32)
+    return None
+
+
+def encoder(info: TensorInfo) -> Conversion:
+    """`encode`, prepared for many calls. NumPy's warnings are the caller's to silence."""
+    if info.is_quantized:
+        return _quantizer(info.dtype, info.scale, info.offset, info.quantization_dim).encode
+    return partial(_cast, info.dtype)
+
+
+def _cast(dtype: DataType, values: Array) -> Array:
+    if dtype in FLOATS or dtype is DataType.Boolean or values.dtype.kind != "f":
+        return values.astype(dtype.numpy, copy=False)
+    return saturate(np.trunc(values), dtype)
 
 
 def requantize(stored: Array, source: TensorInfo, target: TensorInfo) -> Array:
@@ -53,27 +74,68 @@ def saturate(whole: ArrayLike, dtype: DataType) -> Array:
     return np.where(values > top, dtype.numpy.type(high), values.clip(low, top).astype(dtype.numpy))
 
 
-def _quantize(real: Array, info: TensorInfo) -> Array:
-    offset = _along_axis(info.offset, info, real.ndim)
-    scale = _along_axis(info.scale, info, real.ndim)
-    steps = np.asarray(real.astype(np.float32, copy=False) / scale)
-    if info.dtype.numpy.itemsize > 2:
-        return saturate(round_away(steps).astype(np.float64) + offset, info.dtype)
-    low, high = stored_range(info.dtype)
-    steps.clip(low - offset, high - offset, out=steps)
-    # A tie this small has a last bit of 0. Setting that bit moves it outwards and moves nothing
-    # else across a tie, so the quick `rint` rounds as `round_away` does.
-    bits = steps.view(np.uint32)
-    bits |= 1
-    np.rint(steps, out=steps)
-    if info.offset != 0:
-        steps += offset
-    return steps.astype(info.dtype.numpy)
+class _Quantizer:
+    """Its numbers are arrays, which NumPy takes in half the time of Python's."""
+
+    @np.errstate(all="ignore")  # A scale that validation refuses may overflow.
+    def __init__(
+        self, dtype: DataType, scale: ArrayLike, offset: ArrayLike, axis: int | None
+    ) -> None:
+        self.dtype, self.storage, self.axis, self.has_offset = dtype, dtype.numpy, axis, offset != 0
+        self.scale, self.offset = np.asarray(scale, np.float32), np.asarray(offset, np.float32)
+        self.low, self.high = (np.asarray(end - self.offset) for end in stored_range(dtype))
+        self.table: Array | None = None
+        if axis is None and self.storage.itemsize == 1:
+            # Negative int8 values index it from the end.
+            self.table = self.decode(np.arange(256).astype(self.storage))
+
+    def decode(self, stored: Array) -> Array:
+        if (
+            self.table is not None
+            and stored.size <= _FEW
+            and stored.ndim
+            and stored.dtype is self.storage
+        ):
+            return self.table.take(stored)
+        return self._convert(self._decode, stored, np.dtype(np.float32))
+
+    def encode(self, real: Array) -> Array:
+        return self._convert(self._encode, real, self.storage)
+
+    def _convert(
+        self, step: Callable[[Array, Array], None], source: Array, dtype: DTypeLike
+    ) -> Array:
+        result = np.empty_like(source, dtype)
+        if self.axis is not None:
+            step(np.moveaxis(source, self.axis, -1), np.moveaxis(result, self.axis, -1))
+        elif source.size > _CHUNK and source.flags.c_contiguous:
+            sources, results = source.reshape(-1), result.reshape(-1)
+            for start in range(0, source.size, _CHUNK):
+                step(sources[start : start + _CHUNK], results[start : start + _CHUNK])
+        else:
+            step(source, result)
+        return result
+
+    def _decode(self, stored: Array, real: Array) -> None:
+        real[...] = stored
+        if self.has_offset:
+            real -= self.offset
+        real *= self.scale
+
+    def _encode(self, real: Array, stored: Array) -> None:
+        steps = np.asarray(real.astype(np.float32, copy=False) / self.scale)
+        if self.storage.itemsize > 2:
+            stored[...] = saturate(round_away(steps).astype(np.float64) + self.offset, self.dtype)
+            return
+        steps.clip(self.low, self.high, out=steps)
+        # A tie this small has a last bit of 0. Setting that bit moves it outwards and moves
+        # nothing else across a tie, so the quick `rint` rounds as `round_away` does.
+        bits = steps.view(np.uint32)
+        bits |= _LAST_BIT
+        np.rint(steps, out=steps)
+        if self.has_offset:
+            steps += self.offset
+        stored[...] = steps
 
 
-def _along_axis(value: float | tuple[float, ...], info: TensorInfo, rank: int) -> Array:
-    """A scale or offset, shaped to broadcast against the tensor."""
-    array = np.asarray(value, np.float32)
-    if array.ndim and info.quantization_dim is not None:
-        return array.reshape(-1, *[1] * (rank - 1 - info.quantization_dim % rank))
-    return array
+_quantizer = lru_cache(maxsize=1024)(_Quantizer)

@@ -1,14 +1,16 @@
 """Lazy evaluation: only the ancestors of what is asked for, and only those not yet computed."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import TypeAlias
+from operator import attrgetter
+from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
 
 from armviz.core.boundary import Input
-from armviz.core.cache import CACHE, Cell, require_room
+from armviz.core.cache import CACHE, Cell, once_each, require_room, room_for
 from armviz.core.dtypes import Array
 from armviz.core.encoding import decode
 from armviz.core.errors import BlockedError, DataError, NotFoundError, UsageError
@@ -16,15 +18,17 @@ from armviz.core.inference import infer
 from armviz.core.layer import Values
 from armviz.core.network import Network
 from armviz.core.node import Handle
-from armviz.core.shapes import compatible, format_shape
+from armviz.core.shapes import Shape, compatible, format_shape
 from armviz.core.site import Fact, Site
 from armviz.core.tensor import Tensor, frozen
 from armviz.core.text import suggestion
-from armviz.core.workload import run_workload
+from armviz.core.workload import Workload, run_workload
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Told how many layers are done, and of how many, before each one. It may raise to stop the run."""
 Results: TypeAlias = dict[str, tuple[Array, ...]]
+
+_NBYTES = attrgetter("nbytes")
 
 
 class Run:
@@ -66,7 +70,7 @@ class Run:
 
     def pending(self, names: Iterable[str]) -> list[str]:
         """The layers that reading these would have to compute, in order."""
-        return self._plan(names)[1]
+        return [step.name for step in self._plan(names)[1]]
 
     def __repr__(self) -> str:
         return f"<Run with outputs {list(self.network.outputs)}>"
@@ -79,76 +83,107 @@ class Run:
             raise NotFoundError(f"{handle.layer} has no output {handle.index}.")
         return handle
 
-    def _plan(self, targets: Iterable[str]) -> tuple[Results, list[str]]:
-        """The cached values to start from, and the layers to compute."""
+    def _plan(self, targets: Iterable[str]) -> tuple[Results, list["_Step"], list[str]]:
+        """The cached values to start from, the steps in order, and a name for each use of one."""
         cached: Results = {}
-        missing: set[str] = set()
-        waiting = list(targets)
-        while waiting:
-            name = waiting.pop()
-            if name in cached or name in missing:
+        missing: dict[str, _Step] = {}
+        cells, sites = self.network.cells, self.network.sites
+        uses = list(targets)
+        for name in uses:  # The list grows as the walk goes on.
+            if name in missing:
                 continue
-            cell = self.network.cells.get(name)
+            cell = cells.get(name)
             values = cell.values if cell and (self._improvise or not cell.improvised) else None
-            if values is None:
-                missing.add(name)
-                waiting += [source.layer for source in self.network[name].sources()]
-            else:
+            if values is not None:
                 cached[name] = values
-        return cached, self.network.in_order(missing)
+            elif name not in cached:
+                missing[name] = step = _step_of(sites.get(name) or self.network.site(name))
+                uses += step.producers
+        return cached, [missing[name] for name in self.network.in_order(missing)], uses
 
     def _evaluate(self, targets: list[str]) -> Results:
-        results, plan = self._plan(targets)
-        sites = [self.network.sites[name] for name in plan]
-        for site in sites:
-            _check_runnable(site, targets[0])
-        uses = Counter(source.layer for site in sites for source in site.node.sources())
-        uses.update(targets)
-        for done, site in enumerate(sites):
-            if self._progress:
-                self._progress(done, len(sites))
-            results[site.node.name] = self._compute(site, results)
-            for source in site.node.sources():  # Let go early, or eviction could free nothing.
-                uses[source.layer] -= 1
-                if not uses[source.layer]:
-                    del results[source.layer]
+        results, steps, uses = self._plan(targets)
+        sites, progress, uses_left = self.network.sites, self._progress, dict(Counter(uses))
+        for step in steps:
+            if step.room > CACHE.budget:
+                _check_runnable(sites[step.name], targets[0])
+        for done, step in enumerate(steps):
+            if progress:
+                progress(done, len(steps))
+            results[step.name] = self._compute(sites[step.name], step, results)
+            for name in step.producers:  # Let go early, or eviction could free nothing.
+                uses_left[name] -= 1
+                if not uses_left[name]:
+                    del results[name]
         return results
 
-    def _compute(self, site: Site, results: Results) -> tuple[Array, ...]:
+    def _compute(self, site: Site, step: "_Step", results: Results) -> tuple[Array, ...]:
         node, cells = site.node, self.network.cells
-        sources = {slot: source for slot, source in node.inputs.items() if source}
-        stored = {slot: results[source.layer][source.index] for slot, source in sources.items()}
-        improvised = any(cells[source.layer].improvised for source in sources.values())
-        if isinstance(node.layer, Input) and self._improvise and not node.layer.has_data(node.data):
+        inputs: list[Any] = []
+        as_inferred, constant, improvised = not site.provisional, not step.is_input, False
+        for source, shape in step.operands:
+            inputs.append(array := results[source.layer][source.index] if source else None)
+            if array is not None and array.shape != shape:
+                as_inferred = False
+        for name in step.producers:
+            constant &= cells[name].is_constant
+            improvised |= cells[name].improvised
+        if self._improvise and isinstance(node.layer, Input) and not node.layer.has_data(node.data):
             improvised = True
-            site = infer(replace(node, layer=node.layer.improvised()), {}, site.options)
-        elif site.provisional or any(
-            o.fact.info.shape != stored[o.slot].shape for o in site.inputs
-        ):
-            site = _infer_with_data(site, stored)
-        values = run_workload(site, stored, self._decoded_weights(site, stored))
-        _check_declared(site, values)
-        cell = _cell(self.network, node.name)
+            sampled = replace(node, layer=node.layer.improvised())
+            values = run_workload(infer(sampled, {}, site.options), {})
+        elif not as_inferred:
+            stored = {slot: results[h.layer][h.index] for slot, h in node.inputs.items() if h}
+            values = _run_with_data(site, stored)
+        else:
+            decoded = self._decode_weights(step, inputs) if step.decodes else ()
+            values = step.workload.run(site, inputs, decoded)
+        cell = cells.get(node.name) or cells.setdefault(node.name, Cell(constant))
         cell.values, cell.improvised = values, improvised
         if node.data is None or values[0] is not node.data.array:
-            CACHE.charge(cell, sum(value.nbytes for value in values))
+            CACHE.charge(cell, sum(map(_NBYTES, values)))
         return values
 
-    def _decoded_weights(self, site: Site, stored: Mapping[str, Array]) -> dict[str, Array]:
-        decoded = {}
-        for operand in site.inputs if site.layer.values is Values.REAL else ():
-            source = operand.source
-            if (
-                source
-                and not source.index
-                and (cell := self.network.cells[source.layer]).is_constant
-            ):
-                real = cell.decoded
-                if real is None:
-                    cell.decoded = real = frozen(decode(stored[operand.slot], operand.fact.info))
-                    CACHE.charge(cell, 0 if real is stored[operand.slot] else real.nbytes)
-                decoded[operand.slot] = real
-        return decoded
+    def _decode_weights(self, step: "_Step", inputs: list[Any]) -> list[int]:
+        """Put in the real values of constants, which are decoded only once. Gives the positions."""
+        positions = []
+        for position, name in step.decodes:
+            if (cell := self.network.cells[name]).is_constant:
+                if (real := cell.decoded) is None:
+                    convert = step.workload.conversions[position]
+                    cell.decoded = real = frozen(convert(inputs[position]))
+                    CACHE.charge(cell, real.nbytes)
+                inputs[position] = real
+                positions.append(position)
+        return positions
+
+
+class _Step:
+    """What every run needs to know of one site."""
+
+    __slots__ = ("decodes", "is_input", "name", "operands", "producers", "room", "workload")
+
+    def __init__(self, site: Site) -> None:
+        node = site.node
+        self.name, self.is_input = node.name, isinstance(node.layer, Input)
+        self.producers = [source.layer for source in node.sources()]
+        self.operands = [
+            (x.source, x.fact.info.shape) if x else (None, None) for x in site.operands.values()
+        ]
+        self.room = max((room_for(*each) for each in _allocations(site)), default=0.0)
+        """The bytes of the largest output; infinite if a fault blocks the layer."""
+        if site.errors:
+            self.room = math.inf
+            return
+        self.workload = Workload(site)
+        self.decodes = [
+            (position, source.layer)
+            for position in (self.workload.conversions if site.layer.values is Values.REAL else ())
+            if (source := self.operands[position][0]) and not source.index
+        ]
+
+
+_step_of = once_each(_Step)
 
 
 class _Outputs(Mapping[str, Array]):
@@ -208,12 +243,18 @@ def _with_inputs(network: Network, inputs: Mapping[str, ArrayLike]) -> Network:
 def _check_runnable(site: Site, target: str) -> None:
     if site.diagnostics and (errors := site.errors):
         raise BlockedError(f"{target} has no value because of this fault: {errors[0].message}")
-    for fact in site.facts if site.inputs or not site.operands else ():
-        require_room(fact.info.shape, max(fact.info.dtype.numpy.itemsize, 4), site.node.name)
+    for shape, itemsize in _allocations(site):
+        require_room(shape, itemsize, site.node.name)
 
 
-def _infer_with_data(site: Site, stored: Mapping[str, Array]) -> Site:
-    """Run the rules again now that sizes and fed fields are known."""
+def _allocations(site: Site) -> list[tuple[Shape, int]]:
+    """The shape and item size of each output, as computed. A Constant allocates nothing."""
+    infos = site.outputs if site.inputs or not site.operands else []
+    return [(info.shape, max(info.dtype.numpy.itemsize, 4)) for info in infos]
+
+
+def _run_with_data(site: Site, stored: Mapping[str, Array]) -> tuple[Array, ...]:
+    """Run the rules again now that sizes and fed fields are known, and then the workload."""
     node = site.node
     if node.claim is not None:  # What a file says of a size that data decides is only a hint.
         declared = tuple(info and info.with_shape(None) for info in node.declared)
@@ -224,7 +265,9 @@ def _infer_with_data(site: Site, stored: Mapping[str, Array]) -> Site:
     }
     site = infer(node, given, site.options, fold=False)
     _check_runnable(site, node.name)
-    return site
+    values = run_workload(site, stored)
+    _check_declared(site, values)
+    return values
 
 
 def _check_declared(site: Site, values: tuple[Array, ...]) -> None:

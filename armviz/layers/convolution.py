@@ -11,7 +11,7 @@ from armviz.core.site import Site
 from armviz.core.sizes import Size
 from armviz.core.tensor import TensorInfo
 from armviz.layers.fusion import FusedActivation
-from armviz.layers.kernels import Convolving, Filter, Grouped, WeightsLayout
+from armviz.layers.kernels import Convolving, Grouped, WeightSizes, WeightsLayout
 from armviz.layers.transposed import (
     TransposeConvolution1d,
     TransposeConvolution2d,
@@ -89,7 +89,7 @@ class DepthwiseConvolution2d(Convolving, Sliding2d):
     def group_count(self, site: Site) -> int:
         return site.input().known_shape[self.data_layout.channel_axis(4)]
 
-    def output_channels(self, site: Site, channels: Size, weights: Filter) -> Size:
+    def output_channels(self, site: Site, channels: Size, weights: WeightSizes) -> Size:
         x, source = site.input(), site.input("weights")
         if weights.inputs.differs_from(1):
             text = f"depthwise weights must be 1×H×W×channels, but {source}"

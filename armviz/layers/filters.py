@@ -1,114 +1,206 @@
 """The arithmetic of convolutions, for any number of spatial axes.
 
 Tensors are `[batch, *spatial, channels]` and weights `[outputs, *kernel, inputs]`. NumPy is fast
-only along long contiguous runs, so each routine first arranges for those.
+only along long contiguous runs, so each routine first arranges for those. A filter is made for one
+input shape, so that a run spends no time on geometry.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from armviz.core.cache import require_room
+from armviz.core.cache import Rearranged, require_room
 from armviz.core.dtypes import Array
 from armviz.layers.windows import Window
 
-_CHUNK_BYTES = 2**18
-"""Patches are gathered this much at a time, so that they are multiplied while still in cache."""
+_CHUNK = 2**16
+"""Patches are gathered this many elements at a time, and multiplied while still in cache."""
 _LEAST_PATCHES = 256
 """With fewer patches a chunk, BLAS spends its time rereading the weights."""
+_LONG_RUN = 64
+"""The channels of one pixel are a run long enough by themselves from this many up."""
 
 
-def convolve(x: Array, weights: Array, windows: Sequence[Window], groups: int) -> Array:
-    shape = (len(x), *(window.stops for window in windows), len(weights))
-    if not (x.size and weights.size):
-        return np.zeros(shape, x.dtype)
-    if groups > 1 and weights.shape[-1] == 1:
-        return _depthwise(x, weights, windows).reshape(shape)
-    if groups == 1:
-        return _dense(x, weights, windows).reshape(shape)
-    parts = zip(np.split(x, groups, -1), np.split(weights, groups), strict=True)
-    return np.concatenate([_dense(*part, windows) for part in parts], -1).reshape(shape)
+class Geometry(NamedTuple):
+    batch: int
+    windows: Sequence[Window]
+    channels: int
+    outputs: int
+    groups: int
+    weights_axes: Sequence[int]
+    """Transposes the weights into `[outputs, *kernel, inputs]`."""
 
 
-def spread(x: Array, weights: Array, windows: Sequence[Window], groups: int) -> Array:
-    """A transposed convolution. Here the windows slide over the result, and stop at `x`."""
-    outputs = len(weights)
-    sums = np.zeros((len(x), *(window.size for window in windows), groups * outputs), x.dtype)
-    if not (x.size and weights.size):
-        return sums
-    pixels = np.ascontiguousarray(x).reshape(-1, groups, x.shape[-1] // groups).swapaxes(0, 1)
-    for tap in np.ndindex(weights.shape[1:-1]):
-        stops, elements = zip(*map(Window.of_tap, windows, tap), strict=True)
-        matrices = weights[:, *tap].T.reshape(groups, -1, outputs)
-        terms = (pixels @ matrices).swapaxes(0, 1).reshape(*x.shape[:-1], -1)
-        sums[:, *elements] += terms[:, *stops]
-    return sums
+class Filter:
+    """Convolves tensors of one shape."""
+
+    def __init__(self, geometry: Geometry) -> None:
+        self.geometry = geometry
+        self.shape = (geometry.batch, *(w.stops for w in geometry.windows), geometry.outputs)
+
+    def __call__(self, x: Array, weights: Array) -> Array:
+        if x.size and weights.size:
+            return self._sums(x, weights.astype(x.dtype, copy=False))
+        return np.zeros(self.shape, x.dtype)
+
+    def _sums(self, x: Array, weights: Array) -> Array:
+        raise NotImplementedError
 
 
-def _padded(x: Array, windows: Sequence[Window]) -> Array:
-    """`x`, contiguous, with zeros wherever a window reaches outside it."""
-    if not any(window.before or window.reach > window.size for window in windows):
-        return np.ascontiguousarray(x)
-    sizes = (max(window.reach, window.before + window.size) for window in windows)
-    shape = (len(x), *sizes, x.shape[-1])
-    require_room(shape, x.itemsize, "the padded input")
-    padded = np.zeros(shape, x.dtype)
-    padded[:, *(slice(window.before, window.before + window.size) for window in windows)] = x
-    return padded
+def convolution_filter(geometry: Geometry) -> Filter:
+    if geometry.groups > 1 and geometry.groups == geometry.channels:
+        return _Depthwise(geometry)
+    return _Dense(geometry)
 
 
-def _patches(x: Array, windows: Sequence[Window]) -> Array:
-    """A view `[batch, *stops, *kernel, channels]` that slides windows on the first spatial axes."""
-    end = len(windows) + 1
-    steps = list(zip(windows, x.strides[1:end], strict=True))
-    shape = (len(x), *(w.stops for w in windows), *(w.kernel for w in windows), *x.shape[end:])
-    strides = (
-        x.strides[0],
-        *(step * w.stride * (w.stops > 1) for w, step in steps),
-        *(step * w.dilation * (w.kernel > 1) for w, step in steps),
-        *x.strides[end:],
-    )
-    return np.ndarray(shape, x.dtype, x.data, 0, strides)
+class _Patches:
+    """A view `[batch, *stops, *kernel, channels]` of an input with its zero padding."""
+
+    def __init__(self, batch: int, windows: Sequence[Window], channels: int) -> None:
+        sizes = [max(window.reach, window.before + window.size) for window in windows]
+        self.padded = (batch, *sizes, channels)
+        self.inside = (slice(None), *(slice(w.before, w.before + w.size) for w in windows))
+        self.pads = sizes != [window.size for window in windows]
+        image, *pixels, _ = (math.prod(self.padded[n + 1 :]) for n in range(len(self.padded)))
+        pairs = list(zip(windows, pixels, strict=True))
+        self.shape = (batch, *(w.stops for w in windows), *(w.kernel for w in windows), channels)
+        self.steps = (
+            image,
+            *(step * (w.stride if w.stops > 1 else 1) for w, step in pairs),
+            *(step * (w.dilation if w.kernel > 1 else 1) for w, step in pairs),
+            1,
+        )
+
+    def source(self, x: Array) -> Array:
+        """The contiguous tensor that the view looks into."""
+        if not self.pads:
+            return np.ascontiguousarray(x)
+        require_room(self.padded, x.itemsize, "the padded input")
+        padded = np.zeros(self.padded, x.dtype)
+        padded[self.inside] = x
+        return padded
+
+    def of(self, x: Array) -> Array:
+        return _view(self.source(x), self.shape, self.steps)
+
+
+def _view(x: Array, shape: Sequence[int], steps: Sequence[int]) -> Array:
+    """Like `as_strided`, with steps in elements, but quicker and checked against the bounds."""
+    itemsize = x.itemsize
+    return np.ndarray(shape, x.dtype, x, 0, [step * itemsize for step in steps])
 
 
 def _chunks(shape: Sequence[int], most: int) -> Iterator[tuple[int | slice, ...]]:
     """Indices that cut an array into contiguous blocks of at most `most` elements."""
-    axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= most)
-    step = most // math.prod(shape[axis + 1 :])
-    blocks = [slice(start, start + step) for start in range(0, shape[axis], step)]
+    axis, inner = len(shape) - 1, 1
+    while axis and inner * shape[axis] <= most:
+        axis, inner = axis - 1, inner * shape[axis]
+    blocks = [slice(at, at + most // inner) for at in range(0, shape[axis], most // inner)]
     return product(*map(range, shape[:axis]), blocks)
 
 
-def _dense(x: Array, weights: Array, windows: Sequence[Window]) -> Array:
+class _Dense(Filter):
     """Each patch becomes a row of a matrix, and BLAS multiplies that by the weights."""
-    matrix = weights.reshape(len(weights), -1).T
-    length, outputs = matrix.shape
-    if all(w.kernel == w.stride == 1 and w.stops == w.size for w in windows):
-        return np.asarray(x.reshape(-1, length) @ matrix)
-    patches = _patches(_padded(x, windows), windows)
-    grid = patches.shape[: x.ndim - 1]
-    sums = np.empty((*grid, outputs), x.dtype)
-    for chunk in _chunks(grid, max(_CHUNK_BYTES // (length * x.itemsize), _LEAST_PATCHES)):
-        rows = np.ascontiguousarray(patches[chunk]).reshape(-1, length)
-        np.matmul(rows, matrix, out=sums[chunk].reshape(-1, outputs))
-    return sums
+
+    def __init__(self, geometry: Geometry) -> None:
+        super().__init__(geometry)
+        batch, windows, channels, _, groups, axes = geometry
+        self.patches = _Patches(batch, windows, channels // groups)
+        self.is_pointwise = all(w.kernel == w.stride == 1 and w.stops == w.size for w in windows)
+        self.weights = Rearranged(lambda weights: np.ascontiguousarray(weights.transpose(axes)))
+
+    def _sums(self, x: Array, weights: Array) -> Array:
+        arranged, groups = weights.transpose(self.geometry.weights_axes), self.geometry.groups
+        if not arranged.flags.c_contiguous:
+            arranged = self.weights.of(weights)
+        matrix = arranged.reshape(len(arranged), -1).T
+        if groups == 1:
+            return self._group(x, matrix)
+        parts = map(self._group, np.split(x, groups, -1), np.split(matrix, groups, 1))
+        return np.concatenate(list(parts), -1)
+
+    def _group(self, x: Array, matrix: Array) -> Array:
+        (length, outputs), grid = matrix.shape, self.shape[:-1]
+        if self.is_pointwise:
+            sums: Array = x.reshape(-1, length) @ matrix
+            return sums.reshape(*grid, outputs)
+        patches, sums = self.patches.of(x), np.empty((*grid, outputs), x.dtype)
+        if self.geometry.windows[-1].dilation == 1:  # A row of a patch is then copied as one item.
+            patches = patches.reshape(*patches.shape[:-2], -1)
+            patches = patches.view(f"V{patches.shape[-1] * x.itemsize}")
+        most = max(_CHUNK // length, min(_LEAST_PATCHES, _LEAST_PATCHES * _CHUNK // length), 1)
+        for chunk in _chunks(grid, most):
+            rows = np.ascontiguousarray(patches[chunk]).view(x.dtype).reshape(-1, length)
+            np.matmul(rows, matrix, out=sums[chunk].reshape(-1, outputs))
+        return sums
 
 
-def _depthwise(x: Array, weights: Array, windows: Sequence[Window]) -> Array:
-    """Each tap scales whole rows of pixels, by its weights repeated to the length of a row."""
-    *outer, last = windows
-    channels = len(weights)
-    if channels > x.shape[-1]:
-        x = x.repeat(channels // x.shape[-1], -1)
-    patches = _patches(_padded(x, windows), windows)
-    taps = np.ascontiguousarray(weights.reshape(channels, -1).T).reshape(*weights.shape[1:-1], -1)
-    kernel = "ijk"[: len(windows)]
-    if last.stride == 1:
-        patches = patches.transpose(
-            *range(len(outer) + 1), *range(x.ndim - 1, patches.ndim - 1), len(windows), -1
+class _Depthwise(Filter):
+    """Each tap scales a whole row of pixels, by its weights repeated to the length of that row."""
+
+    def __init__(self, geometry: Geometry) -> None:
+        super().__init__(geometry)
+        batch, windows, _, outputs, _, axes = geometry
+        self.patches, last = _Patches(batch, windows, outputs), windows[-1]
+        self.gathers = last.stride > 1 and outputs < _LONG_RUN
+        run = last.stops if last.stride == 1 or self.gathers else 1
+        self.layout = self._gathered_layout() if self.gathers else self._layout(run)
+        taps = "ijk"[: len(windows)]
+        self.equation = f"...{taps}c,{taps}c->...c"
+        kernel = [window.kernel for window in windows]
+        self.weights = Rearranged(
+            lambda weights: np.tile(weights.transpose(*axes[1:], axes[0]).reshape(*kernel, -1), run)
         )
-        patches = patches.reshape(*patches.shape[:-2], -1)
-        taps = taps[..., None, :].repeat(last.stops, -2).reshape(*taps.shape[:-1], -1)
-    return np.asarray(np.einsum(f"...{kernel}c,{kernel}c->...c", patches, taps))
+
+    def _layout(self, run: int) -> tuple[list[int], list[int]]:
+        """The patches' shape and steps, with `run` neighbouring stops joined to the channels."""
+        shape, steps = list(self.patches.shape), list(self.patches.steps)
+        shape[len(self.geometry.windows)] //= run or 1
+        shape[-1] *= run
+        return shape, steps
+
+    def _gathered_layout(self) -> tuple[list[int], list[int]]:
+        """The same, once each line of the input has become `[taps, stops, channels]`."""
+        *outer, last = self.geometry.windows
+        row = last.stops * self.geometry.outputs
+        lines = _Patches(
+            self.shape[0], [*outer, Window(last.kernel, 1, last.kernel, 1, 1, 0, 0)], row
+        )
+        return list(lines.shape), list(lines.steps)
+
+    def _sums(self, x: Array, weights: Array) -> Array:
+        _, windows, channels, outputs, _, _ = self.geometry
+        patches = self.patches
+        source = patches.source(x if outputs == channels else x.repeat(outputs // channels, -1))
+        if self.gathers:
+            last = windows[-1]
+            lines = (math.prod(source.shape[:-2]), last.kernel, last.stops, outputs)
+            steps = (source.shape[-2] * outputs, patches.steps[-2], patches.steps[len(windows)], 1)
+            require_room(lines, x.itemsize, "the taps' pixels")
+            source = np.ascontiguousarray(_view(source, lines, steps))
+        sums: Array = np.einsum(
+            self.equation, _view(source, *self.layout), self.weights.of(weights)
+        )
+        return sums.reshape(self.shape)
+
+
+class Spreading(Filter):
+    """A transposed convolution. Here the windows slide over the result, and stop at the input."""
+
+    def __init__(self, geometry: Geometry) -> None:
+        super().__init__(geometry)
+        self.shape = (geometry.batch, *(w.size for w in geometry.windows), geometry.outputs)
+
+    def _sums(self, x: Array, weights: Array) -> Array:
+        _, windows, channels, outputs, groups, axes = self.geometry
+        weights, sums = weights.transpose(axes), np.zeros(self.shape, x.dtype)
+        pixels = np.ascontiguousarray(x).reshape(-1, groups, channels // groups).swapaxes(0, 1)
+        for tap in np.ndindex(weights.shape[1:-1]):
+            stops, elements = zip(*map(Window.of_tap, windows, tap), strict=True)
+            matrices = weights[:, *tap].T.reshape(groups, -1, outputs // groups)
+            terms = (pixels @ matrices).swapaxes(0, 1).reshape(*x.shape[:-1], outputs)
+            sums[:, *elements] += terms[:, *stops]
+        return sums

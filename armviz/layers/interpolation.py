@@ -54,11 +54,20 @@ def along(values: Array, axis: int, x: Array) -> Array:
     return values.reshape(-1, *[1] * (x.ndim - 1 - axis))
 
 
+def cheapest_order(axes: Sequence[int], source: Sequence[int], target: Sequence[int]) -> list[int]:
+    """Shrinking comes before growing, and the inner axes, which are slow, when there is least."""
+    return sorted(axes, key=lambda axis: (1, -axis) if target[axis] > source[axis] else (0, axis))
+
+
 def blend(x: Array, axis: int, taps: Sequence[Array], weights: Sequence[Array]) -> Array:
     """For each output position along an axis, a weighted sum of some input positions."""
-    total: Array = x.take(taps[0], axis) * along(weights[0], axis, x)
+    x = x.astype(np.result_type(x, weights[0]), copy=False)
+    total = x.take(taps[0], axis)
+    total *= along(weights[0], axis, x)
     for tap, weight in zip(taps[1:], weights[1:], strict=True):
-        total += x.take(tap, axis) * along(weight, axis, x)
+        term = x.take(tap, axis)
+        term *= along(weight, axis, x)
+        total += term
     return total
 
 
@@ -204,10 +213,9 @@ class Interpolate(Layer):
             return np.zeros(shape, dtype)
         crops = self.coordinates is Coordinates.TfCropAndResize
         outside = np.zeros((), bool)
-        # The axis that grows least goes first, which keeps the tensors in between small.
-        for index, axis in sorted(
-            enumerate(self._axes(site)), key=lambda e: shape[e[1]] / x.shape[e[1]]
-        ):
+        axes = self._axes(site)
+        for axis in cheapest_order(axes, x.shape, shape):
+            index = axes.index(axis)
             source, target = x.shape[axis], shape[axis]
             scale = self._scale(site, index, source, target)
             if crops or scale != 1:

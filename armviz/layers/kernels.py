@@ -3,8 +3,9 @@
 import math
 from collections.abc import Sequence
 from enum import auto
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+from armviz.core.cache import once_each
 from armviz.core.choice import Choice
 from armviz.core.diagnostics import Code
 from armviz.core.dtypes import Array
@@ -13,7 +14,7 @@ from armviz.core.layer import Family
 from armviz.core.shapes import format_shape
 from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes
-from armviz.layers.filters import convolve
+from armviz.layers.filters import Filter, Geometry, convolution_filter
 from armviz.layers.weights import Weighted
 from armviz.layers.windows import Sliding
 
@@ -38,7 +39,7 @@ class WeightsLayout(Choice):
         return [*map(self.letters(spatial).index, WeightsLayout.OKI.letters(spatial))]
 
 
-class Filter(NamedTuple):
+class WeightSizes(NamedTuple):
     """The weights' sizes, by what they mean."""
 
     outputs: Size
@@ -67,7 +68,7 @@ class Convolving(Weighted, Sliding):
     def group_count(self, site: Site) -> int:
         raise NotImplementedError
 
-    def output_channels(self, site: Site, channels: Size, weights: Filter) -> Size:
+    def output_channels(self, site: Site, channels: Size, weights: WeightSizes) -> Size:
         """Check the weights against the input's channels, and give the output's."""
         raise NotImplementedError
 
@@ -80,7 +81,7 @@ class Convolving(Weighted, Sliding):
         weights, axes = site.input("weights"), self.weights_axes
         sizes = weights.require_rank(self.rank, self.weights_order().letters(len(spatial)))
         outputs, *kernel, inputs = (sizes[axis] for axis in axes)
-        outputs = self.output_channels(site, channels, Filter(outputs, kernel, inputs))
+        outputs = self.output_channels(site, channels, WeightSizes(outputs, kernel, inputs))
         self.check_channels(site, outputs, axes[0])
         if any(size.is_below(1) for size in kernel):
             text = f"a kernel needs at least one tap, but {weights}"
@@ -115,17 +116,26 @@ class Convolving(Weighted, Sliding):
         return [shape[axis] for axis in self.weights_axes[1:-1]]
 
     def compute(self, site: Site, x: Array, weights: Array, bias: Array | None) -> Array:
-        arranged = weights.astype(x.dtype, copy=False).transpose(self.weights_axes)
-        sums = self.sums(site, self.data_layout.to_channels_last(x), arranged)
+        sums = _filter_of(site)(self.data_layout.to_channels_last(x), weights)
         return self.data_layout.from_channels_last(self.finish(sums, bias))
 
-    def sums(self, site: Site, x: Array, weights: Array) -> Array:
-        """The convolution itself, with channels last in both."""
-        return convolve(x, weights, self.windows(site), self.group_count(site))
+    def filter(self, geometry: Geometry) -> Filter:
+        return convolution_filter(geometry)
 
     def macs(self, site: Site) -> int:
         stops = math.prod(window.stops for window in self.windows(site))
         return site.input().known_shape[0] * stops * math.prod(site.input("weights").known_shape)
+
+
+@once_each
+def _filter_of(site: Site) -> Filter:
+    layer = cast(Convolving, site.layer)
+    axis = layer.data_layout.channel_axis(layer.rank)
+    source, outputs = site.input().known_shape, site.known_output_shape()[axis]
+    groups, windows = layer.group_count(site), layer.windows(site)
+    return layer.filter(
+        Geometry(source[0], windows, source[axis], outputs, groups, layer.weights_axes)
+    )
 
 
 class Grouped(Convolving):
@@ -141,7 +151,7 @@ class Grouped(Convolving):
     def group_count(self, site: Site) -> int:
         return self.groups
 
-    def output_channels(self, site: Site, channels: Size, weights: Filter) -> Size:
+    def output_channels(self, site: Site, channels: Size, weights: WeightSizes) -> Size:
         expected = weights.inputs * self.term("groups") if self.groups > 1 else weights.inputs
         if expected.differs_from(channels):
             fitting = (channels // weights.inputs).value

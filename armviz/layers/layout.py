@@ -1,6 +1,7 @@
 """Which axis is which."""
 
 from enum import auto
+from functools import cached_property
 from typing import Any
 
 from armviz.core.choice import Choice
@@ -20,7 +21,7 @@ class DataLayout(Choice):
     NCW = auto()
     NWC = auto()
 
-    @property
+    @cached_property
     def channels_last(self) -> bool:
         return self.endswith("C")
 

@@ -23,6 +23,7 @@ from armviz.layers.interpolation import (
     InterpolationMode,
     NearestMode,
     blend,
+    cheapest_order,
 )
 from armviz.layers.layout import DataLayout, layout_param
 
@@ -112,12 +113,9 @@ class Resize(Layer):
         return Sampling(points, lower, upper, points - below)
 
     def compute(self, site: Site, x: Array) -> Array:
-        targets = zip(
-            self.data_layout.spatial_axes(4), (self.target_height, self.target_width), strict=True
-        )
-        # The axis that grows least goes first, which keeps the tensor in between small.
-        for axis, target in sorted(targets, key=lambda pair: pair[1] / x.shape[pair[0]]):
-            x = self._resample(x, axis, self.sampling(x.shape[axis], target))
+        shape = site.known_output_shape()
+        for axis in cheapest_order(self.data_layout.spatial_axes(4), x.shape, shape):
+            x = self._resample(x, axis, self.sampling(x.shape[axis], shape[axis]))
         return x
 
     def _resample(self, x: Array, axis: int, sampling: Sampling) -> Array:

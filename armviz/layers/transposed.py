@@ -13,8 +13,8 @@ from armviz.core.shapes import format_shape
 from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes, as_size
 from armviz.core.tensor import TensorInfo
-from armviz.layers.filters import spread
-from armviz.layers.kernels import Filter, Grouped
+from armviz.layers.filters import Filter, Geometry, Spreading
+from armviz.layers.kernels import Grouped, WeightSizes
 from armviz.layers.windows import (
     HEIGHT,
     WIDTH,
@@ -69,7 +69,7 @@ class Transposed(Grouped):
         idle = super().idle_fields()
         return idle | {"output_shape"} if self.output_shape_enabled is False else idle
 
-    def output_channels(self, site: Site, channels: Size, weights: Filter) -> Size:
+    def output_channels(self, site: Site, channels: Size, weights: WeightSizes) -> Size:
         if weights.inputs.differs_from(channels):
             rule = f"the weights expect {weights.inputs} input channels"
             self.report_channels(site, rule, suggest=self.other_layouts())
@@ -181,8 +181,8 @@ class Transposed(Grouped):
                 read[-1][elements, tap] = np.arange(window.stops)[stops]
         return read
 
-    def sums(self, site: Site, x: Array, weights: Array) -> Array:
-        return spread(x, weights, self.windows(site), self.groups)
+    def filter(self, geometry: Geometry) -> Filter:
+        return Spreading(geometry)
 
     @classmethod
     def example(cls) -> Example:

@@ -12,6 +12,7 @@ from armviz.core.site import Operand, Site
 from armviz.core.sizes import Size
 from armviz.core.tensor import TensorInfo
 from armviz.layers.fusion import FusedActivation, activate, fused_activation_param
+from armviz.layers.rows import with_vector
 
 _BYTES = frozenset({DataType.QAsymmU8, DataType.QAsymmS8, DataType.QSymmS8})
 
@@ -77,11 +78,8 @@ class Weighted(Layer):
 
     def finish(self, sums: Array, bias: Array | None) -> Array:
         """Add the bias to fresh sums, whose channels are last, and activate them in place."""
-        if bias is not None and sums.size:
-            # NumPy is slow on short rows, so one addition covers a whole row of pixels.
-            pixels = sums.shape[-2] if sums.ndim > 2 and sums.flags.c_contiguous else 1
-            rows = sums.reshape(-1, pixels * bias.size) if pixels > 1 else sums
-            rows += bias.reshape(1, -1).astype(sums.dtype, copy=False).repeat(pixels, 0).ravel()
+        if bias is not None:
+            with_vector(np.add, sums, bias.astype(sums.dtype, copy=False).ravel(), in_place=True)
         return activate(sums, self.fused_activation)
 
 
