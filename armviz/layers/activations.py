@@ -74,7 +74,8 @@ def _elu(x: Array, a: float, width: float = 1) -> Array:
 
 
 def _hard_swish(x: Array) -> Array:
-    gate = (x + 3).clip(0, 6)
+    gate = np.asarray(x + 3)
+    gate.clip(0, 6, out=gate)
     gate *= x
     gate /= 6
     return gate

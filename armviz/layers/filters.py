@@ -192,15 +192,25 @@ class Spreading(Filter):
 
     def __init__(self, geometry: Geometry) -> None:
         super().__init__(geometry)
-        self.shape = (geometry.batch, *(w.size for w in geometry.windows), geometry.outputs)
+        batch, windows, channels, outputs, groups, axes = geometry
+        self.shape = (batch, *(window.size for window in windows), outputs)
+        self.weights = Rearranged(
+            lambda weights: np.ascontiguousarray(weights.transpose(*axes[1:], axes[0])).reshape(
+                -1, groups, channels // groups, outputs // groups
+            )
+        )
 
     def _sums(self, x: Array, weights: Array) -> Array:
-        _, windows, channels, outputs, groups, axes = self.geometry
-        weights, sums = weights.transpose(axes), np.zeros(self.shape, x.dtype)
+        _, windows, channels, outputs, groups, _ = self.geometry
+        matrices, sums = self.weights.of(weights), np.zeros(self.shape, x.dtype)
         pixels = np.ascontiguousarray(x).reshape(-1, groups, channels // groups).swapaxes(0, 1)
-        for tap in np.ndindex(weights.shape[1:-1]):
-            stops, elements = zip(*map(Window.of_tap, windows, tap), strict=True)
-            matrices = weights[:, *tap].T.reshape(groups, -1, outputs // groups)
-            terms = (pixels @ matrices).swapaxes(0, 1).reshape(*x.shape[:-1], outputs)
-            sums[:, *elements] += terms[:, *stops]
+        overlaps = product(*(map(window.of_tap, range(window.kernel)) for window in windows))
+        collide = any(window.kernel * window.dilation > window.stride for window in windows)
+        for overlap, matrix in zip(overlaps, matrices, strict=True):
+            stops, elements = zip(*overlap, strict=True)
+            terms = (pixels @ matrix).swapaxes(0, 1).reshape(*x.shape[:-1], outputs)
+            if collide:
+                sums[:, *elements] += terms[:, *stops]
+            else:
+                sums[:, *elements] = terms[:, *stops]
         return sums

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from enum import auto
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from armviz.core.cache import once_each
 from armviz.core.choice import Choice
 from armviz.core.diagnostics import Code
 from armviz.core.dtypes import NUMBERS, REALS, Array, DataType
@@ -171,7 +172,7 @@ class Pooling(Summarizing, Sliding):
         return [getattr(self, f"pool_{along.name}") for along in self.directions]
 
     def compute(self, site: Site, x: Array) -> list[Array]:
-        x, windows = self.data_layout.to_channels_last(x), self.windows(site)
+        x, windows = self.data_layout.to_channels_last(x), _windows_of(site)
         pooled = self.summarize(x, windows, self.padding_method is PaddingMethod.IgnoreValue)
         found = [self._places(x, windows, pooled)] if self.output_count() == 2 else []
         results = (activate(pooled, self.fused_activation), *found)
@@ -199,6 +200,11 @@ class Pooling(Summarizing, Sliding):
         }
         layer = cls(data_layout=f"N{'DHW'[-spatial:]}C", **twos)
         return Example(layer, {"input": TensorInfo((1, *(2, 4, 6)[-spatial:], 1))})
+
+
+@once_each
+def _windows_of(site: Site) -> list[Window]:
+    return cast(Pooling, site.layer).windows(site)
 
 
 @register

@@ -14,17 +14,24 @@ def window_max(x: Array, windows: Sequence[Window]) -> Array:
     """Padding is never read as a value, and a window with nothing else in it gives 0."""
     largest = _combine(np.maximum, x, windows, _lowest(x))
     for axis, window in enumerate(windows, 1):
-        if window.before or window.reach > window.size:
+        if window.overhangs:
             largest[(slice(None),) * axis + (window.counts() == 0,)] = 0
     return largest
 
 
 def window_sum(x: Array, windows: Sequence[Window]) -> Array:
+    if all(map(_is_whole, windows)):  # BLAS adds up short rows several times faster than NumPy.
+        pixels = x.reshape(len(x), math.prod(x.shape[1:-1]), x.shape[-1])
+        sums: Array = np.ones(pixels.shape[1], x.dtype) @ pixels
+        return sums.reshape(len(x), *[1] * len(windows), x.shape[-1])
     return _combine(np.add, x, windows, 0)
 
 
 def window_mean(x: Array, windows: Sequence[Window], with_padding: bool) -> Array:
     sums = window_sum(x, windows)
+    if not any(window.overhangs for window in windows):
+        sums /= math.prod(window.kernel for window in windows)
+        return sums
     counts = (window.counts(with_padding).astype(sums.dtype) for window in windows)
     sums /= np.maximum(reduce(np.multiply.outer, counts), 1)[..., None]
     return sums
@@ -45,6 +52,10 @@ def window_argmax(
         )
         np.copyto(found[:, *stops], places[elements], where=x[:, *elements] == largest[:, *stops])
     return found
+
+
+def _is_whole(window: Window) -> bool:
+    return window.stops == window.dilation == 1 and window.kernel - window.before >= window.size
 
 
 def _lowest(x: Array) -> float:

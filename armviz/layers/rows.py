@@ -10,9 +10,13 @@ _WORTH_IT = 2**12
 
 def with_vector(operation: np.ufunc, x: Array, y: Array, in_place: bool = False) -> Array:
     """`operation(x, y)`. NumPy is slow on short rows, so a vector is repeated to span many."""
-    spans = x.size >= _WORTH_IT and x.ndim > 2 and x.ndim >= y.ndim > 0
-    if spans and x.shape[-1] == y.shape[-1] == y.size and x.flags.c_contiguous:
-        row = y.reshape(1, -1).repeat(x.shape[-2], 0).ravel()
-        rows = x.reshape(-1, len(row))
-        return np.asarray(operation(rows, row, out=rows if in_place else None)).reshape(x.shape)
+    if x.size >= _WORTH_IT and x.ndim >= max(y.ndim, 3) and 1 < y.size in y.shape:
+        axis = y.shape.index(y.size) - y.ndim
+        pixels = x if axis == -1 else np.moveaxis(x, axis, -1)
+        if pixels.flags.c_contiguous and pixels.shape[-1] == y.size:
+            row = y.reshape(1, -1).repeat(pixels.shape[-2], 0).ravel()
+            rows = pixels.reshape(-1, len(row))
+            result: Array = operation(rows, row, out=rows if in_place else None)
+            result = result.reshape(pixels.shape)
+            return result if axis == -1 else np.moveaxis(result, -1, axis)
     return np.asarray(operation(x, y, out=x if in_place else None))

@@ -50,6 +50,10 @@ class Window(NamedTuple):
         """How far the windows reach, from the start of the leading padding."""
         return (self.stops - 1) * self.stride + (self.kernel - 1) * self.dilation + 1
 
+    @property
+    def overhangs(self) -> bool:
+        return self.before > 0 or self.reach > self.size
+
     def taps(self) -> Array:
         """`[stop, tap]`: the element under each tap. Outside `range(size)` lies padding."""
         starts = np.arange(self.stops) * self.stride - self.before
