@@ -22,7 +22,7 @@ from armviz.core.shapes import Shape, compatible, format_shape
 from armviz.core.site import Fact, Site
 from armviz.core.tensor import Tensor, frozen
 from armviz.core.text import suggestion
-from armviz.core.workload import Workload, run_workload
+from armviz.core.workload import Workload, encoding_read, run_workload
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Told how many layers are done, and of how many, before each one. It may raise to stop the run."""
@@ -176,11 +176,14 @@ class _Step:
             self.room = math.inf
             return
         self.workload = Workload(site)
+        operands = list(site.operands.values())
         self.decodes = [
-            (position, source.layer)
+            (position, x.source.layer)
             for position in (self.workload.conversions if site.layer.values is Values.REAL else ())
-            if (source := self.operands[position][0]) and not source.index
+            if (x := operands[position]) and x.source and not x.source.index
+            if encoding_read(site, x) is x.fact.info
         ]
+        """The inputs whose real values, if they are constant, every reader can share."""
 
 
 _step_of = once_each(_Step)

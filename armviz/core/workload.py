@@ -12,6 +12,7 @@ from armviz.core.errors import ArmvizError, RunError, TooLargeError, WorkloadBug
 from armviz.core.layer import Values
 from armviz.core.shapes import compatible, format_shape, is_known
 from armviz.core.site import Operand, Site
+from armviz.core.tensor import TensorInfo
 
 
 def run_workload(site: Site, stored: Mapping[str, Any]) -> tuple[Array, ...]:
@@ -66,8 +67,14 @@ class Workload:
         return tuple(map(_Output.store, outputs, results))
 
 
+def encoding_read(site: Site, operand: Operand) -> TensorInfo:
+    """What a workload takes an input's stored values to mean. Some runtimes ignore some scales."""
+    reads_as = site.options.dialect.reads_as
+    return reads_as(site, operand) if reads_as else operand.fact.info
+
+
 def _conversion(site: Site, operand: Operand) -> Conversion | None:
-    values, info = site.layer.values, operand.fact.info
+    values, info = site.layer.values, encoding_read(site, operand)
     if values is Values.REAL:
         return decoder(info)
     if values is Values.REQUANTIZED and operand.is_data and not info.same_encoding(site.output):

@@ -19,7 +19,7 @@ from armviz.core.sizes import Size, Sizes
 from armviz.core.tensor import TensorInfo
 from armviz.layers.fusion import FusedActivation, activate, fused_activation_param
 from armviz.layers.layout import DataLayout
-from armviz.layers.pools import window_argmax, window_max, window_mean, window_sum
+from armviz.layers.pools import averaged, window_argmax, window_max, window_sum, window_sum_in_order
 from armviz.layers.windows import (
     DEPTH,
     HEIGHT,
@@ -105,9 +105,10 @@ class Summarizing(Layer):
             case PoolingAlgorithm.Max:
                 return window_max(x, windows)
             case PoolingAlgorithm.Average:
-                return window_mean(x, windows, with_padding)
+                return averaged(window_sum(x, windows), windows, with_padding)
             case PoolingAlgorithm.L2:
-                return np.asarray(np.sqrt(window_mean(np.square(x), windows, with_padding)))
+                squares = window_sum(np.square(x), windows)
+                return np.asarray(np.sqrt(averaged(squares, windows, with_padding)))
             case PoolingAlgorithm.Lp:
                 return np.asarray(window_sum(abs(x) ** float(self.p), windows) ** (1 / self.p))
 
@@ -173,10 +174,19 @@ class Pooling(Summarizing, Sliding):
 
     def compute(self, site: Site, x: Array) -> list[Array]:
         x, windows = self.data_layout.to_channels_last(x), _windows_of(site)
-        pooled = self.summarize(x, windows, self.padding_method is PaddingMethod.IgnoreValue)
+        with_padding = self.padding_method is PaddingMethod.IgnoreValue
+        if self._has_ties(site):
+            pooled = averaged(window_sum_in_order(x, windows), windows, with_padding)
+        else:
+            pooled = self.summarize(x, windows, with_padding)
         found = [self._places(x, windows, pooled)] if self.output_count() == 2 else []
         results = (activate(pooled, self.fused_activation), *found)
         return [self.data_layout.from_channels_last(result) for result in results]
+
+    def _has_ties(self, site: Site) -> bool:
+        """Whether this is one of Arm NN's quantized means, of so few values that ties are common."""
+        is_mean = self.pool_type is PoolingAlgorithm.Average and site.output.is_quantized
+        return site.is_armnn and is_mean and math.prod(self.kernel_shape(site)) <= 64
 
     def _places(self, x: Array, windows: list[Window], largest: Array) -> Array:
         batch, *spatial, channels = x.shape

@@ -1,8 +1,9 @@
 """The arithmetic of pooling, on tensors laid out as `[batch, *spatial, channels]`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
+from itertools import product
 
 import numpy as np
 
@@ -27,8 +28,16 @@ def window_sum(x: Array, windows: Sequence[Window]) -> Array:
     return _combine(np.add, x, windows, 0)
 
 
-def window_mean(x: Array, windows: Sequence[Window], with_padding: bool) -> Array:
-    sums = window_sum(x, windows)
+def window_sum_in_order(x: Array, windows: Sequence[Window]) -> Array:
+    """Row by row, as Arm NN adds. Quantized means often fall on ties, which the order decides."""
+    sums = np.zeros((len(x), *(window.stops for window in windows), x.shape[-1]), x.dtype)
+    for stops, elements in _overlaps(windows):
+        sums[:, *stops] += x[:, *elements]
+    return sums
+
+
+def averaged(sums: Array, windows: Sequence[Window], with_padding: bool) -> Array:
+    """Divide the windows' sums by their counts, in place."""
     if not any(window.overhangs for window in windows):
         sums /= math.prod(window.kernel for window in windows)
         return sums
@@ -44,14 +53,16 @@ def window_argmax(
     axes = (np.arange(window.size) * step for window, step in zip(windows, steps, strict=True))
     places = reduce(np.add.outer, axes)[..., None]
     found = np.zeros(largest.shape, np.int64)
-    overlaps = [[*map(window.of_tap, _live_taps(window))] for window in windows]
-    for tap in np.ndindex(*map(len, overlaps)):
-        # Backwards, so that the first of equals is written last.
-        stops, elements = zip(
-            *(each[~n] for each, n in zip(overlaps, tap, strict=True)), strict=True
-        )
+    # Backwards, so that the first of equals is written last.
+    for stops, elements in _overlaps(windows, order=-1):
         np.copyto(found[:, *stops], places[elements], where=x[:, *elements] == largest[:, *stops])
     return found
+
+
+def _overlaps(windows: Sequence[Window], order: int = 1) -> Iterator[Iterator[tuple[slice, ...]]]:
+    """For each tap of the box, the stops at which it is on the input, and the elements there."""
+    for box in product(*(map(window.of_tap, _live_taps(window)[::order]) for window in windows)):
+        yield zip(*box, strict=True)
 
 
 def _is_whole(window: Window) -> bool:

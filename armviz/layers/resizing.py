@@ -8,7 +8,7 @@ import numpy as np
 
 from armviz.core.choice import Choice
 from armviz.core.diagnostics import Code, Fault
-from armviz.core.dtypes import NUMBERS, Array
+from armviz.core.dtypes import FLOATS, NUMBERS, Array
 from armviz.core.encoding import round_away
 from armviz.core.fields import Card, param
 from armviz.core.layer import Example, Family, Layer
@@ -116,7 +116,8 @@ class Resize(Layer):
         shape = site.known_output_shape()
         for axis in cheapest_order(self.data_layout.spatial_axes(4), x.shape, shape):
             x = self._resample(x, axis, self.sampling(x.shape[axis], shape[axis]))
-        return x
+        # Encoding truncates plain integers, and float32 weights would turn 14 into 13.99999.
+        return x.round(4) if x.dtype == np.float64 and site.output.dtype not in FLOATS else x
 
     def _resample(self, x: Array, axis: int, sampling: Sampling) -> Array:
         if self.method is ResizeMethod.NearestNeighbor:
