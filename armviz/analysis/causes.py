@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from armviz.analysis.axes import axis_labels
 from armviz.analysis.lineage import Aspect, Step, Trait, operand_in, size_step, trace, traits_of
-from armviz.analysis.narration import chain, sentence, short
+from armviz.analysis.narration import chain, encoding, sentence, setting, short
 from armviz.core.diagnostics import Clash, Code, Diagnostic
 from armviz.core.network import Network, reachable
 from armviz.core.shapes import Shape, clashing_axes, format_shape
 from armviz.core.site import Operand, Site
-from armviz.core.text import printable
 
 _MOST_OPERANDS = 6
 _MOST_SENTENCES = 6
@@ -65,7 +65,7 @@ class Cause:
         return "\n".join(self.sentences)
 
     def __repr__(self) -> str:
-        return printable(f"<Cause: {' '.join(self.sentences)}>")
+        return f"<Cause: {' '.join(self.sentences)}>"
 
 
 def cause_of(network: Network, diagnostic: Diagnostic) -> Cause:
@@ -81,9 +81,10 @@ def cause_of(network: Network, diagnostic: Diagnostic) -> Cause:
     settings = [(site.node.name, diagnostic.field_name)] if diagnostic.field_name else []
     settings += [(s.trait.layer, field) for s in (*own, *steps.values()) for field in s.fields]
     told = [*own, *(steps[trait] for trait in dict.fromkeys(starts) if trait in steps)]
-    sentences = _sentences(network, steps, told) + _advice(site, diagnostic)
+    operands = _operands(network, site, diagnostic, blamed)
+    sentences = _sentences(network, steps, told, operands) + _advice(site, diagnostic)
     return Cause(
-        _operands(network, site, diagnostic, blamed),
+        operands,
         list(dict.fromkeys(path)),
         list(dict.fromkeys(settings)),
         sentences or [diagnostic.code.meaning],
@@ -136,7 +137,10 @@ def _own_steps(site: Site) -> Iterator[Step]:
             yield Step(Trait(site.node.name, index, Aspect.VALUE), ranks)
 
 
-def _sentences(network: Network, steps: dict[Trait, Step], told: list[Step]) -> list[str]:
+def _sentences(
+    network: Network, steps: dict[Trait, Step], told: list[Step], operands: list[CauseOperand]
+) -> list[str]:
+    labels = {operand.name: operand.labels for operand in reversed(operands)}
     told = [step for step in told if step.trait.aspect is not Aspect.VALUE]
     if len(told) > 2:  # Among a whole shape's sizes, a batch of 1 is not news.
         told = [step for step in told if step.size is None or step.size.value != 1] or told
@@ -144,15 +148,15 @@ def _sentences(network: Network, steps: dict[Trait, Step], told: list[Step]) -> 
     uses = Counter(step.trait for steps_back in chains for step in steps_back)
     forks = {trait for trait, count in uses.items() if count > 1}
     return [
-        sentence(network.sites, _subject(network, steps_back[0].trait), steps_back, forks)
+        sentence(network.sites, _subject(steps_back[0].trait, labels), steps_back, forks)
         for steps_back in chains
     ]
 
 
-def _subject(network: Network, trait: Trait) -> str:
+def _subject(trait: Trait, labels: dict[str, list[str]]) -> str:
     if trait.axis is None:
         return short(trait.handle)
-    label = axis_labels(network, trait.handle)[trait.axis]
+    label = dict(enumerate(labels.get(trait.layer, ()))).get(trait.axis, str(trait.axis))
     return f"{label if label.isalpha() else f'Axis {label}'} of {short(trait.handle)}"
 
 
@@ -162,8 +166,7 @@ def _advice(site: Site, diagnostic: Diagnostic) -> list[str]:
     if field in site.feeds:
         return [f"{name} reads {field} from {short(site.feeds[field].name)}."]
     if field in site.layer.fields():
-        value = getattr(site.layer, field)
-        return [printable(f"{name}.{field} is {list(value) if type(value) is tuple else value}.")]
+        return [f"{setting(site, field)}."]
     author = "The file" if site.node.claim else "The graph"
     match diagnostic.code:
         case Code.DECLARED_SHAPE:
@@ -174,7 +177,8 @@ def _advice(site: Site, diagnostic: Diagnostic) -> list[str]:
                 if info.shape != site.inferred_shape(index)
             ]
         case Code.OUTPUT_TYPE | Code.QUANTIZATION if declared := site.node.declaration(0):
-            return [f"{author} declares {name} as {declared.dtype} {declared.formula}".strip() + "."]
+            if all(operand.is_data for operand, _ in blamed_inputs(site, diagnostic)):
+                return [f"{author} declares {name} as {encoding(declared)}."]
         case Code.UNCONNECTED:
             return [f"Nothing feeds {name}.{diagnostic.slot}: connect a layer to it."]
         case Code.CYCLE:
@@ -190,17 +194,23 @@ def _operands(
     axes: dict[Operand, set[int | None]] = {}
     for operand, axis in blamed:
         axes.setdefault(operand, set()).add(axis)
+    sources = {o: o.source for o in islice(axes, _MOST_OPERANDS) if o.source}
+    labels = {operand: axis_labels(network, source) for operand, source in sources.items()}
+    # Inputs that should have one shape have one layout, even if only one of them shows it.
+    layouts = {len(own): own for o, own in labels.items() if o.is_data and "".join(own).isalpha()}
+    for operand, own in labels.items():
+        if operand.is_data and "".join(own).isdigit():
+            labels[operand] = layouts.get(len(own), own)
     return [
         CauseOperand(
-            operand.source.layer,
+            source.layer,
             operand.slot,
-            network.info(operand.source).shape,
-            axis_labels(network, operand.source),
-            tuple(sorted(axis for axis in clashing if axis is not None)),
+            network.info(source).shape,
+            labels[operand],
+            tuple(sorted(axis for axis in axes[operand] if axis is not None)),
         )
-        for operand, clashing in axes.items()
-        if operand.source
-    ][:_MOST_OPERANDS]
+        for operand, source in sources.items()
+    ]
 
 
 def _declared_and_inferred(network: Network, site: Site) -> list[CauseOperand]:

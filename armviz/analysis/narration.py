@@ -7,6 +7,7 @@ from armviz.core.layer import Family
 from armviz.core.shapes import format_shape
 from armviz.core.site import Site
 from armviz.core.sizes import AxisTerm, EntryTerm, FieldTerm, Size
+from armviz.core.tensor import TensorInfo
 from armviz.core.text import counted, listing, shorten
 
 _MOST_CLAUSES = 3
@@ -16,12 +17,24 @@ def short(name: object) -> str:
     return shorten(str(name), 40)
 
 
+def spelled(value: object) -> str:
+    """A field's value as one would type it."""
+    if isinstance(value, tuple | list):
+        value = [tuple(row) if isinstance(row, list) else row for row in value]
+    return shorten(str(value), 80)
+
+
+def encoding(info: TensorInfo) -> str:
+    return f"{info.dtype} {info.formula}".strip()
+
+
 def chain(steps: Mapping[Trait, Step], first: Step) -> list[Step]:
     """The steps that carry one trait along, from the last back to where it starts."""
     found = {first.trait: first}
     step = first
     while step.carried in steps and step.carried not in found:
-        step = found[step.carried] = steps[step.carried]
+        step = steps[step.carried]
+        found[step.trait] = step
     return list(found.values())
 
 
@@ -32,7 +45,7 @@ def sentence(
     clauses: list[str] = []
     for step in steps:
         site = sites[step.trait.layer]
-        if step.trait in forks and step.carried and (clauses or step is not steps[0]):
+        if step.trait in forks and step.carried and clauses:
             clauses.append(f"{short(step.trait.handle)} gives {_state(site, step)}")
             break
         if not step.passes_on:
@@ -40,6 +53,8 @@ def sentence(
         if len(clauses) == _MOST_CLAUSES:
             break
     opening = _opening(sites[steps[0].trait.layer], subject, steps[0])
+    if len(steps) == 1 and (site := sites[steps[0].trait.layer]).layer.family is Family.Boundary:
+        return f"{opening}: the {site.layer.kind.lower()} comes that way."
     if not clauses:
         return f"{opening}."
     *earlier, last = reversed(clauses)
@@ -77,16 +92,15 @@ def _clause(site: Site, step: Step) -> str:
     if step.size is not None:
         return _size_clause(site, step, step.size)
     if step.fields:
-        return listing(_setting(site, field) for field in step.fields)
+        return listing(setting(site, field) for field in step.fields)
     if step.trait.aspect is Aspect.RANK and site.data_inputs:
         shapes = site.data_inputs[0].fact.info.shape, site.facts[step.trait.output].info.shape
         return f"{name} turns {format_shape(shapes[0])} into {format_shape(shapes[1])}"
     return f"{name} is a {site.layer.title}, which gives {state}"
 
 
-def _setting(site: Site, field: str) -> str:
-    value = getattr(site.layer, field)
-    return f"{short(site.node.name)}.{field} is {list(value) if type(value) is tuple else value}"
+def setting(site: Site, field: str) -> str:
+    return f"{short(site.node.name)}.{field} is {spelled(getattr(site.layer, field))}"
 
 
 def _size_clause(site: Site, step: Step, size: Size) -> str:

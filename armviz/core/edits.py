@@ -50,6 +50,21 @@ class Declare:
 
 
 @dataclass(frozen=True)
+class Redeclare:
+    """Correct an output's info. What was the file's claim stays one, and goes on following edits."""
+
+    layer: str
+    info: TensorInfo | None
+    index: int = 0
+
+    def apply(self, network: Network) -> None:
+        node = network[self.layer]
+        count = node.layer.output_count()
+        declared = (self.info if n == self.index else node.declaration(n) for n in range(count))
+        network.update(replace(node, declared=tuple(declared)))
+
+
+@dataclass(frozen=True)
 class SetData:
     """Replace a Constant's tensor, or an Input's sample data."""
 

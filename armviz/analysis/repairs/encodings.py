@@ -1,0 +1,192 @@
+"""Proposals about data types, scales and offsets."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from armviz.analysis.causes import blamed_inputs
+from armviz.analysis.narration import encoding, short
+from armviz.analysis.repairs.calibration import covering, sample_output
+from armviz.analysis.repairs.fields import set_fields
+from armviz.analysis.repairs.wiring import insertion
+from armviz.core.boundary import Input
+from armviz.core.diagnostics import Code, Diagnostic
+from armviz.core.dtypes import FLOATS, INDICES, QUANTIZED, DataType, stored_range
+from armviz.core.edits import Fix, Redeclare, SetData
+from armviz.core.encoding import decode, encode
+from armviz.core.network import Network
+from armviz.core.node import Node
+from armviz.core.site import Operand, Site
+from armviz.core.tensor import Tensor, TensorInfo, frozen
+from armviz.layers.conversion import Cast, Dequantize, Quantize
+
+_USUAL_TYPES = (DataType.Float32, DataType.Signed32, DataType.Boolean, DataType.Signed64)
+
+
+def rescaled(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
+    site = network.site(diagnostic.layer)
+    if diagnostic.code is not Code.QUANTIZATION:
+        return
+    if not site.inputs:
+        yield from _mended_boundary(site)
+        return
+    for operand, _ in blamed_inputs(site, diagnostic):
+        if not operand.is_data:
+            yield from _rescaled_constant(network, site, operand)
+    if site.node.declared:
+        yield from _requantized_inputs(network, site, diagnostic)
+    if all(operand.is_data for operand, _ in blamed_inputs(site, diagnostic)):
+        for index, info in enumerate(site.outputs):
+            if info.dtype in QUANTIZED:
+                options = _output_encodings(network, site, index, info.dtype)
+                yield from (_declaration(site, index, option) for option in options)
+
+
+def retyped(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
+    site = network.site(diagnostic.layer)
+    if diagnostic.code is Code.OUTPUT_TYPE:
+        yield from _output_types(network, site)
+    elif diagnostic.code is Code.INPUT_TYPE:
+        blamed = dict.fromkeys(o for o, _ in blamed_inputs(site, diagnostic) if o.fact.typed)
+        for operand in blamed:
+            others = [other.info for other in blamed if other is not operand]
+            if not operand.is_data:
+                others += _bias_encodings(site, operand)
+            for target in (*others, *(TensorInfo(None, dtype) for dtype in _USUAL_TYPES)):
+                if target.dtype is not operand.dtype:
+                    yield _converted(network, site, operand, target)
+
+
+def _declaration(site: Site, index: int, info: TensorInfo) -> Fix:
+    old = site.node.declaration(index)
+    edit = Redeclare(site.node.name, info.with_shape(old.shape if old else None), index)
+    label = short(site.node.name) + (f":{index}" if index else "")
+    return Fix(f"Declare {label} as {encoding(info)}", (edit,))
+
+
+def _output_encodings(
+    network: Network, site: Site, index: int, dtype: DataType
+) -> Iterator[TensorInfo]:
+    """An input's encoding, one that fits the sample data, and those that formats prescribe."""
+    inherited = [o.fact.info for o in site.data_inputs[:4] if o.fact.info.dtype is dtype]
+    if not site.layer.changes_range():
+        yield from inherited
+    if sample := sample_output(network, site, index):
+        yield covering(sample, dtype)
+    yield from inherited
+    if site.node.declaration(index) or not (sample or inherited):
+        low, high = stored_range(dtype)
+        levels = high - low + 1
+        yield TensorInfo(None, dtype, 1 / levels, low)  # probabilities
+        yield TensorInfo(None, dtype, 2 / levels, low + levels // 2)  # -1 to 1
+        yield TensorInfo(None, dtype, 16 / levels, high)  # logarithms of probabilities
+
+
+def _output_types(network: Network, site: Site) -> Iterator[Fix]:
+    bare = network.clone()
+    bare.update(replace(site.node, declared=(), claim=None))
+    for index, fact in enumerate(bare.sites[site.node.name].facts):
+        declared = site.node.declaration(index)
+        if fact.typed and declared and declared.dtype is fact.info.dtype:
+            continue
+        for dtype in [fact.info.dtype] if fact.typed else [DataType.QAsymmS8, *_USUAL_TYPES]:
+            if dtype in QUANTIZED:
+                yield _declaration(
+                    site, index, next(_output_encodings(network, site, index, dtype))
+                )
+            else:
+                yield _declaration(site, index, TensorInfo(None, dtype))
+
+
+def _requantized_inputs(network: Network, site: Site, diagnostic: Diagnostic) -> Iterator[Fix]:
+    """Bring the inputs to the output's scale."""
+    blamed = dict.fromkeys(operand for operand, _ in blamed_inputs(site, diagnostic))
+    for operand in blamed:
+        if operand.is_data and not operand.fact.info.same_encoding(site.output):
+            yield _converted(network, site, operand, site.output)
+
+
+def _converted(network: Network, site: Site, operand: Operand, target: TensorInfo) -> Fix:
+    """Store a constant in another encoding; convert anything else with a layer."""
+    source, name = operand.fact.info, site.node.name
+    if (holder := _holder(network, operand)) and len(network.consumers(holder.name)) == 1:
+        assert holder.data is not None
+        if target.dtype in QUANTIZED and not operand.is_data:
+            target = covering(holder.data, target.dtype)
+        return _reencoded(holder, target)
+    result, purpose = target.with_shape(source.shape), f"to {encoding(target)}"
+    if target.is_quantized and (source.is_quantized or source.dtype in FLOATS):
+        return insertion(network, name, operand, Quantize(), result, purpose)
+    layer = Dequantize() if source.is_quantized and target.dtype in FLOATS else Cast()
+    is_exact = np.can_cast(source.dtype.numpy, target.dtype.numpy) and not target.is_quantized
+    is_exact &= source.is_quantized == isinstance(layer, Dequantize)
+    return insertion(network, name, operand, layer, result, purpose, not is_exact)
+
+
+def _holder(network: Network, operand: Operand) -> Node | None:
+    """The Constant that gives an input, if one does."""
+    node = network[operand.source.layer] if operand.source else None
+    return node if node and node.data is not None and not isinstance(node.layer, Input) else None
+
+
+def _reencoded(holder: Node, target: TensorInfo) -> Fix:
+    assert holder.data is not None
+    real = decode(holder.data.array, holder.data.info)
+    info = target.with_shape(real.shape)
+    stored = frozen(encode(real, info))
+    is_exact = np.allclose(decode(stored, info), real, rtol=1e-6, atol=0, equal_nan=True)
+    verb = "Requantize" if info.is_quantized and holder.data.info.is_quantized else "Convert"
+    title = f"{verb} {short(holder.name)} to {encoding(info)}"
+    return Fix(title, (SetData(holder.name, Tensor(info, stored)),), not is_exact)
+
+
+def _relabelled(holder: Node, target: TensorInfo) -> Fix:
+    assert holder.data is not None
+    array = holder.data.array
+    title = f"Read the stored values of {short(holder.name)} as {encoding(target)}"
+    return Fix(title, (SetData(holder.name, Tensor(target.with_shape(array.shape), array)),))
+
+
+def _bias_encodings(site: Site, bias: Operand) -> list[TensorInfo]:
+    """A bias joins sums of products, so its scale is that of the input times the weights'."""
+    factors = [o.fact.info for o in site.inputs if o is not bias and o.fact.info.is_quantized]
+    if len(factors) != 2 or factors[0].is_per_axis or bias is not site.inputs[-1]:
+        return []
+    scale = np.float32(factors[0].scale) * np.asarray(factors[1].scale, np.float32)
+    if scale.ndim and bias.fact.info.shape != scale.shape:
+        return []
+    dtype = bias.fact.info.dtype if bias.fact.info.dtype in INDICES else DataType.Signed32
+    return [TensorInfo(None, dtype, scale, 0, 0)]
+
+
+def _rescaled_constant(network: Network, site: Site, operand: Operand) -> Iterator[Fix]:
+    if (holder := _holder(network, operand)) is None or holder.data is None:
+        return
+    dtype = holder.data.info.dtype
+    if dtype in QUANTIZED:
+        symmetric = covering(holder.data, DataType.QSymmS8)
+        yield _reencoded(holder, covering(holder.data, dtype))
+        yield _reencoded(holder, TensorInfo(None, dtype, symmetric.scale))
+    else:
+        for target in _bias_encodings(site, operand):
+            yield _reencoded(holder, target)
+            yield _relabelled(holder, target)
+
+
+def _mended_boundary(site: Site) -> Iterator[Fix]:
+    """The nearest valid scale and offset for an Input or a Constant."""
+    layer = site.layer
+    given = layer if isinstance(layer, Input) else site.output
+    dtype = given.dtype
+    scales = [abs(s) if 0 < abs(s) < 3e38 else 1.0 for s in np.ravel(given.scale).tolist()]
+    offsets = np.clip(np.ravel(given.offset), *stored_range(dtype)).tolist()
+    options = [(scales, offsets), (scales[:1], offsets[:1])]
+    for scale, offset in options:
+        if isinstance(layer, Input):
+            wanted = {"scale": tuple(scale), "offset": tuple(offset)}
+            if changes := {f: new for f, new in wanted.items() if new != getattr(layer, f)}:
+                yield set_fields(site, changes)
+        elif site.node.data is not None:
+            info = TensorInfo(None, dtype, scale, offset, given.quantization_dim)
+            yield _relabelled(site.node, info)

@@ -1,0 +1,99 @@
+"""Proposals that set fields."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from armviz.analysis.narration import short, spelled
+from armviz.core.choice import Choice
+from armviz.core.diagnostics import Code, Diagnostic
+from armviz.core.edits import Connect, Edit, Fix, SetFields
+from armviz.core.fields import Card, Field, entries, with_entry
+from armviz.core.network import Network
+from armviz.core.site import Site
+from armviz.core.text import listing
+
+_MAY_BE_A_LAYOUT = {Code.CHANNELS, Code.SHAPE_MISMATCH, Code.WINDOW, Code.DIVISIBLE, Code.RANK}
+_REACH = 8
+
+
+def set_fields(site: Site, changes: Mapping[str, Any]) -> Fix:
+    name = site.node.name
+    (first, value), *others = changes.items()
+    title = f"Set {short(name)}.{first} to {spelled(value)}"
+    if others:
+        title = listing([title, *(f"{field} to {spelled(new)}" for field, new in others)])
+    elif value is None:
+        title = f"Leave out {short(name)}.{first}"
+    cuts: list[Edit] = []
+    fed = {f: v for f, v in vars(site.layer).items() if v != getattr(site.node.layer, f)}
+    if site.feeds.keys() & changes.keys() or fed.keys() & changes.keys():
+        title += f", in place of {listing(short(feed.name) for feed in site.feeds.values())}"
+        cuts, changes = [Connect(name, slot, None) for slot in site.feeds], {**fed, **changes}
+    matters = not all(_is_restated(site, field, new) for field, new in changes.items())
+    return Fix(title, (*cuts, SetFields(name, changes)), matters)
+
+
+def _is_restated(site: Site, name: str, new: Any) -> bool:
+    """Whether the layer computes the same with the new value: it only says it correctly."""
+    field, old = site.layer.fields().get(name), getattr(site.layer, name, None)
+    if field is None or old == new or name in site.layer.idle_fields():
+        return True
+    if field.param.is_axis and isinstance(old, int) and isinstance(new, int) and old < 0 <= new:
+        ranks = [operand.fact.info.rank for operand in site.data_inputs[:1]]
+        return any(rank is not None and new - old in (rank, rank + 1) for rank in ranks)
+    only_checked = field.default is None and field.param.card is Card.NEVER
+    return only_checked and field.depth < 2 and not field.param.extra and bool(site.inputs)
+
+
+def suggested(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
+    """The nearest valid values, as the broken rule itself gave them."""
+    site = network.site(diagnostic.layer)
+    alike = [found for found in site.errors if found.code is diagnostic.code]
+    for position, changes in enumerate(diagnostic.suggest):
+        together = dict(changes)
+        for other in alike:  # A window that is too high is often too wide as well.
+            for name, value in dict(*other.suggest[position : position + 1]).items():
+                old = getattr(site.layer, name)
+                together[name] = _merged(old, together.get(name, old), value)
+        yield from (set_fields(site, each) for each in (together, changes) if each)
+
+
+def _merged(old: Any, first: Any, second: Any) -> Any:
+    """Two changes to one value. Where they touch the same entry, the first stands."""
+    values = old, first, second
+    if all(isinstance(v, tuple | list) and len(v) == len(old) for v in values):
+        return tuple(map(_merged, *values))
+    return second if first == old else first
+
+
+def guessed(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
+    """Values near the blamed field's; or, if none is blamed, a field's default or other layout."""
+    site = network.site(diagnostic.layer)
+    fields = site.layer.fields()
+    if diagnostic.field_name in fields:
+        field = fields[diagnostic.field_name]
+        for value in _neighbours(field, getattr(site.layer, field.name)):
+            yield set_fields(site, {field.name: value})
+    elif diagnostic.code is Code.FIELD_VALUE:
+        for name in site.layer.settings():
+            if not fields[name].required:
+                yield set_fields(site, {name: fields[name].default})
+    if diagnostic.code in _MAY_BE_A_LAYOUT:
+        for name, field in fields.items():
+            yield from (set_fields(site, {name: choice}) for choice in field.param.choices)
+
+
+def _neighbours(field: Field, value: Any) -> Iterator[Any]:
+    if field.optional:
+        yield None
+    if field.base is int and value is not None:
+        numbers = [(at, entry) for at, entry in entries(value) if entry is not None]
+        for distance in range(1, _REACH // max(len(numbers), 1) + 1):
+            for at, entry in numbers:
+                yield from (with_entry(value, at, entry + d) for d in (-distance, distance))
+    elif field.base is bool and not field.depth:
+        yield not value
+    elif issubclass(field.base, Choice) and not field.depth:
+        yield from field.param.choices or field.base
+    if not field.required:
+        yield field.default

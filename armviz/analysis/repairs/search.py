@@ -1,0 +1,147 @@
+"""Trying proposals, and ranking those that work."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple, TypeAlias
+
+from armviz.analysis.compatibility import ARMNN_CODES, armnn_diagnostics
+from armviz.analysis.repairs import declarations, encodings, fields, sizes, wiring
+from armviz.core.diagnostics import Code, Diagnostic
+from armviz.core.edits import Fix
+from armviz.core.errors import ArmvizError
+from armviz.core.network import Network
+from armviz.core.shapes import compatible
+
+Proposer: TypeAlias = Callable[[Network, Diagnostic], Iterable[Fix]]
+
+_PROPOSERS: tuple[Proposer, ...] = (
+    declarations.adopted,
+    sizes.restored,
+    fields.suggested,
+    encodings.rescaled,
+    encodings.retyped,
+    wiring.rearranged,
+    sizes.matched,
+    wiring.reconnected,
+    wiring.padded_or_cropped,
+)
+_LAST_RESORTS: tuple[Proposer, ...] = (declarations.released, sizes.refitted)
+
+_MOST_FIXES = 4
+_MOST_OF_A_KIND = 3
+_MOST_TRIALS_OF_A_KIND = 24
+_MOST_FOLLOW_UPS = 2
+_EFFORT = 800
+"""Once there is a clean fix, the search ends when trials have inferred this many layers."""
+
+
+class Outcome(NamedTuple):
+    """A proposal that removed the fault and broke nothing before the faulty layer."""
+
+    fix: Fix
+    network: Network
+    uncovered: list[Diagnostic]
+    """New errors on the faulty layer."""
+    alike: list[Diagnostic]
+    """Errors of the same kind that the layer still has."""
+    errors: int
+    is_clean: bool
+    """Whether there is no new error anywhere."""
+
+
+def find_fixes(network: Network, diagnostic: Diagnostic) -> list[Fix]:
+    """The fixes that remove a fault and bring no other on its layer, best first."""
+    return [outcome.fix for outcome in _Search(network, diagnostic).best(_MOST_FOLLOW_UPS)]
+
+
+class _Search:
+    def __init__(self, network: Network, diagnostic: Diagnostic) -> None:
+        self._network, self._diagnostic = network, diagnostic
+        self._before = Counter(map(_identity, self._problems(network)))
+        self._tried: set[str] = set()
+        self._unfinished: list[Outcome] = []
+        self._effort = 0
+
+    def best(self, follow_ups: int) -> list[Outcome]:
+        if _identity(self._diagnostic) not in self._before:
+            return []
+        found = self._successes(_PROPOSERS)
+        if not any(outcome.is_clean for outcome in found):
+            found += self._successes([fields.guessed])
+        if sum(outcome.is_clean for outcome in found) < 2:
+            found += self._successes(_LAST_RESORTS)
+        if follow_ups and not found:
+            found += self._finished(follow_ups - 1)
+        found = found or [outcome for outcome in self._unfinished if not outcome.uncovered]
+        found.sort(key=lambda outcome: (outcome.errors, self._reshapes(outcome.network)))
+        harmless = [outcome for outcome in found if outcome.errors <= self._before.total()]
+        return (harmless or found)[:_MOST_FIXES]
+
+    def _successes(self, proposers: Iterable[Proposer]) -> list[Outcome]:
+        found: list[Outcome] = []
+        for proposer in proposers:
+            for outcome in islice(self._outcomes(proposer), _MOST_OF_A_KIND):
+                found.append(outcome)
+                if self._effort > _EFFORT and any(each.is_clean for each in found):
+                    return found
+        return found
+
+    def _outcomes(self, proposer: Proposer) -> Iterator[Outcome]:
+        for fix in islice(proposer(self._network, self._diagnostic), _MOST_TRIALS_OF_A_KIND):
+            if fix.title not in self._tried and (outcome := self._try(fix)):
+                if outcome.uncovered or outcome.alike:
+                    self._unfinished.append(outcome)
+                else:
+                    yield outcome
+
+    def _finished(self, follow_ups: int) -> Iterator[Outcome]:
+        """A rule may stop at one fault and hide the next: join a fix for each."""
+        for first, repaired, uncovered, alike, *_ in self._unfinished[:_MOST_OF_A_KIND]:
+            for second, *_ in _Search(repaired, (uncovered + alike)[0]).best(follow_ups)[:1]:
+                title = f"{first.title}, then {second.title[0].lower()}{second.title[1:]}"
+                changes = first.changes_results or second.changes_results
+                outcome = self._try(Fix(title, first.edits + second.edits, changes))
+                if outcome and not outcome.uncovered:
+                    yield outcome
+
+    def _try(self, fix: Fix) -> Outcome | None:
+        self._tried.add(fix.title)
+        trial, name = self._network.clone(), self._diagnostic.layer
+        try:
+            fix.apply(trial)
+        except ArmvizError:
+            return None
+        problems = self._problems(trial)
+        sites = self._network.sites
+        self._effort += sum(site is not sites.get(layer) for layer, site in trial.sites.items())
+        after, fault = Counter(map(_identity, problems)), _identity(self._diagnostic)
+        if after[fault] >= self._before[fault]:
+            return None
+        gained = after - self._before
+        new = [found for found in problems if _identity(found) in gained]
+        # A fault upstream would only hide this one.
+        if new and {found.layer for found in new} & trial.ancestors(*trial.producers(name)):
+            return None
+        uncovered = [found for found in new if found.layer == name]
+        alike = [f for f in problems if f.layer == name and f.code is self._diagnostic.code]
+        return Outcome(fix, trial, uncovered, alike, len(problems), not new)
+
+    def _reshapes(self, trial: Network) -> bool:
+        """Whether a fix contradicts what was known of the layer's outputs in spite of the fault."""
+        if self._diagnostic.code is Code.DECLARED_SHAPE:
+            return False
+        old, new = (each.sites[self._diagnostic.layer].outputs for each in (self._network, trial))
+        return not all(compatible(a.shape, b.shape) for a, b in zip(old, new, strict=False))
+
+    def _problems(self, network: Network) -> list[Diagnostic]:
+        code = self._diagnostic.code
+        problems = [
+            found for found in network.diagnostics() if found.is_error or found.code is code
+        ]
+        return problems + armnn_diagnostics(network) if code in ARMNN_CODES else problems
+
+
+def _identity(found: Diagnostic) -> object:
+    """What stays the same about a fault while its numbers change."""
+    return found.layer, found.code, found.field_name, found.slot, found.clashes
