@@ -27,4 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return Exit.BROKEN_PIPE
+    except OSError as error:
+        print(f"armviz: {error}", file=sys.stderr)  # It gives a file's name as a repr.
+        return Exit.UNUSABLE
     return status

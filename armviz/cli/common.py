@@ -46,15 +46,10 @@ def input_shapes(path: str, options: Sequence[str]) -> dict[str, Shape]:
 def output_format(output: str, formats: Sequence[str], sources: Iterable[str]) -> str:
     """The format that an output's name asks for. Refuses a bad place before any work is done."""
     path = as_path(output)
-    try:
-        if path.exists() and any(
-            as_path(s).exists() and path.samefile(as_path(s)) for s in sources
-        ):
-            raise UsageError(f"{output} is also an input. Choose another name for the output.")
-        if not path.parent.is_dir():
-            raise UsageError(f"Cannot write {output}: there is no folder {path.parent}.")
-    except OSError as error:
-        raise UsageError(f"Cannot use {error.filename}: {error.strerror}.") from None
+    if path.exists() and any(as_path(s).exists() and path.samefile(as_path(s)) for s in sources):
+        raise UsageError(f"{output} is also an input. Choose another name for the output.")
+    if not path.parent.is_dir():
+        raise UsageError(f"Cannot write {output}: there is no folder {path.parent}.")
     if (suffix := path.suffix.lower()[1:]) not in formats:
         endings = listing((f".{each}" for each in formats), "or")
         raise UsageError(f"The output's name must end in {endings}, but is {output}.")

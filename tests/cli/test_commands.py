@@ -158,6 +158,7 @@ def test_draw(armviz, name, start):
         ("run broken.armviz -o both.npz", 1, "pad_list"),
         ("draw two.armviz -o two.armviz", 2, "also an input"),
         ("draw two.armviz -o graph.doc", 2, ".svg, .png or .pdf"),
+        (f"draw two.armviz -o {'x' * 300}.svg", 2, "too long"),
         ("lab empty.tflite", 2, "empty"),
     ],
 )
