@@ -184,7 +184,7 @@ class Pooling(Summarizing, Sliding):
         return [self.data_layout.from_channels_last(result) for result in results]
 
     def _has_ties(self, site: Site) -> bool:
-        """Whether this is one of Arm NN's quantized means, of so few values that ties are common."""
+        """Whether this is a quantized Arm NN mean of so few values that ties are common."""
         is_mean = self.pool_type is PoolingAlgorithm.Average and site.output.is_quantized
         return site.is_armnn and is_mean and math.prod(self.kernel_shape(site)) <= 64
 

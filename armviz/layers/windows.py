@@ -205,7 +205,7 @@ class Sliding(Layer):
             clashes=[site.input(size.slot).at(size.axis) for size in sizes],
             suggest=[
                 *({name: 1 if name == along.dilation else padded.value} for name in fields),
-                *([wider] if self.padding is Padding.Explicit else []),
+                *([wider] if self.padding is Padding.Explicit and lack < 2**32 else []),
                 {"padding": Padding.Same},
             ],
         )
