@@ -13,7 +13,7 @@ import numpy as np
 from armviz.cli.common import Exit, input_shapes, output_format, say
 from armviz.core.boundary import Input
 from armviz.core.dtypes import Array, DataType
-from armviz.core.errors import DataError, NotFoundError, UsageError
+from armviz.core.errors import BlockedError, DataError, NotFoundError, UsageError
 from armviz.core.execution import Progress
 from armviz.core.node import Handle
 from armviz.core.shapes import format_shape, is_known
@@ -43,7 +43,7 @@ def execute(arguments: Namespace) -> Exit:
     data = {name: _read(graph, name, feed, arguments) for name, feed in feeds.items()}
     _fill_other_inputs(graph, set(data), wanted, arguments.sample)
 
-    with _progress_bar() as progress:
+    with _progress_bar() as progress, _blaming_sizes(graph, data):
         run = graph.run(data, progress=progress)
         run.compute(handle.layer for handle in wanted.values())
         results = {}
@@ -128,6 +128,23 @@ def _fill_other_inputs(
             shape = format_shape(info.shape)
             raise UsageError(f"{name} is {shape}. Set its sizes with --input-shape {name}=SHAPE.")
         graph.edit(name, sample=sample, seed=seed)
+
+
+@contextmanager
+def _blaming_sizes(graph: Graph, data: Mapping[str, Array]) -> Iterator[None]:
+    """A model that was valid until it was fed can only object to the sizes of the data."""
+    try:
+        yield
+    except BlockedError as error:
+        sizes = [
+            f"{name} to {format_shape(array.shape)}"
+            for name, array in data.items()
+            if array.shape != graph.inputs[name].shape
+        ]
+        if not sizes or not graph.validate().ok:
+            raise
+        hint = f"The data set {listing(sizes)}. --input-shape fits a picture to another size."
+        raise BlockedError(error, hint) from None
 
 
 @contextmanager

@@ -121,6 +121,12 @@ def test_run_on_a_picture(armviz, options, shape, pixel):
     assert_same(np.load("out.NPY"), np.broadcast_to(pixel, shape), np.float32)
 
 
+def test_a_fault_that_the_datas_size_causes_says_so(armviz):
+    np.save("three.npy", np.ones(3))
+    status, _, err = armviz("run", "two.armviz", "-i", "ones.npy", "-i", "three.npy")
+    assert (status, "The data set a to 2 and b=c to 3" in err) == (1, True)
+
+
 def test_run_one_layer_on_a_sample(armviz):
     words = ["two.armviz", "--layer", "a", "--sample", "ramp", "--input-shape", "a=3"]
     assert armviz("run", *words) == (0, "Output a: float32 3, from 1 to 3\n", "")
