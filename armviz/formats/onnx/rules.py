@@ -2,13 +2,12 @@
 
 from armviz.core.diagnostics import Code
 from armviz.core.dtypes import FLOATS, QUANTIZED
-from armviz.core.layer import Family
 from armviz.core.node import Dialect
 from armviz.core.site import Site
 
 
 def _check(site: Site) -> None:
-    if site.layer.family in (Family.Convolution, Family.Matrix):
+    if "weights" in site.operands:
         _check_one_float_type(site)
     if not site.inputs and site.facts and site.output.dtype in QUANTIZED:
         site.report(
@@ -20,16 +19,14 @@ def _check(site: Site) -> None:
 
 def _check_one_float_type(site: Site) -> None:
     """TFLite pairs float inputs with weights of other types. ONNX does not."""
-    first, *others = site.inputs
-    for other in others if first.dtype in FLOATS else ():
-        if other.dtype is not first.dtype:
-            site.report(
-                Code.INPUT_TYPE,
-                f"in ONNX, {other.slot} must have the type of {first.slot}, but {first.name} is "
-                f"{first.dtype} and {other.name} is {other.dtype}",
-                clashes=[other.at(), first.at()],
-            )
-            return
+    x, weights = site.input(), site.input("weights")
+    if x.dtype in FLOATS and weights.dtype is not x.dtype:
+        site.report(
+            Code.INPUT_TYPE,
+            f"in ONNX, the weights must have the type of the input, but {x.name} is {x.dtype} "
+            f"and {weights.name} is {weights.dtype}",
+            clashes=[weights.at(), x.at()],
+        )
 
 
 ONNX = Dialect("ONNX", _check)
