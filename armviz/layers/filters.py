@@ -194,6 +194,7 @@ class Spreading(Filter):
         super().__init__(geometry)
         batch, windows, channels, outputs, groups, axes = geometry
         self.shape = (batch, *(window.size for window in windows), outputs)
+        self.overlaps = [[*map(window.of_tap, range(window.kernel))] for window in windows]
         self.weights = Rearranged(
             lambda weights: np.ascontiguousarray(weights.transpose(*axes[1:], axes[0])).reshape(
                 -1, groups, channels // groups, outputs // groups
@@ -204,9 +205,8 @@ class Spreading(Filter):
         _, windows, channels, outputs, groups, _ = self.geometry
         matrices, sums = self.weights.of(weights), np.zeros(self.shape, x.dtype)
         pixels = np.ascontiguousarray(x).reshape(-1, groups, channels // groups).swapaxes(0, 1)
-        overlaps = product(*(map(window.of_tap, range(window.kernel)) for window in windows))
         collide = any(window.kernel * window.dilation > window.stride for window in windows)
-        for overlap, matrix in zip(overlaps, matrices, strict=True):
+        for overlap, matrix in zip(product(*self.overlaps), matrices, strict=True):
             stops, elements = zip(*overlap, strict=True)
             terms = (pixels @ matrix).swapaxes(0, 1).reshape(*x.shape[:-1], outputs)
             if collide:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from enum import auto
+from functools import cache
 from typing import Any, NamedTuple, cast
 
 from armviz.core.cache import once_each
@@ -34,9 +35,10 @@ class WeightsLayout(Choice):
     def letters(self, spatial: int) -> str:
         return self.replace("K", "DHW"[-spatial:])
 
-    def axes(self, spatial: int) -> list[int]:
-        """The axes of the outputs, of the kernel and of the inputs, in that order."""
-        return [*map(self.letters(spatial).index, WeightsLayout.OKI.letters(spatial))]
+
+@cache
+def _axes(layout: WeightsLayout, spatial: int) -> tuple[int, ...]:
+    return tuple(map(layout.letters(spatial).index, WeightsLayout.OKI.letters(spatial)))
 
 
 class WeightSizes(NamedTuple):
@@ -73,8 +75,9 @@ class Convolving(Weighted, Sliding):
         raise NotImplementedError
 
     @property
-    def weights_axes(self) -> list[int]:
-        return self.weights_order().axes(len(self.directions))
+    def weights_axes(self) -> tuple[int, ...]:
+        """The weights' axes for the outputs, the kernel and the inputs, in that order."""
+        return _axes(self.weights_order(), len(self.directions))
 
     def output_shapes(self, site: Site) -> Sequence[Sizes]:
         batch, spatial, channels = self.data_layout.unpack(site.input(), self.rank)
