@@ -111,7 +111,7 @@ def _chunks(tensor: Tensor) -> Iterator[tuple[Array, Array, Array]]:
 
 
 def _edges(info: TensorInfo, low: float, high: float) -> tuple[float, ...]:
-    """Equal bins. Where values come in steps, each bin holds equally many, or it would be a comb."""
+    """Equal bins. Where values come in steps, each bin spans as many, or it would be a comb."""
     if low == high:
         margin = abs(low) / 2 or 0.5
         return low - margin, high + margin

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import combinations
 
+import numpy as np
+
 from armviz import layers as L
 from armviz.analysis.compatibility.findings import mistake
 from armviz.core.diagnostics import Fault
@@ -86,7 +88,5 @@ def _large_integers(network: Network, site: Site) -> Iterator[Fault]:
     for x in site.data_inputs:
         held = network[x.source.layer].data if x.source else None
         values = x.value if held is None else held.array
-        if values is not None and values.size:
-            if max(int(values.max()), -int(values.min())) > _EXACT_IN_FLOAT32:
-                text = f"Arm NN moves {x.name} through float32, which rounds values above 2^24"
-                yield mistake(text)
+        if values is not None and np.abs(values, dtype=float).max(initial=0) > _EXACT_IN_FLOAT32:
+            yield mistake(f"Arm NN moves {x.name} through float32, which rounds values above 2^24")

@@ -50,12 +50,25 @@ def suggested(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     site = network.site(diagnostic.layer)
     alike = [found for found in site.errors if found.code is diagnostic.code]
     for position, changes in enumerate(diagnostic.suggest):
+        if _moves_axis(site, diagnostic, changes):
+            continue
         together = dict(changes)
         for other in alike:  # A window that is too high is often too wide as well.
             for name, value in dict(*other.suggest[position : position + 1]).items():
                 old = getattr(site.layer, name)
                 together[name] = _merged(old, together.get(name, old), value)
         yield from (set_fields(site, each) for each in (together, changes) if each)
+
+
+def other_axes(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
+    """Working on another axis may suit the sizes, but is seldom what was meant."""
+    site = network.site(diagnostic.layer)
+    return (set_fields(site, c) for c in diagnostic.suggest if _moves_axis(site, diagnostic, c))
+
+
+def _moves_axis(site: Site, diagnostic: Diagnostic, changes: Mapping[str, Any]) -> bool:
+    axes = {name for name, field in site.layer.fields().items() if field.param.is_axis}
+    return diagnostic.field_name is None and not axes.isdisjoint(changes)
 
 
 def _merged(old: Any, first: Any, second: Any) -> Any:

@@ -7,11 +7,10 @@ from typing import NamedTuple, TypeAlias
 
 from armviz.analysis.compatibility import ARMNN_CODES, armnn_diagnostics
 from armviz.analysis.repairs import declarations, encodings, fields, sizes, wiring
-from armviz.core.diagnostics import Code, Diagnostic
+from armviz.core.diagnostics import Diagnostic
 from armviz.core.edits import Fix
 from armviz.core.errors import ArmvizError
 from armviz.core.network import Network
-from armviz.core.shapes import compatible
 
 Proposer: TypeAlias = Callable[[Network, Diagnostic], Iterable[Fix]]
 
@@ -25,6 +24,7 @@ _PROPOSERS: tuple[Proposer, ...] = (
     sizes.matched,
     wiring.reconnected,
     wiring.padded_or_cropped,
+    fields.other_axes,
 )
 _LAST_RESORTS: tuple[Proposer, ...] = (declarations.released, sizes.refitted)
 
@@ -74,7 +74,7 @@ class _Search:
         if follow_ups and not found:
             found += self._finished(follow_ups - 1)
         found = found or [outcome for outcome in self._unfinished if not outcome.uncovered]
-        found.sort(key=lambda outcome: (outcome.errors, self._reshapes(outcome.network)))
+        found.sort(key=lambda outcome: outcome.errors)
         harmless = [outcome for outcome in found if outcome.errors <= self._before.total()]
         return (harmless or found)[:_MOST_FIXES]
 
@@ -126,13 +126,6 @@ class _Search:
         uncovered = [found for found in new if found.layer == name]
         alike = [f for f in problems if f.layer == name and f.code is self._diagnostic.code]
         return Outcome(fix, trial, uncovered, alike, len(problems), not new)
-
-    def _reshapes(self, trial: Network) -> bool:
-        """Whether a fix contradicts what was known of the layer's outputs in spite of the fault."""
-        if self._diagnostic.code is Code.DECLARED_SHAPE:
-            return False
-        old, new = (each.sites[self._diagnostic.layer].outputs for each in (self._network, trial))
-        return not all(compatible(a.shape, b.shape) for a, b in zip(old, new, strict=False))
 
     def _problems(self, network: Network) -> list[Diagnostic]:
         code = self._diagnostic.code

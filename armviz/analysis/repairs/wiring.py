@@ -84,7 +84,7 @@ def _shapes(site: Site, diagnostic: Diagnostic) -> Iterator[tuple[Operand, tuple
         return
     blamed = dict.fromkeys(operand for operand, _ in blamed_inputs(site, diagnostic))
     known = {o: shape for o in blamed if is_known(shape := o.fact.info.shape)}
-    for operand, shape in sorted(reversed(known.items()), key=lambda item: len(item[1])):
+    for operand, shape in sorted(known.items(), key=lambda item: len(item[1])):
         count, core = math.prod(shape), _without_ones(shape)
         options = [other for other in known.values() if math.prod(other) == count]
         if is_rank:

@@ -1,0 +1,127 @@
+"""Which layer of one graph is which layer of another."""
+
+from collections.abc import Callable, Iterable
+from itertools import islice
+
+import numpy as np
+
+from armviz.core.boundary import Input
+from armviz.core.encoding import decode
+from armviz.core.layer import Family
+from armviz.core.network import Network
+from armviz.core.node import Node
+
+_REACH = 3
+"""How many layers without a counterpart may lie between two that have one."""
+_MOST_CANDIDATES = 64
+
+
+def inputs_of(network: Network) -> list[str]:
+    return [node.name for node in network if isinstance(node.layer, Input)]
+
+
+def pair_layers(a: Network, b: Network) -> dict[str, str]:
+    """By name; and the rest by their kinds and their places among those already paired."""
+    pairing = _Pairing(a, b)
+    pairing.pair_inputs()
+    for node in a:
+        if node.name not in pairing.pairs:
+            pairing.pair_with_consumer(node)
+    for node in reversed(list(a)):
+        if node.name in pairing.pairs:
+            pairing.pair_producers(node)
+    return pairing.pairs
+
+
+def unconverted(network: Network, name: str) -> Node:
+    """The layer whose values these are, before they were quantized, widened or cast."""
+    node = network[name]
+    for _ in range(_REACH):
+        if node.layer.family is Family.Conversion and (source := next(node.sources(), None)):
+            node = network[source.layer]
+    return node
+
+
+class _Pairing:
+    def __init__(self, a: Network, b: Network) -> None:
+        self._a, self._b = a, b
+        self.pairs = {node.name: node.name for node in a if node.name in b}
+        self._taken = set(self.pairs)
+
+    def _pair(self, name: str, other: str) -> None:
+        if name not in self.pairs and other not in self._taken:
+            self.pairs[name] = other
+            self._taken.add(other)
+
+    def pair_inputs(self) -> None:
+        free = [name for name in inputs_of(self._b) if name not in self._taken]
+        for name in inputs_of(self._a):
+            if free and name not in self.pairs:
+                other = min(free, key=lambda other: not self._has_same_shapes(name, other))
+                self._pair(name, other)
+                free.remove(other)
+
+    def pair_with_consumer(self, node: Node) -> None:
+        """Look among the consumers of the counterparts of this layer's producers."""
+        behind = _nearby([node.name], self._a.producers, lambda name: name not in self.pairs)
+        anchors = {self.pairs[name] for name in behind if name in self.pairs}
+        starts = self._b.in_order(anchors)
+        ahead = _nearby(starts, self._b.consumers, lambda name: name not in self._taken)
+        title = node.layer.title
+        alike = (n for n in ahead if n not in self._taken and self._b[n].layer.title == title)
+        if candidates := list(islice(alike, _MOST_CANDIDATES)):
+            self._pair(node.name, min(candidates, key=lambda n: self._distance(node, n, anchors)))
+
+    def pair_producers(self, node: Node) -> None:
+        other = self._b[self.pairs[node.name]]
+        for slot, source in node.inputs.items():
+            if source and (twin := other.inputs.get(slot)):
+                direct = self._a[source.layer], self._b[twin.layer]
+                roots = unconverted(self._a, source.layer), unconverted(self._b, twin.layer)
+                for first, second in (direct, roots):
+                    if first.layer.title == second.layer.title:
+                        self._pair(first.name, second.name)
+
+    def _has_same_shapes(self, name: str, other: str) -> bool:
+        outputs = self._a.sites[name].outputs, self._b.sites[other].outputs
+        return [info.shape for info in outputs[0]] == [info.shape for info in outputs[1]]
+
+    def _distance(self, node: Node, name: str, anchors: set[str]) -> tuple[float, ...]:
+        """Less for a better match. Like branches, as in attention, differ only in their weights."""
+        other = self._b[name]
+        sources = ({s.layer, unconverted(self._b, s.layer).name} for s in other.sources())
+        weights = sum(
+            _weights_distance(unconverted(self._a, source.layer), unconverted(self._b, twin.layer))
+            for slot, source in node.inputs.items()
+            if source and (twin := other.inputs.get(slot))
+        )
+        outputs = [[source.index for source in each.sources()] for each in (node, other)]
+        return (
+            -sum(not anchors.isdisjoint(names) for names in sources),
+            not self._has_same_shapes(node.name, name),
+            node.layer != other.layer,
+            outputs[0] != outputs[1],
+            weights,
+        )
+
+
+def _nearby(
+    starts: Iterable[str], neighbours: Callable[[str], Iterable[str]], passes: Callable[[str], bool]
+) -> list[str]:
+    """The neighbours, and those beyond each that `passes`; nearest first."""
+    found: dict[str, None] = {}
+    for _ in range(_REACH + 1):
+        fresh = {n: None for name in starts for n in neighbours(name) if n not in found}
+        found |= fresh
+        starts = [name for name in fresh if passes(name)]
+    return list(found)
+
+
+def _weights_distance(first: Node, second: Node) -> float:
+    if first.data is None or second.data is None:
+        return float(first.data is not second.data)
+    if first.data.array.shape != second.data.array.shape:
+        return 1.0
+    x, y = (decode(array, info).astype(np.float32) for info, array in (first.data, second.data))
+    with np.errstate(all="ignore"):
+        return float(np.nan_to_num(np.abs(x - y).sum() / (np.abs(x) + np.abs(y)).sum()))
