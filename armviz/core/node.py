@@ -39,6 +39,8 @@ class Origin:
     subgraph: int = 0
     tensors: tuple[str, ...] = ()
     """The file's names for the layer's outputs, in their order. Empty for one that it lacks."""
+    subgraph_count: int = 1
+    """How many subgraphs a .tflite file has, used or not."""
 
 
 class FileClaim:

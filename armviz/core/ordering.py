@@ -1,13 +1,41 @@
 """Topological order, for graphs that may have cycles."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import TypeVar
 
 from armviz.core.node import Node
+
+Item = TypeVar("Item", bound=Hashable)
+
+
+def producers_first(
+    items: Iterable[Item], producers: Callable[[Item], Iterable[Item]]
+) -> tuple[list[Item], bool]:
+    """The items, late producers moved ahead of their consumers; and whether there is a cycle."""
+    placed: dict[Item, None] = {}
+    cyclic = False
+    for item in items:
+        path = {} if item in placed else {item: iter(producers(item))}
+        while path:
+            for producer in path[next(reversed(path))]:
+                if producer in path:
+                    cyclic = True
+                elif producer not in placed:
+                    path[producer] = iter(producers(producer))
+                    break
+            else:
+                placed[path.popitem()[0]] = None
+    return list(placed), cyclic
 
 
 def sort_layers(nodes: Mapping[str, Node]) -> tuple[list[str], dict[str, tuple[str, ...]]]:
     """The names with producers first, else in their present order; and each name's cycle."""
-    import networkx as nx  # Slow to import, and only a backward connection brings us here.
+    order, cyclic = producers_first(nodes, lambda name: [s.layer for s in nodes[name].sources()])
+    return _sort_with_cycles(nodes) if cyclic else (order, {})
+
+
+def _sort_with_cycles(nodes: Mapping[str, Node]) -> tuple[list[str], dict[str, tuple[str, ...]]]:
+    import networkx as nx  # Slow to import, and only a cycle brings us here.
 
     position = {name: index for index, name in enumerate(nodes)}
     wiring: nx.DiGraph[str] = nx.DiGraph()

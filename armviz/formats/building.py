@@ -1,6 +1,5 @@
 """Builds a network from a file's operators: their order, names, constants and declarations."""
 
-import heapq
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +12,7 @@ from armviz.core.dtypes import Array, DataType, data_type
 from armviz.core.errors import FormatError
 from armviz.core.network import Network
 from armviz.core.node import MAX_SLOTS, Dialect, FileClaim, Handle, Node, Options, Origin
+from armviz.core.ordering import producers_first
 from armviz.core.site import NOTHING_KNOWN, Fact
 from armviz.core.subgraph import MAX_NESTING
 from armviz.core.tensor import Tensor, TensorInfo, frozen
@@ -233,26 +233,13 @@ class Builder:
 
 
 def in_order(operators: Sequence[Op]) -> list[Op]:
-    """Producers before consumers, and otherwise as in the file. What a cycle holds up goes last."""
+    """Producers before consumers, and otherwise as in the file."""
     producer = {key: index for index, op in enumerate(operators) for key in op.output_keys}
     producer.pop(None, None)
-    if all(producer.get(key, -1) < n for n, op in enumerate(operators) for key in op.reads):
-        return list(operators)
-    consumers: list[list[int]] = [[] for _ in operators]
-    waits = []
-    for index, op in enumerate(operators):
-        needs = {producer[key] for key in op.reads if key in producer}
-        waits.append(len(needs))
-        for need in needs:
-            consumers[need].append(index)
-    ready, order = [index for index, count in enumerate(waits) if not count], []
-    while ready:
-        order.append(index := heapq.heappop(ready))
-        for consumer in consumers[index]:
-            waits[consumer] -= 1
-            if not waits[consumer]:
-                heapq.heappush(ready, consumer)
-    return [operators[index] for index in (*order, *(n for n, left in enumerate(waits) if left))]
+    order, _ = producers_first(
+        range(len(operators)), lambda n: [producer[k] for k in operators[n].reads if k in producer]
+    )
+    return [operators[index] for index in order]
 
 
 def check_size(layers: int) -> None:

@@ -52,10 +52,6 @@ class Operand:
         return value
 
     @property
-    def is_typed(self) -> bool:
-        return self._builder.fact(self.key).typed
-
-    @property
     def info(self) -> TensorInfo:
         fact = self._builder.fact(self.key)
         if not fact.typed:

@@ -10,13 +10,13 @@ from tests.support.onnx_models import onnxruntime_outputs, value
 from tests.support.tflite_models import litert
 
 
-def random_inputs(graph, seed=0):
+def random_inputs(graph, seed=0, reals=(-1, 1)):
     rng = np.random.default_rng(seed)
     feeds = {}
     for name, info in graph.inputs.items():
         kind = info.dtype.numpy
         if kind.kind == "f":
-            feeds[name] = rng.uniform(-1, 1, info.shape).astype(kind)
+            feeds[name] = rng.uniform(*reals, info.shape).astype(kind)
         else:
             limits = np.iinfo(kind)
             feeds[name] = rng.integers(limits.min, limits.max, info.shape, kind, endpoint=True)
@@ -57,7 +57,9 @@ def runtime_tensors(graph, data, feeds):
 
 def wrong_shapes(graph, expected):
     shapes = {handle: graph[handle].outputs[handle.index].shape for handle in expected}
-    return {h: (shapes[h], array.shape) for h, array in expected.items() if shapes[h] != array.shape}
+    return {
+        h: (shapes[h], array.shape) for h, array in expected.items() if shapes[h] != array.shape
+    }
 
 
 def relative_error(actual, expected):

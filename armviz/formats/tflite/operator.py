@@ -35,7 +35,8 @@ class TfliteOperator(Operator):
             builder.keys(subgraph, scope, indices) for indices in (table.inputs, table.outputs)
         )
         names = tuple([builder.tensor_name(key) for key in outputs if key])
-        origin = Origin(builder.file.operator_name(table.opcode_index), index, subgraph, names)
+        kind = builder.file.operator_name(table.opcode_index)
+        origin = Origin(kind, index, subgraph, names, len(builder.file.subgraphs))
         name = names[0] if names else f"{origin.operator.lower()}_{index}"
         super().__init__(builder, name, origin, inputs, outputs)
         self._table, self._scope = table, scope

@@ -41,14 +41,14 @@ class File:
         model = SCHEMA.root("Model", data)
         self._bytes = np.frombuffer(data, np.uint8)
         self._operator_names = [_operator_name(code) for code in model.operator_codes]
-        self._buffers, self._subgraphs = model.buffers, model.subgraphs
+        self._buffers, self.subgraphs = model.buffers, model.subgraphs
         self._tensors: dict[int, list[Table]] = {}
         self.scopes = count()
         self.built: dict[int, TfliteBuilder] = {}
         self.operator_count = 0
 
     def subgraph(self, index: int) -> Table:
-        return _item(self._subgraphs, index, "subgraph")
+        return _item(self.subgraphs, index, "subgraph")
 
     def tensor(self, key: Key) -> Table:
         subgraph, index, _ = key
