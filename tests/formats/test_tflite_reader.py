@@ -46,7 +46,7 @@ def test_option_table_reads_what_litert_writes(number):
     name = OPTIONS[number][0]
     assert getattr(schema.BuiltinOptions, f"{name}Options") == number
     for field, default in SCHEMA.table(f"{name}Options").defaults.items():
-        other = {bool: not default, int: 7, float: 0.5, str: 1}.get(type(default), [3])
+        other = {bool: default is False, int: 7, float: 0.5, str: 1}.get(type(default), [3])
         other = "text" if isinstance(default, str) and not default else other
         data, _ = one_operator("ABS", X, options=options(name, **{field: other}))
         read = SCHEMA.root("Model", data).subgraphs[0].operators[0].builtin_options
