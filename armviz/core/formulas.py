@@ -1,0 +1,81 @@
+"""Arithmetic on real numbers, as text. Long lists lose their middle."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+_HEAD, _TAIL, _MOST = 4, 2, 9
+"""A list of more than `_MOST` terms shows only its head and its tail."""
+
+
+def number(value: Any) -> str:
+    """`0.333`, `−2`, `1500`, `true`. Three digits, but never fewer than the whole part has."""
+    value = np.asarray(value).item()
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int):
+        return str(value).replace("-", "−")
+    text = f"{value:.0f}" if 999.5 <= abs(value) < 1e7 else f"{value + 0.0:.3g}"
+    return text.replace("-", "−").replace("inf", "∞").replace("nan", "NaN")
+
+
+def factor(value: Any) -> str:
+    """A number that follows an operator or takes a power: `2`, but `(−2)`."""
+    text = number(value)
+    return f"({text})" if text.startswith("−") else text
+
+
+def filled(template: str, *values: Any) -> str:
+    """`filled("{} / √{}", 1, -2)` is `1 / √(−2)`. Only a sign that could mislead gets brackets."""
+    first, *rest = template.split("{}")
+    text = first
+    for value, after in zip(values, rest, strict=True):
+        opens = not text or text.endswith(("(", ", ", "|", "⌊", "⌈"))
+        text += (number if opens and not after.startswith(("²", "^")) else factor)(value) + after
+    return text
+
+
+def terms(count: int, term: Callable[[int], str], between: str = " + ") -> str:
+    """Join `term(0)`, `term(1)` and so on. Adding `−2` reads as subtracting 2."""
+    if count > _MOST:
+        middle = f"… {count - _HEAD - _TAIL:,} more …"
+        parts = [*map(term, range(_HEAD)), middle, *map(term, range(count - _TAIL, count))]
+    else:
+        parts = [*map(term, range(count))]
+    return between.join(parts).replace(" + −", " − ")
+
+
+def sum_of(values: ArrayLike, each: str = "{}") -> str:
+    """`1 + 5 − 2`, or with `each="{}²"`, `1² + 5² + (−2)²`."""
+    flat = np.ravel(values)
+    return terms(flat.size, lambda n: filled(each, flat[n])) or "0"
+
+
+def product_of(values: ArrayLike) -> str:
+    """`2·(−3)·4`."""
+    flat = np.ravel(values)
+    return terms(flat.size, lambda n: (factor if n else number)(flat[n]), "·") or "1"
+
+
+def weighted_sum(*factors: ArrayLike) -> str:
+    """`0.25·3 + 0.75·7`, from the weights and the values. They broadcast."""
+    columns = [each.ravel() for each in np.broadcast_arrays(*factors)]
+    return terms(columns[0].size, lambda n: product_of([each[n] for each in columns])) or "0"
+
+
+def plus(text: str, value: Any) -> str:
+    """`text + 2` or `text − 2`."""
+    return terms(2, [text, number(value)].__getitem__)
+
+
+def call(function: str, values: ArrayLike) -> str:
+    """`max(1, 5, 2, 4)`."""
+    flat = np.ravel(values)
+    return f"{function}({terms(flat.size, lambda n: number(flat[n]), ', ')})"
+
+
+def applied(function: object, text: str) -> str:
+    """`ReLu(text)`, or the text alone if there is no function."""
+    return text if function is None else f"{function}({text})"
