@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,7 +15,9 @@ _LAYER_NORM_EPS = 1e-8
 
 
 def sigmoid(x: Array) -> Array:
-    return np.asarray(1 / (1 + np.exp(-x)))
+    result: Array = np.exp(-x)
+    result += 1
+    return np.reciprocal(result, out=result)
 
 
 def clipped(x: Array, limit: float) -> Array:
@@ -55,16 +58,28 @@ class LstmCell:
     function: Function
     cell_clip: float = 0.0
 
+    @cached_property
+    def _is_plain(self) -> bool:
+        """The input, forget and output gates always have the same parts and function."""
+        return self.output_gate.peephole is None and self.output_gate.layer_norm is None
+
     def step(self, fed: Array, hidden: Array, cell: Array) -> tuple[Array, Array, list[Array]]:
         """The next hidden and cell state, and the gates. `fed` is the input's part of the sums."""
         sums = hidden @ self.recurrent_weights.T
         sums += fed
-        opened = [gate(sums, cell) for gate in (self.input_gate, self.forget_gate) if gate]
+        leading = [gate for gate in (self.input_gate, self.forget_gate) if gate]
+        # One call for all gates is much cheaper than one each, where they allow it.
+        shared = self.output_gate.function(sums) if self._is_plain else None
+        opened = [
+            gate(sums, cell) if shared is None else shared[:, gate.columns] for gate in leading
+        ]
         admit = opened[0] if self.input_gate else 1 - opened[0]
         keep = opened[-1] if self.forget_gate else 1 - opened[-1]
         candidate = self.cell_gate(sums, cell)
         cell = clipped(keep * cell + admit * candidate, self.cell_clip)
-        emit = self.output_gate(sums, cell)
+        emit = (
+            self.output_gate(sums, cell) if shared is None else shared[:, self.output_gate.columns]
+        )
         return emit * self.function(cell), cell, [*opened, candidate, emit]
 
 
@@ -79,13 +94,17 @@ def gru_step(
     """`weights` and `bias` are the recurrent ones, for the update, reset and hidden gates."""
     units = hidden.shape[1]
     split = 2 * units
-    gates = functions[0](fed[:, :split] + hidden @ weights[:split].T + bias[:split])
+    at_once = len(weights) if linear_before_reset else split
+    sums = hidden @ weights[:at_once].T
+    sums += bias[:at_once]
+    gates = functions[0](fed[:, :split] + sums[:, :split])
     update, reset = gates[:, :units], gates[:, units:]
     if linear_before_reset:
-        recalled = reset * (hidden @ weights[split:].T + bias[split:])
+        recalled = reset * sums[:, split:]
     else:
         recalled = (reset * hidden) @ weights[split:].T + bias[split:]
-    return np.asarray((1 - update) * functions[1](fed[:, split:] + recalled) + update * hidden)
+    candidate = functions[1](fed[:, split:] + recalled)
+    return np.asarray(candidate + update * (hidden - candidate))
 
 
 def weighted(x: Array, weights: Array, bias: Array | None) -> Array:

@@ -20,6 +20,7 @@ from armviz.layers.cells import Function, Gate, LstmCell, clipped, sigmoid, weig
 from armviz.layers.lstm_gates import WEIGHT_SLOTS, GatedLayer, bias_slot, example_weights
 from armviz.layers.quantized_lstm import QLstm, QuantizedLstm
 from armviz.layers.sequences import Direction, GateFunction, Gru, PackedLstm, Rnn
+from armviz.layers.svdf import Svdf
 
 __all__ = [
     "Direction",
@@ -30,6 +31,7 @@ __all__ = [
     "QLstm",
     "QuantizedLstm",
     "Rnn",
+    "Svdf",
     "UnidirectionalSequenceLstm",
 ]
 
@@ -101,6 +103,7 @@ class _RealLstm(GatedLayer):
             for slot, size in (("output_state_in", width), ("cell_state_in", units))
         )
         outputs, gates = np.empty((*x.shape[:2], width), x.dtype), [state]
+        rounds = any(operand.info.is_quantized for operand in site.data_inputs)
         for time, fed in enumerate(sums):
             hidden, state, gates = cell.step(fed, hidden, state)
             if self.projection_enabled:
@@ -109,7 +112,7 @@ class _RealLstm(GatedLayer):
                 )
                 hidden = clipped(hidden[0], self.clipping_thres_proj)
             outputs[time] = hidden
-            if time + 1 < len(sums):
+            if rounds and time + 1 < len(sums):
                 hidden = _as_stored(hidden, site.optional("output_state_in"))
                 state = _as_stored(state, site.optional("cell_state_in"))
         return [np.concatenate(gates, axis=1), hidden, state, outputs]

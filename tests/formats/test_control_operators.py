@@ -1,4 +1,4 @@
-"""If and While in model files, against LiteRT and ONNX Runtime."""
+"""If and the loops in model files, against LiteRT and ONNX Runtime."""
 
 import numpy as np
 import pytest
@@ -63,6 +63,29 @@ def test_nesting_has_a_limit():
             assert_model_matches(model_of([node], feeds, ["y16"]), feeds)
     with pytest.raises(av.ArmvizError, match="16 deep"):
         av.load(model_of([node], feeds, ["y18"]))
+
+
+@pytest.mark.parametrize(
+    ("trips", "condition"), [(2, None), (9, None), (9, True), (None, True), (0, True), (9, False)]
+)
+def test_onnx_loop(trips, condition):
+    nodes = [
+        make_node("Add", ["sum", "x"], ["next"]),
+        make_node("Concat", ["grown", "sum"], ["longer"], axis=0),
+        make_node("Less", ["round", "three"], ["more"]),
+        make_node("Neg", ["sum"], ["seen"]),
+    ]
+    inputs = [value("round", np.int64, []), value("going", bool, [])]
+    inputs += [value("sum", np.float32, [2, 3]), value("grown", np.float32, [None, 3])]
+    outputs = [value("more", bool), value("next", np.float32), value("longer", np.float32)]
+    body = graph_of(nodes, inputs, [*outputs, value("seen", np.float32, [2, 3])])
+    limits = {"trips": trips, "condition": condition}
+    feeds = {"x": X} | {name: np.array(n) for name, n in limits.items() if n is not None}
+    names = [name if name in feeds else "" for name in limits]
+    loop = make_node("Loop", [*names, "x", "x"], ["y", "all", "history"], body=body)
+    model = model_of([loop], feeds, loop.output, {"three": np.int64(3)})
+    shapes = [info.shape for info in assert_model_matches(model, feeds)["y"].outputs]
+    assert shapes == [(2, 3), (None, 3), (None, 2, 3)]
 
 
 REALS, COUNT, FLAG = av.TensorInfo((2, 3)), av.TensorInfo((), np.int32), av.TensorInfo((), bool)

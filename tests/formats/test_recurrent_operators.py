@@ -68,6 +68,28 @@ def test_tflite_int8_lstm():
     )
 
 
+@pytest.mark.parametrize("rank", [1, 2])
+def test_tflite_svdf(rank):
+    x, features, times, bias = reals(2, 3), reals(4, 3), reals(4, 5), reals(4 // rank)
+    chosen = options("SVDF", rank=rank, fused_activation_function="RELU")
+    operands = const(features), const(times), const(bias), variable(reals(2, 20))
+    assert_matches_litert("SVDF", x, *operands, options=chosen)
+
+    def whole(real, dtype, scale):
+        return quantized(np.round(real / scale).astype(dtype), scale)
+
+    assert_matches_litert(
+        "SVDF",
+        whole(x, np.int8, 2**-6),
+        const(whole(features, np.int8, 2**-6)),
+        const(whole(times, np.int16, 2**-10)),
+        const(whole(bias, np.int32, 2**-20)),
+        variable(whole(reals(2, 20), np.int16, 2**-10)),
+        outputs=av.TensorInfo(None, "QAsymmS8", 2**-5),
+        options=chosen,
+    )
+
+
 def onnx_operands(kind, direction):
     ways, rows = 1 + (direction == "bidirectional"), UNITS * {"RNN": 1, "GRU": 3, "LSTM": 4}[kind]
     weights = [reals(ways, rows, FEATURES), reals(ways, rows, UNITS), reals(ways, 2 * rows)]

@@ -66,6 +66,8 @@ def test_a_clash_names_both_inputs_and_hides_only_that_size():
         (L.DetectionPostProcess, {"num_classes": 3}, {}, "num_classes + 1 is 3 + 1 = 4"),
         (L.DetectionPostProcess, {"scale_h": 0}, {}, "scale_h must be above 0"),
         (L.NonMaxSuppression, {}, {"scores": zeros(1, 2, 4)}, "while boxes is 3"),
+        (L.Svdf, {"rank": 3}, {}, "rank must divide the 2 filters"),
+        (L.Loop, {"carried": 2}, {}, "carried must be from 0 to 1"),
         (L.Merge, {}, {"input1": zeros(3, 5)}, "must have one shape"),
         (L.If, {}, {"condition": np.array([True, False])}, "must have one element, but is 2"),
         (L.If, {}, {"input0": np.int32([1])}, "in then_branch, y: "),
@@ -86,6 +88,11 @@ def test_weights_that_a_switch_turns_off_are_a_warning():
 def test_a_wild_sequence_length_is_a_fault_in_the_data():
     with pytest.raises(DataError, match="from 0 to 5, but holds 6"):
         example(L.Gru, sequence_lens=np.int32([6])).run()["layer"]
+
+
+def test_svdf_by_hand():
+    # The first filter drops its oldest 0 and takes 1 + 2 + 3: 4/4 + 8/2 + 6. The second: 1 − 3.
+    assert_same(example(L.Svdf).run()["layer"], [[11, -2]])
 
 
 def test_macs():

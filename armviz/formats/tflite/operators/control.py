@@ -1,7 +1,8 @@
 """IF and WHILE."""
 
 from armviz import layers as L
-from armviz.formats.importing import Unsupported, Use
+from armviz.formats.importing import Use
+from armviz.formats.subgraphs import callable_subgraph
 from armviz.formats.tflite.operator import TfliteOperator, operator
 
 
@@ -18,10 +19,4 @@ def while_(op: TfliteOperator) -> Use:
 
 
 def _subgraph(op: TfliteOperator, option: str) -> L.Subgraph:
-    network = op.subgraph(option)
-    for node in network:
-        if isinstance(node.layer, L.StandIn) and node.layer.operator == "Input":
-            raise Unsupported(f"in its subgraph, {node.layer.reason}")
-        if node.origin and node.origin.operator.endswith("_VARIABLE"):
-            raise Unsupported("a subgraph that shares resource variables is not implemented")
-    return L.Subgraph.of(network)
+    return callable_subgraph(op.subgraph(option))

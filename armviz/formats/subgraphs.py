@@ -1,0 +1,16 @@
+"""From a network read from a file to a subgraph that a layer can call."""
+
+from armviz.core.network import Network
+from armviz.core.subgraph import Subgraph
+from armviz.formats.importing import Unsupported
+from armviz.layers.standin import StandIn
+
+
+def callable_subgraph(network: Network) -> Subgraph:
+    """Raises `Unsupported` where the call would need more than tensors as its arguments."""
+    for node in network:
+        if isinstance(node.layer, StandIn) and node.layer.operator == "Input":
+            raise Unsupported(f"in its subgraph, {node.layer.reason}")
+        if node.origin and node.origin.operator.endswith("_VARIABLE"):
+            raise Unsupported("a subgraph that shares resource variables is not implemented")
+    return Subgraph.of(network)

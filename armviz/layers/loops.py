@@ -1,0 +1,185 @@
+"""TFLite's While and ONNX's Loop."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from armviz.core.boundary import Input
+from armviz.core.cache import require_room
+from armviz.core.diagnostics import Code, Fault
+from armviz.core.dtypes import Array, DataType
+from armviz.core.errors import DataError
+from armviz.core.fields import Card, param
+from armviz.core.layer import Example, Slot
+from armviz.core.network import Network
+from armviz.core.node import Handle, Node, by_slot
+from armviz.core.registry import register
+from armviz.core.shapes import format_shape
+from armviz.core.site import Fact, Site
+from armviz.core.subgraph import Subgraph
+from armviz.core.tensor import TensorInfo
+from armviz.layers.calls import (
+    Caller,
+    against,
+    check_signature,
+    check_single,
+    checked_results,
+    invariants,
+    recoded,
+)
+from armviz.layers.elementwise import Comparison, ElementwiseBinary
+
+_COUNT, _FLAG = TensorInfo((), DataType.Signed64), TensorInfo((), DataType.Boolean)
+
+
+class _Repeating(Caller):
+    body: Subgraph = param(doc="Gives the loop's next values.", card=Card.NEVER)
+    max_iterations: int = param(
+        10_000, "A loop that would go on for longer is an error.", low=0, card=Card.NEVER
+    )
+
+    def _check_rounds(self, done: int) -> None:
+        if done >= self.max_iterations:
+            raise DataError(f"the loop did not end within max_iterations, {self.max_iterations:,}.")
+
+
+def _facts(infos: Sequence[TensorInfo], values: Sequence[Array]) -> list[Fact]:
+    return [Fact(info.with_shape(value.shape)) for info, value in zip(infos, values, strict=True)]
+
+
+def _holds(verdict: Array) -> bool:
+    if verdict.size != 1:
+        raise DataError(f"the condition gave {verdict.size} elements, not one.")
+    return bool(verdict.item())
+
+
+@register
+class While(_Repeating):
+    """Repeats a subgraph for as long as another, the condition, gives true. Both take the loop's
+    values, which start as the inputs; the body gives their next values, and the last ones are the
+    outputs. A size that the body changes is unknown until the run."""
+
+    slots = (Slot("input", many=True),)
+
+    condition: Subgraph = param(doc="Gives one Boolean: whether to go on.", card=Card.NEVER)
+
+    def output_count(self) -> int:
+        return len(self.body.inputs)
+
+    def results(self, site: Site) -> list[Fact]:
+        count = len(site.inputs)
+        check_signature(site, "body", count, count)
+        check_signature(site, "condition", count, 1)
+        first = [Fact(x.info) for x in site.inputs]
+        facts = invariants(first, lambda facts: checked_results(site, "body", facts))
+        check_single(checked_results(site, "condition", facts)[0], "the condition's result")
+        return facts
+
+    def compute(self, site: Site, *inputs: Array) -> list[Array]:
+        infos, values, done = [x.info for x in site.inputs], list(inputs), 0
+        while _holds(*self.condition.run(facts := _facts(infos, values), values)):
+            self._check_rounds(done)
+            values = recoded(self.body.run(facts, values), self.body.results(facts), infos)
+            done += 1
+        return recoded(values, facts, site.outputs)
+
+    @classmethod
+    def example(cls) -> Example:
+        info = TensorInfo((1,))
+        below_100 = against(100, Comparison(operation="Less"), info)
+        doubled = against(2, ElementwiseBinary(operation="Mul"), info)
+        return Example(cls(condition=below_100, body=doubled, max_iterations=100), {"input0": info})
+
+
+@register
+class Loop(_Repeating):
+    """Repeats a subgraph `trip_count` times, or until its condition turns false. The body takes
+    the round's number, the condition and the inputs. It gives the next condition, the next values
+    of the carried inputs, and any further tensors, which are stacked round by round. The outputs
+    are the last carried values and those stacks."""
+
+    slots = (
+        Slot("trip_count", optional=True, data=False),
+        Slot("condition", optional=True, data=False),
+        Slot("input", optional=True, many=True),
+    )
+
+    carried: int = param(doc="How many of the inputs the body updates; the rest stay.", low=0)
+
+    def output_count(self) -> int:
+        return max(len(self.body.outputs) - 1, 0)
+
+    def results(self, site: Site) -> list[Fact]:
+        given, carried = [Fact(x.info) for x in site.data_inputs], self.carried
+        check_signature(site, "body", 2 + len(given), 1 + self.output_count())
+        if not 0 <= carried <= (most := min(len(given), self.output_count())):
+            text = f"carried must be from 0 to {most}, as the body has it, but is {carried}"
+            raise Fault(Code.INPUT_COUNT, text, field="carried", suggest=[{"carried": most}])
+        for slot, info in (("trip_count", _COUNT), ("condition", _FLAG)):
+            if operand := site.optional(slot):
+                check_single(operand.fact, f"{slot} ({operand.name})", info.dtype)
+
+        def call(facts: list[Fact]) -> list[Fact]:
+            arguments = [*map(Fact, self._counter_infos()), *facts, *given[carried:]]
+            verdict, *results = checked_results(site, "body", arguments)
+            check_single(verdict, "the body's first output")
+            return results
+
+        facts = invariants(given[:carried], lambda facts: call(facts)[:carried])
+        return [*facts, *(_stacked(fact) for fact in call(facts)[carried:])]
+
+    def _counter_infos(self) -> list[TensorInfo]:
+        """The round's number and the condition are scalars, unless the body wants them as [1]."""
+        shapes = (self.body.network.info(Handle(name)).shape for name in self.body.inputs)
+        return [
+            info.with_shape((1,) * len(shape or ()))
+            for info, shape in zip((_COUNT, _FLAG), shapes, strict=False)
+        ]
+
+    def compute(
+        self, site: Site, trips: Array | None, condition: Array | None, *inputs: Array
+    ) -> list[Array]:
+        infos = [*self._counter_infos(), *(x.info for x in site.data_inputs)]
+        values, done, going = list(inputs), 0, condition is None or _holds(condition)
+        stacks: list[list[Array]] = [[] for _ in site.outputs[self.carried :]]
+        while going and (trips is None or done < trips.item()):
+            self._check_rounds(done)
+            counters = zip(infos, (done, True), strict=False)
+            given = [*(np.array(n, i.dtype.numpy, ndmin=i.rank or 0) for i, n in counters), *values]
+            verdict, *results = self.body.run(facts := _facts(infos, given), given)
+            results = recoded(results, self.body.results(facts)[1:], site.outputs)
+            values[: self.carried], done = results[: self.carried], done + 1
+            for stack, result in zip(stacks, results[self.carried :], strict=True):
+                _push(stack, result)
+            going = _holds(verdict)
+        return [*values[: self.carried], *map(_joined, stacks, site.outputs[self.carried :])]
+
+    @classmethod
+    def example(cls) -> Example:
+        info, network, add = TensorInfo((3,)), Network(), ElementwiseBinary(operation="Add")
+        inputs = {"round": _COUNT, "going": _FLAG, "x": info}
+        for name, each in inputs.items():
+            network.add(Node(name, Input.of(each)))
+        network.add(Node("doubled", add, by_slot(add, [Handle("x")] * 2, {})))
+        body = Subgraph(network, tuple(inputs), tuple(map(Handle, ("going", "doubled", "x"))))
+        layer = cls(body=body, carried=1, max_iterations=100)
+        return Example(layer, {"trip_count": np.array(4, np.int64), "input0": info})
+
+
+def _stacked(fact: Fact) -> Fact:
+    shape = (fact.certain or fact.info).shape
+    return Fact(fact.info.with_shape(None if shape is None else (None, *shape)), fact.typed)
+
+
+def _push(stack: list[Array], value: Array) -> None:
+    if stack and stack[0].shape != value.shape:
+        first, later = format_shape(stack[0].shape), format_shape(value.shape)
+        raise DataError(f"a stacked output must keep its shape, but is {first} and then {later}.")
+    require_room((len(stack) + 1, *value.shape), value.itemsize, "a stacked output")
+    stack.append(value)
+
+
+def _joined(stack: list[Array], info: TensorInfo) -> Array:
+    if stack:
+        return np.stack(stack)
+    return np.empty([size or 0 for size in info.shape or (0,)], info.dtype.numpy)
