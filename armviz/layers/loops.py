@@ -112,7 +112,8 @@ class Loop(_Repeating):
     def results(self, site: Site) -> list[Fact]:
         given, carried = [Fact(x.info) for x in site.data_inputs], self.carried
         check_signature(site, "body", 2 + len(given), 1 + self.output_count())
-        if not 0 <= carried <= (most := min(len(given), self.output_count())):
+        most = min(len(given), self.output_count())
+        if not 0 <= carried <= most:
             text = f"carried must be from 0 to {most}, as the body has it, but is {carried}"
             raise Fault(Code.INPUT_COUNT, text, field="carried", suggest=[{"carried": most}])
         for slot, info in (("trip_count", _COUNT), ("condition", _FLAG)):

@@ -17,7 +17,7 @@ from armviz.core.sizes import Sizes
 from armviz.core.tensor import TensorInfo
 from armviz.core.text import listing
 from armviz.layers.cells import Function, Gate, LstmCell, clipped, sigmoid, weighted
-from armviz.layers.lstm_gates import WEIGHT_SLOTS, GatedLayer, bias_slot, example_weights
+from armviz.layers.lstm_gates import WEIGHT_SLOTS, WEIGHTS, GatedLayer, bias_slot, example_weights
 from armviz.layers.quantized_lstm import QLstm, QuantizedLstm
 from armviz.layers.sequences import Direction, GateFunction, Gru, PackedLstm, Rnn
 from armviz.layers.svdf import Svdf
@@ -142,7 +142,7 @@ class _RealLstm(GatedLayer):
         )
 
     def macs(self, site: Site) -> int:
-        matrices = [slot for slot in self.used_weights() if site.input(slot).rank == 2]
+        matrices = [slot for slot in self.used_weights() if len(WEIGHTS[slot]) == 2]
         steps = math.prod(site.input().known_shape[:-1])
         return steps * sum(math.prod(site.input(slot).known_shape) for slot in matrices)
 

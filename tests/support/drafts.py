@@ -104,6 +104,8 @@ def _of_case(case):
 
 
 def _single_values(spec):
+    if spec.name == "max_iterations":  # An endless loop takes as long as it is allowed to.
+        return st.integers(-1, 50)
     if issubclass(spec.base, Choice):
         return st.sampled_from(spec.base)
     plain = {int: WHOLE, float: REAL, bool: st.booleans(), str: st.sampled_from(["", "a", "a,b"])}
