@@ -15,6 +15,8 @@ from armviz.core.tensor import Tensor, TensorInfo
 from armviz.core.text import listing, suggestion
 
 if TYPE_CHECKING:
+    from armviz.core.formulas import Formula
+    from armviz.core.reading import Margins, Readings
     from armviz.core.site import Site
 
 
@@ -101,6 +103,8 @@ class Layer:
     keeps_axes: ClassVar[bool] = True
     """Each output axis means what that input axis means, so labels like NHWC carry over."""
     in_armnn: ClassVar[bool] = True
+    folds: ClassVar[bool] = True
+    """Inference may run the workload on small known inputs. False if that could take long."""
     extra_feeds: ClassVar[tuple[str, ...]] = ()
     """Slots that `feed` turns into fields, besides those named after a field."""
 
@@ -239,6 +243,25 @@ class Layer:
     def macs(self, site: "Site") -> int:
         """The multiply-accumulates of one run. Called only when every size is known."""
         return 0
+
+    # Tracing. Called only when every size is known.
+
+    def reading(self, site: "Site", output: int) -> "Readings | None":
+        """Which input elements each element of an output reads. None: perhaps any.
+
+        A layer that moves data needs this only for its other inputs.
+        """
+        return None
+
+    def arithmetic(self, *site_element_and_patches: Any, **unused: Any) -> "Formula | None":
+        """One output element's arithmetic, from the site, the `Element` and a `Patch` a slot."""
+        return None
+
+    def margins(self, site: "Site") -> "Margins | None":
+        """The padding that the layer adds, or assumes, around its first input."""
+        return None
+
+    # Teaching
 
     @classmethod
     def example(cls) -> Example:
