@@ -1,6 +1,15 @@
 """armviz: explore neural-network layer graphs live, with Arm NN's semantics."""
 
-from armviz.api import draw, explore
+from armviz.api import (
+    compare,
+    draw,
+    explore,
+    first_infinity,
+    first_nan,
+    read_input,
+    statistics,
+    trace,
+)
 from armviz.core.cache import set_memory_budget
 from armviz.core.diagnostics import Code, Diagnostic, Fault, Report
 from armviz.core.dtypes import DataType
@@ -32,12 +41,18 @@ __all__ = [
     "Slot",
     "Tensor",
     "TensorInfo",
+    "compare",
     "dequantize",
     "draw",
     "explore",
+    "first_infinity",
+    "first_nan",
     "load",
     "param",
     "quantize",
+    "read_input",
     "register",
     "set_memory_budget",
+    "statistics",
+    "trace",
 ]

@@ -1,31 +1,114 @@
 """The verbs of `av`. Each imports what it needs when called, to keep `import armviz` quick."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
+from numpy.typing import ArrayLike
+
+from armviz.core.dtypes import Array
 from armviz.core.errors import UsageError
+from armviz.core.execution import Run
 from armviz.core.layer import Layer
+from armviz.core.node import Handle
 from armviz.core.registry import Alias
+from armviz.core.tensor import Tensor, TensorInfo
 from armviz.graph import Graph, Ref
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from armviz.analysis.comparison import Comparison
+    from armviz.analysis.statistics import Statistics
+    from armviz.analysis.tracing import Trace
+    from armviz.core.boundary import Input
     from armviz.widgets.explorer import Explorer
 
 Subject = Graph | Layer | type[Layer] | Alias
 
 
 def explore(
-    subject: Subject | None = None, select: Ref | None = None, *, height: int = 720
+    subject: Subject | None = None,
+    select: Ref | None = None,
+    *,
+    compare_with: Graph | None = None,
+    height: int = 720,
 ) -> "Explorer":
     """The live explorer on a graph, on the playground of a layer, or on an empty graph.
 
-    It opens at `select`, or else at the first error, or else at the first layer.
+    It opens at `select`, or else at the first error, or else at the first layer. With
+    `compare_with`, each layer is coloured by how far its values are from that graph's.
     """
     from armviz.widgets.explorer import Explorer
 
     graph = Graph() if subject is None else _graph_of(subject)
-    return Explorer(graph, None if select is None else graph[select].name, height)
+    other = None if compare_with is None else _graph_of(compare_with)
+    return Explorer(graph, None if select is None else graph[select].name, height, other)
+
+
+def compare(
+    a: Graph, b: Graph | Literal["runtime"], inputs: Mapping[str, ArrayLike] | None = None
+) -> "Comparison":
+    """The layers added, removed or changed between two graphs, and the error of each layer.
+
+    With "runtime", an unedited model is compared with LiteRT or ONNX Runtime.
+    """
+    from armviz.analysis import comparison
+    from armviz.formats.sources import bytes_of
+
+    graph = _graph_of(a)
+    if not (isinstance(b, str) and b == "runtime"):
+        return comparison.compare(graph.snapshot(), _graph_of(b).snapshot(), inputs)
+    if graph.source is None:
+        raise UsageError("Only a model opened with av.load can be compared with its runtime.")
+    return comparison.compare_with_runtime(graph.snapshot(), bytes_of(graph.source), inputs)
+
+
+def trace(graph: Graph | Run, layer: Ref, index: Sequence[int]) -> "Trace":
+    """The elements of every earlier tensor that one element of a layer's output depends on."""
+    from armviz.analysis import tracing
+
+    run = graph if isinstance(graph, Run) else Run(_graph_of(graph).snapshot(), improvise=True)
+    return tracing.trace(run, layer if isinstance(layer, Handle) else Handle(layer), index)
+
+
+def statistics(tensor: Tensor | ArrayLike) -> "Statistics":
+    """Range, mean, zeros, NaNs, saturation and histogram of an array or of `run.tensor(name)`."""
+    from armviz.analysis import statistics
+
+    return statistics.statistics(tensor if isinstance(tensor, Tensor) else Tensor.of(tensor))
+
+
+def first_nan(run: Run) -> str | None:
+    """The first layer that makes a NaN."""
+    from armviz.analysis import statistics
+
+    return statistics.first_nan(run)
+
+
+def first_infinity(run: Run) -> str | None:
+    """The first layer that makes an infinity."""
+    from armviz.analysis import statistics
+
+    return statistics.first_infinity(run)
+
+
+def read_input(
+    source: Any,
+    info: "TensorInfo | Input",
+    pixel_range: str | None = None,
+    mean: Sequence[float] | float | None = None,
+    std: Sequence[float] | float | None = None,
+    *,
+    name: str | None = None,
+) -> Array:
+    """Data for an input from a picture, a .npy or .npz file, or an array.
+
+    A picture is fitted to the input's size, layout and quantization. `pixel_range` is "0..255",
+    "0..1" or "-1..1", unless `mean` and `std` are given. `name` picks an array from a .npz.
+    """
+    from armviz.formats import data
+
+    return data.read_input(source, info, pixel_range, mean, std, name=name)
 
 
 def draw(subject: Subject) -> "Figure":

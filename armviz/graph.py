@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
     from armviz.analysis.arithmetic import Explanation
+    from armviz.analysis.causes import Cause
 
 Ref: TypeAlias = str | Handle
 """A layer's name, which stands for its first output, or the handle of an output."""
@@ -84,11 +86,13 @@ class Graph:
         self._lock = threading.RLock()  # A widget's handlers may run beside a cell.
         self._watchers: list[weakref.WeakMethod[Callable[[], None]]] = []
         self._edit_depth = 0
+        self.source: object = None
+        """The path, bytes or model that it was loaded from, for comparing with its runtime."""
 
     @classmethod
-    def of(cls, network: Network) -> Self:
+    def of(cls, network: Network, source: object = None) -> Self:
         graph = cls()
-        graph._network = network
+        graph._network, graph.source = network, source
         return graph
 
     # Building
@@ -215,7 +219,7 @@ class Graph:
 
     def clone(self) -> "Graph":
         """An independent copy. It shares weights and computed values, so it is cheap."""
-        return Graph.of(self.snapshot())
+        return Graph.of(self.snapshot(), self.source)
 
     __copy__ = clone
 
@@ -224,11 +228,20 @@ class Graph:
 
     # Asking
 
-    def validate(self) -> Report:
-        """Every independent fault, in one pass."""
+    def validate(self, target: str | None = None) -> Report:
+        """Every independent fault, in one pass.
+
+        `target="armnn"` adds what Arm NN 23.08 would refuse or silently get wrong.
+        """
         network = self.snapshot()
         finder = partial(_find_fixes, network)
-        return Report(tuple(replace(found, find_fixes=finder) for found in network.diagnostics()))
+        return Report(tuple(replace(d, find_fixes=finder) for d in diagnose(network, target)))
+
+    def cause(self, diagnostic: Diagnostic) -> "Cause":
+        """The shapes that clash in a fault, and the layers and fields that made them so."""
+        from armviz.analysis.causes import cause_of
+
+        return cause_of(self.snapshot(), diagnostic)
 
     def run(
         self, inputs: Mapping[str, ArrayLike] | None = None, *, progress: Progress | None = None
@@ -373,7 +386,20 @@ def load(source: object, input_shapes: Mapping[str, ShapeLike] | None = None) ->
     """
     from armviz.formats.loading import load_network
 
-    return Graph.of(load_network(source, input_shapes))
+    network = load_network(source, input_shapes)
+    if isinstance(source, str | PathLike):
+        source = Path(source).expanduser().absolute()
+    return Graph.of(network, source)
+
+
+def diagnose(network: Network, target: str | None) -> list[Diagnostic]:
+    if target is None:
+        return network.diagnostics()
+    if str(target).replace(" ", "").lower() != "armnn":
+        raise UsageError(f'The only target is "armnn", not {target!r}.')
+    from armviz.analysis.compatibility import armnn_diagnostics
+
+    return [*network.diagnostics(), *armnn_diagnostics(network)]
 
 
 def _name(ref: Ref) -> str:

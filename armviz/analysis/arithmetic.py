@@ -4,7 +4,6 @@ import html
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
 
 from armviz.analysis.axes import axis_labels
 from armviz.core.network import Network
@@ -17,7 +16,8 @@ _MOST_TOKENS = 48
 _MOST_OUTPUTS = 4
 
 
-class Part(NamedTuple):
+@dataclass(frozen=True)
+class Part:
     """A piece of a formula, in words and in numbers, with the field or input axis it reads."""
 
     words: str

@@ -63,7 +63,7 @@ def draw_graph(network: Network, scene: Scene | None = None) -> Figure:
         tips = [route[-3] for route in routes], [route[-1] - 3 for route in routes]
         axes.plot(*tips, "v", color=MUTED, markersize=3.5)
     faulty = {scene.card_of(found.layer) for found in network.diagnostics() if found.is_error}
-    boxes = []
+    boxes: list[FancyBboxPatch] = []
     for index, (card, x, y) in enumerate(zip(scene.cards, scene.x, scene.y, strict=True)):
         boxes += _boxes(card, x - WIDTH / 2, y, index in faulty)
         if len(scene.cards) <= _MOST_CARDS_WITH_TEXT:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TypeAlias
 
 from fast_sugiyama import from_edges
@@ -128,7 +129,7 @@ class _Part:
         x[anchor] = wanted.get(anchor, axis)
         at = row.index(anchor)
         for side, run in ((1, row[at:]), (-1, row[at::-1])):
-            for inner, outer in zip(run, run[1:], strict=False):
+            for inner, outer in pairwise(run):
                 nearest = x[inner] + side * self._gap(inner, outer)
                 x[outer] = side * max(side * nearest, side * wanted.get(outer, nearest))
         return x[anchor]

@@ -23,7 +23,7 @@ class Scene:
     def __init__(
         self, network: Network, *, shape_chains: bool = False, only: Collection[str] | None = None
     ) -> None:
-        """`shape_chains` gives shape arithmetic cards too. `only` limits the scene to some layers."""
+        """`shape_chains` gives shape arithmetic cards too. `only` leaves out all other layers."""
         self.network = network
         self._tucked = tucked_layers(network, shape_chains=not shape_chains)
         names = [

@@ -78,3 +78,7 @@ def _phrases(name: str, field: Field, value: Any, labels: list[str]) -> list[str
     if isinstance(value, bool):
         return [name if value else f"no {name}"]
     return [str(value) if isinstance(value, str) else f"{name} {value_text(value)}"]
+
+
+def percentage(share: float) -> str:
+    return f"{number(100.0 * share)}%"

@@ -1,0 +1,175 @@
+"""The tensors around a layer, coloured and worded: what the explorer and the figures both draw."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from armviz.analysis.axes import axis_labels
+from armviz.core.dtypes import Array
+from armviz.core.encoding import decode
+from armviz.core.errors import RunError
+from armviz.core.execution import Run
+from armviz.core.network import Network
+from armviz.core.node import Handle
+from armviz.core.tensor import Tensor, TensorInfo
+from armviz.view.colours import Scale
+from armviz.view.slices import Role, Slice, Zoom, assign, default_roles, looks_like_picture
+from armviz.view.wording import number
+
+_MOST_A_SIDE = 3
+_MOST_NUMBERS = 1200
+_TEACHING_SIZE = 1024
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A tensor to show, and what it is to the layer."""
+
+    caption: str
+    handle: Handle
+    slot: str | None = None
+    """None for an output."""
+    is_data: bool = True
+
+
+@dataclass
+class Choices:
+    """How the user wants tensors shown. Axes go by label and rank, so like axes move together."""
+
+    roles: dict[tuple[str, int], Role] = field(default_factory=dict)
+    index: dict[tuple[str, int], int] = field(default_factory=dict)
+    zoom: dict[str, Zoom] = field(default_factory=dict)
+    stored: bool = False
+
+    def copy(self) -> "Choices":
+        return Choices(dict(self.roles), dict(self.index), dict(self.zoom), self.stored)
+
+
+@dataclass(frozen=True)
+class Panel:
+    subject: Subject
+    tensor: Tensor
+    labels: list[str]
+    view: Slice
+    stored: bool
+    shared_scale: Scale | None = None
+
+    @cached_property
+    def values(self) -> Array:
+        """What is in view, real or stored, as tile × row × column × colour."""
+        info, array = self.tensor
+        if self.stored or not info.is_per_axis:  # Decode only what is in view, where that is right.
+            return self.view.take(array) if self.stored else decode(self.view.take(array), info)
+        return self.view.take(decode(array, info))
+
+    @cached_property
+    def scale(self) -> Scale:
+        return self.shared_scale or Scale.of(self.values)
+
+    @property
+    def is_picture(self) -> bool:
+        return self.view.colour_axis is not None
+
+    def rgba(self) -> Array:
+        values = self.values.astype(np.float64 if self.values.itemsize > 4 else np.float32)
+        return self.scale.picture(values) if self.is_picture else self.scale.heat(values[..., 0])
+
+    def numbers(self) -> list[str] | None:
+        if self.is_picture or self.values.size > _MOST_NUMBERS:
+            return None
+        return [number(value) for value in self.values.ravel().tolist()]
+
+    def notes(self) -> list[str]:
+        view, notes = self.view, []
+        if (step := max(view.rows.step, view.columns.step)) > 1:
+            notes.append(f"1 in {step} shown")
+        if view.tile_count > len(view.tiles):
+            notes.append(f"first {len(view.tiles)} of {view.tile_count} tiles")
+        if self.scale.clipped:
+            notes.append("outliers clipped")
+        if self.values.dtype.kind == "f" and np.isnan(self.values).any():
+            notes.append("NaN is magenta")
+        return notes
+
+
+@dataclass(frozen=True)
+class Missing:
+    """A tensor that has nothing to show, and why."""
+
+    subject: Subject
+    info: TensorInfo
+    reason: str
+
+
+def subjects_of(network: Network, name: str) -> list[Subject]:
+    """A layer's inputs and outputs, as many as fit side by side. Weights join small examples."""
+    site = network.site(name)
+    inputs = site.data_inputs[:_MOST_A_SIDE]
+    is_small = bool(site.facts) and (site.output.size or 0) <= _TEACHING_SIZE
+    if not inputs or (len(inputs) == 1 and is_small):
+        inputs += [x for x in site.inputs if not x.is_data][:1]
+    count = len(site.facts)
+    outputs = range(min(count, _MOST_A_SIDE if len(inputs) < 2 else 2))
+    return [
+        *(Subject(x.slot, x.source, x.slot, x.is_data) for x in inputs if x.source),
+        *(Subject("output" if count == 1 else f"output {n}", Handle(name, n)) for n in outputs),
+    ]
+
+
+def make_panels(
+    run: Run, subjects: list[Subject], choices: Choices, *, one_scale: bool = False
+) -> list[Panel | Missing]:
+    """With `one_scale`, equal values get equal colours in all the data tensors."""
+    found = [_read(run, subject) for subject in subjects]
+    labels = [_labels(run, s, t) for s, t in zip(subjects, found, strict=True)]
+    pictures = any(
+        isinstance(tensor, Tensor)
+        and subject.is_data
+        and looks_like_picture(tensor.array.shape, names)
+        for subject, tensor, names in zip(subjects, found, labels, strict=True)
+    )
+    panels = [
+        _panel(subject, tensor, names, choices, pictures) if isinstance(tensor, Tensor) else tensor
+        for subject, tensor, names in zip(subjects, found, labels, strict=True)
+    ]
+    alike = [p.values for p in panels if isinstance(p, Panel) and p.subject.is_data]
+    if not one_scale or not alike:
+        return panels
+    scale = Scale.of(*alike)
+    return [
+        replace(p, shared_scale=scale) if isinstance(p, Panel) and p.subject.is_data else p
+        for p in panels
+    ]
+
+
+def _read(run: Run, subject: Subject) -> Tensor | Missing:
+    info = run.network.info(subject.handle)
+    if subject.handle.index >= len(run.network.site(subject.handle.layer).facts):
+        return Missing(subject, info, f"{subject.handle.layer} has no such output.")
+    try:
+        tensor = run.tensor(subject.handle)
+    except RunError as error:
+        return Missing(subject, info, str(error))
+    return tensor if tensor.array.size else Missing(subject, tensor.info, "It has no elements.")
+
+
+def _labels(run: Run, subject: Subject, tensor: Tensor | Missing) -> list[str]:
+    labels = axis_labels(run.network, subject.handle)
+    rank = tensor.info.rank or 0
+    return labels if len(labels) == rank else [str(axis) for axis in range(rank)]
+
+
+def _panel(
+    subject: Subject, tensor: Tensor, labels: list[str], choices: Choices, pictures: bool
+) -> Panel:
+    shape = tensor.array.shape
+    roles = default_roles(shape, labels, pictures=pictures and subject.is_data)
+    for (label, rank), role in choices.roles.items():
+        if rank == len(shape) and label in labels:
+            axis = labels.index(label)
+            if role is not Role.RGB or shape[axis] == 3:
+                assign(roles, axis, role)
+    index = [choices.index.get((label, len(shape)), 0) for label in labels]
+    view = Slice(shape, roles, index, choices.zoom.get(subject.caption, Zoom()))
+    return Panel(subject, tensor, labels, view, choices.stored and tensor.info.is_quantized)

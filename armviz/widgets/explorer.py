@@ -1,0 +1,148 @@
+"""The explorer: a surface and a form, kept in step with a graph."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import ipywidgets
+
+from armviz.graph import Graph, Ref
+from armviz.widgets.building import Builder
+from armviz.widgets.form import FormPane
+from armviz.widgets.graph_pane import GraphPane
+from armviz.widgets.inspector import InspectorPane
+from armviz.widgets.numbers_pane import NumbersPane
+from armviz.widgets.overlays import OverlayPane
+from armviz.widgets.problems import ProblemsPane
+from armviz.widgets.session import Session
+from armviz.widgets.toolbar import ToolbarPane
+from armviz.widgets.values_pane import ValuesPane
+
+_BURST = 0.25
+"""The seconds of painting that a loop of edits in Python may cost before they are batched."""
+
+
+class Explorer(ipywidgets.Box):  # type: ignore[misc]
+    """The live view of a graph. Edits made here and in Python reach both."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        select: str | None = None,
+        height: int = 720,
+        other: Graph | None = None,
+    ) -> None:
+        self._session = session = Session(graph)
+        self._acting = False
+        self._painted_until = 0.0
+        problems, form = ProblemsPane(session), FormPane(session, self._act)
+        self._form, graph_pane = form, GraphPane(session, problems)
+        overlays = OverlayPane(session, graph_pane, other)
+        self._panes = (
+            problems,
+            graph_pane,
+            overlays,
+            ToolbarPane(session, graph_pane, overlays),
+            InspectorPane(session),
+            ValuesPane(session),
+            NumbersPane(session),
+            Builder(session),
+            form,
+        )
+        self._actions = {name: act for pane in self._panes for name, act in pane.actions().items()}
+        session.selected = select
+        session.guarded(self._refresh)
+        session.surface.add_class("armviz-surface")
+        super().__init__(
+            [session.surface, form.box],
+            layout={"height": f"{int(height)}px"},
+            _dom_classes=["armviz-explorer"],
+        )
+        session.surface.on_msg(lambda _, message, buffers: self.handle(message, buffers))
+        session.surface.observe(lambda change: self.handle(change.new), "gesture")
+        graph.watch(self._on_edit)
+
+    @property
+    def graph(self) -> Graph:
+        return self._session.graph
+
+    @property
+    def selected(self) -> str | None:
+        """The name of the selected layer."""
+        return self._session.selected
+
+    def select(self, layer: Ref) -> None:
+        self.handle({"action": "select", "layer": self.graph[layer].name})
+
+    def undo(self) -> None:
+        self.handle({"action": "undo"})
+
+    def redo(self) -> None:
+        self.handle({"action": "redo"})
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Block until values and fixes that are being worked out are shown."""
+        return self._session.worker.wait(timeout)
+
+    def handle(self, message: Mapping[str, Any], buffers: list[Any] | None = None) -> None:
+        """Carry out what the browser reports: `{"action": name, **arguments}`."""
+        arguments = {key: value for key, value in message.items() if key not in ("action", "nonce")}
+        if buffers:
+            arguments["content"] = bytes(buffers[0])
+        method: Any = self._actions[message["action"]]
+        run = self._act if method.refreshes_all else self._session.guarded
+        run(lambda: method(**arguments))
+
+    def close(self) -> None:
+        if session := getattr(self, "_session", None):
+            session.worker.cancel()
+            self._form.close()
+            for widget in (session.surface.layout, session.surface, self.layout):
+                widget.close()
+        super().close()
+
+    def _act(self, step: Callable[[], None]) -> None:
+        """Run a step that may edit the graph, then paint once."""
+
+        def acting() -> None:
+            self._session.history.record(self.graph.snapshot())
+            self._acting = True
+            try:
+                step()
+            finally:
+                self._acting = False
+                self._refresh()
+
+        self._session.guarded(acting)
+
+    def _on_edit(self) -> None:
+        def paint() -> None:
+            if self._acting or self.comm is None:
+                return
+            start = time.monotonic()
+            if self._painted_until > start + _BURST:
+                self._session.worker.submit("refresh", lambda _: self._refresh)
+                return
+            self._refresh()
+            self._painted_until = max(self._painted_until, start) + 2 * (time.monotonic() - start)
+
+        self._session.guarded(paint)
+
+    def _refresh(self) -> None:
+        session = self._session
+        session.history.record(self.graph.snapshot(), session.drag)
+        session.drag = None
+        for pane in self._panes:
+            pane.refresh()
+
+    def __repr__(self) -> str:
+        return f"<Explorer: run this cell to use it>\n{self.graph!r}"
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        bundle: dict[str, Any] = super()._repr_mimebundle_(**options)
+        if os.environ.get("ARMVIZ_PICTURES"):  # For notebooks that will be read with no kernel.
+            from armviz.view.figures import still_picture
+
+            bundle["image/png"] = still_picture(self._session.run(), self.selected)
+        return bundle

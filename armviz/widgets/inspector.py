@@ -1,0 +1,122 @@
+"""The selected layer in words: its heading, its shape arithmetic and its connections."""
+
+from typing import Any
+
+from armviz.analysis.arithmetic import formulas
+from armviz.core.dtypes import DataType
+from armviz.core.network import Network
+from armviz.core.node import Handle
+from armviz.core.shapes import Shape, format_shape
+from armviz.core.site import Site
+from armviz.core.tensor import TensorInfo
+from armviz.core.text import shorten
+from armviz.view.colours import FAMILY_COLOURS
+from armviz.widgets.session import Pane, action
+
+_MOST_LISTED = 40
+_MOST_SOURCES = 150
+
+
+class InspectorPane(Pane):
+    def refresh(self) -> None:
+        session = self.session
+        network, name = session.network, session.selected
+        if name is None:
+            session.surface.show(inspector=None)
+            return
+        site = network.site(name)
+        layer, origin = site.layer, site.node.origin
+        facts = [f"{origin.operator}, operator {origin.index} in its file"] if origin else []
+        if not layer.in_armnn:
+            facts.append("Arm NN has no such layer")
+        inspector = {
+            "layer": name,
+            "title": layer.title,
+            "colour": FAMILY_COLOURS[layer.family],
+            "explanation": layer.explanation(),
+            "facts": facts,
+            "inputs": [
+                {"slot": x.slot, "sizes": _sizes(x.fact.info.shape)}
+                for x in (site.data_inputs or site.inputs)[:4]
+            ],
+            "outputs": [format_shape(info.shape) for info in site.outputs[:4]],
+            "formulas": [
+                {"label": f.label, "result": f.result, "parts": [vars(p) for p in f.parts]}
+                for f in formulas(network, name)
+                if site.inputs and not f.is_copy
+            ],
+            "tab": session.tab,
+            "connections": _connections(network, site) if session.tab == "connections" else None,
+        }
+        session.surface.show(inspector=inspector)
+
+    @action
+    def open_tab(self, tab: str) -> None:
+        self.session.tab = tab
+
+
+def _sizes(shape: Shape) -> list[str]:
+    return format_shape(shape).split("×")
+
+
+def _connections(network: Network, site: Site) -> dict[str, Any]:
+    node = site.node
+    slots = [*site.operands, *site.feeds]
+    if (declared := site.layer.slots) and declared[-1].many:
+        slots.append(f"{declared[-1].name}{len(site.operands) - len(declared) + 1}")
+    return {
+        "inputs": [_input(network, slot, node.inputs.get(slot)) for slot in slots[:_MOST_LISTED]],
+        "sources": _sources(network, node.name),
+        "outputs": [_output(network, site, n) for n in range(min(len(site.facts), _MOST_LISTED))],
+        "types": list(DataType),
+    }
+
+
+def _source(handle: Handle) -> dict[str, Any]:
+    return {"layer": handle.layer, "index": handle.index, "text": shorten(str(handle), 40)}
+
+
+def _input(network: Network, slot: str, source: Handle | None) -> dict[str, Any]:
+    info = str(network.info(source)) if source else ""
+    return {"slot": slot, "source": source and _source(source), "info": info}
+
+
+def _sources(network: Network, name: str) -> list[dict[str, Any]]:
+    """The tensors nearest to a layer in the graph's order. Dragging reaches all the others."""
+    names = [node.name for node in network]
+    start = max(names.index(name) - _MOST_SOURCES // 2, 0)
+    return [
+        _source(Handle(other, index))
+        for other in names[start : start + _MOST_SOURCES]
+        if other != name
+        for index in range(min(len(network.sites[other].facts), 8))
+    ]
+
+
+def _output(network: Network, site: Site, index: int) -> dict[str, Any]:
+    handle = Handle(site.node.name, index)
+    declared = site.node.declaration(index)
+    if declared and not site.claim_holds:
+        declared = declared.with_shape(None)
+    consumers = network.consumers(handle.layer)
+    return {
+        "info": str(site.outputs[index]),
+        "consumers": [c for c in consumers if handle in network[c].sources()][:_MOST_LISTED],
+        "isOutput": handle in network.outputs.values(),
+        "declarable": bool(site.inputs),
+        "declared": declared and _declaration(declared),
+        "fromFile": site.node.claim is not None,
+    }
+
+
+def _declaration(info: TensorInfo) -> dict[str, str | bool]:
+    def listed(value: object) -> str:
+        return str(value).strip("()")
+
+    return {
+        "shape": "" if info.shape is None else format_shape(info.shape),
+        "dtype": info.dtype,
+        "quantized": info.is_quantized,
+        "scale": listed(info.scale),
+        "offset": listed(info.offset),
+    }

@@ -1,0 +1,74 @@
+"""A tensor's panel as the browser takes it: only the cells in view, as bytes."""
+
+from typing import Any
+
+from armviz.core.execution import Run
+from armviz.core.text import shorten
+from armviz.view.colours import SOURCE_TINTS
+from armviz.view.highlights import assumed_padding, cell_kinds, source_tint
+from armviz.view.panels import Choices, Missing, Panel
+from armviz.view.slices import Zoom
+from armviz.view.wording import number
+
+
+def panel_data(run: Run, layer: str, panel: Panel | Missing, choices: Choices) -> dict[str, Any]:
+    subject = panel.subject
+    level = choices.zoom.get(subject.caption, Zoom()).level
+    heading = {
+        "caption": subject.caption,
+        "name": ""
+        if subject.handle.layer in (layer, subject.caption)
+        else shorten(str(subject.handle), 28),
+        "tint": source_tint(run.network.site(layer), subject.slot),
+    }
+    if isinstance(panel, Missing):
+        blank: dict[str, Any] = {
+            "grid": None,
+            "bar": None,
+            "axes": [],
+            "rank": 0,
+            "zoom": {"level": level},
+        }
+        return heading | blank | {"info": str(panel.info), "note": panel.reason}
+    view = panel.view
+    spans = (view.rows, view.height), (view.columns, view.width)
+    return heading | {
+        "info": str(panel.tensor.info),
+        "note": ", ".join(panel.notes()),
+        "grid": _grid(run, layer, panel),
+        "bar": _bar(panel),
+        "rank": len(view.shape),
+        "axes": [
+            {"label": label, "size": size, "role": role, "index": index}
+            for label, size, role, index in zip(
+                panel.labels, view.shape, view.roles, view.index, strict=True
+            )
+            if size > 1
+        ],
+        "zoom": {
+            "level": level,
+            "centre": [(span.start + span.stop) / 2 / size for span, size in spans],
+            "cell": [span.step / size for span, size in spans],
+        },
+    }
+
+
+def _grid(run: Run, layer: str, panel: Panel) -> dict[str, Any]:
+    kinds = cell_kinds(run, panel) if panel.subject.handle.layer == layer else None
+    return {
+        "shape": panel.view.grid_shape,
+        "rgba": panel.rgba().tobytes(),
+        "numbers": panel.numbers(),
+        "titles": list(panel.view.tile_titles(panel.labels)),
+        "kinds": None if kinds is None else kinds.tobytes(),
+        "tints": SOURCE_TINTS,
+        "margin": assumed_padding(run, layer, panel),
+    }
+
+
+def _bar(panel: Panel) -> dict[str, Any]:
+    if panel.is_picture:
+        (low, high), colours = panel.scale.picture_range, ["#000000", "#ffffff"]
+    else:
+        low, high, colours = panel.scale.bar()
+    return {"low": number(low), "high": number(high), "colours": colours}

@@ -1,0 +1,131 @@
+"""The list of faults, with the cause and the fixes of the one that is open."""
+
+from collections.abc import Callable
+from typing import Any
+
+from armviz.analysis.causes import Cause, cause_of
+from armviz.analysis.repairs import find_fixes
+from armviz.core.diagnostics import Diagnostic
+from armviz.core.edits import Fix
+from armviz.core.errors import UsageError
+from armviz.core.execution import Progress
+from armviz.core.network import Network
+from armviz.graph import diagnose
+from armviz.widgets.session import Pane, Session, action
+
+_MOST_LISTED = 200
+
+
+class ProblemsPane(Pane):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.cause: Cause | None = None
+        self._checked: tuple[Network, bool] | None = None
+        self._open: Diagnostic | None = None
+        self._asked_for: Diagnostic | None = None
+        self._fixes: list[Fix] | None = None
+
+    def refresh(self) -> None:
+        session = self.session
+        network = session.network
+        changed = self._checked != (network, session.checks_armnn)
+        if changed:
+            self._checked = network, session.checks_armnn
+            found = diagnose(network, "armnn" if session.checks_armnn else None)
+            session.diagnostics = sorted(found, key=lambda each: not each.is_error)
+        if session.selected not in network:
+            session.select(self._first_stop())
+        own = [found for found in session.diagnostics if found.layer == session.selected]
+        candidates = own or session.diagnostics
+        kept = (found for found in (self._asked_for, self._open) if found in candidates)
+        opened = next(kept, candidates[0] if candidates else None)
+        if changed or opened != self._open:
+            self._explain(opened)
+        self._show()
+
+    def _first_stop(self) -> str | None:
+        """The first error, or else the first layer that computes something."""
+        session = self.session
+        errors = (found.layer for found in session.diagnostics if found.is_error)
+        sites = session.network.sites
+        working = (
+            node.name
+            for node in session.network
+            if any(x.fact.value is None for x in sites[node.name].inputs)
+        )
+        last = [node.name for node in session.network][-1:]
+        return next(errors, None) or next(working, last[0] if last else None)
+
+    def _explain(self, opened: Diagnostic | None) -> None:
+        network = self.session.network
+        self._open, self._fixes = opened, None
+        self.cause = cause_of(network, opened) if opened else None
+        if opened is None:
+            self.session.worker.cancel("fixes")
+            return
+
+        def search(_: Progress) -> Callable[[], None]:
+            fixes = find_fixes(network, opened)
+            return lambda: self._offer(fixes)
+
+        self.session.worker.submit("fixes", search)
+
+    def _offer(self, fixes: list[Fix]) -> None:
+        self._fixes = fixes
+        self._show()
+
+    def _show(self) -> None:
+        found = self.session.diagnostics
+        opened = found.index(self._open) if self._open else 0
+        first = max(opened - _MOST_LISTED + 1, 0)
+        items = [
+            {
+                "position": position,
+                "error": each.is_error,
+                "code": each.code.value,
+                "message": each.message,
+            }
+            for position, each in enumerate(found[first : first + _MOST_LISTED], first)
+        ]
+        problems = {"items": items, "unlisted": len(found) - len(items), "open": opened}
+        self.session.surface.show(problems=problems | self._details())
+
+    def _details(self) -> dict[str, Any]:
+        cause, fixes = self.cause, self._fixes
+        operands = [
+            {
+                "name": x.name,
+                "sizes": None
+                if x.shape is None
+                else [str("?" if n is None else n) for n in x.shape],
+                "labels": list(x.labels),
+                "clashing": list(x.clashing),
+            }
+            for x in (cause.operands if cause else ())
+        ]
+        return {
+            "sentences": list(cause.sentences) if cause else [],
+            "operands": operands,
+            "fixes": fixes
+            and [{"title": f.title, "changesResults": f.changes_results} for f in fixes],
+        }
+
+    @action
+    def open_problem(self, position: int) -> None:
+        if found := self.session.diagnostics:
+            self._asked_for = found[position % len(found)]
+            self.session.select(self._asked_for.layer)
+
+    @action
+    def step_problem(self, by: int) -> None:
+        """Go to the next or previous problem, or to the open one if its layer is not selected."""
+        if self._open is not None:
+            by = by if self._open.layer == self.session.selected else 0
+            self.open_problem(self.session.diagnostics.index(self._open) + by)
+
+    @action
+    def apply_fix(self, title: str) -> None:
+        fix = next((fix for fix in self._fixes or () if fix.title == title), None)
+        if fix is None:
+            raise UsageError("The graph has changed since that fix was offered.")
+        self.session.graph.apply(fix)

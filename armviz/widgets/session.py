@@ -1,0 +1,93 @@
+"""What the explorer's panes share: the graph, the selection, and the way to the screen."""
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+from armviz.core.diagnostics import Diagnostic
+from armviz.core.errors import ArmvizError
+from armviz.core.execution import Progress, Run
+from armviz.core.network import Network
+from armviz.graph import Graph
+from armviz.widgets.history import History
+from armviz.widgets.surface import Surface
+from armviz.widgets.worker import Worker
+
+Method = TypeVar("Method", bound=Callable[..., None])
+
+# One lock for all explorers: two that show one graph call into each other.
+LOCK = threading.RLock()
+
+
+class Session:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.surface = Surface()
+        self.worker = Worker(self.guarded)
+        self.history = History(graph.snapshot())
+        self.opened_as = self.history.present
+        self.selected: str | None = None
+        self.tab = "values"
+        self.checks_armnn = False
+        self.diagnostics: list[Diagnostic] = []
+        self.drag: object = None
+        """Names the slider whose edit is under way, so that a drag is one step to undo."""
+        self.reveals = 0
+        """Counts the times that the graph should scroll to the selection."""
+        self._notices = 0
+
+    @property
+    def network(self) -> Network:
+        return self.history.present
+
+    def select(self, name: str | None) -> None:
+        self.selected = name
+        self.reveals += 1
+
+    def run(self, progress: Progress | None = None) -> Run:
+        return Run(self.network, progress=progress, improvise=True)
+
+    def notify(self, text: str) -> None:
+        self._notices += 1
+        self.surface.show(notice={"text": text, "number": self._notices})
+
+    def guarded(self, step: Callable[[], None]) -> None:
+        """Run a step as one update. Jupyter would hide what it raises, so that is shown."""
+        with LOCK, self.surface.hold_sync():
+            try:
+                step()
+            except ArmvizError as error:
+                self.notify(str(error))
+            except Exception as error:
+                logging.getLogger("armviz").exception("The explorer failed")
+                self.notify(f"armviz failed here, which is a bug: {error!r}")
+
+
+class Pane:
+    """One part of the explorer. The browser may call the methods marked `@action`."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    def refresh(self) -> None:
+        """Bring the part up to date with the session."""
+
+    def actions(self) -> dict[str, Callable[..., None]]:
+        members = vars(type(self)).items()
+        return {name: getattr(self, name) for name, m in members if hasattr(m, "refreshes_all")}
+
+
+def action(method: Method) -> Method:
+    """An action after which every pane refreshes."""
+    return _marked(method, refreshes_all=True)
+
+
+def local_action(method: Method) -> Method:
+    """An action that updates all that it changes itself."""
+    return _marked(method, refreshes_all=False)
+
+
+def _marked(method: Method, *, refreshes_all: bool) -> Method:
+    vars(method)["refreshes_all"] = refreshes_all
+    return method

@@ -1,0 +1,139 @@
+// Building elements. Text is only ever set as text, so a layer's name is never markup.
+
+/**
+ * @typedef {Node | string | null | undefined | false} Child
+ * @typedef {Record<string, any>} Attributes
+ * @typedef {object} Kernel The way to Python.
+ * @property {(action: string, args?: Attributes, buffers?: ArrayBuffer[]) => void} send
+ * @property {(action: string, args?: Attributes) => void} gesture Only the latest one counts.
+ */
+
+/**
+ * @template {Element} E
+ * @param {E} element
+ * @param {Attributes} attributes `onclick` and the like are listeners; false and null are left out.
+ * @param {Child[]} children
+ */
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+  }
+  put(element, ...children);
+  return element;
+}
+
+/** @param {Element} element @param {Child[]} children */
+export function put(element, ...children) {
+  element.replaceChildren(...children.filter((child) => child != null && child !== false));
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} K
+ * @param {K} tag @param {string} classes @param {Attributes} attributes @param {Child[]} children
+ */
+export function html(tag, classes = "", attributes = {}, ...children) {
+  return fill(document.createElement(tag), { class: classes || null, ...attributes }, children);
+}
+
+/**
+ * @template {keyof SVGElementTagNameMap} K
+ * @param {K} tag @param {string} classes @param {Attributes} attributes @param {Child[]} children
+ */
+export function svg(tag, classes = "", attributes = {}, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  return fill(element, { class: classes || null, ...attributes }, children);
+}
+
+/** @param {string} classes @param {Child[]} children */
+export const div = (classes, ...children) => html("div", classes, {}, ...children);
+
+/** @param {string} classes @param {Child[]} children */
+export const span = (classes, ...children) => html("span", classes, {}, ...children);
+
+/** @param {string} classes @param {Child} label @param {() => void} onclick @param {string} [title] */
+export function button(classes, label, onclick, title) {
+  return html("button", classes, { type: "button", onclick, title, "aria-label": title }, label);
+}
+
+/** @param {string} label @param {boolean} checked @param {(on: boolean) => void} onChange */
+export function checkbox(label, checked, onChange, title = "") {
+  const box = html("input", "", { type: "checkbox", checked, onchange: () => onChange(box.checked) });
+  return html("label", "armviz-check", { title: title || null }, box, label);
+}
+
+/**
+ * @param {string} title
+ * @param {(string | [value: string, label: string])[]} options
+ * @param {string} chosen
+ * @param {(value: string) => void} onChange
+ */
+export function dropdown(title, options, chosen, onChange) {
+  const items = options
+    .map((option) => (typeof option === "string" ? [option, option] : option))
+    .map(([value, label]) => html("option", "", { value, selected: value === chosen }, label));
+  const menu = html("select", "", { title, "aria-label": title }, ...items);
+  menu.addEventListener("change", () => onChange(menu.value));
+  return menu;
+}
+
+/** A link that selects a layer. @param {Kernel} kernel @param {string} layer */
+export function layerLink(kernel, layer) {
+  return html("button", "armviz-link", { title: layer, onclick: () => kernel.send("select", { layer }) }, layer);
+}
+
+/** @param {string[]} colours @param {string} low @param {string} high */
+export function colourBar(colours, low, high) {
+  const bar = span("armviz-gradient");
+  bar.style.background = `linear-gradient(to right, ${colours.join(",")})`;
+  return div("armviz-colour-bar", low, bar, high);
+}
+
+/** The theme's current value of `--armviz-<name>`. @param {Element} element @param {string} name */
+export function themeColour(element, name) {
+  return getComputedStyle(element).getPropertyValue(`--armviz-${name}`).trim();
+}
+
+/** Sizes a canvas for the screen's density and clears it. @param {HTMLCanvasElement} canvas */
+export function freshContext(canvas, width = 0, height = 0) {
+  const ratio = devicePixelRatio;
+  canvas.width = Math.round(width * ratio);
+  canvas.height = Math.round(height * ratio);
+  canvas.style.width = `${width}px`;
+  canvas.style.height = `${height}px`;
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.scale(ratio, ratio);
+  return context;
+}
+
+/** @param {DataView} view */
+export const bytesOf = (view) => new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
+
+/** @param {number} value @param {number} low @param {number} high */
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+/**
+ * Follows a drag that began with `start`, in pixels from there. A press that barely moves is a click.
+ * @param {PointerEvent} start
+ * @param {(dx: number, dy: number, event: PointerEvent) => void} onMove
+ * @param {(event: PointerEvent, dragged: boolean) => void} [onEnd]
+ */
+export function followDrag(start, onMove, onEnd) {
+  const listening = new AbortController();
+  const options = { signal: listening.signal };
+  let dragged = false;
+  /** @param {PointerEvent} event */
+  const move = (event) => {
+    const [dx, dy] = [event.clientX - start.clientX, event.clientY - start.clientY];
+    dragged ||= Math.hypot(dx, dy) > 3;
+    if (dragged) onMove(dx, dy, event);
+  };
+  /** @param {PointerEvent} event */
+  const end = (event) => {
+    listening.abort();
+    onEnd?.(event, dragged);
+  };
+  addEventListener("pointermove", move, options);
+  addEventListener("pointerup", end, options);
+  addEventListener("pointercancel", end, options);
+}

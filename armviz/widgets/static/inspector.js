@@ -1,0 +1,124 @@
+// The selected layer's heading, its shape arithmetic, and the tabs below them.
+
+import { button, div, html, put, span } from "./dom.js";
+
+/**
+ * @typedef {object} Part
+ * @property {string} words
+ * @property {string} number
+ * @property {string | null} field
+ * @property {number[]} index
+ * @property {string | null} slot
+ * @property {number | null} axis
+ * @typedef {{label: string, result: string, parts: Part[]}} Formula
+ * @typedef {object} InspectorState
+ * @property {string} layer
+ * @property {string} title
+ * @property {string} colour
+ * @property {string} explanation
+ * @property {string[]} facts
+ * @property {{slot: string, sizes: string[]}[]} inputs
+ * @property {string[]} outputs
+ * @property {Formula[]} formulas
+ * @property {string} tab
+ * @property {import("./connections.js").ConnectionsState | null} connections
+ */
+
+const TABS = { values: "Values", numbers: "Numbers", connections: "Connections", table: "Table" };
+
+export class Inspector {
+  #kernel;
+  #bodies;
+  #layer = "";
+  #kind = span("armviz-kind");
+  #name = html("input", "armviz-name", { "aria-label": "Layer name", title: "Rename", spellcheck: "false" });
+  #about = html("div", "armviz-about", { hidden: true });
+  #inputs = span("");
+  #output = span("armviz-output-shape");
+  #formulas = div("armviz-formulas");
+  shapes = div("armviz-shapes", div("armviz-shape-line", this.#inputs, this.#output), this.#formulas);
+  tabBar = div("armviz-tabs");
+
+  /** @param {import("./dom.js").Kernel} kernel @param {Record<string, HTMLElement>} bodies By tab. */
+  constructor(kernel, bodies) {
+    this.#kernel = kernel;
+    this.#bodies = bodies;
+    this.#name.addEventListener("change", () => {
+      kernel.send("rename", { layer: this.#layer, name: this.#name.value });
+      this.#name.value = this.#layer;
+    });
+    const explain = () => void (this.#about.hidden = !this.#about.hidden);
+    this.heading = div(
+      "armviz-layer-heading",
+      div(
+        "",
+        this.#kind,
+        this.#name,
+        button("armviz-link", "What is it?", explain),
+        button("armviz-icon", "✕", () => kernel.send("remove", { layer: this.#layer }), "Delete the layer"),
+      ),
+      this.#about,
+    );
+    const tabs = Object.entries(TABS).map(([tab, label]) =>
+      html("button", "", { role: "tab", "data-tab": tab, onclick: () => kernel.send("open_tab", { tab }) }, label),
+    );
+    put(this.tabBar, ...tabs, span("armviz-spacer"));
+    this.details = div("armviz-details", this.tabBar, ...Object.values(bodies));
+  }
+
+  /** @param {InspectorState | null} state */
+  show(state) {
+    for (const part of [this.heading, this.shapes, this.details]) part.hidden = !state;
+    if (!state) return;
+    if (state.layer !== this.#layer) this.#name.value = this.#layer = state.layer;
+    this.#kind.textContent = state.title;
+    this.#kind.style.background = state.colour;
+    put(this.#about, state.explanation, ...state.facts.map((fact) => div("armviz-muted", fact)));
+    put(this.#inputs, ...state.inputs.flatMap(inputShape), state.inputs.length > 0 && span("armviz-muted", " → "));
+    this.#output.textContent = state.outputs.join(", ");
+    put(this.#formulas, ...state.formulas.map((formula) => this.#formula(formula)));
+    for (const [tab, body] of Object.entries(this.#bodies)) body.hidden = tab !== state.tab;
+    this.details.dataset.tab = state.tab;
+    for (const tab of this.tabBar.querySelectorAll("[data-tab]")) {
+      tab.setAttribute("aria-selected", String(tab.getAttribute("data-tab") === state.tab));
+    }
+  }
+
+  /** @param {Formula} formula */
+  #formula({ label, result, parts }) {
+    /** @param {"words" | "number"} form */
+    const side = (form) => [" = ", ...parts.map((part) => this.#term(part, part[form]))];
+    const named = parts.some((part) => part.words !== part.number);
+    return div(
+      "armviz-formula",
+      html("b", "", {}, label),
+      ...(named ? side("words") : []),
+      ...(parts.length > 1 ? side("number") : []),
+      " = ",
+      html("b", "", {}, result),
+    );
+  }
+
+  /** Pointing at a term lights the control or the input axis that it reads. @param {Part} part @param {string} text */
+  #term({ field, index, slot, axis }, text) {
+    if (field === null && axis === null) return text;
+    /** @param {boolean} on */
+    const light = (on) => {
+      const root = this.shapes.closest(".armviz-explorer");
+      const control = field === null ? null : root?.querySelector(`.armviz-field-${CSS.escape(field)}`);
+      const entry = control?.querySelector(`.armviz-entry${index.map((at) => `-${at}`).join("")}`);
+      const size = root?.querySelector(`[data-slot="${CSS.escape(slot ?? "")}"][data-axis="${axis}"]`);
+      (entry ?? control ?? size)?.classList.toggle("armviz-lit", on);
+    };
+    return html("span", "armviz-term", { onpointerenter: () => light(true), onpointerleave: () => light(false) }, text);
+  }
+}
+
+/** @param {{slot: string, sizes: string[]}} input @param {number} position */
+function inputShape({ slot, sizes }, position) {
+  const parts = sizes.flatMap((size, axis) => [
+    axis > 0 && "×",
+    html("span", "", { "data-slot": slot, "data-axis": axis }, size),
+  ]);
+  return [position > 0 && ", ", ...parts];
+}

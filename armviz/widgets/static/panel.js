@@ -1,0 +1,191 @@
+// One tensor in the Values tab: its caption, grid, colour bar and axis controls.
+
+import { button, clamp, colourBar, div, dropdown, followDrag, html, put, span } from "./dom.js";
+import { GridPainter } from "./grid.js";
+
+/**
+ * @typedef {import("./grid.js").Cell} Cell
+ * @typedef {{label: string, size: number, role: string, index: number}} Axis
+ * @typedef {object} PanelState
+ * @property {string} caption
+ * @property {string} name
+ * @property {string} info
+ * @property {string | null} tint
+ * @property {string} note
+ * @property {import("./grid.js").Grid | null} grid Null if there is no value; `note` says why.
+ * @property {Axis[]} axes
+ * @property {number} rank
+ * @property {{colours: string[], low: string, high: string} | null} bar
+ * @property {{level: number, centre: [number, number], cell: [number, number]}} zoom
+ *   `cell` is one cell's share of the tensor's rows and columns.
+ */
+
+const ROLE_NAMES = { Rows: "rows", Columns: "columns", All: "all", One: "one", RGB: "RGB" };
+/** @type {Record<string, [number, number]>} */
+const STEPS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+
+export class TensorPanel {
+  /** @type {GridPainter | null} */
+  #painter = null;
+  /** @type {import("./grid.js").Highlight} */
+  #highlight = {};
+  /** @type {Cell | null} */
+  #cursor = null;
+  #controlsFor = "";
+  #kernel;
+  #caption = div("armviz-caption");
+  #canvas = html("canvas", "", { tabindex: 0 });
+  #reason = div("armviz-reason");
+  #zoomButtons = div(
+    "armviz-zoom",
+    button("", "+", () => this.#zoom(1), "Zoom in on the tensor (double-click)"),
+    button("", "−", () => this.#zoom(-1), "Zoom out of the tensor"),
+  );
+  #stage = div("armviz-grid", this.#canvas, this.#reason, this.#zoomButtons);
+  #footer = div("armviz-footer");
+  #axes = div("armviz-axes");
+  #resizing = new ResizeObserver(() => this.repaint());
+  element = div("armviz-tensor", this.#caption, this.#stage, this.#footer, this.#axes);
+
+  /** @param {import("./dom.js").Kernel} kernel @param {PanelState} state */
+  constructor(kernel, state) {
+    this.#kernel = kernel;
+    this.state = state;
+    const canvas = this.#canvas;
+    canvas.addEventListener("pointermove", (event) => event.buttons || this.pointAt(this.#cellAt(event)));
+    canvas.addEventListener("pointerleave", () => this.pointAt(null));
+    canvas.addEventListener("pointerdown", (event) => this.#press(event));
+    canvas.addEventListener("dblclick", (event) => this.#zoom(1, this.#cellAt(event)));
+    canvas.addEventListener("keydown", (event) => this.#key(event));
+    canvas.addEventListener("wheel", (event) => {
+      if (!event.ctrlKey && !event.metaKey) return;
+      event.preventDefault();
+      this.#zoom(event.deltaY < 0 ? 1 : -1, event.deltaY < 0 ? this.#cellAt(event) : null);
+    });
+    this.#resizing.observe(this.#stage);
+  }
+
+  dispose() {
+    this.#resizing.disconnect();
+    this.element.remove();
+  }
+
+  /** @param {PanelState} state */
+  show(state) {
+    this.state = state;
+    const { caption, name, info, tint, note, grid, bar } = state;
+    const title = html("b", "", {}, caption);
+    title.style.borderBottom = tint ? `3px solid ${tint}` : "";
+    put(this.#caption, div("", title, span("armviz-muted", name)), html("div", "", { title: info }, info));
+    this.element.dataset.caption = caption;
+    this.#canvas.setAttribute("aria-label", `${caption}, ${info}. Arrow keys walk its cells.`);
+    this.#canvas.hidden = !grid;
+    this.#zoomButtons.hidden = !grid || (state.zoom.level === 0 && Math.max(grid.shape[1], grid.shape[2]) <= 6);
+    this.#reason.textContent = grid ? "" : note;
+    put(this.#footer, bar && colourBar(bar.colours, bar.low, bar.high), grid && span("armviz-muted", note));
+    this.#showAxes(state.axes, state.rank);
+    this.#highlight = {};
+  }
+
+  /** @param {import("./grid.js").Highlight} highlight */
+  light(highlight) {
+    this.#highlight = highlight;
+    this.#painter?.paint(this.#canvas, highlight);
+    this.element.dataset.lit = JSON.stringify(highlight.reads?.map((read) => read.slice(0, 3)) ?? []);
+  }
+
+  repaint() {
+    const { clientWidth, clientHeight } = this.#stage;
+    const { grid } = this.state;
+    const painter = grid && clientWidth > 8 && clientHeight > 8 ? new GridPainter(grid, clientWidth, clientHeight) : null;
+    this.#painter = painter;
+    this.light(this.#highlight);
+    if (painter) this.#canvas.dataset.geometry = JSON.stringify([...painter.corner([0, 0, 0]), painter.cellSize]);
+  }
+
+  /** @param {Cell | null} cell */
+  pointAt(cell) {
+    if (String(cell) === String(this.#cursor)) return;
+    this.#cursor = cell;
+    this.#kernel.gesture("point_at", { caption: this.state.caption, cell });
+  }
+
+  /** Rebuilt only when they differ, so that a slider survives its own drag. @param {Axis[]} axes @param {number} rank */
+  #showAxes(axes, rank) {
+    const key = JSON.stringify([rank, axes.map(({ label, size, role }) => [label, size, role])]);
+    if (key !== this.#controlsFor) put(this.#axes, ...axes.map((axis) => this.#axisControl(axis, rank)));
+    this.#controlsFor = key;
+    axes.forEach(({ index }, position) => {
+      const slider = this.#axes.children[position].querySelector("input");
+      if (slider && !slider.matches(":active, :focus")) slider.value = String(index);
+      slider?.nextElementSibling?.replaceChildren(String(index));
+    });
+  }
+
+  /** @param {Axis} axis @param {number} rank */
+  #axisControl({ label, size, role }, rank) {
+    const name = /\d/.test(label) ? `axis ${label}` : label;
+    const roles = Object.entries(ROLE_NAMES).filter(([each]) => each !== "RGB" || size === 3);
+    const slider = html("input", "", { type: "range", max: size - 1, "aria-label": `Position on ${name}` });
+    slider.addEventListener("input", () => this.#kernel.gesture("set_index", { label, rank, index: slider.valueAsNumber }));
+    return div(
+      `armviz-axis armviz-role-${role.toLowerCase()}`,
+      html("b", "", {}, name),
+      dropdown(`How to show ${name}`, roles, role, (chosen) => this.#kernel.send("set_role", { label, rank, role: chosen })),
+      ...(role === "One" ? [slider, span("")] : []),
+    );
+  }
+
+  /** @param {MouseEvent} event */
+  #cellAt(event) {
+    const box = this.#canvas.getBoundingClientRect();
+    return this.#painter?.cellAt(event.clientX - box.left, event.clientY - box.top) ?? null;
+  }
+
+  /** A click pins a cell; a drag pans a zoomed tensor. @param {PointerEvent} start */
+  #press(start) {
+    const { caption, zoom } = this.state;
+    const size = this.#painter?.cellSize;
+    if (!size) return;
+    followDrag(
+      start,
+      (dx, dy) => {
+        const moved = [dy / size.height, dx / size.width];
+        const centre = zoom.centre.map((at, axis) => at - moved[axis] * zoom.cell[axis]);
+        if (zoom.level > 0) this.#kernel.gesture("zoom_tensor", { caption, level: zoom.level, centre });
+      },
+      (event, dragged) => dragged || this.#kernel.send("pin_cell", { caption, cell: this.#cellAt(event) }),
+    );
+  }
+
+  /** @param {number} by @param {Cell | null} towards */
+  #zoom(by, towards = this.#cursor) {
+    const { caption, zoom, grid } = this.state;
+    if (!grid) return;
+    const offsets = [1, 2].map((axis) => (towards ? towards[axis] + 0.5 - grid.shape[axis] / 2 : 0));
+    const centre = zoom.centre.map((at, axis) => at + offsets[axis] * zoom.cell[axis]);
+    this.#cursor = null;
+    this.#kernel.gesture("zoom_tensor", { caption, level: zoom.level + by, centre });
+  }
+
+  /** @param {KeyboardEvent} event */
+  #key(event) {
+    const { grid, caption } = this.state;
+    const step = STEPS[event.key];
+    if (!grid) return;
+    if (step) this.pointAt(this.#cursor ? stepped(this.#cursor, step, grid.shape) : [0, 0, 0]);
+    else if (event.key === "Enter") this.#kernel.send("pin_cell", { caption, cell: this.#cursor });
+    else if (event.key === "+" || event.key === "-") this.#zoom(event.key === "+" ? 1 : -1);
+    else return;
+    event.preventDefault();
+  }
+}
+
+/**
+ * One step from a cell. Stepping past the side of a tile enters the next.
+ * @param {Cell} cell @param {[number, number]} step @param {Cell} shape @returns {Cell}
+ */
+function stepped([tile, row, column], [down, right], [tiles, rows, columns]) {
+  const along = clamp(tile * columns + column + right, 0, tiles * columns - 1);
+  return [Math.floor(along / columns), clamp(row + down, 0, rows - 1), along % columns];
+}

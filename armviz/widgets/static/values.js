@@ -1,0 +1,97 @@
+// The Values tab: the layer's tensors side by side, and the arithmetic of the cell pointed at.
+
+import { button, checkbox, div, put, span } from "./dom.js";
+import { TensorPanel } from "./panel.js";
+
+/**
+ * @typedef {object} ValuesState
+ * @property {import("./panel.js").PanelState[]} panels
+ * @property {boolean | null} stored Null if no tensor is quantized.
+ * @property {number} serial
+ * @typedef {object} TraceState
+ * @property {number} serial Of the values that it lights.
+ * @property {string[]} lines
+ * @property {Record<string, import("./grid.js").Highlight>} highlights By caption.
+ */
+
+const PLAY_INTERVAL = 450;
+
+export class Values {
+  /** @type {TensorPanel[]} */
+  #panels = [];
+  #serial = -1;
+  #playing = 0;
+  #kernel;
+  #row = div("armviz-tensors");
+  #working = div("armviz-working");
+  #play = button("armviz-outlined", "▶ Play", () => this.#togglePlay(), "Step through the output's cells");
+  #stored = span("");
+  #progress = span("armviz-progress");
+  tools = div("armviz-value-tools", this.#progress, this.#stored, this.#play);
+  element = div("armviz-values", this.#row, this.#working);
+
+  /** @param {import("./dom.js").Kernel} kernel */
+  constructor(kernel) {
+    this.#kernel = kernel;
+  }
+
+  /** @param {ValuesState} state */
+  show({ panels, stored, serial }) {
+    this.#serial = serial;
+    for (const spare of this.#panels.splice(panels.length)) spare.dispose();
+    panels.forEach((state, position) => {
+      this.#panels[position] ??= new TensorPanel(this.#kernel, state);
+      const panel = this.#panels[position];
+      if (!panel.element.parentNode) this.#row.append(panel.element);
+      panel.show(state);
+    });
+    const toggle = (/** @type {boolean} */ on) => this.#kernel.send("show_stored", { on });
+    put(this.#stored, stored !== null && checkbox("stored values", stored, toggle));
+    this.repaint();
+  }
+
+  /** @param {string | null} progress What is being computed, while the values shown are stale. */
+  showPending(progress) {
+    this.element.classList.toggle("armviz-is-pending", progress !== null);
+    this.#progress.textContent = progress;
+  }
+
+  /** @param {TraceState | null} trace */
+  showTrace(trace) {
+    const current = trace?.serial === this.#serial ? trace : null;
+    for (const panel of this.#panels) panel.light(current?.highlights[panel.state.caption] ?? {});
+    const hint = div("armviz-muted", "Point at a cell to trace it. Click to keep it.");
+    put(this.#working, ...(current?.lines.map((line) => div("", line)) ?? [hint]));
+    this.#working.title = current?.lines.join("\n") ?? "";
+  }
+
+  repaint() {
+    for (const panel of this.#panels) panel.repaint();
+  }
+
+  stop() {
+    clearInterval(this.#playing);
+    this.#playing = 0;
+    this.#play.textContent = "▶ Play";
+  }
+
+  dispose() {
+    this.stop();
+    for (const panel of this.#panels) panel.dispose();
+  }
+
+  #togglePlay() {
+    if (this.#playing) return this.stop();
+    let offset = 0;
+    const advance = () => {
+      const output = this.#panels.find((panel) => panel.state.caption.startsWith("output"));
+      if (!output?.state.grid) return this.stop();
+      const [tiles, rows, columns] = output.state.grid.shape;
+      const line = Math.floor(offset / columns);
+      output.pointAt([Math.floor(line / rows) % tiles, line % rows, offset++ % columns]);
+    };
+    this.#playing = window.setInterval(advance, PLAY_INTERVAL);
+    this.#play.textContent = "■ Stop";
+    advance();
+  }
+}

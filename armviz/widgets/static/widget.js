@@ -1,0 +1,136 @@
+// The entry point: builds the parts and hands each its state. Python decides; these only draw.
+
+import { Connections } from "./connections.js";
+import { bytesOf, html } from "./dom.js";
+import { GraphGestures } from "./gestures.js";
+import { GraphView } from "./graph.js";
+import { Inspector } from "./inspector.js";
+import { Numbers } from "./numbers.js";
+import { Palette } from "./palette.js";
+import { Problems } from "./problems.js";
+import { MeasureTable } from "./table.js";
+import { Toolbar } from "./toolbar.js";
+import { Values } from "./values.js";
+
+/** @typedef {import("@anywidget/types").AnyModel<Record<string, any>>} Model */
+
+const NOTICE_TIME = 9000;
+
+/** @param {Model} model @returns {import("./dom.js").Kernel} */
+function kernelOf(model) {
+  return {
+    send: (action, args = {}, buffers = []) => model.send({ action, ...args }, undefined, buffers),
+    gesture(action, args = {}) {
+      model.set("gesture", { action, ...args, nonce: Math.random() });
+      model.save_changes();
+    },
+  };
+}
+
+/** @param {string} name @param {DataView} content */
+function download(name, content) {
+  const href = URL.createObjectURL(new Blob([bytesOf(content).slice()]));
+  html("a", "", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** @param {KeyboardEvent} event @param {import("./dom.js").Kernel} kernel */
+function undoKeys(event, kernel) {
+  const typing = event.target instanceof HTMLInputElement;
+  if (typing || !(event.ctrlKey || event.metaKey) || event.key.toLowerCase() !== "z") return;
+  event.preventDefault();
+  kernel.send(event.shiftKey ? "redo" : "undo");
+}
+
+/** @type {import("@anywidget/types").Render<Record<string, any>>} */
+function render({ model, el }) {
+  const kernel = kernelOf(model);
+  const viewId = String(Math.random());
+  const graph = new GraphView();
+  const palette = new Palette(kernel, (kind) => {
+    kernel.send("add_layer", { kind, ...gestures.edgeEnd });
+    graph.element.focus({ preventScroll: true });
+  });
+  const gestures = new GraphGestures(graph, kernel, () => palette.menu.open());
+  const toolbar = new Toolbar(kernel, palette.menu, viewId);
+  const tabs = {
+    values: new Values(kernel),
+    numbers: new Numbers(kernel),
+    connections: new Connections(kernel),
+    table: new MeasureTable(kernel),
+  };
+  const bodies = Object.fromEntries(Object.entries(tabs).map(([tab, view]) => [tab, view.element]));
+  const inspector = new Inspector(kernel, bodies);
+  inspector.tabBar.append(tabs.values.tools);
+  const problems = new Problems(kernel);
+  const notice = html("div", "armviz-notice", { role: "alert", hidden: true, onclick: () => (notice.hidden = true) });
+
+  /** @type {Record<string, (state: any) => void>} In the order in which they depend on each other. */
+  const parts = {
+    scene: (text) => graph.setScene(JSON.parse(text)),
+    patch(text) {
+      const patch = text && JSON.parse(text);
+      if (!patch) return;
+      if (patch.version !== graph.scene.version + 1) return kernel.send("resync");
+      graph.scene.version = patch.version;
+      graph.patch(patch.cards);
+    },
+    marks: (state) => graph.setMarks(state),
+    overlay(text) {
+      const state = text && JSON.parse(text);
+      graph.setOverlay(state);
+      tabs.table.show(state);
+    },
+    toolbar: (state) => toolbar.show(state),
+    palette: (entries) => palette.show(entries ?? []),
+    problems: (state) => problems.show(state),
+    inspector(state) {
+      inspector.show(state);
+      if (state?.connections) tabs.connections.show(state.layer, state.connections);
+    },
+    values: (state) => state && tabs.values.show(state),
+    pending: (text) => tabs.values.showPending(text),
+    trace: (state) => tabs.values.showTrace(state),
+    numbers: (state) => tabs.numbers.show(state),
+  };
+
+  // One update from Python changes several traits. They are drawn together, in the order above.
+  const changed = new Set(Object.keys(parts));
+  const draw = () => {
+    for (const [name, show] of Object.entries(parts)) if (changed.delete(name)) show(model.get(name));
+  };
+  for (const name of Object.keys(parts)) {
+    model.on(`change:${name}`, () => {
+      changed.add(name);
+      queueMicrotask(draw);
+    });
+  }
+  let noticeTimer = 0;
+  model.on("change:notice", () => {
+    Object.assign(notice, { textContent: model.get("notice").text, hidden: false });
+    clearTimeout(noticeTimer);
+    noticeTimer = window.setTimeout(() => (notice.hidden = true), NOTICE_TIME);
+  });
+  model.on("msg:custom", (message, buffers) => message.view === viewId && download(message.download, buffers[0]));
+
+  el.dataset.lmSuppressShortcuts = "true"; // Or JupyterLab takes the keys: "a" would insert a cell.
+  el.addEventListener("keydown", (event) => undoKeys(event, kernel));
+  el.append(toolbar.element, graph.element, inspector.heading, inspector.shapes, inspector.details);
+  el.append(problems.element, notice);
+  draw();
+
+  const resizing = new ResizeObserver(() => graph.resize());
+  resizing.observe(graph.element);
+  const theming = new MutationObserver(() => {
+    graph.repaint();
+    tabs.values.repaint();
+  });
+  theming.observe(document.body, { attributeFilter: ["data-jp-theme-name", "data-jp-theme-light"] });
+  return () => {
+    resizing.disconnect();
+    theming.disconnect();
+    tabs.values.dispose();
+  };
+}
+
+export default { render };

@@ -1,0 +1,51 @@
+"""The one anywidget that draws all of the explorer but its form."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import traitlets
+
+_STATIC = Path(__file__).with_name("static")
+_LOCAL_IMPORT = re.compile(r'^import \{[^}]*\} from "\./[\w-]+\.js";$', re.MULTILINE)
+
+
+def _joined(suffix: str) -> str:
+    """anywidget loads one module from a blob, where relative imports fail, so ours are joined."""
+    sources = (path.read_text("utf-8") for path in sorted(_STATIC.glob(f"*{suffix}")))
+    return "\n".join(_LOCAL_IMPORT.sub("", source) for source in sources)
+
+
+def _part(**metadata: Any) -> Any:
+    return traitlets.Any(None, allow_none=True).tag(sync=True, **metadata)
+
+
+class Surface(anywidget.AnyWidget):
+    """Each trait is the whole state of one part, so a reloaded page finds all that it needs."""
+
+    _esm = _joined(".js")
+    _css = _joined(".css")
+
+    scene = _part()
+    patch = _part()
+    marks = _part()
+    overlay = _part()
+    toolbar = _part()
+    palette = _part()
+    inspector = _part()
+    values = _part()
+    pending = _part()
+    trace = _part()
+    numbers = _part()
+    problems = _part()
+    notice = _part()
+
+    gesture = _part(echo_update=False)
+    """From the browser: a hover or drag. As a trait, the latest wins when the kernel is busy."""
+
+    def show(self, **parts: Any) -> None:
+        """Send the parts that changed, in one message."""
+        with self.hold_sync():
+            for name, state in parts.items():
+                setattr(self, name, state)

@@ -1,0 +1,222 @@
+"""The Values tab: the tensors around the selected layer, and the tracing of their cells."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from armviz.analysis.tracing import trace
+from armviz.core.boundary import Input
+from armviz.core.execution import Progress, Run
+from armviz.core.network import Network
+from armviz.core.node import Handle
+from armviz.core.site import Site
+from armviz.core.text import counted
+from armviz.view.highlights import Highlight, Traced, trace_cell
+from armviz.view.panels import Choices, Missing, Panel, Subject, make_panels, subjects_of
+from armviz.view.slices import Index, Role, Zoom
+from armviz.widgets.panel_data import panel_data
+from armviz.widgets.session import LOCK, Pane, Session, local_action
+
+_QUICK_LAYERS, _QUICK_WORK = 24, 250_000
+"""Values that take less than this go out with the edit; others follow it."""
+_REPORT_INTERVAL = 0.2
+_FIELD = "receptive field"
+
+
+@dataclass(frozen=True)
+class _Shown:
+    run: Run
+    layer: str
+    panels: list[Panel]
+
+    def panel(self, caption: str) -> Panel | None:
+        return next((panel for panel in self.panels if panel.subject.caption == caption), None)
+
+
+class ValuesPane(Pane):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._choices = Choices()
+        self._wanted: tuple[Network, str] | None = None
+        self._shown: _Shown | None = None
+        self._serial = 0
+        self._pinned: tuple[str, Index] | None = None
+        self._pinned_trace: Traced | None = None
+
+    def refresh(self) -> None:
+        session = self.session
+        if session.selected is None or session.tab != "values":
+            self._wanted = None
+            session.worker.cancel("values")
+        elif self._wanted != (session.network, session.selected):
+            if self._shown and self._shown.layer != session.selected:
+                self._forget_layer()
+            self._wanted = session.network, session.selected
+            self._update()
+
+    def _forget_layer(self) -> None:
+        """Channels stay as chosen, for browsing feature maps; all else belongs to one layer."""
+        choices, self._pinned = self._choices, None
+        choices.zoom.clear()
+        choices.roles = {
+            key: role
+            for key, role in choices.roles.items()
+            if key[0].isalpha() and role in (Role.All, Role.One)
+        }
+        choices.index = {key: at for key, at in choices.index.items() if key[0].isalpha()}
+
+    def _update(self) -> None:
+        if self._wanted is None:
+            return
+        session, (network, name) = self.session, self._wanted
+        subjects = self._field_subjects(network, name) + subjects_of(network, name)
+        choices, pinned = self._choices.copy(), self._pinned
+
+        def job(progress: Progress | None) -> Callable[[], None]:
+            run = Run(network, progress=progress and self._reporting(progress), improvise=True)
+            one_scale = not network.site(name).layer.changes_range()
+            made = make_panels(run, subjects, choices, one_scale=one_scale)
+            panels = [panel for panel in made if isinstance(panel, Panel)]
+            shown = _Shown(Run(network, improvise=True), name, panels)
+            data = [panel_data(run, name, panel, choices) for panel in made]
+            traced = _pinned_trace(shown, pinned)
+            return lambda: self._show(shown, data, traced)
+
+        if _is_quick(session.run(), subjects):
+            session.worker.cancel("values")
+            job(None)()
+            return
+        if self._shown is None or self._shown.layer != name:
+            run = session.run()
+            waiting = (Missing(s, network.info(s.handle), "Computing…") for s in subjects)
+            data = [panel_data(run, name, panel, choices) for panel in waiting]
+            self._show(_Shown(run, name, []), data, None)
+        session.surface.show(pending="Computing…")
+        session.worker.submit("values", job)
+
+    def _reporting(self, check: Progress) -> Progress:
+        due = time.monotonic() + _REPORT_INTERVAL
+
+        def report(done: int, total: int) -> None:
+            nonlocal due
+            check(done, total)
+            if time.monotonic() > due:
+                due = time.monotonic() + _REPORT_INTERVAL
+                with LOCK:
+                    check(done, total)
+                    self.session.surface.show(pending=f"Computing layer {done + 1} of {total}…")
+
+        return report
+
+    def _field_subjects(self, network: Network, name: str) -> list[Subject]:
+        """A pinned output cell brings in the graph's input, unless the layer reads that itself."""
+        if self._pinned is None or not self._pinned[0].startswith("output"):
+            return []
+        inputs = [n for n in network.ancestors(name) if isinstance(network[n].layer, Input)]
+        if not inputs:
+            return []
+        largest = max(network.in_order(inputs), key=lambda n: network.info(Handle(n)).size or 0)
+        is_at_hand = largest == name or largest in network.producers(name)
+        return [] if is_at_hand else [Subject(_FIELD, Handle(largest), is_data=False)]
+
+    def _show(self, shown: _Shown, data: list[dict[str, Any]], traced: Traced | None) -> None:
+        self._shown, self._pinned_trace = shown, traced
+        self._serial += 1
+        quantized = any(panel.tensor.info.is_quantized for panel in shown.panels)
+        stored = self._choices.stored if quantized else None
+        values = {"panels": data, "stored": stored, "serial": self._serial}
+        self.session.surface.show(values=values, pending=None)
+        self._show_trace(traced)
+
+    def _show_trace(self, traced: Traced | None) -> None:
+        trace = traced and {
+            "serial": self._serial,
+            "lines": traced.lines,
+            "highlights": {
+                caption: vars(each) | {"lit": None if each.lit is None else each.lit.tobytes()}
+                for caption, each in traced.highlights.items()
+            },
+        }
+        self.session.surface.show(trace=trace)
+
+    def _element(self, caption: str, cell: Sequence[int] | None) -> tuple[Panel, Index] | None:
+        panel = self._shown and self._shown.panel(caption)
+        index = panel.view.index_at((cell[0], cell[1], cell[2])) if panel and cell else None
+        return (panel, index) if panel and index is not None else None
+
+    @local_action
+    def point_at(self, caption: str, cell: Sequence[int] | None) -> None:
+        element, shown = self._element(caption, cell), self._shown
+        is_pinned = element and self._pinned == (caption, element[1])
+        if element is None or shown is None or is_pinned:
+            self._show_trace(self._pinned_trace)
+        else:
+            self._show_trace(trace_cell(shown.run, shown.layer, shown.panels, *element))
+
+    @local_action
+    def pin_cell(self, caption: str, cell: Sequence[int] | None) -> None:
+        element = self._element(caption, cell)
+        pinned = (caption, element[1]) if element and caption != _FIELD else None
+        self._pinned = None if pinned == self._pinned else pinned
+        self._update()
+
+    @local_action
+    def set_role(self, label: str, rank: int, role: str) -> None:
+        self._choices.roles.pop((label, rank), None)  # The latest choice is applied last.
+        self._choices.roles[label, rank] = Role(role)
+        self._update()
+
+    @local_action
+    def set_index(self, label: str, rank: int, index: int) -> None:
+        self._choices.index[label, rank] = index
+        self._update()
+
+    @local_action
+    def zoom_tensor(self, caption: str, level: int, centre: Sequence[float]) -> None:
+        if panel := self._shown and self._shown.panel(caption):
+            deepest = max(max(panel.view.height, panel.view.width) // 3, 1).bit_length() - 1
+            self._choices.zoom[caption] = Zoom(min(max(level, 0), deepest), (centre[0], centre[1]))
+            self._update()
+
+    @local_action
+    def show_stored(self, on: bool) -> None:
+        self._choices.stored = on
+        self._update()
+
+
+def _is_quick(run: Run, subjects: list[Subject]) -> bool:
+    sites = run.network.sites
+    names = {subject.handle.layer for subject in subjects}
+    pending = run.pending(names)
+    if len(pending) > _QUICK_LAYERS or any(subject.caption == _FIELD for subject in subjects):
+        return False
+    if any(sites[name].errors for name in pending):  # What comes after a fault costs nothing.
+        blocked = run.network.descendants(*(name for name in pending if sites[name].errors))
+        pending = [name for name in pending if name not in blocked]
+    return sum(_work(sites[name]) for name in pending) < _QUICK_WORK
+
+
+def _work(site: Site) -> float:
+    sizes = [info.size for info in (*site.outputs, *(x.fact.info for x in site.inputs))]
+    if site.provisional or None in sizes:
+        return math.inf
+    return sum(filter(None, sizes)) + site.layer.macs(site) / 16
+
+
+def _pinned_trace(shown: _Shown, pinned: tuple[str, Index] | None) -> Traced | None:
+    panel = pinned and shown.panel(pinned[0])
+    if not pinned or not panel:
+        return None
+    index, shape = pinned[1], panel.tensor.array.shape
+    if len(index) != len(shape) or any(at >= size for at, size in zip(index, shape, strict=True)):
+        return None
+    traced = trace_cell(shown.run, shown.layer, shown.panels, panel, index)
+    if field := shown.panel(_FIELD):
+        found = trace(shown.run, panel.subject.handle, index)
+        mask, name = found[field.subject.handle], field.subject.handle.layer
+        traced.highlights[_FIELD] = Highlight(field.view.lit(mask))
+        count = counted(int(mask.sum()), "element")
+        traced.lines.append(f"It depends on {'' if found.exact else 'at most '}{count} of {name}.")
+    return traced
