@@ -15,8 +15,7 @@ from armviz.core.tensor import Tensor, TensorInfo
 from armviz.core.text import listing, suggestion
 
 if TYPE_CHECKING:
-    from armviz.core.formulas import Formula
-    from armviz.core.reading import Margins, Readings
+    from armviz.core.reading import Formula, Margins, Readings
     from armviz.core.site import Site
 
 
