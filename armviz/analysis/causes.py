@@ -78,6 +78,8 @@ def cause_of(network: Network, diagnostic: Diagnostic) -> Cause:
     path = [site.node.name, *(trait.layer for trait in steps)]
     if diagnostic.code is Code.CYCLE:
         path += network.in_order(network.ancestors(*path) & network.descendants(*path))
+    elif diagnostic.code is Code.UNCONNECTED and (lost := site.node.inputs.get(diagnostic.slot or "")):
+        path.append(lost.layer)  # It no longer has the output that is read.
     settings = [(site.node.name, diagnostic.field_name)] if diagnostic.field_name else []
     settings += [(s.trait.layer, field) for s in (*own, *steps.values()) for field in s.fields]
     told = [*own, *(steps[trait] for trait in dict.fromkeys(starts) if trait in steps)]
@@ -179,6 +181,8 @@ def _advice(site: Site, diagnostic: Diagnostic) -> list[str]:
         case Code.OUTPUT_TYPE | Code.QUANTIZATION if declared := site.node.declaration(0):
             if all(operand.is_data for operand, _ in blamed_inputs(site, diagnostic)):
                 return [f"{author} declares {name} as {encoding(declared)}."]
+        case Code.UNCONNECTED if lost := site.node.inputs.get(diagnostic.slot or ""):
+            return [f"{short(lost.layer)} has too few outputs: give it more, or connect another."]
         case Code.UNCONNECTED:
             return [f"Nothing feeds {name}.{diagnostic.slot}: connect a layer to it."]
         case Code.CYCLE:
