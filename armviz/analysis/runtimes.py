@@ -53,10 +53,11 @@ def _litert(source: bytes, inputs: Sequence[Array]) -> dict[str, Array]:
     uses = Counter(details["name"] for details in tensors)
     values = {}
     for details in tensors:
-        if not details["name"] or uses[details["name"]] == 1:
+        is_numeric = np.dtype(details["dtype"]).kind in "biuf"  # Reading a resource can crash.
+        if is_numeric and (not details["name"] or uses[details["name"]] == 1):
             try:
                 array = np.asarray(interpreter.get_tensor(details["index"]))
-            except ValueError:  # Never allocated, or not numbers.
+            except ValueError:  # Never allocated.
                 continue
             values[details["name"] or f"tensor_{details['index']}"] = array
     return values
