@@ -1,6 +1,7 @@
 """What an import entry works with: one operator of a file, its operands, and the layer it makes."""
 
 import importlib
+import math
 import pkgutil
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from armviz.core.dtypes import Array, DataType
 from armviz.core.layer import Layer
-from armviz.core.node import Origin, by_slot
+from armviz.core.node import MAX_SLOTS, Origin, by_slot
 from armviz.core.shapes import Shape
 from armviz.core.tensor import Tensor, TensorInfo
 
@@ -152,7 +153,7 @@ class Operator:
             if not isinstance(given, Operand):
                 if given is not None or (name in fields and fields[name].required):
                     settings[name] = given
-            elif name in fields and (value := given.value) is not None:
+            elif name in fields and (value := given.value) is not None and _is_short(value):
                 single = fields[name].depth == 0 and value.size == 1
                 settings[name] = value.item() if single else value.tolist()
             else:
@@ -172,6 +173,11 @@ class Operator:
 
     def check_all_read(self) -> None:
         """Raise `Unsupported` if the entry ignored a setting."""
+
+
+def _is_short(array: Array) -> bool:
+    """Whether it fits in a field. As nested lists, even an empty array can be huge."""
+    return math.prod(filter(None, array.shape)) <= MAX_SLOTS
 
 
 Op = TypeVar("Op", bound=Operator)

@@ -105,6 +105,12 @@ def test_unknown_operator_keeps_its_name_and_declared_shape():
     assert "acme.Mystery" in only_warning(model)
 
 
+def test_stand_in_for_a_standard_operator_gets_its_shape_from_onnx():
+    model, _ = one_node("RandomNormalLike", X)
+    assert "RandomNormalLike" in only_warning(model)
+    assert av.load(model)["node"].outputs == [av.TensorInfo((2, 3))]
+
+
 def test_attribute_or_input_that_the_entry_ignores_makes_a_stand_in():
     assert "twist = 2" in only_warning(one_node("Abs", X, twist=2)[0])
     assert "input 1" in only_warning(one_node("Transpose", X, X)[0])

@@ -194,6 +194,14 @@ def test_sparse_weights(count, order, blocks, levels):
     assert_matches(model, {})
 
 
+def test_sparse_weights_that_promise_more_than_they_hold_are_refused():
+    sparsity = schema.SparsityParametersT([0, 1], None, [level(20_000), level(20_000)])
+    model, weights = plus(X, sparsity=sparsity)
+    weights.shape = [20_000, 20_000]
+    with pytest.raises(av.ArmvizError, match="invalid sparsity"):
+        av.load(model.to_bytes())
+
+
 def variable_handle(model):
     handle = model.tensor("state", av.TensorInfo(()), type=schema.TensorType.RESOURCE)
     model.operator("VAR_HANDLE", [], [handle], options("VarHandle", container="", shared_name="s"))

@@ -1,11 +1,19 @@
-"""Operators that ONNX defines as graphs of others: the model's own functions, and standard ones."""
+"""What ONNX's definitions tell of an operator that has no entry: its body, or its outputs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 from armviz.formats.importing import Operand
 from armviz.formats.onnx.operator import OnnxOperator, Scope, operator
-from armviz.formats.onnx.protos import FunctionProto, NodeProto, TypeProto, checker, defs, text
+from armviz.formats.onnx.protos import (
+    FunctionProto,
+    NodeProto,
+    TypeProto,
+    checker,
+    defs,
+    shape_inference,
+    text,
+)
 from armviz.formats.onnx.tensors import TYPES
 
 _NUMBERS = {dtype: number for number, dtype in TYPES.items()}
@@ -42,6 +50,22 @@ def standard_body(op: OnnxOperator) -> FunctionProto | None:
     defaults = (known.default_value for known in schema.attributes.values())
     function.attribute_proto.extend(default for default in defaults if default.type)
     return function
+
+
+def output_types(op: OnnxOperator) -> dict[Hashable, TypeProto]:
+    """What ONNX's own inference says of the outputs of a standard operator, by key."""
+    if op.schema is None or any(each.HasField("g") for each in op.attributes.values()):
+        return {}
+    node = op.node
+    try:
+        given = zip(node.input, op.inputs, strict=True)
+        inputs = {name: _type_of(operand, sized=True) for name, operand in given}
+        found = shape_inference.infer_node_outputs(op.schema, _checked_node(op), inputs)
+    except Exception:  # As in standard_body.
+        return {}
+    return {
+        key: found[n] for n, key in zip(node.output, op.output_keys, strict=False) if n in found
+    }
 
 
 def _has_body(schema: Any) -> bool:
@@ -82,15 +106,15 @@ def _nearest(versions: list[int], opset: int) -> int:
     return max((version for version in versions if version <= opset), default=min(versions))
 
 
-def _type_of(operand: Operand | None) -> TypeProto:
-    """The type and rank. Sizes stay out, so that the body still follows an edit of them."""
+def _type_of(operand: Operand | None, *, sized: bool = False) -> TypeProto:
+    """The type and rank. A body that is not told the sizes still follows an edit of them."""
     proto = TypeProto()
     if operand is not None:
         proto.tensor_type.elem_type = _NUMBERS[operand.dtype]
         if operand.shape is not None:
             proto.tensor_type.shape.SetInParent()
-            for _ in operand.shape:
-                proto.tensor_type.shape.dim.add()
+            for size in operand.shape:
+                proto.tensor_type.shape.dim.add(dim_value=size if sized and size else None)
     return proto
 
 

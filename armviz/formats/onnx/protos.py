@@ -15,6 +15,7 @@ try:
         TypeProto,
         checker,
         defs,
+        shape_inference,
     )
 except ImportError:
     raise FormatError(
@@ -33,6 +34,7 @@ __all__ = [
     "TypeProto",
     "checker",
     "defs",
+    "shape_inference",
     "text",
 ]
 

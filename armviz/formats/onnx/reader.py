@@ -16,7 +16,7 @@ from armviz.core.node import Origin
 from armviz.core.tensor import Tensor, TensorInfo
 from armviz.formats.building import Builder, check_size, in_order
 from armviz.formats.importing import Operand, Unsupported
-from armviz.formats.onnx.functions import call_scope, opsets_of, standard_body
+from armviz.formats.onnx.functions import call_scope, opsets_of, output_types, standard_body
 from armviz.formats.onnx.operator import OnnxOperator, Scope, operator
 from armviz.formats.onnx.protos import (
     DecodeError,
@@ -154,7 +154,15 @@ class OnnxBuilder(Builder):
                 if body := standard_body(op):
                     self._inline(op, body)
                 else:
+                    if op.type not in entries:
+                        self._declare(output_types(op))
                     self.add_stand_in(op, reason)
+
+    def _declare(self, types: Mapping[Hashable, TypeProto]) -> None:
+        """Fill in the types of tensors for which the file gives no shape."""
+        for key, proto in types.items():
+            if key not in self._types or not self._types[key].tensor_type.HasField("shape"):
+                self._types[key] = proto
 
     def _inline(self, call: OnnxOperator, function: FunctionProto) -> None:
         """Add a function's nodes. The one that gives the first output takes the call's name."""

@@ -132,6 +132,8 @@ def _check_bias(site: Site, expected: Array) -> None:
     stated = np.asarray(bias.info.scale)
     if not bias.info.is_quantized or site.output.is_per_axis:
         return
+    if stated.size not in (1, bias.info.size):
+        return  # The bias has a fault of its own.
     stated, expected = np.broadcast_arrays(stated.ravel(), expected.ravel())
     drift = np.abs(stated - expected) / site.output.scale
     wrong = drift > _BIAS_DRIFT

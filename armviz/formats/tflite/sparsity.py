@@ -12,14 +12,14 @@ from armviz.formats.flatbuffer import Table
 def densify(values: Array, shape: tuple[int, ...], sparsity: Table, name: str) -> Array:
     dense = np.zeros(math.prod(shape), values.dtype)
     try:
-        positions = _positions(shape, sparsity)
+        positions = _positions(shape, sparsity, len(values))
         dense[positions] = values[: len(positions)]
     except (ArithmeticError, AttributeError, IndexError, ValueError):
         raise FormatError(f"The file is damaged: {name} has invalid sparsity indices.") from None
     return dense.reshape(shape)
 
 
-def _positions(shape: tuple[int, ...], sparsity: Table) -> Array:
+def _positions(shape: tuple[int, ...], sparsity: Table, count: int) -> Array:
     """Where each stored value goes in the flat dense tensor."""
     order, levels = sparsity.traversal_order.tolist(), sparsity.dim_metadata
     if sorted(order) != list(range(len(shape) + len(sparsity.block_map))):
@@ -35,9 +35,15 @@ def _positions(shape: tuple[int, ...], sparsity: Table) -> Array:
         sizes[axis] //= block
         strides[axis] *= block
 
+    # No level of a sound tree has more nodes than the file has values, or segments for them.
+    most = max(
+        [count, *(len(each.array_segments.values) for each in levels if each.array_segments)]
+    )
     positions = np.zeros(min(math.prod(shape), 1), np.intp)
     for axis, level in zip(order, levels, strict=True):
         if level.format == "DENSE":
+            if len(positions) * sizes[axis] > most:
+                raise ValueError
             steps = np.arange(sizes[axis] if len(positions) else 0) * strides[axis]
             positions = (positions[:, None] + steps).ravel()
             continue
