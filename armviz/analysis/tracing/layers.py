@@ -1,0 +1,156 @@
+"""One layer of a run, with the links between its inputs and its outputs."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from armviz.analysis.tracing.masks import checked_index
+from armviz.analysis.tracing.moved import FILLED, Moved, first_numbers, origins
+from armviz.analysis.tracing.separable import Separable
+from armviz.analysis.tracing.sites import settled_site
+from armviz.core.cache import CACHE, Cell, once_each, require_room
+from armviz.core.dtypes import Array
+from armviz.core.errors import NotFoundError
+from armviz.core.execution import Run
+from armviz.core.node import Handle
+from armviz.core.reading import WHOLE, Index, Reading
+from armviz.core.shapes import is_known
+from armviz.core.site import Operand, Site
+from armviz.core.text import suggestion
+
+Link: TypeAlias = Separable | Moved
+
+_separable_links: Callable[[Site], dict[int, dict[str, Separable]]] = once_each(lambda _: {})
+_cells: Callable[[Site | Cell], dict[str, Cell]] = once_each(lambda _: {})
+
+
+class Traced:
+    """A layer whose sizes are all known. Values are computed only if a size or link needs them."""
+
+    def __init__(self, run: Run, name: str) -> None:
+        self.run, self.name, self.site = run, name, settled_site(run, name)
+        self.layer = self.site.layer
+        self.operands = {x.slot: x for x in (*self.site.inputs, *self.site.feeds.values())}
+        for operand in self.operands.values():
+            require_room(operand.known_shape, 1, operand.name)
+
+    def stored(self, operand: Operand) -> Array:
+        assert operand.source is not None
+        return self.run[operand.source] if operand.value is None else operand.value
+
+    def output_shape(self, output: int) -> Index:
+        """The shape that the layer's hooks see. A declared one may have more axes of size 1."""
+        shape = self.site.inferred_shape(output)
+        return shape if is_known(shape) else shape_of(self.run, Handle(self.name, output))
+
+    def links(self, output: int) -> dict[str, Link]:
+        """By slot. Those whose values the output never reads are left out."""
+        cached = _separable_links(self.site)
+        if output not in cached:
+            cached[output] = {
+                slot: Separable(reading, self.operands[slot].known_shape, self.output_shape(output))
+                for slot, reading in self._readings(output).items()
+            }
+        return {**self.moves(output), **cached[output]}
+
+    def _readings(self, output: int) -> dict[str, Reading]:
+        given, moves = self.layer.reading(self.site, output), self.layer.moves_data()
+        readings = {}
+        for slot, x in self.operands.items():
+            if moves and x.is_data:
+                continue
+            if slot in self.site.feeds or given is None:
+                readings[slot] = Reading([WHOLE] * x.rank, exact=slot in self.site.feeds)
+            elif slot in given:
+                readings[slot] = given[slot]
+        return readings
+
+    def moves(self, output: int) -> dict[str, Moved]:
+        """The links to the data inputs, if the layer only moves them."""
+        if not self.layer.moves_data():
+            return {}
+        pickers = [x for x in self.site.inputs if not x.is_data]
+
+        def work_out() -> tuple[Array, ...]:
+            for shape in (*(x.known_shape for x in self.site.inputs), self.output_shape(output)):
+                require_room(shape, 8, f"tracing {self.name}")
+            return origins(self.site, {x.slot: self.stored(x) for x in pickers})
+
+        moved = self.kept("origins", work_out, by_data=any(x.value is None for x in pickers))
+        return {
+            slot: Moved(moved[output], first, self.operands[slot].known_shape)
+            for slot, first in first_numbers(self.site).items()
+        }
+
+    def kept(
+        self, what: str, work_out: Callable[[], tuple[Array, ...]], *, by_data: bool
+    ) -> tuple[Array, ...]:
+        """Arrays held under the memory budget, while the layer, and perhaps its data, stay."""
+        owner: Site | Cell = self.site
+        if by_data or self.site is not self.run.network.site(self.name):
+            self.run.compute([self.name])
+            owner = self.run.network.cells[self.name]
+        cell = _cells(owner).setdefault(what, Cell(is_constant=not by_data))
+        if (arrays := cell.values) is None:
+            cell.values = arrays = work_out()
+            CACHE.charge(cell, sum(array.nbytes for array in arrays))
+        return arrays
+
+    def interior(self) -> tuple[slice, ...]:
+        """The part of a mover's output that is not a border."""
+        border = self.layer.margins(self.site)
+        widths = border.widths if border else {}
+        return tuple(
+            slice(widths[axis][0], max(size - widths[axis][1], 0))
+            if axis in widths
+            else slice(size)
+            for axis, size in enumerate(self.output_shape(0))
+        )
+
+
+def shape_of(run: Run, handle: Handle) -> Index:
+    """A tensor's shape, from its values only if data decides it."""
+    site = run.network.site(handle.layer)
+    shape = site.facts[handle.index].info.shape
+    return shape if is_known(shape) else run[handle].shape
+
+
+def reached(run: Run, layer_name: str, slot: str, index: Any) -> list[Array]:
+    """For one input element, a Boolean mask of the elements that read it, for each output."""
+    traced = Traced(run, layer_name)
+    if (operand := traced.operands.get(slot)) is None:
+        hint = suggestion(str(slot), traced.operands)
+        raise NotFoundError(f"{layer_name} has no input in a slot {slot!r}. {hint}")
+    index, masks = checked_index(index, operand.known_shape, operand.name), []
+    for output in range(len(traced.site.facts)):
+        shape = shape_of(run, Handle(layer_name, output))
+        require_room(shape, 1, layer_name)
+        link = traced.links(output).get(slot)
+        masks.append(link.reached_by(index).reshape(shape) if link else np.zeros(shape, bool))
+    return masks
+
+
+def provenance(run: Run, handle: str | Handle) -> Array | None:
+    """Which data input each element is from, or -1 for padding, mirrored or not.
+
+    None unless the layer only moves data, and pads it or has several data inputs.
+    """
+    handle = run._handle(handle)
+    if not run.network[handle.layer].layer.moves_data():
+        return None
+    traced = Traced(run, handle.layer)
+    links, pads = [*traced.moves(handle.index).values()], traced.layer.margins(traced.site)
+    if not links or not (pads or len(links) > 1 or (links[0].origins == FILLED).any()):
+        return None
+    inputs, inside = np.full(links[0].origins.shape, FILLED), traced.interior() if pads else ()
+    firsts = [link.first for link in links]
+    inputs[inside] = np.searchsorted(firsts, links[0].origins[inside], "right") - 1
+    return inputs.reshape(shape_of(run, handle))
+
+
+def margins(run: Run, layer_name: str) -> dict[int, tuple[int, int]]:
+    """The padding that a windowed layer assumes before and after each axis of its first input."""
+    site = settled_site(run, layer_name)
+    border = None if site.layer.moves_data() else site.layer.margins(site)
+    return dict(border.widths) if border else {}
