@@ -31,7 +31,9 @@ class Network:
         """Replaced whenever layers or connections change, and only then."""
         self._nodes: dict[str, Node] = {}
         self._position: dict[str, int] = {}
-        self._consumers: dict[str, tuple[str, ...]] = {}
+        self._consumers: dict[str, list[str]] = {}
+        self._own_consumers: set[str] = set()
+        """The producers whose lists no clone shares, so that they may grow in place."""
         self._cycles: dict[str, tuple[str, ...]] = {}
         self._sites: dict[str, Site] = {}
         self._diagnosed: set[str] = set()
@@ -59,7 +61,7 @@ class Network:
             raise NotFoundError(f"The graph has no layer {name!r}. {hint}") from None
 
     def consumers(self, name: str) -> tuple[str, ...]:
-        return self._consumers.get(name, ())
+        return tuple(self._consumers.get(name, ()))
 
     def producers(self, name: str) -> list[str]:
         return list(dict.fromkeys(source.layer for source in self[name].sources()))
@@ -175,7 +177,7 @@ class Network:
             self._shared = False
             for table in ("cells", "_nodes", "_position", "_consumers", "_sites", "_diagnosed"):
                 setattr(self, table, getattr(self, table).copy())
-            self._stale = set()
+            self._stale, self._own_consumers = set(), set()
 
     def check_free(self, name: str) -> None:
         if not isinstance(name, str) or not name:
@@ -190,12 +192,15 @@ class Network:
     def _link(self, node: Node) -> None:
         self.wiring = object()
         for producer in {source.layer for source in node.sources()}:
-            self._consumers[producer] = (*self.consumers(producer), node.name)
+            if producer not in self._own_consumers:
+                self._own_consumers.add(producer)
+                self._consumers[producer] = list(self.consumers(producer))
+            self._consumers.setdefault(producer, []).append(node.name)
 
     def _unlink(self, node: Node) -> None:
         self.wiring = object()
         for producer in {source.layer for source in node.sources()}:
-            self._consumers[producer] = tuple(n for n in self.consumers(producer) if n != node.name)
+            self._consumers[producer] = [n for n in self.consumers(producer) if n != node.name]
 
     def _repoint(self, name: str, redirect: Callable[[Handle], Handle | None]) -> None:
         def moved(source: Handle | None) -> Handle | None:

@@ -172,6 +172,15 @@ def test_clone_shares_values_and_is_independent(graph):
     assert ("side" in graph, list(clone.outputs)) == (True, ["c"])
 
 
+def test_consumer_added_to_a_clone_stays_there(graph):
+    clone = graph.clone()
+    clone.add(Counted(), "a", name="extra")
+    graph.add(Counted(), "a", name="other")
+    for each in (graph, clone):
+        each.edit("x", shape=(4, 3))
+        assert {layer.outputs[0].shape for layer in each} == {(4, 3)}
+
+
 def test_memory_budget_evicts_and_refuses_but_shapes_still_come(graph):
     graph.add(pad(10**9), "x", name="huge")
     before = av.set_memory_budget(2 * X.nbytes)

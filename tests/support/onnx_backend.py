@@ -79,7 +79,8 @@ def main(operators):
         if status == "wrong" or (operators and status != "pass"):
             print(f"{status:8}{case.name}: {detail:.220}")
     print("; ".join(f"{name} {c['pass']}/{c.total()}" for name, c in sorted(counts.items())))
-    print(dict(sum(counts.values(), Counter())))
+    several = counts.pop("(several)", {})
+    print(f"One node: {dict(sum(counts.values(), Counter()))}. Several nodes: {dict(several)}.")
 
 
 if __name__ == "__main__":
