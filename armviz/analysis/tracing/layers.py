@@ -101,12 +101,8 @@ class Traced:
         """The part of a mover's output that is not a border."""
         border = self.layer.margins(self.site)
         widths = border.widths if border else {}
-        return tuple(
-            slice(widths[axis][0], max(size - widths[axis][1], 0))
-            if axis in widths
-            else slice(size)
-            for axis, size in enumerate(self.output_shape(0))
-        )
+        sides = ((size, *widths.get(n, (0, 0))) for n, size in enumerate(self.output_shape(0)))
+        return tuple(slice(before, max(size - after, 0)) for size, before, after in sides)
 
 
 def shape_of(run: Run, handle: Handle) -> Index:

@@ -7,6 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from armviz.analysis.tracing.masks import unravelled
+from armviz.analysis.tracing.sites import results_of
 from armviz.core.dtypes import Array
 from armviz.core.reading import Index
 from armviz.core.site import Site
@@ -38,9 +39,8 @@ def origins(site: Site, pickers: Mapping[str, Array]) -> tuple[Array, ...]:
 
 
 def _outputs(site: Site, inputs: Mapping[str, Array]) -> list[Array]:
-    result = site.layer.compute(site, *map(inputs.get, site.operands))
-    results = result if isinstance(result, list | tuple) else [result]
-    return [np.reshape(each, site.known_output_shape(n)) for n, each in enumerate(results)]
+    results = results_of(site, map(inputs.get, site.operands))
+    return [each.reshape(site.known_output_shape(n)) for n, each in enumerate(results)]
 
 
 class Moved:

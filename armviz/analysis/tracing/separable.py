@@ -80,10 +80,12 @@ class Separable:
         """What an output element reads along each axis of the view, with any padding."""
         return [axis.read_at(index)[0] for axis in self.axes]
 
-    def read_by(self, index: Index) -> Array:
+    def positions_inside(self, index: Index) -> list[Array]:
         pairs = zip(self.axes, self.positions(index), strict=True)
-        mask = grid_mask(self.view, [each[axis.holds(each)] for axis, each in pairs])
-        return mask.reshape(self.source)
+        return [each[axis.holds(each)] for axis, each in pairs]
+
+    def read_by(self, index: Index) -> Array:
+        return grid_mask(self.view, self.positions_inside(index)).reshape(self.source)
 
     def reached_by(self, index: Index) -> Array:
         reached = [np.arange(size) for size in self.target]

@@ -1,7 +1,11 @@
 """Sites with every size known."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
+import numpy as np
+
+from armviz.core.dtypes import Array
 from armviz.core.errors import BlockedError
 from armviz.core.execution import Run
 from armviz.core.inference import infer
@@ -23,3 +27,9 @@ def settled_site(run: Run, name: str) -> Site:
     given = {slot: Fact(info.with_shape(v.shape), value=v) for slot, (info, v) in stored.items()}
     declared = tuple(info and info.with_shape(None) for info in site.node.declared)
     return infer(replace(site.node, declared=declared, claim=None), given, site.options, fold=False)
+
+
+def results_of(site: Site, inputs: Iterable[Array | None]) -> tuple[Array, ...]:
+    """What the workload gives for one array a slot, with no decoding, encoding or checks."""
+    result = site.layer.compute(site, *inputs)
+    return tuple(map(np.asarray, result if isinstance(result, list | tuple) else [result]))

@@ -1,0 +1,94 @@
+"""The account of an element that a layer computes."""
+
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from armviz.analysis.tracing.coding import decode_step
+from armviz.analysis.tracing.elements import MOST_STEPS, Account, TracedElement, label
+from armviz.analysis.tracing.layers import Traced
+from armviz.analysis.tracing.sites import results_of
+from armviz.core.dtypes import Array
+from armviz.core.encoding import decode
+from armviz.core.formulas import number, weighted_sum
+from armviz.core.layer import Values
+from armviz.core.reading import Formula, Index, Patch
+from armviz.core.text import counted
+from armviz.core.workload import Workload, encoding_read
+
+
+@np.errstate(all="ignore")
+def account_of_computation(element: TracedElement) -> Account:
+    patches, result = {slot: _patch(element, slot) for slot in element.rules}, _result(element)
+    formula = _formula(element, patches, number(result)) if element.exact else None
+    formula = formula or Formula(number(result))
+    steps = [*formula.steps]
+    if element.layer.values is Values.REAL:
+        decoding = [step for slot in patches for step in _decoding(element, slot)]
+        steps = [*decoding, *steps, *element.encoding(result)]
+    weights = {slot: formula.weights.get(slot, patch.weights) for slot, patch in patches.items()}
+    text = " = ".join(dict.fromkeys([formula.text, number(result)]))
+    return Account(text, steps, element.reads(weights))
+
+
+def _patch(element: TracedElement, slot: str) -> Patch:
+    operand, rule = element.site.input(slot), element.rules[slot]
+    patch = rule.patch(element.traced.stored(operand), element.position)
+    if element.layer.values is not Values.REAL:
+        return patch
+    info = encoding_read(element.site, operand)
+    if info.quantization_dim is None:
+        real = decode(patch.values, info)
+    else:
+        scale, offset = (
+            rule.patch(_along(each, info.quantization_dim, rule.source), element.position).values
+            for each in (info.scale, info.offset)
+        )
+        real = (patch.values - offset) * scale
+    return patch._replace(values=np.where(patch.inside, real, np.zeros((), real.dtype)))
+
+
+def _along(values: Any, axis: int, shape: Index) -> Array:
+    later = len(shape) - 1 - axis % len(shape)
+    return np.broadcast_to(np.asarray(values, np.float32).reshape(-1, *[1] * later), shape)
+
+
+def _formula(element: TracedElement, patches: dict[str, Patch], result: str) -> Formula | None:
+    """The layer's own words; else what its only element, or its fixed weights, make plain."""
+    site = element.site
+    given = element.layer.arithmetic(site, element.at, *map(patches.get, site.operands))
+    if given is not None or not (count := sum(map(element.count, patches))):
+        return given
+    (slot, patch), *others = patches.items()
+    if not others and patch.values.size == 1 and number(patch.value) == result:
+        return Formula(label(slot, next(element.indices(slot))))
+    if not others and patch.weights is not None:
+        return Formula(weighted_sum(patch.weights, patch.values))
+    return Formula(f"{element.layer.title} of {counted(count, 'element')}")
+
+
+def _result(element: TracedElement) -> Any:
+    """The element as the workload gave it, before any encoding."""
+    if not (element.layer.values is Values.REAL and element.info.is_quantized):
+        return element.stored[element.index]
+    outputs = element.traced.kept("unencoded", partial(_unencoded, element.traced), by_data=True)
+    return outputs[element.at.output].reshape(element.stored.shape)[element.index]
+
+
+def _unencoded(traced: Traced) -> tuple[Array, ...]:
+    inputs: list[Any] = [x and traced.stored(x) for x in traced.site.operands.values()]
+    for position, convert in Workload(traced.site).conversions.items():
+        inputs[position] = convert(inputs[position])
+    return results_of(traced.site, inputs)
+
+
+def _decoding(element: TracedElement, slot: str) -> list[str]:
+    operand, count = element.site.input(slot), element.count(slot)
+    info, stored = encoding_read(element.site, operand), element.traced.stored(operand)
+    if not info.is_quantized:
+        return []
+    shown, rest = (count, "") if count <= MOST_STEPS else (1, f", and {count - 1:,} more")
+    indices = islice(element.indices(slot), shown)
+    return [decode_step(label(slot, at), stored, info, at) + rest for at in indices]
