@@ -78,7 +78,9 @@ def cause_of(network: Network, diagnostic: Diagnostic) -> Cause:
     path = [site.node.name, *(trait.layer for trait in steps)]
     if diagnostic.code is Code.CYCLE:
         path += network.in_order(network.ancestors(*path) & network.descendants(*path))
-    elif diagnostic.code is Code.UNCONNECTED and (lost := site.node.inputs.get(diagnostic.slot or "")):
+    elif diagnostic.code is Code.UNCONNECTED and (
+        lost := site.node.inputs.get(diagnostic.slot or "")
+    ):
         path.append(lost.layer)  # It no longer has the output that is read.
     settings = [(site.node.name, diagnostic.field_name)] if diagnostic.field_name else []
     settings += [(s.trait.layer, field) for s in (*own, *steps.values()) for field in s.fields]

@@ -40,9 +40,9 @@ def changes(a: Network, b: Network, name: str, pairs: Mapping[str, str]) -> Iter
                 yield f"{encoding(old)} → {encoding(new)}"
                 if old.dtype is not new.dtype:
                     return  # Its weights and sources differ as a matter of course.
-    for field, old in vars(first.layer).items():
-        if old != (new := getattr(second.layer, field, None)):
-            yield f"{field} {spelled(old)} → {spelled(new)}"
+    for field, before in vars(first.layer).items():
+        if before != (after := getattr(second.layer, field, None)):
+            yield f"{field} {spelled(before)} → {spelled(after)}"
     if isinstance(first.layer, Constant) and not _holds_the_same(first, second):
         yield "other values"
     yield from _rewiring(a, b, first, second, pairs)

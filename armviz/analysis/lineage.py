@@ -106,7 +106,7 @@ def size_step(site: Site, trait: Trait, size: Size) -> Step:
     return Step(trait, sources, carried, tuple(fields), size=size)
 
 
-def _leaves(size: Size) -> list[Size]:
+def _leaves(size: Size) -> list[Term]:
     leaves, waiting = [], [size]
     while waiting:
         size = waiting.pop()

@@ -32,7 +32,7 @@ def chain(steps: Mapping[Trait, Step], first: Step) -> list[Step]:
     """The steps that carry one trait along, from the last back to where it starts."""
     found = {first.trait: first}
     step = first
-    while step.carried in steps and step.carried not in found:
+    while step.carried and step.carried in steps and step.carried not in found:
         step = steps[step.carried]
         found[step.trait] = step
     return list(found.values())

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,18 +23,18 @@ class Statistics:
     """Of all of a tensor's elements. The range, moments and histogram are of real, finite ones."""
 
     count: int
-    minimum: float | None
-    maximum: float | None
-    mean: float | None
-    std: float | None
     zeros: float
     """The share that is real zero."""
     nans: int
     infinities: int
     saturated: float | None
     """The share stored at an end of a quantized type's range, unless that end is real zero."""
-    histogram: tuple[int, ...]
-    edges: tuple[float, ...]
+    minimum: float | None = None
+    maximum: float | None = None
+    mean: float | None = None
+    std: float | None = None
+    histogram: tuple[int, ...] = ()
+    edges: tuple[float, ...] = ()
     """One more than there are bins, if there are any."""
 
     def __str__(self) -> str:
@@ -60,31 +60,32 @@ def statistics(tensor: Tensor) -> Statistics:
     nans = finite_count = zeros = saturated = 0
     low, high, mean = math.inf, -math.inf, 0.0
     for stored, real, finite in _chunks(tensor):
-        nans += np.count_nonzero(np.isnan(real)) if finite.size < real.size else 0
-        zeros += np.count_nonzero(real == 0)
-        saturated += sum(np.count_nonzero((stored == end) & (real != 0)) for end in ends)
+        nans += _count(np.isnan(real)) if finite.size < real.size else 0
+        zeros += _count(real == 0)
+        saturated += sum(_count((stored == end) & (real != 0)) for end in ends)
         if finite.size:
             finite_count += finite.size
             low, high = min(low, float(finite.min())), max(high, float(finite.max()))
             mean += float((finite / count).sum())
-    spread: tuple[Any, ...] = (None,) * 4
-    histogram: tuple[int, ...] = ()
-    edges: tuple[float, ...] = ()
-    if finite_count:
-        mean = min(max(mean * (count / finite_count), low), high)
-        edges = _edges(tensor.info, low, high)
-        std, histogram = _distribution(tensor, mean, edges)
-        spread = low, high, mean, std
-    return Statistics(
+    tally = Statistics(
         count,
-        *spread,
-        zeros=int(zeros) / max(count, 1),
-        nans=int(nans),
-        infinities=count - finite_count - int(nans),
-        saturated=int(saturated) / max(count, 1) if ends else None,
-        histogram=histogram,
-        edges=edges,
+        zeros=zeros / max(count, 1),
+        nans=nans,
+        infinities=count - finite_count - nans,
+        saturated=saturated / max(count, 1) if ends else None,
     )
+    if not finite_count:
+        return tally
+    mean = min(max(mean * (count / finite_count), low), high)
+    edges = _edges(tensor.info, low, high)
+    std, histogram = _distribution(tensor, mean, edges)
+    return replace(
+        tally, minimum=low, maximum=high, mean=mean, std=std, histogram=histogram, edges=edges
+    )
+
+
+def _count(mask: Array) -> int:
+    return int(np.count_nonzero(mask))
 
 
 def _ends(info: TensorInfo) -> tuple[int, ...]:

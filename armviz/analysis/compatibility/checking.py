@@ -27,9 +27,12 @@ _FOUND: WeakKeyDictionary[Site, list[Diagnostic]] = WeakKeyDictionary()
 
 
 def armnn_diagnostics(network: Network) -> list[Diagnostic]:
-    """At most one refusal for each layer, or else each way in which it would be miscomputed."""
+    """For each layer, the first reason to refuse it, or else each way it would be miscomputed."""
     sites, kept = network.sites, _kept_layers(network)
-    found = []
+    first = next((node for node in network if node.origin and node.inputs), None)
+    found = (
+        _diagnostics(sites[first.name], parsers.second_subgraph(sites[first.name])) if first else []
+    )
     for node in network:
         site = sites[node.name]
         if node.name not in kept:

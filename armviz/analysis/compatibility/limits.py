@@ -11,7 +11,7 @@ from armviz.core.layer import Family, Layer
 from armviz.core.shapes import format_shape, is_known
 from armviz.core.site import Site
 
-MAX_RANK = 5
+_MAX_RANK = 5
 
 _F = frozenset({DataType.Float32, DataType.Float16})
 _BYTES = frozenset({DataType.QAsymmU8, DataType.QAsymmS8, DataType.QSymmS8})
@@ -90,8 +90,8 @@ def ranks(site: Site) -> Iterator[Fault]:
     layer = site.layer
     for info in site.outputs:
         has = f"the output is {format_shape(info.shape)}"
-        if info.shape is not None and len(info.shape) > MAX_RANK:
-            yield refusal(f"Arm NN's tensors have at most {MAX_RANK} axes, but {has}")
+        if info.shape is not None and len(info.shape) > _MAX_RANK:
+            yield refusal(f"Arm NN's tensors have at most {_MAX_RANK} axes, but {has}")
         elif info.size == 0:
             yield refusal(f"Arm NN has no empty tensors, but {has}")
         elif not site.operands and not is_known(info.shape):

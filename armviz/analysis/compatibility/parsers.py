@@ -28,7 +28,6 @@ _ONNX = """
     GlobalAveragePool LeakyRelu MatMul MaxPool Relu Reshape Shape Sigmoid Tanh Unsqueeze
 """
 _OPERATORS = {"TFLite": frozenset(_TFLITE.split()), "ONNX": frozenset(_ONNX.split())}
-_CALLS = ("CALL_ONCE", "IF", "WHILE")
 
 
 def is_tflite(site: Site) -> bool:
@@ -41,13 +40,16 @@ def is_parsed(site: Site) -> bool:
     return origin is not None and origin.operator in _OPERATORS.get(site.options.dialect.name, ())
 
 
+def second_subgraph(site: Site) -> Iterator[Fault]:
+    if is_tflite(site) and (origin := site.node.origin) and (count := origin.subgraph_count) > 1:
+        yield refusal(f"Arm NN's TFLite parser takes one subgraph, but the file has {count}")
+
+
 def unknown_operator(site: Site) -> Iterator[Fault]:
     origin, dialect = site.node.origin, site.options.dialect.name
     if origin is None or dialect not in _OPERATORS:
         return
-    if is_tflite(site) and (origin.subgraph or origin.operator in _CALLS):
-        yield refusal("Arm NN's TFLite parser takes one subgraph, but this needs a second")
-    elif not is_parsed(site):
+    if not is_parsed(site):
         yield refusal(f"Arm NN's {dialect} parser has no {origin.operator} operator")
 
 
@@ -92,6 +94,8 @@ def tflite_options(site: Site) -> Iterator[Fault]:
             yield refusal(text, clashes=[indices.at()])
         case L.Pad(pad_value=float(stored)) if site.output.is_quantized:
             yield from _pad_value(site, stored)
+        case L.UnidirectionalSequenceLstm() if is_parsed(site):
+            yield mistake("Arm NN does not start a TFLite LSTM's state variables at zero")
 
 
 def _packing(site: Site, layer: L.Stack | L.Splitter) -> Iterator[Fault]:
@@ -108,6 +112,8 @@ def _strided_slice(layer: L.StridedSlice) -> Iterator[Fault]:
         if getattr(layer, mask):
             yield refusal(f"Arm NN ignores {mask}, and so infers another shape", field=mask)
     for axis, (begin, end) in enumerate(zip(layer.begin, layer.end, strict=False)):
+        if begin is None or end is None:
+            continue
         if layer.shrink_axis_mask >> axis & 1 and abs(end - begin) > 1:
             yield refusal(
                 f"Arm NN shrinks an axis only if begin and end are at most 1 apart, but on axis "

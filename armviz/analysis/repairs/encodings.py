@@ -9,6 +9,7 @@ from armviz.analysis.causes import blamed_inputs
 from armviz.analysis.narration import encoding, short
 from armviz.analysis.repairs.calibration import covering, sample_output
 from armviz.analysis.repairs.fields import set_fields
+from armviz.analysis.repairs.sizes import holder_of
 from armviz.analysis.repairs.wiring import insertion
 from armviz.core.boundary import Input
 from armviz.core.diagnostics import Code, Diagnostic
@@ -110,7 +111,7 @@ def _requantized_inputs(network: Network, site: Site, diagnostic: Diagnostic) ->
 def _converted(network: Network, site: Site, operand: Operand, target: TensorInfo) -> Fix:
     """Store a constant in another encoding; convert anything else with a layer."""
     source, name = operand.fact.info, site.node.name
-    if (holder := _holder(network, operand)) and len(network.consumers(holder.name)) == 1:
+    if (holder := holder_of(network, operand)) and len(network.consumers(holder.name)) == 1:
         assert holder.data is not None
         if target.dtype in QUANTIZED and not operand.is_data:
             target = covering(holder.data, target.dtype)
@@ -122,12 +123,6 @@ def _converted(network: Network, site: Site, operand: Operand, target: TensorInf
     is_exact = np.can_cast(source.dtype.numpy, target.dtype.numpy) and not target.is_quantized
     is_exact &= source.is_quantized == isinstance(layer, Dequantize)
     return insertion(network, name, operand, layer, result, purpose, not is_exact)
-
-
-def _holder(network: Network, operand: Operand) -> Node | None:
-    """The Constant that gives an input, if one does."""
-    node = network[operand.source.layer] if operand.source else None
-    return node if node and node.data is not None and not isinstance(node.layer, Input) else None
 
 
 def _reencoded(holder: Node, target: TensorInfo) -> Fix:
@@ -153,7 +148,7 @@ def _bias_encodings(site: Site, bias: Operand) -> list[TensorInfo]:
     factors = [o.fact.info for o in site.inputs if o is not bias and o.fact.info.is_quantized]
     if len(factors) != 2 or factors[0].is_per_axis or bias is not site.inputs[-1]:
         return []
-    scale = np.float32(factors[0].scale) * np.asarray(factors[1].scale, np.float32)
+    scale = np.multiply(factors[0].scale, factors[1].scale, dtype=np.float32)
     if scale.ndim and bias.fact.info.shape != scale.shape:
         return []
     dtype = bias.fact.info.dtype if bias.fact.info.dtype in INDICES else DataType.Signed32
@@ -161,7 +156,7 @@ def _bias_encodings(site: Site, bias: Operand) -> list[TensorInfo]:
 
 
 def _rescaled_constant(network: Network, site: Site, operand: Operand) -> Iterator[Fix]:
-    if (holder := _holder(network, operand)) is None or holder.data is None:
+    if (holder := holder_of(network, operand)) is None or holder.data is None:
         return
     dtype = holder.data.info.dtype
     if dtype in QUANTIZED:

@@ -54,7 +54,8 @@ def suggested(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
             continue
         together = dict(changes)
         for other in alike:  # A window that is too high is often too wide as well.
-            for name, value in dict(*other.suggest[position : position + 1]).items():
+            theirs = other.suggest[position] if position < len(other.suggest) else {}
+            for name, value in theirs.items():
                 old = getattr(site.layer, name)
                 together[name] = _merged(old, together.get(name, old), value)
         yield from (set_fields(site, each) for each in (together, changes) if each)

@@ -2,11 +2,20 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 from armviz.analysis.compatibility import ARMNN_CODES, armnn_diagnostics
-from armviz.analysis.repairs import declarations, encodings, fields, sizes, wiring
+from armviz.analysis.repairs import (
+    connections,
+    constants,
+    declarations,
+    encodings,
+    fields,
+    sizes,
+    wiring,
+)
 from armviz.core.diagnostics import Diagnostic
 from armviz.core.edits import Fix
 from armviz.core.errors import ArmvizError
@@ -22,11 +31,11 @@ _PROPOSERS: tuple[Proposer, ...] = (
     encodings.retyped,
     wiring.rearranged,
     sizes.matched,
-    wiring.reconnected,
+    connections.reconnected,
     wiring.padded_or_cropped,
     fields.other_axes,
 )
-_LAST_RESORTS: tuple[Proposer, ...] = (declarations.released, sizes.refitted)
+_LAST_RESORTS: tuple[Proposer, ...] = (declarations.released, constants.refitted)
 
 _MOST_FIXES = 4
 _MOST_OF_A_KIND = 3
@@ -69,6 +78,7 @@ class _Search:
         found = self._successes(_PROPOSERS)
         if not any(outcome.is_clean for outcome in found):
             found += self._successes([fields.guessed])
+            found += islice(self._outcomes(constants.clamped), 1)
         if sum(outcome.is_clean for outcome in found) < 2:
             found += self._successes(_LAST_RESORTS)
         if follow_ups and not found:
@@ -125,6 +135,8 @@ class _Search:
             return None
         uncovered = [found for found in new if found.layer == name]
         alike = [f for f in problems if f.layer == name and f.code is self._diagnostic.code]
+        if not sites[name].errors and sites[name].outputs != trial.sites[name].outputs:
+            fix = replace(fix, changes_results=True)
         return Outcome(fix, trial, uncovered, alike, len(problems), not new)
 
     def _problems(self, network: Network) -> list[Diagnostic]:

@@ -17,17 +17,16 @@ from armviz.core.diagnostics import Code, Diagnostic
 from armviz.core.edits import Fix, SetData
 from armviz.core.fields import with_entry
 from armviz.core.network import Network
-from armviz.core.shapes import clashing_axes, format_shape
+from armviz.core.node import Node
+from armviz.core.shapes import clashing_axes
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import EntryTerm, FieldTerm
-from armviz.core.tensor import Tensor, TensorInfo, frozen
+from armviz.core.tensor import Tensor
 
 Goal: TypeAlias = dict[int, int]
 """The sizes that some axes of one tensor should have."""
 Plan: TypeAlias = list[Lever]
 """Changes on one layer that together meet a goal."""
-
-_LARGEST_REFIT = 2**24
 
 
 def goals(site: Site, diagnostic: Diagnostic) -> Iterator[tuple[Operand, Goal]]:
@@ -59,28 +58,12 @@ def restored(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
 
 def matched(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     """The nearest value of a field on the cause path that matches the other branch."""
-    plans = _all_plans(network, diagnostic)
+    plans = all_plans(network, diagnostic)
     plans.sort(key=lambda plan: _reluctance(network, plan[0]))
     return _settings(network, plans)
 
 
-def refitted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
-    """Cut weights down, or fill them up with zeros, to the size that is needed."""
-    for plan in _all_plans(network, diagnostic):
-        node = network[plan[0].trait.layer]
-        if node.data is None or isinstance(node.layer, Input):
-            continue
-        wanted = {lever.trait.axis: lever.value for lever in plan}
-        old = node.data.array.shape
-        shape = tuple(wanted.get(axis, size) for axis, size in enumerate(old))
-        if min(shape) > 0 and math.prod(shape) <= _LARGEST_REFIT:
-            grows = any(map(int.__gt__, shape, old))
-            verb = "Pad {} with zeros to {}" if grows else "Cut {} down to {}"
-            edit = SetData(node.name, _resized(node.data, shape))
-            yield Fix(verb.format(short(node.name), format_shape(shape)), (edit,))
-
-
-def _all_plans(network: Network, diagnostic: Diagnostic) -> list[Plan]:
+def all_plans(network: Network, diagnostic: Diagnostic) -> list[Plan]:
     site = network.site(diagnostic.layer)
     if diagnostic.code is not Code.DECLARED_SHAPE:
         return [
@@ -178,8 +161,7 @@ def _entry_fix(network: Network, site: Site, plan: Plan) -> Fix | None:
     """Change a constant that lists sizes."""
     terms = [lever.term for lever in plan if isinstance(lever.term, EntryTerm)]
     operand = operand_in(site, terms[0].slot) if len(terms) == len(plan) else None
-    node = network[operand.source.layer] if operand and operand.source else None
-    if node is None or node.data is None or isinstance(node.layer, Input):
+    if operand is None or (node := holder_of(network, operand)) is None or node.data is None:
         return None
     values = node.data.array.tolist()
     for term, lever in zip(terms, plan, strict=True):
@@ -190,15 +172,7 @@ def _entry_fix(network: Network, site: Site, plan: Plan) -> Fix | None:
     return Fix(f"Set {short(node.name)} to {spelled(values)}", (edit,))
 
 
-def _resized(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
-    info, array = tensor
-    scale, offset, axis = info.scale, info.offset, info.quantization_dim
-    zero: Any = offset
-    if axis is not None:
-        scale, offset = (np.resize(part, shape[axis]) for part in (scale, offset))
-        zero = np.reshape(offset, (-1, *[1] * (len(shape) - 1 - axis % len(shape))))
-        offset = offset if np.ptp(offset) else np.ravel(offset)[0]
-    resized = np.full(shape, zero).astype(array.dtype)
-    kept = tuple(slice(min(sizes)) for sizes in zip(shape, array.shape, strict=True))
-    resized[kept] = array[kept]
-    return Tensor(TensorInfo(shape, info.dtype, scale, offset, axis), frozen(resized))
+def holder_of(network: Network, operand: Operand) -> Node | None:
+    """The Constant that gives an input, if one does."""
+    node = network[operand.source.layer] if operand.source else None
+    return node if node and node.data is not None and not isinstance(node.layer, Input) else None

@@ -1,18 +1,17 @@
-"""Proposals that insert a layer on an edge, or connect a slot."""
+"""Proposals that insert a layer on an edge."""
 
 import math
 from collections.abc import Iterator
-from itertools import permutations
+from itertools import dropwhile, permutations
 
 from armviz.analysis.causes import blamed_inputs
 from armviz.analysis.narration import short, spelled
 from armviz.analysis.repairs.declarations import needs_shapes
 from armviz.analysis.repairs.sizes import goals
 from armviz.core.diagnostics import Code, Diagnostic
-from armviz.core.edits import Connect, Fix, Insert
+from armviz.core.edits import Fix, Insert
 from armviz.core.layer import Layer
 from armviz.core.network import Network
-from armviz.core.node import Handle
 from armviz.core.shapes import format_shape, is_known
 from armviz.core.site import Operand, Site
 from armviz.core.tensor import TensorInfo
@@ -23,6 +22,7 @@ from armviz.layers.transposing import Transpose
 
 _SIZE_CLASHES = (Code.SHAPE_MISMATCH, Code.BROADCAST)
 _MOST_AXES = 5
+_RANKS = range(1, _MOST_AXES + 1)
 
 
 def insertion(
@@ -52,11 +52,9 @@ def rearranged(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
         yield insertion(network, name, operand, layer, result, purpose)
     for operand, shape in _shapes(site, diagnostic):
         result, purpose = operand.fact.info.with_shape(shape), f"to {format_shape(shape)}"
-        regroups = _without_ones(shape) != _without_ones(operand.known_shape)
-        # Broadcasting pairs elements by their distance from the last axis.
-        shifts = diagnostic.code is Code.BROADCAST
+        regroups = _without_leading_ones(shape) != _without_leading_ones(operand.known_shape)
         reshape = Reshape(target_shape=shape)
-        yield insertion(network, name, operand, reshape, result, purpose, regroups or shifts)
+        yield insertion(network, name, operand, reshape, result, purpose, regroups)
 
 
 def _orders(site: Site, diagnostic: Diagnostic) -> Iterator[tuple[Operand, tuple[int, ...]]]:
@@ -85,16 +83,21 @@ def _shapes(site: Site, diagnostic: Diagnostic) -> Iterator[tuple[Operand, tuple
     blamed = dict.fromkeys(operand for operand, _ in blamed_inputs(site, diagnostic))
     known = {o: shape for o in blamed if is_known(shape := o.fact.info.shape)}
     for operand, shape in sorted(known.items(), key=lambda item: len(item[1])):
-        count, core = math.prod(shape), _without_ones(shape)
+        count, cores = math.prod(shape), (_without_leading_ones(shape), _without_ones(shape))
         options = [other for other in known.values() if math.prod(other) == count]
         if is_rank:
-            options += [(1,) * (rank - len(core)) + core for rank in range(1, _MOST_AXES + 1)]
+            options += [(1,) * (rank - len(core)) + core for core in cores for rank in _RANKS]
             options += [(*shape, 1), (*shape[:1], math.prod(shape[1:]))]
+            options += [(math.prod(shape[:n]), *shape[n:]) for n in range(2, len(shape) + 1)]
         elif diagnostic.code is Code.BROADCAST and not options[1:]:
             options += [(*shape, *[1] * ones) for ones in range(1, _MOST_AXES - len(shape))]
         elif not operand.is_data:
             options += [(count,)]
         yield from ((operand, option) for option in dict.fromkeys(options) if option != shape)
+
+
+def _without_leading_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(dropwhile(lambda size: size == 1, shape))
 
 
 def _without_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -116,22 +119,3 @@ def padded_or_cropped(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]
             layer = Pad(pad_list=[(gap // 2, gap - gap // 2) for gap in gaps])
         result, purpose = operand.fact.info.with_shape(wanted), f"to {format_shape(wanted)}"
         yield insertion(network, diagnostic.layer, operand, layer, result, purpose)
-
-
-def reconnected(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
-    """Feed the slot from a layer that nothing reads, as is left when an edge is cut or moved."""
-    name, site = diagnostic.layer, network.site(diagnostic.layer)
-    slots = [operand.slot for operand, _ in blamed_inputs(site, diagnostic)]
-    if diagnostic.code in (Code.UNCONNECTED, Code.CYCLE) and diagnostic.slot:
-        slots = [diagnostic.slot]
-    outputs = {handle.layer for handle in network.outputs.values()}
-    order = {node.name: position for position, node in enumerate(network)}
-    loose = [layer for layer in order if not network.consumers(layer) and layer not in outputs]
-    if diagnostic.code in (Code.UNCONNECTED, Code.CYCLE) and not set(loose) - {name}:
-        loose = list(order)
-    later = network.descendants(name) if loose and slots else order
-    loose.sort(key=lambda layer: (order[layer] > order[name], abs(order[layer] - order[name])))
-    for layer in (layer for layer in loose if layer not in later):
-        for slot in dict.fromkeys(slots):
-            edit = Connect(name, slot, Handle(layer))
-            yield Fix(f"Connect {short(layer)} to {short(name)}.{slot}", (edit,))
