@@ -1,0 +1,147 @@
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import armviz as av
+from armviz import layers as L
+from tests.support.graphs import single
+from tests.support.models import CASES, public_model
+
+
+def convolutions(graph):
+    return [layer for layer in graph if isinstance(layer.descriptor, L.Convolution2d)]
+
+
+def with_scaled_weights(graph, layer, factor):
+    scaled, weights = graph.clone(), graph[layer.inputs["weights"]]
+    info, array = weights.outputs[0], layer.constants["weights"]
+    if info.is_quantized:
+        scales = np.multiply(info.scale, factor)
+        scaled.set_data(weights.name, array, av.TensorInfo(info.shape, info.dtype, scales, 0, 0))
+        bias = graph[layer.inputs["bias"]].outputs[0]
+        info = av.TensorInfo(bias.shape, bias.dtype, np.multiply(bias.scale, factor), 0, 0)
+        scaled.set_data(layer.inputs["bias"], layer.constants["bias"], info)
+    else:
+        scaled.set_data(weights.name, array * np.float32(factor))
+    return scaled
+
+
+def anonymous(graph):
+    renamed = graph.clone()
+    for index, layer in enumerate(graph):
+        renamed.rename(layer.name, f"n{index}")
+    return renamed
+
+
+@pytest.fixture(scope="module")
+def resnets():
+    return [av.load(public_model(f"resnet8_{kind}.tflite")) for kind in ("float32", "int8")]
+
+
+@pytest.mark.parametrize("position", [0, 4, 8])
+def test_weights_scaled_by_one_percent_are_found_first(resnets, position):
+    for graph in resnets:
+        layer = convolutions(graph)[position]
+        found = av.compare(graph, with_scaled_weights(graph, layer, 1.01))
+        assert (found.first_divergence, found.changed) == (layer.name, [layer.name])
+        assert found.added == found.removed == []
+
+
+def test_float_against_int8_is_all_noise(resnets):
+    real, quantized = resnets
+    found = av.compare(real, anonymous(quantized))
+    operators = [layer.name for layer in real if layer.inputs]
+    assert [row.layer for row in found.rows[1:]] == operators
+    assert all(0 < row.relative_error < 0.3 for row in found.rows[1:])
+    assert found.added == found.removed == []
+    assert found.first_divergence is None
+
+
+def test_a_wrong_scale_stands_out_from_the_noise(resnets):
+    real, quantized = resnets
+    wrong = with_scaled_weights(quantized, convolutions(quantized)[6], 1.5)
+    assert av.compare(real, wrong).first_divergence == convolutions(real)[6].name
+
+
+def test_like_branches_are_told_apart_by_their_weights():
+    def branches(*factors):
+        graph = av.Graph()
+        x = graph.input("x", np.float32([[1, 2]]))
+        for factor in factors:
+            weights = np.eye(2, dtype=np.float32) * factor
+            graph.add(L.FullyConnected(), x, weights, name=f"{factor} of {factors}")
+        return graph
+
+    found = av.compare(branches(1, 2, 3), branches(3, 1, 2))
+    assert [(row.layer[0], row.other[0]) for row in found.rows[1:]] == [(n, n) for n in "123"]
+
+
+def test_added_removed_and_changed(tour):
+    edited = tour.clone()
+    edited.edit("grey", value=0.75)
+    edited.remove("pad")
+    edited.connect(edited.add(L.Floor(), "image", name="floor"), "resize")
+    found = av.compare(tour, edited)
+    assert (found.added, found.removed, found.changed) == (["floor"], ["pad"], ["resize", "grey"])
+    grey = next(row for row in found.rows if row.layer == "grey")
+    assert (grey.max_error, grey.relative_error, grey.note) == (0.25, 0.5, "value 0.5 → 0.75")
+
+
+def test_other_shapes_and_missing_values_diverge(tour):
+    broken = tour.clone()
+    broken.edit("resize", target_height=9)
+    found = av.compare(tour, broken)
+    assert found.first_divergence == "resize"
+    assert found.rows[-2].note.startswith("1×8×8×3 against 1×9×8×3")
+    assert found.rows[-1].note.startswith("no value")
+
+
+def test_both_graphs_get_the_same_real_data():
+    real = single(L.Identity(), av.TensorInfo((2,)))
+    quantized = single(L.Identity(), av.TensorInfo((2,), "QAsymmU8", 0.5, 10))
+    for pair in ((real, quantized), (quantized, real)):
+        assert av.compare(*pair).rows[-1].max_error == 0
+        found = av.compare(*pair, {"x0": np.float32([1, 1.125])})
+        assert (found.rows[-1].max_error, found.first_divergence) == (0.125, None)
+    with pytest.raises(av.ArmvizError, match="no input 'x1'"):
+        av.compare(real, quantized, {"x1": [1, 2]})
+
+
+def test_a_nan_equals_only_a_nan():
+    x = np.float32([-1, 4])
+    root, plain = (single(L.ElementwiseUnary(operation=name), x) for name in ("Sqrt", "Abs"))
+    assert av.compare(root, root.clone()).first_divergence is None
+    assert av.compare(root, plain).rows[-1].max_error == np.inf
+
+
+def test_names_stay_text(tour):
+    found = av.compare(tour, tour)
+    found = replace(found, added=["<i>\x1b"], rows=[replace(found.rows[0], layer="<img>\x1b")])
+    assert "<i" not in found._repr_html_()
+    assert "\x1b" not in repr(found)
+
+
+@pytest.mark.parametrize(
+    "name", ["resnet8_int8.tflite", "lyragan_stateful.tflite", "mnist.onnx", "dtln_lstm.onnx"]
+)
+def test_a_model_agrees_with_its_runtime(name):
+    pytest.importorskip("onnxruntime" if name.endswith("onnx") else "ai_edge_litert")
+    found = av.compare(av.load(public_model(name)), "runtime")
+    assert len(found.rows) > 10
+    assert all(row.max_error is not None for row in found.rows)
+    assert found.first_divergence is None
+
+
+def test_against_a_runtime_only_the_layer_that_differs_diverges(resnets):
+    pytest.importorskip("ai_edge_litert")
+    layer = convolutions(resnets[0])[4]
+    found = av.compare(with_scaled_weights(resnets[0], layer, 1.01), "runtime")
+    assert [row.layer for row in found.rows if row.diverges] == [layer.name]
+
+
+def test_a_missing_runtime_names_its_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ai_edge_litert.interpreter", None)
+    with pytest.raises(av.ArmvizError, match=r"pip install 'armviz\[all\]'"):
+        av.compare(av.load(CASES / "gather_scalar_index.tflite"), "runtime")
