@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from armviz.analysis.narration import encoding, spelled
-from armviz.analysis.pairing import inputs_of, unconverted
+from armviz.analysis.pairing import unconverted
 from armviz.core.boundary import Constant
 from armviz.core.network import Network
 from armviz.core.node import Node
@@ -21,10 +21,6 @@ def weights_of(network: Network) -> set[str]:
         and network.consumers(node.name)
         and node.name not in outputs
     }
-
-
-def varying_layers(network: Network) -> set[str]:
-    return network.descendants(*inputs_of(network))
 
 
 def changes(a: Network, b: Network, name: str, pairs: Mapping[str, str]) -> Iterator[str]:

@@ -1,12 +1,15 @@
 """The result of a comparison, and how it prints."""
 
 import html
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from armviz.core.dtypes import Array
+from armviz.core.encoding import decode
+from armviz.core.tensor import Tensor
 from armviz.core.text import counted, listing, shorten
 
 _HEADER = ("Layer", "Other", "Max error", "Of range", "Note")
@@ -41,6 +44,13 @@ class Difference(NamedTuple):
     @property
     def relative(self) -> float:
         return self.largest / self.range if self.range else np.inf if self.largest else 0.0
+
+
+def differences(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> list[Difference]:
+    return [
+        Difference.between(decode(x.array, x.info), decode(y.array, y.info))
+        for x, y in zip(ours, theirs, strict=False)
+    ]
 
 
 def _rms(values: Array) -> float:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from armviz.analysis.pairing import inputs_of
 from armviz.core.boundary import Input
-from armviz.core.encoding import encode, requantize
+from armviz.core.encoding import requantize
 from armviz.core.errors import DataError, NotFoundError, UsageError
 from armviz.core.execution import Run
 from armviz.core.network import Network
@@ -26,8 +26,8 @@ def reencoded(tensor: Tensor, info: TensorInfo) -> Tensor:
 
 def run_on(network: Network, inputs: Inputs) -> Run:
     """A run in which a quantized input also takes real values, and one without data a sample."""
-    given = {name: _tensor(network, name, data).array for name, data in _checked(inputs, network)}
-    return Run(network, given, improvise=True)
+    given = {name: _tensor(network, name, data) for name, data in _checked(inputs, network)}
+    return _run(network, given)
 
 
 def runs_on(a: Network, b: Network, pairs: Mapping[str, str], inputs: Inputs) -> tuple[Run, Run]:
@@ -38,15 +38,19 @@ def runs_on(a: Network, b: Network, pairs: Mapping[str, str], inputs: Inputs) ->
     for name in inputs_of(a):
         if (other := pairs.get(name)) is None or not isinstance(b[other].layer, Input):
             continue
-        infos = a.info(Handle(name)), b.info(Handle(other))
+        shapes = a.info(Handle(name)).shape, b.info(Handle(other)).shape
         shared = ours.get(name) or theirs.get(other)
-        if shared is None and a[name] is not b[other] and compatible(*(i.shape for i in infos)):
+        if shared is None and a[name] is not b[other] and compatible(*shapes):
             shared = _sample([(a, name), (b, other)])
         if shared is not None:
-            ours.setdefault(name, reencoded(shared, infos[0]))
-            theirs.setdefault(other, reencoded(shared, infos[1]))
-    first, second = ({n: tensor.array for n, tensor in side.items()} for side in (ours, theirs))
-    return Run(a, first, improvise=True), Run(b, second, improvise=True)
+            ours.setdefault(name, shared)
+            theirs.setdefault(other, shared)
+    return _run(a, ours), _run(b, theirs)
+
+
+def _run(network: Network, given: Mapping[str, Tensor]) -> Run:
+    stored = {n: reencoded(tensor, network.info(Handle(n))).array for n, tensor in given.items()}
+    return Run(network, stored, improvise=True)
 
 
 def _checked(inputs: Inputs, *networks: Network) -> list[tuple[str, ArrayLike]]:
@@ -63,7 +67,7 @@ def _tensor(network: Network, name: str, data: ArrayLike) -> Tensor:
     info = network.info(Handle(name))
     try:
         if info.is_quantized and (given := Tensor.of(data)).array.dtype.kind == "f":
-            data = encode(given.array, info)
+            return given
         return Tensor.of(data, info)
     except DataError as error:
         raise DataError(f"{name}: {error}") from None

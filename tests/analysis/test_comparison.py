@@ -145,3 +145,14 @@ def test_a_missing_runtime_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "ai_edge_litert.interpreter", None)
     with pytest.raises(av.ArmvizError, match=r"pip install 'armviz\[all\]'"):
         av.compare(av.load(CASES / "gather_scalar_index.tflite"), "runtime")
+
+
+def test_an_inserted_quantization_is_noise_but_hides_no_later_change():
+    real = single(L.FullyConnected(), np.float32([[0.3, 0.9]]), weights=np.float32([[1], [2]]))
+    rounded = real.clone()
+    stored = rounded.add(L.Quantize(), "x0", outputs=av.TensorInfo(None, "QAsymmU8", 0.25))
+    rounded.connect(rounded.add(L.Dequantize(), stored), "layer")
+    found = av.compare(real, rounded)
+    assert (found.rows[-1].max_error, found.first_divergence) == (pytest.approx(0.15), None)
+    rounded.set_data("layer_weights", np.float32([[1.01], [2.02]]))
+    assert av.compare(real, rounded).first_divergence == "layer"

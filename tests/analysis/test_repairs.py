@@ -142,7 +142,9 @@ def test_the_missing_transpose():
 
 
 def test_the_missing_reshape():
-    graph = single(L.Resize(target_height=2, target_width=2, data_layout="NHWC"), np.ones((4, 4, 3)))
+    graph = single(
+        L.Resize(target_height=2, target_width=2, data_layout="NHWC"), np.ones((4, 4, 3))
+    )
     assert repaired(graph).title == "Insert a Reshape to 1×4×4×3 before layer.input"
 
 
@@ -197,3 +199,10 @@ def test_looking_for_fixes_leaves_the_graph_alone(tour):
     before = repr(tour)
     assert only_error(tour).fixes
     assert repr(tour) == before
+
+
+def test_the_least_change_comes_first():
+    graph = single(L.Identity(), av.TensorInfo((1, 8, 8, 1)))
+    pool = L.Pooling2d(pool_height=1, pool_width=1, stride_x=2, stride_y=2, data_layout="NHWC")
+    graph.add(L.Addition(), graph.add(pool, "x0", name="pool"), "layer")
+    assert repaired(graph).title == "Set pool.stride_y to 1 and stride_x to 1"

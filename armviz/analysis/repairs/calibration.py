@@ -10,6 +10,7 @@ from armviz.core.errors import RunError
 from armviz.core.execution import Run
 from armviz.core.layer import Values
 from armviz.core.network import Network
+from armviz.core.node import Handle
 from armviz.core.site import Fact, Site
 from armviz.core.tensor import Tensor, TensorInfo
 from armviz.core.workload import run_workload
@@ -33,20 +34,32 @@ def _float32(scale: float) -> float:
     return float(np.float32(scale)) or 1.0
 
 
-def sample_output(network: Network, site: Site, index: int = 0) -> Tensor | None:
-    """A layer's real results on the sample data, whatever is wrong with its output's encoding."""
+def sample_of(network: Network, source: Handle) -> Tensor | None:
+    """A tensor's values on the sample data, if they are cheap to get."""
     run = Run(network, improvise=True)
-    sources = {slot: source for slot, source in site.node.inputs.items() if source}
-    needed = [site.node.name, *run.pending(source.layer for source in sources.values())]
-    computed = (network.sites[name] for name in needed if network[name].data is None)
-    if sum(info.size or 0 for each in computed for info in each.outputs) > _MOST_ELEMENTS:
+    needed = (network.sites[n] for n in run.pending([source.layer]) if network[n].data is None)
+    if sum(info.size or 0 for site in needed for info in site.outputs) > _MOST_ELEMENTS:
         return None
     try:
-        if site.layer.values is not Values.REAL:
-            return run.tensor(next(iter(sources.values()))) if sources else None
-        probe = copy.copy(site)
-        probe.facts = tuple(Fact(TensorInfo(info.shape)) for info in site.outputs)
-        results = run_workload(probe, {slot: run[source] for slot, source in sources.items()})
+        return run.tensor(source)
     except RunError:
         return None
-    return Tensor(probe.outputs[index], results[index])
+
+
+def sample_output(network: Network, site: Site, index: int) -> Tensor | None:
+    """A layer's real results on the sample data, whatever is wrong with its output's encoding."""
+    stored = {}
+    for slot, source in site.node.inputs.items():
+        if source is not None:
+            sample = sample_of(network, source)
+            if sample is None or site.layer.values is not Values.REAL:
+                return sample
+            stored[slot] = sample.array
+    if site.provisional or sum(info.size or 0 for info in site.outputs) > _MOST_ELEMENTS:
+        return None
+    probe = copy.copy(site)
+    probe.facts = tuple(Fact(TensorInfo(info.shape)) for info in site.outputs)
+    try:
+        return Tensor(probe.outputs[index], run_workload(probe, stored)[index])
+    except RunError:
+        return None

@@ -7,7 +7,7 @@ import numpy as np
 
 from armviz.analysis.causes import blamed_inputs
 from armviz.analysis.narration import encoding, short
-from armviz.analysis.repairs.calibration import covering, sample_output
+from armviz.analysis.repairs.calibration import covering, sample_of, sample_output
 from armviz.analysis.repairs.fields import set_fields
 from armviz.analysis.repairs.sizes import holder_of
 from armviz.analysis.repairs.wiring import insertion
@@ -57,6 +57,9 @@ def retyped(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
             for target in (*others, *(TensorInfo(None, dtype) for dtype in _USUAL_TYPES)):
                 if target.dtype is not operand.dtype:
                     yield _converted(network, site, operand, target)
+            is_real = len(blamed) == 1 and operand.dtype in FLOATS
+            if is_real and operand.source and (sample := sample_of(network, operand.source)):
+                yield _converted(network, site, operand, covering(sample, DataType.QAsymmS8))
 
 
 def _declaration(site: Site, index: int, info: TensorInfo) -> Fix:

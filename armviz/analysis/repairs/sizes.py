@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import zip_longest
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -98,23 +97,22 @@ def _combined(by_axis: Iterable[Iterable[Lever]]) -> Iterator[Plan]:
                 tables[-1].setdefault(lever.trait.layer, []).append(lever)
     for name in tables[0] if tables else ():
         if all(name in table for table in tables):
-            for parts in zip_longest(*(_options(table[name]) for table in tables)):
-                if None not in parts:
-                    yield [lever for part in parts for lever in part]
+            options = zip(*(_options(table[name]) for table in tables), strict=False)
+            yield from ([lever for part in parts for lever in part] for parts in options)
 
 
 def _options(found: list[Lever]) -> list[Plan]:
-    """Each lever by itself; but first, two pads that could share the change equally."""
+    """Each lever by itself, and two pads that share the change equally; the least change first."""
     named = [lever for lever in found if lever.term.terms()] or found
     options = [[lever] for lever in named]
-    shifts = [lever.value - (lever.term.value or 0) for lever in named]
+    shifts = [lever.shift for lever in named]
     for at, shift in enumerate(shifts[:-1]):
         if shift == shifts[at + 1] and shift % 2 == 0:
             halves = [
                 lever._replace(value=lever.value - shift // 2) for lever in named[at : at + 2]
             ]
-            return [halves, *options]
-    return options
+            options.insert(0, halves)
+    return sorted(options, key=lambda plan: sum(abs(lever.shift) for lever in plan))
 
 
 def _is_edited(network: Network, trait: Trait) -> bool:

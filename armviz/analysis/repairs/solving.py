@@ -30,6 +30,10 @@ class Lever(NamedTuple):
     is_idle: bool
     """Whether the formula passes an input's size on unchanged at present."""
 
+    @property
+    def shift(self) -> int:
+        return self.value - (self.term.value or 0)
+
 
 def levers(sites: Mapping[str, Site], trait: Trait, size: Size, wanted: int) -> Iterator[Lever]:
     """Each number behind `size` that could make it `wanted` by itself, nearest first."""

@@ -1,0 +1,55 @@
+"""A run's values layer by layer, and one layer's on other inputs."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from armviz.analysis.pairing import inputs_of
+from armviz.core.boundary import Constant
+from armviz.core.errors import RunError
+from armviz.core.execution import Run
+from armviz.core.network import Network
+from armviz.core.node import Handle, Node, Options
+from armviz.core.tensor import Tensor
+
+
+class Replay:
+    """A run's tensors by layer; or, for a layer that has none, the reason."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.network = run, run.network
+        self._reasons: dict[str, str] = {}
+        self._varying = run.network.descendants(*inputs_of(run.network))
+
+    def is_varying(self, name: str) -> bool:
+        """Whether a layer's values depend on an input."""
+        return name in self._varying
+
+    def of(self, name: str) -> list[Tensor] | str:
+        network = self.network
+        for producer in (name, *network.producers(name)):
+            if producer in self._reasons:  # Asking the run would plan the whole graph again.
+                return self._reasons.setdefault(name, self._reasons[producer])
+        try:
+            return _outputs(self.run, name)
+        except RunError as error:
+            return self._reasons.setdefault(name, str(error))
+
+    def replayed(self, name: str, given: Mapping[str, Tensor]) -> list[Tensor] | str:
+        """A layer's outputs with other tensors in some of its slots."""
+        node = self.network[name]
+        alone = Network(Options(dialect=self.network.options.dialect))
+        inputs = {slot: Handle(f"{name}.{slot}") for slot, source in node.inputs.items() if source}
+        declared = tuple(info and info.with_shape(None) for info in node.declared)
+        try:
+            for slot, source in node.inputs.items():
+                if source is not None:
+                    tensor = given.get(slot) or self.run.tensor(source)
+                    alone.add(Node(inputs[slot].layer, Constant(), data=tensor))
+            alone.add(replace(node, inputs=inputs, declared=declared, claim=None))
+            return _outputs(Run(alone, improvise=True), name)
+        except RunError as error:
+            return str(error)
+
+
+def _outputs(run: Run, name: str) -> list[Tensor]:
+    return [run.tensor(Handle(name, n)) for n in range(len(run.network.site(name).facts))]
