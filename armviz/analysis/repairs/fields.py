@@ -18,7 +18,8 @@ _REACH = 8
 
 def set_fields(site: Site, changes: Mapping[str, Any]) -> Fix:
     name = site.node.name
-    (first, value), *others = changes.items()
+    effective = {f: new for f, new in changes.items() if new != getattr(site.layer, f, None)}
+    (first, value), *others = (effective or changes).items()
     title = f"Set {short(name)}.{first} to {spelled(value)}"
     if others:
         title = listing([title, *(f"{field} to {spelled(new)}" for field, new in others)])
@@ -48,6 +49,8 @@ def _is_restated(site: Site, name: str, new: Any) -> bool:
 def suggested(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     """The nearest valid values, as the broken rule itself gave them."""
     site = network.site(diagnostic.layer)
+    if diagnostic.field_name and not diagnostic.suggest:
+        yield from guessed(network, diagnostic)
     alike = [found for found in site.errors if found.code is diagnostic.code]
     for position, changes in enumerate(diagnostic.suggest):
         if _moves_axis(site, diagnostic, changes):
@@ -58,7 +61,7 @@ def suggested(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
             for name, value in theirs.items():
                 old = getattr(site.layer, name)
                 together[name] = _merged(old, together.get(name, old), value)
-        yield from (set_fields(site, each) for each in (together, changes) if each)
+        yield from (set_fields(site, each) for each in (changes, together) if each)
 
 
 def other_axes(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:

@@ -17,7 +17,7 @@ from armviz.analysis.repairs import (
     wiring,
 )
 from armviz.core.diagnostics import Diagnostic
-from armviz.core.edits import Fix
+from armviz.core.edits import Fix, SetFields
 from armviz.core.errors import ArmvizError
 from armviz.core.network import Network
 
@@ -109,6 +109,8 @@ class _Search:
         """A rule may stop at one fault and hide the next: join a fix for each."""
         for first, repaired, uncovered, alike, *_ in self._unfinished[:_MOST_OF_A_KIND]:
             for second, *_ in _Search(repaired, (uncovered + alike)[0]).best(follow_ups)[:1]:
+                if _fields_set(first) & _fields_set(second):
+                    continue
                 title = f"{first.title}, then {second.title[0].lower()}{second.title[1:]}"
                 changes = first.changes_results or second.changes_results
                 outcome = self._try(Fix(title, first.edits + second.edits, changes))
@@ -145,6 +147,10 @@ class _Search:
             found for found in network.diagnostics() if found.is_error or found.code is code
         ]
         return problems + armnn_diagnostics(network) if code in ARMNN_CODES else problems
+
+
+def _fields_set(fix: Fix) -> set[tuple[str, str]]:
+    return {(e.layer, name) for e in fix.edits if isinstance(e, SetFields) for name in e.fields}
 
 
 def _identity(found: Diagnostic) -> object:

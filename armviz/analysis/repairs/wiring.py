@@ -89,7 +89,7 @@ def _shapes(site: Site, diagnostic: Diagnostic) -> Iterator[tuple[Operand, tuple
             options += [(1,) * (rank - len(core)) + core for core in cores for rank in _RANKS]
             options += [(*shape, 1), (*shape[:1], math.prod(shape[1:]))]
             options += [(math.prod(shape[:n]), *shape[n:]) for n in range(2, len(shape) + 1)]
-        elif diagnostic.code is Code.BROADCAST and not options[1:]:
+        elif diagnostic.code is Code.BROADCAST and len(shape) == 1:  # one value a channel
             options += [(*shape, *[1] * ones) for ones in range(1, _MOST_AXES - len(shape))]
         elif not operand.is_data:
             options += [(count,)]
