@@ -14,12 +14,10 @@ from armviz.core.network import Network
 from armviz.core.node import MAX_SLOTS, Dialect, FileClaim, Handle, Node, Options, Origin
 from armviz.core.ordering import producers_first
 from armviz.core.site import NOTHING_KNOWN, Fact
-from armviz.core.subgraph import MAX_NESTING
 from armviz.core.tensor import Tensor, TensorInfo, frozen
 from armviz.formats.importing import Op, Operand, Operator, Unsupported, Use
+from armviz.formats.limits import check_nesting, check_size
 from armviz.layers.standin import StandIn
-
-MAX_LAYERS = 200_000
 
 # What an entry runs into when a damaged file gives it operands that its operator cannot have.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
@@ -240,15 +238,3 @@ def in_order(operators: Sequence[Op]) -> list[Op]:
         range(len(operators)), lambda n: [producer[k] for k in operators[n].reads if k in producer]
     )
     return [operators[index] for index in order]
-
-
-def check_size(layers: int) -> None:
-    if layers > MAX_LAYERS:
-        raise FormatError(f"The model has more than {MAX_LAYERS:,} layers, which is the limit.")
-
-
-def check_nesting(depth: int) -> None:
-    if depth > MAX_NESTING:
-        raise FormatError(
-            f"Subgraphs or functions nest over {MAX_NESTING} deep, which is the limit."
-        )

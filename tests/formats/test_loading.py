@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 import armviz as av
-from armviz.formats import building, loading
+from armviz.formats import limits, loading
 from tests.support.models import CASES
 from tests.support.oracles import assert_outputs_match
 
@@ -108,9 +108,7 @@ def test_bad_input_shapes(shapes, cause):
 
 
 @both
-@pytest.mark.parametrize(
-    ("module", "limit"), [(loading, "MAX_FILE_SIZE"), (building, "MAX_LAYERS")]
-)
+@pytest.mark.parametrize(("module", "limit"), [(loading, "MAX_FILE_SIZE"), (limits, "MAX_LAYERS")])
 def test_limits_are_named(path, module, limit, monkeypatch):
     monkeypatch.setattr(module, limit, 1)
     with pytest.raises(av.ArmvizError, match="the limit"):

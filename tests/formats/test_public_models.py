@@ -51,7 +51,7 @@ QUANTIZED = {
 }
 """The tolerance is that of their float layers."""
 COARSE_IN_LITERT = {("SOFTMAX", "int16"): 22}
-"""The steps by which LiteRT's own approximation may be off, as test_tflite_approximations.py shows."""
+"""How many steps LiteRT's approximation may be off, as test_tflite_approximations.py shows."""
 
 
 def opened(name):

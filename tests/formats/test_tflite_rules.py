@@ -62,7 +62,7 @@ def assert_runs_as_litert(data, feeds, warnings):
     ids=lambda _: "",
 )
 def test_what_litert_refuses_is_an_error(model):
-    with pytest.raises(RuntimeError, match="scale|zero_point"):
+    with pytest.raises(RuntimeError, match=r"scale|zero_point"):
         litert_outputs(*model)
     (error,) = av.load(model[0]).validate().errors
     assert error.code == "quantization"

@@ -14,8 +14,9 @@ from armviz.core.errors import FormatError
 from armviz.core.network import Network
 from armviz.core.node import Origin
 from armviz.core.tensor import Tensor, TensorInfo
-from armviz.formats.building import Builder, check_size, in_order
+from armviz.formats.building import Builder, in_order
 from armviz.formats.importing import Operand, Unsupported
+from armviz.formats.limits import check_size
 from armviz.formats.onnx.functions import call_scope, opsets_of, output_types, standard_body
 from armviz.formats.onnx.operator import OnnxOperator, Scope, operator
 from armviz.formats.onnx.protos import (

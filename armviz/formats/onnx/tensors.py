@@ -8,9 +8,10 @@ import numpy as np
 from armviz.core.cache import CACHE
 from armviz.core.dtypes import Array, DataType
 from armviz.core.errors import FormatError
-from armviz.core.shapes import MAX_RANK, format_shape
+from armviz.core.shapes import format_shape
 from armviz.core.tensor import Tensor, TensorInfo, frozen
 from armviz.formats.importing import Unsupported
+from armviz.formats.limits import check_constant_shape, check_rank
 from armviz.formats.onnx.protos import SparseTensorProto, TensorProto, TypeProto, text
 
 TYPES: dict[int, DataType] = {
@@ -59,7 +60,7 @@ def described(proto: TypeProto) -> TensorInfo | None:
     if not tensor.HasField("shape"):
         return info
     dims = tensor.shape.dim
-    _check_rank(len(dims))
+    check_rank(len(dims))
     sizes = [dim.dim_value or (0 if dim.HasField("dim_value") else -1) for dim in dims]
     return info.with_shape(tuple([None if size < 0 else size for size in sizes]))
 
@@ -86,16 +87,9 @@ def read_tensor(proto: TensorProto | SparseTensorProto, folder: Path | None) -> 
     return tensor_of(np.frombuffer(raw, stored).reshape(shape), dtype)
 
 
-def _check_rank(rank: int) -> None:
-    if rank > MAX_RANK:
-        raise FormatError(f"A tensor has {rank:,} axes, and the limit is {MAX_RANK}.")
-
-
 def _shape(proto: TensorProto | SparseTensorProto, name: str) -> tuple[int, ...]:
     shape = tuple(proto.dims)
-    _check_rank(len(shape))
-    if min(shape, default=0) < 0 or math.prod(filter(None, shape)) >= 2**56:
-        raise FormatError(f"The file is damaged: {text(name)} is {format_shape(shape)}.")
+    check_constant_shape(text(name), shape)
     return shape
 
 

@@ -12,9 +12,10 @@ from armviz.core.errors import FormatError
 from armviz.core.network import Network
 from armviz.core.node import MAX_SLOTS
 from armviz.core.tensor import Tensor, TensorInfo
-from armviz.formats.building import Builder, check_size, in_order
+from armviz.formats.building import Builder, in_order
 from armviz.formats.flatbuffer import Table
 from armviz.formats.importing import Unsupported
+from armviz.formats.limits import check_size
 from armviz.formats.tflite import tensors
 from armviz.formats.tflite.operator import TfliteOperator, operator
 from armviz.formats.tflite.options import OPERATORS
@@ -41,7 +42,8 @@ class File:
         model = SCHEMA.root("Model", data)
         self._bytes = np.frombuffer(data, np.uint8)
         self._operator_names = [_operator_name(code) for code in model.operator_codes]
-        self._buffers, self.subgraphs = model.buffers, model.subgraphs
+        self._buffers: list[Table] = model.buffers
+        self.subgraphs: list[Table] = model.subgraphs
         self._tensors: dict[int, list[Table]] = {}
         self.scopes = count()
         self.built: dict[int, TfliteBuilder] = {}
@@ -63,7 +65,8 @@ class File:
         if index == 0:  # It is always empty, and some files leave it out.
             return self._bytes[:0]
         buffer = _item(self._buffers, index, "buffer")
-        return self.span(buffer.offset, buffer.size) if buffer.offset > 1 else buffer.data
+        inline: Array = buffer.data
+        return self.span(buffer.offset, buffer.size) if buffer.offset > 1 else inline
 
     def span(self, start: int, size: int) -> Array:
         """Bytes past the flatbuffer, where a model over 2 GB keeps its weights."""

@@ -7,10 +7,11 @@ import numpy as np
 from armviz.core.cache import CACHE
 from armviz.core.dtypes import FLOATS, Array, DataType
 from armviz.core.errors import FormatError
-from armviz.core.shapes import MAX_RANK, Shape, format_shape
+from armviz.core.shapes import Shape, format_shape
 from armviz.core.tensor import TensorInfo, frozen
 from armviz.formats.flatbuffer import Table
 from armviz.formats.importing import Unsupported
+from armviz.formats.limits import check_constant_shape, check_rank
 from armviz.formats.tflite.sparsity import densify
 
 TYPES = {
@@ -65,8 +66,7 @@ def encoding(tensor: Table) -> TensorInfo:
 
 def stored_shape(tensor: Table) -> tuple[int, ...]:
     shape = tensor.shape
-    if len(shape) > MAX_RANK:
-        raise FormatError(f"{tensor.name} has {len(shape):,} axes, and the limit is {MAX_RANK}.")
+    check_rank(len(shape))
     return tuple(shape.tolist())
 
 
@@ -112,8 +112,7 @@ def initial_state(tensor: Table, info: TensorInfo) -> Array:
 
 def _data_shape(tensor: Table) -> tuple[int, ...]:
     shape = stored_shape(tensor)
-    if min(shape, default=0) < 0 or math.prod(filter(None, shape)) >= 2**56:
-        raise FormatError(f"The file is damaged: {tensor.name} is {format_shape(shape)}.")
+    check_constant_shape(tensor.name, shape)
     return shape
 
 
