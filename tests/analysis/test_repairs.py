@@ -131,7 +131,7 @@ def test_a_field_moves_to_its_nearest_valid_value(layer, title, changes_results)
 
 def test_a_fault_hidden_by_another_is_fixed_with_it():
     graph = single(L.Pad(pad_list=[(5, 0)], padding_mode="Reflect"), np.ones((2, 3)))
-    assert ", then " in repaired(graph).title
+    assert repaired(graph).title == "Set layer.pad_list to [(1, 0), (0, 0)]"
 
 
 def test_the_missing_transpose():

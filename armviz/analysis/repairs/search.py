@@ -99,7 +99,7 @@ class _Search:
 
     def _outcomes(self, proposer: Proposer) -> Iterator[Outcome]:
         for fix in islice(proposer(self._network, self._diagnostic), _MOST_TRIALS_OF_A_KIND):
-            if fix.title not in self._tried and (outcome := self._try(fix)):
+            if outcome := self._try(fix):
                 if outcome.uncovered or outcome.alike:
                     self._unfinished.append(outcome)
                 else:
@@ -109,15 +109,13 @@ class _Search:
         """A rule may stop at one fault and hide the next: join a fix for each."""
         for first, repaired, uncovered, alike, *_ in self._unfinished[:_MOST_OF_A_KIND]:
             for second, *_ in _Search(repaired, (uncovered + alike)[0]).best(follow_ups)[:1]:
-                if _fields_set(first) & _fields_set(second):
-                    continue
-                title = f"{first.title}, then {second.title[0].lower()}{second.title[1:]}"
-                changes = first.changes_results or second.changes_results
-                outcome = self._try(Fix(title, first.edits + second.edits, changes))
+                outcome = self._try(_joined(first, second))
                 if outcome and not outcome.uncovered:
                     yield outcome
 
     def _try(self, fix: Fix) -> Outcome | None:
+        if fix.title in self._tried:
+            return None
         self._tried.add(fix.title)
         trial, name = self._network.clone(), self._diagnostic.layer
         try:
@@ -147,6 +145,14 @@ class _Search:
             found for found in network.diagnostics() if found.is_error or found.code is code
         ]
         return problems + armnn_diagnostics(network) if code in ARMNN_CODES else problems
+
+
+def _joined(first: Fix, second: Fix) -> Fix:
+    changes = first.changes_results or second.changes_results
+    if (earlier := _fields_set(first)) and earlier <= _fields_set(second):
+        return replace(second, changes_results=changes)
+    title = f"{first.title}, then {second.title[0].lower()}{second.title[1:]}"
+    return Fix(title, first.edits + second.edits, changes)
 
 
 def _fields_set(fix: Fix) -> set[tuple[str, str]]:
