@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import auto
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from armviz.core.choice import Choice
 from armviz.core.errors import UsageError
@@ -49,7 +49,12 @@ class FileClaim:
     __slots__ = ("_premises",)
 
     def __init__(self) -> None:
-        self._premises: object = None
+        self._premises: Any = None
+
+    @property
+    def descriptor(self) -> Layer | None:
+        """The layer as the file has it, which is the first premise."""
+        return self._premises[0] if self._premises else None
 
     def holds(self, premises: object) -> bool:
         """The first premises seen are those of the file, since loading ends with inference."""

@@ -217,3 +217,6 @@ def test_claim_of_a_file_binds_only_while_its_premises_stand():
     assert (faults(graph), graph["node"].outputs[0].shape) == ([], (8, 3))
     graph.edit("x0", shape=(2, 3))
     assert only_error(graph).code == "declared-shape"
+    graph.edit("node", pad_list=[(5, 0), (0, 0)])
+    assert graph.validate().ok
+    assert graph.snapshot()["node"].claim.descriptor.pad_list == ((1, 0), (0, 0))

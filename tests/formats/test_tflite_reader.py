@@ -112,6 +112,11 @@ def test_unknown_operator_is_a_warning_and_the_rest_works():
         run.outputs["y"]
 
 
+def test_unknown_operator_with_no_output():
+    data, _ = one_operator("Print", const(X), outputs=[])
+    assert [warning.layer for warning in av.load(data).validate().warnings] == ["print_0"]
+
+
 def test_option_that_the_entry_does_not_read_makes_a_stand_in():
     data, _ = one_operator("ABS", X, options=options("Softmax", beta=2))
     assert "beta = 2" in av.load(data).validate().warnings[0].message

@@ -61,8 +61,8 @@ def _check(site: Site) -> None:
 
 def _reads_as(site: Site, operand: Operand) -> TensorInfo:
     """What LiteRT takes an input's stored values to mean, whatever the file says."""
-    info, output = operand.fact.info, site.output
-    if output.dtype not in QUANTIZED or output.is_per_axis:
+    info = operand.fact.info
+    if not site.facts or (output := site.output).dtype not in QUANTIZED or output.is_per_axis:
         return info
     if operand.is_data and info.dtype is output.dtype and _ignores_scales(site):
         return output.with_shape(info.shape)
