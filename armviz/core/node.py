@@ -60,7 +60,7 @@ class FileClaim:
         """The first premises seen are those of the file, since loading ends with inference."""
         if self._premises is None:
             self._premises = premises
-        return premises == self._premises
+        return bool(premises == self._premises)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
