@@ -15,9 +15,9 @@ def tour() -> Graph:
     graph = Graph()
     image = graph.add(L.Input(shape=(1, 24, 24, 3), sample="Photo"), name="image")
     pad = L.Pad(pad_list=[(0, 0), (4, 4), (4, 4), (0, 0)], padding_mode="Reflect")
-    resize = L.Resize(target_height=16, target_width=16, method="Bilinear", data_layout="NHWC")
+    resize = L.Resize(target_height=20, target_width=20, method="Bilinear", data_layout="NHWC")
     resized = graph.add(resize, graph.add(pad, image, name="pad"), name="resize")
-    grey = graph.add(L.Fill(value=0.5), graph.constant("dims", [1, 16, 16, 3]), name="grey")
+    grey = graph.add(L.Fill(value=0.5), graph.constant("dims", [1, 20, 20, 3]), name="grey")
     graph.output(graph.add(L.Stack(axis=1), resized, grey, name="stack"))
     return graph
 

@@ -31,8 +31,19 @@ def layout_of(network: Network, handle: Handle) -> str | None:
 
 def axis_labels(network: Network, handle: Handle) -> list[str]:
     """N, H, W and C where the layout is known, and else the axes' numbers."""
-    layout = layout_of(network, handle)
+    layout = layout_of(network, handle) or _named_by_consumer(network, handle)
     return list(layout) if layout else [str(axis) for axis in range(network.info(handle).rank or 0)]
+
+
+def _named_by_consumer(network: Network, handle: Handle) -> str | None:
+    """Such as "OHWI" for a convolution's weights."""
+    for name in network.consumers(handle.layer)[:1]:
+        site = network.sites[name]
+        for operand in site.inputs:
+            letters = site.layer.axis_letters(operand.slot) if operand.source == handle else None
+            if letters and len(letters) == operand.fact.info.rank:
+                return letters
+    return None
 
 
 def _tensors_alike(site: Site, rank: int) -> Iterator[Handle]:

@@ -38,7 +38,7 @@ def add_example(network: Network, example: Example, source: Handle | None) -> st
     declared = tuple(info.with_shape(None) for info in example.outputs)
     network.add(Node(name, layer, inputs, declared))
     for _ in range(_MOST_ROUNDS):
-        if not (_take_suggestion(network, name) or _resize_weights(network, name)):
+        if not (_resize_weights(network, name) or _take_suggestion(network, name)):
             break
     return name
 

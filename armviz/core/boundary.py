@@ -36,7 +36,11 @@ class Input(Layer):
     scale: Floats = param((1.0,), "The real size of one stored step.", card=Card.NEVER)
     offset: Ints = param((0,), "The stored value that means real zero.", card=Card.NEVER)
     quantization_dim: int | None = param(
-        None, "The axis that a list of scales runs along.", advanced=True, card=Card.NEVER
+        None,
+        "The axis that a list of scales runs along.",
+        advanced=True,
+        extra=True,
+        card=Card.NEVER,
     )
     sample: Sample = param(Sample.Given, "The data to compute with.", card=Card.NEVER)
     seed: int = param(0, "Picks the Random sample.", low=0, card=Card.NEVER)
@@ -46,10 +50,14 @@ class Input(Layer):
     mean: Floats = param((0.485, 0.456, 0.406), "Of 0..1 pixels, by channel.", card=Card.NEVER)
     std: Floats = param((0.229, 0.224, 0.225), "Of 0..1 pixels, by channel.", card=Card.NEVER)
     resizable: Ints = param(
-        (), "The axes whose size follows the data that is fed.", advanced=True, card=Card.NEVER
+        (),
+        "The axes whose size follows the data that is fed.",
+        advanced=True,
+        extra=True,
+        card=Card.NEVER,
     )
     size_names: tuple[str, ...] = param(
-        (), "What the file calls each size.", advanced=True, card=Card.NEVER
+        (), "What the file calls each size.", advanced=True, extra=True, card=Card.NEVER
     )
 
     @classmethod

@@ -212,6 +212,10 @@ class Layer:
         """Override this instead if the outputs differ in type."""
         return [self.output_type(site)] * self.output_count()
 
+    def axis_letters(self, slot: str) -> str | None:
+        """What the axes of weights or another input that is not data are called: "OHWI"."""
+        return None
+
     def changes_range(self) -> bool:
         """Whether results can leave the input's range, so that a quantized output needs a scale."""
         return False

@@ -4,6 +4,7 @@ import copy
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 from armviz.core.cache import Cell
 from armviz.core.diagnostics import Code, Diagnostic
@@ -14,6 +15,8 @@ from armviz.core.ordering import sort_layers
 from armviz.core.site import NOTHING_KNOWN, Fact, Site
 from armviz.core.tensor import TensorInfo
 from armviz.core.text import listing, suggestion
+
+Key = TypeVar("Key")
 
 
 class Network:
@@ -272,7 +275,7 @@ def _same_facts(a: Site, b: Site) -> bool:
     return len(a.facts) == len(b.facts) and all(map(Fact.same_as, a.facts, b.facts))
 
 
-def reachable(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+def reachable(starts: Iterable[Key], neighbours: Callable[[Key], Iterable[Key]]) -> set[Key]:
     found = set(starts)
     waiting = list(found)
     while waiting:

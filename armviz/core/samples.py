@@ -12,7 +12,7 @@ from armviz.core.pictures import picture_axes
 from armviz.core.shapes import is_known
 from armviz.core.tensor import TensorInfo
 
-_LONGEST_COUNT = 4096
+_LONGEST_COUNT, _MOST_READ_BY_EYE = 4096, 256
 
 
 class Sample(Choice):
@@ -52,7 +52,8 @@ def _ramp(shape: tuple[int, ...], info: TensorInfo) -> Array:
 def _random(shape: tuple[int, ...], info: TensorInfo, seed: int) -> Array:
     generator = np.random.default_rng(seed)
     if info.dtype in FLOATS:
-        return np.asarray(generator.random(shape, np.float32) * 2 - 1)
+        values = np.asarray(generator.random(shape, np.float32) * 2 - 1)
+        return values.round(1) if values.size <= _MOST_READ_BY_EYE else values
     if info.dtype in QUANTIZED:
         low, high = stored_range(info.dtype)
     else:  # Plain integers are often indices, which small values keep in range.

@@ -79,6 +79,9 @@ class Convolving(Weighted, Sliding):
         """The weights' axes for the outputs, the kernel and the inputs, in that order."""
         return _axes(self.weights_order(), len(self.directions))
 
+    def axis_letters(self, slot: str) -> str | None:
+        return self.weights_order().letters(len(self.directions)) if slot == "weights" else None
+
     def output_shapes(self, site: Site) -> Sequence[Sizes]:
         batch, spatial, channels = self.data_layout.unpack(site.input(), self.rank)
         weights, axes = site.input("weights"), self.weights_axes

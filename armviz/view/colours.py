@@ -31,7 +31,7 @@ SOURCE_TINTS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#8c7a00"
 DIVERGING = ("#123f73", "#3b7fbd", "#a5c9e6", "#f7f7f5", "#f6cd8b", "#de8a24", "#7f4308")
 SEQUENTIAL = ("#f4f1d8", "#a9d5b5", "#4ba6c0", "#2a5fa5", "#1b2461")
 _NAN, _INFINITY = (200, 0, 200), (20, 20, 20)
-_MOST_SAMPLES = 20_000
+_MOST_SAMPLES, _MOST_READ_BY_EYE = 20_000, 600
 _LEVELS = 255  # odd, so that zero has a level of its own
 
 
@@ -51,6 +51,8 @@ class Scale(NamedTuple):
     low: float
     high: float
     clipped: bool = False
+    neutral: float = 0.0
+    """The value that is white: zero, unless a large tensor lies all to one side of it."""
 
     @classmethod
     def of(cls, *arrays: Array) -> "Scale":
@@ -60,20 +62,21 @@ class Scale(NamedTuple):
         if not sample.size:
             return cls(0, 1)
         low, high = float(sample.min()), float(sample.max())
-        if sample.size > 1000:
-            near_low, near_high = np.percentile(sample, (0.5, 99.5)).tolist()
-            if 0 < 1.5 * max(-near_low, near_high) < max(-low, high):
-                return cls(near_low if near_low < 0 else max(low, -near_high), near_high, True)
-        return cls(low, high)
+        if sample.size <= _MOST_READ_BY_EYE:
+            return cls(low, high)
+        near_low, near_high = np.percentile(sample, (0.5, 99.5)).tolist()
+        clipped = 0 < 1.5 * (near_high - near_low) < high - low
+        low, high = (near_low, near_high) if clipped else (low, high)
+        return cls(low, high, clipped, min(max(low, 0), high) if low < high else 0)
 
     @property
     def limit(self) -> float:
-        return max(-self.low, self.high) or 1.0
+        return max(self.neutral - self.low, self.high - self.neutral) or 1.0
 
     def heat(self, values: Array) -> Array:
-        """RGBA on a map centred on zero: blue below it, orange above."""
+        """RGBA: blue below the neutral value, orange above."""
         with np.errstate(all="ignore"):
-            level = (values / self.limit + 1) * ((_LEVELS - 1) / 2) + 0.5
+            level = ((values - self.neutral) / self.limit + 1) * ((_LEVELS - 1) / 2) + 0.5
             rgba: Array = _DIVERGING[np.nan_to_num(level).clip(0, _LEVELS - 1).astype(np.uint8)]
         return _marked(rgba, values)
 
@@ -96,7 +99,8 @@ class Scale(NamedTuple):
 
     def bar(self) -> tuple[float, float, list[str]]:
         """A colour bar's ends and its colours between them."""
-        low, high = -self.limit if self.low < 0 else 0, self.limit if self.high >= 0 else 0
+        low = self.neutral - self.limit * (self.low < self.neutral)
+        high = self.neutral + self.limit * (self.high > self.neutral or low == self.neutral)
         return low, high, [as_hex(rgba) for rgba in self.heat(np.linspace(low, high, 7))]
 
 

@@ -1,13 +1,14 @@
 """Where cards stand and how edges run. Sugiyama's method gives the rows and their order."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TypeAlias
 
 from fast_sugiyama import from_edges
 
+from armviz.core.network import reachable
 from armviz.view.cards import WIDTH
 
 Link: TypeAlias = tuple[int, int]
@@ -36,9 +37,9 @@ def lay_out(heights: Sequence[int], links: Sequence[Link]) -> Layout:
     links = list(dict.fromkeys(links))
     layout = Layout([0.0] * len(heights), [0.0] * len(heights))
     laned = _laned_links(len(heights), links)
-    parts = [_Part(heights, rows, edges) for rows, edges in _components(len(heights), laned)]
     right = 0.0
-    for part in sorted(parts, key=lambda part: part.first_card):
+    for cards, inner in _components(len(heights), laned):
+        part = _Part(heights, *_layered(cards, inner, len(heights)))
         right = part.place(layout, right) + 2 * _CARD_GAP
     _spread_arrivals(layout)
     for lane, link in enumerate(link for link in links if link not in layout.routes):
@@ -63,27 +64,39 @@ def _laned_links(count: int, links: list[Link]) -> list[Link]:
     return [link for link in forward if link in kept]
 
 
-def _components(count: int, links: list[Link]) -> list[tuple[list[list[int]], list[Link]]]:
-    """Each connected part's rows and edges. Vertices from `count` up are lanes."""
-    linked = {card for link in links for card in link}
-    components: list[tuple[list[list[int]], list[Link]]] = [
-        ([[card]], []) for card in range(count) if card not in linked
-    ]
-    # The library numbers lanes after the cards that it is given, so give it those without gaps.
-    cards = sorted(linked)
+def _components(count: int, links: list[Link]) -> Iterator[tuple[list[int], list[Link]]]:
+    """The cards and links of each connected part, in the order of their first cards."""
+    touching: dict[int, list[Link]] = defaultdict(list)
+    for link in links:
+        for card in link:
+            touching[card].append(link)
+    seen: set[int] = set()
+    for start in (card for card in range(count) if card not in seen):
+        cards = reachable([start], lambda card: (end for link in touching[card] for end in link))
+        seen |= cards
+        ordered = sorted(cards)
+        yield ordered, [link for card in ordered for link in touching[card] if link[1] == card]
+
+
+def _layered(cards: list[int], links: list[Link], count: int) -> tuple[list[list[int]], list[Link]]:
+    """One part's rows, and its edges from row to row. Vertices from `count` up are lanes.
+
+    The library gets one part at a time, numbered from 0, or it gives lanes the numbers of cards.
+    """
+    if not links:
+        return [cards], []
     dense = {card: number for number, card in enumerate(cards)}
 
     def vertex(number: int | str) -> int:
         return cards[int(number)] if int(number) < len(cards) else int(number) + count
 
     edges = [(dense[source], dense[target]) for source, target in links]
-    for positions, _, _, routed in from_edges(edges, dummy_vertices=True) if edges else ():
-        rows = defaultdict(list)
-        for number, (x, y) in positions:
-            rows[y].append((x, vertex(number)))
-        ordered = [[each for _, each in sorted(rows[y])] for y in sorted(rows, reverse=True)]
-        components.append((ordered, [(vertex(a), vertex(b)) for a, b in routed or ()]))
-    return components
+    ((positions, _, _, routed),) = from_edges(edges, dummy_vertices=True)
+    rows = defaultdict(list)
+    for number, (x, y) in positions:
+        rows[y].append((x, vertex(number)))
+    ordered = [[each for _, each in sorted(rows[y])] for y in sorted(rows, reverse=True)]
+    return ordered, [(vertex(a), vertex(b)) for a, b in routed or ()]
 
 
 class _Part:
@@ -94,7 +107,6 @@ class _Part:
         self._parents: dict[int, list[int]] = defaultdict(list)
         for source, target in edges:
             self._parents[target].append(source)
-        self.first_card = min(min(row) for row in rows)
         self._x: dict[int, float] = {}
         self._weight = self._chain_lengths()
 

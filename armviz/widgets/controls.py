@@ -1,7 +1,8 @@
 """The ipywidgets control that fits each kind of field."""
 
+import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -9,13 +10,16 @@ import ipywidgets
 
 from armviz.core.choice import Choice
 from armviz.core.fields import Field, with_entry
+from armviz.core.shapes import Shape
 from armviz.view.wording import number
 from armviz.widgets.typing_in import as_text, parse_value
 
 Change: TypeAlias = Callable[[Any], Any]
 """Makes a field's new value from its present one."""
 
-_MOST_SLIDER_ROWS, _MOST_TOGGLE_CHARACTERS = 8, 34
+_MOST_SLIDER_ROWS = 8
+_HALF_ROW, _WHOLE_ROW = 22, 46
+"""The characters of toggle buttons that fit."""
 _LARGEST_EXACT = 2**53
 
 
@@ -55,15 +59,21 @@ class Setting:
     labels: tuple[str, ...]
     rank: int
     fed_by: str | None
+    sizes: Shape = dataclasses.field(default=None, compare=False)
+    """The first input's, which a per-axis slider reaches just past."""
 
 
-def setting_for(field: Field, value: Any, labels: list[str], fed_by: str | None) -> Setting:
+def setting_for(
+    field: Field, value: Any, labels: list[str], sizes: Shape, fed_by: str | None
+) -> Setting:
     by_entry = field.base is int and (field.pairs or field.open_entries or field.param.per_axis)
     by_entry = by_entry and value is not None and len(value) <= _MOST_SLIDER_ROWS
     by_entry = by_entry and (field.pairs or (field.depth == 1 and None not in value))
     length = len(value) if by_entry else None
     fits = length == len(labels) and (field.param.per_axis or field.open_entries)
-    return Setting(length, tuple(labels) if fits else (), len(labels), fed_by)
+    return Setting(
+        length, tuple(labels) if fits else (), len(labels), fed_by, sizes if fits else None
+    )
 
 
 class Control:
@@ -97,7 +107,11 @@ class Control:
         if field.depth or field.base is str:
             return [self._name(), self._text()], "line"
         if issubclass(field.base, Choice) or (field.base is bool and field.optional):
-            return [self._name(), self._choice()], "line"
+            choice = self._choice()
+            is_long = (
+                isinstance(choice, ipywidgets.ToggleButtons) and _width(choice.options) > _HALF_ROW
+            )
+            return [self._name(), choice], "wide" if is_long else "line"
         if field.base is bool:
             return [self._flag()], "flag"
         widgets = [self._name(), *self._number()]
@@ -151,7 +165,7 @@ class Control:
         options = [(str(member), member) for member in members]
         if field.optional:
             options.insert(0, ("auto" if field.base is bool else "None", ""))
-        fits = sum(len(text) + 2 for text, _ in options) <= _MOST_TOGGLE_CHARACTERS
+        fits = _width(options) <= _WHOLE_ROW
         widget = self._kit.make(
             ipywidgets.ToggleButtons if fits else ipywidgets.Dropdown, options=options
         )
@@ -179,7 +193,7 @@ class Control:
         def stretch(value: Any) -> None:
             # The ends stay put while the value is between them, or the handle would run away.
             if not ends or not ends[0][0] <= shown(value) <= ends[0][1]:
-                ends[:] = [(low, high)] = [self._span(shown(value))]
+                ends[:] = [(low, high)] = [self._span(shown(value), *index)]
                 with slider.hold_sync(), slider.hold_trait_notifications():
                     slider.min, slider.max, slider.value = low, high, shown(value)
                     slider.step = 1 if whole else 10 ** math.floor(math.log10((high - low) / 50))
@@ -191,14 +205,17 @@ class Control:
             )
         return [slider, box]
 
-    def _span(self, value: float) -> tuple[float, float]:
+    def _span(self, value: float, *index: int) -> tuple[float, float]:
         field, rank = self._field, self._setting.rank
         if field.param.span is not None:
             low, high = field.param.span
         elif field.param.is_axis:
             low, high = -rank - 1, rank + 1
         else:
-            high = max(8 if field.base is int else 1, 2 * abs(value))
+            size = (self._setting.sizes[index[0]] or 0) if index and self._setting.sizes else 0
+            high = max(
+                8 if field.base is int else 1, 2 * abs(value), min(size, 62) + 2 * bool(size)
+            )
             low = -high if field.param.low is None else min(field.param.low, 0)
         low, high = min(low, value), max(high, value)
         return (int(low), int(high)) if field.base is int else (low, high)
@@ -240,6 +257,10 @@ class Control:
             buttons.append(self._kit.make(ipywidgets.Button, description=text, tooltip=tooltip))
             buttons[-1].on_click(lambda _, change=change: self._edit(change, None))
         return buttons
+
+
+def _width(options: Iterable[tuple[str, object]]) -> int:
+    return sum(len(text) + 2 for text, _ in options)
 
 
 def _is_editable(base: type) -> bool:

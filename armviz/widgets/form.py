@@ -61,19 +61,22 @@ class FormPane(Pane):
         labels = axis_labels(network, first) if first else []
         blamed = {found.field_name for found in site.diagnostics}
         idle, changed = layer.idle_fields(), layer.settings()
+
+        def is_folded(field: Field) -> bool:
+            # Someone who builds a layer by hand wants to see all of Arm NN's descriptor.
+            is_aside = field.param.extra or site.node.origin is not None
+            return field.param.advanced and is_aside and not self._shows_all
+
         return {
             name: setting_for(
                 field,
                 getattr(layer, name),
                 labels,
+                network.info(first).shape if first else None,
                 site.feeds[name].name if name in site.feeds else None,
             )
             for name, field in layer.fields().items()
-            if name in blamed
-            or (
-                name not in idle
-                and (self._shows_all or not field.param.advanced or name in changed)
-            )
+            if name in blamed or (name not in idle and (name in changed or not is_folded(field)))
         }
 
     def _typed_constants(self, site: Site) -> dict[str, str]:
@@ -104,6 +107,10 @@ class FormPane(Pane):
             spec = Field(slot, (), doc, base, 1, pairs=False, optional=False, open_entries=False)
             edit = partial(self._edit_constant, constant)
             self._controls[slot] = Control(kit, spec, Setting(None, (), 0, None), edit)
+        leaders = {specs[field].param.group: field for field in reversed(fields)}
+        for group, field in leaders.items():
+            if group:  # A group starts a row, so that stride_y and stride_x stand side by side.
+                self._controls[field].widget.add_class("armviz-leads")
         children = [control.widget for control in self._controls.values()]
         idle = site.layer.idle_fields()
         if folded := [field for field in specs if field not in fields and field not in idle]:

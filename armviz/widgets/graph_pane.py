@@ -44,9 +44,9 @@ class GraphPane(Pane):
             self.focus = session.selected
         key = network.wiring, self.shape_chains, self.focus
         if key != self._laid_out:
-            self._laid_out = key
             only = None if self.focus is None else _neighbourhood(network, self.focus)
             self.scene = Scene(network, shape_chains=self.shape_chains, only=only)
+            self._laid_out = key
             self.resync()
         elif changed := self.scene.follow(network):
             self._version += 1

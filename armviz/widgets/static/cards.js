@@ -94,7 +94,7 @@ function contents(scene, card) {
 
 /** @param {number[]} route */
 function routePath(route) {
-  let path = `M${route[0]} ${route[1]}V${route[2]}`;
+  let path = `M${route[0]} ${route[1] + RADIUS}V${route[2]}`;
   for (let at = 3; at < route.length; at += 3) {
     const [x, top, bottom] = route.slice(at, at + 3);
     const middle = (route[at - 1] + top) / 2;

@@ -31,6 +31,7 @@ export class GridPainter {
   #titleHeight = 0;
   #gap = TILE_GAP;
   #bitmap;
+  #room;
 
   /** @param {Grid} grid @param {number} width @param {number} height The room that there is. */
   constructor(grid, width, height) {
@@ -39,13 +40,24 @@ export class GridPainter {
     const [tiles, rows, columns] = grid.shape;
     this.#bitmap = Object.assign(document.createElement("canvas"), { width: columns, height: tiles * rows });
     this.#bitmap.getContext("2d")?.putImageData(new ImageData(this.#pixels, columns), 0, 0);
-    this.#arrange(width - 4, height - 4);
+    this.#room = this.#arrange(width - 4, height - 4);
+    this.setCellSide(this.largestSide);
+  }
+
+  get largestSide() {
+    return this.#room.side;
+  }
+
+  /** Rows and columns, with the margin. */
+  get #extent() {
+    const { shape, margin } = this.#grid;
+    return [shape[1] + margin[0] + margin[1], shape[2] + margin[2] + margin[3]];
   }
 
   /** Picks the number of tile columns that gives the largest cells. @param {number} width @param {number} height */
   #arrange(width, height) {
-    const { shape, margin, titles } = this.#grid;
-    const [tiles, rows, columns] = [shape[0], shape[1] + margin[0] + margin[1], shape[2] + margin[2] + margin[3]];
+    const { shape, titles } = this.#grid;
+    const [tiles, [rows, columns]] = [shape[0], this.#extent];
     this.#titleHeight = titles.length && tiles <= 16 ? TITLE_HEIGHT : 0;
     const gap = (this.#gap = tiles > 16 ? 2 : TILE_GAP);
     let best = { side: 0, width: 0, height: 0 };
@@ -57,7 +69,13 @@ export class GridPainter {
       const side = Math.min(room.width, room.height, LARGEST_CELL);
       if (side > best.side) [best, this.#columns] = [{ side, ...room }, across];
     }
-    const side = best.side >= 6 ? Math.floor(best.side) : Math.max(best.side, 0.01);
+    return best;
+  }
+
+  /** @param {number} wanted */
+  setCellSide(wanted) {
+    const [best, gap, [rows, columns]] = [this.#room, this.#gap, this.#extent];
+    const side = wanted >= 6 ? Math.floor(wanted) : Math.max(wanted, 0.01);
     /** A long vector or a narrow matrix would be a hairline. @type {(room: number, count: number) => number} */
     const stretched = (room, count) => Math.max(side, Math.min(room, count <= 2 ? THINNEST_ROW * 2 : 96 / count, THINNEST_ROW));
     this.#cell = { width: stretched(best.width, columns), height: stretched(best.height, rows) };
@@ -126,7 +144,7 @@ export class GridPainter {
     const { shape, margin } = this.#grid;
     if (!margin.some(Boolean)) return;
     const { width, height } = this.#cell;
-    const [rows, columns] = [shape[1] + margin[0] + margin[1], shape[2] + margin[2] + margin[3]];
+    const [rows, columns] = this.#extent;
     context.save();
     context.strokeStyle = colour;
     context.setLineDash([3, 3]);

@@ -32,6 +32,7 @@ export class TensorPanel {
   /** @type {Cell | null} */
   #cursor = null;
   #controlsFor = "";
+  #room = 0;
   #kernel;
   #caption = div("armviz-caption");
   #canvas = html("canvas", "", { tabindex: 0 });
@@ -44,7 +45,6 @@ export class TensorPanel {
   #stage = div("armviz-grid", this.#canvas, this.#reason, this.#zoomButtons);
   #footer = div("armviz-footer");
   #axes = div("armviz-axes");
-  #resizing = new ResizeObserver(() => this.repaint());
   element = div("armviz-tensor", this.#caption, this.#stage, this.#footer, this.#axes);
 
   /** @param {import("./dom.js").Kernel} kernel @param {PanelState} state */
@@ -62,12 +62,6 @@ export class TensorPanel {
       event.preventDefault();
       this.#zoom(event.deltaY < 0 ? 1 : -1, event.deltaY < 0 ? this.#cellAt(event) : null);
     });
-    this.#resizing.observe(this.#stage);
-  }
-
-  dispose() {
-    this.#resizing.disconnect();
-    this.element.remove();
   }
 
   /** @param {PanelState} state */
@@ -84,7 +78,7 @@ export class TensorPanel {
     this.#reason.textContent = grid ? "" : note;
     put(this.#footer, bar && colourBar(bar.colours, bar.low, bar.high), grid && span("armviz-muted", note));
     this.#showAxes(state.axes, state.rank);
-    this.#highlight = {};
+    [this.#highlight, this.#painter] = [{}, null];
   }
 
   /** @param {import("./grid.js").Highlight} highlight */
@@ -94,13 +88,22 @@ export class TensorPanel {
     this.element.dataset.lit = JSON.stringify(highlight.reads?.map((read) => read.slice(0, 3)) ?? []);
   }
 
-  repaint() {
+  /** Fits the grid to the panel. Returns the largest side that a cell can have, or 0 with no grid. */
+  measure() {
     const { clientWidth, clientHeight } = this.#stage;
     const { grid } = this.state;
-    const painter = grid && clientWidth > 8 && clientHeight > 8 ? new GridPainter(grid, clientWidth, clientHeight) : null;
-    this.#painter = painter;
+    this.#room = clientHeight;
+    this.#painter = grid && clientWidth > 8 && clientHeight > 8 ? new GridPainter(grid, clientWidth, clientHeight) : null;
+    return this.#painter?.largestSide ?? 0;
+  }
+
+  /** Returns the height that the grid leaves unused. @param {number} side */
+  paint(side) {
+    const [painter, room] = [this.#painter, this.#room];
+    painter?.setCellSide(side);
     this.light(this.#highlight);
     if (painter) this.#canvas.dataset.geometry = JSON.stringify([...painter.corner([0, 0, 0]), painter.cellSize]);
+    return painter ? room - parseFloat(this.#canvas.style.height) : room;
   }
 
   /** @param {Cell | null} cell */

@@ -15,6 +15,7 @@ import { TensorPanel } from "./panel.js";
  */
 
 const PLAY_INTERVAL = 450;
+const SIMILAR_SIZE = 2.05;
 
 export class Values {
   /** @type {TensorPanel[]} */
@@ -27,18 +28,21 @@ export class Values {
   #play = button("armviz-outlined", "▶ Play", () => this.#togglePlay(), "Step through the output's cells");
   #stored = span("");
   #progress = span("armviz-progress");
+  #resizing = new ResizeObserver(() => this.#paintNow());
+  #stale = false;
   tools = div("armviz-value-tools", this.#progress, this.#stored, this.#play);
   element = div("armviz-values", this.#row, this.#working);
 
   /** @param {import("./dom.js").Kernel} kernel */
   constructor(kernel) {
     this.#kernel = kernel;
+    this.#resizing.observe(this.#row);
   }
 
   /** @param {ValuesState} state */
   show({ panels, stored, serial }) {
     this.#serial = serial;
-    for (const spare of this.#panels.splice(panels.length)) spare.dispose();
+    for (const spare of this.#panels.splice(panels.length)) spare.element.remove();
     panels.forEach((state, position) => {
       this.#panels[position] ??= new TensorPanel(this.#kernel, state);
       const panel = this.#panels[position];
@@ -65,8 +69,20 @@ export class Values {
     this.#working.title = current?.lines.join("\n") ?? "";
   }
 
+  /** Painting needs the panels' sizes, so it waits for the frame, when the page is laid out anyway. */
   repaint() {
-    for (const panel of this.#panels) panel.repaint();
+    if (!this.#stale) requestAnimationFrame(() => this.#stale && this.#paintNow());
+    this.#stale = true;
+  }
+
+  /** Tensors of similar size get cells of one size, so that growth shows as growth. */
+  #paintNow() {
+    this.#stale = false;
+    const sides = this.#panels.map((panel) => panel.measure());
+    const unused = this.#panels.map((panel, position) =>
+      panel.paint(Math.min(...sides.filter((side) => side >= sides[position] / SIMILAR_SIZE))),
+    );
+    this.#row.style.setProperty("--armviz-unused", `${Math.max(Math.min(...unused) - 4, 0)}px`);
   }
 
   stop() {
@@ -77,7 +93,7 @@ export class Values {
 
   dispose() {
     this.stop();
-    for (const panel of this.#panels) panel.dispose();
+    this.#resizing.disconnect();
   }
 
   #togglePlay() {

@@ -1,0 +1,52 @@
+"""An explorer without a browser: its state as the browser would get it, and its controls."""
+
+import json
+
+import ipywidgets
+
+import armviz as av
+
+
+class Driver:
+    def __init__(self, subject=None, select=None, **options):
+        self.explorer = av.explore(subject, select, **options)
+        self.graph = self.explorer.graph
+        self._surface, self.form = self.explorer.children
+
+    def __getattr__(self, part):
+        assert self.explorer.wait(30)
+        state = getattr(self._surface, part)
+        return json.loads(state) if isinstance(state, str) and part != "pending" else state
+
+    def do(self, action, content=None, **arguments):
+        self.explorer.handle({"action": action, **arguments}, content and [content])
+
+    def controls(self, field, kind=ipywidgets.ValueWidget):
+        """The widgets of a kind inside a field's box."""
+        boxes = [box for box in self.form.children if f"armviz-field-{field}" in box._dom_classes]
+        return [widget for box in boxes for widget in walk(box) if isinstance(widget, kind)]
+
+    def type(self, field, value, position=0):
+        boxes = (ipywidgets.IntText, ipywidgets.FloatText)
+        self.controls(field, ipywidgets.Text if isinstance(value, str) else boxes)[position].value = value
+
+    def panel(self, caption):
+        return next(panel for panel in self.values["panels"] if panel["caption"] == caption)
+
+    def numbers_of(self, caption):
+        return self.panel(caption)["grid"]["numbers"]
+
+    def marked(self, mark):
+        """The layers whose cards have a mark."""
+        cards, flags = self.scene["cards"], self.marks["flags"]
+        return [card["layer"] for card, bits in zip(cards, flags, strict=True) if bits & mark]
+
+    @property
+    def messages(self):
+        return [item["message"] for item in self.problems["items"]]
+
+
+def walk(widget):
+    yield widget
+    for child in getattr(widget, "children", ()):
+        yield from walk(child)
