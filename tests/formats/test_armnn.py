@@ -31,15 +31,9 @@ def valid(source):
 
 
 def assert_gives(graph, recorded):
-    """Quantized values, dequantized or not, may be one step off."""
     run = graph.run({key[3:]: recorded[key] for key in recorded if key.startswith("in:")})
     for key in (key for key in recorded if key.startswith("out:")):
-        layer, actual = graph[graph.outputs[key[4:]]], run.outputs[key[4:]]
-        step = 1 if layer.outputs[0].is_quantized else 0
-        if isinstance(layer.descriptor, L.Dequantize):
-            step = graph[layer.inputs["input"]].outputs[0].scale
-        assert (actual.shape, actual.dtype) == (recorded[key].shape, recorded[key].dtype)
-        np.testing.assert_allclose(actual.astype(float), recorded[key], rtol=0, atol=step + 1e-5)
+        np.testing.assert_allclose(run.outputs[key[4:]], recorded[key], 0, 1e-5, strict=True)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
