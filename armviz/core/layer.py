@@ -102,8 +102,6 @@ class Layer:
     keeps_axes: ClassVar[bool] = True
     """Each output axis means what that input axis means, so labels like NHWC carry over."""
     in_armnn: ClassVar[bool] = True
-    folds: ClassVar[bool] = True
-    """Inference may run the workload on small known inputs. False if that could take long."""
     extra_feeds: ClassVar[tuple[str, ...]] = ()
     """Slots that `feed` turns into fields, besides those named after a field."""
 

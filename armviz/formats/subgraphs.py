@@ -11,6 +11,4 @@ def callable_subgraph(network: Network) -> Subgraph:
     for node in network:
         if isinstance(node.layer, StandIn) and node.layer.operator == "Input":
             raise Unsupported(f"in its subgraph, {node.layer.reason}")
-        if node.origin and node.origin.operator.endswith("_VARIABLE"):
-            raise Unsupported("a subgraph that shares resource variables is not implemented")
     return Subgraph.of(network)

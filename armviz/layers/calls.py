@@ -24,7 +24,6 @@ class Caller(Layer):
     values = Values.STORED
     keeps_axes = False
     in_armnn = False
-    folds = False
 
     def results(self, site: Site) -> list[Fact]:
         raise NotImplementedError
@@ -37,6 +36,13 @@ class Caller(Layer):
 
     def output_shapes(self, site: Site) -> Sequence[Sizes]:
         return [(fact.certain or fact.info).shape for fact in self.results(site)]
+
+    def foresee(self, site: Site) -> Array:
+        """Inference must not fall back on the workload, since a loop can take any time."""
+        results = self.results(site)
+        if len(results) != 1 or results[0].value is None:
+            raise NotKnown
+        return results[0].value
 
 
 def check_signature(site: Site, field: str, inputs: int, outputs: int) -> None:

@@ -1,7 +1,6 @@
 """Control flow: Arm NN's Merge and Switch, and the If and the loops of model files."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -76,9 +75,6 @@ class If(Caller):
 
     def output_count(self) -> int:
         return len(self.then_branch.outputs)
-
-    def foresee(self, site: Site) -> Any:
-        return self.results(site)[0].value if self.output_count() == 1 else None
 
     def results(self, site: Site) -> list[Fact]:
         condition = site.input()

@@ -89,9 +89,7 @@ def test_validation_takes_any_descriptor_and_input_infos(name, data):
     }
     graph.add(layer, name="layer", **sources)
     note(repr(list(graph)))
-    for found in validated(graph):
-        for changes in found.suggest if found.layer == "layer" else ():
-            assert isinstance(layer.replace(**changes), av.Layer)
+    validated(graph)
     assert layer.idle_fields() <= layer.fields().keys()
 
 

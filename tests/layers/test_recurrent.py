@@ -106,6 +106,13 @@ def test_a_loop_ends_or_meets_its_cap():
         example(L.While, {"max_iterations": 6}).run()["layer"]
 
 
+def test_validation_does_not_run_a_loop_over_constants():
+    graph = av.Graph()
+    endless = L.While.example().layer.replace(max_iterations=10**18)
+    graph.add(endless, zeros(1))
+    assert graph.validate().ok
+
+
 def subgraph(layer, *others):
     graph = av.Graph()
     x = graph.input("x", av.TensorInfo((None,)))
