@@ -18,7 +18,7 @@ from armviz.core.inference import infer
 from armviz.core.layer import Values
 from armviz.core.network import Network
 from armviz.core.node import Handle
-from armviz.core.shapes import Shape, compatible, format_shape
+from armviz.core.shapes import Shape, compatible, format_shape, is_known
 from armviz.core.site import Fact, Site
 from armviz.core.tensor import Tensor, frozen
 from armviz.core.text import suggestion
@@ -48,12 +48,12 @@ class Run:
 
     def __getitem__(self, key: str | Handle) -> Array:
         """The stored values of a handle, or of a layer's first output."""
-        handle = self._handle(key)
+        handle = self.handle(key)
         return self._evaluate([handle.layer])[handle.layer][handle.index]
 
     def tensor(self, key: str | Handle) -> Tensor:
         array = self[key]
-        return Tensor(self.network.info(self._handle(key)).with_shape(array.shape), array)
+        return Tensor(self.network.info(self.handle(key)).with_shape(array.shape), array)
 
     def real(self, key: str | Handle) -> Array:
         """The real values that the stored ones stand for."""
@@ -72,16 +72,27 @@ class Run:
         """The layers that reading these would have to compute, in order."""
         return [step.name for step in self._plan(names)[1]]
 
-    def __repr__(self) -> str:
-        return f"<Run with outputs {list(self.network.outputs)}>"
-
-    def _handle(self, key: str | Handle) -> Handle:
+    def handle(self, key: str | Handle) -> Handle:
+        """The tensor that a name or a handle stands for, if the graph has it."""
         if not isinstance(key, str | Handle):
             raise UsageError(f"A run is indexed by a layer's name or a handle, not by {key!r}.")
         handle = Handle(key) if isinstance(key, str) else key
         if not 0 <= handle.index < len(self.network.site(handle.layer).facts):
             raise NotFoundError(f"{handle.layer} has no output {handle.index}.")
         return handle
+
+    def settled_site(self, name: str) -> Site:
+        """A layer's site with every size known. Values are computed only if they decide one."""
+        site = self.network.site(name)
+        _check_unblocked(site, name)
+        operands = [*site.inputs, *site.feeds.values()]
+        waits = site.provisional and not all(x.is_data for x in operands)
+        if not waits and all(is_known(x.fact.info.shape) for x in operands):
+            return site
+        return _with_data(site, {x.slot: self[x.source] for x in operands if x.source})
+
+    def __repr__(self) -> str:
+        return f"<Run with outputs {list(self.network.outputs)}>"
 
     def _plan(self, targets: Iterable[str]) -> tuple[Results, list["_Step"], list[str]]:
         """The cached values to start from, the steps in order, and a name for each use of one."""
@@ -243,9 +254,13 @@ def _with_inputs(network: Network, inputs: Mapping[str, ArrayLike]) -> Network:
     return fed.clone()
 
 
-def _check_runnable(site: Site, target: str) -> None:
+def _check_unblocked(site: Site, target: str) -> None:
     if site.diagnostics and (errors := site.errors):
         raise BlockedError(f"{target} has no value because of this fault: {errors[0].message}")
+
+
+def _check_runnable(site: Site, target: str) -> None:
+    _check_unblocked(site, target)
     for shape, itemsize in _allocations(site):
         require_room(shape, itemsize, site.node.name)
 
@@ -256,8 +271,8 @@ def _allocations(site: Site) -> list[tuple[Shape, int]]:
     return [(info.shape, max(info.dtype.numpy.itemsize, 4)) for info in infos]
 
 
-def _run_with_data(site: Site, stored: Mapping[str, Array]) -> tuple[Array, ...]:
-    """Run the rules again now that sizes and fed fields are known, and then the workload."""
+def _with_data(site: Site, stored: Mapping[str, Array]) -> Site:
+    """Run the rules again now that sizes and fed fields are known."""
     node = site.node
     if node.claim is not None:  # What a file says of a size that data decides is only a hint.
         declared = tuple(info and info.with_shape(None) for info in node.declared)
@@ -268,6 +283,11 @@ def _run_with_data(site: Site, stored: Mapping[str, Array]) -> tuple[Array, ...]
     }
     site = infer(node, given, site.options, fold=False)
     _check_runnable(site, node.name)
+    return site
+
+
+def _run_with_data(site: Site, stored: Mapping[str, Array]) -> tuple[Array, ...]:
+    site = _with_data(site, stored)
     values = run_workload(site, stored)
     _check_declared(site, values)
     return values

@@ -1,5 +1,6 @@
 """Arithmetic on real numbers, as text. Long lists lose their middle."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -27,14 +28,17 @@ def factor(value: Any) -> str:
     return f"({text})" if text.startswith("−") else text
 
 
-def filled(template: str, *values: Any) -> str:
-    """`filled("{} / √{}", 1, -2)` is `1 / √(−2)`. Only a sign that could mislead gets brackets."""
-    first, *rest = template.split("{}")
-    text = first
-    for value, after in zip(values, rest, strict=True):
-        opens = not text or text.endswith(("(", ", ", "|", "⌊", "⌈"))
-        text += (number if opens and not after.startswith(("²", "^")) else factor)(value) + after
-    return text
+def filled(template: str, *values: Any, **named: Any) -> str:
+    """`filled("{} / √{y}", 1, y=-2)` is `1 / √(−2)`. A sign that could mislead gets brackets."""
+    unnamed = iter(values)
+
+    def fill(field: re.Match[str]) -> str:
+        before, after = template[: field.start()], template[field.end() :]
+        opens = not before or before.endswith(("(", ", ", "|", "⌊", "⌈", "if ", "> ", "< "))
+        is_plain = opens and not after.startswith(("²", "³", "^"))
+        return (number if is_plain else factor)(named[field[1]] if field[1] else next(unnamed))
+
+    return re.sub(r"{(\w*)}", fill, template)
 
 
 def terms(count: int, term: Callable[[int], str], between: str = " + ") -> str:
@@ -68,6 +72,16 @@ def weighted_sum(*factors: ArrayLike) -> str:
 def plus(text: str, value: Any) -> str:
     """`text + 2` or `text − 2`."""
     return terms(2, [text, number(value)].__getitem__)
+
+
+def scaled(by: Any, text: str) -> str:
+    """`2·(text)`, or the text alone if the factor is 1."""
+    return text if by == 1 else f"{number(by)}·({text})"
+
+
+def mean_of(values: ArrayLike, each: str = "{}") -> str:
+    """`(1 + 5 − 2) / 3`."""
+    return f"({sum_of(values, each)}) / {np.size(values):,}"
 
 
 def call(function: str, values: ArrayLike) -> str:

@@ -8,6 +8,8 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple, TypeAlias
 
+import numpy as np
+
 from armviz.core.dtypes import Array
 
 Index: TypeAlias = tuple[int, ...]
@@ -62,6 +64,20 @@ def reduced(rank: int, axes: Container[int], keep_dims: bool) -> Reading:
         return aligned(rank, whole=axes)
     kept = iter(range(rank))
     return Reading([WHOLE if axis in axes else next(kept) for axis in range(rank)])
+
+
+def listed(length: int, axis: int) -> Reading:
+    """An input of any shape that holds one value, or one for each position on an output axis."""
+    return Reading([WHOLE if length == 1 else axis], (length,))
+
+
+def group_taps(axis: int, inputs: int, outputs: int, groups: int) -> AxisRule:
+    """Both axes are cut into equal groups, and an output position reads all of its own."""
+    if groups <= 1:
+        return WHOLE
+    return Taps(
+        axis, np.arange(inputs).reshape(groups, inputs // groups).repeat(outputs // groups, 0)
+    )
 
 
 class Margins(NamedTuple):

@@ -1,6 +1,6 @@
 """Running one workload. Decoding and encoding happen here, so no layer does either."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,12 @@ def run_workload(site: Site, stored: Mapping[str, Any]) -> tuple[Array, ...]:
     return Workload(site).run(
         site, [operand and stored[slot] for slot, operand in site.operands.items()]
     )
+
+
+def results_of(site: Site, inputs: Iterable[Array | None]) -> tuple[Array, ...]:
+    """What the workload gives for one array a slot, with no decoding, encoding or checks."""
+    result = site.layer.compute(site, *inputs)
+    return tuple(map(np.asarray, result if isinstance(result, list | tuple) else [result]))
 
 
 class Workload:

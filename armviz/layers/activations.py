@@ -11,7 +11,17 @@ from armviz.core.choice import Choice
 from armviz.core.dtypes import NUMBERS, Array
 from armviz.core.encoding import saturate
 from armviz.core.fields import Card, entries, param
+from armviz.core.formulas import (
+    filled,
+)
 from armviz.core.layer import Example, Family, Layer
+from armviz.core.reading import (
+    Element,
+    Formula,
+    Patch,
+    Readings,
+    aligned,
+)
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Sizes
@@ -116,6 +126,30 @@ _CURVES = {
     _F.ThresholdedReLu: Curve(lambda x, a: np.where(x > a, x, 0), (1,)),
     _F.Shrink: Curve(lambda x, a, b: np.where(x < -a, x + b, np.where(x > a, x - b, 0)), (0.5, 0)),
 }
+_FORMULAS = {
+    _F.Sigmoid: "1 / (1 + exp(−{x}))",
+    _F.TanH: "{a}·tanh({b}·{x})",
+    _F.Linear: "{a}·{x} + {b}",
+    _F.ReLu: "max(0, {x})",
+    _F.BoundedReLu: "min({a}, max({b}, {x}))",
+    _F.SoftReLu: "log(1 + exp({x}))",
+    _F.LeakyReLu: "max(0, {x}) + {a}·min(0, {x})",
+    _F.Abs: "|{x}|",
+    _F.Sqrt: "√{x}",
+    _F.Square: "{x}²",
+    _F.Elu: "max(0, {x}) + {a}·(exp(min(0, {x})) − 1)",
+    _F.HardSwish: "{x}·min(6, max(0, {x} + 3)) / 6",
+    _F.Gelu: "{x}·(1 + erf({x} / √2)) / 2",
+    _F.GeluTanh: "{x}·(1 + tanh(√(2/π)·({x} + 0.044715·{x}³))) / 2",
+    _F.HardSigmoid: "min(1, max(0, {a}·{x} + {b}))",
+    _F.Selu: "{b}·(max(0, {x}) + {a}·(exp(min(0, {x})) − 1))",
+    _F.Celu: "max(0, {x}) + {a}·(exp(min(0, {x}) / {a}) − 1)",
+    _F.Softsign: "{x} / (1 + |{x}|)",
+    _F.Mish: "{x}·tanh(log(1 + exp({x})))",
+    _F.Swish: "{x} / (1 + exp(−{a}·{x}))",
+    _F.ThresholdedReLu: "({x} if {x} > {a} else 0)",
+    _F.Shrink: "({x} − sign({x})·{b} if |{x}| > {a} else 0)",
+}
 _EXACT_ON_INTEGERS = (_F.ReLu, _F.Abs, _F.Square)
 
 
@@ -170,6 +204,13 @@ class Activation(Layer):
         elif x.dtype.kind != "f" and self.function not in _EXACT_ON_INTEGERS:
             x = x.astype(np.float64)
         return _CURVES[self.function].apply(x, *arguments)
+
+    def reading(self, site: Site, output: int) -> Readings:
+        return {"input": aligned(site.input().rank)}
+
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        fields = dict(zip("ab", self.arguments, strict=False))
+        return Formula(filled(_FORMULAS[self.function], x=x.value, **fields))
 
     @classmethod
     def example(cls) -> Example:

@@ -6,11 +6,28 @@ from enum import auto
 
 import numpy as np
 
+from armviz.core.cache import require_room
 from armviz.core.choice import Choice
 from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import BOOLEAN, FLOATS, INDICES, NUMBERS, Array, DataType
 from armviz.core.fields import param
+from armviz.core.formulas import (
+    call,
+    number,
+    weighted_sum,
+)
 from armviz.core.layer import Example, Family, Layer, Slot
+from armviz.core.reading import (
+    NO_TAP,
+    WHOLE,
+    AxisRule,
+    Element,
+    Formula,
+    Patch,
+    Reading,
+    Readings,
+    Taps,
+)
 from armviz.core.registry import register
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import AxisTerm, Size, Sizes
@@ -135,9 +152,8 @@ class Attention(Layer):
         if past_key is not None:
             key, value = np.concatenate([past_key, key], 2), np.concatenate([past_value, value], 2)
             start = start + past_key.shape[2]
-        scale = 1 / math.sqrt(query.shape[3] or 1) if self.scale is None else self.scale
-        product = _by_groups(query * scale, key.swapaxes(2, 3))
-        capped = np.tanh(product / self.softcap) * self.softcap if self.softcap > 0 else product
+        product = _by_groups(query * self._scale(query.shape[3]), key.swapaxes(2, 3))
+        capped = self._capped(product)
         masked = self._masked(capped, mask, start, lengths)
         shares = _shares(masked)
         mixed = _by_groups(shares, value)
@@ -145,6 +161,12 @@ class Attention(Layer):
             mixed = mixed.swapaxes(1, 2).reshape(site.known_output_shape())
         stages = dict(zip(ScoreStage, (product, capped, masked, shares), strict=True))
         return [mixed, key, value, stages[self.scores]]
+
+    def _scale(self, size: int) -> float:
+        return 1 / math.sqrt(size or 1) if self.scale is None else self.scale
+
+    def _capped(self, scores: Array) -> Array:
+        return np.tanh(scores / self.softcap) * self.softcap if self.softcap > 0 else scores
 
     def _masked(
         self, scores: Array, mask: Array | None, start: Array, lengths: Array | None
@@ -158,13 +180,59 @@ class Attention(Layer):
             hidden |= keys >= lengths.reshape(-1, 1, 1, 1)
         if mask is not None:
             bias = np.full((*mask.shape[:-1], len(keys)), -np.inf, scores.dtype)
-            bias[..., : mask.shape[-1]] = np.where(mask, 0, -np.inf) if mask.dtype == bool else mask
+            bias[..., : mask.shape[-1]] = _as_bias(mask)
             scores, hidden = scores + bias, hidden | np.isneginf(bias)
         return np.where(hidden, -np.inf, scores)
 
     def macs(self, site: Site) -> int:
         key, value, scores = map(site.known_output_shape, (1, 2, 3))
         return math.prod(scores) * (key[3] + value[3])
+
+    def reading(self, site: Site, output: int) -> Readings | None:
+        """Exact for the mixed values, unless there are past keys or their lengths vary."""
+        if output or site.optional("past_key") or site.optional("key_lengths"):
+            return None
+        _, heads, queries, keys = site.known_output_shape(3)
+        _, shared, _, size = site.known_output_shape(2)
+        is_packed = site.input().rank == 3
+        numbers = np.arange(heads * size if is_packed else heads)[:, None]
+        head = Taps(2, numbers // size) if is_packed else Taps(1, numbers)
+        kv_head = head._replace(positions=head.positions // (heads // shared))
+        row = 1 if is_packed else 2
+        require_room((queries, keys), 8, "the scores")
+        hidden = self._masked(np.zeros((1, 1, queries, keys)), None, np.zeros(1, int), None)[0, 0]
+        seen = Taps(row, np.where(hidden, NO_TAP, np.arange(keys)))
+        rules: dict[str, list[AxisRule]] = {
+            "query": [0, head, row, WHOLE],
+            "key": [0, kv_head, seen, WHOLE],
+            "value": [0, kv_head, seen, Taps(2, numbers % size) if is_packed else 3],
+        }
+        readings = {x.slot: self._by_heads(site, x, rules[x.slot]) for x in site.data_inputs}
+        if mask := site.optional("mask"):
+            leading = zip(mask.shape[:-1], rules["query"][4 - mask.rank : 3], strict=True)
+            readings["mask"] = Reading([*(WHOLE if n == 1 else rule for n, rule in leading), seen])
+        return readings
+
+    def _by_heads(self, site: Site, x: Operand, rules: list[AxisRule]) -> Reading:
+        if x.rank == 4:
+            return Reading(rules)
+        sizes, packed = [size.value or 0 for size in self._heads(site, x)], (0, 2, 1, 3)
+        return Reading([rules[n] for n in packed], [sizes[n] for n in packed])
+
+    def arithmetic(
+        self, site: Site, at: Element, query: Patch, key: Patch, value: Patch, *others: Patch | None
+    ) -> Formula:
+        keys = key.values.reshape(value.values.size, query.values.size)
+        scale = self._scale(query.values.size)
+        scores = self._capped(keys @ query.values.ravel() * scale)
+        if mask := others[0]:
+            scores = scores + np.where(mask.inside, _as_bias(mask.values), -np.inf).ravel()
+        shares = _shares(scores).reshape(value.values.shape)
+        steps = [
+            f"a score is {number(scale)}·(query·key)",
+            f"the shares are {call('softmax', scores)}",
+        ]
+        return Formula(weighted_sum(shares, value.values), {"value": shares}, steps)
 
     @classmethod
     def example(cls) -> Example:
@@ -188,6 +256,10 @@ def _match(
                     if isinstance(term, AxisTerm)
                 ],
             )
+
+
+def _as_bias(mask: Array) -> Array:
+    return np.where(mask, 0, -np.inf) if mask.dtype == bool else mask
 
 
 def _limit(window: int | None) -> float:

@@ -9,7 +9,18 @@ import numpy as np
 from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import NUMBERS, Array
 from armviz.core.fields import Card, param
+from armviz.core.formulas import (
+    weighted_sum,
+)
 from armviz.core.layer import Example, Family, Layer, Slot
+from armviz.core.reading import (
+    WHOLE,
+    Element,
+    Formula,
+    Patch,
+    Reading,
+    Readings,
+)
 from armviz.core.registry import register
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import Size, Sizes
@@ -88,6 +99,38 @@ class Einsum(Layer):
     def macs(self, site: Site) -> int:
         sizes = (size.value or 0 for each in self._sizes(site).values() for size in each)
         return math.prod(sizes) * (len(site.inputs) - 1)
+
+    def _letters(self, site: Site) -> tuple[list[list[str]], list[str]]:
+        """A letter for each axis of each input and of the output. `.1` is the ellipsis's last."""
+
+        def spelled(term: str, rank: int) -> list[str]:
+            before, _, after = term.partition(".")
+            hidden = range(rank - len(before + after), 0, -1)
+            return [*before, *(f".{n}" for n in hidden), *after]
+
+        terms, result = self._terms(len(site.inputs))
+        inputs = [spelled(term, x.rank) for term, x in zip(terms, site.inputs, strict=True)]
+        return inputs, spelled(result, len(site.known_output_shape()))
+
+    def reading(self, site: Site, output: int) -> Readings:
+        inputs, result = self._letters(site)
+        readings = {}
+        for x, letters in zip(site.inputs, inputs, strict=True):
+            summed = [letter for letter in letters if letter not in result]
+            rules = [WHOLE if letter in summed else result.index(letter) for letter in letters]
+            # A sum along a diagonal ties two axes together, which the rules cannot say.
+            readings[x.slot] = Reading(rules, exact=len(set(summed)) == len(summed))
+        return readings
+
+    def arithmetic(self, site: Site, at: Element, *inputs: Patch) -> Formula:
+        terms, result = self._letters(site)
+        summed = sorted({letter for term in terms for letter in term} - set(result))
+        factors = []
+        for letters, x in zip(terms, inputs, strict=True):
+            sizes = dict(zip(letters, x.values.shape, strict=True))
+            in_order = x.values.transpose(sorted(range(len(letters)), key=letters.__getitem__))
+            factors.append(in_order.reshape([sizes.get(letter, 1) for letter in summed]))
+        return Formula(weighted_sum(*factors))
 
     @classmethod
     def example(cls) -> Example:

@@ -1,5 +1,6 @@
 """ONNX's products of 8-bit integers, whose scales and zero points are tensors."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,17 @@ import numpy as np
 from armviz.core.diagnostics import Code
 from armviz.core.dtypes import FLOATS, Array, DataType
 from armviz.core.encoding import saturate
+from armviz.core.formulas import (
+    filled,
+    plus,
+)
 from armviz.core.layer import Example, Layer, Slot, Values
+from armviz.core.reading import (
+    Element,
+    Formula,
+    Readings,
+    listed,
+)
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes
@@ -68,6 +79,30 @@ class IntegerProduct(Layer):
         steps = np.rint(sums * (x * weights / output))
         return saturate(steps + (0 if zero_point is None else zero_point.item()), site.output.dtype)
 
+    def encoding_readings(self, site: Site, rows: int, channels: int) -> Readings:
+        """Those of the scales and zero points, given the output axes that they may run along."""
+        return {
+            x.slot: listed(math.prod(x.known_shape), rows if "input" in x.slot else channels)
+            for x in (site.optional(slot.name) for slot in _ENCODINGS)
+            if x is not None
+        }
+
+    def arithmetic(self, site: Site, at: Element, *inputs: Any) -> Formula:
+        operands, encodings = inputs[: -len(_ENCODINGS)], inputs[-len(_ENCODINGS) :]
+        zero_points = [0 if each is None else int(each.value) for each in encodings[:3]]
+        scales = [1 if each is None else each.value for each in encodings[3:]]
+        centred = [
+            each._replace(values=np.where(each.inside, each.values.astype(int) - zero_point, 0))
+            for each, zero_point in zip(operands[:2], zero_points, strict=False)
+        ]
+        sums = super().arithmetic(site, at, *centred, *operands[2:])
+        assert sums is not None
+        steps = [filled("the values are less their zero points, {} and {}", *zero_points[:2])]
+        if not any(encodings[2:]):
+            return Formula(sums.text, steps=steps)
+        rescaled = f"round(({sums.text})" + filled("·{}·{} / {})", *scales)
+        return Formula(plus(rescaled, zero_points[2]), steps=steps)
+
 
 def _along(values: Array, axis: int, rank: int) -> Array:
     if values.size == 1:
@@ -94,6 +129,11 @@ class IntegerMatMul(IntegerProduct, BatchMatMul):
         y = self.centred(y, encodings[1], -2 if self.transpose_y else -1)
         return self.requantized(site, super().compute(site, x, y), encodings, -1)
 
+    def reading(self, site: Site, output: int) -> Readings:
+        last = len(site.known_output_shape()) - 1
+        rows = last - len(self.matrices(site, site.input("y")).columns)
+        return {**super().reading(site, output), **self.encoding_readings(site, rows, last)}
+
     @classmethod
     def example(cls) -> Example:
         x, y = np.arange(6, dtype=np.uint8).reshape(2, 3), np.eye(3, 2, dtype=np.int8)
@@ -114,6 +154,10 @@ class IntegerConvolving(IntegerProduct, Grouped):
         weights = self.centred(weights, encodings[1], self.weights_axes[0])
         sums = super().compute(site, x, weights, bias)
         return self.requantized(site, sums, encodings, self.data_layout.channel_axis(x.ndim))
+
+    def reading(self, site: Site, output: int) -> Readings:
+        axis = self.data_layout.channel_axis(self.rank)
+        return {**super().reading(site, output), **self.encoding_readings(site, 0, axis)}
 
     @classmethod
     def example(cls) -> Example:

@@ -2,73 +2,37 @@
 
 import math
 from collections.abc import Sequence
-from enum import auto
 
 import numpy as np
 
 from armviz.core.cache import require_room
-from armviz.core.choice import Choice
 from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import ANY, Array
 from armviz.core.encoding import saturate
 from armviz.core.fields import Card, Floats, Ints, OpenInts, param
 from armviz.core.layer import Example, Family, Layer
+from armviz.core.reading import (
+    AxisRule,
+    Element,
+    Formula,
+    Patch,
+    Reading,
+    Readings,
+    Taps,
+)
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import FieldTerm, Size, Sizes
 from armviz.core.tensor import TensorInfo
-
-
-class InterpolationMode(Choice):
-    Nearest = auto()
-    Linear = auto()
-    Cubic = auto()
-
-
-class Coordinates(Choice):
-    HalfPixel = auto()
-    HalfPixelSymmetric = auto()
-    PytorchHalfPixel = auto()
-    AlignCorners = auto()
-    Asymmetric = auto()
-    TfHalfPixelForNn = auto()
-    TfCropAndResize = auto()
-
-
-class NearestMode(Choice):
-    RoundPreferFloor = auto()
-    RoundPreferCeil = auto()
-    Floor = auto()
-    Ceil = auto()
-    CeilIfShrinking = auto()
-
-
-class AspectRatio(Choice):
-    Stretch = auto()
-    NotLarger = auto()
-    NotSmaller = auto()
-
-
-def along(values: Array, axis: int, x: Array) -> Array:
-    """A vector, shaped to broadcast along one axis of `x`."""
-    return values.reshape(-1, *[1] * (x.ndim - 1 - axis))
-
-
-def cheapest_order(axes: Sequence[int], source: Sequence[int], target: Sequence[int]) -> list[int]:
-    """Shrinking comes before growing, and the inner axes, which are slow, when there is least."""
-    return sorted(axes, key=lambda axis: (1, -axis) if target[axis] > source[axis] else (0, axis))
-
-
-def blend(x: Array, axis: int, taps: Sequence[Array], weights: Sequence[Array]) -> Array:
-    """For each output position along an axis, a weighted sum of some input positions."""
-    x = x.astype(np.result_type(x, weights[0]), copy=False)
-    total = x.take(taps[0], axis)
-    total *= along(weights[0], axis, x)
-    for tap, weight in zip(taps[1:], weights[1:], strict=True):
-        term = x.take(tap, axis)
-        term *= along(weight, axis, x)
-        total += term
-    return total
+from armviz.layers.sampling import (
+    AspectRatio,
+    Coordinates,
+    InterpolationMode,
+    NearestMode,
+    along,
+    blend,
+    cheapest_order,
+)
 
 
 @register
@@ -110,7 +74,7 @@ class Interpolate(Layer):
         idle = {"antialias", "exclude_outside"} if nearest else {"nearest_mode"}
         if self.mode is not InterpolationMode.Cubic:
             idle.add("cubic_coeff_a")
-        if self.coordinates is not Coordinates.TfCropAndResize:
+        if not self._crops:
             idle |= {"roi", "extrapolation_value"}
         return idle if self.sizes else idle | {"keep_aspect_ratio_policy"}
 
@@ -145,7 +109,7 @@ class Interpolate(Layer):
                 suggest=[{"scales": () if self.sizes else [1] * count}],
             )
         lengths = {"sizes" if self.sizes else "scales": count}
-        if self.coordinates is Coordinates.TfCropAndResize:
+        if self._crops:
             lengths["roi"] = 2 * count
         for field, length in lengths.items():
             if len(given := getattr(self, field)) != length:
@@ -211,19 +175,14 @@ class Interpolate(Layer):
         shape, dtype = site.known_output_shape(), x.dtype
         if 0 in shape:
             return np.zeros(shape, dtype)
-        crops = self.coordinates is Coordinates.TfCropAndResize
-        outside = np.zeros((), bool)
-        axes = self._axes(site)
-        for axis in cheapest_order(axes, x.shape, shape):
-            index = axes.index(axis)
-            source, target = x.shape[axis], shape[axis]
-            scale = self._scale(site, index, source, target)
-            if crops or scale != 1:
-                points = self.points(index, source, target, scale)
-                x = self._resample(x, axis, points, scale)
-                if crops:
-                    outside = outside | along((points < 0) | (points > source - 1), axis, x)
-        if crops:
+        outside, samplings = np.zeros((), bool), self._samplings(site)
+        for axis in cheapest_order([*samplings], x.shape, shape):
+            (points, taps, weights), size = samplings[axis], x.shape[axis]
+            is_nearest = self.mode is InterpolationMode.Nearest
+            x = x.take(taps[0], axis) if is_nearest else blend(x, axis, [*taps], [*weights])
+            if self._crops:
+                outside = outside | along(_is_outside(points, size), axis, x)
+        if self._crops:
             x = np.where(outside, self.extrapolation_value, x)
         return (
             saturate(np.rint(x), site.output.dtype)
@@ -231,19 +190,43 @@ class Interpolate(Layer):
             else x
         )
 
-    def _resample(self, x: Array, axis: int, points: Array, scale: float) -> Array:
-        last = x.shape[axis] - 1
+    def reading(self, site: Site, output: int) -> Readings:
+        source = site.input().known_shape
+        rules: list[AxisRule] = [*range(len(source))]
+        for axis, (points, taps, weights) in self._samplings(site).items():
+            is_read = ~(_is_outside(points, source[axis]) & self._crops)
+            rules[axis] = Taps(axis, taps.T, (weights * is_read).T, points)
+        return {"input": Reading(rules)}
+
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula | None:
+        return None if x.values.size else Formula("extrapolation_value")
+
+    @property
+    def _crops(self) -> bool:
+        return self.coordinates is Coordinates.TfCropAndResize
+
+    def _samplings(self, site: Site) -> dict[int, tuple[Array, Array, Array]]:
+        """For each axis that changes: the points, and by `[tap, point]` the taps and weights."""
+        source, target, samplings = site.input().known_shape, site.known_output_shape(), {}
+        for index, axis in enumerate(self._axes(site) if 0 not in target else ()):
+            scale = self._scale(site, index, source[axis], target[axis])
+            if self._crops or scale != 1:
+                points = self.points(index, source[axis], target[axis], scale)
+                taps, weights = self._taps(points, scale, source[axis])
+                samplings[axis] = points, taps.clip(0, source[axis] - 1).astype(np.intp), weights
+        return samplings
+
+    def _taps(self, points: Array, scale: float, size: int) -> tuple[Array, Array]:
         if self.mode is InterpolationMode.Nearest:
-            return x.take(self._nearest(points, scale).clip(0, last).astype(np.intp), axis)
+            return self._nearest(points, scale)[None], np.ones((1, len(points)))
         narrowing = min(scale, 1) if self.antialias else 1
         radius = math.ceil((1 if self.mode is InterpolationMode.Linear else 2) / narrowing)
         require_room((2 * radius, len(points)), 8, "the filter")
         taps = np.add.outer(np.arange(1 - radius, radius + 1, dtype=np.float32), np.floor(points))
         weights = self._filter(abs(taps - points) * narrowing)
         if self.exclude_outside:
-            weights[(taps < 0) | (taps > last)] = 0
-        weights /= weights.sum(0)
-        return blend(x, axis, [*taps.clip(0, last).astype(np.intp)], [*weights])
+            weights[_is_outside(taps, size)] = 0
+        return taps, weights / weights.sum(0)
 
     def _nearest(self, points: Array, scale: float) -> Array:
         match self.nearest_mode:
@@ -267,3 +250,7 @@ class Interpolate(Layer):
     @classmethod
     def example(cls) -> Example:
         return Example(cls(mode="Cubic", scales=[1.5, 2]), {"input": TensorInfo((4, 4))})
+
+
+def _is_outside(points: Array, size: int) -> Array:
+    return (points < 0) | (points > size - 1)

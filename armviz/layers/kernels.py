@@ -12,6 +12,17 @@ from armviz.core.diagnostics import Code
 from armviz.core.dtypes import Array
 from armviz.core.fields import Card, param
 from armviz.core.layer import Family
+from armviz.core.reading import (
+    WHOLE,
+    AxisRule,
+    Element,
+    Formula,
+    Patch,
+    Reading,
+    Readings,
+    group_taps,
+    listed,
+)
 from armviz.core.shapes import format_shape
 from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes
@@ -131,6 +142,27 @@ class Convolving(Weighted, Sliding):
     def macs(self, site: Site) -> int:
         stops = math.prod(window.stops for window in self.windows(site))
         return site.input().known_shape[0] * stops * math.prod(site.input("weights").known_shape)
+
+    def reading(self, site: Site, output: int) -> Readings:
+        axis, groups = self.data_layout.channel_axis(self.rank), self.group_count(site)
+        outputs, rules = site.known_output_shape()[axis], [*super().reading(site, 0)["input"].axes]
+        rules[axis] = group_taps(axis, site.input().known_shape[axis], outputs, groups)
+        weights = dict(zip(self.weights_axes, self.weights_rules(site, rules[axis]), strict=True))
+        return {
+            "input": Reading(rules),
+            "weights": Reading([weights[n] for n in range(self.rank)]),
+            "bias": listed(outputs, axis),
+        }
+
+    def weights_rules(self, site: Site, channels: AxisRule) -> list[AxisRule]:
+        """In the order of `weights_axes`, given the rule for the input's channels."""
+        return [self.data_layout.channel_axis(self.rank), *[WHOLE] * (self.rank - 1)]
+
+    def arithmetic(
+        self, site: Site, at: Element, x: Patch, weights: Patch, bias: Patch | None
+    ) -> Formula:
+        kernel = self.data_layout.from_channels_last(weights.values.transpose(self.weights_axes))
+        return self.weighted_formula(x, kernel, bias)
 
 
 @once_each

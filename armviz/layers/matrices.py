@@ -9,6 +9,15 @@ from armviz.core.diagnostics import Code
 from armviz.core.dtypes import Array
 from armviz.core.fields import Card, param
 from armviz.core.layer import Example, Family
+from armviz.core.reading import (
+    WHOLE,
+    Element,
+    Formula,
+    Patch,
+    Reading,
+    Readings,
+    listed,
+)
 from armviz.core.registry import register
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import Size, Sizes, product
@@ -104,6 +113,21 @@ class FullyConnected(Weighted):
     def macs(self, site: Site) -> int:
         rows = math.prod(site.known_output_shape()[:-1])
         return rows * math.prod(site.input("weights").known_shape)
+
+    def reading(self, site: Site, output: int) -> Readings:
+        *rows, outputs = site.known_output_shape()
+        inputs = site.input("weights").known_shape[self.transpose_weight_matrix]
+        last = len(rows)
+        return {
+            "input": Reading([*range(last), WHOLE], (*rows, inputs)),
+            "weights": Reading([last, WHOLE] if self.transpose_weight_matrix else [WHOLE, last]),
+            "bias": listed(outputs, last),
+        }
+
+    def arithmetic(
+        self, site: Site, at: Element, x: Patch, weights: Patch, bias: Patch | None
+    ) -> Formula:
+        return self.weighted_formula(x, weights.values.ravel(), bias)
 
     @classmethod
     def example(cls) -> Example:

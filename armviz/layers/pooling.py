@@ -10,16 +10,27 @@ import numpy as np
 from armviz.core.cache import once_each
 from armviz.core.choice import Choice
 from armviz.core.diagnostics import Code
-from armviz.core.dtypes import NUMBERS, REALS, Array, DataType
-from armviz.core.fields import Card, param
-from armviz.core.layer import Example, Family, Layer
+from armviz.core.dtypes import Array, DataType
+from armviz.core.fields import param
+from armviz.core.formulas import (
+    applied,
+)
+from armviz.core.layer import Example
+from armviz.core.reading import (
+    Element,
+    Formula,
+    Patch,
+    Readings,
+    aligned,
+)
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes
 from armviz.core.tensor import TensorInfo
 from armviz.layers.fusion import FusedActivation, activate, fused_activation_param
 from armviz.layers.layout import DataLayout
-from armviz.layers.pools import averaged, window_argmax, window_max, window_sum, window_sum_in_order
+from armviz.layers.pools import averaged, window_argmax, window_sum_in_order
+from armviz.layers.summarizing import PoolingAlgorithm, Summarizing
 from armviz.layers.windows import (
     DEPTH,
     HEIGHT,
@@ -47,13 +58,6 @@ __all__ = [
 ]
 
 
-class PoolingAlgorithm(Choice):
-    Max = auto()
-    Average = auto()
-    L2 = auto()
-    Lp = auto()
-
-
 class OutputShapeRounding(Choice):
     Floor = auto()
     Ceiling = auto()
@@ -75,42 +79,6 @@ def _size_param(along: Direction) -> Any:
 
 def _stride_param(along: Direction) -> Any:
     return stride_param(along, "If all strides are 0, it stops only once.", low=0)
-
-
-class Summarizing(Layer):
-    """A layer that gives one number for each window on each channel."""
-
-    family = Family.Pooling
-    accepts = NUMBERS
-
-    pool_type: PoolingAlgorithm = param(
-        PoolingAlgorithm.Max,
-        "L2 is the root of the mean square. Lp, which Arm NN lacks, is the p-norm.",
-        card=Card.ALWAYS,
-    )
-    p: int = param(2, "The power in Lp.", low=1, span=(1, 4), extra=True)
-
-    def idle_fields(self) -> set[str]:
-        return super().idle_fields() | (set() if self.pool_type is PoolingAlgorithm.Lp else {"p"})
-
-    def changes_range(self) -> bool:
-        return self.pool_type is PoolingAlgorithm.Lp
-
-    def output_type(self, site: Site) -> TensorInfo | DataType:
-        is_max = self.pool_type is PoolingAlgorithm.Max
-        return site.common_type(site.data_inputs, self.accepts if is_max else REALS)
-
-    def summarize(self, x: Array, windows: list[Window], with_padding: bool = False) -> Array:
-        match self.pool_type:
-            case PoolingAlgorithm.Max:
-                return window_max(x, windows)
-            case PoolingAlgorithm.Average:
-                return averaged(window_sum(x, windows), windows, with_padding)
-            case PoolingAlgorithm.L2:
-                squares = window_sum(np.square(x), windows)
-                return np.asarray(np.sqrt(averaged(squares, windows, with_padding)))
-            case PoolingAlgorithm.Lp:
-                return np.asarray(window_sum(abs(x) ** float(self.p), windows) ** (1 / self.p))
 
 
 class Pooling(Summarizing, Sliding):
@@ -202,6 +170,15 @@ class Pooling(Summarizing, Sliding):
         places = window_argmax(x, windows, largest, steps)
         return np.asarray(places + images + np.arange(channels) * channel)
 
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        with_padding = self.padding_method is PaddingMethod.IgnoreValue
+        windows = self.windows_by_axis(site).items()
+        count = math.prod(int(w.counts(with_padding)[at.position[axis]]) for axis, w in windows)
+        formula = self.summary_formula(x.elements, count)
+        if at.output:
+            return Formula(f"the position of {formula.text}")
+        return Formula(applied(self.fused_activation, formula.text), formula.weights)
+
     @classmethod
     def example(cls) -> Example:
         spatial = len(cls.directions)
@@ -272,6 +249,13 @@ class GlobalPooling(Summarizing):
         windows = [Window(size, 1, size, 1, 1, 0, 0) for size in x.shape[2:]]
         pooled = self.summarize(DataLayout.NCHW.to_channels_last(x), windows)
         return DataLayout.NCHW.from_channels_last(pooled)
+
+    def reading(self, site: Site, output: int) -> Readings:
+        rank = site.input().rank
+        return {"input": aligned(rank, whole=range(2, rank))}
+
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        return self.summary_formula(x.values, x.values.size)
 
     @classmethod
     def example(cls) -> Example:

@@ -8,7 +8,23 @@ import numpy as np
 from armviz.core.diagnostics import Clash, Code, Fault
 from armviz.core.dtypes import FLOATS, NUMBERS, QUANTIZED, Array, DataType
 from armviz.core.fields import Card, param
+from armviz.core.formulas import (
+    filled,
+    plus,
+    scaled,
+    weighted_sum,
+)
 from armviz.core.layer import Example, Family, Layer, Slot
+from armviz.core.reading import (
+    WHOLE,
+    AxisRule,
+    Element,
+    Formula,
+    Patch,
+    Reading,
+    Readings,
+    aligned,
+)
 from armviz.core.registry import register
 from armviz.core.shapes import format_shape
 from armviz.core.site import Operand, Site
@@ -170,6 +186,30 @@ class BatchMatMul(Layer):
         (inner,) = self.matrices(site, site.input()).columns
         return math.prod(site.known_output_shape()) * (inner.value or 0)
 
+    def reading(self, site: Site, output: int) -> Readings:
+        x, y = site.inputs[:2]
+        left, right = self.matrices(site, x), self.matrices(site, y)
+        batch = [*range(len(site.known_output_shape()))]
+        place = -2 if self.data_layout_x.channels_last else -1
+        columns = [batch.pop(place) for _ in right.columns]
+        rows = [batch.pop(place) for _ in left.rows]
+        return {
+            "x": self._reading(x, [*left.batch, *left.rows], [*batch, *rows]),
+            "y": self._reading(y, [*right.batch, *right.columns], [*batch, *columns]),
+        }
+
+    def _reading(self, operand: Operand, kept: list[Size], axes: list[int]) -> Reading:
+        """The sizes that the product keeps become the last of these output axes."""
+        pairs = zip(reversed(kept), reversed(axes), strict=False)
+        rules = [(size.axis, axis) for size, axis in pairs if isinstance(size, AxisTerm)]
+        is_adjugate = getattr(self, f"adjoint_{operand.slot}")  # An entry reads most of its matrix.
+        follows = dict(rules[is_adjugate:])
+        return Reading([follows.get(n, WHOLE) for n in range(operand.rank)], exact=not is_adjugate)
+
+    def arithmetic(self, site: Site, at: Element, x: Patch, y: Patch) -> Formula:
+        column = y.values.reshape(x.values.shape)
+        return Formula(weighted_sum(x.values, column), {"x": column})
+
     @classmethod
     def example(cls) -> Example:
         return Example(cls(), {"x": TensorInfo((2, 2, 3)), "y": TensorInfo((3, 4))})
@@ -223,6 +263,26 @@ class Gemm(Layer):
 
     def macs(self, site: Site) -> int:
         return math.prod((*site.known_output_shape()[:-1], *site.input("b").known_shape))
+
+    def reading(self, site: Site, output: int) -> Readings:
+        rank, c = site.input("a").rank, site.optional("c")
+        a: list[AxisRule] = [*range(rank - 1), WHOLE]
+        readings = {
+            "a": Reading([*a[:-2], *a[-2:][:: -1 if self.transpose_a else 1]]),
+            "b": Reading([rank - 1, WHOLE] if self.transpose_b else [WHOLE, rank - 1]),
+        }
+        return readings | ({"c": aligned(c.rank, rank)} if c and self.beta else {})
+
+    def arithmetic(self, site: Site, at: Element, a: Patch, b: Patch, c: Patch | None) -> Formula:
+        column = b.values.reshape(a.values.shape)
+        text = scaled(self.alpha, weighted_sum(a.values, column))
+        if c is not None:
+            text = (
+                plus(text, c.value)
+                if self.beta == 1
+                else text + filled(" + {}·{}", self.beta, c.value)
+            )
+        return Formula(text, {"a": self.alpha * column, "c": self.beta})
 
     @classmethod
     def example(cls) -> Example:

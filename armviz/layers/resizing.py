@@ -12,20 +12,26 @@ from armviz.core.dtypes import FLOATS, NUMBERS, Array
 from armviz.core.encoding import round_away
 from armviz.core.fields import Card, param
 from armviz.core.layer import Example, Family, Layer
+from armviz.core.reading import (
+    AxisRule,
+    Reading,
+    Readings,
+    Taps,
+)
 from armviz.core.registry import alias, register
 from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes
 from armviz.core.tensor import TensorInfo
-from armviz.layers.interpolation import (
+from armviz.layers.interpolation import Interpolate
+from armviz.layers.layout import DataLayout, layout_param
+from armviz.layers.sampling import (
     AspectRatio,
     Coordinates,
-    Interpolate,
     InterpolationMode,
     NearestMode,
     blend,
     cheapest_order,
 )
-from armviz.layers.layout import DataLayout, layout_param
 
 __all__ = [
     "AspectRatio",
@@ -124,6 +130,15 @@ class Resize(Layer):
             return x.take(sampling.lower, axis)
         weights = (1 - sampling.weight, sampling.weight)
         return blend(x, axis, (sampling.lower, sampling.upper), weights)
+
+    def reading(self, site: Site, output: int) -> Readings:
+        source, target = site.input().known_shape, site.known_output_shape()
+        rules: list[AxisRule] = [*range(4)]
+        for axis in self.data_layout.spatial_axes(4):
+            points, lower, upper, weight = self.sampling(source[axis], target[axis])
+            weights = np.stack([1 - weight, weight], 1)
+            rules[axis] = Taps(axis, np.stack([lower, upper], 1), weights, points)
+        return {"input": Reading(rules)}
 
     @classmethod
     def example(cls) -> Example:

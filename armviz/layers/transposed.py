@@ -8,6 +8,11 @@ from armviz.core.diagnostics import Code, Fault, Severity
 from armviz.core.dtypes import Array
 from armviz.core.fields import Card, Ints, OpenInts, param
 from armviz.core.layer import Example
+from armviz.core.reading import (
+    NO_TAP,
+    AxisRule,
+    Taps,
+)
 from armviz.core.registry import register
 from armviz.core.shapes import format_shape
 from armviz.core.site import Site
@@ -172,14 +177,27 @@ class Transposed(Grouped):
             return window._replace(before=before, after=after)
         return window
 
-    def taps(self, site: Site) -> list[Array]:
-        read = []
-        for window in self.windows(site):
-            read.append(np.full((window.size, window.kernel), -1))
+    def taps(self, site: Site) -> dict[int, Array]:
+        read = {}
+        for axis, window in self.windows_by_axis(site).items():
+            read[axis] = np.full((window.size, window.kernel), NO_TAP)
             for tap in range(window.kernel):
                 stops, elements = window.of_tap(tap)
-                read[-1][elements, tap] = np.arange(window.stops)[stops]
+                read[axis][elements, tap] = np.arange(window.stops)[stops]
         return read
+
+    def weights_rules(self, site: Site, channels: AxisRule) -> list[AxisRule]:
+        axis = self.data_layout.channel_axis(self.rank)
+        outputs = site.known_output_shape()[axis]
+        filters = np.arange(outputs)[:, None] % max(outputs // self.groups, 1)
+        kernel = [
+            Taps(along, np.where(taps == NO_TAP, NO_TAP, np.arange(taps.shape[1])))
+            for along, taps in self.taps(site).items()
+        ]
+        return [Taps(axis, filters), *kernel, channels]
+
+    def margins(self, site: Site) -> None:
+        """The pads crop the output."""
 
     def filter(self, geometry: Geometry) -> Filter:
         return Spreading(geometry)

@@ -7,7 +7,16 @@ import numpy as np
 from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import FLOATS, INDICES, NUMBERS, Array, DataType
 from armviz.core.fields import Card, param
+from armviz.core.formulas import (
+    applied,
+    plus,
+    weighted_sum,
+)
 from armviz.core.layer import Layer, Slot
+from armviz.core.reading import (
+    Formula,
+    Patch,
+)
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import Size
 from armviz.core.tensor import TensorInfo
@@ -81,6 +90,12 @@ class Weighted(Layer):
         if bias is not None:
             with_vector(np.add, sums, bias.astype(sums.dtype, copy=False).ravel(), in_place=True)
         return activate(sums, self.fused_activation)
+
+    def weighted_formula(self, x: Patch, weights: Array, bias: Patch | None) -> Formula:
+        """The arithmetic of one sum. The weights line up with the input's patch."""
+        text = weighted_sum(weights, x.values)
+        text = text if bias is None else plus(text, bias.value)
+        return Formula(applied(self.fused_activation, text), {"input": weights})
 
 
 def _is_vector(site: Site, bias: Operand, length: Size) -> bool:

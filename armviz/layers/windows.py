@@ -6,11 +6,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from armviz.core.cache import require_room
 from armviz.core.choice import Choice
 from armviz.core.diagnostics import Code
 from armviz.core.dtypes import Array
 from armviz.core.fields import param
 from armviz.core.layer import Layer
+from armviz.core.reading import (
+    Margins,
+    Reading,
+    Readings,
+    Taps,
+)
 from armviz.core.site import Site
 from armviz.core.sizes import AxisTerm, FieldTerm, Size
 from armviz.layers.layout import DataLayout, layout_param
@@ -56,6 +63,7 @@ class Window(NamedTuple):
 
     def taps(self) -> Array:
         """`[stop, tap]`: the element under each tap. Outside `range(size)` lies padding."""
+        require_room((self.stops, self.kernel), 8, "the windows")
         starts = np.arange(self.stops) * self.stride - self.before
         return np.add.outer(starts, np.arange(self.kernel) * self.dilation)
 
@@ -152,10 +160,21 @@ class Sliding(Layer):
             )
         ]
 
-    def taps(self, site: Site) -> list[Array]:
-        """For each spatial axis, `[output position, tap]`: the input position read, or -1."""
-        pairs = ((window.taps(), window.size) for window in self.windows(site))
-        return [np.where((taps >= 0) & (taps < size), taps, -1) for taps, size in pairs]
+    def taps(self, site: Site) -> dict[int, Array]:
+        """By spatial axis, `[output position, tap]`: the input position under that tap."""
+        return {axis: window.taps() for axis, window in self.windows_by_axis(site).items()}
+
+    def windows_by_axis(self, site: Site) -> dict[int, Window]:
+        return dict(zip(self.data_layout.spatial_axes(self.rank), self.windows(site), strict=True))
+
+    def reading(self, site: Site, output: int) -> Readings:
+        taps = {axis: Taps(axis, positions) for axis, positions in self.taps(site).items()}
+        return {"input": Reading([taps.get(axis, axis) for axis in range(self.rank)])}
+
+    def margins(self, site: Site) -> Margins | None:
+        return Margins(
+            {axis: (w.before, w.after) for axis, w in self.windows_by_axis(site).items()}
+        )
 
     def window(self, along: Direction, size: int, stops: int, kernel: int) -> Window:
         stride, dilation = getattr(self, along.stride) or 1, getattr(self, along.dilation)

@@ -8,6 +8,7 @@ import pytest
 import armviz as av
 from armviz import layers as L
 from armviz.core.errors import TooLargeError
+from armviz.core.reading import NO_TAP
 from armviz.layers.curves import erf
 from tests.support.graphs import assert_same, compute, only_error, single
 
@@ -21,18 +22,19 @@ def ones(*shape):
 
 def taps(graph):
     site = graph.snapshot().site("layer")
-    return [axis.tolist() for axis in site.layer.taps(site)]
+    return [axis.tolist() for axis in site.layer.taps(site).values()]
 
 
-def test_taps_give_input_positions_and_mark_padding():
+def test_taps_give_input_positions_and_reach_into_the_padding():
     layer = L.Convolution1d(data_layout="NWC", stride_x=2, dilation_x=2, pad_left=1, pad_right=1)
-    assert taps(single(layer, ROW, weights=ones(1, 2, 1))) == [[[-1, 1], [1, 3], [3, -1]]]
+    assert taps(single(layer, ROW, weights=ones(1, 2, 1))) == [[[-1, 1], [1, 3], [3, 5]]]
 
 
 def test_taps_of_a_transposed_convolution():
     layer = L.TransposeConvolution1d(data_layout="NWC", stride_x=2, pad_left=1)
     graph = single(layer, ones(1, 2, 1), weights=ones(1, 3, 1))
-    assert taps(graph) == [[[-1, 0, -1], [1, -1, 0], [-1, 1, -1], [-1, -1, 1]]]
+    no = NO_TAP
+    assert taps(graph) == [[[no, 0, no], [1, no, 0], [no, 1, no], [no, no, 1]]]
 
 
 def test_sizes_show_their_arithmetic():

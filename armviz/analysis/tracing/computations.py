@@ -9,14 +9,13 @@ import numpy as np
 from armviz.analysis.tracing.coding import decode_step
 from armviz.analysis.tracing.elements import MOST_STEPS, Account, TracedElement, label
 from armviz.analysis.tracing.layers import Traced
-from armviz.analysis.tracing.sites import results_of
 from armviz.core.dtypes import Array
 from armviz.core.encoding import decode
 from armviz.core.formulas import number, weighted_sum
 from armviz.core.layer import Values
 from armviz.core.reading import Formula, Index, Patch
 from armviz.core.text import counted
-from armviz.core.workload import Workload, encoding_read
+from armviz.core.workload import Workload, encoding_read, results_of
 
 
 @np.errstate(all="ignore")

@@ -8,7 +8,6 @@ import numpy as np
 from armviz.analysis.tracing.masks import checked_index
 from armviz.analysis.tracing.moved import FILLED, Moved, first_numbers, origins
 from armviz.analysis.tracing.separable import Separable
-from armviz.analysis.tracing.sites import settled_site
 from armviz.core.cache import CACHE, Cell, once_each, require_room
 from armviz.core.dtypes import Array
 from armviz.core.errors import NotFoundError
@@ -29,7 +28,7 @@ class Traced:
     """A layer whose sizes are all known. Values are computed only if a size or link needs them."""
 
     def __init__(self, run: Run, name: str) -> None:
-        self.run, self.name, self.site = run, name, settled_site(run, name)
+        self.run, self.name, self.site = run, name, run.settled_site(name)
         self.layer = self.site.layer
         self.operands = {x.slot: x for x in (*self.site.inputs, *self.site.feeds.values())}
         for operand in self.operands.values():
@@ -132,7 +131,7 @@ def provenance(run: Run, handle: str | Handle) -> Array | None:
 
     None unless the layer only moves data, and pads it or has several data inputs.
     """
-    handle = run._handle(handle)
+    handle = run.handle(handle)
     if not run.network[handle.layer].layer.moves_data():
         return None
     traced = Traced(run, handle.layer)
@@ -147,6 +146,6 @@ def provenance(run: Run, handle: str | Handle) -> Array | None:
 
 def margins(run: Run, layer_name: str) -> dict[int, tuple[int, int]]:
     """The padding that a windowed layer assumes before and after each axis of its first input."""
-    site = settled_site(run, layer_name)
+    site = run.settled_site(layer_name)
     border = None if site.layer.moves_data() else site.layer.margins(site)
     return dict(border.widths) if border else {}

@@ -72,7 +72,7 @@ class Trace:
         return bounding_ranges(self._mask(key))
 
     def _mask(self, key: str | Handle) -> Array:
-        handle = self._run._handle(key)
+        handle = self._run.handle(key)
         if handle.layer not in self._earlier:
             raise NotFoundError(f"{handle} does not come before {self.handle}, so it has no mask.")
         if handle in self:
@@ -105,5 +105,5 @@ def _few(items: list[str]) -> str:
 
 def trace(run: Run, handle: str | Handle, index: Any) -> Trace:
     """Follow an element back to every earlier tensor. Only values that pick elements count."""
-    handle = run._handle(handle)
+    handle = run.handle(handle)
     return Trace(run, handle, checked_index(index, shape_of(run, handle), handle))

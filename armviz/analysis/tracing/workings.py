@@ -38,7 +38,7 @@ class Working:
 
 def working(run: Run, handle: str | Handle, index: Any) -> Working:
     """Explain one element of a layer's output."""
-    handle = run._handle(handle)
+    handle = run.handle(handle)
     traced = Traced(run, handle.layer)
     element = TracedElement(traced, handle, checked_index(index, shape_of(run, handle), handle))
     account = account_of_copy if traced.layer.moves_data() else account_of_computation
