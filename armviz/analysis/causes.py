@@ -122,8 +122,11 @@ def _context(site: Site, diagnostic: Diagnostic) -> Iterator[Trait]:
     """What else a fault rests on, though there is little to say of it."""
     for operand in site.feeds.values():
         yield from traits_of(operand, Aspect.VALUE)
-    if diagnostic.code is Code.FIELD_VALUE and not (diagnostic.field_name or diagnostic.clashes):
-        for operand in site.inputs:  # An output size came out negative.
+    axes = [axis for _, axis in diagnostic.clashes]
+    is_whole_shape = diagnostic.code is Code.SHAPE_MISMATCH and None in axes
+    is_output_size = diagnostic.code is Code.FIELD_VALUE and not (diagnostic.field_name or axes)
+    if is_whole_shape or is_output_size:
+        for operand in site.inputs:
             yield from traits_of(operand, Aspect.SIZE)
 
 

@@ -1,6 +1,7 @@
 """Giving two graphs the same real input data."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 from armviz.analysis.pairing import inputs_of
 from armviz.core.boundary import Input
 from armviz.core.encoding import requantize
-from armviz.core.errors import DataError, NotFoundError, UsageError
+from armviz.core.errors import DataError, NotFoundError, RunError, UsageError
 from armviz.core.execution import Run
 from armviz.core.network import Network
 from armviz.core.node import Handle
@@ -37,6 +38,8 @@ def runs_on(a: Network, b: Network, pairs: Mapping[str, str], inputs: Inputs) ->
     theirs = {n: _tensor(b, n, given[n]) for n in inputs_of(b) if n in given and n not in ours}
     for name in inputs_of(a):
         if (other := pairs.get(name)) is None or not isinstance(b[other].layer, Input):
+            continue
+        if a.site(name).errors or b.site(other).errors:
             continue
         shapes = a.info(Handle(name)).shape, b.info(Handle(other)).shape
         shared = ours.get(name) or theirs.get(other)
@@ -83,6 +86,6 @@ def _sample(sides: list[tuple[Network, str]]) -> Tensor | None:
         return not has_data, not (has_data or np.issubdtype(node.layer.dtype.numpy, np.integer))
 
     for network, name in sorted(sides, key=rank):
-        if network.info(Handle(name)).size is not None and not network.site(name).errors:
+        with suppress(RunError):  # The other side may know the sizes that this one lacks.
             return Run(network, improvise=True).tensor(name)
     return None

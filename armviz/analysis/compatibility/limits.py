@@ -102,7 +102,7 @@ def ranks(site: Site) -> Iterator[Fault]:
         elif isinstance(layer, _ONLY_RANK_4) and x.rank != 4:
             yield refusal(f"Arm NN's {layer.kind} needs 4 axes, but {x}", clashes=[x.at()])
     if isinstance(layer, L.Comparison | L.LogicalBinary | L.BatchMatMul):
-        x, y = site.inputs
+        x, y = site.inputs[:2]
         if max(x.rank, 1) != max(y.rank, 1) and not (is_parsed(site) and not is_tflite(site)):
             text = f"Arm NN's {layer.kind} needs inputs of one rank, but {x} and {y}"
             yield refusal(text, clashes=[x.at(), y.at()])

@@ -51,7 +51,7 @@ def retyped(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     elif diagnostic.code is Code.INPUT_TYPE:
         blamed = dict.fromkeys(o for o, _ in blamed_inputs(site, diagnostic) if o.fact.typed)
         for operand in blamed:
-            others = [other.info for other in blamed if other is not operand]
+            others = [other.info for other in blamed if not other.info.is_per_axis]
             if not operand.is_data:
                 others += _bias_encodings(site, operand)
             for target in (*others, *(TensorInfo(None, dtype) for dtype in _USUAL_TYPES)):
@@ -107,7 +107,8 @@ def _requantized_inputs(network: Network, site: Site, diagnostic: Diagnostic) ->
     """Bring the inputs to the output's scale."""
     blamed = dict.fromkeys(operand for operand, _ in blamed_inputs(site, diagnostic))
     for operand in blamed:
-        if operand.is_data and not operand.fact.info.same_encoding(site.output):
+        is_matched = site.output.is_per_axis or operand.fact.info.same_encoding(site.output)
+        if operand.is_data and not is_matched:
             yield _converted(network, site, operand, site.output)
 
 
@@ -176,7 +177,8 @@ def _mended_boundary(site: Site) -> Iterator[Fix]:
     """The nearest valid scale and offset for an Input or a Constant."""
     layer = site.layer
     given = layer if isinstance(layer, Input) else site.output
-    dtype = given.dtype
+    if (dtype := given.dtype) not in QUANTIZED | INDICES:
+        return
     scales = [abs(s) if 0 < abs(s) < 3e38 else 1.0 for s in np.ravel(given.scale).tolist()]
     offsets = np.clip(np.ravel(given.offset), *stored_range(dtype)).tolist()
     options = [(scales, offsets), (scales[:1], offsets[:1])]

@@ -20,7 +20,7 @@ from armviz.core.node import Node
 from armviz.core.shapes import clashing_axes
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import EntryTerm, FieldTerm
-from armviz.core.tensor import Tensor
+from armviz.core.tensor import Tensor, frozen
 
 Goal: TypeAlias = dict[int, int]
 """The sizes that some axes of one tensor should have."""
@@ -161,13 +161,14 @@ def _entry_fix(network: Network, site: Site, plan: Plan) -> Fix | None:
     operand = operand_in(site, terms[0].slot) if len(terms) == len(plan) else None
     if operand is None or (node := holder_of(network, operand)) is None or node.data is None:
         return None
-    values = node.data.array.tolist()
+    info, array = node.data
+    values = array.astype(object)
     for term, lever in zip(terms, plan, strict=True):
-        values[term.position] = lever.value
-    if max(values) > np.iinfo(node.data.array.dtype).max:
+        values.flat[term.position] = lever.value
+    if array.dtype.kind not in "iu" or np.abs(values.ravel()).max() > np.iinfo(array.dtype).max:
         return None
-    edit = SetData(node.name, Tensor.of(values, node.data.info))
-    return Fix(f"Set {short(node.name)} to {spelled(values)}", (edit,))
+    edit = SetData(node.name, Tensor(info, frozen(values.astype(array.dtype))))
+    return Fix(f"Set {short(node.name)} to {spelled(values.tolist())}", (edit,))
 
 
 def holder_of(network: Network, operand: Operand) -> Node | None:

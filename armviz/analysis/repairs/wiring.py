@@ -81,7 +81,8 @@ def _shapes(site: Site, diagnostic: Diagnostic) -> Iterator[tuple[Operand, tuple
     if not (is_rank or diagnostic.code in (*_SIZE_CLASHES, Code.CHANNELS)):
         return
     blamed = dict.fromkeys(operand for operand, _ in blamed_inputs(site, diagnostic))
-    known = {o: shape for o in blamed if is_known(shape := o.fact.info.shape)}
+    shapes = {o: shape for o in blamed if is_known(shape := o.fact.info.shape)}
+    known = {o: shape for o, shape in shapes.items() if math.prod(filter(None, shape)) < 2**63}
     for operand, shape in sorted(known.items(), key=lambda item: len(item[1])):
         count, cores = math.prod(shape), (_without_leading_ones(shape), _without_ones(shape))
         options = [other for other in known.values() if math.prod(other) == count]
