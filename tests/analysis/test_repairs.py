@@ -91,6 +91,14 @@ def test_an_edited_stride_is_found_far_from_the_fault():
     assert graph[layer.name].descriptor == layer.descriptor
 
 
+def test_only_the_edit_that_did_harm_is_taken_back():
+    graph = av.load(public_model("resnet8_float32.tflite"))
+    name = next(each.name for each in graph if getattr(each.descriptor, "stride_x", 1) == 2)
+    graph.edit(name, padding="Valid", fused_activation="ReLu6")
+    assert repaired(graph).title.endswith(".padding to Same")
+    assert graph[name].descriptor.fused_activation == "ReLu6"
+
+
 def test_an_adopted_shape_from_a_file_still_follows_edits():
     graph = av.load(CASES / "stale_declared_channels.onnx")
     assert not repaired(graph, "Adopt").changes_results

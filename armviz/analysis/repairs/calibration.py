@@ -5,6 +5,7 @@ import copy
 import numpy as np
 
 from armviz.analysis.statistics import statistics
+from armviz.core.diagnostics import Code
 from armviz.core.dtypes import DataType, stored_range
 from armviz.core.errors import RunError
 from armviz.core.execution import Run
@@ -15,6 +16,7 @@ from armviz.core.site import Fact, Site
 from armviz.core.tensor import Tensor, TensorInfo
 from armviz.core.workload import run_workload
 
+_ENCODING_FAULTS = (Code.QUANTIZATION, Code.OUTPUT_TYPE)
 _MOST_ELEMENTS = 2**21
 """A fix is no reason to compute more than this many values."""
 
@@ -55,7 +57,9 @@ def sample_output(network: Network, site: Site, index: int) -> Tensor | None:
             if sample is None or site.layer.values is not Values.REAL:
                 return sample
             stored[slot] = sample.array
-    if site.provisional or sum(info.size or 0 for info in site.outputs) > _MOST_ELEMENTS:
+    if site.provisional or any(error.code not in _ENCODING_FAULTS for error in site.errors):
+        return None
+    if sum(info.size or 0 for info in site.outputs) > _MOST_ELEMENTS:
         return None
     probe = copy.copy(site)
     probe.facts = tuple(Fact(TensorInfo(info.shape)) for info in site.outputs)

@@ -1,8 +1,10 @@
 """Proposals that set fields."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from armviz.analysis.causes import cause_of
 from armviz.analysis.narration import short, spelled
 from armviz.core.choice import Choice
 from armviz.core.diagnostics import Code, Diagnostic
@@ -18,7 +20,8 @@ _REACH = 8
 
 def set_fields(site: Site, changes: Mapping[str, Any]) -> Fix:
     name = site.node.name
-    effective = {f: new for f, new in changes.items() if new != getattr(site.layer, f, None)}
+    present = vars(site.layer)
+    effective = {f: changes[f] for f in present if changes.get(f, present[f]) != present[f]}
     (first, value), *others = (effective or changes).items()
     title = f"Set {short(name)}.{first} to {spelled(value)}"
     if others:
@@ -26,7 +29,7 @@ def set_fields(site: Site, changes: Mapping[str, Any]) -> Fix:
     elif value is None:
         title = f"Leave out {short(name)}.{first}"
     cuts: list[Edit] = []
-    fed = {f: v for f, v in vars(site.layer).items() if v != getattr(site.node.layer, f)}
+    fed = {f: v for f, v in present.items() if v != getattr(site.node.layer, f)}
     if site.feeds.keys() & changes.keys() or fed.keys() & changes.keys():
         title += f", in place of {listing(short(feed.name) for feed in site.feeds.values())}"
         cuts, changes = [Connect(name, slot, None) for slot in site.feeds], {**fed, **changes}
@@ -44,6 +47,20 @@ def _is_restated(site: Site, name: str, new: Any) -> bool:
         return any(rank is not None and new - old in (rank, rank + 1) for rank in ranks)
     only_checked = field.default is None and field.param.card is Card.NEVER
     return only_checked and field.depth < 2 and not field.param.extra and bool(site.inputs)
+
+
+def reverted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
+    """The file's values for fields on the cause path that have been edited since."""
+    for site in map(network.site, cause_of(network, diagnostic).path):
+        claim = None if site.claim_holds else site.node.claim
+        if claim is None or type(original := claim.descriptor) is not type(site.layer):
+            continue
+        own, groups = vars(site.node.layer), defaultdict[str, dict[str, Any]](dict)
+        for name, value in vars(original).items():
+            if value != own[name] and own[name] == getattr(site.layer, name):
+                groups[site.layer.fields()[name].param.group or name][name] = value
+        everything = {name: value for group in groups.values() for name, value in group.items()}
+        yield from (set_fields(site, each) for each in (*groups.values(), everything) if each)
 
 
 def suggested(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:

@@ -25,6 +25,7 @@ Proposer: TypeAlias = Callable[[Network, Diagnostic], Iterable[Fix]]
 
 _PROPOSERS: tuple[Proposer, ...] = (
     declarations.adopted,
+    fields.reverted,
     sizes.restored,
     fields.suggested,
     encodings.rescaled,
@@ -41,8 +42,8 @@ _MOST_FIXES = 4
 _MOST_OF_A_KIND = 3
 _MOST_TRIALS_OF_A_KIND = 24
 _MOST_FOLLOW_UPS = 2
-_EFFORT = 800
-"""Once there is a clean fix, the search ends when trials have inferred this many layers."""
+_EFFORT = 2400
+"""How many layers the trials may infer once there is a clean fix; far fewer once there are more."""
 
 
 class Outcome(NamedTuple):
@@ -93,7 +94,7 @@ class _Search:
         for proposer in proposers:
             for outcome in islice(self._outcomes(proposer), _MOST_OF_A_KIND):
                 found.append(outcome)
-                if self._effort > _EFFORT and any(each.is_clean for each in found):
+                if self._effort * sum(each.is_clean for each in found) ** 2 > _EFFORT:
                     return found
         return found
 
