@@ -51,7 +51,7 @@ class Declare:
 
 @dataclass(frozen=True)
 class Redeclare:
-    """Correct an output's info. What was the file's claim stays one, and goes on following edits."""
+    """Correct an output's info. A file's claim stays one, and goes on following edits."""
 
     layer: str
     info: TensorInfo | None
