@@ -4,6 +4,7 @@ Nearly every layer is separable: what it reads along one input axis depends on t
 one output axis at most. `Layer.reading` says how, and all tracing derives from that.
 """
 
+import operator
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Final, NamedTuple, TypeAlias
@@ -115,6 +116,11 @@ class Patch(NamedTuple):
     def value(self) -> float:
         """The only value."""
         value: float = self.values.item()
+        return value
+
+    def own(self, at: Element) -> float:
+        """The value at the output element's own position, where axes or groups are read whole."""
+        value: float = self.values[(*map(operator.mod, at.position, self.values.shape),)].item()
         return value
 
 
