@@ -84,6 +84,15 @@ def mean_of(values: ArrayLike, each: str = "{}") -> str:
     return f"({sum_of(values, each)}) / {np.size(values):,}"
 
 
+def norm_of(values: ArrayLike, p: int) -> str:
+    """`√(1² + 5²)`, and the like for other powers."""
+    if p == 2:
+        return f"√({sum_of(values, '{}²')})"
+    if p == 1:
+        return f"({sum_of(values, '|{}|')})"
+    return f"({sum_of(values, f'|{{}}|^{p}')})^(1/{p})"
+
+
 def call(function: str, values: ArrayLike) -> str:
     """`max(1, 5, 2, 4)`."""
     flat = np.ravel(values)

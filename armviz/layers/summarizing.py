@@ -7,7 +7,7 @@ import numpy as np
 from armviz.core.choice import Choice
 from armviz.core.dtypes import NUMBERS, REALS, Array, DataType
 from armviz.core.fields import Card, param
-from armviz.core.formulas import call, sum_of
+from armviz.core.formulas import call, norm_of, sum_of
 from armviz.core.layer import Family, Layer
 from armviz.core.reading import Formula
 from armviz.core.site import Site
@@ -70,4 +70,4 @@ class Summarizing(Layer):
             case PoolingAlgorithm.L2:
                 return Formula(f"√(({sum_of(values, '{}²')}) / {count:,})")
             case PoolingAlgorithm.Lp:
-                return Formula(f"({sum_of(values, f'|{{}}|^{self.p}')})^(1/{self.p})")
+                return Formula(norm_of(values, self.p))
