@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+_DIGITS = 3
 _HEAD, _TAIL, _MOST = 4, 2, 9
 """A list of more than `_MOST` terms shows only its head and its tail."""
 
@@ -18,7 +19,8 @@ def number(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, int):
         return str(value).replace("-", "−")
-    text = f"{value:.0f}" if 999.5 <= abs(value) < 1e7 else f"{value + 0.0:.3g}"
+    is_long = 10**_DIGITS - 0.5 <= abs(value) < 1e7
+    text = f"{value:.0f}" if is_long else f"{value + 0.0:.{_DIGITS}g}"
     return text.replace("-", "−").replace("inf", "∞").replace("nan", "NaN")
 
 

@@ -6,7 +6,18 @@ from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import ANY, FLOATS, QUANTIZED, REALS, Array, DataType
 from armviz.core.encoding import encode, round_away, saturate
 from armviz.core.fields import Card, param
+from armviz.core.formulas import (
+    call,
+    number,
+)
 from armviz.core.layer import Example, Family, Layer, Slot, Values
+from armviz.core.reading import (
+    Element,
+    Formula,
+    Patch,
+    Readings,
+    aligned,
+)
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.tensor import TensorInfo
@@ -31,13 +42,20 @@ __all__ = [
 _HALF_FLOATS = frozenset({DataType.Float16, DataType.BFloat16})
 
 
+class _Conversion(Layer):
+    """Gives each element of its first input another type."""
+
+    family = Family.Conversion
+
+    def reading(self, site: Site, output: int) -> Readings:
+        return {"input": aligned(site.input().rank)}
+
+
 @register
-class Quantize(Layer):
+class Quantize(_Conversion):
     """Stores real values as small integers: `round(x / scale) + offset`, clamped to the type's
     range, with ties away from zero. The type, scale and offset are those declared for the output.
     Given a quantized input, it moves the values from one scale to another."""
-
-    family = Family.Conversion
 
     def output_type(self, site: Site) -> DataType:
         x, declared = site.input(), site.node.declaration(0)
@@ -57,12 +75,10 @@ class Quantize(Layer):
 
 
 @register
-class Dequantize(Layer):
+class Dequantize(_Conversion):
     """Turns stored integers back into the real values that they stand for:
     `scale × (q − offset)`. It also widens Float16, which is how models with half-size weights
     read them. The output is Float32 unless another float type is declared."""
-
-    family = Family.Conversion
 
     def output_type(self, site: Site) -> DataType:
         x = site.input()
@@ -110,6 +126,9 @@ class Cast(Pointwise):
     def compute(self, site: Site, x: Array) -> Array:
         return _cast(site, x)
 
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        return Formula(call(site.output.dtype, x.values))
+
     @classmethod
     def example(cls) -> Example:
         values = np.array([[-2.7, -1.5, -0.4, 0], [0.4, 1.5, 2.7, 300]], np.float32)
@@ -117,10 +136,9 @@ class Cast(Pointwise):
 
 
 @register
-class CastLike(Layer):
+class CastLike(_Conversion):
     """A Cast to the type of its second input, whose values and shape do not matter."""
 
-    family = Family.Conversion
     slots = (Slot("input"), Slot("like", data=False))
     accepts = ANY
     values = Values.STORED
@@ -132,17 +150,19 @@ class CastLike(Layer):
     def compute(self, site: Site, x: Array, like: Array) -> Array:
         return _cast(site, x)
 
+    def arithmetic(self, site: Site, at: Element, x: Patch, like: None) -> Formula:
+        return Formula(call(site.output.dtype, x.values))
+
     @classmethod
     def example(cls) -> Example:
         return Example(cls(), {**Cast.example().inputs, "like": np.zeros(1, np.int32)})
 
 
 @register
-class BitCast(Layer):
+class BitCast(_Conversion):
     """Reads each element's bits as another type of the same width, and changes none of them: the
     Float32 1.0 is the Signed32 1065353216. To keep the values instead, use Cast."""
 
-    family = Family.Conversion
     values = Values.STORED
     in_armnn = False
 
@@ -164,3 +184,6 @@ class BitCast(Layer):
 
     def compute(self, site: Site, x: Array) -> Array:
         return x.view(self.to.numpy)
+
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        return Formula(f"the bits of {number(x.value)} as {self.to}")

@@ -9,12 +9,25 @@ import numpy as np
 from armviz.core.choice import Choice
 from armviz.core.dtypes import NUMBERS, QUANTIZED, Array, DataType
 from armviz.core.fields import Card, param
+from armviz.core.formulas import (
+    applied,
+    call,
+    filled,
+    mean_of,
+    sum_of,
+)
 from armviz.core.layer import Example, Layer, Slot
+from armviz.core.reading import (
+    Element,
+    Formula,
+    Patch,
+)
 from armviz.core.registry import alias, register
 from armviz.core.site import Site
 from armviz.core.tensor import TensorInfo
 from armviz.layers.fusion import FusedActivation, activate, fused_activation_param
 from armviz.layers.operations import (
+    FORMULAS,
     KERNELS,
     BinaryFunction,
     BinaryOperation,
@@ -78,6 +91,12 @@ class _Operation(Pointwise):
     def compute(self, site: Site, *inputs: Array) -> Array:
         return np.asarray(KERNELS[self.operation].apply(*inputs))
 
+    def arithmetic(self, site: Site, at: Element, *inputs: Patch) -> Formula:
+        values = [x.value for x in inputs]
+        if template := FORMULAS.get(self.operation):
+            return Formula(filled(template, *values))
+        return Formula(call(self.operation[0].lower() + self.operation[1:], values))
+
 
 @register
 class ElementwiseBinary(_Operation):
@@ -100,6 +119,9 @@ class ElementwiseBinary(_Operation):
 
     def compute(self, site: Site, *inputs: Array) -> Array:
         return activate(super().compute(site, *inputs), self.fused_activation)
+
+    def arithmetic(self, site: Site, at: Element, *inputs: Patch) -> Formula:
+        return Formula(applied(self.fused_activation, super().arithmetic(site, at, *inputs).text))
 
     @classmethod
     def example(cls) -> Example:
@@ -187,6 +209,9 @@ class Floor(Pointwise):
     def compute(self, site: Site, x: Array) -> Array:
         return np.asarray(np.floor(x))
 
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        return Formula(filled("⌊{}⌋", x.value))
+
 
 @register
 class Prelu(Pointwise):
@@ -210,6 +235,9 @@ class Prelu(Pointwise):
         result = np.asarray(np.minimum(x, 0) * alpha)  # Several times faster than `np.where`.
         result += np.maximum(x, 0)
         return result
+
+    def arithmetic(self, site: Site, at: Element, x: Patch, alpha: Patch) -> Formula:
+        return Formula(filled("max(0, {x}) + {a}·min(0, {x})", x=x.value, a=alpha.value))
 
     @classmethod
     def example(cls) -> Example:
@@ -248,6 +276,13 @@ class ElementwiseVariadic(Pointwise):
         return divide(
             reduce(np.add, inputs[1:], inputs[0].astype(wide)), np.array(len(inputs), wide)
         )
+
+    def arithmetic(self, site: Site, at: Element, *inputs: Patch) -> Formula:
+        values = [x.value for x in inputs]
+        if self.operation is VariadicOperation.Sum:
+            return Formula(sum_of(values))
+        is_mean = self.operation is VariadicOperation.Mean
+        return Formula(mean_of(values) if is_mean else call(self.operation.lower(), values))
 
     @classmethod
     def example(cls) -> Example:

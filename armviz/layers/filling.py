@@ -9,7 +9,18 @@ from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import FLOATS, INDICES, INTEGERS, NUMBERS, Array, DataType
 from armviz.core.encoding import decode, encode
 from armviz.core.fields import Card, param
+from armviz.core.formulas import (
+    filled,
+)
 from armviz.core.layer import Example, Family, Layer, Slot, Values
+from armviz.core.reading import (
+    WHOLE,
+    Element,
+    Formula,
+    Patch,
+    Reading,
+    Readings,
+)
 from armviz.core.registry import register
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import EntryTerm, Size, Sizes
@@ -21,6 +32,9 @@ __all__ = ["EyeLike", "Fill", "OneHot", "Range", "ZerosLike"]
 class _Maker(Layer):
     family = Family.Shape
     values = Values.STORED
+
+    def reading(self, site: Site, output: int) -> Readings:
+        return {}
 
 
 def _type_of_feed(site: Site, *slots: str) -> TensorInfo | DataType:
@@ -55,6 +69,9 @@ class Fill(_Maker):
         if (fed := site.feeds.get("value")) and fed.value is not None:
             value = decode(fed.value, fed.info).reshape(())
         return np.full(site.known_output_shape(), encode(value, site.output))
+
+    def arithmetic(self, site: Site, at: Element, shape: None) -> Formula:
+        return Formula("value")
 
     @classmethod
     def example(cls) -> Example:
@@ -143,6 +160,17 @@ class OneHot(_Maker):
         is_on = np.moveaxis(positions[..., None] == np.arange(self.depth), -1, self.axis)
         return np.where(is_on, *(encode(v, site.output) for v in (self.on_value, self.off_value)))
 
+    def reading(self, site: Site, output: int) -> Readings:
+        indices = site.input()
+        new = site.axis("axis", indices, added=1)
+        return {"indices": Reading([axis + (axis >= new) for axis in range(indices.rank)])}
+
+    def arithmetic(self, site: Site, at: Element, indices: Patch) -> Formula:
+        index = int(indices.value)
+        index += self.depth if self.counts_from_end and index < 0 else 0
+        test = (index, at.position[self.axis])
+        return Formula(filled("({} if {} == {} else {})", self.on_value, *test, self.off_value))
+
     @classmethod
     def example(cls) -> Example:
         return Example(cls(depth=4), {"indices": np.array([2, 0, 3], np.int32)})
@@ -180,6 +208,14 @@ class Range(Layer):
     def compute(self, site: Site, start: Array, limit: Array, delta: Array) -> Array:
         steps = np.arange(site.known_output_shape()[0]).astype(start.dtype)
         return np.asarray(start.reshape(()) + steps * delta.reshape(()))
+
+    def reading(self, site: Site, output: int) -> Readings:
+        return {x.slot: Reading([WHOLE] * x.rank) for x in site.inputs}
+
+    def arithmetic(
+        self, site: Site, at: Element, start: Patch, limit: Patch, delta: Patch
+    ) -> Formula:
+        return Formula(filled("{} + {}·{}", start.value, at.position[0], delta.value))
 
     @classmethod
     def example(cls) -> Example:

@@ -7,6 +7,12 @@ from armviz.core.dtypes import FLOATS, INTEGERS, Array, DataType
 from armviz.core.encoding import decode, encode
 from armviz.core.fields import Card, param
 from armviz.core.layer import Example, Slot, Values
+from armviz.core.reading import (
+    WHOLE,
+    Reading,
+    Readings,
+    aligned,
+)
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Sizes
@@ -90,6 +96,11 @@ class Gather(Indexing):
         skipped = range(indices.ndim, indices.ndim + axis - batches)
         return np.moveaxis(picked, skipped, range(batches, axis))
 
+    def reading(self, site: Site, output: int) -> Readings:
+        params, indices = site.inputs
+        axis, batches = site.axis("axis", params), self._batches(indices.rank)
+        return {"indices": Reading([*range(batches), *range(axis, axis + indices.rank - batches)])}
+
     @classmethod
     def example(cls) -> Example:
         indices = np.array([3, 0, 0], np.int32)
@@ -123,6 +134,10 @@ class GatherNd(Indexing):
         picked = np.asarray(params[index], params.dtype)
         return picked if addressed else np.broadcast_to(picked, site.known_output_shape())
 
+    def reading(self, site: Site, output: int) -> Readings:
+        last = site.input("indices").rank - 1
+        return {"indices": Reading([*range(last), WHOLE])}
+
     @classmethod
     def example(cls) -> Example:
         indices = np.array([[0, 1], [2, 3], [1, 0]], np.int32)
@@ -150,6 +165,9 @@ class GatherElements(Indexing):
 
     def compute(self, site: Site, params: Array, indices: Array) -> Array:
         return params[element_index(params, indices, self.axis)]
+
+    def reading(self, site: Site, output: int) -> Readings:
+        return {"indices": aligned(site.input("indices").rank)}
 
     @classmethod
     def example(cls) -> Example:
@@ -186,9 +204,17 @@ class EmbeddingLookup(Indexing):
         check_indices(indices, table.shape[:1], 0, signed=False)
         info, picks = site.input("table").info, indices.ravel()
         rows = table[picks]
-        if not info.same_encoding(site.output):
+        # Positions, and partly known sizes, have no scale.
+        if table.dtype == info.dtype.numpy and not info.same_encoding(site.output):
             rows = encode(decode(rows, _of_rows(info, picks, table.ndim)), site.output)
         return rows.reshape(site.known_output_shape())
+
+    def reading(self, site: Site, output: int) -> Readings:
+        return {"indices": aligned(site.input("indices").rank)}
+
+    @classmethod
+    def moves_data(cls) -> bool:
+        return True
 
     @classmethod
     def example(cls) -> Example:

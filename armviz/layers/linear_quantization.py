@@ -1,12 +1,29 @@
 """ONNX's quantization, in which scales and zero points are tensors and the integers are plain."""
 
+import math
+
 import numpy as np
 
 from armviz.core.diagnostics import Code
 from armviz.core.dtypes import FLOATS, INTEGERS, Array, DataType
 from armviz.core.encoding import saturate
 from armviz.core.fields import param
+from armviz.core.formulas import (
+    filled,
+    plus,
+)
 from armviz.core.layer import Example, Family, Layer, Slot
+from armviz.core.reading import (
+    WHOLE,
+    Element,
+    Formula,
+    Patch,
+    Reading,
+    Readings,
+    Taps,
+    aligned,
+    listed,
+)
 from armviz.core.registry import register
 from armviz.core.shapes import compatible, format_shape
 from armviz.core.site import Operand, Site
@@ -71,6 +88,17 @@ class _Linear(Layer):
             return parameter.take(np.arange(x.shape[axis]) // self.block_size, axis)
         return parameter.reshape(parameter.size, *[1] * (x.ndim - 1 - axis))
 
+    def reading(self, site: Site, output: int) -> Readings:
+        x, *parameters = site.inputs
+        return {"input": aligned(x.rank), **{p.slot: self._sharing(p, x) for p in parameters}}
+
+    def _sharing(self, parameter: Operand, x: Operand) -> Reading:
+        axis, count = self.axis % max(x.rank, 1), math.prod(parameter.known_shape)
+        if count == 1 or not self.block_size:
+            return listed(count, axis)
+        blocks = Taps(axis, np.arange(x.known_shape[axis])[:, None] // self.block_size)
+        return Reading([blocks if n == axis else n for n in range(x.rank)])
+
 
 @register
 class QuantizeLinear(_Linear):
@@ -96,6 +124,12 @@ class QuantizeLinear(_Linear):
     def compute(self, site: Site, x: Array, scale: Array, zero_point: Array | None) -> Array:
         scale, zero_point = self._spread(scale, x), self._spread(zero_point, x)
         return quantize_to_even(x, scale, zero_point, site.output.dtype)
+
+    def arithmetic(
+        self, site: Site, at: Element, x: Patch, scale: Patch, zero_point: Patch | None
+    ) -> Formula:
+        text = filled("round({} / {})", x.value, scale.value)
+        return Formula(f"clamp({plus(text, zero_point.value) if zero_point else text})")
 
     @classmethod
     def example(cls) -> Example:
@@ -128,6 +162,13 @@ class DequantizeLinear(_Linear):
         real *= self._spread(scale, x)
         return real
 
+    def arithmetic(
+        self, site: Site, at: Element, x: Patch, scale: Patch, zero_point: Patch | None
+    ) -> Formula:
+        return Formula(
+            filled("{}·({} − {})", scale.value, x.value, zero_point.value if zero_point else 0)
+        )
+
     @classmethod
     def example(cls) -> Example:
         stored = TensorInfo((3, 4), DataType.Unsigned8)
@@ -159,3 +200,15 @@ class DynamicQuantizeLinear(Layer):
         scale = np.asarray((high - low) / 255 if high > low else 1, np.float32)
         zero_point = saturate(np.rint(-low / scale), DataType.Unsigned8)
         return quantize_to_even(x, scale, zero_point, DataType.Unsigned8), scale, zero_point
+
+    def reading(self, site: Site, output: int) -> Readings:
+        return {"input": Reading([WHOLE] * site.input().rank)}
+
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        _, scale, zero_point = self.compute(site, x.values)
+        low, high = x.values.min(initial=0), x.values.max(initial=0)
+        if at.output == 1:
+            return Formula(filled("({} − {}) / 255", high, low) if high > low else "1")
+        if at.output == 2:
+            return Formula(filled("round({} / {})", -low, scale))
+        return Formula(filled("clamp(round({} / {}) + {})", x.own(at), scale, zero_point))

@@ -7,6 +7,13 @@ from armviz.core.dtypes import ANY, BOOLEAN, INDICES, Array, DataType
 from armviz.core.encoding import decode, encode
 from armviz.core.fields import Card, param
 from armviz.core.layer import Example, Family, Layer, Slot, Values
+from armviz.core.reading import (
+    WHOLE,
+    Element,
+    Formula,
+    Reading,
+    Readings,
+)
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Sizes, product
@@ -80,6 +87,9 @@ class Compress(Layer):
     def compute(self, site: Site, x: Array, condition: Array) -> Array:
         return x.take(np.flatnonzero(condition), self.axis)
 
+    def reading(self, site: Site, output: int) -> Readings:
+        return {"condition": Reading([WHOLE])}
+
     @classmethod
     def example(cls) -> Example:
         condition = np.array([True, False, True])
@@ -113,3 +123,6 @@ class Trilu(Layer):
         diagonal = min(max(self.diagonal, -rows - 1), columns + 1)
         below = np.tri(rows, columns, diagonal - self.upper, bool)
         return np.where(below != self.upper, x, encode(0.0, site.output).astype(x.dtype))
+
+    def arithmetic(self, site: Site, at: Element) -> Formula:
+        return Formula(f"outside the {'upper' if self.upper else 'lower'} triangle")

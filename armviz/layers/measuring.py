@@ -6,7 +6,19 @@ import numpy as np
 
 from armviz.core.dtypes import INDICES, Array, DataType
 from armviz.core.fields import param
+from armviz.core.formulas import (
+    call,
+    product_of,
+)
 from armviz.core.layer import Example, Family, Layer, Slot, Values
+from armviz.core.reading import (
+    Element,
+    Formula,
+    Patch,
+    Reading,
+    Readings,
+    Taps,
+)
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes
@@ -30,6 +42,9 @@ class _Measure(Layer):
     def compute(self, site: Site, *inputs: Array) -> Array:
         return np.asarray(self.foresee(site), site.output.dtype.numpy)
 
+    def reading(self, site: Site, output: int) -> Readings:
+        return {}
+
     @classmethod
     def example(cls) -> Example:
         return Example(cls(), {"input": TensorInfo((2, 3, 4))})
@@ -49,6 +64,10 @@ class Shape(_Measure):
     def foresee(self, site: Site) -> Any:
         return list(site.input().shape[self.start : self.end])
 
+    def arithmetic(self, site: Site, at: Element, x: None) -> Formula:
+        axes = range(site.input().rank)[self.start : self.end]
+        return Formula(f"the size of axis {axes[at.position[0]]}")
+
 
 @register
 class Rank(_Measure):
@@ -56,6 +75,9 @@ class Rank(_Measure):
 
     def foresee(self, site: Site) -> Any:
         return site.input().rank
+
+    def arithmetic(self, site: Site, at: Element, x: None) -> Formula:
+        return Formula("the number of axes")
 
 
 @register
@@ -66,6 +88,9 @@ class ElementCount(_Measure):
 
     def foresee(self, site: Site) -> Any:
         return site.input().fact.info.size
+
+    def arithmetic(self, site: Site, at: Element, x: None) -> Formula:
+        return Formula(product_of(site.input().known_shape))
 
 
 @register
@@ -89,6 +114,14 @@ class BroadcastShape(_Measure):
 
     def foresee(self, site: Site) -> Any:
         return [size.value for size in self._sizes(site)]
+
+    def reading(self, site: Site, output: int) -> Readings:
+        (length,) = site.known_output_shape()
+        places = np.arange(-length, 0)[:, None]
+        return {x.slot: Reading([Taps(0, places + x.known_shape[0])]) for x in site.inputs}
+
+    def arithmetic(self, site: Site, at: Element, first: Patch, second: Patch) -> Formula:
+        return Formula(call("broadcast", [*first.elements, *second.elements]))
 
     @classmethod
     def example(cls) -> Example:

@@ -1,5 +1,6 @@
 """Arm NN's normalizations, which rescale values by statistics and keep the shape."""
 
+from collections.abc import Sequence
 from enum import auto
 
 import numpy as np
@@ -8,13 +9,37 @@ from armviz.core.choice import Choice
 from armviz.core.diagnostics import Code
 from armviz.core.dtypes import Array
 from armviz.core.fields import Card, param
+from armviz.core.formulas import (
+    filled,
+    number,
+    sum_of,
+)
 from armviz.core.layer import Example, Slot
+from armviz.core.reading import (
+    Element,
+    Formula,
+    Margins,
+    Patch,
+    Reading,
+    Readings,
+    Taps,
+    aligned,
+)
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Sizes
 from armviz.core.tensor import TensorInfo
 from armviz.layers.layout import DataLayout, layout_param
-from armviz.layers.rescaling import Rescaling, along, check_per_channel, eps_param, scale_and_shift
+from armviz.layers.rescaling import (
+    Rescaling,
+    along,
+    check_per_channel,
+    eps_param,
+    per_channel,
+    scale_and_shift,
+    standard_score,
+    standardizing,
+)
 from armviz.layers.softmax import Hardmax, LogSoftmax, Softmax
 from armviz.layers.standardizing import (
     GroupNormalization,
@@ -80,6 +105,14 @@ class BatchNormalization(_OfImages):
         # The mean goes first: folded into beta, a large one would cancel away the precision.
         return scale_and_shift(x - along(mean, axis, x), along(gain, axis, x), along(beta, axis, x))
 
+    def reading(self, site: Site, output: int) -> Readings:
+        rank = site.input().rank
+        return {"input": aligned(rank), **per_channel(site, self.data_layout.channel_axis(rank))}
+
+    def arithmetic(self, site: Site, at: Element, *inputs: Patch) -> Formula:
+        x, mean, variance, beta, gamma = (each.value for each in inputs)
+        return Formula(standard_score(x, mean, variance, self.eps, gamma, beta))
+
     @classmethod
     def example(cls) -> Example:
         held = {"mean": [0, 1, -1], "variance": [1, 4, 0.25], "beta": [0, 0, 5], "gamma": [1, 1, 2]}
@@ -110,6 +143,17 @@ class InstanceNormalization(_OfImages):
         shift = self.beta + (0 if bias is None else along(bias, axis, x))
         return scale_and_shift(normal, gain, shift)
 
+    def reading(self, site: Site, output: int) -> Readings:
+        rank, layout = site.input().rank, self.data_layout
+        learned = per_channel(site, layout.channel_axis(rank))
+        return {"input": aligned(rank, whole=layout.spatial_axes(rank)), **learned}
+
+    def arithmetic(
+        self, site: Site, at: Element, x: Patch, scale: Patch | None, bias: Patch | None
+    ) -> Formula:
+        gain = self.gamma * (scale.value if scale else 1)
+        return standardizing(at, x, self.eps, gain, self.beta + (bias.value if bias else 0))
+
     @classmethod
     def example(cls) -> Example:
         return Example(cls(data_layout="NHWC"), {"input": _IMAGE})
@@ -124,11 +168,21 @@ class L2Normalization(Rescaling):
     eps: float = eps_param(1e-12)
     data_layout: DataLayout = layout_param()
 
+    def _axes(self, rank: int) -> list[int]:
+        missing = max(4 - rank, 0)
+        axis = self.data_layout.channel_axis(rank + missing) - missing
+        return [axis] if axis >= 0 else []
+
     def compute(self, site: Site, x: Array) -> Array:
-        missing = max(4 - x.ndim, 0)
-        axis = self.data_layout.channel_axis(x.ndim + missing) - missing
-        squares = sum_over(np.square(x), [axis] if axis >= 0 else [])
+        squares = sum_over(np.square(x), self._axes(x.ndim))
         return np.asarray(x / np.sqrt(np.maximum(squares, self.eps)))
+
+    def reading(self, site: Site, output: int) -> Readings:
+        rank = site.input().rank
+        return {"input": aligned(rank, whole=self._axes(rank))}
+
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        return Formula(f"{number(x.own(at))} / √max({sum_of(x.values, '{}²')}, {number(self.eps)})")
 
     @classmethod
     def example(cls) -> Example:
@@ -179,26 +233,53 @@ class Normalization(_OfImages):
             site.report(Code.FIELD_VALUE, text, field="norm_size", suggest=[{"norm_size": 1}])
         return super().output_shape(site)
 
-    def compute(self, site: Site, x: Array) -> Array:
+    @property
+    def _gain(self) -> float:
+        return self.alpha / self.norm_size if self.averaged else self.alpha
+
+    def _reaches(self, shape: Sequence[int]) -> dict[int, tuple[int, int]]:
+        """By axis, how far the window reaches before and after an element."""
         across = self.norm_channel_type is NormalizationAlgorithmChannel.Across
-        layout, divisor = self.data_layout, np.square(x)
-        for axis in [layout.channel_axis(x.ndim)] if across else layout.spatial_axes(x.ndim):
-            divisor = self._window_sums(divisor, axis)
-        divisor *= self.alpha / self.norm_size if self.averaged else self.alpha
+        layout, rank = self.data_layout, len(shape)
+        before, after = (self.norm_size - self.averaged) // 2, self.norm_size // 2
+        axes = [layout.channel_axis(rank)] if across else layout.spatial_axes(rank)
+        return {axis: (min(before, shape[axis]), min(after, shape[axis])) for axis in axes}
+
+    def compute(self, site: Site, x: Array) -> Array:
+        divisor = np.square(x)
+        for axis, reach in self._reaches(x.shape).items():
+            divisor = self._window_sums(divisor, axis, *reach)
+        divisor *= self._gain
         divisor += self.k
         divisor **= self.beta
         return np.asarray(x / divisor)
 
-    def _window_sums(self, x: Array, axis: int) -> Array:
+    def _window_sums(self, x: Array, axis: int, before: int, after: int) -> Array:
         """Shifted adds; differences of a running sum would lose small values beside large ones."""
         sums = x.copy()
         source, target = np.moveaxis(x, axis, 0), np.moveaxis(sums, axis, 0)
-        before, after = (self.norm_size - self.averaged) // 2, self.norm_size // 2
         for shift in range(1, min(after + 1, len(source))):
             target[:-shift] += source[shift:]
             if shift <= before:
                 target[shift:] += source[:-shift]
         return sums
+
+    def margins(self, site: Site) -> Margins:
+        return Margins(self._reaches(site.input().known_shape))
+
+    def reading(self, site: Site, output: int) -> Readings:
+        shape = site.input().known_shape
+        taps = {
+            axis: Taps(axis, np.add.outer(np.arange(shape[axis]), np.arange(-before, after + 1)))
+            for axis, (before, after) in self._reaches(shape).items()
+        }
+        return {"input": Reading([taps.get(axis, axis) for axis in range(len(shape))])}
+
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        reaches = self._reaches(site.input().known_shape)
+        centre = tuple(reaches.get(axis, (0, 0))[0] for axis in range(x.values.ndim))
+        template = f"{{}} / ({{}} + {{}}·({sum_of(x.elements, '{}²')}))^{{}}"
+        return Formula(filled(template, x.values[centre], self.k, self._gain, self.beta))
 
     @classmethod
     def example(cls) -> Example:

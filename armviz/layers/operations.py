@@ -202,3 +202,32 @@ KERNELS: dict[Choice, Kernel] = {
     LogicalBinaryOperation.LogicalAnd: Kernel(np.logical_and, BOOLEAN),
     LogicalBinaryOperation.LogicalOr: Kernel(np.logical_or, BOOLEAN),
 }
+
+FORMULAS: dict[Choice, str] = {
+    UnaryOperation.Abs: "|{}|",
+    UnaryOperation.Ceil: "⌈{}⌉",
+    UnaryOperation.LogicalNot: "not {}",
+    UnaryOperation.Neg: "−{}",
+    UnaryOperation.Rsqrt: "1 / √{}",
+    UnaryOperation.Sqrt: "√{}",
+    UnaryFunction.Reciprocal: "1 / {}",
+    UnaryFunction.Square: "{}²",
+    BinaryOperation.Add: "{} + {}",
+    BinaryOperation.Sub: "{} − {}",
+    BinaryOperation.Mul: "{}·{}",
+    BinaryOperation.Div: "{} / {}",
+    BinaryOperation.FloorDiv: "⌊{} / {}⌋",
+    BinaryOperation.Maximum: "max({}, {})",
+    BinaryOperation.Minimum: "min({}, {})",
+    BinaryOperation.Power: "{}^{}",
+    BinaryOperation.SqDiff: "({} − {})²",
+    ComparisonOperation.Equal: "({} == {})",
+    ComparisonOperation.NotEqual: "({} ≠ {})",
+    ComparisonOperation.Greater: "({} > {})",
+    ComparisonOperation.GreaterOrEqual: "({} ≥ {})",
+    ComparisonOperation.Less: "({} < {})",
+    ComparisonOperation.LessOrEqual: "({} ≤ {})",
+    LogicalBinaryOperation.LogicalAnd: "{} and {}",
+    LogicalBinaryOperation.LogicalOr: "{} or {}",
+}
+"""The operations that are not written as a call of their name."""

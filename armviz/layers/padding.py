@@ -12,6 +12,9 @@ from armviz.core.dtypes import ANY, Array
 from armviz.core.encoding import encode, round_away, saturate
 from armviz.core.fields import Ints, OpenInts, Pairs, param, with_entry
 from armviz.core.layer import Example, Family, Layer, Values
+from armviz.core.reading import (
+    Margins,
+)
 from armviz.core.registry import register
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import Size, Sizes
@@ -123,6 +126,9 @@ class Pad(Layer):
     def stored_pad_value(self, output: TensorInfo) -> Array:
         return _stored(self.pad_value, output)
 
+    def margins(self, site: Site) -> Margins:
+        return Margins(dict(enumerate(self.pad_list)), "mirrors")
+
     @classmethod
     def example(cls) -> Example:
         return Example(cls(pad_list=[(1, 1), (2, 1)]), {"input": TensorInfo((3, 4))})
@@ -210,6 +216,14 @@ class PadOrCrop(Layer):
         if self.mode is BorderMode.Constant or not x.ndim:
             return surrounded(x, widths, value)
         return np.pad(x, widths, _NUMPY_MODES[self.mode])
+
+    def margins(self, site: Site) -> Margins:
+        widths = {
+            axis: (max(before.value or 0, 0), max(after.value or 0, 0))
+            for axis, (before, after) in self._widths(site).items()
+        }
+        verbs = {BorderMode.Edge: "repeats", BorderMode.Wrap: "wraps round to"}
+        return Margins(widths, verbs.get(self.mode, "mirrors"))
 
     @classmethod
     def example(cls) -> Example:

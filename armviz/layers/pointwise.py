@@ -6,6 +6,10 @@ import numpy as np
 
 from armviz.core.dtypes import NUMBERS
 from armviz.core.layer import Family, Layer, Slot
+from armviz.core.reading import (
+    Readings,
+    aligned,
+)
 from armviz.core.site import Site
 from armviz.core.sizes import Sizes
 from armviz.core.workload import run_workload
@@ -36,3 +40,7 @@ class Pointwise(Layer):
             unknown = unknown | gaps
         (result,) = run_workload(site, stored)
         return np.where(unknown, np.asarray(None), result.astype(object)).tolist()
+
+    def reading(self, site: Site, output: int) -> Readings:
+        rank = len(site.known_output_shape())
+        return {x.slot: aligned(x.rank, rank) for x in site.inputs}

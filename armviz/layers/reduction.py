@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from enum import auto
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +10,20 @@ import numpy as np
 from armviz.core.choice import Choice
 from armviz.core.dtypes import ANY, BOOLEAN, NUMBERS, Array, DataType
 from armviz.core.fields import Card, Ints, param
+from armviz.core.formulas import (
+    call,
+    mean_of,
+    product_of,
+    sum_of,
+)
 from armviz.core.layer import Example, Family, Layer
+from armviz.core.reading import (
+    Element,
+    Formula,
+    Patch,
+    Readings,
+    reduced,
+)
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes
@@ -71,6 +85,20 @@ _KERNELS: dict[Choice, Callable[[Array, Sequence[int]], Any]] = {
     ReduceFunction.LogSum: lambda x, axes: np.log(sum_over(as_float(x), axes)),
     ReduceFunction.LogSumExp: lambda x, axes: log_sum_exp(as_float(x), axes),
     ReduceFunction.SumSquare: lambda x, axes: sum_over(np.square(x), axes),
+}
+_FORMULAS: dict[Choice, Callable[[Array], str]] = {
+    ReduceOperation.Sum: sum_of,
+    ReduceOperation.Max: partial(call, "max"),
+    ReduceOperation.Mean: mean_of,
+    ReduceOperation.Min: partial(call, "min"),
+    ReduceOperation.Prod: product_of,
+    ReduceFunction.All: partial(call, "all"),
+    ReduceFunction.Any: partial(call, "any"),
+    ReduceFunction.L1: lambda x: sum_of(x, "|{}|"),
+    ReduceFunction.L2: lambda x: f"√({sum_of(x, '{}²')})",
+    ReduceFunction.LogSum: lambda x: f"log({sum_of(x)})",
+    ReduceFunction.LogSumExp: lambda x: f"log({sum_of(x, 'exp({})')})",
+    ReduceFunction.SumSquare: lambda x: sum_of(x, "{}²"),
 }
 _TYPES: dict[Choice, frozenset[DataType]] = {
     ReduceOperation.Max: ANY,
@@ -136,8 +164,17 @@ class _Reduction(Layer):
         return [[None] * site.input().rank if self.keep_dims else None]
 
     def compute(self, site: Site, x: Array) -> Array:
-        reduced = _KERNELS[self.reduction](x, self.reduced_axes(site))
-        return np.reshape(reduced, site.known_output_shape())
+        folded = _KERNELS[self.reduction](x, self.reduced_axes(site))
+        return np.reshape(folded, site.known_output_shape())
+
+    def reading(self, site: Site, output: int) -> Readings:
+        return {"input": reduced(site.input().rank, self.reduced_axes(site), self.keep_dims)}
+
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        text = _FORMULAS[self.reduction](x.values)
+        if self.reduction is ReduceOperation.Mean:
+            return Formula(text, {"input": 1 / max(x.values.size, 1)})
+        return Formula(text, {"input": 1} if self.reduction is ReduceOperation.Sum else {})
 
     @classmethod
     def example(cls) -> Example:

@@ -2,10 +2,25 @@
 
 from typing import Any
 
+import numpy as np
+
 from armviz.core.diagnostics import Code
 from armviz.core.dtypes import REALS, Array, DataType
 from armviz.core.fields import Card, param
+from armviz.core.formulas import (
+    factor,
+    filled,
+    mean_of,
+    number,
+    plus,
+)
 from armviz.core.layer import Family, Layer
+from armviz.core.reading import (
+    Element,
+    Formula,
+    Patch,
+    Reading,
+)
 from armviz.core.shapes import compatible
 from armviz.core.site import Site
 from armviz.core.sizes import Size
@@ -54,3 +69,36 @@ def scale_and_shift(values: Array, scale: Array | float, shift: Array | float | 
     if shift is not None:
         values += shift
     return values
+
+
+def per_channel(site: Site, axis: int) -> dict[str, Reading]:
+    """The readings of the learned inputs, which are lists along one axis."""
+    return {learned.slot: Reading([axis]) for learned in site.inputs[1:]}
+
+
+def standard_score(
+    x: float, mean: float, variance: float, eps: float, gain: float, shift: float
+) -> str:
+    """`2·(0.5 − 0.1) / √(4 + 1e−05) + 1`, without a gain of 1 or a shift of 0."""
+    text = filled("({} − {}) / √({} + {})", x, mean, variance, eps)
+    text = text if gain == 1 else f"{number(gain)}·{text}"
+    return plus(text, shift) if shift else text
+
+
+def moments(x: Patch) -> tuple[float, float, list[str]]:
+    """The mean and the variance, and the steps that give them."""
+    values = x.values.astype(np.float64)
+    mean, variance = (
+        (float(values.mean()), float(values.var())) if values.size else (np.nan, np.nan)
+    )
+    squares = mean_of(values, f"({{}} − {factor(mean)})²")
+    steps = [
+        f"mean = {mean_of(values)} = {number(mean)}",
+        f"variance = {squares} = {number(variance)}",
+    ]
+    return mean, variance, steps
+
+
+def standardizing(at: Element, x: Patch, eps: float, gain: float, shift: float) -> Formula:
+    mean, variance, steps = moments(x)
+    return Formula(standard_score(x.own(at), mean, variance, eps, gain, shift), steps=steps)

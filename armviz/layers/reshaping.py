@@ -10,6 +10,10 @@ from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import ANY, Array, DataType
 from armviz.core.fields import Card, Ints, OpenInts, param, with_entry
 from armviz.core.layer import Example, Family, Layer, Values
+from armviz.core.reading import (
+    Element,
+    Formula,
+)
 from armviz.core.registry import register
 from armviz.core.shapes import MAX_RANK, format_list
 from armviz.core.site import Operand, Site
@@ -220,3 +224,6 @@ class Dropout(_Reshaping):
 
     def compute(self, site: Site, x: Array) -> Array | Sequence[Array]:
         return (x, np.ones(x.shape, bool)) if self.with_mask else x
+
+    def arithmetic(self, site: Site, at: Element) -> Formula:
+        return Formula("every element is kept")

@@ -10,7 +10,23 @@ from armviz.core.choice import Choice
 from armviz.core.diagnostics import Code
 from armviz.core.dtypes import ANY, INDICES, INTEGERS, NUMBERS, Array, DataType
 from armviz.core.fields import Card, param
+from armviz.core.formulas import (
+    call,
+    product_of,
+    sum_of,
+)
 from armviz.core.layer import Example, Family, Layer
+from armviz.core.reading import (
+    NO_TAP,
+    Element,
+    Formula,
+    Patch,
+    Reading,
+    Readings,
+    Taps,
+    aligned,
+    reduced,
+)
 from armviz.core.registry import alias, register
 from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes
@@ -83,6 +99,13 @@ class ArgMinMax(_Scan):
             return np.asarray(x.shape[self.axis] - 1 - from_end)
         return np.asarray(find(x, self.axis, keepdims=self.keep_dims))
 
+    def reading(self, site: Site, output: int) -> Readings:
+        x = site.input()
+        return {"input": reduced(x.rank, [site.axis("axis", x)], self.keep_dims)}
+
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        return Formula(f"the position of {call(self.function.lower(), x.values)}")
+
     @classmethod
     def example(cls) -> Example:
         return Example(cls(function=ArgMinMaxFunction.Max), {"input": TensorInfo((3, 4))})
@@ -143,6 +166,15 @@ class TopK(_Scan):
         positions = np.argsort(keys, self.axis, kind="stable").take(np.arange(self.k), self.axis)
         return np.take_along_axis(x, positions, self.axis), positions
 
+    def reading(self, site: Site, output: int) -> Readings:
+        x = site.input()
+        return {"input": aligned(x.rank, whole=[site.axis("axis", x)])}
+
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        ranking = call("descending" if self.largest else "ascending", x.values)
+        text = f"{ranking}[{at.position[self.axis]}]"
+        return Formula(f"the position of {text}" if at.output else text)
+
     @classmethod
     def example(cls) -> Example:
         return Example(cls(k=2), {"input": TensorInfo((3, 4))})
@@ -154,6 +186,8 @@ class CumulativeOperation(Choice):
     LogSumExp = auto()
 
 
+_LONGEST_TRACED = 2048
+"""A table of all that each total reads grows with the square of the axis."""
 _STEPS: dict[CumulativeOperation, np.ufunc] = {
     CumulativeOperation.Sum: np.add,
     CumulativeOperation.Prod: np.multiply,
@@ -197,6 +231,22 @@ class Cumulative(_Scan):
             source, target = source[:-1], target[1:]
         step.accumulate(source, dtype=x.dtype, out=target)
         return totals
+
+    def reading(self, site: Site, output: int) -> Readings:
+        x = site.input()
+        axis = site.axis("axis", x)
+        if (size := x.known_shape[axis]) > _LONGEST_TRACED:
+            return {"input": aligned(x.rank, whole=[axis])._replace(exact=False)}
+        counts = np.tri(size, k=-self.exclusive, dtype=bool)
+        taps = Taps(axis, np.where(counts.T if self.reverse else counts, np.arange(size), NO_TAP))
+        return {"input": Reading([taps if n == axis else n for n in range(x.rank)])}
+
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        if self.operation is CumulativeOperation.Sum:
+            return Formula(sum_of(x.values), {"input": 1})
+        if self.operation is CumulativeOperation.Prod:
+            return Formula(product_of(x.values))
+        return Formula(f"log({sum_of(x.values, 'exp({})')})")
 
 
 CumSum = alias("CumSum", Cumulative, operation=CumulativeOperation.Sum)

@@ -10,6 +10,11 @@ from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import INDICES, INTEGERS, Array, DataType
 from armviz.core.fields import Card, param
 from armviz.core.layer import Example, Slot, Values
+from armviz.core.reading import (
+    WHOLE,
+    Reading,
+    Readings,
+)
 from armviz.core.registry import register
 from armviz.core.shapes import compatible, format_shape
 from armviz.core.site import Site
@@ -189,6 +194,9 @@ class DynamicUpdateSlice(Indexing):
         pasted = x.copy()
         pasted[box(corner, update.shape)] = update
         return pasted
+
+    def reading(self, site: Site, output: int) -> Readings:
+        return {"indices": Reading([WHOLE])}
 
     @classmethod
     def example(cls) -> Example:

@@ -7,6 +7,10 @@ import numpy as np
 from armviz.core.dtypes import ANY, BOOLEAN, Array, DataType
 from armviz.core.fields import param
 from armviz.core.layer import Example, Slot, Values
+from armviz.core.reading import (
+    Reading,
+    Readings,
+)
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes
@@ -51,6 +55,11 @@ class Select(Pointwise):
                 len(condition), *[1] * (max(if_true.ndim, if_false.ndim) - 1)
             )
         return np.where(condition, if_true, if_false)
+
+    def reading(self, site: Site, output: int) -> Readings:
+        if self.by_row and site.input().rank == 1:
+            return {"condition": Reading([0])}
+        return super().reading(site, output)
 
     @classmethod
     def example(cls) -> Example:

@@ -5,7 +5,20 @@ import numpy as np
 from armviz.core.declarations import ImposedEncoding
 from armviz.core.dtypes import Array, DataType
 from armviz.core.fields import param
+from armviz.core.formulas import (
+    call,
+    filled,
+    number,
+    sum_of,
+)
 from armviz.core.layer import Family, Layer
+from armviz.core.reading import (
+    Element,
+    Formula,
+    Patch,
+    Readings,
+    aligned,
+)
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Sizes
@@ -44,6 +57,9 @@ class _Scores(Layer):
         axis = site.axis("axis", site.input())
         return range(axis, site.input().rank if self.flatten else axis + 1)
 
+    def reading(self, site: Site, output: int) -> Readings:
+        return {"input": aligned(site.input().rank, whole=self._axes(site))}
+
 
 class _Exponential(_Scores):
     beta: float = param(1.0, "Multiplies the scores first: higher is sharper.", span=(0, 5))
@@ -53,6 +69,11 @@ class _Exponential(_Scores):
         if self.beta != 1:
             x = x * self.beta
         return np.asarray(x - max_over(x, axes))
+
+    @property
+    def _score(self) -> str:
+        """A template for one score."""
+        return "{}" if self.beta == 1 else f"{number(self.beta)}·{{}}"
 
 
 @register
@@ -75,6 +96,10 @@ class Softmax(_Exponential):
         weights /= sum_over(weights, axes)
         return weights
 
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        weight = f"exp({self._score})"
+        return Formula(f"{filled(weight, x.own(at))} / ({sum_of(x.values, weight)})")
+
 
 @register
 class LogSoftmax(_Exponential):
@@ -93,6 +118,10 @@ class LogSoftmax(_Exponential):
         scores -= np.log1p(rest)
         return scores
 
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        total = sum_of(x.values, f"exp({self._score})")
+        return Formula(f"{filled(self._score, x.own(at))} − log({total})")
+
 
 @register
 class Hardmax(_Scores):
@@ -109,3 +138,6 @@ class Hardmax(_Scores):
         marks = np.zeros_like(scores)
         np.put_along_axis(marks, scores.argmax(axes.start, keepdims=True), 1, axes.start)
         return marks.reshape(x.shape)
+
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        return Formula(f"({number(x.own(at))} is the first {call('max', x.values)})")

@@ -1,17 +1,45 @@
 """The normalizations that ONNX has and Arm NN lacks."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from armviz.core.diagnostics import Code
 from armviz.core.dtypes import FLOATS, Array, DataType
 from armviz.core.fields import Card, Ints, param
+from armviz.core.formulas import (
+    filled,
+    mean_of,
+    norm_of,
+    number,
+    plus,
+    product_of,
+)
 from armviz.core.layer import Example, Slot
+from armviz.core.reading import (
+    WHOLE,
+    Element,
+    Formula,
+    Patch,
+    Reading,
+    Readings,
+    aligned,
+    group_taps,
+)
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes
 from armviz.core.tensor import TensorInfo
 from armviz.layers.broadcasting import check_stretches
-from armviz.layers.rescaling import Rescaling, along, check_per_channel, eps_param, scale_and_shift
+from armviz.layers.rescaling import (
+    Rescaling,
+    along,
+    check_per_channel,
+    eps_param,
+    moments,
+    scale_and_shift,
+    standardizing,
+)
 from armviz.layers.statistics import mean_over, standardized, sum_over
 
 _SCALED = (Slot("input"), Slot("scale", data=False))
@@ -33,6 +61,11 @@ class _OfLastAxes(Rescaling):
 
     def _axes(self, site: Site) -> range:
         return range(site.axis("axis", site.input()), site.input().rank)
+
+    def reading(self, site: Site, output: int) -> Readings:
+        x, *learned = site.inputs
+        scaling = {each.slot: aligned(each.rank, x.rank) for each in learned if not output}
+        return {"input": aligned(x.rank, whole=self._axes(site)), **scaling}
 
     @classmethod
     def example(cls) -> Example:
@@ -66,6 +99,16 @@ class LayerNormalization(_OfLastAxes):
         normal, *statistics = standardized(x, self._axes(site), self.eps)
         return [scale_and_shift(normal, scale, bias), *statistics][: self.output_count()]
 
+    def arithmetic(
+        self, site: Site, at: Element, x: Patch, scale: Patch, bias: Patch | None
+    ) -> Formula:
+        if at.output == 0:
+            return standardizing(at, x, self.eps, scale.value, bias.value if bias else 0)
+        if at.output == 1:
+            return Formula(mean_of(x.values))
+        _, variance, steps = moments(x)
+        return Formula(filled("1 / √({} + {})", variance, self.eps), steps=steps)
+
 
 @register
 class RMSNormalization(_OfLastAxes):
@@ -82,6 +125,10 @@ class RMSNormalization(_OfLastAxes):
     def compute(self, site: Site, x: Array, scale: Array) -> Array:
         root = np.sqrt(mean_over(np.square(x), self._axes(site)) + self.eps)
         return scale_and_shift(x / root, scale, None)
+
+    def arithmetic(self, site: Site, at: Element, x: Patch, scale: Patch) -> Formula:
+        squares = plus(mean_of(x.values, "{}²"), self.eps)
+        return Formula(f"{product_of([scale.value, x.own(at)])} / √({squares})")
 
 
 @register
@@ -126,6 +173,18 @@ class GroupNormalization(Rescaling):
         shift = None if bias is None else along(bias, 1, normal)
         return scale_and_shift(normal, along(scale, 1, normal), shift).reshape(x.shape)
 
+    def reading(self, site: Site, output: int) -> Readings:
+        x, *learned = site.inputs
+        channels, count = x.known_shape[1], learned[0].known_shape[0]
+        group = group_taps(1, channels, channels, self.num_groups)
+        scaling = {each.slot: Reading([group_taps(1, count, channels, count)]) for each in learned}
+        return {"input": Reading([0, group, *[WHOLE] * (x.rank - 2)]), **scaling}
+
+    def arithmetic(
+        self, site: Site, at: Element, x: Patch, scale: Patch, bias: Patch | None
+    ) -> Formula:
+        return standardizing(at, x, self.eps, scale.value, bias.value if bias else 0)
+
     @classmethod
     def example(cls) -> Example:
         scale = np.ones(4, np.float32)
@@ -151,11 +210,22 @@ class MeanVarianceNormalization(Rescaling):
         site.axes("axes", site.input())
         return site.input().sizes
 
+    def _axes(self, site: Site) -> Sequence[int]:
+        return site.axes("axes", site.input()) or range(site.input().rank)
+
     def compute(self, site: Site, x: Array) -> Array:
-        axes = site.axes("axes", site.input()) or range(x.ndim)
+        axes = self._axes(site)
         centred = np.asarray(x - mean_over(x, axes))
         centred /= np.sqrt(mean_over(np.square(centred), axes)) + self.eps
         return centred
+
+    def reading(self, site: Site, output: int) -> Readings:
+        return {"input": aligned(site.input().rank, whole=self._axes(site))}
+
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        mean, variance, steps = moments(x)
+        text = filled("({} − {}) / (√{} + {})", x.own(at), mean, variance, self.eps)
+        return Formula(text, steps=steps)
 
     @classmethod
     def example(cls) -> Example:
@@ -179,3 +249,10 @@ class LpNormalization(Rescaling):
     def compute(self, site: Site, x: Array) -> Array:
         length = sum_over(np.abs(x) ** self.p, [self.axis % x.ndim]) ** (1 / self.p)
         return np.asarray(x / np.where(length == 0, 1, length))
+
+    def reading(self, site: Site, output: int) -> Readings:
+        x = site.input()
+        return {"input": aligned(x.rank, whole=[site.axis("axis", x)])}
+
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        return Formula(f"{number(x.own(at))} / {norm_of(x.values, self.p)}")

@@ -9,6 +9,11 @@ from armviz.core.dtypes import ANY, INDICES, Array, DataType
 from armviz.core.errors import DataError
 from armviz.core.fields import Card, Ints, param
 from armviz.core.layer import Example, Family, Layer, Slot, Values
+from armviz.core.reading import (
+    WHOLE,
+    Reading,
+    Readings,
+)
 from armviz.core.registry import register
 from armviz.core.shapes import format_list
 from armviz.core.site import Site
@@ -150,6 +155,9 @@ class ReverseV2(_Reordering):
             raise DataError(f"{problem}.")
         return np.flip(x, tuple(axes.ravel().tolist()))
 
+    def reading(self, site: Site, output: int) -> Readings:
+        return {"axes": Reading([WHOLE] * site.input("axes").rank)}
+
     @classmethod
     def example(cls) -> Example:
         return Example(cls(), {"input": TensorInfo((3, 4)), "axes": np.array([1], np.int32)})
@@ -199,6 +207,9 @@ class ReverseSequence(_Reordering):
         sources = np.where(steps < lengths, lengths - 1 - steps, steps)
         reordered = np.moveaxis(x, axes, (0, 1))[sources, np.arange(len(lengths))]
         return np.moveaxis(reordered, (0, 1), axes)
+
+    def reading(self, site: Site, output: int) -> Readings:
+        return {"lengths": Reading([site.axis("batch_axis", site.input())])}
 
     @classmethod
     def example(cls) -> Example:
