@@ -1,8 +1,11 @@
 """armviz: explore neural-network layer graphs live, with Arm NN's semantics."""
 
 from armviz.api import (
+    animate,
     compare,
     draw,
+    draw_layer,
+    draw_tensor,
     explore,
     first_infinity,
     first_nan,
@@ -41,9 +44,12 @@ __all__ = [
     "Slot",
     "Tensor",
     "TensorInfo",
+    "animate",
     "compare",
     "dequantize",
     "draw",
+    "draw_layer",
+    "draw_tensor",
     "explore",
     "first_infinity",
     "first_nan",

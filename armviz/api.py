@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from armviz.analysis.statistics import Statistics
     from armviz.analysis.tracing import Trace
     from armviz.core.boundary import Input
+    from armviz.view.figures import Animation
     from armviz.widgets.explorer import Explorer
 
 Subject = Graph | Layer | type[Layer] | Alias
@@ -67,15 +68,14 @@ def trace(graph: Graph | Run, layer: Ref, index: Sequence[int]) -> "Trace":
     """The elements of every earlier tensor that one element of a layer's output depends on."""
     from armviz.analysis import tracing
 
-    run = graph if isinstance(graph, Run) else Run(_graph_of(graph).snapshot(), improvise=True)
-    return tracing.trace(run, layer if isinstance(layer, Handle) else Handle(layer), index)
+    return tracing.trace(*_output_in(graph, layer), index)
 
 
 def statistics(tensor: Tensor | ArrayLike) -> "Statistics":
     """Range, mean, zeros, NaNs, saturation and histogram of an array or of `run.tensor(name)`."""
     from armviz.analysis import statistics
 
-    return statistics.statistics(tensor if isinstance(tensor, Tensor) else Tensor.of(tensor))
+    return statistics.statistics(_tensor_of(tensor))
 
 
 def first_nan(run: Run) -> str | None:
@@ -116,6 +116,45 @@ def draw(subject: Subject) -> "Figure":
     from armviz.view.drawing import draw_graph
 
     return draw_graph(_graph_of(subject).snapshot())
+
+
+def draw_tensor(
+    tensor: Tensor | ArrayLike, labels: Sequence[str] | None = None, *, stored: bool = False
+) -> "Figure":
+    """An array or `run.tensor(name)` as a figure. `labels` names the axes, as in "NHWC".
+
+    A quantized tensor shows its real values, unless `stored` is set.
+    """
+    from armviz.view import figures
+
+    return figures.draw_tensor(_tensor_of(tensor), labels, stored)
+
+
+def draw_layer(
+    graph: Graph | Run, layer: Ref, index: Sequence[int] | None = None, *, stored: bool = False
+) -> "Figure":
+    """A layer's inputs and output as a figure. `index` traces that element of the output."""
+    from armviz.view import figures
+
+    return figures.draw_layer(*_output_in(graph, layer), index, stored)
+
+
+def animate(
+    graph: Graph | Run, layer: Ref, *, seconds: float = 0.7, stored: bool = False
+) -> "Animation":
+    """A GIF that traces one output element after another, for `seconds` each. `save` writes it."""
+    from armviz.view import figures
+
+    return figures.animate(*_output_in(graph, layer), seconds, stored)
+
+
+def _tensor_of(tensor: Tensor | ArrayLike) -> Tensor:
+    return tensor if isinstance(tensor, Tensor) else Tensor.of(tensor)
+
+
+def _output_in(graph: Graph | Run, layer: Ref) -> tuple[Run, Handle]:
+    run = graph if isinstance(graph, Run) else Run(_graph_of(graph).snapshot(), improvise=True)
+    return run, layer if isinstance(layer, Handle) else Handle(run.network[layer].name)
 
 
 def _graph_of(subject: Subject) -> Graph:

@@ -1,12 +1,21 @@
 """Small graphs to start from."""
 
+import math
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
 from armviz import layers as L
 from armviz.core.boundary import Input
+from armviz.core.dtypes import Array
+from armviz.core.errors import NotFoundError
 from armviz.core.layer import Layer
 from armviz.core.node import Handle
 from armviz.core.registry import Alias
 from armviz.core.samples import Sample
 from armviz.core.tensor import TensorInfo
+from armviz.core.text import suggestion
 from armviz.graph import Graph, Source
 
 
@@ -44,3 +53,30 @@ def playground(layer: type[Layer] | Alias | Layer) -> Graph:
     for index in range(descriptor.output_count()):
         graph.output(Handle(name, index))
     return graph
+
+
+def ramp(*shape: int) -> Array:
+    """1, 2, 3… as float32, so that each element can be told apart."""
+    return np.arange(1, math.prod(shape) + 1, dtype=np.float32).reshape(shape)
+
+
+def chain(data: ArrayLike | TensorInfo, /, **layers: Layer) -> Graph:
+    """The input `x`, then these layers by name, one after another, then the output `y`."""
+    graph = Graph()
+    handle = graph.input("x", data)
+    for name, layer in layers.items():
+        added = graph.add(layer, handle, name=name)
+        handle = added[0] if isinstance(added, tuple) and added else added
+    graph.output(handle, "y")
+    return graph
+
+
+def model_path(name: str) -> Path:
+    """A tiny .tflite file that ships with armviz.
+
+    "healthy" is valid. "three_faults", "broken_pad", "broken_pool" and "wrong_scales" are not.
+    """
+    paths = {path.stem: path for path in Path(__file__).with_name("example_models").iterdir()}
+    if name not in paths:
+        raise NotFoundError(f"There is no model {name!r}. {suggestion(str(name), sorted(paths))}")
+    return paths[name]

@@ -1,0 +1,114 @@
+"""A tensor, a layer, or what an explorer shows, as one picture."""
+
+from collections.abc import Sequence
+from io import BytesIO
+
+from matplotlib.figure import Figure
+from PIL import Image
+
+from armviz.analysis.axes import axis_labels
+from armviz.core.execution import Run
+from armviz.core.node import Handle
+from armviz.core.tensor import Tensor
+from armviz.core.text import shorten
+from armviz.view import wording
+from armviz.view.drawing import RULE, draw_graph, rendered
+from armviz.view.figures.framing import checked_index, layer_panels, tensor_panel
+from armviz.view.figures.sheet import Column, Heading, Sheet
+from armviz.view.highlights import (
+    PADDING,
+    Traced,
+    assumed_padding,
+    cell_kinds,
+    source_tint,
+    trace_cell,
+)
+from armviz.view.panels import Missing, Panel
+from armviz.view.slices import Index
+
+_MOST_LAYERS_BESIDE, _MOST_ERRORS = 16, 3
+
+
+def draw_tensor(tensor: Tensor, labels: Sequence[str] | None, stored: bool) -> Figure:
+    return Sheet([Column(tensor_panel(tensor, labels, stored))]).figure
+
+
+def draw_layer(run: Run, handle: Handle, index: Sequence[int] | None, stored: bool) -> Figure:
+    position = None if index is None else checked_index(run, handle, index)
+    panels = layer_panels(run, handle, position, stored)
+    traces = [] if position is None else [traced_in(run, handle, panels, position)]
+    sheet = layer_sheet(run, handle.layer, panels, traces)
+    for traced in traces:
+        sheet.show(traced)
+    return sheet.figure
+
+
+def still_picture(run: Run, selected: str | None) -> bytes:
+    """A PNG of the selected layer and the graph's errors, beside the graph if that is small."""
+    network, figures = run.network, []
+    if selected is None or len(network) <= _MOST_LAYERS_BESIDE:
+        figures.append(draw_graph(network))
+    if selected is not None:
+        panels = layer_panels(run, Handle(selected), None, stored=False)
+        errors = [found.message for found in network.diagnostics() if found.is_error]
+        figures.append(layer_sheet(run, selected, panels, errors=errors).figure)
+    images = [Image.open(BytesIO(rendered(figure, "png"))) for figure in figures]
+    size = sum(image.width + 1 for image in images) + 1, max(image.height for image in images) + 2
+    page, left = Image.new("RGB", size, RULE), 1
+    for image in images:
+        page.paste("white", (left, 1, left + image.width, page.height - 1))
+        page.paste(image, (left, 1))
+        left += image.width + 1
+    page.save(buffer := BytesIO(), "png")
+    return buffer.getvalue()
+
+
+def traced_in(run: Run, handle: Handle, panels: Sequence[Panel | Missing], index: Index) -> Traced:
+    shown = [panel for panel in panels if isinstance(panel, Panel)]
+    output = next(panel for panel in shown if panel.subject.handle == handle)
+    return trace_cell(run, handle.layer, shown, output, index)
+
+
+def layer_sheet(
+    run: Run,
+    name: str,
+    panels: Sequence[Panel | Missing],
+    traces: Sequence[Traced] = (),
+    errors: Sequence[str] | None = None,
+) -> Sheet:
+    site = run.network.site(name)
+    columns = [_column(run, name, panel) for panel in panels]
+    phrases = wording.summary(site.layer, axis_labels(run.network, Handle(name)))
+    detail = "   ".join(filter(None, [site.layer.title, *phrases, wording.band(site.layer)]))
+    errors = [error.message for error in site.errors] if errors is None else errors
+    keys = {
+        "Dashed: padding.": any(map(_shows_padding, columns)),
+        "●: the sample point.": any(h.point for t in traces for h in t.highlights.values()),
+        "Not all inputs are shown.": len(site.data_inputs)
+        > sum(bool(p.subject.slot) for p in panels),
+    }
+    footnote = " ".join(key for key, applies in keys.items() if applies)
+    return Sheet(
+        columns,
+        Heading(shorten(name, 36), shorten(detail, 90)),
+        traces=traces,
+        errors=errors[:_MOST_ERRORS],
+        footnotes=[footnote] if footnote else [],
+    )
+
+
+def _column(run: Run, name: str, panel: Panel | Missing) -> Column:
+    site, subject = run.network.site(name), panel.subject
+    is_named = subject.handle.layer not in (name, subject.caption)
+    producer = shorten(str(subject.handle), 18) if is_named else ""
+    tint = source_tint(site, subject.slot)
+    source = [x.slot for x in site.data_inputs].index(subject.slot or "") if tint else None
+    if isinstance(panel, Missing):
+        reason = "No values, because of a fault." if site.errors else panel.reason
+        return Column(Missing(subject, panel.info, reason), producer)
+    margin, kinds = assumed_padding(run, name, panel), cell_kinds(run, panel)
+    return Column(panel, producer, margin, kinds, source, tint)
+
+
+def _shows_padding(column: Column) -> bool:
+    return any(column.margin) or (column.kinds is not None and PADDING in column.kinds)
