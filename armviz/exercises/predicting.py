@@ -1,0 +1,65 @@
+"""Predict a shape."""
+
+from types import EllipsisType
+
+from armviz.core.errors import UsageError
+from armviz.core.node import Handle
+from armviz.core.shapes import ShapeLike, as_shape, format_shape, is_known
+from armviz.exercises.rules import handle_in, snapshot_of
+from armviz.exercises.wording import Prompt, Verdict, recipe, what_is_off
+from armviz.graph import Graph, Ref
+
+_NO_SHAPE = ("error", "invalid", "fault")
+
+
+class Prediction:
+    """A question about the graph as it stood when the exercise was made."""
+
+    def __init__(self, graph: Graph, layer: Ref, task: str | None) -> None:
+        self._network = network = snapshot_of(graph)
+        self._handle: Handle = handle_in(network, layer)
+        needed = network.ancestors(self._handle.layer)
+        self._is_faulty = any(network.site(name).errors for name in needed)
+        self._shape = network.info(self._handle).shape
+        if not (self._is_faulty or is_known(self._shape)):
+            raise UsageError(f"The shape of {self._handle} is not known, so nobody can predict it.")
+        task = task or f'What shape does {self._handle} give? If it cannot work, answer "error".'
+        self.prompt = Prompt(task, recipe(network, needed))
+
+    def check(self, answer: ShapeLike | int | EllipsisType = ...) -> Verdict:
+        """Judge a shape, spelled as `(1, 8, 3)`, "1x8x3", "1×8×3" or "[1, 8, 3]", or "error"."""
+        text = answer.strip().lower() if isinstance(answer, str) else None
+        if answer is None or isinstance(answer, EllipsisType) or text in ("", "?"):
+            return Verdict(False, 'Put your answer in the brackets, as in check("2x3").')
+        if text in _NO_SHAPE:
+            return self._judge_error()
+        try:
+            given = as_shape(answer if hasattr(answer, "__iter__") else [answer]) or ()
+        except UsageError as error:
+            return Verdict(False, str(error))
+        if self._is_faulty:
+            return Verdict(False, "Not yet. Check first that the inputs keep each layer's rules.")
+        if off := what_is_off(self._network, self._handle, given, self._shape or ()):
+            return Verdict(False, f"Not yet: {format_shape(given)} {off}.")
+        return Verdict(True, f"Right: {self._handle} gives {format_shape(given)}.")
+
+    def _judge_error(self) -> Verdict:
+        if not self._is_faulty:
+            return Verdict(False, f"Not yet: {self._handle} does work.")
+        names = self._network.in_order(self._network.ancestors(self._handle.layer))
+        first = next(error for name in names for error in self._network.site(name).errors)
+        return Verdict(True, f"Right. {first.message}")
+
+    def __repr__(self) -> str:
+        return repr(self.prompt)
+
+    def _repr_html_(self) -> str:
+        return self.prompt._repr_html_()
+
+
+def predict_shape(graph: Graph, layer: Ref, *, task: str | None = None) -> Prediction:
+    """Ask what shape a layer gives. If a fault is in the way, the right answer is "error".
+
+    `task` replaces the wording of the question.
+    """
+    return Prediction(graph, layer, task)

@@ -1,0 +1,89 @@
+"""Prompts and verdicts, as text and as HTML."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+
+from armviz.analysis.axes import axis_labels
+from armviz.core.boundary import Constant, Input
+from armviz.core.network import Network
+from armviz.core.node import Handle
+from armviz.core.text import listing, printable
+
+_PROMPT, _RIGHT, _WRONG = "#8a94a6", "#009e73", "#e69f00"
+_MOST_LINES, _MOST_VALUES = 16, 8
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """What `check` finds. It is true if the answer is right."""
+
+    ok: bool
+    message: str
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return printable(f"{'✔' if self.ok else '✎'} {self.message}")
+
+    def _repr_html_(self) -> str:
+        return _box(_RIGHT if self.ok else _WRONG, escape(repr(self)))
+
+
+@dataclass(frozen=True, repr=False)
+class Prompt:
+    task: str
+    lines: Sequence[str] = ()
+    """The graph, a layer a line."""
+
+    def __repr__(self) -> str:
+        return "\n  ".join(map(printable, [self.task, *self.lines]))
+
+    def _repr_html_(self) -> str:
+        code = escape("\n".join(map(printable, self.lines)))
+        block = f'<pre style="margin:6px 0 0 0;white-space:pre-wrap">{code}</pre>' if code else ""
+        return _box(_PROMPT, f"<b>Exercise.</b> {escape(printable(self.task))}{block}")
+
+
+def _box(colour: str, content: str) -> str:
+    style = f"border-left:4px solid {colour};padding:4px 10px;margin:2px 0;line-height:1.5"
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{content}</div>'
+
+
+def recipe(network: Network, names: Iterable[str]) -> list[str]:
+    """The layers as calls. Only the shapes that are given appear, none that is worked out."""
+    lines = list(_calls(network, network.in_order(names)))
+    return lines if len(lines) <= _MOST_LINES else []
+
+
+def _calls(network: Network, names: Iterable[str]) -> Iterator[str]:
+    for name in names:
+        node, info = network[name], network.info(Handle(name))
+        if node.inputs or not isinstance(node.layer, Input | Constant):
+            yield f"{name} = {node.layer!r}({', '.join(map(str, node.sources()))})"
+        elif node.data and isinstance(node.layer, Constant) and _is_list(node.data.array.shape):
+            yield f"{name}: {info} = {node.data.array.tolist()}"
+        else:
+            yield f"{name}: {info}"
+
+
+def _is_list(shape: tuple[int, ...]) -> bool:
+    return len(shape) <= 1 and sum(shape) <= _MOST_VALUES
+
+
+def axes_named(network: Network, handle: Handle, axes: Iterable[int]) -> str:
+    """`axis 1 (H)`, `axes 1 (H) and 2 (W)`."""
+    labels = dict(enumerate(axis_labels(network, handle)))
+    names = [f"{n} ({labels[n]})" if labels.get(n, "").isalpha() else str(n) for n in axes]
+    return f"{'axis' if len(names) == 1 else 'axes'} {listing(names)}"
+
+
+def what_is_off(
+    network: Network, handle: Handle, given: Sequence[int | None], right: Sequence[int | None]
+) -> str | None:
+    """`is off on axis 1 (H)`, with none of the right sizes. None if the shapes are equal."""
+    if len(given) != len(right):
+        return f"has too {'few' if len(given) < len(right) else 'many'} axes"
+    off = [axis for axis, size in enumerate(given) if size != right[axis]]
+    return f"is off on {axes_named(network, handle, off)}" if off else None
