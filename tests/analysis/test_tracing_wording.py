@@ -183,6 +183,20 @@ def test_a_custom_layer_is_a_bound_until_it_has_hooks():
     assert (exact.text, exact.reads) == ("out[1,2] = 2·(−6) = −12", [Read("input", (1, 2), 2)])
 
 
+def test_a_wrong_rule_is_explained():
+    class Careless(Double):
+        def reading(self, site, output):
+            return {"input": aligned(1)}
+
+    with pytest.raises(av.ArmvizError, match=r"each of the 2 axes of input, .* gives \[0\]"):
+        working(run_of(Careless(), TABLE), "layer", (0, 0))
+
+
+def test_a_quantized_input_is_decoded():
+    shown = working(quantized(L.Identity(), [133]), "x0", 0)
+    assert repr(shown) == "out[0] = 133\n  decode out[0]: 0.1·(133 − 128) = 0.5"
+
+
 def test_numbers_are_short_and_signs_are_plain():
     values = [1 / 3, -0.0, 1234.5678, 2**40, -1e-7, np.inf, np.nan, True]
     assert " ".join(map(number, values)) == "0.333 0 1235 1099511627776 −1e−07 ∞ NaN true"

@@ -27,6 +27,8 @@ def account_of_computation(element: TracedElement) -> Account:
     if element.layer.values is Values.REAL:
         decoding = [step for slot in patches for step in _decoding(element, slot)]
         steps = [*decoding, *steps, *element.encoding(result)]
+    else:
+        steps += element.decoding()
     weights = {slot: formula.weights.get(slot, patch.weights) for slot, patch in patches.items()}
     text = " = ".join(dict.fromkeys([formula.text, number(result)]))
     return Account(text, steps, element.reads(weights))

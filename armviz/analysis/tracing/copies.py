@@ -17,7 +17,7 @@ def account_of_copy(element: TracedElement) -> Account:
             text, steps = _text(element, value, slot, origin), _coding(element, slot, origin)
             return Account(text, [*picks, *steps], [Read(slot, origin), *pickers])
     reason = element.layer.arithmetic(element.site, element.at) or Formula("padding")
-    return Account(f"{value}: {reason.text}", [*picks, *_decoding(element)], pickers)
+    return Account(f"{value}: {reason.text}", [*picks, *element.decoding()], pickers)
 
 
 def _text(element: TracedElement, value: str, slot: str, origin: Index) -> str:
@@ -48,12 +48,6 @@ def _coding(element: TracedElement, slot: str, origin: Index) -> list[str]:
     unchanged = stored[origin] == element.stored[element.index]
     ignores_scales = element.layer.values is Values.COPIED and unchanged
     if ignores_scales or info.same_encoding(element.info) or not info.is_quantized:
-        return _decoding(element)
+        return element.decoding()
     decoding = decode_step(label(slot, origin), stored, info, origin)
     return [decoding, *element.encoding(real_at(stored, info, origin))]
-
-
-def _decoding(element: TracedElement) -> list[str]:
-    if not element.info.is_quantized:
-        return []
-    return [decode_step(element.name, element.stored, element.info, element.index)]

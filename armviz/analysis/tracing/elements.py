@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from armviz.analysis.tracing.coding import encode_step
+from armviz.analysis.tracing.coding import decode_step, encode_step
 from armviz.analysis.tracing.layers import Traced
 from armviz.analysis.tracing.masks import reshaped, subscripted
 from armviz.analysis.tracing.separable import Separable
@@ -51,6 +51,11 @@ class TracedElement:
             if isinstance(link, Separable) and link.exact and slot in self.site.operands
         }
         """The links that can list their elements."""
+
+    def decoding(self) -> list[str]:
+        if not self.info.is_quantized:
+            return []
+        return [decode_step(self.name, self.stored, self.info, self.index)]
 
     def encoding(self, real: Any) -> list[str]:
         if not self.info.is_quantized:

@@ -10,10 +10,10 @@ from armviz.analysis.tracing.moved import FILLED, Moved, first_numbers, origins
 from armviz.analysis.tracing.separable import Separable
 from armviz.core.cache import CACHE, Cell, once_each, require_room
 from armviz.core.dtypes import Array
-from armviz.core.errors import NotFoundError
+from armviz.core.errors import NotFoundError, UsageError
 from armviz.core.execution import Run
 from armviz.core.node import Handle
-from armviz.core.reading import WHOLE, Index, Reading
+from armviz.core.reading import WHOLE, Index, Reading, Taps
 from armviz.core.shapes import is_known
 from armviz.core.site import Operand, Site
 from armviz.core.text import suggestion
@@ -62,8 +62,19 @@ class Traced:
             if slot in self.site.feeds or given is None:
                 readings[slot] = Reading([WHOLE] * x.rank, exact=slot in self.site.feeds)
             elif slot in given:
-                readings[slot] = given[slot]
+                readings[slot] = self._checked(given[slot], x, len(self.output_shape(output)))
         return readings
+
+    def _checked(self, reading: Reading, x: Operand, output_rank: int) -> Reading:
+        """A layer written in a notebook may get its rules wrong."""
+        rank = x.rank if reading.shape is None else len(reading.shape)
+        axes = [rule.axis if isinstance(rule, Taps) else rule for rule in reading.axes]
+        if len(axes) != rank or not set(axes) <= {WHOLE, *range(output_rank)}:
+            raise UsageError(
+                f"{self.name}: {self.layer.kind}.reading needs a rule for each of the {rank} axes "
+                f"of {x.slot}, on output axes from 0 to {output_rank - 1}, but gives {axes}."
+            )
+        return reading
 
     def moves(self, output: int) -> dict[str, Moved]:
         """The links to the data inputs, if the layer only moves them."""

@@ -88,10 +88,12 @@ class Separable:
         return grid_mask(self.view, self.positions_inside(index)).reshape(self.source)
 
     def reached_by(self, index: Index) -> Array:
-        reached = [np.arange(size) for size in self.target]
+        reached = [np.ones(size, bool) for size in self.target]
         for axis, at in zip(self.axes, reshaped(index, self.source, self.view), strict=True):
             if axis.follows is not None:
-                reached[axis.follows] = np.intersect1d(reached[axis.follows], axis.readers_of(at))
+                reached[axis.follows] &= grid_mask(
+                    [self.target[axis.follows]], [axis.readers_of(at)]
+                )
         return grid_mask(self.target, reached)
 
     def backward(self, mask: Array) -> Array:
