@@ -126,7 +126,7 @@ class TensorInfo:
         return f"{self.scale:.6g}·(q {'−' if self.offset > 0 else '+'} {abs(self.offset)})"
 
     def __str__(self) -> str:
-        return f"{self.dtype} {format_shape(self.shape)} {self.formula}".rstrip()
+        return f"{self.dtype} {format_shape(self.shape)}, {self.formula}".removesuffix(", ")
 
     def __repr__(self) -> str:
         extras = f", scale={self.scale}, offset={self.offset}" if self.is_quantized else ""

@@ -46,11 +46,11 @@ class CardWriter:
     """Writes cards. Models repeat a few descriptors many times, so it remembers their wording."""
 
     def __init__(self, network: Network, tucked: dict[str, str]) -> None:
-        self._network, self._tucked = network, tucked
+        self._network, self._sites, self._tucked = network, network.sites, tucked
         self._worded: dict[tuple[Layer, frozenset[str]], tuple[str, str, list[str]]] = {}
 
     def layer_card(self, name: str) -> Card:
-        site = self._network.sites[name]
+        site = self._sites[name]
         family, label = site.layer.family.value, _label(site)
         if not site.operands and not site.feeds:
             title = shorten(name, _CHARACTERS - 4)

@@ -29,7 +29,8 @@ SOURCE_TINTS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#8c7a00"
 """For the inputs of a Stack or Concat, from Okabe and Ito's palette."""
 
 DIVERGING = ("#123f73", "#3b7fbd", "#a5c9e6", "#f7f7f5", "#f6cd8b", "#de8a24", "#7f4308")
-SEQUENTIAL = ("#f4f1d8", "#a9d5b5", "#4ba6c0", "#2a5fa5", "#1b2461")
+SEQUENTIAL = ("#e3e6ea", "#f3d27a", "#ee9b3a", "#c9569b", "#7d34ea")
+"""From grey to vivid, which reads the same way on a light page and on a dark one."""
 _NAN, _INFINITY = (200, 0, 200), (20, 20, 20)
 _MOST_SAMPLES, _MOST_READ_BY_EYE = 20_000, 600
 _LEVELS = 255  # odd, so that zero has a level of its own
@@ -112,7 +113,7 @@ def _marked(rgba: Array, values: Array) -> Array:
 
 
 def shade(share: float) -> str:
-    """A colour from pale at 0 to dark at 1."""
+    """A colour from grey at 0 to vivid at 1."""
     return as_hex(_SEQUENTIAL[round(min(max(share, 0), 1) * (_LEVELS - 1))])
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -17,9 +17,7 @@ from armviz.widgets.typing_in import as_text, parse_value
 Change: TypeAlias = Callable[[Any], Any]
 """Makes a field's new value from its present one."""
 
-_MOST_SLIDER_ROWS = 8
-_HALF_ROW, _WHOLE_ROW = 22, 46
-"""The characters of toggle buttons that fit."""
+_MOST_SLIDER_ROWS, _MOST_TOGGLE_CHARACTERS = 8, 46
 _LARGEST_EXACT = 2**53
 
 
@@ -107,11 +105,7 @@ class Control:
         if field.depth or field.base is str:
             return [self._name(), self._text()], "line"
         if issubclass(field.base, Choice) or (field.base is bool and field.optional):
-            choice = self._choice()
-            is_long = (
-                isinstance(choice, ipywidgets.ToggleButtons) and _width(choice.options) > _HALF_ROW
-            )
-            return [self._name(), choice], "wide" if is_long else "line"
+            return [self._name(), self._choice()], "line"
         if field.base is bool:
             return [self._flag()], "flag"
         widgets = [self._name(), *self._number()]
@@ -165,7 +159,7 @@ class Control:
         options = [(str(member), member) for member in members]
         if field.optional:
             options.insert(0, ("auto" if field.base is bool else "None", ""))
-        fits = _width(options) <= _WHOLE_ROW
+        fits = sum(len(text) + 2 for text, _ in options) <= _MOST_TOGGLE_CHARACTERS
         widget = self._kit.make(
             ipywidgets.ToggleButtons if fits else ipywidgets.Dropdown, options=options
         )
@@ -257,10 +251,6 @@ class Control:
             buttons.append(self._kit.make(ipywidgets.Button, description=text, tooltip=tooltip))
             buttons[-1].on_click(lambda _, change=change: self._edit(change, None))
         return buttons
-
-
-def _width(options: Iterable[tuple[str, object]]) -> int:
-    return sum(len(text) + 2 for text, _ in options)
 
 
 def _is_editable(base: type) -> bool:

@@ -36,7 +36,7 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         self._session = session = Session(graph)
         self._acting = False
         self._painted_until = 0.0
-        problems, form = ProblemsPane(session), FormPane(session, self._act)
+        problems, form = ProblemsPane(session, self._refresh), FormPane(session, self._act)
         self._form, graph_pane = form, GraphPane(session, problems)
         overlays = OverlayPane(session, graph_pane, other)
         self._panes = (
@@ -48,7 +48,6 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
             ValuesPane(session),
             NumbersPane(session),
             Builder(session),
-            form,
         )
         self._actions = {name: act for pane in self._panes for name, act in pane.actions().items()}
         session.selected = select
@@ -133,8 +132,10 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         session = self._session
         session.history.record(self.graph.snapshot(), session.drag)
         session.drag = None
-        for pane in self._panes:
-            pane.refresh()
+        with session.surface.hold_sync():
+            for pane in self._panes:
+                pane.refresh()
+        self._form.refresh()  # Last: its widgets send a message each, and the result should lead.
 
     def __repr__(self) -> str:
         return f"<Explorer: run this cell to use it>\n{self.graph!r}"

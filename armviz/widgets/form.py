@@ -107,11 +107,14 @@ class FormPane(Pane):
             spec = Field(slot, (), doc, base, 1, pairs=False, optional=False, open_entries=False)
             edit = partial(self._edit_constant, constant)
             self._controls[slot] = Control(kit, spec, Setting(None, (), 0, None), edit)
-        leaders = {specs[field].param.group: field for field in reversed(fields)}
-        for group, field in leaders.items():
-            if group:  # A group starts a row, so that stride_y and stride_x stand side by side.
-                self._controls[field].widget.add_class("armviz-leads")
-        children = [control.widget for control in self._controls.values()]
+        groups: dict[str, list[Any]] = {}  # so that stride_y and stride_x stand side by side
+        for field, control in self._controls.items():
+            group = specs[field].param.group if field in specs else ""
+            groups.setdefault(group or field, []).append(control.widget)
+        children = [
+            kit.make(ipywidgets.Box, "armviz-group", children=group) if len(group) > 1 else group[0]
+            for group in groups.values()
+        ]
         idle = site.layer.idle_fields()
         if folded := [field for field in specs if field not in fields and field not in idle]:
             text = counted(len(folded), "more field")

@@ -1,6 +1,5 @@
 """The graph: its scene, the marks on its cards, search and focus."""
 
-import json
 from collections.abc import Iterable
 from enum import IntFlag, auto
 
@@ -11,6 +10,7 @@ from armviz.view.scene import Scene
 from armviz.view.search import search
 from armviz.widgets.problems import ProblemsPane
 from armviz.widgets.session import Pane, Session, action
+from armviz.widgets.surface import packed
 
 _FOCUS_RADIUS = 3
 
@@ -50,7 +50,7 @@ class GraphPane(Pane):
             self.resync()
         elif changed := self.scene.follow(network):
             self._version += 1
-            session.surface.show(patch=_packed(version=self._version, cards=changed))
+            session.surface.show(patch=packed(version=self._version, cards=changed))
         if self._marked is None or self._marked[0] is not network:
             self._marked = network, blocked_layers(network)
             self.matches = search(network, self._query)
@@ -86,7 +86,7 @@ class GraphPane(Pane):
     def resync(self) -> None:
         """Send the whole scene. A view asks for it when it has missed a patch."""
         self._version += 1
-        scene = _packed(version=self._version, colours=FAMILY_COLOURS, **self.scene.as_data())
+        scene = packed(version=self._version, colours=FAMILY_COLOURS, **self.scene.as_data())
         self.session.surface.show(scene=scene, patch=None)
 
     @action
@@ -115,11 +115,6 @@ class GraphPane(Pane):
     def set_focus(self, on: bool) -> None:
         self.focus = self.session.selected if on else None
         self.session.reveals += 1
-
-
-def _packed(**data: object) -> str:
-    """As one string, which ipywidgets passes on without walking ten thousand cards."""
-    return json.dumps(data, separators=(",", ":"))
 
 
 def _neighbourhood(network: Network, name: str) -> set[str]:

@@ -1,6 +1,5 @@
 """Colouring the graph by a number for each layer, with that number's table."""
 
-import json
 import math
 from collections.abc import Callable
 
@@ -14,6 +13,7 @@ from armviz.view.colours import SEQUENTIAL, shade
 from armviz.view.measures import MEASURES, Measured, errors_of
 from armviz.widgets.graph_pane import GraphPane
 from armviz.widgets.session import Pane, Session, action
+from armviz.widgets.surface import packed
 
 
 class OverlayPane(Pane):
@@ -80,7 +80,7 @@ class OverlayPane(Pane):
             "remark": measured.remark,
             "first": measured.first,
         }
-        self.session.surface.show(overlay=json.dumps(overlay))
+        self.session.surface.show(overlay=packed(**overlay))
 
     @action
     def colour_by(self, name: str | None) -> None:

@@ -1,6 +1,7 @@
 """The list of faults, with the cause and the fixes of the one that is open."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from armviz.analysis.causes import Cause, cause_of
@@ -8,17 +9,19 @@ from armviz.analysis.repairs import find_fixes
 from armviz.core.diagnostics import Diagnostic
 from armviz.core.edits import Fix
 from armviz.core.errors import UsageError
-from armviz.core.execution import Progress
 from armviz.core.network import Network
 from armviz.graph import diagnose
 from armviz.widgets.session import Pane, Session, action
 
 _MOST_LISTED = 200
+_QUICK_LAYERS = 400
+"""In a larger graph the cause follows the error, which is then painted sooner."""
 
 
 class ProblemsPane(Pane):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, refresh_all: Callable[[], None]) -> None:
         super().__init__(session)
+        self._refresh_all = refresh_all
         self.cause: Cause | None = None
         self._checked: tuple[Network, bool] | None = None
         self._open: Diagnostic | None = None
@@ -57,18 +60,20 @@ class ProblemsPane(Pane):
         return next(errors, None) or next(working, last[0] if last else None)
 
     def _explain(self, opened: Diagnostic | None) -> None:
-        network = self.session.network
-        self._open, self._fixes = opened, None
-        self.cause = cause_of(network, opened) if opened else None
+        network, worker = self.session.network, self.session.worker
+        self._open, self.cause, self._fixes = opened, None, None
+        worker.cancel("cause", "fixes")
         if opened is None:
-            self.session.worker.cancel("fixes")
             return
+        if len(network) <= _QUICK_LAYERS:
+            self.cause = cause_of(network, opened)
+        else:
+            worker.submit("cause", lambda _: partial(self._tell, cause_of(network, opened)))
+        worker.submit("fixes", lambda _: partial(self._offer, find_fixes(network, opened)))
 
-        def search(_: Progress) -> Callable[[], None]:
-            fixes = find_fixes(network, opened)
-            return lambda: self._offer(fixes)
-
-        self.session.worker.submit("fixes", search)
+    def _tell(self, cause: Cause) -> None:
+        self.cause = cause
+        self._refresh_all()
 
     def _offer(self, fixes: list[Fix]) -> None:
         self._fixes = fixes

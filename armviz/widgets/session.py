@@ -24,7 +24,7 @@ class Session:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.surface = Surface()
-        self.worker = Worker(self.guarded)
+        self.worker = Worker(LOCK, self.guarded)
         self.history = History(graph.snapshot())
         self.opened_as = self.history.present
         self.selected: str | None = None
@@ -53,8 +53,8 @@ class Session:
         self.surface.show(notice={"text": text, "number": self._notices})
 
     def guarded(self, step: Callable[[], None]) -> None:
-        """Run a step as one update. Jupyter would hide what it raises, so that is shown."""
-        with LOCK, self.surface.hold_sync():
+        """Run a step under the lock. Jupyter would hide what it raises, so that is shown."""
+        with LOCK:
             try:
                 step()
             except ArmvizError as error:

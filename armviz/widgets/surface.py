@@ -1,5 +1,6 @@
 """The one anywidget that draws all of the explorer but its form."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,11 @@ def _joined(suffix: str) -> str:
     """anywidget loads one module from a blob, where relative imports fail, so ours are joined."""
     sources = (path.read_text("utf-8") for path in sorted(_STATIC.glob(f"*{suffix}")))
     return "\n".join(_LOCAL_IMPORT.sub("", source) for source in sources)
+
+
+def packed(**data: object) -> bytes:
+    """As one buffer, which Jupyter passes on without walking ten thousand cards."""
+    return json.dumps(data, separators=(",", ":"), check_circular=False).encode()
 
 
 def _part(**metadata: Any) -> Any:

@@ -71,20 +71,21 @@ class ValuesPane(Pane):
         if self._wanted is None:
             return
         session, (network, name) = self.session, self._wanted
-        subjects = self._field_subjects(network, name) + subjects_of(network, name)
+        field, subjects = self._field_subjects(network, name), subjects_of(network, name)
         choices, pinned = self._choices.copy(), self._pinned
 
         def job(progress: Progress | None) -> Callable[[], None]:
             run = Run(network, progress=progress and self._reporting(progress), improvise=True)
             one_scale = not network.site(name).layer.changes_range()
-            made = make_panels(run, subjects, choices, one_scale=one_scale)
+            made = make_panels(run, field, choices)
+            made += make_panels(run, subjects, choices, one_scale=one_scale)
             panels = [panel for panel in made if isinstance(panel, Panel)]
             shown = _Shown(Run(network, improvise=True), name, panels)
             data = [panel_data(run, name, panel, choices) for panel in made]
             traced = _pinned_trace(shown, pinned)
             return lambda: self._show(shown, data, traced)
 
-        if _is_quick(session.run(), subjects):
+        if not field and _is_quick(session.run(), subjects):
             session.worker.cancel("values")
             job(None)()
             return
@@ -119,7 +120,7 @@ class ValuesPane(Pane):
             return []
         largest = max(network.in_order(inputs), key=lambda n: network.info(Handle(n)).size or 0)
         is_at_hand = largest == name or largest in network.producers(name)
-        return [] if is_at_hand else [Subject(_FIELD, Handle(largest), is_data=False)]
+        return [] if is_at_hand else [Subject(_FIELD, Handle(largest))]
 
     def _show(self, shown: _Shown, data: list[dict[str, Any]], traced: Traced | None) -> None:
         self._shown, self._pinned_trace = shown, traced
@@ -127,8 +128,9 @@ class ValuesPane(Pane):
         quantized = any(panel.tensor.info.is_quantized for panel in shown.panels)
         stored = self._choices.stored if quantized else None
         values = {"panels": data, "stored": stored, "serial": self._serial}
-        self.session.surface.show(values=values, pending=None)
-        self._show_trace(traced)
+        with self.session.surface.hold_sync():
+            self.session.surface.show(values=values, pending=None)
+            self._show_trace(traced)
 
     def _show_trace(self, traced: Traced | None) -> None:
         trace = traced and {
@@ -190,7 +192,7 @@ def _is_quick(run: Run, subjects: list[Subject]) -> bool:
     sites = run.network.sites
     names = {subject.handle.layer for subject in subjects}
     pending = run.pending(names)
-    if len(pending) > _QUICK_LAYERS or any(subject.caption == _FIELD for subject in subjects):
+    if len(pending) > _QUICK_LAYERS:
         return False
     if any(sites[name].errors for name in pending):  # What comes after a fault costs nothing.
         blocked = run.network.descendants(*(name for name in pending if sites[name].errors))

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TypeAlias
 
 from armviz.core.execution import Progress
@@ -14,6 +15,9 @@ _HEAD_START = 0.03
 """The edit's own message gets the processor first, and a drag does not start a job a frame."""
 
 
+_URGENCY = ("refresh", "cause", "values", "numbers", "fixes", "overlay")
+
+
 class _SupersededError(Exception):
     pass
 
@@ -21,9 +25,11 @@ class _SupersededError(Exception):
 class Worker:
     """Runs one job at a time. A newer job of the same name stops and replaces the older."""
 
-    def __init__(self, guarded: Callable[[Callable[[], None]], None]) -> None:
-        """`guarded` runs a step under the explorer's lock, and shows what it raises."""
-        self._guarded = guarded
+    def __init__(
+        self, busy: AbstractContextManager[object], guarded: Callable[[Callable[[], None]], None]
+    ) -> None:
+        """`busy` is the explorer's lock. `guarded` runs a step under it, showing what it raises."""
+        self._busy, self._guarded = busy, guarded
         self._jobs: dict[str, Job] = {}
         self._lock = threading.Lock()
         self._not_before = 0.0
@@ -55,14 +61,15 @@ class Worker:
                 if not self._jobs:
                     self._idle.set()
                     return
-                name = min(self._jobs, key=lambda name: name == "overlay")  # It takes longest.
+                name = min(self._jobs, key=_URGENCY.index)
                 job = self._jobs[name]
             self._run(name, job)
 
     def _run(self, name: str, job: Job) -> None:
         def check(done: int, total: int) -> None:
-            if self._jobs.get(name) is not job:
-                raise _SupersededError
+            with self._busy:  # Stand still while an edit is handled, rather than compete with it.
+                if self._jobs.get(name) is not job:
+                    raise _SupersededError
 
         def finish() -> None:
             with self._lock:

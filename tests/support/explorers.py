@@ -16,14 +16,14 @@ class Driver:
     def __getattr__(self, part):
         assert self.explorer.wait(30)
         state = getattr(self._surface, part)
-        return json.loads(state) if isinstance(state, str) and part != "pending" else state
+        return json.loads(state) if isinstance(state, bytes) else state
 
     def do(self, action, content=None, **arguments):
         self.explorer.handle({"action": action, **arguments}, content and [content])
 
     def controls(self, field, kind=ipywidgets.ValueWidget):
         """The widgets of a kind inside a field's box."""
-        boxes = [box for box in self.form.children if f"armviz-field-{field}" in box._dom_classes]
+        boxes = [box for box in walk(self.form) if f"armviz-field-{field}" in box._dom_classes]
         return [widget for box in boxes for widget in walk(box) if isinstance(widget, kind)]
 
     def type(self, field, value, position=0):

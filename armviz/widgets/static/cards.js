@@ -33,8 +33,22 @@ const HALF = CARD_WIDTH / 2;
 /** The bits of a card's flags, from the lowest. */
 export const MARKS = ["error", "warning", "blocked", "cause", "match"];
 
-/** @param {string} classes @param {number} x @param {number} y @param {string} content */
-const cardText = (classes, x, y, content) => svg("text", classes, { x, y }, content);
+const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
+
+/** Sets the font that card text is measured in. @param {Element} element */
+export function measureLike(element) {
+  ruler.font = `10.5px ${getComputedStyle(element).fontFamily}`;
+}
+
+/**
+ * Python shortens text by counting characters. In a wide font, what is left is narrowed to fit.
+ * @param {string} classes @param {number} x @param {number} y @param {string} content
+ */
+function cardText(classes, x, y, content) {
+  const room = CARD_WIDTH - 16;
+  const tooWide = content.length > 14 && ruler.measureText(content).width > room;
+  return svg("text", classes, { x, y, textLength: tooWide && room, lengthAdjust: tooWide && "spacingAndGlyphs" }, content);
+}
 
 /**
  * @param {Scene} scene @param {number} index
@@ -55,9 +69,9 @@ export function cardElement(scene, index, measure) {
     svg("g", "armviz-badge", { transform: `translate(${HALF - 1} 1)` }, svg("circle", "", { r: 8 }), svg("path")),
     card.label && cardText("armviz-shape", 8, height + 11, card.label),
     card.pill !== "output" && svg("circle", "armviz-port", { cy: height, r: 5 }),
-    measure && svg("rect", "armviz-measure", { x: -HALF, y: -15, width: 72, height: 14, rx: 3, stroke: measure.colour }),
-    measure && svg("rect", "", { x: -HALF, y: -15, width: 14, height: 14, rx: 3, fill: measure.colour }),
-    measure && cardText("armviz-measure-text", 18 - HALF, -8, measure.text),
+    measure && svg("rect", "armviz-measure", { x: -80, y: height + 4, width: 72, height: 14, rx: 3, stroke: measure.colour }),
+    measure && svg("rect", "", { x: -80, y: height + 4, width: 14, height: 14, rx: 3, fill: measure.colour }),
+    measure && cardText("armviz-measure-text", -62, height + 11, measure.text),
   );
 }
 

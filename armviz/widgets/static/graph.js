@@ -1,7 +1,7 @@
 // The graph view. Only what is in view has elements, and panning never waits for the kernel.
 
 import { Camera } from "./camera.js";
-import { CARD_WIDTH, MARKS, cardElement, edgeElement } from "./cards.js";
+import { CARD_WIDTH, MARKS, cardElement, edgeElement, measureLike } from "./cards.js";
 import { button, bytesOf, colourBar, div, html, put, svg } from "./dom.js";
 import { Minimap, paintOverview } from "./overview.js";
 
@@ -11,6 +11,7 @@ import { Minimap, paintOverview } from "./overview.js";
 
 const READABLE_ZOOM = 0.3;
 const COMFORTABLE_ZOOM = 0.7;
+const FLASH_TIME = 700;
 
 export class GraphView {
   camera = new Camera();
@@ -31,6 +32,7 @@ export class GraphView {
   /** @type {Map<number, SVGElement>} */
   #edges = new Map();
   #reveals = -1;
+  #flashing = 0;
   #owed = { reveal: false, minimap: false, classes: false, frame: false, firstView: true };
 
   #edgeLayer = svg("g");
@@ -84,6 +86,11 @@ export class GraphView {
       old.replaceWith(element);
       this.#cards.set(index, element);
     }
+    // A timer, since a CSS animation would have the page draw every frame and delay the next edit.
+    clearTimeout(this.#flashing);
+    this.#flashing = window.setTimeout(() => {
+      for (const label of this.#cardLayer.querySelectorAll(".armviz-changed")) label.classList.remove("armviz-changed");
+    }, FLASH_TIME);
     this.repaint();
   }
 
@@ -112,6 +119,7 @@ export class GraphView {
   resize() {
     const { camera, element } = this;
     if (!element.clientWidth) return;
+    measureLike(element);
     camera.x += (element.clientWidth - camera.width) / 2;
     [camera.width, camera.height] = [element.clientWidth, element.clientHeight];
     this.#owed.minimap = true;

@@ -254,16 +254,17 @@ export class GridPainter {
       const inMargin = row < 0 || column < 0 || row >= rows || column >= columns;
       if (inMargin) outline.rect(...this.corner([tile, row, column]), width, height);
     }
-    if (point) {
-      const [x, y] = this.corner(point);
-      outline.moveTo(x + width / 2 + 3, y + height / 2);
-      outline.arc(x + width / 2, y + height / 2, 3, 0, 2 * Math.PI);
-    }
     context.lineCap = "square";
     for (const [strokeStyle, lineWidth] of [[paper, 4], [ink, 2]]) {
       Object.assign(context, { strokeStyle, lineWidth }).stroke(outline);
     }
     if (width >= 26 && height >= 26) this.#paintWeights(context, reads, paper, ink);
+    if (!point) return;
+    const [x, y] = this.corner(point);
+    const dot = new Path2D();
+    dot.arc(x + width / 2, y + height / 2, Math.min(Math.max(width / 4, 2), 4.5), 0, 2 * Math.PI);
+    Object.assign(context, { strokeStyle: paper, lineWidth: 3, fillStyle: ink }).stroke(dot);
+    context.fill(dot);
   }
 
   /** @param {CanvasRenderingContext2D} context @param {[...Cell, string][]} reads @param {string} paper @param {string} ink */

@@ -27,6 +27,9 @@ function kernelOf(model) {
   };
 }
 
+/** @param {DataView | null} buffer */
+const unpacked = (buffer) => buffer && JSON.parse(new TextDecoder().decode(buffer));
+
 /** @param {string} name @param {DataView} content */
 function download(name, content) {
   const href = URL.createObjectURL(new Blob([bytesOf(content).slice()]));
@@ -67,17 +70,17 @@ function render({ model, el }) {
 
   /** @type {Record<string, (state: any) => void>} In the order in which they depend on each other. */
   const parts = {
-    scene: (text) => graph.setScene(JSON.parse(text)),
-    patch(text) {
-      const patch = text && JSON.parse(text);
+    scene: (buffer) => graph.setScene(unpacked(buffer)),
+    patch(buffer) {
+      const patch = unpacked(buffer);
       if (!patch) return;
       if (patch.version !== graph.scene.version + 1) return kernel.send("resync");
       graph.scene.version = patch.version;
       graph.patch(patch.cards);
     },
     marks: (state) => graph.setMarks(state),
-    overlay(text) {
-      const state = text && JSON.parse(text);
+    overlay(buffer) {
+      const state = unpacked(buffer);
       graph.setOverlay(state);
       tabs.table.show(state);
     },
