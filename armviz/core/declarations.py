@@ -147,12 +147,16 @@ def _scale_problem(info: TensorInfo, only_decoded: bool) -> str | None:
 
 
 def _axis_problem(site: Site, info: TensorInfo) -> str | None:
-    axis, shape = info.quantization_dim, info.shape
-    if axis is None:
-        return None
-    if site.layer.values is Values.REQUANTIZED:
+    axis = info.quantization_dim
+    if axis is not None and site.layer.values is Values.REQUANTIZED:
         return f"{site.layer.kind} needs one scale for {{output}}, not one for each of axis {axis}"
-    if shape is None:
+    return per_axis_problem(info)
+
+
+def per_axis_problem(info: TensorInfo) -> str | None:
+    """How per-axis scales fail to fit the shape, with `{output}` for the tensor's name."""
+    axis, shape = info.quantization_dim, info.shape
+    if axis is None or shape is None:
         return None
     if not -len(shape) <= axis < len(shape):
         return f"quantization_dim is {axis}, but {{output}} is {format_shape(shape)}"

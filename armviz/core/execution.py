@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from armviz.core.boundary import Input
 from armviz.core.cache import CACHE, Cell, once_each, require_room, room_for
+from armviz.core.declarations import per_axis_problem
 from armviz.core.dtypes import Array
 from armviz.core.encoding import decode
 from armviz.core.errors import BlockedError, DataError, NotFoundError, UsageError
@@ -50,6 +51,13 @@ class Run:
         """The stored values of a handle, or of a layer's first output."""
         handle = self.handle(key)
         return self._evaluate([handle.layer])[handle.layer][handle.index]
+
+    def __contains__(self, key: object) -> bool:
+        return isinstance(key, str | Handle) and getattr(key, "layer", key) in self.network
+
+    def __iter__(self) -> Iterator[str]:
+        """The layers' names, producers first."""
+        return (node.name for node in self.network)
 
     def tensor(self, key: str | Handle) -> Tensor:
         array = self[key]
@@ -301,3 +309,5 @@ def _check_declared(site: Site, values: tuple[Array, ...]) -> None:
                 f"{site.node.name}: the output is declared {format_shape(info.shape)}, "
                 f"but this data gives {format_shape(value.shape)}."
             )
+        if problem := per_axis_problem(info.with_shape(value.shape)):
+            raise DataError(f"{site.node.name}: {problem.format(output='its data')}.")

@@ -148,7 +148,8 @@ def _single(value: Any, base: type) -> Any:
         if is_number and value == int(value) and abs(value) <= 2**63:
             return int(value)
     elif base is float and is_number:
-        return float(value)
+        is_long = isinstance(value, int) and 2**53 < abs(value) < 2**64
+        return value if is_long and float(value) != value else float(value)
     elif base is bool and value in (0, 1):
         return bool(value)
     elif isinstance(value, base):

@@ -1,10 +1,10 @@
 """Small tensors that constants and shapes decide are worked out during inference."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from armviz.core.cache import room_for
 from armviz.core.dtypes import INTEGERS, Array, DataType
 from armviz.core.errors import RunError
 from armviz.core.layer import Family
@@ -27,7 +27,7 @@ def with_known_values(site: Site) -> tuple[Fact, ...]:
         return site.facts
     if values is None:
         return site.facts
-    return tuple(replace(fact, value=value) for fact, value in zip(site.facts, values, strict=True))
+    return tuple(map(Fact.with_value, site.facts, values))
 
 
 def known_entries(operand: Operand) -> Any:
@@ -37,11 +37,11 @@ def known_entries(operand: Operand) -> Any:
 
 
 def _known_values(site: Site) -> list[Array] | tuple[Array, ...] | None:
-    if not site.inputs:
+    if not any(site.operands.values()):
         held = site.layer.foresee(site)
         if isinstance(held, np.ndarray):
             return [held]
-    if site.provisional or not all(_is_small(fact) for fact in site.facts):
+    if site.provisional or not all(map(_is_small, site.facts)):
         return None
     if (foreseen := site.layer.foresee(site)) is not None:
         return [_narrowed(foreseen, site.facts[0])]
@@ -101,12 +101,12 @@ def _is_mask(operand: Operand) -> bool:
 
 
 def _is_small(fact: Fact) -> bool:
-    return is_known(fact.info.shape) and max((fact.info.size or 0, *fact.info.shape)) <= SMALL
+    return is_known(fact.info.shape) and room_for(fact.info.shape, 1) <= SMALL
 
 
 def _partial_value(fact: Fact) -> Array | None:
     if fact.value is not None:
-        return fact.value if fact.value.size <= SMALL**2 else None
+        return fact.value if room_for(fact.value.shape, 1) <= SMALL**2 else None
     shape = fact.info.shape
     return np.full(shape, None) if is_known(shape) and _is_small(fact) else None
 

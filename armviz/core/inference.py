@@ -3,8 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from operator import attrgetter
 from typing import Any, TypeVar, cast
 
+from armviz.core.cache import room_for
 from armviz.core.declarations import settle_output
 from armviz.core.diagnostics import Code, Fault
 from armviz.core.errors import UsageError
@@ -12,24 +14,38 @@ from armviz.core.fields import Field, entries, fields_of
 from armviz.core.folding import SMALL, known_entries, with_known_values
 from armviz.core.layer import Slot
 from armviz.core.node import Node, Options
+from armviz.core.precedents import Precedents
 from armviz.core.ranges import fields_in_range
 from armviz.core.shapes import MAX_RANK, format_list, is_known
 from armviz.core.site import NOTHING_KNOWN, Fact, NotKnown, Operand, Site
 from armviz.core.sizes import Size, as_size
+from armviz.core.text import listing
 
 Result = TypeVar("Result")
 
+_CERTAIN = attrgetter("certain")
 
-def infer(node: Node, given: Mapping[str, Fact], options: Options, *, fold: bool = True) -> Site:
+
+def infer(
+    node: Node,
+    given: Mapping[str, Fact],
+    options: Options,
+    *,
+    fold: bool = True,
+    precedents: Precedents | None = None,
+) -> Site:
     """Infer a node's outputs from the facts in its slots. Never raises; faults are on the site."""
-    if not any(fact.certain for fact in given.values()):
-        site = _infer(node, given, options)
-        if fold and not site.errors:
-            site.facts = with_known_values(site)
-        return site
+    if any(map(_CERTAIN, given.values())):
+        return _infer_in_doubt(node, given, options)
+    site = _infer(node, given, options, precedents)
+    if fold and not (site.diagnostics and site.errors):
+        site.facts = with_known_values(site)
+    return site
 
-    # An upstream declaration contradicts inference. Faults are judged on what holds either way,
-    # so that none merely follows from that one, while the shapes shown follow the declaration.
+
+def _infer_in_doubt(node: Node, given: Mapping[str, Fact], options: Options) -> Site:
+    """An upstream declaration contradicts inference. Faults are judged on what holds either way,
+    so that none merely follows from that one, while the shapes shown follow the declaration."""
     certain = {
         slot: Fact(fact.certain, fact.typed) if fact.certain else fact
         for slot, fact in given.items()
@@ -44,24 +60,33 @@ def infer(node: Node, given: Mapping[str, Fact], options: Options, *, fold: bool
     return site
 
 
-def _infer(node: Node, given: Mapping[str, Fact], options: Options) -> Site:
+def _infer(
+    node: Node, given: Mapping[str, Fact], options: Options, precedents: Precedents | None = None
+) -> Site:
     site = Site(node, options)
     _connect(site, given)
-    fed = not site.feeds or _attempt(site, _feed)
+    fed = not site.feeds or bool(_attempt(site, _feed))
+    if node.claim is not None:
+        site.claim_holds = node.claim.holds(_premises(site))
+    if precedents is None or site.feeds or site.diagnostics:
+        _apply_rules(site, fed)
+    else:
+        precedents.decide(site, _apply_rules)
+    return site
+
+
+def _apply_rules(site: Site, fed: bool = True) -> None:
     types = _attempt(site, site.layer.output_types)
     in_range = fields_in_range(site) and _without_gaps(site)
     rule = site.layer.output_shapes if fed and in_range else site.layer.open_shapes
-    count = node.layer.output_count()
+    count = site.layer.output_count()
     site.sizes = _attempt(site, lambda site: _as_sizes(rule(site), count)) or [None] * count
-    if node.claim is not None:
-        site.claim_holds = node.claim.holds(_premises(site))
     site.facts = tuple(
         settle_output(site, index, types[index] if types else None) for index in range(count)
     )
     site.provisional |= not fed or not all(map(is_known, map(site.inferred_shape, range(count))))
-    if options.dialect.check is not None and not site.errors:
-        _attempt(site, options.dialect.check)
-    return site
+    if (check := site.options.dialect.check) is not None and not site.errors:
+        _attempt(site, check)
 
 
 def _attempt(site: Site, rule: Callable[[Site], Result]) -> Result | None:
@@ -77,26 +102,25 @@ def _attempt(site: Site, rule: Callable[[Site], Result]) -> Result | None:
 
 
 def _connect(site: Site, given: Mapping[str, Fact]) -> None:
-    node = site.node
-    for slot in node.slots():
-        source = node.inputs.get(slot.name)
+    inputs, operands = site.node.inputs, site.operands
+    for slot in site.node.slots():
+        source, fact = inputs.get(slot.name), given.get(slot.name)
         if source is None and slot.optional:
-            site.operands[slot.name] = None
+            operands[slot.name] = None
         else:
-            site.operands[slot.name] = _operand(site, slot, given)
-    for name, source in node.inputs.items():
-        if name not in site.operands and source is not None:
-            site.feeds[name] = _operand(site, Slot(name, data=False), given)
+            operands[slot.name] = Operand(slot, source, fact or _missing(site, slot.name))
+    for name, source in inputs.items():
+        if name not in operands and source is not None:
+            fact = given.get(name) or _missing(site, name)
+            site.feeds[name] = Operand(Slot(name, data=False), source, fact)
 
 
-def _operand(site: Site, slot: Slot, given: Mapping[str, Fact]) -> Operand:
-    source = site.node.inputs.get(slot.name)
-    if slot.name not in given:
-        state = "is not connected"
-        if source is not None:
-            state = f"reads output {source.index} of {source.layer}, which has no such output"
-        site.report(Code.UNCONNECTED, f"the slot {slot.name} {state}", slot=slot.name)
-    return Operand(slot, source, given.get(slot.name, NOTHING_KNOWN))
+def _missing(site: Site, slot: str) -> Fact:
+    state = "is not connected"
+    if (source := site.node.inputs.get(slot)) is not None:
+        state = f"reads output {source.index} of {source.layer}, which has no such output"
+    site.report(Code.UNCONNECTED, f"the slot {slot} {state}", slot=slot)
+    return NOTHING_KNOWN
 
 
 def _feed(site: Site) -> bool:
@@ -109,9 +133,16 @@ def _feed(site: Site) -> bool:
                 return False
             site.provisional = True
     try:
-        site.layer = site.layer.feed(fed, site)
+        layer = site.layer.feed(fed, site)
     except UsageError as error:
         raise Fault(Code.FIELD_VALUE, str(error).rstrip("."), slot=next(iter(fed))) from None
+    if (count := layer.output_count()) != site.layer.output_count():
+        text = (
+            f"a tensor cannot change the number of outputs, {site.layer.output_count()}, "
+            f"but {listing(fed)} would make it {count}"
+        )
+        raise Fault(Code.FIELD_VALUE, text, slot=next(iter(fed)))
+    site.layer = layer
     return True
 
 
@@ -126,7 +157,7 @@ def _fed_value(operand: Operand, field: Field | None) -> Any:
     # Arm NN has no scalars, and files too hold single numbers in tensors of shape 1.
     flat = [entry for _, entry in entries(value)]
     if field.depth == 0 and len(flat) == 1:
-        return float(flat[0]) if field.base is float and flat[0] is not None else flat[0]
+        return int(flat[0]) if field.base is float and isinstance(flat[0], bool) else flat[0]
     return flat if field.depth == 1 and operand.shape == (len(flat), 1) else value
 
 
@@ -171,9 +202,9 @@ def _as_sizes(shapes: Sequence[Any], count: int) -> list[list[Size] | None]:
 def _premises(site: Site) -> object:
     """All that a declared shape rests on: the descriptor, input shapes, and sizes given as data."""
     premises: list[object] = [site.layer]
-    for operand in site.inputs:
+    for operand in filter(None, site.operands.values()):
         value = operand.fact.value
         premises.append(operand.fact.info.shape)
-        if value is not None and value.dtype.kind in "iO" and value.size <= SMALL:
+        if value is not None and value.dtype.kind in "iO" and room_for(value.shape, 1) <= SMALL:
             premises.append(value.tolist())
     return premises

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 from armviz.core.choice import Choice
@@ -118,14 +119,13 @@ class Layer:
         check_class(cls)
 
     def __init__(self, *positional: object, **given: Any) -> None:
-        fields = self.fields()
         if positional:
-            raise UsageError(f"{self.kind} takes its fields by name: {listing(fields)}.")
-        self.__dict__.update({name: spec.default for name, spec in fields.items()})
+            raise UsageError(f"{self.kind} takes its fields by name: {listing(self.fields())}.")
+        defaults, required = _defaults_and_required(cast(type, type(self)))
+        self.__dict__.update(defaults)
         self._set(given)
-        if missing := [
-            name for name, spec in fields.items() if spec.required and name not in given
-        ]:
+        if not given.keys() >= required.keys():
+            missing = [name for name in required if name not in given]
             raise UsageError(f"{self.kind} needs {listing(missing)}.")
 
     def _set(self, changes: Mapping[str, Any]) -> None:
@@ -285,6 +285,12 @@ class Layer:
     @classmethod
     def is_built_in(cls) -> bool:
         return cls.__module__.startswith("armviz.")
+
+
+@cache
+def _defaults_and_required(layer_class: type) -> tuple[dict[str, Any], dict[str, Field]]:
+    fields = fields_of(layer_class).items()
+    return {name: f.default for name, f in fields}, {name: f for name, f in fields if f.required}
 
 
 def _make_dataclass(cls: type[Layer]) -> None:

@@ -1,17 +1,18 @@
 """A graph's data, with its inference kept up to date one edit at a time."""
 
-import copy
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
 from armviz.core.cache import Cell
+from armviz.core.collector import collector_paused
 from armviz.core.diagnostics import Code, Diagnostic
 from armviz.core.errors import NotFoundError, UsageError
 from armviz.core.inference import infer
 from armviz.core.node import Handle, Node, Options
 from armviz.core.ordering import sort_layers
+from armviz.core.precedents import Precedents
 from armviz.core.site import NOTHING_KNOWN, Fact, Site
 from armviz.core.tensor import TensorInfo
 from armviz.core.text import listing, suggestion
@@ -39,6 +40,7 @@ class Network:
         """The producers whose lists no clone shares, so that they may grow in place."""
         self._cycles: dict[str, tuple[str, ...]] = {}
         self._sites: dict[str, Site] = {}
+        self._precedents = Precedents()
         self._diagnosed: set[str] = set()
         self._stale: set[str] = set()
         self._sorted = True
@@ -110,7 +112,9 @@ class Network:
     def clone(self) -> "Network":
         self._infer()
         self._shared = True
-        return copy.copy(self)
+        twin = object.__new__(Network)
+        twin.__dict__.update(self.__dict__)
+        return twin
 
     # Editing
 
@@ -171,7 +175,7 @@ class Network:
 
     def set_options(self, options: Options) -> None:
         self._own()
-        self.options, self.cells = options, {}
+        self.options, self.cells, self._precedents = options, {}, Precedents()
         self._stale.update(self._nodes)
 
     def _own(self) -> None:
@@ -234,8 +238,13 @@ class Network:
         self._position = {name: index for index, name in enumerate(order)}
 
     def _infer(self) -> None:
-        """Infer the stale layers in order, and go on to their consumers only if a fact changed."""
         self._sort()
+        if self._stale:
+            with collector_paused():
+                self._infer_stale()
+
+    def _infer_stale(self) -> None:
+        """Infer the stale layers in order, and go on to their consumers only if a fact changed."""
         stale, position = self._stale, self._position
         queue = sorted((position[name], name) for name in stale)
         while queue:
@@ -244,7 +253,7 @@ class Network:
             self._sites[name] = site
             (self._diagnosed.add if site.diagnostics else self._diagnosed.discard)(name)
             if old is None or not _same_facts(site, old):
-                for consumer in self.consumers(name):
+                for consumer in self._consumers.get(name, ()):
                     if consumer not in stale and position[consumer] > position[name]:
                         stale.add(consumer)
                         heapq.heappush(queue, (position[consumer], consumer))
@@ -260,7 +269,7 @@ class Network:
                 given[slot] = NOTHING_KNOWN
             elif source.index < len(facts := self._sites[source.layer].facts):
                 given[slot] = facts[source.index]
-        site = infer(node, given, self.options, fold=not cycle)
+        site = infer(node, given, self.options, fold=not cycle, precedents=self._precedents)
         if cycle and cycle[0] == node.name:
             slot = next(s for s, source in node.inputs.items() if source and source.layer in cycle)
             members = listing(cycle if len(cycle) <= 8 else [*cycle[:7], f"{len(cycle) - 7} more"])

@@ -77,20 +77,20 @@ class Node:
     origin: Origin | None = None
 
     def sources(self) -> Iterator[Handle]:
-        return (source for source in self.inputs.values() if source is not None)
+        return filter(None, self.inputs.values())
 
     def declaration(self, index: int) -> TensorInfo | None:
         return self.declared[index] if index < len(self.declared) else None
 
-    def slots(self) -> list[Slot]:
+    def slots(self) -> tuple[Slot, ...]:
         """The layer's slots, with a `many` slot spelled out as far as it is used."""
-        slots = list(self.layer.slots)
-        if slots and slots[-1].many:
-            many = slots.pop()
-            used = [n for name in self.inputs if (n := _position(many, name)) is not None]
-            count = max(used, default=-1 if many.optional else 0) + 1
-            slots += [Slot(f"{many.name}{n}", data=many.data) for n in range(count)]
-        return slots
+        slots = self.layer.slots
+        if not (slots and slots[-1].many):
+            return slots
+        *fixed, many = slots
+        used = [n for name in self.inputs if (n := _position(many, name)) is not None]
+        count = max(used, default=-1 if many.optional else 0) + 1
+        return (*fixed, *(Slot(f"{many.name}{n}", data=many.data) for n in range(count)))
 
 
 def _position(many: Slot, name: str) -> int | None:

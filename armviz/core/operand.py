@@ -30,7 +30,12 @@ class Fact:
     certain: TensorInfo | None = None
     """Where a declaration contradicts inference upstream: what holds whichever is right."""
 
+    def with_value(self, value: Array) -> "Fact":
+        return Fact(self.info, self.typed, value, self.certain)
+
     def same_as(self, other: "Fact") -> bool:
+        if self is other:
+            return True
         if (self.info, self.typed, self.certain) != (other.info, other.typed, other.certain):
             return False
         if self.value is None or other.value is None or self.value is other.value:
@@ -44,10 +49,11 @@ NOTHING_KNOWN = Fact(TensorInfo(None), typed=False)
 class Operand:
     """One input, as a rule sees it. Reading what is not known raises `NotKnown`."""
 
-    __slots__ = ("fact", "is_data", "slot", "source")
+    __slots__ = ("fact", "is_data", "slot", "source", "value_was_read")
 
     def __init__(self, slot: Slot, source: Handle | None, fact: Fact) -> None:
         self.slot, self.is_data, self.source, self.fact = slot.name, slot.data, source, fact
+        self.value_was_read = False
 
     @property
     def name(self) -> str:
@@ -92,7 +98,7 @@ class Operand:
     @property
     def value(self) -> Array | None:
         """The stored values, if constants and shapes tell all of them."""
-        value = self.fact.value
+        value, self.value_was_read = self.fact.value, True
         return None if value is None or value.dtype == object else value
 
     def entries(self) -> list[Size]:
@@ -102,7 +108,7 @@ class Operand:
         if length > MAX_RANK:
             text = f"{self.slot} may have at most {MAX_RANK} entries, but {self}"
             raise Fault(Code.RANK, text, clashes=[self.at(0)])
-        value = self.fact.value
+        value, self.value_was_read = self.fact.value, True
         known = value is not None and value.dtype.kind in "iuO"
         numbers = value.tolist() if known and value is not None else [None] * length
         return [EntryTerm(number, self.slot, n) for n, number in enumerate(numbers)]

@@ -83,7 +83,7 @@ class FullyConnected(Weighted):
             rows, length = sizes[:-1], sizes[-1]
         elif site.is_armnn:
             rows, length = (sizes[:1], product(sizes[1:])) if x.rank > 1 else ([Size(1)], sizes[0])
-        elif sizes[-1].value == inputs.value and x.rank > 1:
+        elif inputs.value is not None and sizes[-1].value == inputs.value and x.rank > 1:
             rows, length = [product(sizes[:-1])], sizes[-1]
         else:  # TFLite makes as many rows as the elements fill.
             rows, length = [product(sizes) // inputs], product(sizes)
