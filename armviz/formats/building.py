@@ -152,7 +152,9 @@ class Builder:
         positions = range(count) if use.outputs is None else use.outputs
         for index, key in enumerate(op.output_keys):
             position = positions[index] if index < len(positions) else None
-            if key is not None and position is not None and position < count:
+            if key is not None and index in op.given_by_steps:
+                self.bind(key, self.source(op.given_by_steps[index].key))
+            elif key is not None and position is not None and position < count:
                 declared[position], given[key] = self.declared(key), position
             elif key in self.needed:
                 raise Unsupported(f"its output {index} is not implemented")
@@ -176,11 +178,12 @@ class Builder:
             if key is not None:
                 self.bind(key, Handle(op.name, index))
 
-    def add_step(self, name: str, use: Use, origin: Origin) -> Operand:
-        key, name = object(), self.reserve(name)
-        self._add_layer(name, use, [None] * use.layer.output_count(), replace(origin, tensors=()))
-        self.bind(key, Handle(name, (use.outputs and use.outputs[0]) or 0))
-        return Operand(self, key)
+    def add_step(self, name: str, use: Use, origin: Origin) -> list[Operand]:
+        name, count = self.reserve(name), use.layer.output_count()
+        self._add_layer(name, use, [None] * count, replace(origin, tensors=()))
+        handles = [Handle(name, index) for index in range(count)]
+        self.handles.update(zip(handles, handles, strict=True))
+        return [Operand(self, handle) for handle in handles]
 
     @contextmanager
     def inlining(self, call: Operator, results: Sequence[Hashable | None]) -> Iterator[None]:

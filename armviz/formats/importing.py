@@ -108,6 +108,7 @@ class Operator:
         self.input_keys, self.output_keys = input_keys, output_keys
         self.reads = input_keys
         """Its inputs, and any tensors that its subgraphs capture."""
+        self.given_by_steps: dict[int, Operand] = {}
 
     @property
     def type(self) -> str:
@@ -167,8 +168,18 @@ class Operator:
         """A constant that the file does not hold as a tensor, named after the operator."""
         return self.builder.add_constant(f"{self.name}_{role}", array, info)
 
-    def step(self, role: str, use: Use) -> Operand:
-        """The output of a layer put before the operator's own, where one layer cannot do."""
+    def step(self, role: str, use: Use, gives: int | None = None) -> Operand:
+        """The output of a layer put before the operator's own, where one layer cannot do.
+
+        With `gives`, it is also that output of the operator.
+        """
+        result = self.steps(role, use)[(use.outputs and use.outputs[0]) or 0]
+        if gives is not None and gives < self.output_count:
+            self.given_by_steps[gives] = result
+        return result
+
+    def steps(self, role: str, use: Use) -> list[Operand]:
+        """Every output of such a layer."""
         return self.builder.add_step(f"{self.name}_{role}", use, self.origin)
 
     def check_all_read(self) -> None:

@@ -12,6 +12,7 @@ from armviz.core.tensor import TensorInfo, frozen
 from armviz.formats.flatbuffer import Table
 from armviz.formats.importing import Unsupported
 from armviz.formats.limits import check_constant_shape, check_rank
+from armviz.formats.packing import unpack_bits
 from armviz.formats.tflite.sparsity import densify
 
 TYPES = {
@@ -88,7 +89,7 @@ def values(tensor: Table, raw: Array, dtype: DataType) -> Array:
     """A constant's values. They view `raw`, unless they are packed, sparse or misaligned."""
     shape = _data_shape(tensor)
     if bits := _PACKED_BITS.get(tensor.type):
-        flat = _unpacked(raw, bits, dtype)
+        flat = unpack_bits(raw, bits, dtype.numpy)
     else:
         flat = raw[: len(raw) - len(raw) % dtype.numpy.itemsize].view(dtype.numpy)
     if (sparsity := tensor.sparsity) is not None:
@@ -120,9 +121,3 @@ def _check_fits(tensor: Table, dtype: DataType) -> None:
     shape = _data_shape(tensor)
     if math.prod(shape) * dtype.numpy.itemsize > CACHE.budget:
         raise Unsupported(f"{format_shape(shape)} values would not fit in the memory budget")
-
-
-def _unpacked(raw: Array, bits: int, dtype: DataType) -> Array:
-    """One value a byte, from several packed with the first in the low bits."""
-    to_top = np.arange(8 - bits, -1, -bits, dtype=np.uint8)
-    return frozen(((raw[:, None] << to_top).view(dtype.numpy) >> (8 - bits)).ravel())

@@ -6,7 +6,7 @@ from armviz.formats.onnx.operators import OnnxOperator, Unsupported, Use, operat
 from armviz.layers.activations import Activation
 
 # Each operator's function, then the attributes that become its fields a and b.
-_FUNCTIONS = {
+FUNCTIONS = {
     "Relu": ("ReLu",),
     "Sigmoid": ("Sigmoid",),
     "Tanh": ("TanH",),
@@ -22,15 +22,13 @@ _FUNCTIONS = {
     "HardSigmoid": ("HardSigmoid", "alpha", "beta"),
     "Selu": ("Selu", "alpha", "gamma"),
     "Shrink": ("Shrink", "lambd", "bias"),
-    "com.microsoft.Gelu": ("Gelu",),
-    "com.microsoft.FastGelu": ("GeluTanh",),
 }
 _GELUS = {"none": "Gelu", "tanh": "GeluTanh"}
 
 
-@operator(*_FUNCTIONS)
+@operator(*FUNCTIONS)
 def activation(op: OnnxOperator) -> Use:
-    function, *attributes = _FUNCTIONS[op.type]
+    function, *attributes = FUNCTIONS[op.type]
     fields = dict(zip("ab", map(op.attribute, attributes), strict=False))
     return op.layer(Activation, op[0], function=function, **fields)
 

@@ -1,6 +1,8 @@
 """Matrix products."""
 
-from armviz.formats.onnx.operators import OnnxOperator, Unsupported, Use, operator
+from collections.abc import Sequence
+
+from armviz.formats.onnx.operators import OnnxOperator, Operand, Unsupported, Use, operator
 from armviz.formats.onnx.operators.windows import linear_encodings
 from armviz.layers.matrices import Attention, BatchMatMul, Einsum, Gemm, IntegerMatMul, ScoreStage
 
@@ -11,10 +13,10 @@ def matmul(op: OnnxOperator) -> Use:
 
 
 @operator("Gemm")
-def gemm(op: OnnxOperator) -> Use:
+def gemm(op: OnnxOperator, inputs: Sequence[Operand] = ()) -> Use:
     return op.layer(
         Gemm,
-        *op.inputs,
+        *(inputs or op.inputs),
         transpose_a=bool(op.attribute("transA")),
         transpose_b=bool(op.attribute("transB")),
         alpha=op.attribute("alpha"),

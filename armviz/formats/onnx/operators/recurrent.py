@@ -1,7 +1,7 @@
 """LSTM, GRU and RNN."""
 
 from armviz import layers as L
-from armviz.formats.importing import Use
+from armviz.formats.importing import Operand, Use
 from armviz.formats.onnx.operator import OnnxOperator, operator
 
 _LAYERS = {
@@ -13,15 +13,19 @@ _SHARED = ["hidden_size", "direction", "clip", "activation_alpha", "activation_b
 
 
 @operator(*_LAYERS)
-def recurrent(op: OnnxOperator) -> Use:
-    layer, flags = _LAYERS[op.type]
+def standard(op: OnnxOperator) -> Use:
+    return recurrent(op, op.type, op.inputs)
+
+
+def recurrent(op: OnnxOperator, cell: str, inputs: list[Operand | None]) -> Use:
+    layer, flags = _LAYERS[cell]
     op.ignore("output_sequence")  # Before opset 7, it says whether the first output is there.
     activations = op.attribute("activations", None)
     if activations and op.type == "RNN" and op.attribute("direction") != "bidirectional":
         activations = activations[:1]  # Its default names two, and exporters repeat that.
     return op.layer(
         layer,
-        *op.inputs,
+        *inputs,
         batch_first=op.attribute("layout"),
         activations=activations,
         **{name: op.attribute(name) for name in _SHARED},

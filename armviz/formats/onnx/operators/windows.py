@@ -101,6 +101,10 @@ def qlinear_conv(op: OnnxOperator) -> Use:
 
 @operator("MaxPool", "AveragePool", "LpPool")
 def pool(op: OnnxOperator) -> Use:
+    return window_pool(op, op[0], op.type.removesuffix("Pool"))
+
+
+def window_pool(op: OnnxOperator, x: Operand, pool_type: str) -> Use:
     kernel = op.attribute("kernel_shape") or ()
     kind = _of_rank(_POOLS, len(kernel))
     sizes = {f"pool_{along.name}": n for along, n in zip(kind.directions, kernel, strict=True)}
@@ -113,8 +117,8 @@ def pool(op: OnnxOperator) -> Use:
     order = "ColumnMajor" if op.attribute("storage_order", 0) else "RowMajor"
     return op.layer(
         kind,
-        op[0],
-        pool_type=op.type.removesuffix("Pool"),
+        x,
+        pool_type=pool_type,
         p=op.attribute("p"),
         output_shape_rounding="Ceiling" if ceiling else "Floor",
         padding_method="IgnoreValue" if counts_padding else "Exclude",
