@@ -4,11 +4,11 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,15 +26,15 @@ from armviz.core.node import (
     Handle,
     Node,
     Options,
-    Origin,
     ShapeInferenceMethod,
     by_slot,
     slot_name,
 )
 from armviz.core.shapes import ShapeLike, compatible, format_shape
 from armviz.core.tensor import Tensor, TensorInfo
-from armviz.core.text import counted, printable
+from armviz.core.text import counted, shorten
 from armviz.formats.dialects import dialect_named
+from armviz.view.graph_layer import GraphLayer, describe
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -42,34 +42,11 @@ if TYPE_CHECKING:
     from armviz.analysis.arithmetic import Explanation
     from armviz.analysis.causes import Cause
 
+Value = TypeVar("Value")
 Ref: TypeAlias = str | Handle
 """A layer's name, which stands for its first output, or the handle of an output."""
 Source: TypeAlias = Ref | Array | Tensor | None
 """What may feed a slot. An array becomes a constant."""
-
-
-@dataclass(frozen=True, repr=False)
-class GraphLayer:
-    """One layer as it stood when it was looked up."""
-
-    name: str
-    descriptor: Layer
-    inputs: dict[str, Handle | None]
-    outputs: list[TensorInfo]
-    constants: dict[str, Array]
-    """The stored values of the Constants that feed it, by slot. A Constant lists its own."""
-    declared: list[TensorInfo | None]
-    diagnostics: list[Diagnostic]
-    origin: Origin | None
-
-    @property
-    def layer(self) -> Layer:
-        return self.descriptor
-
-    def __repr__(self) -> str:
-        inputs = ", ".join(str(source or "–") for source in self.inputs.values())
-        outputs = ", ".join(map(str, self.outputs))
-        return printable(f"{self.name} = {self.descriptor!r}({inputs}) → {outputs}")
 
 
 class Graph:
@@ -103,7 +80,9 @@ class Graph:
         """Add an input from its info, or from an array that is also its sample data."""
         if isinstance(data, TensorInfo):
             return self._add(Node(name, Input.of(data)))
-        tensor = Tensor.of(data, info)
+        if isinstance(data, tuple) and all(isinstance(size, int | None) for size in data):
+            raise UsageError(f"For a shape, pass av.TensorInfo({data}); for data, a list or array.")
+        tensor = Tensor.of(data, expect(info, TensorInfo | None, "info"))
         if info is not None and not compatible(info.shape, tensor.array.shape):
             given, wanted = format_shape(tensor.array.shape), format_shape(info.shape)
             raise DataError(f"{name}: The data is {given}, but its info says {wanted}.")
@@ -111,7 +90,7 @@ class Graph:
 
     def constant(self, name: str, array: ArrayLike, info: TensorInfo | None = None) -> Handle:
         """Add a constant. `array` holds stored values, and `info` says what they mean."""
-        tensor = Tensor.of(array, info)
+        tensor = Tensor.of(array, expect(info, TensorInfo | None, "info"))
         declared = () if info is None or compatible(info.shape, tensor.array.shape) else (info,)
         return self._add(Node(name, Constant(), declared=declared, data=tensor))
 
@@ -153,8 +132,7 @@ class Graph:
 
     def declare(self, output: Ref, info: TensorInfo | None) -> None:
         """Pin an output's info (`shape=None` pins only its type), or release it with None."""
-        if not isinstance(info, TensorInfo | None):
-            raise UsageError(f"declare takes a TensorInfo or None, not {info!r}.")
+        expect(info, TensorInfo | None, "info")
         with self.editing() as network:
             handle = self._handle(output)
             Declare(handle.layer, info, handle.index).apply(network)
@@ -165,6 +143,7 @@ class Graph:
             node = network[_name(layer)]
             if not isinstance(node.layer, Input | Constant):
                 raise UsageError(f"{node.name} is a {node.layer.kind}, so it holds no data.")
+            expect(info, TensorInfo | None, "info")
             tensor = Tensor.of(array, info or network.info(Handle(node.name)))
             if isinstance(node.layer, Input):
                 typed = node.layer if info is None else node.layer.with_type(info)
@@ -214,7 +193,7 @@ class Graph:
         """Make the edits of a fix: all of them or, if one no longer applies, none."""
         with self.editing():
             repaired = self.snapshot()
-            fix.apply(repaired)
+            expect(fix, Fix, "fix").apply(repaired)
             self.restore(repaired)
 
     def clone(self) -> "Graph":
@@ -241,7 +220,7 @@ class Graph:
         """The shapes that clash in a fault, and the layers and fields that made them so."""
         from armviz.analysis.causes import cause_of
 
-        return cause_of(self.snapshot(), diagnostic)
+        return cause_of(self.snapshot(), expect(diagnostic, Diagnostic, "diagnostic"))
 
     def run(
         self, inputs: Mapping[str, ArrayLike] | None = None, *, progress: Progress | None = None
@@ -272,12 +251,12 @@ class Graph:
 
     def __getitem__(self, layer: Ref) -> GraphLayer:
         with self._lock:
-            return _describe(self._network, _name(layer))
+            return describe(self._network, _name(layer))
 
     def __iter__(self) -> Iterator[GraphLayer]:
         """The layers, producers before consumers."""
         network = self.snapshot()
-        return (_describe(network, node.name) for node in network)
+        return (describe(network, node.name) for node in network)
 
     def __contains__(self, layer: object) -> bool:
         return isinstance(layer, str | Handle) and _name(layer) in self._network
@@ -392,6 +371,14 @@ def load(source: object, input_shapes: Mapping[str, ShapeLike] | None = None) ->
     return Graph.of(network, source)
 
 
+def expect(value: Value, kind: Any, name: str) -> Value:
+    """The value of an argument, if it is of this type or union of types."""
+    if not isinstance(value, kind):
+        wanted = next(iter(get_args(kind)), kind).__name__
+        raise UsageError(f"{name} must be an av.{wanted}, not {shorten(repr(value), 80)}.")
+    return value
+
+
 def diagnose(network: Network, target: str | None) -> list[Diagnostic]:
     if target is None:
         return network.diagnostics()
@@ -422,24 +409,6 @@ def _declarations(layer: Layer, outputs: object) -> tuple[TensorInfo | None, ...
         has = counted(layer.output_count(), "output")
         raise UsageError(f"This {layer.kind} has {has}, but {len(declared)} are declared.")
     return tuple(declared)
-
-
-def _describe(network: Network, name: str) -> GraphLayer:
-    site = network.site(name)
-    node = site.node
-    holders = {slot: network[source.layer] for slot, source in node.inputs.items() if source}
-    constants = {
-        slot: holder.data.array
-        for slot, holder in (holders or {"layer_output": node}).items()
-        if isinstance(holder.layer, Constant) and holder.data is not None
-    }
-    declared = [node.declaration(index) for index in range(len(site.facts))]
-    if not site.claim_holds:
-        declared = [info and info.with_shape(None) for info in declared]
-    inputs, diagnostics = dict(node.inputs), list(site.diagnostics)
-    return GraphLayer(
-        name, node.layer, inputs, site.outputs, constants, declared, diagnostics, node.origin
-    )
 
 
 def _find_fixes(network: Network, diagnostic: Diagnostic) -> list[Fix]:

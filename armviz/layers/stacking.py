@@ -9,7 +9,7 @@ from armviz.core.layer import Example, Family, Layer, Slot, Values
 from armviz.core.registry import register
 from armviz.core.shapes import clashing_axes, compatible, format_shape
 from armviz.core.site import NotKnown, Operand, Site
-from armviz.core.sizes import Size, Sizes
+from armviz.core.sizes import FieldTerm, Size, Sizes
 from armviz.core.tensor import TensorInfo
 from armviz.core.text import listing
 from armviz.layers.matching import shared_sizes
@@ -47,8 +47,8 @@ class Stack(Layer):
             shared_sizes(site, ranked) if self.input_shape is None else self._given(site, ranked)
         )
         axis = site.axis("axis", ranked[0], added=1, signed=False)
-        count = Size(len(inputs) if self.num_inputs in (None, len(inputs)) else None)
-        return [*sizes[:axis], count, *sizes[axis:]]
+        count = len(inputs) if self.num_inputs in (None, len(inputs)) else None
+        return [*sizes[:axis], FieldTerm(count, "num_inputs"), *sizes[axis:]]
 
     def _given(self, site: Site, inputs: list[Operand]) -> list[Size]:
         """The inputs' sizes, checked against `input_shape`."""

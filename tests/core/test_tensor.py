@@ -66,7 +66,7 @@ def test_scales_are_compared_as_float32():
 
 
 def test_text():
-    assert str(U8.with_shape((2, None))) == "QAsymmU8 2×? 0.5·(q − 10)"
+    assert str(U8.with_shape((2, None))) == "QAsymmU8 2×?, 0.5·(q − 10)"
     assert TensorInfo((), "QAsymmS8", 2, -3).formula == "2·(q + 3)"
     assert TensorInfo((2,), "QSymmS8", [1, 2], 0, 0).formula == "2 scales along axis 0"
     assert TensorInfo((2,), "QAsymmS8", 1, [1, 2], 0).formula == "2 offsets along axis 0"

@@ -1,0 +1,54 @@
+"""One layer of a graph, as users read it."""
+
+from dataclasses import dataclass
+
+from armviz.core.boundary import Constant
+from armviz.core.diagnostics import Diagnostic
+from armviz.core.dtypes import Array
+from armviz.core.layer import Layer
+from armviz.core.network import Network
+from armviz.core.node import Handle, Origin
+from armviz.core.tensor import TensorInfo
+from armviz.core.text import printable
+
+
+@dataclass(frozen=True, repr=False)
+class GraphLayer:
+    """One layer as it stood when it was looked up."""
+
+    name: str
+    descriptor: Layer
+    inputs: dict[str, Handle | None]
+    outputs: list[TensorInfo]
+    constants: dict[str, Array]
+    """The stored values of the Constants that feed it, by slot. A Constant lists its own."""
+    declared: list[TensorInfo | None]
+    diagnostics: list[Diagnostic]
+    origin: Origin | None
+
+    @property
+    def layer(self) -> Layer:
+        return self.descriptor
+
+    def __repr__(self) -> str:
+        inputs = ", ".join(str(source or "–") for source in self.inputs.values())
+        outputs = ", ".join(map(str, self.outputs))
+        return printable(f"{self.name} = {self.descriptor!r}({inputs}) → {outputs}")
+
+
+def describe(network: Network, name: str) -> GraphLayer:
+    site = network.site(name)
+    node = site.node
+    holders = {slot: network[source.layer] for slot, source in node.inputs.items() if source}
+    constants = {
+        slot: holder.data.array
+        for slot, holder in (holders or {"layer_output": node}).items()
+        if isinstance(holder.layer, Constant) and holder.data is not None
+    }
+    declared = [node.declaration(index) for index in range(len(site.facts))]
+    if not site.claim_holds:
+        declared = [info and info.with_shape(None) for info in declared]
+    inputs, diagnostics = dict(node.inputs), list(site.diagnostics)
+    return GraphLayer(
+        name, node.layer, inputs, site.outputs, constants, declared, diagnostics, node.origin
+    )

@@ -1,0 +1,52 @@
+"""Take the screenshots in assets/ from a real JupyterLab: python -m scripts.screenshots"""
+
+from pathlib import Path
+
+from tests.support.lab import running_lab
+from tests.support.models import CASES, PUBLIC
+
+ASSETS = Path(__file__).parents[1] / "assets"
+
+
+def save(notebook, name):
+    notebook.python("explorer.wait()")
+    notebook.page.wait_for_timeout(1200)
+    notebook.page.locator(".armviz-explorer").screenshot(path=ASSETS / f"{name}.png")
+
+
+def output_cell(notebook, across, down):
+    """The output's canvas and a position on it, given as shares of its size."""
+    notebook.python("explorer.wait()")
+    notebook.page.wait_for_timeout(500)
+    canvas = notebook.page.locator("[data-caption=output] canvas")
+    box = canvas.bounding_box()
+    return canvas, {"x": box["width"] * across, "y": box["height"] * down}
+
+
+def main():
+    with running_lab() as lab:
+        notebook = lab.open(scale=1.5)
+        notebook.python("import armviz as av; from armviz import examples")
+
+        notebook.show("explorer = av.explore(examples.tour(), 'resize', height=660); explorer")
+        notebook.python("explorer.graph.edit('resize', target_height=14)")
+        canvas, position = output_cell(notebook, 0.42, 0.4)
+        canvas.hover(position=position)
+        save(notebook, "explorer")
+
+        model = CASES / "two_faults_skip_concat_and_gemm.onnx"
+        notebook.show(f"explorer = av.explore(av.load({str(model)!r})); explorer")
+        save(notebook, "debugging")
+
+        notebook.use_theme("Dark")
+        model = PUBLIC / "tflite" / "blazeface_back_float16.tflite"
+        notebook.show(
+            f"explorer = av.explore(av.load({str(model)!r}), 'conv2d_10', height=660); explorer"
+        )
+        canvas, position = output_cell(notebook, 0.4, 0.35)
+        canvas.click(position=position)
+        save(notebook, "blazeface")
+
+
+if __name__ == "__main__":
+    main()
