@@ -49,7 +49,7 @@ def make_still(output: NotebookNode) -> None:
 
 def smaller(png: bytes) -> bytes:
     """With a palette, which takes about a third of the bytes."""
-    image = Image.open(BytesIO(png)).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
+    image = Image.open(BytesIO(png)).convert("RGB").quantize()
     image.save(buffer := BytesIO(), "png", optimize=True)
     return buffer.getvalue()
 

@@ -17,7 +17,7 @@ from armviz.core.network import Network
 from armviz.core.node import Handle
 from armviz.core.shapes import ShapeLike, as_shape, format_shape, is_known
 from armviz.core.tensor import Tensor
-from armviz.core.text import counted, suggestion
+from armviz.core.text import suggestion
 from armviz.exercises.rules import SAMPLE_FIELDS, Addable, Editable, Rules, handle_in, snapshot_of
 from armviz.exercises.wording import Prompt, Verdict, axes_named, recipe, what_is_off
 from armviz.graph import Graph, Ref
@@ -38,7 +38,8 @@ class Editing:
     def __init__(
         self, start: Network, rules: Rules, goal: Goal, task: str, focus: str | None
     ) -> None:
-        self._start, self._rules, self._goal, self._focus = start, rules, goal, focus
+        self._start, self._rules, self._goal = start, rules, goal
+        self._focus = rules.first_editable or focus
         self.graph = Graph.of(start.clone())
         self.prompt = Prompt(f"{task} {rules}", recipe(start, (node.name for node in start)))
         if self.check():
@@ -50,7 +51,7 @@ class Editing:
         if breach := next(self._rules.breaches(network), None):
             return Verdict(False, f"That does not count. {breach}")
         if errors := [found for found in network.diagnostics() if found.is_error]:
-            more = f" {counted(len(errors), 'fault')} in all." if len(errors) > 1 else ""
+            more = f" That is one of {len(errors)} faults." if len(errors) > 1 else ""
             return Verdict(False, f"Not yet: {_whereabouts(network, errors[0])}.{more}")
         if shortfall := next(self._goal(network), None):
             return Verdict(False, f"Not yet: {shortfall}.")
@@ -64,7 +65,9 @@ class Editing:
         """An explorer on `graph`, under the task and a verdict that follows each edit."""
         from armviz.exercises.live import LiveExercise
 
-        return LiveExercise(self, self._focus if self._focus in self.graph else None, height)
+        # With nothing selected, an explorer opens at the first error.
+        is_apt = self._focus in self.graph and self.graph.validate().ok
+        return LiveExercise(self, self._focus if is_apt else None, height)
 
     def __repr__(self) -> str:
         return repr(self.prompt)
@@ -91,7 +94,7 @@ def reach_shape(
     handle = handle_in(start, layer)
     if not is_known(wanted):
         raise UsageError(f"The shape to reach needs every size, but is {format_shape(wanted)}.")
-    task = task or f"Make {handle} give {format_shape(wanted)}."
+    task = task or f"Make `{handle}` give {format_shape(wanted)}."
     goal = partial(_missed_shape, handle, wanted)
     return Editing(start, Rules(start, edit, add), goal, task, handle.layer)
 
@@ -122,13 +125,15 @@ def repair(
 
 def _whereabouts(network: Network, error: Diagnostic) -> str:
     """Where a fault is. Its own message would give the sizes that are needed."""
-    text = f"{error.layer} has a fault"
+    text = f"`{error.layer}` has a fault"
     sources = network[error.layer].inputs
     axes: dict[Handle, list[int]] = {}
     for slot, axis in error.clashes:
         if axis is not None and (source := sources.get(slot)):
             axes.setdefault(source, []).append(axis)
-    places = [f"{axes_named(network, source, found)} of {source}" for source, found in axes.items()]
+    places = [
+        f"{axes_named(network, source, found)} of `{source}`" for source, found in axes.items()
+    ]
     if places:
         return f"{text}. Look at {', and '.join(places)}"
     return f"{text}. {error.code.meaning.rstrip('.')}"
@@ -136,11 +141,11 @@ def _whereabouts(network: Network, error: Diagnostic) -> str:
 
 def _missed_shape(handle: Handle, wanted: tuple[int, ...], network: Network) -> Iterator[str]:
     if handle.index >= len(network.site(handle.layer).facts):
-        yield f"{handle.layer} has no output {handle.index}"
+        yield f"`{handle.layer}` has no output {handle.index}"
     elif (shape := network.info(handle).shape) is None:
-        yield f"the shape of {handle} is not known"
+        yield f"the shape of `{handle}` is not known"
     elif off := what_is_off(network, handle, shape, wanted):
-        yield f"{handle} gives {format_shape(shape)}, which {off}"
+        yield f"`{handle}` gives {format_shape(shape)}, which {off}"
 
 
 def _missed_values(
@@ -155,9 +160,9 @@ def _missed_values(
             yield str(error).rstrip(".")
             continue
         if off := what_is_off(network, handle, given.shape, right.shape):
-            yield f"{name} gives {format_shape(given.shape)}, which {off}"
+            yield f"`{name}` gives {format_shape(given.shape)}, which {off}"
         elif wrong := _count_wrong(given.astype(float), right.astype(float)):
-            yield f"the graph is valid, but {name} is wrong in {wrong} of {right.size} values"
+            yield f"the graph is valid, but `{name}` is wrong in {wrong} of {right.size} values"
 
 
 def _count_wrong(given: Array, right: Array) -> int:

@@ -23,7 +23,7 @@ class Prediction:
         self._shape = network.info(self._handle).shape
         if not (self._is_faulty or is_known(self._shape)):
             raise UsageError(f"The shape of {self._handle} is not known, so nobody can predict it.")
-        task = task or f'What shape does {self._handle} give? If it cannot work, answer "error".'
+        task = task or f'What shape does `{self._handle}` give? If it cannot work, answer "error".'
         self.prompt = Prompt(task, recipe(network, needed))
 
     def check(self, answer: ShapeLike | int | EllipsisType = ...) -> Verdict:
@@ -41,11 +41,11 @@ class Prediction:
             return Verdict(False, "Not yet. Check first that the inputs keep each layer's rules.")
         if off := what_is_off(self._network, self._handle, given, self._shape or ()):
             return Verdict(False, f"Not yet: {format_shape(given)} {off}.")
-        return Verdict(True, f"Right: {self._handle} gives {format_shape(given)}.")
+        return Verdict(True, f"Right: `{self._handle}` gives {format_shape(given)}.")
 
     def _judge_error(self) -> Verdict:
         if not self._is_faulty:
-            return Verdict(False, f"Not yet: {self._handle} does work.")
+            return Verdict(False, f"Not yet: `{self._handle}` does work.")
         names = self._network.in_order(self._network.ancestors(self._handle.layer))
         first = next(error for name in names for error in self._network.site(name).errors)
         return Verdict(True, f"Right. {first.message}")

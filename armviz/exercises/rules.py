@@ -43,9 +43,13 @@ class Rules:
         self._named = None if edit is None else _named(start, edit)
         self._kinds = None if add is True else [_class_of(kind) for kind in add or ()]
 
+    @property
+    def first_editable(self) -> str | None:
+        return next(iter(self._named or ()), None)
+
     def __str__(self) -> str:
         changes = [
-            f"{name}.{field}" if field else name
+            f"`{name}.{field}`" if field else f"`{name}`"
             for name, fields in (self._named or {}).items()
             for field in fields or [""]
         ]
@@ -62,24 +66,24 @@ class Rules:
         start = self._start
         if now.options != start.options:
             yield "The graph's options must stay as they were."
-        if lost := [node.name for node in start if not _is_kept(node, now)]:
+        if lost := [f"`{node.name}`" for node in start if not _is_kept(node, now)]:
             yield f"{listing(lost)} must stay in the graph, by the same name."
             return
         for node in now:
             yield from self._changes(node, now) if node.name in start else self._addition(node)
             if _pins(node) != self._pins_at_start(node.name) and not self._needs_pin(node.name):
-                yield f"A declaration changes no size, so leave that of {node.name} as it was."
+                yield f"A declaration changes no size, so leave that of `{node.name}` as it was."
         for name, source in start.outputs.items():
             if source.layer not in self._behind([now.outputs.get(name)], now):
-                yield f"The output {name} must still come from {source}."
+                yield f"The output `{name}` must still come from `{source}`."
 
     def _addition(self, node: Node) -> Iterator[str]:
         if isinstance(node.layer, Input):
-            yield f"The graph may have no new input, but has {node.name}."
+            yield f"The graph may have no new input, but has `{node.name}`."
         elif self._kinds == []:
-            yield f"No layer may be added here, so remove {node.name}."
+            yield f"No layer may be added here, so remove `{node.name}`."
         elif self._kinds and not isinstance(node.layer, (Constant, *self._kinds)):
-            yield f"A {node.layer.title} may not be added here, so remove {node.name}."
+            yield f"A {node.layer.title} may not be added here, so remove `{node.name}`."
 
     def _changes(self, node: Node, now: Network) -> Iterator[str]:
         before = self._start[node.name]
@@ -87,22 +91,22 @@ class Rules:
         named = (self._named or {}).get(node.name)
         if named:
             if others := [what for what in changed if what not in named]:
-                yield f"The {listing(others)} of {node.name} must stay as before."
+                yield f"The {listing(others)} of `{node.name}` must stay as before."
         elif changed and named is None and self._is_input(before):
-            yield f"{node.name} is an input, and must stay as it was."
+            yield f"`{node.name}` is an input, and must stay as it was."
         elif changed and named is None and self._named is not None:
-            yield f"{node.name} must stay as it was."
+            yield f"`{node.name}` must stay as it was."
         yield from self._rewiring(before, node, now, named or [])
 
     def _rewiring(self, before: Node, node: Node, now: Network, free: list[str]) -> Iterator[str]:
         sources = self._behind(node.sources(), now)
         for slot, source in before.inputs.items():
             if source and slot not in free and source.layer not in sources:
-                yield f"{source} must still feed {node.name}."
+                yield f"`{source}` must still feed `{node.name}`."
         new = [s for s, h in node.inputs.items() if h and not before.inputs.get(s)]
         lacked_one = self._had(node.name, Code.UNCONNECTED, Code.INPUT_COUNT)
         if set(new) - set(free) and not lacked_one:
-            yield f"{node.name} may have no more inputs than it had."
+            yield f"`{node.name}` may have no more inputs than it had."
 
     def _behind(self, sources: Iterable[Handle | None], now: Network) -> set[str]:
         """The layers that give these tensors, directly or through added layers."""

@@ -1,11 +1,13 @@
 """Prompts and verdicts, as text and as HTML."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 
 from armviz.analysis.axes import axis_labels
 from armviz.core.boundary import Constant, Input
+from armviz.core.dtypes import Array
 from armviz.core.network import Network
 from armviz.core.node import Handle
 from armviz.core.text import listing, printable
@@ -28,7 +30,7 @@ class Verdict:
         return printable(f"{'✔' if self.ok else '✎'} {self.message}")
 
     def _repr_html_(self) -> str:
-        return _box(_RIGHT if self.ok else _WRONG, escape(repr(self)))
+        return _box(_RIGHT if self.ok else _WRONG, _html(repr(self)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,7 +45,12 @@ class Prompt:
     def _repr_html_(self) -> str:
         code = escape("\n".join(map(printable, self.lines)))
         block = f'<pre style="margin:6px 0 0 0;white-space:pre-wrap">{code}</pre>' if code else ""
-        return _box(_PROMPT, f"<b>Exercise.</b> {escape(printable(self.task))}{block}")
+        return _box(_PROMPT, f"<b>Exercise.</b> {_html(printable(self.task))}{block}")
+
+
+def _html(text: str) -> str:
+    """Plain text, but for names in backticks."""
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
 
 
 def _box(colour: str, content: str) -> str:
@@ -62,14 +69,15 @@ def _calls(network: Network, names: Iterable[str]) -> Iterator[str]:
         node, info = network[name], network.info(Handle(name))
         if node.inputs or not isinstance(node.layer, Input | Constant):
             yield f"{name} = {node.layer!r}({', '.join(map(str, node.sources()))})"
-        elif node.data and isinstance(node.layer, Constant) and _is_list(node.data.array.shape):
+        elif node.data and isinstance(node.layer, Constant) and _is_sizes(node.data.array):
             yield f"{name}: {info} = {node.data.array.tolist()}"
         else:
             yield f"{name}: {info}"
 
 
-def _is_list(shape: tuple[int, ...]) -> bool:
-    return len(shape) <= 1 and sum(shape) <= _MOST_VALUES
+def _is_sizes(array: Array) -> bool:
+    """Whether a constant's values may be what decides a shape."""
+    return array.dtype.kind == "i" and array.ndim <= 2 and array.size <= _MOST_VALUES
 
 
 def axes_named(network: Network, handle: Handle, axes: Iterable[int]) -> str:

@@ -120,7 +120,7 @@ def test_reach_takes_no_cheat(cheat):
 def test_only_the_named_fields_may_change():
     exercise = exercises.reach_shape(padded_pool(), "pool", "1x6x4x3", edit={"pool": "stride_x"})
     exercise.graph.edit("pool", pool_width=6)
-    assert "pool_width of pool must stay" in exercise.check().message
+    assert "pool_width of `pool` must stay" in exercise.check().message
     exercise.graph.edit("pool", pool_width=2, stride_x=3)
     exercise.graph.edit("x", sample="Random")
     assert exercise.check()
@@ -129,7 +129,7 @@ def test_only_the_named_fields_may_change():
 def test_repair_names_the_axis_but_no_size():
     exercise = exercises.repair(broken_stack())
     message = exercise.check().message
-    assert "axis 0 of pad" in message
+    assert "axis 0 of `pad`" in message
     assert "7" not in message
     exercise.graph.edit("pad", pad_list=[(2, 3), (0, 0)])
     assert exercise.check()

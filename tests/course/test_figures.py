@@ -71,7 +71,7 @@ def test_padding_and_faults_are_named():
     graph = chain(ramp(2, 2), pad=L.Pad(pad_list=[(1, 0), (0, 0)]))
     assert "Dashed: padding." in texts(av.draw_layer(graph, "pad"))
     graph.edit("pad", pad_list=[(1, 0)])
-    assert any(text.startswith("✖ pad:") for text in texts(av.draw_layer(graph, "pad")))
+    assert any(text.startswith("✖ pad:") for text in texts(av.draw_layer(graph, "pad", (0, 0))))
 
 
 def test_a_name_is_not_read_as_mathematics():

@@ -4,16 +4,17 @@ from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import BytesIO
-from os import PathLike
+from typing import Any
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
+from armviz.core.dtypes import Array
 from armviz.core.errors import UsageError
 from armviz.core.execution import Run
 from armviz.core.node import Handle
-from armviz.formats.files import as_path, replacing
+from armviz.formats.files import PathLike, as_path, replacing
 from armviz.view.figures.framing import layer_panels
 from armviz.view.figures.sheet import Sheet
 from armviz.view.figures.stills import layer_sheet, traced_in
@@ -32,18 +33,17 @@ class Animation:
     indices: Sequence[Index]
     """The output element that each frame traces."""
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: PathLike) -> None:
         if as_path(path).suffix.lower() != ".gif":
             raise UsageError(f"An animation is a GIF, so its name must end in .gif: {path}")
-        with replacing(as_path(path)) as file:
+        with replacing(path) as file:
             file.write(self.gif)
 
     def __repr__(self) -> str:
         return f"<Animation of {len(self.indices)} frames>"
 
     def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
-        data = b64encode(self.gif).decode()
-        return {"image/gif": data}
+        return {"image/gif": b64encode(self.gif).decode()}
 
 
 def animate(run: Run, handle: Handle, seconds: float, stored: bool) -> Animation:
@@ -80,16 +80,22 @@ def _steps(panel: Panel) -> list[Index]:
 
 def _frames(sheet: Sheet, traces: Sequence[Traced]) -> Iterator[Image.Image]:
     """The tensors are drawn once, and each trace on a copy of them."""
-    canvas = FigureCanvasAgg(sheet.figure)
-    canvas.draw()  # type: ignore[no-untyped-call]
-    background = canvas.copy_from_bbox(sheet.figure.bbox)  # type: ignore[no-untyped-call]
-    lasting = set(sheet.axes.get_children())
+    canvas: Any = FigureCanvasAgg(sheet.figure)
+    canvas.draw()
+    plain, background = _pixels(canvas), canvas.copy_from_bbox(sheet.figure.bbox)
+    lasting, palette = set(sheet.axes.get_children()), None
     for traced in traces:
-        canvas.restore_region(background)  # type: ignore[no-untyped-call]
+        canvas.restore_region(background)
         sheet.show(traced)
         added = [artist for artist in sheet.axes.get_children() if artist not in lasting]
         for artist in sorted(added, key=lambda artist: artist.zorder):
             sheet.axes.draw_artist(artist)
             artist.remove()
-        frame = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")  # type: ignore[no-untyped-call]
-        yield frame.quantize(method=Image.Quantize.MAXCOVERAGE)
+        frame = _pixels(canvas)
+        # One palette, for cells both lit and veiled, so that a frame stores only what changed.
+        palette = palette or Image.fromarray(np.vstack([plain, frame])).quantize(255)
+        yield Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE)
+
+
+def _pixels(canvas: Any) -> Array:
+    return np.array(canvas.buffer_rgba())[..., :3]

@@ -54,7 +54,8 @@ def layer_panels(
             elif mask is not None:
                 panel = _turned_to(panel, np.unravel_index(mask.argmax(), mask.shape))
         panels.append(panel)
-    return panels if site.layer.changes_range() else _on_one_scale(panels)
+    is_mixed = len({panel.stored for panel in panels if isinstance(panel, Panel)}) > 1
+    return panels if is_mixed or site.layer.changes_range() else _on_one_scale(panels)
 
 
 def checked_index(run: Run, handle: Handle, index: Sequence[int]) -> Index:

@@ -17,7 +17,7 @@ from armviz.view.figures.framing import axis_name
 from armviz.view.highlights import FIRST_SOURCE, PADDING, Highlight
 from armviz.view.panels import Panel
 
-LARGEST_CELL, READABLE_CELL = 32, 15
+_READABLE_CELL = 15
 LEFT, BELOW = 28, 25
 """The room for the positions and the names of the axes."""
 _GAP, _TITLE, _THINNEST = 8, 12, 12
@@ -33,7 +33,7 @@ class Grid:
     margin: Sequence[int]
     """Top, bottom, left and right: the padding that a window assumes."""
     across: int = 1
-    side: float = LARGEST_CELL
+    side: float = 1
     x: float = 0
     y: float = 0
 
@@ -45,7 +45,7 @@ class Grid:
         self._numbers = self.panel.numbers() or []
         self._longest = max(map(len, self._numbers), default=math.inf)
 
-    def fit(self, width: float, height: float) -> None:
+    def fit(self, width: float, height: float, largest: float) -> None:
         """Take the largest cells that fit, with tiles in a table if two axes make them."""
         view = self.panel.view
         long = [view.shape[axis] for axis in view.tile_axes if view.shape[axis] > 1]
@@ -54,7 +54,7 @@ class Grid:
             down = math.ceil(self.tiles / across)
             wide = ((width + _GAP) / across - _GAP) / self._columns
             tall = ((height + _GAP) / down - _GAP - self._title) / self._rows
-            return min(wide, tall, LARGEST_CELL)
+            return min(wide, tall, largest)
 
         def merit(across: int) -> tuple[float, int]:
             is_table = len(long) > 1 and across == long[-1]
@@ -113,7 +113,7 @@ class Grid:
         right, bottom = x + self._columns * width, y + self._rows * height
         style: dict[str, Any] = {"edgecolor": MUTED, "linestyle": _DASHES, "zorder": -1}
         axes.add_artist(Rectangle((x, y), right - x, bottom - y, fill=False, lw=0.7, **style))
-        if self.side >= READABLE_CELL:
+        if self.side >= _READABLE_CELL:
             lines = [[(at, y), (at, bottom)] for at in np.arange(x + width, right - 1, width)]
             lines += [[(x, at), (right, at)] for at in np.arange(y + height, bottom - 1, height)]
             style["edgecolor"] = RULE
@@ -133,10 +133,10 @@ class Grid:
 
     @property
     def shows_numbers(self) -> bool:
-        return self.side >= READABLE_CELL and self._number_size() >= 4.5
+        return self.side >= _READABLE_CELL and self._number_size() >= 4.5
 
     def _number_size(self) -> float:
-        return min(8.5, self.side * 0.4, (self.side - 3) / (0.8 * self._longest))
+        return min(8.5, self.side * 0.4, (self.side - 5) / (0.8 * self._longest))
 
     def _paint_axes(self, axes: Axes) -> None:
         """Positions and names, beside the first tile of the last row."""
@@ -191,7 +191,7 @@ class Grid:
         if highlight.point:
             tile, row, column = highlight.point
             x, y = self.corner(tile, row + 0.5, column + 0.5)
-            sample_point(axes, x, y)
+            axes.plot(x, y, "o", color=_TRACE, markeredgecolor="white", markersize=5, zorder=8)
 
     def _has(self, place: tuple[int, float, float]) -> bool:
         row, column = place[1] + self.margin[0], place[2] + self.margin[2]
@@ -240,10 +240,6 @@ def badge(axes: Axes, x: float, y: float, source: int) -> None:
     """An input's number on its tint, so that colour alone does not have to tell inputs apart."""
     disc = {"boxstyle": "circle,pad=0.18", "fc": SOURCE_TINTS[source % len(SOURCE_TINTS)], "lw": 0}
     write(axes, x, y, str(source), 6, "white", ha="center", weight="bold", bbox=disc, zorder=7)
-
-
-def sample_point(axes: Axes, x: float, y: float) -> None:
-    axes.plot(x, y, "o", color=_TRACE, markeredgecolor="white", markersize=5.5, zorder=8)
 
 
 def _runs(mask: Array) -> Iterator[tuple[int, int, int, int]]:

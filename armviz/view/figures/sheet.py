@@ -24,7 +24,8 @@ _UNITS_PER_INCH, _DPI = 96, 144
 _MARGIN, _HEADING, _CAPTION, _LINE, _NOTE = 12, 26, 36, 14, 11
 _GAP, _ARROW, _BAR = 14, 34, 64
 _WIDTH, _HEIGHT, _NARROWEST = 680, 240, 380
-_TEXT_SIZE, _CHARACTER = 8, 6.45  # of the monospaced lines
+_TEXT_SIZE, _CHARACTER = 8, 6.7  # of the monospaced lines
+_CELL, _CELL_WITH_POINT = 32, 44  # the largest
 _MOST_LINES = 10
 
 
@@ -93,7 +94,8 @@ class Sheet:
         footnotes: Sequence[str] = (),
     ) -> None:
         self._columns = columns
-        _size_cells([column.grid for column in columns if column.grid], len(columns))
+        has_point = any(each.point for traced in traces for each in traced.highlights.values())
+        _size_cells(columns, _CELL_WITH_POINT if has_point else _CELL)
         lefts, right = _lefts(columns)
         title_width = _width(heading.title, 10.5, "bold") + 12
         texts = [*errors, *footnotes, *(line for traced in traces for line in traced.lines)]
@@ -165,19 +167,20 @@ class Sheet:
 
     def _paint_arrow(self, lefts: Sequence[float], top: float) -> None:
         if position := _first_output(self._columns):
-            heights = [column.grid.size[1] for column in self._columns if column.grid]
-            x, y = lefts[position] - _ARROW, top + min(heights, default=10) / 2
+            heights = [column.grid.size[1] if column.grid else 22 for column in self._columns]
+            x, y = lefts[position] - _ARROW, top + min(heights) / 2
             ends = (x, y), (x + _ARROW - 6, y)
             style = "-|>,head_length=5,head_width=2.5"
             self.axes.add_artist(FancyArrowPatch(*ends, arrowstyle=style, color=MUTED))
 
 
-def _size_cells(grids: Sequence[Grid], count: int) -> None:
+def _size_cells(columns: Sequence[Column], largest: float) -> None:
     """One cell size for all, so that sizes compare, unless that would make a tensor unreadable."""
+    grids, count = [column.grid for column in columns if column.grid], len(columns)
     weights = [min(max(grid.panel.view.width, 3), 10) * min(grid.tiles, 2) for grid in grids]
     room = max(_WIDTH - count * (LEFT + _GAP), _NARROWEST)
     for grid, weight in zip(grids, weights, strict=True):
-        grid.fit(room * weight / sum(weights), _HEIGHT if count > 1 else 1.5 * _HEIGHT)
+        grid.fit(room * weight / sum(weights), _HEIGHT if count > 1 else 1.5 * _HEIGHT, largest)
     common = min((grid.side for grid in grids), default=0)
     for grid in grids:
         own, had_numbers = grid.side, grid.shows_numbers

@@ -34,7 +34,8 @@ def draw_tensor(tensor: Tensor, labels: Sequence[str] | None, stored: bool) -> F
 
 
 def draw_layer(run: Run, handle: Handle, index: Sequence[int] | None, stored: bool) -> Figure:
-    position = None if index is None else checked_index(run, handle, index)
+    is_blocked = bool(_errors_before(run, handle.layer))  # Then the figure shows the fault.
+    position = None if index is None or is_blocked else checked_index(run, handle, index)
     panels = layer_panels(run, handle, position, stored)
     traces = [] if position is None else [traced_in(run, handle, panels, position)]
     sheet = layer_sheet(run, handle.layer, panels, traces)
@@ -80,7 +81,7 @@ def layer_sheet(
     columns = [_column(run, name, panel) for panel in panels]
     phrases = wording.summary(site.layer, axis_labels(run.network, Handle(name)))
     detail = "   ".join(filter(None, [site.layer.title, *phrases, wording.band(site.layer)]))
-    errors = [error.message for error in site.errors] if errors is None else errors
+    errors = _errors_before(run, name) if errors is None else errors
     keys = {
         "Dashed: padding.": any(map(_shows_padding, columns)),
         "●: the sample point.": any(h.point for t in traces for h in t.highlights.values()),
@@ -104,10 +105,17 @@ def _column(run: Run, name: str, panel: Panel | Missing) -> Column:
     tint = source_tint(site, subject.slot)
     source = [x.slot for x in site.data_inputs].index(subject.slot or "") if tint else None
     if isinstance(panel, Missing):
-        reason = "No values, because of a fault." if site.errors else panel.reason
+        reason = "No values, because of a fault." if _errors_before(run, name) else panel.reason
         return Column(Missing(subject, panel.info, reason), producer)
     margin, kinds = assumed_padding(run, name, panel), cell_kinds(run, panel)
     return Column(panel, producer, margin, kinds, source, tint)
+
+
+def _errors_before(run: Run, name: str) -> list[str]:
+    """The layer's own errors, then those that keep its inputs from having values."""
+    network = run.network
+    names = reversed(network.in_order(network.ancestors(name)))
+    return [error.message for each in names for error in network.site(each).errors]
 
 
 def _shows_padding(column: Column) -> bool:
