@@ -1,5 +1,6 @@
 """The tensors around a layer, coloured and worded: what the explorer and the figures both draw."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -8,18 +9,20 @@ import numpy as np
 from armviz.analysis.axes import axis_labels
 from armviz.core.dtypes import Array
 from armviz.core.encoding import decode
-from armviz.core.errors import RunError
+from armviz.core.errors import BlockedError, RunError
 from armviz.core.execution import Run
+from armviz.core.layer import Family, Layer
 from armviz.core.network import Network
 from armviz.core.node import Handle
 from armviz.core.tensor import Tensor, TensorInfo
+from armviz.core.text import shorten
 from armviz.view.colours import Scale
 from armviz.view.slices import Role, Slice, Zoom, assign, default_roles, looks_like_picture
 from armviz.view.wording import number
 
 _MOST_A_SIDE = 3
 _MOST_NUMBERS = 1200
-_TEACHING_SIZE = 1024
+_TEACHING_SIZE, _FEW_ELEMENTS = 1024, 16
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,10 @@ class Panel:
             notes.append(f"1 in {step} shown")
         if view.tile_count > len(view.tiles):
             notes.append(f"first {len(view.tiles)} of {view.tile_count} tiles")
+        info, array = self.tensor
+        if array.size == view.width > _FEW_ELEMENTS:  # In scores, one looks for the winner.
+            real = decode(array, info).ravel()
+            notes.append(f"max {number(real.max().item())} at {real.argmax()}")
         if self.scale.clipped:
             notes.append("outliers clipped")
         if self.values.dtype.kind == "f" and np.isnan(self.values).any():
@@ -106,15 +113,24 @@ def subjects_of(network: Network, name: str) -> list[Subject]:
     """A layer's inputs and outputs, as many as fit side by side. Weights join small examples."""
     site = network.site(name)
     inputs = site.data_inputs[:_MOST_A_SIDE]
-    is_small = bool(site.facts) and (site.output.size or 0) <= _TEACHING_SIZE
+    is_small = bool(site.facts) and (site.output.size or math.inf) <= _TEACHING_SIZE
     if not inputs or (len(inputs) == 1 and is_small):
         inputs += [x for x in site.inputs if not x.is_data][:1]
     count = len(site.facts)
-    outputs = range(min(count, _MOST_A_SIDE if len(inputs) < 2 else 2))
+    outputs = range(min(count, _MOST_A_SIDE, _MOST_A_SIDE + 1 - len(inputs)))
     return [
         *(Subject(x.slot, x.source, x.slot, x.is_data) for x in inputs if x.source),
         *(Subject("output" if count == 1 else f"output {n}", Handle(name, n)) for n in outputs),
     ]
+
+
+def keeps_values(layer: Layer) -> bool:
+    """Whether a layer's output holds its inputs' values, or nearly, so that one scale suits all."""
+    return layer.moves_data() or layer.family in (
+        Family.Movement,
+        Family.Pooling,
+        Family.Conversion,
+    )
 
 
 def make_panels(
@@ -149,9 +165,19 @@ def _read(run: Run, subject: Subject) -> Tensor | Missing:
         return Missing(subject, info, f"{subject.handle.layer} has no such output.")
     try:
         tensor = run.tensor(subject.handle)
+    except BlockedError as error:
+        return Missing(subject, info, _blocked_by(run.network, subject.handle.layer) or str(error))
     except RunError as error:
         return Missing(subject, info, str(error))
     return tensor if tensor.array.size else Missing(subject, tensor.info, "It has no elements.")
+
+
+def _blocked_by(network: Network, name: str) -> str | None:
+    """The fault itself is in the list of problems, so this only says where it is."""
+    faulty = [found.layer for found in network.diagnostics() if found.is_error]
+    upstream = {name} if name in faulty else network.ancestors(name)
+    first = next((layer for layer in faulty if layer in upstream), None)
+    return first and f"No value until the fault in {shorten(first, 40)} is repaired."
 
 
 def _labels(run: Run, subject: Subject, tensor: Tensor | Missing) -> list[str]:

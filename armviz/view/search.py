@@ -7,7 +7,7 @@ from armviz.core.network import Network
 
 
 def search(network: Network, query: str) -> list[str]:
-    """The layers that match, ignoring case: exact names, then layers that compute, then constants.
+    """The layers that match, ignoring case: that name, then that type, and constants last.
 
     The query is looked for as it is typed, since names hold brackets and dots. If nothing has it,
     it is tried as a regular expression.
@@ -20,7 +20,13 @@ def search(network: Network, query: str) -> list[str]:
         matches = matches or _matches(network, query)
     except (re.error, OverflowError):
         return []
-    return sorted(matches, key=lambda n: (n != query, isinstance(network[n].layer, Constant)))
+
+    def remoteness(name: str) -> tuple[bool, bool, bool]:
+        layer = network[name].layer
+        is_of_type = query.casefold() in (layer.kind.casefold(), layer.title.casefold())
+        return name != query, not is_of_type, isinstance(layer, Constant)
+
+    return sorted(matches, key=remoteness)
 
 
 def _matches(network: Network, pattern: str) -> list[str]:

@@ -95,12 +95,14 @@ class GraphPane(Pane):
 
     @action
     def search(self, query: str) -> None:
-        self._query, self.matches = query, search(self.session.network, query)
-        if self.matches:
-            self.session.select(self.matches[0])
+        if query != self._query:
+            self._query, self.matches = query, search(self.session.network, query)
+            if self.matches:
+                self.session.select(self.matches[0])
 
     @action
-    def step_match(self, by: int) -> None:
+    def step_match(self, query: str, by: int) -> None:
+        self.search(query)  # Enter can overtake the last keystroke.
         if matches := self.matches:
             selected = self.session.selected
             position = matches.index(selected) + by if selected in matches else 0

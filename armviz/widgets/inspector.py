@@ -43,7 +43,7 @@ class InspectorPane(Pane):
             "formulas": [
                 {"label": f.label, "result": f.result, "parts": [vars(p) for p in f.parts]}
                 for f in formulas(network, name)
-                if site.inputs and not f.is_copy
+                if site.inputs and not f.is_copy and f.words != "?"
             ],
             "tab": session.tab,
             "connections": _connections(network, site) if session.tab == "connections" else None,

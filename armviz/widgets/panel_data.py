@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from armviz.core.boundary import Input
 from armviz.core.execution import Run
 from armviz.core.text import shorten
 from armviz.view.colours import SOURCE_TINTS
@@ -34,7 +35,7 @@ def panel_data(run: Run, layer: str, panel: Panel | Missing, choices: Choices) -
     spans = (view.rows, view.height), (view.columns, view.width)
     return heading | {
         "info": str(panel.tensor.info),
-        "note": ", ".join(panel.notes()),
+        "note": ", ".join(_remarks(run, panel) + panel.notes()),
         "grid": _grid(run, layer, panel),
         "bar": _bar(panel),
         "rank": len(view.shape),
@@ -51,6 +52,12 @@ def panel_data(run: Run, layer: str, panel: Panel | Missing, choices: Choices) -
             "cell": [span.step / size for span, size in spans],
         },
     }
+
+
+def _remarks(run: Run, panel: Panel) -> list[str]:
+    node = run.network[panel.subject.handle.layer]
+    is_made_up = isinstance(node.layer, Input) and not node.layer.has_data(node.data)
+    return ["made-up sample"] if is_made_up else []
 
 
 def _grid(run: Run, layer: str, panel: Panel) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from armviz.analysis.causes import Cause, cause_of
@@ -10,6 +11,7 @@ from armviz.core.diagnostics import Diagnostic
 from armviz.core.edits import Fix
 from armviz.core.errors import UsageError
 from armviz.core.network import Network
+from armviz.core.text import printable, shorten
 from armviz.graph import diagnose
 from armviz.widgets.session import Pane, Session, action
 
@@ -47,17 +49,17 @@ class ProblemsPane(Pane):
         self._show()
 
     def _first_stop(self) -> str | None:
-        """The first error, or else the first layer that computes something."""
-        session = self.session
-        errors = (found.layer for found in session.diagnostics if found.is_error)
-        sites = session.network.sites
-        working = (
-            node.name
-            for node in session.network
-            if any(x.fact.value is None for x in sites[node.name].inputs)
+        """The first error, input with a size to set, or layer that computes; or else the last."""
+        network = self.session.network
+        known = network.sites
+        sites = [known[node.name] for node in network]
+        stops = chain(
+            (found.layer for found in self.session.diagnostics if found.is_error),
+            (site.node.name for site in sites if not site.operands and site.provisional),
+            (s.node.name for s in sites if any(x.fact.value is None for x in s.inputs)),
+            (site.node.name for site in reversed(sites)),
         )
-        last = [node.name for node in session.network][-1:]
-        return next(errors, None) or next(working, last[0] if last else None)
+        return next(stops, None)
 
     def _explain(self, opened: Diagnostic | None) -> None:
         network, worker = self.session.network, self.session.worker
@@ -88,7 +90,7 @@ class ProblemsPane(Pane):
                 "position": position,
                 "error": each.is_error,
                 "code": each.code.value,
-                "message": each.message,
+                "message": _brief(each),
             }
             for position, each in enumerate(found[first : first + _MOST_LISTED], first)
         ]
@@ -134,3 +136,8 @@ class ProblemsPane(Pane):
         if fix is None:
             raise UsageError("The graph has changed since that fix was offered.")
         self.session.graph.apply(fix)
+
+
+def _brief(found: Diagnostic) -> str:
+    """The message with its layer's name shortened: those in files run to hundreds of characters."""
+    return shorten(found.layer, 60) + found.message.removeprefix(printable(found.layer))

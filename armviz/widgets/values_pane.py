@@ -14,7 +14,15 @@ from armviz.core.node import Handle
 from armviz.core.site import Site
 from armviz.core.text import counted
 from armviz.view.highlights import Highlight, Traced, trace_cell
-from armviz.view.panels import Choices, Missing, Panel, Subject, make_panels, subjects_of
+from armviz.view.panels import (
+    Choices,
+    Missing,
+    Panel,
+    Subject,
+    keeps_values,
+    make_panels,
+    subjects_of,
+)
 from armviz.view.slices import Index, Role, Zoom
 from armviz.widgets.panel_data import panel_data
 from armviz.widgets.session import LOCK, Pane, Session, local_action
@@ -76,7 +84,7 @@ class ValuesPane(Pane):
 
         def job(progress: Progress | None) -> Callable[[], None]:
             run = Run(network, progress=progress and self._reporting(progress), improvise=True)
-            one_scale = not network.site(name).layer.changes_range()
+            one_scale = keeps_values(network[name].layer)
             made = make_panels(run, field, choices)
             made += make_panels(run, subjects, choices, one_scale=one_scale)
             panels = [panel for panel in made if isinstance(panel, Panel)]

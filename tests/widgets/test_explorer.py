@@ -106,7 +106,7 @@ def test_a_problem_selects_its_layer_and_its_fix_repairs_it():
     assert [operand["clashing"] for operand in ui.problems["operands"]] == [[1], [1]]
     ui.do("open_problem", position=0)
     assert ui.explorer.selected == "stack"
-    assert "because of this fault" in ui.panel("output")["note"]
+    assert ui.panel("output")["note"] == "No value until the fault in stack is repaired."
     assert ui.panel("input0")["grid"] is not None
     ui.do("apply_fix", title=ui.problems["fixes"][0]["title"])
     assert ui.graph["resize"].descriptor.target_height == 20
@@ -136,6 +136,13 @@ def test_an_input_without_data_is_shown_with_a_sample_but_run_still_refuses():
         ui.graph.run()["layer"]
 
 
+def test_a_model_with_open_sizes_opens_where_they_are_set():
+    ui = Driver(single(L.Floor(), av.TensorInfo((None, 2))))
+    assert ui.explorer.selected == "x0"
+    ui.type("shape", "1x2")
+    assert (ui.numbers_of("output"), ui.panel("output")["note"]) == (["1", "2"], "made-up sample")
+
+
 def test_two_explorers_share_the_graph_and_keep_their_own_selection():
     graph = examples.tour()
     first, second = Driver(graph, "pad"), Driver(graph, "resize")
@@ -149,7 +156,7 @@ def test_search_by_name_type_and_pattern():
     for query, found in (("GREY", ["grey"]), ("fill", ["grey"]), ("^(pad|res)", ["pad", "resize"])):
         ui.do("search", query=query)
         assert ui.marked(Mark.MATCH) == found
-    ui.do("step_match", by=1)
+    ui.do("step_match", query=query, by=1)
     assert (ui.explorer.selected, ui.toolbar["match"]) == ("resize", 2)
     ui.do("search", query="(")
     assert ui.toolbar["matches"] == 0

@@ -54,7 +54,9 @@ export class Camera {
       const half = (pixels / 2 - EDGE_ROOM) / this.zoom;
       return high - low <= 2 * half ? (low + high) / 2 : clamp(at, low + half, high - half);
     };
-    this.centreOn(inside(x, left, right, this.width), inside(y, top, bottom, this.height));
+    // A short graph hangs from the top, where the list of problems never covers it.
+    const highest = top + (this.height / 2 - EDGE_ROOM) / this.zoom;
+    this.centreOn(inside(x, left, right, this.width), Math.max(inside(y, top, bottom, this.height), highest));
   }
 
   /** Keeps the screen point (x, y) still. @param {number} factor */

@@ -19,7 +19,7 @@ import { bytesOf, freshContext, themeColour } from "./dom.js";
  * @property {Cell} [cursor]
  */
 
-const [TILE_GAP, TITLE_HEIGHT, LARGEST_CELL, THINNEST_ROW] = [6, 13, 46, 14];
+const [TILE_GAP, TITLE_HEIGHT, LARGEST_CELL, THINNEST_TILE] = [6, 13, 46, 56];
 const PADDING_KIND = 1;
 
 export class GridPainter {
@@ -77,7 +77,7 @@ export class GridPainter {
     const [best, gap, [rows, columns]] = [this.#room, this.#gap, this.#extent];
     const side = wanted >= 6 ? Math.floor(wanted) : Math.max(wanted, 0.01);
     /** A long vector or a narrow matrix would be a hairline. @type {(room: number, count: number) => number} */
-    const stretched = (room, count) => Math.max(side, Math.min(room, count <= 2 ? THINNEST_ROW * 2 : 96 / count, THINNEST_ROW));
+    const stretched = (room, count) => (side >= 6 ? side : Math.max(side, Math.min(room, THINNEST_TILE / count)));
     this.#cell = { width: stretched(best.width, columns), height: stretched(best.height, rows) };
     this.#pitch = { x: columns * this.#cell.width + gap, y: rows * this.#cell.height + gap + this.#titleHeight };
   }

@@ -40,6 +40,9 @@ export class Problems {
         position === state.open && operandTable(state.operands),
       );
     });
+    // While the fixes are sought anew, the list keeps its height, or it would shake during a drag.
+    const keepsHeight = rows.length > 0 && !state.fixes && this.element.hasChildNodes();
+    this.element.style.minHeight = keepsHeight ? `${this.element.offsetHeight}px` : "";
     put(this.element, ...rows, state.unlisted > 0 && div("armviz-muted", `and ${state.unlisted} more`));
     const opened = rows.find((row) => row.classList.contains("armviz-is-open"));
     if (opened && state.open !== this.#open) this.element.scrollTop = opened.offsetTop - 24;

@@ -81,7 +81,7 @@ export class Toolbar {
       "aria-label": "Search by name, type or regular expression",
       oninput: () => kernel.gesture("search", { query: this.search.value }),
       onkeydown: (/** @type {KeyboardEvent} */ event) =>
-        event.key === "Enter" && kernel.send("step_match", { by: event.shiftKey ? -1 : 1 }),
+        event.key === "Enter" && kernel.send("step_match", { query: this.search.value, by: event.shiftKey ? -1 : 1 }),
     });
     this.#undo = button("armviz-icon", "↶", () => kernel.send("undo"), "Undo");
     this.#redo = button("armviz-icon", "↷", () => kernel.send("redo"), "Redo");
