@@ -5,7 +5,7 @@ import weakref
 from collections import OrderedDict
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from armviz.core.dtypes import Array
 from armviz.core.errors import TooLargeError, UsageError
@@ -13,23 +13,31 @@ from armviz.core.shapes import Shape, format_shape
 from armviz.core.text import byte_size
 
 DEFAULT_BUDGET = 2 * 10**9
+_TRIFLE = 2**-20
+"""A share of the budget so small that counting it would take as much room as it does."""
 
-Owner = TypeVar("Owner")
+
+class _Remembering(Protocol):
+    memo: dict[object, Any]
+
+
+Owner = TypeVar("Owner", bound=_Remembering)
 Result = TypeVar("Result")
 
 
 class Cell:
     """Where one computation's results go. Graphs that share the computation share the cell."""
 
-    __slots__ = ("__weakref__", "decoded", "improvised", "is_constant", "values")
+    __slots__ = ("__weakref__", "decoded", "improvised", "is_constant", "memo", "values")
 
-    def __init__(self, is_constant: bool) -> None:
-        self.values: tuple[Array, ...] | None = None
+    def __init__(self, is_constant: bool, values: tuple[Array, ...] | None = None) -> None:
+        self.values = values
         self.decoded: Array | None = None
         """The real values of quantized or 16-bit weights, which every run needs again."""
         self.is_constant = is_constant
         self.improvised = False
         """Whether the values rest on data made up for an input that has none."""
+        self.memo: dict[object, Any] = {}
 
 
 class Cache:
@@ -42,6 +50,8 @@ class Cache:
         self._lock = threading.RLock()
 
     def charge(self, cell: Cell, nbytes: int) -> None:
+        if nbytes < self.budget * _TRIFLE:
+            return
         with self._lock:
             reference = weakref.ref(cell, self._forget)
             self._sizes[reference] = self._sizes.pop(reference, 0) + nbytes
@@ -66,18 +76,17 @@ CACHE = Cache(DEFAULT_BUDGET)
 
 
 def once_each(work_out: Callable[[Owner], Result]) -> Callable[[Owner], Result]:
-    """Decorator: keeps a result for as long as its argument lives, so it must not refer to that.
+    """Decorator: keeps the result on its site or cell, to which it should not refer back.
 
     Sites never change and runs share them, so what depends only on a site is worked out once.
     """
-    results: weakref.WeakKeyDictionary[Any, Result] = weakref.WeakKeyDictionary()
 
     @wraps(work_out)
     def remembered(owner: Owner) -> Result:
-        try:
-            return results[owner]
-        except KeyError:
-            return results.setdefault(owner, work_out(owner))
+        if work_out not in owner.memo:
+            owner.memo.setdefault(work_out, work_out(owner))
+        result: Result = owner.memo[work_out]
+        return result
 
     return remembered
 
@@ -93,8 +102,9 @@ class Rearranged:
         held = self._held
         if held and held[0]() is weights and (values := held[1].values):
             return values[0]
-        cell, arranged = Cell(is_constant=True), self._arrange(weights)
-        cell.values, self._held = (arranged,), (weakref.ref(weights), cell)
+        arranged = self._arrange(weights)
+        cell = Cell(is_constant=True, values=(arranged,))
+        self._held = weakref.ref(weights), cell
         CACHE.charge(cell, arranged.nbytes)
         return arranged
 

@@ -87,6 +87,11 @@ def stored_range(dtype: DataType) -> tuple[int, int]:
     return limits.min, limits.max
 
 
+@cache
+def _plain_type(dtype: np.dtype[Any]) -> DataType:
+    return _PLAIN[dtype.name]
+
+
 def data_type(value: DTypeLike) -> DataType:
     """The type with this Arm NN name, or the plain type that matches a NumPy one."""
     if isinstance(value, DataType):
@@ -95,7 +100,7 @@ def data_type(value: DTypeLike) -> DataType:
         if isinstance(value, str):
             return _PLAIN.get(value.strip().lower()) or DataType(value)
         if value is not None:
-            return _PLAIN[np.dtype(value).name]
+            return _plain_type(np.dtype(value))
     except (KeyError, TypeError, ValueError):
         pass
     raise UsageError(f"{value!r} is not a data type. Choose from {listing(DataType, 'or')}.")

@@ -14,8 +14,9 @@ from armviz.core.tensor import TensorInfo
 _ALMOST_HALF = np.nextafter(np.float32(0.5), np.float32(0))
 _CHUNK = 2**16
 """Large tensors are converted this many elements at a time, which stay in cache between steps."""
-_FEW = 2**10
+_FEW = 2**11
 """Up to this many elements, one look-up in a table is quicker than three steps of arithmetic."""
+_FLOAT32 = np.dtype(np.float32)
 _LAST_BIT = np.array(1, np.uint32)
 
 Conversion: TypeAlias = Callable[[Array], Array]
@@ -84,22 +85,21 @@ class _Quantizer:
         self.dtype, self.storage, self.axis, self.has_offset = dtype, dtype.numpy, axis, offset != 0
         self.scale, self.offset = np.asarray(scale, np.float32), np.asarray(offset, np.float32)
         self.low, self.high = (np.asarray(end - self.offset) for end in stored_range(dtype))
+        self.is_narrow = self.storage.itemsize <= 2
         self.table: Array | None = None
         if axis is None and self.storage.itemsize == 1:
             # Negative int8 values index it from the end.
             self.table = self.decode(np.arange(256).astype(self.storage))
 
     def decode(self, stored: Array) -> Array:
-        if (
-            self.table is not None
-            and stored.size <= _FEW
-            and stored.ndim
-            and stored.dtype is self.storage
-        ):
+        few = stored.size <= _FEW and stored.ndim
+        if few and self.table is not None and stored.dtype is self.storage:
             return self.table.take(stored)
-        return self._convert(self._decode, stored, np.dtype(np.float32))
+        return self._convert(self._decode, stored, _FLOAT32)
 
     def encode(self, real: Array) -> Array:
+        if self.axis is None and real.size <= _CHUNK and real.ndim and self.is_narrow:
+            return self._rounded(real).astype(self.storage)
         return self._convert(self._encode, real, self.storage)
 
     def _convert(
@@ -123,19 +123,24 @@ class _Quantizer:
         real *= self.scale
 
     def _encode(self, real: Array, stored: Array) -> None:
-        steps = np.asarray(real.astype(np.float32, copy=False) / self.scale)
-        if self.storage.itemsize > 2:
-            stored[...] = saturate(round_away(steps).astype(np.float64) + self.offset, self.dtype)
-            return
-        steps.clip(self.low, self.high, out=steps)
+        if self.is_narrow:
+            stored[...] = self._rounded(real)
+        else:
+            steps = round_away(real.astype(_FLOAT32, copy=False) / self.scale)
+            stored[...] = saturate(steps.astype(np.float64) + self.offset, self.dtype)
+
+    def _rounded(self, real: Array) -> Array:
+        """The stored values, still in float32."""
+        steps = np.asarray(real.astype(_FLOAT32, copy=False) / self.scale)
+        steps.clip(self.low, self.high, steps)
         # A tie this small has a last bit of 0. Setting that bit moves it outwards and moves
         # nothing else across a tie, so the quick `rint` rounds as `round_away` does.
-        bits = steps.view(np.uint32)
+        bits = steps.view(_LAST_BIT.dtype)
         bits |= _LAST_BIT
-        np.rint(steps, out=steps)
+        np.rint(steps, steps)
         if self.has_offset:
             steps += self.offset
-        stored[...] = steps
+        return steps
 
 
 _quantizer = lru_cache(maxsize=1024)(_Quantizer)

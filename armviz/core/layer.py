@@ -102,6 +102,8 @@ class Layer:
     values: ClassVar[Values] = Values.REAL
     keeps_axes: ClassVar[bool] = True
     """Each output axis means what that input axis means, so labels like NHWC carry over."""
+    maps_values: ClassVar[bool] = False
+    """With one input, each output element is one and the same function of that input element."""
     in_armnn: ClassVar[bool] = True
     extra_feeds: ClassVar[tuple[str, ...]] = ()
     """Slots that `feed` turns into fields, besides those named after a field."""
@@ -240,6 +242,10 @@ class Layer:
         It runs only after the rules have passed, with every size in `site` known.
         """
         raise NoWorkloadError(f"{self.kind} has no workload: it gives shapes, not values.")
+
+    def streamlined(self, site: "Site") -> Self:
+        """A descriptor whose workload gives the same stored values here, perhaps with less work."""
+        return self
 
     def macs(self, site: "Site") -> int:
         """The multiply-accumulates of one run. Called only when every size is known."""

@@ -14,7 +14,7 @@ from armviz.core.node import Handle, Node, Options
 from armviz.core.ordering import sort_layers
 from armviz.core.precedents import Precedents
 from armviz.core.site import NOTHING_KNOWN, Fact, Site
-from armviz.core.tensor import TensorInfo
+from armviz.core.tensor import Tensor, TensorInfo
 from armviz.core.text import listing, suggestion
 
 Key = TypeVar("Key")
@@ -33,6 +33,8 @@ class Network:
         """If a layer has a cell, so have its ancestors, and none has changed since."""
         self.wiring = object()
         """Replaced whenever layers or connections change, and only then."""
+        self.derived: object = None
+        """A place for what runs work out from the layers. Any edit empties it."""
         self._nodes: dict[str, Node] = {}
         self._position: dict[str, int] = {}
         self._consumers: dict[str, list[str]] = {}
@@ -116,6 +118,19 @@ class Network:
         twin.__dict__.update(self.__dict__)
         return twin
 
+    def with_data(self, tensors: Mapping[str, Tensor]) -> "Network":
+        """A clone in which Inputs that have no cells hold this data, which changes no fact."""
+        twin = self.clone()
+        twin.cells, twin._nodes, twin._sites = (
+            self.cells.copy(),
+            self._nodes.copy(),
+            self._sites.copy(),
+        )
+        for name, tensor in tensors.items():
+            twin._nodes[name] = node = replace(self._nodes[name], data=tensor)
+            twin._sites[name] = self._sites[name].around(node)
+        return twin
+
     # Editing
 
     def add(self, node: Node) -> None:
@@ -180,6 +195,7 @@ class Network:
 
     def _own(self) -> None:
         """Stop sharing tables with clones, before changing them."""
+        self.derived = None
         if self._shared:
             self._shared = False
             for table in ("cells", "_nodes", "_position", "_consumers", "_sites", "_diagnosed"):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from armviz.core.cache import once_each
 from armviz.core.diagnostics import Clash, Code, Diagnostic, Fault, Severity
 from armviz.core.dtypes import ANY, DataType, describe_types
 from armviz.core.node import ARMNN, Node, Options
@@ -34,6 +35,14 @@ class Site:
         """False once edits have outdated the shapes that the file declares."""
         self.provisional = False
         """Whether something that the rules read waits for the run. A rule may set it."""
+        self.memo: dict[object, Any] = {}
+        """Where `once_each` keeps its results."""
+
+    def around(self, node: Node) -> "Site":
+        """The same findings, for a node that differs in nothing that the rules read."""
+        twin = Site(node, self.options)
+        vars(twin).update(vars(self), node=node, memo={})
+        return twin
 
     @property
     def is_armnn(self) -> bool:
@@ -81,7 +90,7 @@ class Site:
 
     def known_output_shape(self, index: int = 0) -> tuple[int, ...]:
         """The shape that a workload must give."""
-        shape = self.inferred_shape(index)
+        shape = _inferred_shapes(self)[index]
         if not is_known(shape):
             raise NotKnown
         return shape
@@ -219,3 +228,8 @@ class Site:
     def scalar_if_empty(self, sizes: Sequence[SizeLike]) -> Sequence[SizeLike]:
         """The sizes left after dropping axes: where none is, Arm NN keeps one of size 1."""
         return [1] if self.is_armnn and not sizes else sizes
+
+
+@once_each
+def _inferred_shapes(site: Site) -> list[Shape]:
+    return [*map(site.inferred_shape, range(len(site.sizes)))]

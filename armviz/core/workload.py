@@ -1,6 +1,6 @@
 """Running one workload. Decoding and encoding happen here, so no layer does either."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -15,11 +15,12 @@ from armviz.core.site import Operand, Site
 from armviz.core.tensor import TensorInfo
 
 
+@np.errstate(all="ignore")
 def run_workload(site: Site, stored: Mapping[str, Any]) -> tuple[Array, ...]:
     """A layer's stored outputs from its stored inputs, by slot."""
-    return Workload(site).run(
-        site, [operand and stored[slot] for slot, operand in site.operands.items()]
-    )
+    workload = Workload(site)
+    inputs = [operand and stored[slot] for slot, operand in site.operands.items()]
+    return workload.run(site, inputs, workload.conversions)
 
 
 def results_of(site: Site, inputs: Iterable[Array | None]) -> tuple[Array, ...]:
@@ -31,27 +32,36 @@ def results_of(site: Site, inputs: Iterable[Array | None]) -> tuple[Array, ...]:
 class Workload:
     """The conversions around a layer's `compute`, prepared for many runs of one site."""
 
-    __slots__ = ("conversions", "outputs")
+    __slots__ = ("compute", "conversions", "decoded", "outputs", "table", "tabulates")
 
     def __init__(self, site: Site) -> None:
-        self.conversions = {
-            position: convert
-            for position, operand in enumerate(site.operands.values())
-            if operand and (convert := _conversion(site, operand))
-        }
+        self.conversions: dict[int, Conversion] = {}
         """By the position of the slot, for the inputs that `compute` does not take as stored."""
+        self.decoded: dict[int, str] = {}
+        """For those that are just the real values of a first output, that output's layer."""
+        for position, x in enumerate(site.operands.values()):
+            if x and (convert := _conversion(site, x, info := encoding_read(site, x))):
+                self.conversions[position] = convert
+                is_real = site.layer.values is Values.REAL and info is x.fact.info
+                if is_real and x.source and not x.source.index:
+                    self.decoded[position] = x.source.layer
+        self.compute = site.layer.streamlined(site).compute
         self.outputs = [_Output(site, index) for index in range(len(site.facts))]
+        self.tabulates, self.table = _maps_bytes(site), b""
 
-    @np.errstate(all="ignore")  # NaN and infinity are values to show, not warnings.
     def run(
-        self, site: Site, inputs: list[Any], converted: Sequence[int] = ()
+        self, site: Site, inputs: list[Any], conversions: Mapping[int, Conversion]
     ) -> tuple[Array, ...]:
-        """The stored outputs from one input a slot: stored, or at these positions converted."""
+        """The stored outputs from one stored input a slot. The caller silences NumPy's warnings."""
         try:
-            for position, convert in self.conversions.items():
-                if position not in converted:
-                    inputs[position] = convert(inputs[position])
-            return self._store(site.layer.compute(site, *inputs))
+            if self.tabulates:
+                return (self._look_up(site, inputs[0]),)
+            for position, convert in conversions.items():
+                inputs[position] = convert(inputs[position])
+            result = self.compute(site, *inputs)
+            if type(result) is np.ndarray and len(self.outputs) == 1:
+                return (self.outputs[0].store(result),)
+            return self._store_each(result)
         except RunError as error:
             raise type(error)(f"{site.node.name}: {error}") from None
         except MemoryError:
@@ -63,14 +73,30 @@ class Workload:
             text = f"{site.node.name}: the workload of {site.layer.kind} raised {error!r}."
             raise WorkloadBugError(text) from error
 
-    def _store(self, result: Any) -> tuple[Array, ...]:
+    def _store_each(self, result: Any) -> tuple[Array, ...]:
         outputs = self.outputs
         results = result if isinstance(result, (list, tuple)) else (result,)
         if len(results) != len(outputs):
             raise WorkloadBugError(f"the workload gave {len(results)} of {len(outputs)} outputs.")
-        if len(outputs) == 1:
-            return (outputs[0].store(results[0]),)
-        return tuple(map(_Output.store, outputs, results))
+        return tuple(map(_Output.store, outputs, map(np.asarray, results)))
+
+    def _look_up(self, site: Site, x: Array) -> Array:
+        """A byte has 256 values, so the workload is run once on those, and never on the data."""
+        (output,) = self.outputs
+        if not self.table:
+            every_byte = self.conversions[0](np.arange(256).astype(x.dtype))
+            self.table = output.encode(np.asarray(self.compute(site, every_byte))).tobytes()
+        return np.ndarray(x.shape, output.storage, x.tobytes().translate(self.table))
+
+
+def _maps_bytes(site: Site) -> bool:
+    if not site.layer.maps_values or len(site.operands) != 1 or not site.layer.is_built_in():
+        return False
+    source, target = site.input().fact.info, site.output
+    return source.shape == target.shape and all(
+        info.is_quantized and not info.is_per_axis and info.dtype.numpy.itemsize == 1
+        for info in (source, target)
+    )
 
 
 def encoding_read(site: Site, operand: Operand) -> TensorInfo:
@@ -79,8 +105,8 @@ def encoding_read(site: Site, operand: Operand) -> TensorInfo:
     return reads_as(site, operand) if reads_as else operand.fact.info
 
 
-def _conversion(site: Site, operand: Operand) -> Conversion | None:
-    values, info = site.layer.values, encoding_read(site, operand)
+def _conversion(site: Site, operand: Operand, info: TensorInfo) -> Conversion | None:
+    values = site.layer.values
     if values is Values.REAL:
         return decoder(info)
     if values is Values.REQUANTIZED and operand.is_data and not info.same_encoding(site.output):
@@ -91,25 +117,24 @@ def _conversion(site: Site, operand: Operand) -> Conversion | None:
 class _Output:
     """Checks one result against the rules, and encodes it."""
 
-    __slots__ = ("declared", "dtype", "encode", "inferred", "is_quantized", "storage")
+    __slots__ = ("declared", "dtype", "encode", "inferred", "is_quantized", "is_real", "storage")
 
     def __init__(self, site: Site, index: int) -> None:
         info, self.inferred = site.facts[index].info, site.inferred_shape(index)
         self.dtype, self.storage = info.dtype, info.dtype.numpy
-        self.encode = encoder(info) if site.layer.values is Values.REAL else None
-        self.is_quantized = self.encode is not None and info.is_quantized
+        self.encode, self.is_real = encoder(info), site.layer.values is Values.REAL
+        self.is_quantized = self.is_real and info.is_quantized
         differs = info.shape != self.inferred and is_known(self.inferred)
         self.declared = info.shape if differs and is_known(info.shape) else None
         """The declared shape, where allow_expanded_dims keeps it in place of the inferred one."""
 
-    def store(self, result: Any) -> Array:
-        array = np.asarray(result)
+    def store(self, array: Array) -> Array:
         if array.shape != self.inferred:
             array = self._fitted(array)
         if self.declared is not None:
             array = array.reshape(self.declared)
         if self.is_quantized or array.dtype != self.storage:
-            if self.encode is None:
+            if not self.is_real:
                 raise WorkloadBugError(
                     f"the workload gave {array.dtype} for a {self.dtype} output."
                 )

@@ -161,6 +161,7 @@ class Activation(Layer):
 
     family = Family.Activation
     accepts = NUMBERS
+    maps_values = True
 
     function: ActivationFunction = param(
         ActivationFunction.Sigmoid, "The function. Arm NN has those up to Gelu.", card=Card.TITLE

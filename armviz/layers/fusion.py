@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from armviz.core.choice import Choice
-from armviz.core.dtypes import Array
+from armviz.core.dtypes import QUANTIZED, Array, stored_range
+from armviz.core.encoding import encode
 from armviz.core.fields import Card, param
+from armviz.core.tensor import TensorInfo
 
 __all__ = ["FusedActivation"]
 
@@ -30,6 +32,13 @@ def fused_activation_param() -> Any:
     """The field `fused_activation: FusedActivation | None`."""
     doc = "Clamps the result: to 0 and above, to 0..6, or to -1..1."
     return param(None, doc, card=Card.BAND, extra=True)
+
+
+def is_implied(activation: FusedActivation | None, output: TensorInfo) -> bool:
+    """Whether encoding clamps at least as tightly, as converters mostly arrange."""
+    if activation is None or output.dtype not in QUANTIZED or output.is_per_axis:
+        return False
+    return tuple(encode(_BOUNDS[activation], output).tolist()) == stored_range(output.dtype)
 
 
 def activate(values: Array, activation: FusedActivation | None) -> Array:

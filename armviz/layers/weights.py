@@ -1,6 +1,6 @@
 """What convolutions and FullyConnected share: weights, a bias and a fused activation."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from armviz.core.reading import (
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import Size
 from armviz.core.tensor import TensorInfo
-from armviz.layers.fusion import FusedActivation, activate, fused_activation_param
+from armviz.layers.fusion import FusedActivation, activate, fused_activation_param, is_implied
 from armviz.layers.rows import with_vector
 
 _BYTES = frozenset({DataType.QAsymmU8, DataType.QAsymmS8, DataType.QSymmS8})
@@ -84,6 +84,10 @@ class Weighted(Layer):
                 f"but {bias} and {weights}",
                 clashes=[bias.at(0 if bias.rank == 1 else None), weights.at(weights_axis)],
             )
+
+    def streamlined(self, site: Site) -> Self:
+        implied = is_implied(self.fused_activation, site.output)
+        return self.replace(fused_activation=None) if implied else self
 
     def finish(self, sums: Array, bias: Array | None) -> Array:
         """Add the bias to fresh sums, whose channels are last, and activate them in place."""

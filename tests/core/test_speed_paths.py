@@ -44,9 +44,9 @@ def test_nothing_prepared_outlives_its_graph():
     gc.collect()
     before = CACHE.held
     graph = single(
-        L.Convolution2d(data_layout="NCHW"), floats(1, 2, 4, 4), weights=floats(3, 2, 2, 2)
+        L.Convolution2d(data_layout="NCHW"), floats(1, 20, 9, 9), weights=floats(30, 20, 2, 2)
     )
-    graph.run()["layer"]
+    graph.run()["layer"], graph.run({"x0": floats(1, 20, 9, 9)})["layer"]
     assert CACHE.held > before
     del graph
     gc.collect()
@@ -66,3 +66,84 @@ def test_a_large_tensor_is_converted_in_chunks():
 def test_long_rows_broadcast_as_numpy_does(shape, order):
     x = floats(2, 30, 30, 6).transpose(order).copy().transpose(np.argsort(order))
     assert_same(with_vector(np.subtract, x, floats(*shape)), x - floats(*shape))
+
+
+def chain():
+    graph = av.Graph()
+    x = graph.input("x", av.TensorInfo((None,)))
+    y = graph.input("y", np.float32([100]))
+    doubled = graph.add(L.Multiplication(), x, np.float32([2]), name="doubled")
+    graph.output(graph.add(L.Addition(), doubled, y, name="sum"))
+    return graph
+
+
+def test_repeated_runs_follow_their_own_data_and_shapes():
+    graph, data = chain(), ([1.0], [2.0], [3.0], [4.0, 5.0], [6.0], [7.0])
+    runs = [graph.run({"x": x}) for x in data]
+    assert [run["sum"].tolist() for run in runs] == [[102], [104], [106], [108, 110], [112], [114]]
+    assert graph.run({"x": [1.0], "y": [5.0]})["sum"].tolist() == [7]
+    assert graph.run({"x": [1.0]})["sum"].tolist() == [102]
+
+
+def test_repeated_runs_follow_edits():
+    graph = chain()
+    for _ in range(3):
+        assert graph.run({"x": [1.0]})["sum"].item() == 102
+    twin = graph.clone()
+    graph.set_data("doubled_input1", [3.0])
+    assert graph.run({"x": [1.0]})["sum"].item() == 103
+    graph.output("doubled", "more")
+    assert graph.run({"x": [1.0]}).outputs["more"].item() == 3
+    assert twin.run({"x": [1.0]})["sum"].item() == 102
+
+
+def test_a_repeated_run_computes_only_what_it_lacks():
+    graph, totals = chain(), []
+    for _ in range(3):
+        graph.run({"x": [1.0]})["sum"]
+    run = graph.run({"x": [2.0]}, progress=lambda done, total: totals.append(total))
+    assert [run["doubled"].item(), run["sum"].item(), run["sum"].item()] == [4, 104, 104]
+    assert totals == [1, 1]
+
+
+def test_a_repeated_run_heeds_a_smaller_budget():
+    graph, feeds = chain(), {"x": np.ones(100, np.float32)}
+    for _ in range(3):
+        graph.run(feeds)["sum"]
+    before = av.set_memory_budget(100)
+    try:
+        with pytest.raises(av.ArmvizError, match="memory budget"):
+            graph.run(feeds)["sum"]
+    finally:
+        av.set_memory_budget(before)
+
+
+def test_bytes_are_looked_up_in_a_table():
+    stored = np.int8([[-128, -4], [3, 127]]).T
+    x = av.Tensor(av.TensorInfo((2, 2), "QAsymmS8", 0.5, 2), stored)
+    squares = single(
+        L.Activation(function="Square"), x, outputs=[av.TensorInfo(None, "QAsymmS8", 0.25, -100)]
+    )
+    assert_same(squares.run()["layer"], [[127, -99], [-64, 127]], np.int8)
+
+
+@pytest.mark.parametrize(
+    ("scale", "offset", "expected"),
+    [
+        (1 / 64, -128, [-128, -64, 127]),
+        (1 / 16, -128, [-128, -112, -32]),
+        (1 / 32, 0, [0, 32, 127]),
+    ],
+    ids=["implied by the range", "tighter above", "tighter below"],
+)
+def test_a_fused_activation_clamps_quantized_sums(scale, offset, expected):
+    def whole(*rows):
+        return av.Tensor(av.TensorInfo(np.shape(rows), "QAsymmS8"), np.int8(rows))
+
+    graph = single(
+        L.FullyConnected(fused_activation="ReLu6"),
+        whole([-1], [1], [9]),
+        weights=whole([1]),
+        outputs=[av.TensorInfo(None, "QAsymmS8", scale, offset)],
+    )
+    assert graph.run()["layer"].ravel().tolist() == expected
