@@ -47,6 +47,8 @@ class CardWriter:
 
     def __init__(self, network: Network, tucked: dict[str, str]) -> None:
         self._network, self._sites, self._tucked = network, network.sites, tucked
+        self.naming_axes: set[str] = set()
+        """Cards like `H 2+2` depend on a layout that another layer states."""
         self._worded: dict[tuple[Layer, frozenset[str]], tuple[str, str, list[str]]] = {}
 
     def layer_card(self, name: str) -> Card:
@@ -90,7 +92,9 @@ class CardWriter:
         band = wording.band(layer)
         title = shorten(layer.title, 24 - (len(band) and len(band) + 1))
         words = title, band, _wrap(wording.summary(layer, labels, fed))
-        if not by_axis:
+        if by_axis:
+            self.naming_axes.add(site.node.name)
+        else:
             self._worded[layer, fed] = words
         return words
 

@@ -125,7 +125,7 @@ def subjects_of(network: Network, name: str) -> list[Subject]:
 
 
 def keeps_values(layer: Layer) -> bool:
-    """Whether a layer's output holds its inputs' values, or nearly, so that one scale suits all."""
+    """Whether the output holds the inputs' values, or nearly, so that one scale suits all."""
     return layer.moves_data() or layer.family in (
         Family.Movement,
         Family.Pooling,

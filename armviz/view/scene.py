@@ -34,6 +34,7 @@ class Scene:
         self._index = {name: index for index, name in enumerate(names)}
         writer = CardWriter(network, self._tucked)
         self.cards = [writer.layer_card(name) for name in names]
+        self._naming_axes = writer.naming_axes
         wires = [
             (self._index[source.layer], target, slot)
             for target, name in enumerate(names)
@@ -64,7 +65,7 @@ class Scene:
         writer = CardWriter(network, self._tucked)
         changed = {}
         for name, index in self._index.items():
-            if before[name] is not after[name]:
+            if before[name] is not after[name] or name in self._naming_axes:
                 card = writer.layer_card(name)
                 if card != self.cards[index]:
                     self.cards[index] = changed[index] = card

@@ -68,7 +68,7 @@ def setting_for(
     by_entry = by_entry and value is not None and len(value) <= _MOST_SLIDER_ROWS
     by_entry = by_entry and (field.pairs or (field.depth == 1 and None not in value))
     length = len(value) if by_entry else None
-    fits = length == len(labels) and (field.param.per_axis or field.open_entries)
+    fits = length == len(labels) and (field.param.per_axis or field.name == "shape")
     return Setting(
         length, tuple(labels) if fits else (), len(labels), fed_by, sizes if fits else None
     )

@@ -34,6 +34,13 @@ def test_an_edit_changes_only_the_cards_that_it_reaches():
     assert [card["layer"] for card in scene.follow(graph.snapshot()).values()] == ["pad"]
 
 
+def test_a_card_follows_the_layout_that_a_later_layer_states():
+    graph = examples.tour()
+    scene = Scene(graph.snapshot())
+    graph.edit("resize", data_layout="NCHW")
+    assert scene.follow(graph.snapshot())[1]["lines"] == ["C 4+4 · H 4+4 · Reflect"]
+
+
 @pytest.mark.parametrize(
     "name", ["fastestdet.onnx", "basic_lstm_kws_int8.tflite", "ssd_mobilenet_v3_int8.tflite"]
 )

@@ -56,7 +56,10 @@ export class Camera {
     };
     // A short graph hangs from the top, where the list of problems never covers it.
     const highest = top + (this.height / 2 - EDGE_ROOM) / this.zoom;
-    this.centreOn(inside(x, left, right, this.width), Math.max(inside(y, top, bottom, this.height), highest));
+    this.centreOn(
+      inside(x, left, right, this.width),
+      Math.max(inside(y, top, bottom, this.height), highest),
+    );
   }
 
   /** Keeps the screen point (x, y) still. @param {number} factor */

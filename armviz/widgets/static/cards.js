@@ -33,7 +33,9 @@ const HALF = CARD_WIDTH / 2;
 /** The bits of a card's flags, from the lowest. */
 export const MARKS = ["error", "warning", "blocked", "cause", "match"];
 
-const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
+const ruler = /** @type {CanvasRenderingContext2D} */ (
+  document.createElement("canvas").getContext("2d")
+);
 
 /** Sets the font that card text is measured in. @param {Element} element */
 export function measureLike(element) {
@@ -47,7 +49,12 @@ export function measureLike(element) {
 function cardText(classes, x, y, content) {
   const room = CARD_WIDTH - 16;
   const tooWide = content.length > 14 && ruler.measureText(content).width > room;
-  return svg("text", classes, { x, y, textLength: tooWide && room, lengthAdjust: tooWide && "spacingAndGlyphs" }, content);
+  return svg(
+    "text",
+    classes,
+    { x, y, textLength: tooWide && room, lengthAdjust: tooWide && "spacingAndGlyphs" },
+    content,
+  );
 }
 
 /**
@@ -64,13 +71,37 @@ export function cardElement(scene, index, measure) {
     { transform: `translate(${scene.x[index]} ${scene.y[index]})`, "data-card": index },
     svg("title", "", {}, card.layer),
     svg("rect", card.pill ? "armviz-pill" : "armviz-body", box),
-    ...(card.pill ? [cardText("armviz-pill-title", 0, height / 2, card.title)] : contents(scene, card)),
+    ...(card.pill
+      ? [cardText("armviz-pill-title", 0, height / 2, card.title)]
+      : contents(scene, card)),
     svg("rect", "armviz-outline", box),
-    svg("g", "armviz-badge", { transform: `translate(${HALF - 1} 1)` }, svg("circle", "", { r: 8 }), svg("path")),
+    svg(
+      "g",
+      "armviz-badge",
+      { transform: `translate(${HALF - 1} 1)` },
+      svg("circle", "", { r: 8 }),
+      svg("path"),
+    ),
     card.label && cardText("armviz-shape", 8, height + 11, card.label),
     card.pill !== "output" && svg("circle", "armviz-port", { cy: height, r: 5 }),
-    measure && svg("rect", "armviz-measure", { x: -80, y: height + 4, width: 72, height: 14, rx: 3, stroke: measure.colour }),
-    measure && svg("rect", "", { x: -80, y: height + 4, width: 14, height: 14, rx: 3, fill: measure.colour }),
+    measure &&
+      svg("rect", "armviz-measure", {
+        x: -80,
+        y: height + 4,
+        width: 72,
+        height: 14,
+        rx: 3,
+        stroke: measure.colour,
+      }),
+    measure &&
+      svg("rect", "", {
+        x: -80,
+        y: height + 4,
+        width: 14,
+        height: 14,
+        rx: 3,
+        fill: measure.colour,
+      }),
     measure && cardText("armviz-measure-text", -62, height + 11, measure.text),
   );
 }
@@ -87,7 +118,15 @@ function contents(scene, card) {
   return [
     svg("path", "armviz-band", { d: outline, fill: scene.colours[card.family] }),
     cardText("armviz-title", left, BAND / 2, card.title),
-    band && svg("rect", "armviz-fused", { x: right + 4 - bandWidth, y: 4, width: bandWidth, height: BAND - 8, rx: 3, fill: scene.colours.Activation }),
+    band &&
+      svg("rect", "armviz-fused", {
+        x: right + 4 - bandWidth,
+        y: 4,
+        width: bandWidth,
+        height: BAND - 8,
+        rx: 3,
+        fill: scene.colours.Activation,
+      }),
     band && cardText("armviz-fused-title", right + 4 - bandWidth / 2, BAND / 2, band),
     cardText("armviz-muted", left, middle(0), name),
     ...lines.map((line, at) => cardText("", left, middle(1 + at), line)),
@@ -98,7 +137,13 @@ function contents(scene, card) {
         "armviz-tucked",
         { "data-layer": row.layer },
         svg("title", "", {}, row.layer),
-        svg("rect", "", { x: 3 - HALF, y: y - LINE / 2, width: CARD_WIDTH - 6, height: LINE, rx: 3 }),
+        svg("rect", "", {
+          x: 3 - HALF,
+          y: y - LINE / 2,
+          width: CARD_WIDTH - 6,
+          height: LINE,
+          rx: 3,
+        }),
         cardText("armviz-muted", left, y, row.slot),
         cardText("armviz-right", right, y, row.text),
       );

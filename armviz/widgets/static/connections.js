@@ -42,12 +42,22 @@ export class Connections {
 
   /** @param {string} layer @param {ConnectionsState["inputs"][0]} input @param {Source[]} nearby */
   #input(layer, { slot, source, info }, nearby) {
-    const others = nearby.filter((other) => other.layer !== source?.layer || other.index !== source.index);
+    const others = nearby.filter(
+      (other) => other.layer !== source?.layer || other.index !== source.index,
+    );
     const sources = source ? [source, ...others] : others;
     /** @type {[string, string][]} */
     const options = sources.map((each, position) => [String(position), each.text]);
-    const picker = dropdown(`Source of ${slot}`, [["", "not connected"], ...options], source ? "0" : "", (value) =>
-      this.#kernel.send("connect", { layer, slot, source: value ? sources[Number(value)] : null }),
+    const picker = dropdown(
+      `Source of ${slot}`,
+      [["", "not connected"], ...options],
+      source ? "0" : "",
+      (value) =>
+        this.#kernel.send("connect", {
+          layer,
+          slot,
+          source: value ? sources[Number(value)] : null,
+        }),
     );
     const jump = source && layerLink(this.#kernel, source.layer);
     jump?.replaceChildren("go to");
@@ -66,12 +76,19 @@ export class Connections {
         div(
           "armviz-cells",
           span("", output.info),
-          checkbox("graph output", output.isOutput, (on) => kernel.send("mark_output", { layer, index, on })),
-          output.declarable && checkbox(label, Boolean(declared), (on) => kernel.send("pin", { layer, index, on })),
+          checkbox("graph output", output.isOutput, (on) =>
+            kernel.send("mark_output", { layer, index, on }),
+          ),
+          output.declarable &&
+            checkbox(label, Boolean(declared), (on) => kernel.send("pin", { layer, index, on })),
         ),
         output.declarable && declared && this.#declaration(layer, index, declared, state.types),
         output.consumers.length > 0 &&
-          div("armviz-cells", span("armviz-muted", "feeds"), ...output.consumers.map((name) => layerLink(kernel, name))),
+          div(
+            "armviz-cells",
+            span("armviz-muted", "feeds"),
+            ...output.consumers.map((name) => layerLink(kernel, name)),
+          ),
       ),
     ];
   }
@@ -82,7 +99,11 @@ export class Connections {
     const declare = (change) => this.#kernel.send("declare", { layer, index, ...texts, ...change });
     /** @param {"shape" | "scale" | "offset"} key @param {string} placeholder */
     const box = (key, placeholder = "") => {
-      const attributes = { value: texts[key], placeholder, "aria-label": `Declared ${key} of output ${index}` };
+      const attributes = {
+        value: texts[key],
+        placeholder,
+        "aria-label": `Declared ${key} of output ${index}`,
+      };
       const input = html("input", `armviz-${key}-box`, attributes);
       input.addEventListener("change", () => declare({ [key]: input.value }));
       return html("label", "", {}, span("armviz-muted", key), input);
@@ -90,7 +111,9 @@ export class Connections {
     return div(
       "armviz-cells",
       box("shape", "inferred"),
-      dropdown(`Declared type of output ${index}`, types, texts.dtype, (dtype) => declare({ dtype })),
+      dropdown(`Declared type of output ${index}`, types, texts.dtype, (dtype) =>
+        declare({ dtype }),
+      ),
       quantized && box("scale"),
       quantized && box("offset"),
     );

@@ -17,7 +17,8 @@
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+    else if (value !== false && value != null)
+      element.setAttribute(name, value === true ? "" : value);
   }
   put(element, ...children);
   return element;
@@ -58,7 +59,11 @@ export function button(classes, label, onclick, title) {
 
 /** @param {string} label @param {boolean} checked @param {(on: boolean) => void} onChange */
 export function checkbox(label, checked, onChange, title = "") {
-  const box = html("input", "", { type: "checkbox", checked, onchange: () => onChange(box.checked) });
+  const box = html("input", "", {
+    type: "checkbox",
+    checked,
+    onchange: () => onChange(box.checked),
+  });
   return html("label", "armviz-check", { title: title || null }, box, label);
 }
 
@@ -79,7 +84,12 @@ export function dropdown(title, options, chosen, onChange) {
 
 /** A link that selects a layer. @param {Kernel} kernel @param {string} layer */
 export function layerLink(kernel, layer) {
-  return html("button", "armviz-link", { title: layer, onclick: () => kernel.send("select", { layer }) }, layer);
+  return html(
+    "button",
+    "armviz-link",
+    { title: layer, onclick: () => kernel.send("select", { layer }) },
+    layer,
+  );
 }
 
 /** @param {string[]} colours @param {string} low @param {string} high */

@@ -140,7 +140,8 @@ export class GraphGestures {
       "+": () => view.move(() => view.camera.zoomBy(1.3)),
       "-": () => view.move(() => view.camera.zoomBy(1 / 1.3)),
     };
-    if (event.target !== view.element || event.ctrlKey || event.metaKey || !(event.key in keys)) return;
+    if (event.target !== view.element || event.ctrlKey || event.metaKey || !(event.key in keys))
+      return;
     event.preventDefault();
     keys[event.key]();
   }
@@ -172,7 +173,8 @@ export class GraphGestures {
   #remove() {
     const end = this.edgeEnd;
     const layer = this.#view.selectedLayer;
-    if (end?.slot) this.#kernel.send("connect", { layer: end.before, slot: end.slot, source: null });
+    if (end?.slot)
+      this.#kernel.send("connect", { layer: end.before, slot: end.slot, source: null });
     else if (end) this.#kernel.send("mark_output", { layer: end.before, index: 0, on: false });
     else if (layer !== null) this.#kernel.send("remove", { layer });
   }

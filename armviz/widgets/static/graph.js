@@ -89,7 +89,8 @@ export class GraphView {
     // A timer, since a CSS animation would have the page draw every frame and delay the next edit.
     clearTimeout(this.#flashing);
     this.#flashing = window.setTimeout(() => {
-      for (const label of this.#cardLayer.querySelectorAll(".armviz-changed")) label.classList.remove("armviz-changed");
+      for (const label of this.#cardLayer.querySelectorAll(".armviz-changed"))
+        label.classList.remove("armviz-changed");
     }, FLASH_TIME);
     this.repaint();
   }
@@ -111,7 +112,9 @@ export class GraphView {
 
   /** @param {import("./table.js").OverlayState | null} overlay */
   setOverlay(overlay) {
-    this.#measures = new Map(overlay?.rows.flatMap((row) => (row.card === null ? [] : [[row.card, row]])));
+    this.#measures = new Map(
+      overlay?.rows.flatMap((row) => (row.card === null ? [] : [[row.card, row]])),
+    );
     put(this.#legend, overlay?.name, overlay && colourBar(overlay.colours, ...overlay.ends));
     this.#dropElements();
   }
@@ -157,7 +160,8 @@ export class GraphView {
     const look = { scene, flags: this.#flags, selected: this.selected, measures: this.#measures };
     const { x, y, zoom, width, height } = camera;
     this.#far.hidden = zoom >= READABLE_ZOOM;
-    if (!this.#far.hidden) paintOverview(this.#far, look, { x, y, scaleX: zoom, scaleY: zoom, width, height });
+    if (!this.#far.hidden)
+      paintOverview(this.#far, look, { x, y, scaleX: zoom, scaleY: zoom, width, height });
     this.#world.setAttribute("transform", `translate(${x} ${y}) scale(${zoom})`);
     this.#drawInView(restyle);
     this.#minimap.element.hidden = !scene.cards.length || camera.fitZoom >= zoom * 0.9;
@@ -178,7 +182,12 @@ export class GraphView {
     owed.reveal = owed.firstView = false;
     if (index >= scene.cards.length) return;
     const [x, y] = [scene.x[index], scene.y[index]];
-    const room = [x - CARD_WIDTH / 2, y - 10, x + CARD_WIDTH / 2, y + scene.cards[index].height + 20];
+    const room = [
+      x - CARD_WIDTH / 2,
+      y - 10,
+      x + CARD_WIDTH / 2,
+      y + scene.cards[index].height + 20,
+    ];
     const tooFar = camera.zoom < READABLE_ZOOM;
     if (first || tooFar) camera.zoom = camera.fitZoom >= COMFORTABLE_ZOOM ? camera.fitZoom : 0.95;
     if (first || tooFar || !camera.shows(room)) camera.reveal(x, y + 30);
@@ -192,7 +201,13 @@ export class GraphView {
     keepInView(this.#cards, this.#cardLayer, scene.cards.length, restyle, {
       visible: (index) => {
         const [x, y] = [scene.x[index], scene.y[index]];
-        return near && y < bottom + 20 && y + 220 > top && x + CARD_WIDTH > left && x - CARD_WIDTH < right;
+        return (
+          near &&
+          y < bottom + 20 &&
+          y + 220 > top &&
+          x + CARD_WIDTH > left &&
+          x - CARD_WIDTH < right
+        );
       },
       make: (index) => cardElement(scene, index, this.#measures.get(index)),
       style: (element, index) => this.#styleCard(element, index),
@@ -204,7 +219,8 @@ export class GraphView {
         return near && Math.min(from, to) < bottom + 60 && Math.max(from, to) > top - 160;
       },
       make: (index) => edgeElement(scene, index),
-      style: (element, index) => element.setAttribute("class", `armviz-edge ${this.#edgeRole(index)}`),
+      style: (element, index) =>
+        element.setAttribute("class", `armviz-edge ${this.#edgeRole(index)}`),
     });
   }
 
@@ -213,11 +229,17 @@ export class GraphView {
     const card = this.scene.cards[index];
     const marks = MARKS.filter((_, bit) => this.#flags[index] & (1 << bit));
     if (index === this.selected && card.layer === this.selectedLayer) marks.push("selected");
-    element.setAttribute("class", ["armviz-card", ...marks.map((mark) => `armviz-is-${mark}`)].join(" "));
+    element.setAttribute(
+      "class",
+      ["armviz-card", ...marks.map((mark) => `armviz-is-${mark}`)].join(" "),
+    );
     const measure = this.#measures.get(index);
     if (measure) element.style.setProperty("--armviz-measure", measure.colour);
     for (const row of element.querySelectorAll(".armviz-tucked")) {
-      row.classList.toggle("armviz-is-selected", row.getAttribute("data-layer") === this.selectedLayer);
+      row.classList.toggle(
+        "armviz-is-selected",
+        row.getAttribute("data-layer") === this.selectedLayer,
+      );
     }
   }
 

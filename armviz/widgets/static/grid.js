@@ -38,7 +38,10 @@ export class GridPainter {
     this.#grid = grid;
     this.#pixels = new Uint8ClampedArray(bytesOf(grid.rgba));
     const [tiles, rows, columns] = grid.shape;
-    this.#bitmap = Object.assign(document.createElement("canvas"), { width: columns, height: tiles * rows });
+    this.#bitmap = Object.assign(document.createElement("canvas"), {
+      width: columns,
+      height: tiles * rows,
+    });
     this.#bitmap.getContext("2d")?.putImageData(new ImageData(this.#pixels, columns), 0, 0);
     this.#room = this.#arrange(width - 4, height - 4);
     this.setCellSide(this.largestSide);
@@ -77,16 +80,21 @@ export class GridPainter {
     const [best, gap, [rows, columns]] = [this.#room, this.#gap, this.#extent];
     const side = wanted >= 6 ? Math.floor(wanted) : Math.max(wanted, 0.01);
     /** A long vector or a narrow matrix would be a hairline. @type {(room: number, count: number) => number} */
-    const stretched = (room, count) => (side >= 6 ? side : Math.max(side, Math.min(room, THINNEST_TILE / count)));
+    const stretched = (room, count) =>
+      side >= 6 ? side : Math.max(side, Math.min(room, THINNEST_TILE / count));
     this.#cell = { width: stretched(best.width, columns), height: stretched(best.height, rows) };
-    this.#pitch = { x: columns * this.#cell.width + gap, y: rows * this.#cell.height + gap + this.#titleHeight };
+    this.#pitch = {
+      x: columns * this.#cell.width + gap,
+      y: rows * this.#cell.height + gap + this.#titleHeight,
+    };
   }
 
   /** A cell's top left corner. @param {Cell} cell */
   corner([tile, row, column]) {
     const [top, , left] = this.#grid.margin;
     const x = 2 + (tile % this.#columns) * this.#pitch.x + (column + left) * this.#cell.width;
-    const y = 2 + Math.floor(tile / this.#columns) * this.#pitch.y + (row + top) * this.#cell.height;
+    const y =
+      2 + Math.floor(tile / this.#columns) * this.#pitch.y + (row + top) * this.#cell.height;
     return /** @type {[number, number]} */ ([x, y + this.#titleHeight]);
   }
 
@@ -96,8 +104,13 @@ export class GridPainter {
     const tile = Math.floor((y - 2) / this.#pitch.y) * this.#columns + across;
     const [left, top] = this.corner([tile, 0, 0]);
     /** @type {Cell} */
-    const cell = [tile, Math.floor((y - top) / this.#cell.height), Math.floor((x - left) / this.#cell.width)];
-    const inside = across < this.#columns && cell.every((at, axis) => at >= 0 && at < this.#grid.shape[axis]);
+    const cell = [
+      tile,
+      Math.floor((y - top) / this.#cell.height),
+      Math.floor((x - left) / this.#cell.width),
+    ];
+    const inside =
+      across < this.#columns && cell.every((at, axis) => at >= 0 && at < this.#grid.shape[axis]);
     return inside ? cell : null;
   }
 
@@ -117,17 +130,33 @@ export class GridPainter {
     context.font = "10px system-ui, sans-serif";
     for (let tile = 0; tile < tiles; tile++) {
       const [x, y] = this.corner([tile, 0, 0]);
-      context.drawImage(this.#bitmap, 0, tile * rows, columns, rows, x, y, columns * width, rows * height);
+      context.drawImage(
+        this.#bitmap,
+        0,
+        tile * rows,
+        columns,
+        rows,
+        x,
+        y,
+        columns * width,
+        rows * height,
+      );
       context.strokeStyle = rule;
       if (tiles <= 16) context.strokeRect(x - 0.5, y - 0.5, columns * width + 1, rows * height + 1);
       const [left, top] = this.corner([tile, -this.#grid.margin[0], -this.#grid.margin[2]]);
       context.fillStyle = muted;
-      if (this.#titleHeight) context.fillText(titles[tile], left, top - 4, this.#pitch.x - this.#gap);
+      if (this.#titleHeight)
+        context.fillText(titles[tile], left, top - 4, this.#pitch.x - this.#gap);
     }
     this.#paintMargins(context, muted);
     if (width >= 12 && height >= 12) this.#paintCells(context);
     this.#paintKinds(context);
-    this.#paintHighlight(context, highlight, themeColour(canvas, "surface"), themeColour(canvas, "trace"));
+    this.#paintHighlight(
+      context,
+      highlight,
+      themeColour(canvas, "surface"),
+      themeColour(canvas, "trace"),
+    );
   }
 
   /** @param {(cell: Cell, offset: number) => void} visit */
@@ -149,7 +178,11 @@ export class GridPainter {
     context.strokeStyle = colour;
     context.setLineDash([3, 3]);
     for (let tile = 0; tile < shape[0]; tile++) {
-      context.strokeRect(...this.corner([tile, -margin[0], -margin[2]]), columns * width, rows * height);
+      context.strokeRect(
+        ...this.corner([tile, -margin[0], -margin[2]]),
+        columns * width,
+        rows * height,
+      );
     }
     context.restore();
   }
@@ -255,7 +288,10 @@ export class GridPainter {
       if (inMargin) outline.rect(...this.corner([tile, row, column]), width, height);
     }
     context.lineCap = "square";
-    for (const [strokeStyle, lineWidth] of [[paper, 4], [ink, 2]]) {
+    for (const [strokeStyle, lineWidth] of [
+      [paper, 4],
+      [ink, 2],
+    ]) {
       Object.assign(context, { strokeStyle, lineWidth }).stroke(outline);
     }
     if (width >= 26 && height >= 26) this.#paintWeights(context, reads, paper, ink);
@@ -269,7 +305,11 @@ export class GridPainter {
 
   /** @param {CanvasRenderingContext2D} context @param {[...Cell, string][]} reads @param {string} paper @param {string} ink */
   #paintWeights(context, reads, paper, ink) {
-    Object.assign(context, { font: "600 9px system-ui, sans-serif", textAlign: "left", textBaseline: "top" });
+    Object.assign(context, {
+      font: "600 9px system-ui, sans-serif",
+      textAlign: "left",
+      textBaseline: "top",
+    });
     for (const [tile, row, column, weight] of reads.filter((read) => read[3])) {
       const [x, y] = this.corner([tile, row, column]);
       context.fillStyle = ink;

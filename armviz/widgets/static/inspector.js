@@ -31,12 +31,20 @@ export class Inspector {
   #bodies;
   #layer = "";
   #kind = span("armviz-kind");
-  #name = html("input", "armviz-name", { "aria-label": "Layer name", title: "Rename", spellcheck: "false" });
+  #name = html("input", "armviz-name", {
+    "aria-label": "Layer name",
+    title: "Rename",
+    spellcheck: "false",
+  });
   #about = html("div", "armviz-about", { hidden: true });
   #inputs = span("");
   #output = span("armviz-output-shape");
   #formulas = div("armviz-formulas");
-  shapes = div("armviz-shapes", div("armviz-shape-line", this.#inputs, this.#output), this.#formulas);
+  shapes = div(
+    "armviz-shapes",
+    div("armviz-shape-line", this.#inputs, this.#output),
+    this.#formulas,
+  );
   tabBar = div("armviz-tabs");
 
   /** @param {import("./dom.js").Kernel} kernel @param {Record<string, HTMLElement>} bodies By tab. */
@@ -55,12 +63,22 @@ export class Inspector {
         this.#kind,
         this.#name,
         button("armviz-link", "What is it?", explain),
-        button("armviz-icon", "✕", () => kernel.send("remove", { layer: this.#layer }), "Delete the layer"),
+        button(
+          "armviz-icon",
+          "✕",
+          () => kernel.send("remove", { layer: this.#layer }),
+          "Delete the layer",
+        ),
       ),
       this.#about,
     );
     const tabs = Object.entries(TABS).map(([tab, label]) =>
-      html("button", "", { role: "tab", "data-tab": tab, onclick: () => kernel.send("open_tab", { tab }) }, label),
+      html(
+        "button",
+        "",
+        { role: "tab", "data-tab": tab, onclick: () => kernel.send("open_tab", { tab }) },
+        label,
+      ),
     );
     put(this.tabBar, ...tabs, span("armviz-spacer"));
     this.details = div("armviz-details", this.tabBar, ...Object.values(bodies));
@@ -74,7 +92,11 @@ export class Inspector {
     this.#kind.textContent = state.title;
     this.#kind.style.background = state.colour;
     put(this.#about, state.explanation, ...state.facts.map((fact) => div("armviz-muted", fact)));
-    put(this.#inputs, ...state.inputs.flatMap(inputShape), state.inputs.length > 0 && span("armviz-muted", " → "));
+    put(
+      this.#inputs,
+      ...state.inputs.flatMap(inputShape),
+      state.inputs.length > 0 && span("armviz-muted", " → "),
+    );
     this.#output.textContent = state.outputs.join(", ");
     put(this.#formulas, ...state.formulas.map((formula) => this.#formula(formula)));
     for (const [tab, body] of Object.entries(this.#bodies)) body.hidden = tab !== state.tab;
@@ -105,12 +127,20 @@ export class Inspector {
     /** @param {boolean} on */
     const light = (on) => {
       const root = this.shapes.closest(".armviz-explorer");
-      const control = field === null ? null : root?.querySelector(`.armviz-field-${CSS.escape(field)}`);
+      const control =
+        field === null ? null : root?.querySelector(`.armviz-field-${CSS.escape(field)}`);
       const entry = control?.querySelector(`.armviz-entry${index.map((at) => `-${at}`).join("")}`);
-      const size = root?.querySelector(`[data-slot="${CSS.escape(slot ?? "")}"][data-axis="${axis}"]`);
+      const size = root?.querySelector(
+        `[data-slot="${CSS.escape(slot ?? "")}"][data-axis="${axis}"]`,
+      );
       (entry ?? control ?? size)?.classList.toggle("armviz-lit", on);
     };
-    return html("span", "armviz-term", { onpointerenter: () => light(true), onpointerleave: () => light(false) }, text);
+    return html(
+      "span",
+      "armviz-term",
+      { onpointerenter: () => light(true), onpointerleave: () => light(false) },
+      text,
+    );
   }
 }
 

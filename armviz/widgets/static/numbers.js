@@ -29,27 +29,50 @@ export class Numbers {
     const { firstNan } = state;
     put(
       this.element,
-      firstNan !== null && div("armviz-cells", "The first NaN is made by", layerLink(this.#kernel, firstNan)),
+      firstNan !== null &&
+        div("armviz-cells", "The first NaN is made by", layerLink(this.#kernel, firstNan)),
       ...state.tensors.map((summary) => this.#summary(summary)),
     );
   }
 
   /** @param {Summary} summary */
   #summary({ caption, layer, info, reason, histogram, ends, figures }) {
-    const heading = div("armviz-cells", html("b", "", {}, caption), span("", info), layerLink(this.#kernel, layer));
+    const heading = div(
+      "armviz-cells",
+      html("b", "", {}, caption),
+      span("", info),
+      layerLink(this.#kernel, layer),
+    );
     if (reason) return div("armviz-summary", heading, div("armviz-muted", reason));
     // A square root keeps the tails visible beside the spike at zero that a ReLU makes.
     const tallest = Math.sqrt(Math.max(...histogram, 1));
     const bars = histogram.map((count, x) => {
       const height = Math.sqrt(count) / tallest;
-      return svg("rect", "", { x, y: 1 - height, width: 0.88, height }, svg("title", "", {}, String(count)));
+      return svg(
+        "rect",
+        "",
+        { x, y: 1 - height, width: 0.88, height },
+        svg("title", "", {}, String(count)),
+      );
     });
-    const chart = svg("svg", "", { viewBox: `0 0 ${bars.length || 1} 1`, preserveAspectRatio: "none" }, ...bars);
+    const chart = svg(
+      "svg",
+      "",
+      { viewBox: `0 0 ${bars.length || 1} 1`, preserveAspectRatio: "none" },
+      ...bars,
+    );
     return div(
       "armviz-summary",
       heading,
-      div("armviz-histogram", chart, div("armviz-muted", span("", ends[0]), span("", "√count"), span("", ends[1]))),
-      div("armviz-figures", ...figures.map(([name, value]) => div("", span("armviz-muted", name), value))),
+      div(
+        "armviz-histogram",
+        chart,
+        div("armviz-muted", span("", ends[0]), span("", "√count"), span("", ends[1])),
+      ),
+      div(
+        "armviz-figures",
+        ...figures.map(([name, value]) => div("", span("armviz-muted", name), value)),
+      ),
     );
   }
 }

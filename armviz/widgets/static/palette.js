@@ -13,7 +13,11 @@ export class Palette {
   #active = 0;
   #list = html("div", "armviz-palette-list", { role: "listbox" });
   #about = div("armviz-palette-about");
-  #query = html("input", "", { type: "search", placeholder: "Layer type", "aria-label": "Layer type" });
+  #query = html("input", "", {
+    type: "search",
+    placeholder: "Layer type",
+    "aria-label": "Layer type",
+  });
   #add;
 
   /** @param {import("./dom.js").Kernel} kernel @param {(kind: string) => void} add */
@@ -45,7 +49,12 @@ export class Palette {
     const rank = ({ name, family, explanation }) => {
       const lower = name.toLowerCase();
       const about = `${family} ${explanation}`.toLowerCase();
-      return [lower === query, lower.startsWith(query), lower.includes(query), about.includes(query)].indexOf(true);
+      return [
+        lower === query,
+        lower.startsWith(query),
+        lower.includes(query),
+        about.includes(query),
+      ].indexOf(true);
     };
     this.#found = entries.filter((entry) => rank(entry) >= 0).sort((a, b) => rank(a) - rank(b));
     put(this.#list, ...this.#found.map((entry, position) => this.#option(entry, position)));
@@ -56,8 +65,18 @@ export class Palette {
   #option({ name, family, colour }, position) {
     const swatch = span("armviz-swatch");
     swatch.style.background = colour;
-    const events = { onclick: () => this.#choose(position), onpointermove: () => this.#activate(position) };
-    return html("div", "armviz-item", { role: "option", ...events }, swatch, name, span("armviz-muted", family));
+    const events = {
+      onclick: () => this.#choose(position),
+      onpointermove: () => this.#activate(position),
+    };
+    return html(
+      "div",
+      "armviz-item",
+      { role: "option", ...events },
+      swatch,
+      name,
+      span("armviz-muted", family),
+    );
   }
 
   /** @param {number} position */

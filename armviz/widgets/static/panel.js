@@ -52,7 +52,10 @@ export class TensorPanel {
     this.#kernel = kernel;
     this.state = state;
     const canvas = this.#canvas;
-    canvas.addEventListener("pointermove", (event) => event.buttons || this.pointAt(this.#cellAt(event)));
+    canvas.addEventListener(
+      "pointermove",
+      (event) => event.buttons || this.pointAt(this.#cellAt(event)),
+    );
     canvas.addEventListener("pointerleave", () => this.pointAt(null));
     canvas.addEventListener("pointerdown", (event) => this.#press(event));
     canvas.addEventListener("dblclick", (event) => this.#zoom(1, this.#cellAt(event)));
@@ -70,13 +73,22 @@ export class TensorPanel {
     const { caption, name, info, tint, note, grid, bar } = state;
     const title = html("b", "", {}, caption);
     title.style.borderBottom = tint ? `3px solid ${tint}` : "";
-    put(this.#caption, div("", title, span("armviz-muted", name)), html("div", "", { title: info }, info));
+    put(
+      this.#caption,
+      div("", title, span("armviz-muted", name)),
+      html("div", "", { title: info }, info),
+    );
     this.element.dataset.caption = caption;
     this.#canvas.setAttribute("aria-label", `${caption}, ${info}. Arrow keys walk its cells.`);
     this.#canvas.hidden = !grid;
-    this.#zoomButtons.hidden = !grid || (state.zoom.level === 0 && Math.max(grid.shape[1], grid.shape[2]) <= 6);
+    this.#zoomButtons.hidden =
+      !grid || (state.zoom.level === 0 && Math.max(grid.shape[1], grid.shape[2]) <= 6);
     this.#reason.textContent = grid ? "" : note;
-    put(this.#footer, bar && colourBar(bar.colours, bar.low, bar.high), grid && span("armviz-muted", note));
+    put(
+      this.#footer,
+      bar && colourBar(bar.colours, bar.low, bar.high),
+      grid && span("armviz-muted", note),
+    );
     this.#showAxes(state.axes, state.rank);
     [this.#highlight, this.#painter] = [{}, null];
   }
@@ -85,7 +97,9 @@ export class TensorPanel {
   light(highlight) {
     this.#highlight = highlight;
     this.#painter?.paint(this.#canvas, highlight);
-    this.element.dataset.lit = JSON.stringify(highlight.reads?.map((read) => read.slice(0, 3)) ?? []);
+    this.element.dataset.lit = JSON.stringify(
+      highlight.reads?.map((read) => read.slice(0, 3)) ?? [],
+    );
   }
 
   /** Fits the grid to the panel. Returns the largest side that a cell can have, or 0 with no grid. */
@@ -93,7 +107,10 @@ export class TensorPanel {
     const { clientWidth, clientHeight } = this.#stage;
     const { grid } = this.state;
     this.#room = clientHeight;
-    this.#painter = grid && clientWidth > 8 && clientHeight > 8 ? new GridPainter(grid, clientWidth, clientHeight) : null;
+    this.#painter =
+      grid && clientWidth > 8 && clientHeight > 8
+        ? new GridPainter(grid, clientWidth, clientHeight)
+        : null;
     return this.#painter?.largestSide ?? 0;
   }
 
@@ -102,7 +119,11 @@ export class TensorPanel {
     const [painter, room] = [this.#painter, this.#room];
     painter?.setCellSide(side);
     this.light(this.#highlight);
-    if (painter) this.#canvas.dataset.geometry = JSON.stringify([...painter.corner([0, 0, 0]), painter.cellSize]);
+    if (painter)
+      this.#canvas.dataset.geometry = JSON.stringify([
+        ...painter.corner([0, 0, 0]),
+        painter.cellSize,
+      ]);
     return painter ? room - parseFloat(this.#canvas.style.height) : room;
   }
 
@@ -116,7 +137,8 @@ export class TensorPanel {
   /** Rebuilt only when they differ, so that a slider survives its own drag. @param {Axis[]} axes @param {number} rank */
   #showAxes(axes, rank) {
     const key = JSON.stringify([rank, axes.map(({ label, size, role }) => [label, size, role])]);
-    if (key !== this.#controlsFor) put(this.#axes, ...axes.map((axis) => this.#axisControl(axis, rank)));
+    if (key !== this.#controlsFor)
+      put(this.#axes, ...axes.map((axis) => this.#axisControl(axis, rank)));
     this.#controlsFor = key;
     axes.forEach(({ index }, position) => {
       const slider = this.#axes.children[position].querySelector("input");
@@ -129,12 +151,20 @@ export class TensorPanel {
   #axisControl({ label, size, role }, rank) {
     const name = /\d/.test(label) ? `axis ${label}` : label;
     const roles = Object.entries(ROLE_NAMES).filter(([each]) => each !== "RGB" || size === 3);
-    const slider = html("input", "", { type: "range", max: size - 1, "aria-label": `Position on ${name}` });
-    slider.addEventListener("input", () => this.#kernel.gesture("set_index", { label, rank, index: slider.valueAsNumber }));
+    const slider = html("input", "", {
+      type: "range",
+      max: size - 1,
+      "aria-label": `Position on ${name}`,
+    });
+    slider.addEventListener("input", () =>
+      this.#kernel.gesture("set_index", { label, rank, index: slider.valueAsNumber }),
+    );
     return div(
       `armviz-axis armviz-role-${role.toLowerCase()}`,
       html("b", "", {}, name),
-      dropdown(`How to show ${name}`, roles, role, (chosen) => this.#kernel.send("set_role", { label, rank, role: chosen })),
+      dropdown(`How to show ${name}`, roles, role, (chosen) =>
+        this.#kernel.send("set_role", { label, rank, role: chosen }),
+      ),
       ...(role === "One" ? [slider, span("")] : []),
     );
   }
@@ -155,9 +185,11 @@ export class TensorPanel {
       (dx, dy) => {
         const moved = [dy / size.height, dx / size.width];
         const centre = zoom.centre.map((at, axis) => at - moved[axis] * zoom.cell[axis]);
-        if (zoom.level > 0) this.#kernel.gesture("zoom_tensor", { caption, level: zoom.level, centre });
+        if (zoom.level > 0)
+          this.#kernel.gesture("zoom_tensor", { caption, level: zoom.level, centre });
       },
-      (event, dragged) => dragged || this.#kernel.send("pin_cell", { caption, cell: this.#cellAt(event) }),
+      (event, dragged) =>
+        dragged || this.#kernel.send("pin_cell", { caption, cell: this.#cellAt(event) }),
     );
   }
 
@@ -165,7 +197,9 @@ export class TensorPanel {
   #zoom(by, towards = this.#cursor) {
     const { caption, zoom, grid } = this.state;
     if (!grid) return;
-    const offsets = [1, 2].map((axis) => (towards ? towards[axis] + 0.5 - grid.shape[axis] / 2 : 0));
+    const offsets = [1, 2].map((axis) =>
+      towards ? towards[axis] + 0.5 - grid.shape[axis] / 2 : 0,
+    );
     const centre = zoom.centre.map((at, axis) => at + offsets[axis] * zoom.cell[axis]);
     this.#cursor = null;
     this.#kernel.gesture("zoom_tensor", { caption, level: zoom.level + by, centre });

@@ -34,7 +34,13 @@ export class Problems {
         { role: "listitem", onclick: open },
         div(
           "",
-          html("button", "armviz-message", {}, icon, span("", message, " ", span("armviz-code", code))),
+          html(
+            "button",
+            "armviz-message",
+            {},
+            icon,
+            span("", message, " ", span("armviz-code", code)),
+          ),
           position === state.open && this.#advice(state),
         ),
         position === state.open && operandTable(state.operands),
@@ -43,7 +49,11 @@ export class Problems {
     // While the fixes are sought anew, the list keeps its height, or it would shake during a drag.
     const keepsHeight = rows.length > 0 && !state.fixes && this.element.hasChildNodes();
     this.element.style.minHeight = keepsHeight ? `${this.element.offsetHeight}px` : "";
-    put(this.element, ...rows, state.unlisted > 0 && div("armviz-muted", `and ${state.unlisted} more`));
+    put(
+      this.element,
+      ...rows,
+      state.unlisted > 0 && div("armviz-muted", `and ${state.unlisted} more`),
+    );
     const opened = rows.find((row) => row.classList.contains("armviz-is-open"));
     if (opened && state.open !== this.#open) this.element.scrollTop = opened.offsetTop - 24;
     this.#open = state.open;
@@ -57,10 +67,20 @@ export class Problems {
         event.stopPropagation();
         this.#kernel.send("apply_fix", { title });
       };
-      return html("button", "armviz-fix", { onclick }, title, changesResults && span("armviz-muted", "changes results"));
+      return html(
+        "button",
+        "armviz-fix",
+        { onclick },
+        title,
+        changesResults && span("armviz-muted", "changes results"),
+      );
     });
     const waiting = !fixes && span("armviz-muted", "Looking for fixes…");
-    return div("armviz-advice", div("armviz-cause", sentences.join(" ")), div("armviz-fixes", waiting, ...buttons));
+    return div(
+      "armviz-advice",
+      div("armviz-cause", sentences.join(" ")),
+      div("armviz-fixes", waiting, ...buttons),
+    );
   }
 }
 

@@ -30,7 +30,10 @@ export class MeasureTable {
   /** @param {OverlayState | null} state */
   show(state) {
     if (!state) {
-      return put(this.element, div("armviz-muted", "Choose a measure under Colour by to rank the layers."));
+      return put(
+        this.element,
+        div("armviz-muted", "Choose a measure under Colour by to rank the layers."),
+      );
     }
     const key = this.#key;
     const rows = state.rows
@@ -48,16 +51,28 @@ export class MeasureTable {
     };
     put(
       this.element,
-      div("armviz-cells", state.remark, state.first !== null && layerLink(this.#kernel, state.first)),
+      div(
+        "armviz-cells",
+        state.remark,
+        state.first !== null && layerLink(this.#kernel, state.first),
+      ),
       rows.length > 0 &&
         html(
           "table",
           "",
           {},
-          html("tr", "", {}, heading("order", "Layer"), heading("kind", "Type"), heading("value", state.name)),
+          html(
+            "tr",
+            "",
+            {},
+            heading("order", "Layer"),
+            heading("kind", "Type"),
+            heading("value", state.name),
+          ),
           ...rows.slice(0, MOST_TABLE_ROWS).map((row) => this.#row(row)),
         ),
-      rows.length > MOST_TABLE_ROWS && div("armviz-muted", `and ${rows.length - MOST_TABLE_ROWS} more`),
+      rows.length > MOST_TABLE_ROWS &&
+        div("armviz-muted", `and ${rows.length - MOST_TABLE_ROWS} more`),
     );
   }
 

@@ -21,7 +21,11 @@ import { button, checkbox, div, dropdown, html, layerLink, put, span } from "./d
 const UPLOAD_PART = 4_000_000;
 const SWITCHES = [
   ["set_focus", "Focus on the selection", "Draw only the layers near the selected one"],
-  ["show_shape_chains", "Show shape arithmetic", "Give cards to the layers that only work out sizes"],
+  [
+    "show_shape_chains",
+    "Show shape arithmetic",
+    "Give cards to the layers that only work out sizes",
+  ],
   ["check_armnn", "Will Arm NN take it?", "Mark what Arm NN 23.08 would refuse or get wrong"],
   ["validate_only", "ValidateOnly", "Every output shape must be declared in full"],
   ["allow_expanded_dims", "Allow expanded dims", "With ValidateOnly, ignore axes of size 1"],
@@ -81,7 +85,8 @@ export class Toolbar {
       "aria-label": "Search by name, type or regular expression",
       oninput: () => kernel.gesture("search", { query: this.search.value }),
       onkeydown: (/** @type {KeyboardEvent} */ event) =>
-        event.key === "Enter" && kernel.send("step_match", { query: this.search.value, by: event.shiftKey ? -1 : 1 }),
+        event.key === "Enter" &&
+        kernel.send("step_match", { query: this.search.value, by: event.shiftKey ? -1 : 1 }),
     });
     this.#undo = button("armviz-icon", "↶", () => kernel.send("undo"), "Undo");
     this.#redo = button("armviz-icon", "↷", () => kernel.send("redo"), "Redo");
@@ -93,14 +98,18 @@ export class Toolbar {
     );
     this.#menus = [
       this.#menu("Colour by", (state, menu) => this.#measureItems(state, menu)),
-      this.#menu("Input", (state) => state.inputs.map((input) => this.#inputItem(input, state.ranges))),
+      this.#menu("Input", (state) =>
+        state.inputs.map((input) => this.#inputItem(input, state.ranges)),
+      ),
       this.#menu("Options", (state) =>
         SWITCHES.map(([action, label, title]) =>
           checkbox(label, state.switches[action], (on) => kernel.send(action, { on }), title),
         ),
       ),
       this.#menu("Save", (_, menu) =>
-        DOWNLOADS.map(([suffix, label]) => this.#item(menu, label, "save", { suffix, view: viewId })),
+        DOWNLOADS.map(([suffix, label]) =>
+          this.#item(menu, label, "save", { suffix, view: viewId }),
+        ),
       ),
     ];
     this.element = div(
@@ -158,16 +167,28 @@ export class Toolbar {
   #inputItem({ layer, info, sample, samples, range }, ranges) {
     const kernel = this.#kernel;
     const picker = html("input", "", { type: "file", accept: "image/*,.npy,.npz", hidden: true });
-    picker.addEventListener("change", () => picker.files?.length && this.#upload(layer, picker.files[0]));
+    picker.addEventListener(
+      "change",
+      () => picker.files?.length && this.#upload(layer, picker.files[0]),
+    );
     return div(
       "armviz-input-item",
       div("", layerLink(kernel, layer), span("armviz-muted", info)),
       div(
         "",
-        dropdown("Sample data", samples, sample, (chosen) => kernel.send("set_sample", { layer, sample: chosen })),
+        dropdown("Sample data", samples, sample, (chosen) =>
+          kernel.send("set_sample", { layer, sample: chosen }),
+        ),
         range !== null &&
-          dropdown("Pixel range", ranges, range, (pixel_range) => kernel.send("set_sample", { layer, sample, pixel_range })),
-        button("armviz-outlined", "Upload…", () => picker.click(), "Upload a picture, .npy or .npz"),
+          dropdown("Pixel range", ranges, range, (pixel_range) =>
+            kernel.send("set_sample", { layer, sample, pixel_range }),
+          ),
+        button(
+          "armviz-outlined",
+          "Upload…",
+          () => picker.click(),
+          "Upload a picture, .npy or .npz",
+        ),
         picker,
       ),
     );

@@ -25,7 +25,12 @@ export class Values {
   #kernel;
   #row = div("armviz-tensors");
   #working = div("armviz-working");
-  #play = button("armviz-outlined", "▶ Play", () => this.#togglePlay(), "Step through the output's cells");
+  #play = button(
+    "armviz-outlined",
+    "▶ Play",
+    () => this.#togglePlay(),
+    "Step through the output's cells",
+  );
   #stored = span("");
   #progress = span("armviz-progress");
   #resizing = new ResizeObserver(() => this.#paintNow());

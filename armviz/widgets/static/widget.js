@@ -66,7 +66,11 @@ function render({ model, el }) {
   const inspector = new Inspector(kernel, bodies);
   inspector.tabBar.append(tabs.values.tools);
   const problems = new Problems(kernel);
-  const notice = html("div", "armviz-notice", { role: "alert", hidden: true, onclick: () => (notice.hidden = true) });
+  const notice = html("div", "armviz-notice", {
+    role: "alert",
+    hidden: true,
+    onclick: () => (notice.hidden = true),
+  });
 
   /** @type {Record<string, (state: any) => void>} In the order in which they depend on each other. */
   const parts = {
@@ -100,7 +104,8 @@ function render({ model, el }) {
   // One update from Python changes several traits. They are drawn together, in the order above.
   const changed = new Set(Object.keys(parts));
   const draw = () => {
-    for (const [name, show] of Object.entries(parts)) if (changed.delete(name)) show(model.get(name));
+    for (const [name, show] of Object.entries(parts))
+      if (changed.delete(name)) show(model.get(name));
   };
   for (const name of Object.keys(parts)) {
     model.on(`change:${name}`, () => {
@@ -114,7 +119,10 @@ function render({ model, el }) {
     clearTimeout(noticeTimer);
     noticeTimer = window.setTimeout(() => (notice.hidden = true), NOTICE_TIME);
   });
-  model.on("msg:custom", (message, buffers) => message.view === viewId && download(message.download, buffers[0]));
+  model.on(
+    "msg:custom",
+    (message, buffers) => message.view === viewId && download(message.download, buffers[0]),
+  );
 
   el.dataset.lmSuppressShortcuts = "true"; // Or JupyterLab takes the keys: "a" would insert a cell.
   el.addEventListener("keydown", (event) => undoKeys(event, kernel));
@@ -128,7 +136,9 @@ function render({ model, el }) {
     graph.repaint();
     tabs.values.repaint();
   });
-  theming.observe(document.body, { attributeFilter: ["data-jp-theme-name", "data-jp-theme-light"] });
+  theming.observe(document.body, {
+    attributeFilter: ["data-jp-theme-name", "data-jp-theme-light"],
+  });
   return () => {
     resizing.disconnect();
     theming.disconnect();
