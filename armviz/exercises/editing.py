@@ -61,7 +61,7 @@ class Editing:
         """Start again."""
         self.graph.restore(self._start)
 
-    def explore(self, *, height: int = 600) -> "LiveExercise":
+    def explore(self, *, height: int = 720) -> "LiveExercise":
         """An explorer on `graph`, under the task and a verdict that follows each edit."""
         from armviz.exercises.live import LiveExercise
 
@@ -161,13 +161,14 @@ def _missed_values(
             continue
         if off := what_is_off(network, handle, given.shape, right.shape):
             yield f"`{name}` gives {format_shape(given.shape)}, which {off}"
-        elif wrong := _count_wrong(given.astype(float), right.astype(float)):
-            yield f"the graph is valid, but `{name}` is wrong in {wrong} of {right.size} values"
+        elif len(wrong := _wrong_places(given.astype(float), right.astype(float))):
+            share, first = f"{len(wrong)} of {right.size} values", wrong[0].tolist()
+            yield f"the graph is valid, but `{name}` is wrong in {share}, first at {first}"
 
 
-def _count_wrong(given: Array, right: Array) -> int:
+def _wrong_places(given: Array, right: Array) -> Array:
     slack = _TOLERANCE * np.abs(right[np.isfinite(right)]).max(initial=0)
-    return int(np.count_nonzero(~np.isclose(given, right, 0, slack, equal_nan=True)))
+    return np.argwhere(~np.isclose(given, right, 0, slack, equal_nan=True))
 
 
 def _with_samples_of(start: Network, network: Network) -> Network:

@@ -8,6 +8,8 @@ from html import escape
 from armviz.analysis.axes import axis_labels
 from armviz.core.boundary import Constant, Input
 from armviz.core.dtypes import Array
+from armviz.core.fields import Card
+from armviz.core.layer import Layer
 from armviz.core.network import Network
 from armviz.core.node import Handle
 from armviz.core.text import listing, printable
@@ -68,11 +70,22 @@ def _calls(network: Network, names: Iterable[str]) -> Iterator[str]:
     for name in names:
         node, info = network[name], network.info(Handle(name))
         if node.inputs or not isinstance(node.layer, Input | Constant):
-            yield f"{name} = {node.layer!r}({', '.join(map(str, node.sources()))})"
+            yield f"{name} = {_descriptor(node.layer)}({', '.join(map(str, node.sources()))})"
         elif node.data and isinstance(node.layer, Constant) and _is_sizes(node.data.array):
             yield f"{name}: {info} = {node.data.array.tolist()}"
         else:
             yield f"{name}: {info}"
+
+
+def _descriptor(layer: Layer) -> str:
+    """Unlike its repr, with the defaults that a card always shows, such as an axis of 0."""
+    settings, idle = layer.settings(), layer.idle_fields()
+    shown = [
+        f"{name}={getattr(layer, name)!r}"
+        for name, field in layer.fields().items()
+        if name in settings or (field.param.card is Card.ALWAYS and name not in idle)
+    ]
+    return f"{layer.kind}({', '.join(shown)})"
 
 
 def _is_sizes(array: Array) -> bool:

@@ -68,6 +68,10 @@ def test_neither_prompt_nor_feedback_holds_a_size_that_is_worked_out():
     assert "13" not in text
 
 
+def test_the_prompt_states_an_axis_that_is_the_default():
+    assert "Stack(axis=0)" in repr(exercises.predict_shape(broken_stack(), "stack"))
+
+
 def test_a_faulty_layer_is_predicted_as_an_error():
     exercise = exercises.predict_shape(broken_stack(), "stack")
     assert exercise.check("Error")
@@ -182,7 +186,7 @@ def test_add_limits_the_kinds_of_layer():
 def test_expected_values_are_checked_on_the_teachers_data():
     graph = chain(ramp(3), pad=L.Pad(pad_list=[(1, 0)]))
     exercise = exercises.repair(graph, expect={"y": [2, 1, 2, 3]})
-    assert "wrong in 1 of 4 values" in exercise.check().message
+    assert "wrong in 1 of 4 values, first at [0]" in exercise.check().message
     exercise.graph.set_data("x", np.float32([0, 0, 0]))
     exercise.graph.edit("pad", padding_mode="Reflect")
     assert exercise.check()

@@ -103,6 +103,7 @@ def test_a_still_picture_has_the_graph_beside_the_layer():
         (lambda g: av.draw_layer(g, "pool", 3), "no element"),
         (lambda g: av.draw_layer(g, "poll"), "Did you mean"),
         (lambda g: av.draw_tensor(ramp(2, 2), "NHWC"), "a name for each axis"),
+        (lambda g: av.draw_tensor(ramp(2, 2), 2), "a name for each axis"),
         (lambda g: av.animate(g, "pool", seconds=0), "seconds"),
         (lambda g: av.animate(g, "pool").save("pool.png"), r"\.gif"),
     ],

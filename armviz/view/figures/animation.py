@@ -94,7 +94,15 @@ def _frames(sheet: Sheet, traces: Sequence[Traced]) -> Iterator[Image.Image]:
         frame = _pixels(canvas)
         # One palette, for cells both lit and veiled, so that a frame stores only what changed.
         palette = palette or Image.fromarray(np.vstack([plain, frame])).quantize(255)
-        yield Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE)
+        yield _in_colours_of(palette, frame)
+
+
+def _in_colours_of(palette: Image.Image, pixels: Array) -> Image.Image:
+    image = Image.fromarray(pixels).quantize(palette=palette, dither=Image.Dither.NONE)
+    colours = np.array(image.getpalette(), np.uint8).reshape(-1, 3)
+    colours[np.asarray(image)[0, 0]] = 255  # Pillow matches colours coarsely, and greys the paper.
+    image.putpalette(colours.tobytes())
+    return image
 
 
 def _pixels(canvas: Any) -> Array:

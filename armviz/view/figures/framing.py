@@ -1,7 +1,7 @@
 """Which part of each tensor a figure shows. Unlike the explorer, it has no slider for the rest."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -23,8 +23,9 @@ _MOST_INPUTS, _MOST_ELEMENTS, _LARGE = 4, 300_000, 600
 def tensor_panel(tensor: Tensor, labels: Sequence[str] | None, stored: bool) -> Panel | Missing:
     shape, subject = tensor.array.shape, Subject("", Handle(""))
     numbered = [str(axis) for axis in range(len(shape))]
-    names = numbered if labels is None else [str(label) for label in labels]
-    if len(names) != len(shape) or not all(names):
+    given = numbered if labels is None else labels
+    names = [str(label) for label in given] if isinstance(given, Iterable) else None
+    if names is None or len(names) != len(shape) or not all(names):
         raise UsageError(f"labels needs a name for each axis of {format_shape(shape)}: {labels!r}.")
     if not tensor.array.size:
         return Missing(subject, tensor.info, "It has no elements.")

@@ -145,13 +145,13 @@ class Grid:
         _, bottom = self.corner(tile, len(view.rows) + self.margin[1], 0)
         middle = self.corner(tile, len(view.rows) / 2, len(view.columns) / 2)
         if view.column_axis is not None:
-            for at in _ticks(len(view.columns), self.cell[0], 16):
+            for at in _ticks(len(view.columns), self.cell[0]):
                 x, _ = self.corner(tile, 0, at + 0.5)
                 write(axes, x, bottom + 7, str(view.columns[at]), 6, MUTED, ha="center")
             name = axis_name(labels[view.column_axis])
             write(axes, middle[0], bottom + 18, name, 7, MUTED, ha="center")
         if view.row_axis is not None:
-            for at in _ticks(len(view.rows), self.cell[1], 11):
+            for at in _ticks(len(view.rows), self.cell[1]):
                 _, y = self.corner(tile, at + 0.5, 0)
                 write(axes, self.x - 4, y, str(view.rows[at]), 6, MUTED, ha="right")
             name = axis_name(labels[view.row_axis])
@@ -183,15 +183,20 @@ class Grid:
         for colour, width in (("white", 3), (_TRACE, 1.5)):
             style: dict[str, Any] = {"capstyle": "projecting", "joinstyle": "miter", "zorder": 5}
             axes.add_artist(LineCollection(lines, color=colour, linewidth=width, **style))
-        tag = {"facecolor": _TRACE, "linewidth": 0, "pad": 0.7}
+        tag, size = {"facecolor": _TRACE, "linewidth": 0, "pad": 0.7}, max(self.side / 6.5, 5)
         for tile, row, column, weight in highlight.reads if self.side >= 24 else ():
             if weight and self._has((tile, row, column)):
                 x, y = self.corner(tile, row, column)
-                write(axes, x + 1.5, y + 1.5, weight, 5, "white", va="top", bbox=tag, zorder=6)
+                write(axes, x + 1.5, y + 1.5, weight, size, "white", va="top", bbox=tag, zorder=6)
+        if highlight.cursor and min(self.cell) < 4:  # An outline alone would be a speck.
+            x, y = self._centre(*highlight.cursor)
+            axes.plot(x, y, "o", color=_TRACE, fillstyle="none", markersize=10, zorder=5)
         if highlight.point:
-            tile, row, column = highlight.point
-            x, y = self.corner(tile, row + 0.5, column + 0.5)
+            x, y = self._centre(*highlight.point)
             axes.plot(x, y, "o", color=_TRACE, markeredgecolor="white", markersize=5, zorder=8)
+
+    def _centre(self, tile: int, row: float, column: float) -> tuple[float, float]:
+        return self.corner(tile, row + 0.5, column + 0.5)
 
     def _has(self, place: tuple[int, float, float]) -> bool:
         row, column = place[1] + self.margin[0], place[2] + self.margin[2]
@@ -251,5 +256,8 @@ def _runs(mask: Array) -> Iterator[tuple[int, int, int, int]]:
         yield tile, row, start, stop - start
 
 
-def _ticks(count: int, side: float, room: float) -> Sequence[int]:
-    return range(count) if side >= room else [0, count - 1] if count * side > 2 * room else [0]
+def _ticks(count: int, side: float) -> Sequence[int]:
+    """Every position if there is room, or else the ends."""
+    if side >= _READABLE_CELL:
+        return range(count)
+    return [0, count - 1] if count * side > 2 * _READABLE_CELL else [0]
