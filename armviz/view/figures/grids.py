@@ -183,17 +183,24 @@ class Grid:
         for colour, width in (("white", 3), (_TRACE, 1.5)):
             style: dict[str, Any] = {"capstyle": "projecting", "joinstyle": "miter", "zorder": 5}
             axes.add_artist(LineCollection(lines, color=colour, linewidth=width, **style))
-        tag, size = {"facecolor": _TRACE, "linewidth": 0, "pad": 0.7}, max(self.side / 6.5, 5)
-        for tile, row, column, weight in highlight.reads if self.side >= 24 else ():
-            if weight and self._has((tile, row, column)):
-                x, y = self.corner(tile, row, column)
-                write(axes, x + 1.5, y + 1.5, weight, size, "white", va="top", bbox=tag, zorder=6)
+        if self.side >= 24:
+            self._paint_weights(axes, highlight)
         if highlight.cursor and min(self.cell) < 4:  # An outline alone would be a speck.
             x, y = self._centre(*highlight.cursor)
             axes.plot(x, y, "o", color=_TRACE, fillstyle="none", markersize=10, zorder=5)
         if highlight.point:
             x, y = self._centre(*highlight.point)
             axes.plot(x, y, "o", color=_TRACE, markeredgecolor="white", markersize=5, zorder=8)
+
+    def _paint_weights(self, axes: Axes, highlight: Highlight) -> None:
+        """Each at the top of its cell, or at the bottom if the sample point lies above."""
+        tag, size = {"facecolor": _TRACE, "linewidth": 0, "pad": 0.7}, max(self.side / 6.5, 5)
+        for tile, row, column, weight in highlight.reads:
+            if weight and self._has((tile, row, column)):
+                is_low = highlight.point is not None and highlight.point[1] < row
+                x, y = self.corner(tile, row + is_low, column)
+                y, side = (y - 1.5, "bottom") if is_low else (y + 1.5, "top")
+                write(axes, x + 1.5, y, weight, size, "white", va=side, bbox=tag, zorder=6)
 
     def _centre(self, tile: int, row: float, column: float) -> tuple[float, float]:
         return self.corner(tile, row + 0.5, column + 0.5)
