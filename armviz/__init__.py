@@ -3,12 +3,14 @@
 from armviz.api import (
     animate,
     compare,
+    dequantize,
     draw,
     draw_layer,
     draw_tensor,
     explore,
     first_infinity,
     first_nan,
+    quantize,
     read_input,
     statistics,
     trace,
@@ -17,8 +19,6 @@ from armviz.core.cache import set_memory_budget
 from armviz.core.diagnostics import Code, Diagnostic, Fault, Report
 from armviz.core.dtypes import DataType
 from armviz.core.edits import Fix
-from armviz.core.encoding import decode as dequantize
-from armviz.core.encoding import encode as quantize
 from armviz.core.errors import ArmvizError
 from armviz.core.fields import param
 from armviz.core.layer import Example, Layer, Slot

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any, Literal
 from numpy.typing import ArrayLike
 
 from armviz.core.dtypes import Array
+from armviz.core.encoding import decode, encode
 from armviz.core.errors import UsageError
 from armviz.core.execution import Run
 from armviz.core.layer import Layer
 from armviz.core.node import Handle
 from armviz.core.registry import Alias
 from armviz.core.tensor import Tensor, TensorInfo
-from armviz.graph import Graph, Ref
+from armviz.graph import Graph, Ref, expect
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -78,18 +79,28 @@ def statistics(tensor: Tensor | ArrayLike) -> "Statistics":
     return statistics.statistics(_tensor_of(tensor))
 
 
-def first_nan(run: Run) -> str | None:
+def first_nan(graph: Graph | Run) -> str | None:
     """The first layer that makes a NaN."""
     from armviz.analysis import statistics
 
-    return statistics.first_nan(run)
+    return statistics.first_nan(_run_of(graph))
 
 
-def first_infinity(run: Run) -> str | None:
+def first_infinity(graph: Graph | Run) -> str | None:
     """The first layer that makes an infinity."""
     from armviz.analysis import statistics
 
-    return statistics.first_infinity(run)
+    return statistics.first_infinity(_run_of(graph))
+
+
+def quantize(real: ArrayLike, info: TensorInfo) -> Array:
+    """The stored values for real ones. Ties round away from zero, and the type's range clamps."""
+    return encode(real, expect(info, TensorInfo, "info"))
+
+
+def dequantize(stored: ArrayLike, info: TensorInfo) -> Array:
+    """The real values that stored ones stand for."""
+    return decode(Tensor.of(stored, expect(info, TensorInfo, "info")).array, info)
 
 
 def read_input(
@@ -152,8 +163,12 @@ def _tensor_of(tensor: Tensor | ArrayLike) -> Tensor:
     return tensor if isinstance(tensor, Tensor) else Tensor.of(tensor)
 
 
+def _run_of(graph: Graph | Run) -> Run:
+    return graph if isinstance(graph, Run) else Run(_graph_of(graph).snapshot(), improvise=True)
+
+
 def _output_in(graph: Graph | Run, layer: Ref) -> tuple[Run, Handle]:
-    run = graph if isinstance(graph, Run) else Run(_graph_of(graph).snapshot(), improvise=True)
+    run = _run_of(graph)
     return run, layer if isinstance(layer, Handle) else Handle(run.network[layer].name)
 
 

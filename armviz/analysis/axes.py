@@ -48,10 +48,12 @@ def _named_by_consumer(network: Network, handle: Handle) -> str | None:
 
 def _tensors_alike(site: Site, rank: int) -> Iterator[Handle]:
     """The tensors around a layer whose axes mean the same."""
-    if site.layer.keeps_axes:
-        for operand in site.data_inputs:
+    layer = site.layer
+    if layer.keeps_axes or (layer.slots and layer.slots[-1].many and layer.moves_data()):
+        for operand in site.data_inputs:  # A Stack's inputs are alike, though its output is not.
             if operand.source and operand.fact.info.rank == rank:
                 yield operand.source
+    if layer.keeps_axes:
         for index, info in enumerate(site.outputs):
             if info.rank == rank:
                 yield Handle(site.node.name, index)

@@ -124,19 +124,24 @@ def subjects_of(network: Network, name: str) -> list[Subject]:
     ]
 
 
-def keeps_values(layer: Layer) -> bool:
-    """Whether the output holds the inputs' values, or nearly, so that one scale suits all."""
-    return layer.moves_data() or layer.family in (
+def on_one_scale(panels: list[Panel | Missing], layer: Layer) -> list[Panel | Missing]:
+    """Where a layer's output holds its inputs' values, or nearly, they keep their colours."""
+    alike = [p for p in panels if isinstance(p, Panel) and p.subject.is_data]
+    keeps = layer.moves_data() or layer.family in (
         Family.Movement,
         Family.Pooling,
         Family.Conversion,
     )
+    if not keeps or len({panel.stored for panel in alike}) != 1:
+        return panels
+    scale = Scale.of(*(panel.values for panel in alike))
+    return [
+        replace(p, shared_scale=scale) if isinstance(p, Panel) and p.subject.is_data else p
+        for p in panels
+    ]
 
 
-def make_panels(
-    run: Run, subjects: list[Subject], choices: Choices, *, one_scale: bool = False
-) -> list[Panel | Missing]:
-    """With `one_scale`, equal values get equal colours in all the data tensors."""
+def make_panels(run: Run, subjects: list[Subject], choices: Choices) -> list[Panel | Missing]:
     found = [_read(run, subject) for subject in subjects]
     labels = [_labels(run, s, t) for s, t in zip(subjects, found, strict=True)]
     pictures = any(
@@ -145,17 +150,9 @@ def make_panels(
         and looks_like_picture(tensor.array.shape, names)
         for subject, tensor, names in zip(subjects, found, labels, strict=True)
     )
-    panels = [
+    return [
         _panel(subject, tensor, names, choices, pictures) if isinstance(tensor, Tensor) else tensor
         for subject, tensor, names in zip(subjects, found, labels, strict=True)
-    ]
-    alike = [p.values for p in panels if isinstance(p, Panel) and p.subject.is_data]
-    if not one_scale or not alike:
-        return panels
-    scale = Scale.of(*alike)
-    return [
-        replace(p, shared_scale=scale) if isinstance(p, Panel) and p.subject.is_data else p
-        for p in panels
     ]
 
 

@@ -165,7 +165,7 @@ class Slice:
         long = [n for n, axis in enumerate(self.tile_axes) if self.shape[axis] > 1]
         for tile in self.tiles if long else ():
             if labels[0].isalpha():
-                yield " ".join(f"{labels[self.tile_axes[n]]} {tile[n]}" for n in long)
+                yield ", ".join(f"{labels[self.tile_axes[n]]} {tile[n]}" for n in long)
             else:
                 at = {a: self.index[a] for a, role in enumerate(self.roles) if role is Role.One}
                 at |= dict(zip(self.tile_axes, tile, strict=True))

@@ -35,6 +35,11 @@ def value_text(value: Any) -> str:
     return "?" if value is None else str(value)
 
 
+def in_reading_order(layer: Layer) -> dict[str, Field]:
+    """A layer's fields with the required ones first, since they say most about it."""
+    return dict(sorted(layer.fields().items(), key=lambda item: not item[1].required))
+
+
 def band(layer: Layer) -> str:
     """What the card shows as a second band: a fused activation."""
     fields = layer.fields()
@@ -47,7 +52,7 @@ def summary(layer: Layer, labels: list[str], skip: frozenset[str] = frozenset())
     """The fields worth showing on a card, as phrases: `H 2+2`, `Reflect`, `stride 2×2`."""
     groups: dict[str, list[Field]] = {}
     hidden = skip | layer.idle_fields()
-    for name, field in layer.fields().items():
+    for name, field in in_reading_order(layer).items():
         if field.param.card in (Card.IF_SET, Card.ALWAYS) and name not in hidden:
             groups.setdefault(field.param.group or name, []).append(field)
     phrases = []
@@ -71,10 +76,10 @@ def _phrases(name: str, field: Field, value: Any, labels: list[str]) -> list[str
     if field.pairs and field.param.per_axis:
         names = labels if len(labels) == len(value) else map(str, range(len(value)))
         return [
-            f"{axis if axis.isalpha() else f'[{axis}]'} {before}+{after}"
+            f"{axis if axis.isalpha() else f'axis {axis}:'} {before}+{after}"
             for axis, (before, after) in zip(names, value, strict=True)
             if before or after
-        ]
+        ] or [f"{name} all 0"]
     if isinstance(value, bool):
         return [name if value else f"no {name}"]
     return [str(value) if isinstance(value, str) else f"{name} {value_text(value)}"]

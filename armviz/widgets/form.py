@@ -16,6 +16,7 @@ from armviz.core.node import Handle
 from armviz.core.site import Site
 from armviz.core.tensor import Tensor, TensorInfo
 from armviz.core.text import counted, shorten
+from armviz.view.wording import in_reading_order
 from armviz.widgets.controls import Change, Control, Kit, Setting, setting_for, stored_hint
 from armviz.widgets.session import Pane, Session
 
@@ -75,7 +76,7 @@ class FormPane(Pane):
                 network.info(first).shape if first else None,
                 site.feeds[name].name if name in site.feeds else None,
             )
-            for name, field in layer.fields().items()
+            for name, field in in_reading_order(layer).items()
             if name in blamed or (name not in idle and (name in changed or not is_folded(field)))
         }
 

@@ -19,8 +19,8 @@ from armviz.view.panels import (
     Missing,
     Panel,
     Subject,
-    keeps_values,
     make_panels,
+    on_one_scale,
     subjects_of,
 )
 from armviz.view.slices import Index, Role, Zoom
@@ -84,9 +84,8 @@ class ValuesPane(Pane):
 
         def job(progress: Progress | None) -> Callable[[], None]:
             run = Run(network, progress=progress and self._reporting(progress), improvise=True)
-            one_scale = keeps_values(network[name].layer)
             made = make_panels(run, field, choices)
-            made += make_panels(run, subjects, choices, one_scale=one_scale)
+            made += on_one_scale(make_panels(run, subjects, choices), network[name].layer)
             panels = [panel for panel in made if isinstance(panel, Panel)]
             shown = _Shown(Run(network, improvise=True), name, panels)
             data = [panel_data(run, name, panel, choices) for panel in made]

@@ -12,8 +12,15 @@ from armviz.core.execution import Run
 from armviz.core.node import Handle
 from armviz.core.shapes import format_shape
 from armviz.core.tensor import Tensor
-from armviz.view.colours import Scale
-from armviz.view.panels import Choices, Missing, Panel, Subject, make_panels, subjects_of
+from armviz.view.panels import (
+    Choices,
+    Missing,
+    Panel,
+    Subject,
+    make_panels,
+    on_one_scale,
+    subjects_of,
+)
 from armviz.view.slices import Index, Role, Slice, Zoom, default_roles, looks_like_picture
 
 _TILES_ALONE, _TILES_IN_A_LAYER = 32, 9
@@ -55,8 +62,7 @@ def layer_panels(
             elif mask is not None:
                 panel = _turned_to(panel, np.unravel_index(mask.argmax(), mask.shape))
         panels.append(panel)
-    is_mixed = len({panel.stored for panel in panels if isinstance(panel, Panel)}) > 1
-    return panels if is_mixed or site.layer.changes_range() else _on_one_scale(panels)
+    return on_one_scale(panels, site.layer)
 
 
 def checked_index(run: Run, handle: Handle, index: Sequence[int]) -> Index:
@@ -98,15 +104,6 @@ def _tiled(panel: Panel, most: int) -> Panel:
 def _turned_to(panel: Panel, index: Sequence[int | np.integer]) -> Panel:
     view = panel.view
     return replace(panel, view=Slice(view.shape, view.roles, [int(n) for n in index], Zoom()))
-
-
-def _on_one_scale(panels: list[Panel | Missing]) -> list[Panel | Missing]:
-    alike = [p.values for p in panels if isinstance(p, Panel) and p.subject.is_data]
-    scale = Scale.of(*alike) if alike else None
-    return [
-        replace(p, shared_scale=scale) if isinstance(p, Panel) and p.subject.is_data else p
-        for p in panels
-    ]
 
 
 def axis_name(label: str) -> str:
