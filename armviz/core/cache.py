@@ -4,8 +4,10 @@ import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable
-from functools import wraps
-from typing import Any, Protocol, TypeVar
+from functools import cache, wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
 
 from armviz.core.dtypes import Array
 from armviz.core.errors import TooLargeError, UsageError
@@ -16,13 +18,7 @@ DEFAULT_BUDGET = 2 * 10**9
 _TRIFLE = 2**-20
 """A share of the budget so small that counting it would take as much room as it does."""
 
-
-class _Remembering(Protocol):
-    memo: dict[object, Any]
-
-
-Owner = TypeVar("Owner", bound=_Remembering)
-Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Cell:
@@ -75,20 +71,28 @@ class Cache:
 CACHE = Cache(DEFAULT_BUDGET)
 
 
-def once_each(work_out: Callable[[Owner], Result]) -> Callable[[Owner], Result]:
-    """Decorator: keeps the result on its site or cell, to which it should not refer back.
+def once_each(work_out: Function) -> Function:
+    """Decorator, for a function of a site or a cell, or a layer's method that takes only its site.
 
-    Sites never change and runs share them, so what depends only on a site is worked out once.
+    Sites never change and runs share them, so what depends only on a site is worked out once. The
+    result is kept on the site, and should not refer back to it.
     """
 
     @wraps(work_out)
-    def remembered(owner: Owner) -> Result:
-        if work_out not in owner.memo:
-            owner.memo.setdefault(work_out, work_out(owner))
-        result: Result = owner.memo[work_out]
-        return result
+    def remembered(*arguments: Any) -> Any:
+        memo = arguments[-1].memo
+        if work_out not in memo:
+            memo.setdefault(work_out, work_out(*arguments))
+        return memo[work_out]
 
-    return remembered
+    return cast(Function, remembered)
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Once glibc has freed so large a block, it keeps twice that for reuse. Otherwise each run
+    gets new pages from the system, and their faults take up to half its time."""
+    np.empty(31 * 2**20, np.uint8)
 
 
 class Rearranged:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from armviz.core.boundary import Input
-from armviz.core.cache import CACHE, Cell, once_each, require_room, room_for
+from armviz.core.cache import CACHE, Cell, keep_freed_memory, once_each, require_room, room_for
 from armviz.core.dtypes import Array
 from armviz.core.encoding import Conversion
 from armviz.core.errors import BlockedError
@@ -62,6 +62,7 @@ class Plan:
     """Steps in order. Making one raises if a fault or the memory budget blocks any of them."""
 
     def __init__(self, network: Network, missing: list[str], targets: tuple[str, ...]) -> None:
+        keep_freed_memory()
         sites = [network.sites[name] for name in missing]
         self._budget, self._missing = CACHE.budget, missing
         for site in sites:

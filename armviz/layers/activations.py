@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from armviz.core.cache import once_each
 from armviz.core.choice import Choice
-from armviz.core.dtypes import NUMBERS, Array
+from armviz.core.dtypes import INTEGERS, NUMBERS, Array
 from armviz.core.encoding import saturate
 from armviz.core.fields import Card, entries, param
 from armviz.core.formulas import (
@@ -25,7 +26,7 @@ from armviz.core.reading import (
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Sizes
-from armviz.layers.curves import erf, sigmoid, softplus
+from armviz.layers.curves import erf, ramp, sigmoid, softplus
 
 __all__ = ["Activation", "ActivationFunction"]
 
@@ -71,16 +72,12 @@ def _scaled(x: Array, factor: float) -> Array:
     return x if factor == 1 else x * factor
 
 
-def _ramp(x: Array) -> Array:
-    return x.clip(0, math.inf if x.dtype.kind == "f" else None)  # Faster than np.maximum
-
-
 def _leaky(x: Array, slope: float) -> Array:
-    return (np.maximum if slope <= 1 else np.minimum)(x, x * slope) if slope else _ramp(x)
+    return (np.maximum if slope <= 1 else np.minimum)(x, x * slope) if slope else ramp(x)
 
 
 def _elu(x: Array, a: float, width: float = 1) -> Array:
-    return np.asarray(_ramp(x) + _scaled(np.expm1(_scaled(x.clip(-math.inf, 0), 1 / width)), a))
+    return np.asarray(ramp(x) + _scaled(np.expm1(_scaled(ramp(x, downward=True), 1 / width)), a))
 
 
 def _hard_swish(x: Array) -> Array:
@@ -104,7 +101,7 @@ _CURVES = {
     _F.Sigmoid: Curve(sigmoid),
     _F.TanH: Curve(lambda x, a, b: _scaled(np.tanh(_scaled(x, b)), a), (1, 1)),
     _F.Linear: Curve(lambda x, a, b: a * x + b, (1, 0)),
-    _F.ReLu: Curve(_ramp),
+    _F.ReLu: Curve(ramp),
     _F.BoundedReLu: Curve(lambda x, a, b: x.clip(b, a), (6, 0)),
     _F.SoftReLu: Curve(softplus),
     _F.LeakyReLu: Curve(_leaky, (0.01,)),
@@ -150,7 +147,7 @@ _FORMULAS = {
     _F.ThresholdedReLu: "({x} if {x} > {a} else 0)",
     _F.Shrink: "({x} − sign({x})·{b} if |{x}| > {a} else 0)",
 }
-_EXACT_ON_INTEGERS = (_F.ReLu, _F.Abs, _F.Square)
+_EXACT_ON_INTEGERS = (_F.ReLu, _F.BoundedReLu, _F.Abs, _F.Square)
 
 
 @register
@@ -199,12 +196,20 @@ class Activation(Layer):
         return self.output_shapes(site)
 
     def compute(self, site: Site, x: Array) -> Array:
-        arguments: Sequence[Any] = self.arguments
-        if x.dtype.kind != "f" and self.function is _F.BoundedReLu:
-            arguments = list(saturate(np.trunc(arguments), site.output.dtype))
-        elif x.dtype.kind != "f" and self.function not in _EXACT_ON_INTEGERS:
+        if x.dtype.kind != "f" and self.function not in _EXACT_ON_INTEGERS:
             x = x.astype(np.float64)
-        return _CURVES[self.function].apply(x, *arguments)
+        return _CURVES[self.function].apply(x, *self._arguments_for(site))
+
+    @once_each
+    def _arguments_for(self, site: Site) -> Sequence[Any]:
+        output = site.output
+        if (
+            self.function is _F.BoundedReLu
+            and output.dtype in INTEGERS
+            and not site.input().info.is_quantized
+        ):
+            return list(saturate(np.trunc(self.arguments), output.dtype))
+        return self.arguments
 
     def reading(self, site: Site, output: int) -> Readings:
         return {"input": aligned(site.input().rank)}
@@ -215,5 +220,5 @@ class Activation(Layer):
 
     @classmethod
     def example(cls) -> Example:
-        ramp = np.linspace(-4, 7, 12, dtype=np.float32).reshape(3, 4)
-        return Example(cls(function="ReLu"), {"input": ramp})
+        line = np.linspace(-4, 7, 12, dtype=np.float32).reshape(3, 4)
+        return Example(cls(function="ReLu"), {"input": line})

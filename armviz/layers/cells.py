@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,12 +11,6 @@ from armviz.core.dtypes import Array
 Function: TypeAlias = Callable[[Array], Array]
 
 _LAYER_NORM_EPS = 1e-8
-
-
-def sigmoid(x: Array) -> Array:
-    result: Array = np.exp(-x)
-    result += 1
-    return np.reciprocal(result, out=result)
 
 
 def clipped(x: Array, limit: float) -> Array:
@@ -58,28 +51,24 @@ class LstmCell:
     function: Function
     cell_clip: float = 0.0
 
-    @cached_property
-    def _is_plain(self) -> bool:
-        """The input, forget and output gates always have the same parts and function."""
-        return self.output_gate.peephole is None and self.output_gate.layer_norm is None
-
     def step(self, fed: Array, hidden: Array, cell: Array) -> tuple[Array, Array, list[Array]]:
         """The next hidden and cell state, and the gates. `fed` is the input's part of the sums."""
-        sums = hidden @ self.recurrent_weights.T
+        sums = hidden.dot(self.recurrent_weights.T)
         sums += fed
-        leading = [gate for gate in (self.input_gate, self.forget_gate) if gate]
-        # One call for all gates is much cheaper than one each, where they allow it.
-        shared = self.output_gate.function(sums) if self._is_plain else None
+        # One call for all gates is much cheaper than one each, where they allow it. The input,
+        # forget and output gates always have the same parts and function.
+        last = self.output_gate
+        shared = last.function(sums) if last.peephole is None and last.layer_norm is None else None
         opened = [
-            gate(sums, cell) if shared is None else shared[:, gate.columns] for gate in leading
+            gate(sums, cell) if shared is None else shared[:, gate.columns]
+            for gate in (self.input_gate, self.forget_gate)
+            if gate
         ]
         admit = opened[0] if self.input_gate else 1 - opened[0]
         keep = opened[-1] if self.forget_gate else 1 - opened[-1]
         candidate = self.cell_gate(sums, cell)
         cell = clipped(keep * cell + admit * candidate, self.cell_clip)
-        emit = (
-            self.output_gate(sums, cell) if shared is None else shared[:, self.output_gate.columns]
-        )
+        emit = last(sums, cell) if shared is None else shared[:, last.columns]
         return emit * self.function(cell), cell, [*opened, candidate, emit]
 
 
@@ -95,7 +84,7 @@ def gru_step(
     units = hidden.shape[1]
     split = 2 * units
     at_once = len(weights) if linear_before_reset else split
-    sums = hidden @ weights[:at_once].T
+    sums = hidden.dot(weights[:at_once].T)
     sums += bias[:at_once]
     gates = functions[0](fed[:, :split] + sums[:, :split])
     update, reset = gates[:, :units], gates[:, units:]

@@ -17,6 +17,8 @@ _ERF = (
     1.45954563e-07,
 )
 _ERF_SATURATES = 4.0
+_ONE = np.array(1, np.float32)
+"""NumPy takes an array in half the time of a Python number."""
 
 
 def erf(x: Array) -> Array:
@@ -33,10 +35,17 @@ def erf(x: Array) -> Array:
     return np.asarray(np.tanh(series))
 
 
+def ramp(x: Array, downward: bool = False) -> Array:
+    """`max(x, 0)`, or `min(x, 0)`. Clipping at both ends is several times faster than those."""
+    low, high = (-math.inf, math.inf) if x.dtype.kind == "f" else (None, None)
+    return np.asarray(x.clip(low, 0) if downward else x.clip(0, high))
+
+
 def sigmoid(x: Array) -> Array:
-    denominator = np.exp(-x)
-    denominator += 1
-    return np.asarray(1 / denominator)
+    result: Array = np.asarray(np.exp(-x))
+    result += _ONE
+    np.reciprocal(result, result)
+    return result
 
 
 def softplus(x: Array) -> Array:

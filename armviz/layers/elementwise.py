@@ -25,6 +25,7 @@ from armviz.core.reading import (
 from armviz.core.registry import alias, register
 from armviz.core.site import Site
 from armviz.core.tensor import TensorInfo
+from armviz.layers.curves import ramp
 from armviz.layers.fusion import FusedActivation, activate, fused_activation_param
 from armviz.layers.operations import (
     FORMULAS,
@@ -38,6 +39,7 @@ from armviz.layers.operations import (
     divide,
 )
 from armviz.layers.pointwise import TWO_INPUTS, Pointwise
+from armviz.layers.rows import with_vector
 from armviz.layers.selection import Select
 
 __all__ = [
@@ -88,8 +90,9 @@ class _Operation(Pointwise):
     def changes_range(self) -> bool:
         return not KERNELS[self.operation].keeps_range
 
-    def compute(self, site: Site, *inputs: Array) -> Array:
-        return np.asarray(KERNELS[self.operation].apply(*inputs))
+    def compute(self, site: Site, x: Array, y: Array | None = None) -> Array:
+        apply = KERNELS[self.operation].apply
+        return np.asarray(apply(x)) if y is None else with_vector(apply, x, y)
 
     def arithmetic(self, site: Site, at: Element, *inputs: Patch) -> Formula:
         values = [x.value for x in inputs]
@@ -117,8 +120,8 @@ class ElementwiseBinary(_Operation):
         exponent.require_type(NUMBERS)
         return site.common_type([base], NUMBERS)
 
-    def compute(self, site: Site, *inputs: Array) -> Array:
-        return activate(super().compute(site, *inputs), self.fused_activation)
+    def compute(self, site: Site, x: Array, y: Array | None = None) -> Array:
+        return activate(super().compute(site, x, y), self.fused_activation)
 
     def arithmetic(self, site: Site, at: Element, *inputs: Patch) -> Formula:
         return Formula(applied(self.fused_activation, super().arithmetic(site, at, *inputs).text))
@@ -232,8 +235,8 @@ class Prelu(Pointwise):
         return True
 
     def compute(self, site: Site, x: Array, alpha: Array) -> Array:
-        result = np.asarray(np.minimum(x, 0) * alpha)  # Several times faster than `np.where`.
-        result += np.maximum(x, 0)
+        result = with_vector(np.multiply, ramp(x, downward=True), alpha)
+        result += ramp(x)  # Several times faster than `np.where`.
         return result
 
     def arithmetic(self, site: Site, at: Element, x: Patch, alpha: Patch) -> Formula:

@@ -7,6 +7,7 @@ input shape, so that a run spends no time on geometry.
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -79,7 +80,13 @@ class _Patches:
         if not self.pads:
             return np.ascontiguousarray(x)
         require_room(self.padded, x.itemsize, "the padded input")
-        padded = np.zeros(self.padded, x.dtype)
+        if x.size < _CHUNK:
+            padded = np.zeros(self.padded, x.dtype)
+        else:  # Clearing only the border spares a pass over memory.
+            padded = np.empty(self.padded, x.dtype)
+            for axis, inside in enumerate(self.inside[1:], 1):
+                lines = padded.swapaxes(0, axis)
+                lines[: inside.start] = lines[inside.stop :] = 0
         padded[self.inside] = x
         return padded
 
@@ -107,35 +114,47 @@ class _Dense(Filter):
 
     def __init__(self, geometry: Geometry) -> None:
         super().__init__(geometry)
-        batch, windows, channels, _, groups, axes = geometry
+        batch, windows, channels, outputs, groups, axes = geometry
         self.patches = _Patches(batch, windows, channels // groups)
         self.is_pointwise = all(w.kernel == w.stride == 1 and w.stops == w.size for w in windows)
+        self.length = math.prod(self.patches.shape[len(windows) + 1 :])
+        self.matrices_shape = (groups, outputs // groups, self.length)
         self.weights = Rearranged(lambda weights: np.ascontiguousarray(weights.transpose(axes)))
 
+    @cached_property
+    def chunks(self) -> list[tuple[int | slice, ...]]:
+        least = min(_LEAST_PATCHES, _LEAST_PATCHES * _CHUNK // self.length)
+        return [*_chunks(self.shape[:-1], max(_CHUNK // self.length, least, 1))]
+
     def _sums(self, x: Array, weights: Array) -> Array:
-        arranged, groups = weights.transpose(self.geometry.weights_axes), self.geometry.groups
+        arranged = weights.transpose(self.geometry.weights_axes)
         if not arranged.flags.c_contiguous:
             arranged = self.weights.of(weights)
-        matrix = arranged.reshape(len(arranged), -1).T
-        if groups == 1:
-            return self._group(x, matrix)
-        parts = map(self._group, np.split(x, groups, -1), np.split(matrix, groups, 1))
-        return np.concatenate(list(parts), -1)
-
-    def _group(self, x: Array, matrix: Array) -> Array:
-        (length, outputs), grid = matrix.shape, self.shape[:-1]
-        if self.is_pointwise:
-            sums: Array = x.reshape(-1, length) @ matrix
-            return sums.reshape(*grid, outputs)
-        patches, sums = self.patches.of(x), np.empty((*grid, outputs), x.dtype)
-        if self.geometry.windows[-1].dilation == 1:  # A row of a patch is then copied as one item.
-            patches = patches.reshape(*patches.shape[:-2], -1)
-            patches = patches.view(f"V{patches.shape[-1] * x.itemsize}")
-        most = max(_CHUNK // length, min(_LEAST_PATCHES, _LEAST_PATCHES * _CHUNK // length), 1)
-        for chunk in _chunks(grid, most):
-            rows = np.ascontiguousarray(patches[chunk]).view(x.dtype).reshape(-1, length)
-            np.matmul(rows, matrix, out=sums[chunk].reshape(-1, outputs))
+        matrices = arranged.reshape(self.matrices_shape).swapaxes(1, 2)
+        if self.is_pointwise and len(matrices) == 1:
+            return np.asarray(x.reshape(-1, self.length) @ matrices[0]).reshape(self.shape)
+        sums = np.empty(self.shape, x.dtype)
+        groups, outputs, _ = self.matrices_shape
+        inputs = x.shape[-1] // groups
+        for group, matrix in enumerate(matrices):
+            patches = self._rows(x[..., group * inputs : (group + 1) * inputs])
+            for chunk in self.chunks:
+                rows = np.ascontiguousarray(patches[chunk]).view(x.dtype).reshape(-1, self.length)
+                np.matmul(rows, matrix, sums[chunk].reshape(-1, groups, outputs)[:, group])
         return sums
+
+    def _rows(self, x: Array) -> Array:
+        """The patches. Where a row of one is contiguous it is one item, and so copied whole."""
+        patches = self.patches.of(x)
+        if self.geometry.windows[-1].dilation > 1:
+            return patches
+        patches = patches.reshape(*patches.shape[:-2], -1)
+        return patches.view(_item(patches.shape[-1] * x.itemsize))
+
+
+@lru_cache(maxsize=256)
+def _item(nbytes: int) -> np.dtype[np.void]:
+    return np.dtype((np.void, nbytes))
 
 
 class _Depthwise(Filter):
@@ -194,23 +213,31 @@ class Spreading(Filter):
         super().__init__(geometry)
         batch, windows, channels, outputs, groups, axes = geometry
         self.shape = (batch, *(window.size for window in windows), outputs)
-        self.overlaps = [[*map(window.of_tap, range(window.kernel))] for window in windows]
         self.weights = Rearranged(
             lambda weights: np.ascontiguousarray(weights.transpose(*axes[1:], axes[0])).reshape(
                 -1, groups, channels // groups, outputs // groups
             )
         )
+        self.collides = any(window.kernel * window.dilation > window.stride for window in windows)
+
+    @cached_property
+    def overlaps(self) -> list[tuple[tuple[slice, ...], ...]]:
+        """For each tap, the part of the input that it spreads, and where in the result to."""
+        boxes = product(*(map(w.of_tap, range(w.kernel)) for w in self.geometry.windows))
+        return [(*zip((slice(None),) * 2, *box, strict=True),) for box in boxes]
 
     def _sums(self, x: Array, weights: Array) -> Array:
-        _, windows, channels, outputs, groups, _ = self.geometry
+        _, _, channels, outputs, groups, _ = self.geometry
         matrices, sums = self.weights.of(weights), np.zeros(self.shape, x.dtype)
         pixels = np.ascontiguousarray(x).reshape(-1, groups, channels // groups).swapaxes(0, 1)
-        collide = any(window.kernel * window.dilation > window.stride for window in windows)
-        for overlap, matrix in zip(product(*self.overlaps), matrices, strict=True):
-            stops, elements = zip(*overlap, strict=True)
-            terms = (pixels @ matrix).swapaxes(0, 1).reshape(*x.shape[:-1], outputs)
-            if collide:
-                sums[:, *elements] += terms[:, *stops]
-            else:
-                sums[:, *elements] = terms[:, *stops]
+        count = max(_CHUNK * channels // (x.size * outputs), 1)  # So many taps share one product.
+        for first in range(0, len(matrices), count):
+            taps = slice(first, first + count)
+            products = (pixels @ matrices[taps]).swapaxes(1, 2).reshape(-1, *x.shape[:-1], outputs)
+            for (stops, elements), terms in zip(self.overlaps[taps], products, strict=True):
+                if self.collides:
+                    part = sums[elements]
+                    part += terms[stops]
+                else:
+                    sums[elements] = terms[stops]
         return sums

@@ -134,7 +134,7 @@ class Convolving(Weighted, Sliding):
 
     def compute(self, site: Site, x: Array, weights: Array, bias: Array | None) -> Array:
         sums = _filter_of(site)(self.data_layout.to_channels_last(x), weights)
-        return self.data_layout.from_channels_last(self.finish(sums, bias))
+        return self.data_layout.from_channels_last(self.finish(site, sums, bias))
 
     def filter(self, geometry: Geometry) -> Filter:
         return convolution_filter(geometry)

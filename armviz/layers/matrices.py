@@ -108,7 +108,8 @@ class FullyConnected(Weighted):
         matrix = weights.T if self.transpose_weight_matrix else weights
         shape = site.known_output_shape()
         rows = x.reshape(math.prod(shape[:-1]), len(matrix))
-        return self.finish(rows @ matrix.astype(x.dtype, copy=False), bias).reshape(shape)
+        sums = rows @ matrix.astype(x.dtype, copy=False)
+        return self.finish(site, sums, bias).reshape(shape)
 
     def macs(self, site: Site) -> int:
         rows = math.prod(site.known_output_shape()[:-1])

@@ -16,7 +16,8 @@ from armviz.core.site import Operand, Site
 from armviz.core.sizes import Sizes
 from armviz.core.tensor import TensorInfo
 from armviz.core.text import listing
-from armviz.layers.cells import Function, Gate, LstmCell, clipped, sigmoid, weighted
+from armviz.layers.cells import Function, Gate, LstmCell, clipped, weighted
+from armviz.layers.curves import sigmoid
 from armviz.layers.lstm_gates import WEIGHT_SLOTS, WEIGHTS, GatedLayer, bias_slot, example_weights
 from armviz.layers.quantized_lstm import QLstm, QuantizedLstm
 from armviz.layers.sequences import Direction, GateFunction, Gru, PackedLstm, Rnn

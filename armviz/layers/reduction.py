@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from armviz.core.cache import once_each
 from armviz.core.choice import Choice
 from armviz.core.dtypes import ANY, BOOLEAN, NUMBERS, Array, DataType
 from armviz.core.fields import Card, Ints, param
@@ -139,6 +140,7 @@ class _Reduction(Layer):
     def output_type(self, site: Site) -> TensorInfo:
         return site.common_type(site.inputs, _TYPES.get(self.reduction, NUMBERS))
 
+    @once_each
     def reduced_axes(self, site: Site) -> list[int]:
         x, given = site.input(), getattr(self, self.axes_field)
         if not given:
@@ -165,7 +167,7 @@ class _Reduction(Layer):
 
     def compute(self, site: Site, x: Array) -> Array:
         folded = _KERNELS[self.reduction](x, self.reduced_axes(site))
-        return np.reshape(folded, site.known_output_shape())
+        return np.asarray(folded).reshape(site.known_output_shape())
 
     def reading(self, site: Site, output: int) -> Readings:
         return {"input": reduced(site.input().rank, self.reduced_axes(site), self.keep_dims)}

@@ -1,22 +1,39 @@
-"""Broadcasting one value a channel at full speed."""
+"""Broadcasting one value a channel at full speed.
+
+NumPy is several times slower on short rows, so the vector is repeated to span many pixels.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
 from armviz.core.dtypes import Array
 
-_WORTH_IT = 2**12
-"""Below this many elements, repeating the vector costs more than it saves."""
+_LONG_ROW = 2**12
+_WORTH_IT = 2**14
+"""Below this many elements, repeating a vector for one use costs more than it saves."""
 
 
-def with_vector(operation: np.ufunc, x: Array, y: Array, in_place: bool = False) -> Array:
-    """`operation(x, y)`. NumPy is slow on short rows, so a vector is repeated to span many."""
-    if x.size >= _WORTH_IT and x.ndim >= max(y.ndim, 3) and 1 < y.size in y.shape:
+def with_vector(operation: Callable[[Array, Array], Array], x: Array, y: Array) -> Array:
+    """`operation(x, y)`, for an elementwise operation."""
+    if x.size >= _WORTH_IT and x.ndim >= y.ndim and 1 < y.size < x.size and y.size in y.shape:
         axis = y.shape.index(y.size) - y.ndim
         pixels = x if axis == -1 else np.moveaxis(x, axis, -1)
         if pixels.flags.c_contiguous and pixels.shape[-1] == y.size:
-            row = y.reshape(1, -1).repeat(pixels.shape[-2], 0).ravel()
-            rows = pixels.reshape(-1, len(row))
-            result: Array = operation(rows, row, out=rows if in_place else None)
-            result = result.reshape(pixels.shape)
+            row = as_row(y, x.size)
+            result = operation(pixels.reshape(-1, len(row)), row).reshape(pixels.shape)
             return result if axis == -1 else np.moveaxis(result, -1, axis)
-    return np.asarray(operation(x, y, out=x if in_place else None))
+    return np.asarray(operation(x, y))
+
+
+def as_row(vector: Array, size: int) -> Array:
+    """The vector, repeated into a long row whose length divides `size`."""
+    return vector.reshape(1, -1).repeat(_repeats(vector.size, size // vector.size), 0).ravel()
+
+
+@lru_cache(maxsize=1024)
+def _repeats(channels: int, pixels: int) -> int:
+    enough = -(-_LONG_ROW // channels)
+    tried = (*range(enough, 4 * enough), *range(enough - 1, 0, -1))
+    return next((count for count in tried if pixels % count == 0), 1)

@@ -18,7 +18,8 @@ from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Sizes
 from armviz.core.tensor import TensorInfo
-from armviz.layers.cells import Function, Gate, LstmCell, clipped, gru_step, sigmoid, weighted
+from armviz.layers.cells import Function, Gate, LstmCell, clipped, gru_step, weighted
+from armviz.layers.curves import sigmoid
 from armviz.layers.named_sizes import NamedSizes
 
 Step: TypeAlias = Callable[..., Sequence[Array]]

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from armviz.core.cache import once_each
 from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import ANY, Array, DataType
 from armviz.core.fields import Card, Ints, OpenInts, param, with_entry
@@ -257,7 +260,11 @@ class StridedSlice(Layer):
         return _Cut(subscript, count)
 
     def compute(self, site: Site, x: Array) -> Array:
-        return x[(*(cut.subscript for cut in self._cuts(site)), ...)]
+        return np.asarray(x[self._index(site)])
+
+    @once_each
+    def _index(self, site: Site) -> tuple[Any, ...]:
+        return (*(cut.subscript for cut in self._cuts(site)), ...)
 
     @classmethod
     def example(cls) -> Example:

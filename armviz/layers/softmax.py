@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from armviz.core.cache import once_each
 from armviz.core.declarations import ImposedEncoding
 from armviz.core.dtypes import Array, DataType
 from armviz.core.fields import param
@@ -53,6 +54,7 @@ class _Scores(Layer):
         self._axes(site)
         return site.input().sizes
 
+    @once_each
     def _axes(self, site: Site) -> range:
         axis = site.axis("axis", site.input())
         return range(axis, site.input().rank if self.flatten else axis + 1)

@@ -1,11 +1,10 @@
 """Splitter."""
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, Self
 
-import numpy as np
-
+from armviz.core.cache import once_each
 from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import ANY, Array
 from armviz.core.encoding import requantize
@@ -183,17 +182,26 @@ class Splitter(Layer):
         return Size(None)
 
     def compute(self, site: Site, x: Array) -> list[Array]:
-        shapes = [site.known_output_shape(n) for n in range(self.output_count())]
-        if self.view_origins is not None:
-            parts = [x[box(*view)] for view in zip(self.view_origins, shapes, strict=True)]
-        elif self.drop_axis:
-            parts = [part.squeeze(self.axis) for part in np.split(x, len(shapes), self.axis)]
-        else:
-            parts = np.split(x, [*accumulate(shape[self.axis] for shape in shapes[:-1])], self.axis)
-        source = site.input().info
-        if x.dtype != source.dtype.numpy:  # Positions, or partly known sizes: they have no scale.
+        parts, source = [x[index] for index in self._indices(site)], site.input().info
+        # Positions, or partly known sizes, come in another type and have no scale.
+        if not self._requantizes(site) or x.dtype != source.dtype.numpy:
             return parts
         return [requantize(p, source, info) for p, info in zip(parts, site.outputs, strict=True)]
+
+    @once_each
+    def _indices(self, site: Site) -> list[tuple[Any, ...]]:
+        shapes = [site.known_output_shape(n) for n in range(self.output_count())]
+        if self.view_origins is not None:
+            return [box(*view) for view in zip(self.view_origins, shapes, strict=True)]
+        before = (slice(None),) * (self.axis % site.input().rank)
+        if self.drop_axis:
+            return [(*before, position, ...) for position in range(len(shapes))]
+        edges = accumulate((shape[self.axis] for shape in shapes), initial=0)
+        return [(*before, slice(*pair)) for pair in pairwise(edges)]
+
+    @once_each
+    def _requantizes(self, site: Site) -> bool:
+        return not all(map(site.input().info.same_encoding, site.outputs))
 
     @classmethod
     def example(cls) -> Example:

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 
 from armviz.core.dtypes import Array
 from armviz.layers.operations import divide, is_whole
 
+_FEW = 1000
+"""With fewer elements, the quickest way is the one with the fewest calls."""
 _SHORT_ROW = 16
 """NumPy reduces row by row; up to this length, going column by column is faster."""
 
@@ -19,26 +21,36 @@ def kept_shape(x: Array, axes: Sequence[int]) -> list[int]:
 
 def sum_over(x: Array, axes: Sequence[int]) -> Array:
     """Axes count from 0. Integers are summed in 64 bits."""
-    adjacent = len(axes) > 0 and max(axes) - min(axes) == len(axes) - 1
-    if not (adjacent and x.dtype.kind == "f" and x.size and x.flags.c_contiguous):
-        return np.asarray(x.sum(tuple(axes), keepdims=True))
+    block = _block(x.shape, tuple(axes))
+    if not (block and x.dtype.kind == "f" and x.flags.c_contiguous):
+        return np.asarray(np.add.reduce(x, tuple(axes), keepdims=True))
     # As a product with ones, BLAS sums many times faster than NumPy does over short rows.
-    outer, inner = math.prod(x.shape[: min(axes)]), math.prod(x.shape[max(axes) + 1 :])
-    ones = np.ones(x.size // (outer * inner), x.dtype)
-    sums: Array = x.reshape(outer, -1) @ ones if inner == 1 else ones @ x.reshape(outer, -1, inner)
+    outer, count, inner = block
+    ones = np.ones(count, x.dtype)
+    sums: Array = x.reshape(outer, count) @ ones if inner == 1 else ones @ x.reshape(block)
     return sums.reshape(kept_shape(x, axes))
+
+
+@lru_cache(maxsize=1024)
+def _block(shape: tuple[int, ...], axes: tuple[int, ...]) -> tuple[int, ...] | None:
+    """The elements before, along and after the axes, if these are adjacent and the rows many."""
+    if not axes or max(axes) - min(axes) != len(axes) - 1 or math.prod(shape) < _FEW:
+        return None
+    first, end = min(axes), max(axes) + 1
+    return tuple(map(math.prod, (shape[:first], shape[first:end], shape[end:])))
 
 
 def mean_over(x: Array, axes: Sequence[int]) -> Array:
     """The mean of integers is truncated toward zero."""
-    sums, count = sum_over(x, axes), math.prod(x.shape[axis] for axis in axes)
+    sums = sum_over(x, axes)
+    count = x.size // max(sums.size, 1)
     return divide(sums, np.asarray(max(count, 1) if is_whole(x) else count, sums.dtype))
 
 
 def max_over(x: Array, axes: Sequence[int]) -> Array:
-    if len(axes) == 1 and 1 < x.shape[axes[0]] <= _SHORT_ROW and x.size > 1000:
+    if len(axes) == 1 and 1 < x.shape[axes[0]] <= _SHORT_ROW and x.size > _FEW:
         return np.expand_dims(reduce(np.maximum, np.moveaxis(x, axes[0], 0)), axes[0])
-    return np.asarray(x.max(tuple(axes), keepdims=True, initial=_limits(x)[0]))
+    return np.asarray(np.maximum.reduce(x, tuple(axes), keepdims=True, initial=_limits(x)[0]))
 
 
 def min_over(x: Array, axes: Sequence[int]) -> Array:

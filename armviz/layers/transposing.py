@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from armviz.core.cache import once_each
 from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import ANY, INDICES, Array, DataType
 from armviz.core.errors import DataError
@@ -36,6 +37,7 @@ class _AxisOrder(_Reordering):
 
     dim_mappings: Ints | None
 
+    @once_each
     def source_axes(self, site: Site) -> list[int]:
         """For each output axis, the input axis that it was."""
         x, given = site.input(), self.dim_mappings

@@ -1,9 +1,12 @@
 """What convolutions and FullyConnected share: weights, a bias and a fused activation."""
 
+import math
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
 
+from armviz.core.cache import Rearranged, once_each
 from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import FLOATS, INDICES, NUMBERS, Array, DataType
 from armviz.core.fields import Card, param
@@ -21,7 +24,7 @@ from armviz.core.site import Operand, Site
 from armviz.core.sizes import Size
 from armviz.core.tensor import TensorInfo
 from armviz.layers.fusion import FusedActivation, activate, fused_activation_param, is_implied
-from armviz.layers.rows import with_vector
+from armviz.layers.rows import as_row
 
 _BYTES = frozenset({DataType.QAsymmU8, DataType.QAsymmS8, DataType.QSymmS8})
 
@@ -89,10 +92,13 @@ class Weighted(Layer):
         implied = is_implied(self.fused_activation, site.output)
         return self.replace(fused_activation=None) if implied else self
 
-    def finish(self, sums: Array, bias: Array | None) -> Array:
+    def finish(self, site: Site, sums: Array, bias: Array | None) -> Array:
         """Add the bias to fresh sums, whose channels are last, and activate them in place."""
-        if bias is not None:
-            with_vector(np.add, sums, bias.astype(sums.dtype, copy=False).ravel(), in_place=True)
+        if bias is not None and sums.size:
+            row = _bias_row(site).of(bias)
+            rows = sums.reshape(-1, len(row))
+            rows += row.astype(sums.dtype, copy=False)
+            sums = rows.reshape(sums.shape)
         return activate(sums, self.fused_activation)
 
     def weighted_formula(self, x: Patch, weights: Array, bias: Patch | None) -> Formula:
@@ -100,6 +106,11 @@ class Weighted(Layer):
         text = weighted_sum(weights, x.values)
         text = text if bias is None else plus(text, bias.value)
         return Formula(applied(self.fused_activation, text), {"input": weights})
+
+
+@once_each
+def _bias_row(site: Site) -> Rearranged:
+    return Rearranged(partial(as_row, size=math.prod(site.known_output_shape())))
 
 
 def _is_vector(site: Site, bias: Operand, length: Size) -> bool:

@@ -64,7 +64,7 @@ def test_a_large_tensor_is_converted_in_chunks():
 @pytest.mark.parametrize("shape", [(6,), (1, 1, 1, 6), (30, 1), (30, 1, 1), (30, 6), (1,)])
 @pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 3, 1)])
 def test_long_rows_broadcast_as_numpy_does(shape, order):
-    x = floats(2, 30, 30, 6).transpose(order).copy().transpose(np.argsort(order))
+    x = floats(4, 30, 30, 6).transpose(order).copy().transpose(np.argsort(order))
     assert_same(with_vector(np.subtract, x, floats(*shape)), x - floats(*shape))
 
 
@@ -147,3 +147,14 @@ def test_a_fused_activation_clamps_quantized_sums(scale, offset, expected):
         outputs=[av.TensorInfo(None, "QAsymmS8", scale, offset)],
     )
     assert graph.run()["layer"].ravel().tolist() == expected
+
+
+def test_a_large_input_gets_a_border_of_zeros():
+    operands = floats(1, 8, 100, 90), floats(8, 1, 3, 3), floats(8)
+    assert_matches_onnxruntime("Conv", *operands, tolerance=1e-4, group=8, pads=[2, 0, 1, 3])
+
+
+@pytest.mark.parametrize("side", [3, 40])
+def test_taps_share_products_in_a_transposed_convolution(side):
+    operands = floats(1, 4, side, side), floats(4, 5, 3, 3), floats(10)
+    assert_matches_onnxruntime("ConvTranspose", *operands, tolerance=1e-4, group=2, strides=[2, 2])
