@@ -8,8 +8,8 @@ from typing import NoReturn
 from armviz import __version__
 from armviz.core.pictures import PixelRange
 from armviz.core.text import printable
+from armviz.formats.files import MODEL_SUFFIXES
 
-_MODEL_SUFFIXES = (".tflite", ".onnx", ".armnn", ".armviz")
 _MODEL_HELP = "a .tflite, .onnx, .armnn or .armviz file"
 
 
@@ -26,6 +26,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         parser.exit()
     if arguments.command == "lab":
         arguments.model, arguments.jupyter = _split_model(extra)
+    elif arguments.command == "run" and arguments.input and not any(w[:1] == "-" for w in extra):
+        arguments.input += extra  # As in --input a.png b.png.
     elif extra:
         parser.error(f"unrecognized arguments: {' '.join(extra)}")
     return arguments
@@ -46,7 +48,7 @@ def _split_model(words: list[str]) -> tuple[str | None, list[str]]:
     """The model among Jupyter's arguments. In `--port 8889`, the number is not one."""
     words = [word for word in words if word != "--"]
     for at, word in enumerate(words):
-        if not word.startswith("-") and (at == 0 or word.lower().endswith(_MODEL_SUFFIXES)):
+        if not word.startswith("-") and (at == 0 or word.lower().endswith(MODEL_SUFFIXES)):
             return word, words[:at] + words[at + 1 :]
     return None, words
 
@@ -80,7 +82,9 @@ def _parser() -> argparse.ArgumentParser:
         "Exits with 0 if the model is valid, 1 if it has faults, and 2 if it cannot be read.",
     )
     check.add_argument("--json", action="store_true", help="print the report as JSON")
-    check.add_argument("--target", choices=["armnn"], help="also check that Arm NN would run it")
+    check.add_argument(
+        "--target", type=str.lower, choices=["armnn"], help="also check that Arm NN would run it"
+    )
 
     summary = command("summary", "list each layer's shapes, parameters, MACs and memory")
     summary.add_argument("--json", action="store_true", help="print the figures as JSON")

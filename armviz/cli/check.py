@@ -12,7 +12,7 @@ from armviz.core.errors import ArmvizError
 def execute(arguments: Namespace) -> Exit:
     try:
         graph = open_model(arguments.model, arguments.input_shape)
-        report = graph.validate(target=arguments.target) if arguments.target else graph.validate()
+        report = graph.validate(arguments.target)
     except ArmvizError as error:
         if arguments.json:
             _print_json(arguments.model, Report(()), unreadable=str(error))

@@ -151,6 +151,16 @@ class FieldTerm(Term):
         self.field, self.index, self.label = field, index, label
 
 
+class Overridable(Size):
+    """A size worked out from others only while a field is left out. A repair may set the field."""
+
+    __slots__ = ("override",)
+
+    def __init__(self, size: Size, field: str) -> None:
+        super().__init__(size.value, size.operation, size.operands)
+        self.override = FieldTerm(size.value, field, ())
+
+
 def as_size(size: SizeLike) -> Size:
     return size if isinstance(size, Size) else Size(None if size is None else int(size))
 

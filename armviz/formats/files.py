@@ -10,6 +10,7 @@ from typing import BinaryIO, TypeAlias
 from armviz.core.errors import FormatError, UsageError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+MODEL_SUFFIXES = (".tflite", ".onnx", ".armnn", ".armviz")
 
 
 def as_path(path: PathLike) -> Path:

@@ -40,12 +40,6 @@ class Operand:
         tensor = self.tensor
         return None if tensor is None else tensor.array
 
-    @property
-    def known_value(self) -> Array | None:
-        """Its stored values, if constants and shapes decide them. An edit may outdate them."""
-        value = self._builder.fact(self.key).value
-        return None if value is None or value.dtype == object else value
-
     def constant(self, what: str) -> Array:
         """Its stored values, where only a constant will do."""
         if (value := self.value) is None:
@@ -192,6 +186,7 @@ def _is_short(array: Array) -> bool:
 
 
 Op = TypeVar("Op", bound=Operator)
+Entry = TypeVar("Entry", bound=Callable[..., Use])
 
 
 class Entries(Generic[Op]):
@@ -202,10 +197,10 @@ class Entries(Generic[Op]):
         self._entries: dict[str, Callable[[Op], Use]] = {}
         self._loaded = False
 
-    def __call__(self, *names: str) -> Callable[[Callable[[Op], Use]], Callable[[Op], Use]]:
+    def __call__(self, *names: str) -> Callable[[Entry], Entry]:
         """Decorator: the entry for the operators with these names."""
 
-        def register(entry: Callable[[Op], Use]) -> Callable[[Op], Use]:
+        def register(entry: Entry) -> Entry:
             self._entries.update(dict.fromkeys(names, entry))
             return entry
 

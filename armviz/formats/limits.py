@@ -6,6 +6,7 @@ from armviz.core.errors import FormatError
 from armviz.core.shapes import MAX_RANK, format_shape
 from armviz.core.subgraph import MAX_NESTING
 
+MAX_FILE_SIZE = 16 * 10**9
 MAX_LAYERS = 200_000
 
 

@@ -1,20 +1,19 @@
 """Opening a model: where its bytes come from, and which reader they go to."""
 
-import gc
 import importlib
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from armviz.core.boundary import Input
+from armviz.core.collector import collector_paused
 from armviz.core.errors import FormatError, NotFoundError, UsageError
 from armviz.core.network import Network
 from armviz.core.shapes import ShapeLike, as_shape, format_shape
 from armviz.core.text import byte_size, shorten, suggestion
-
-MAX_FILE_SIZE = 16 * 10**9
+from armviz.formats.files import as_path
+from armviz.formats.limits import MAX_FILE_SIZE
 
 _ZIP = b"PK\x03\x04"
 _GIT_LFS = b"version https://git-lfs"
@@ -28,7 +27,7 @@ _READERS = {
 
 def load_network(source: object, input_shapes: Mapping[str, ShapeLike] | None = None) -> Network:
     """The network in a file, in bytes or in an ONNX ModelProto, with these input sizes set."""
-    with _collector_paused():
+    with collector_paused():
         network = _read(source)
         network.diagnostics()  # A file's claims rest on its own input sizes.
         if input_shapes is not None:
@@ -65,7 +64,7 @@ def _read(source: object) -> Network:
     if isinstance(source, bytes | bytearray | memoryview):
         return _parse(bytes(source), None)
     if isinstance(source, str | os.PathLike):
-        path = Path(os.path.expanduser(os.fsdecode(source)))  # noqa: PTH111 - never raises
+        path = as_path(source)
         try:
             return _parse(_contents(path), path.parent)
         except FormatError as error:
@@ -93,10 +92,6 @@ def _contents(path: Path) -> bytes:
         raise FormatError(f"{error.strerror}.") from None
     except MemoryError:
         raise FormatError("There is not enough memory to read the file.") from None
-    except FormatError:
-        raise
-    except ValueError:
-        raise FormatError("This is not a valid path.") from None
 
 
 def _parse(data: bytes, folder: Path | None) -> Network:
@@ -125,15 +120,3 @@ def _resize_inputs(network: Network, shapes: Mapping[str, ShapeLike]) -> None:
                 f"but input_shapes gives {format_shape(new)}."
             )
         network.update(replace(network[name], layer=inputs[name].replace(shape=new)))
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Loading makes many objects and no garbage, so collecting meanwhile only costs time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -10,11 +10,11 @@ from typing import Any, BinaryIO, NoReturn
 import numpy as np
 
 from armviz.core.dtypes import Array
-from armviz.core.errors import FormatError, NotFoundError
+from armviz.core.errors import FormatError, NotFoundError, UsageError
 from armviz.core.network import Network
 from armviz.core.text import byte_size
 from armviz.formats.document import Reader, Writer
-from armviz.formats.files import PathLike, replacing
+from armviz.formats.files import MODEL_SUFFIXES, PathLike, as_path, replacing
 
 VERSION = 1
 
@@ -26,6 +26,8 @@ _MOST_EXPANSION, _ALWAYS_UNPACKED = 50, 32 * 10**6
 
 def save_network(network: Network, path: PathLike) -> None:
     """Write a graph. If that fails, whatever was at `path` stays whole."""
+    if (suffix := as_path(path).suffix.lower()) in MODEL_SUFFIXES and suffix != ".armviz":
+        raise UsageError(f"armviz saves only its own format, so {path} must end in .armviz.")
     with replacing(path) as file:
         _write(network, file)
 

@@ -21,6 +21,7 @@ from armviz.core.reading import (
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.tensor import TensorInfo
+from armviz.layers.fourier import RealFourier2d, ShortTimeFourier
 from armviz.layers.linear_quantization import (
     DequantizeLinear,
     DynamicQuantizeLinear,
@@ -37,6 +38,8 @@ __all__ = [
     "DynamicQuantizeLinear",
     "Quantize",
     "QuantizeLinear",
+    "RealFourier2d",
+    "ShortTimeFourier",
 ]
 
 _HALF_FLOATS = frozenset({DataType.Float16, DataType.BFloat16})

@@ -13,7 +13,7 @@ from armviz.core.site import Site
 from armviz.core.sizes import Sizes
 from armviz.layers.named_sizes import NamedSizes
 
-__all__ = ["DetectionPostProcess", "NonMaxSuppression"]
+__all__ = ["DetectionPostProcess", "NonMaxSuppression", "PaddedNonMaxSuppression"]
 
 _SCALES = ("scale_y", "scale_x", "scale_h", "scale_w")
 _IOU_DOC = "A box goes if its intersection over union with a better one is above this."
@@ -146,11 +146,7 @@ class NonMaxSuppression(Layer):
         return DataType.Signed64
 
     def output_shape(self, site: Site) -> Sizes:
-        if self.iou_threshold > 1:
-            text = f"iou_threshold must be at most 1, but is {self.iou_threshold}"
-            site.report(
-                Code.FIELD_VALUE, text, field="iou_threshold", suggest=[{"iou_threshold": 1}]
-            )
+        _check_overlap(site, self.iou_threshold)
         sizes = NamedSizes(site)
         sizes.match(site.input("boxes"), "batch", "boxes", 4)
         sizes.match(site.input("scores"), "batch", "classes", "boxes")
@@ -160,11 +156,7 @@ class NonMaxSuppression(Layer):
         return [[None, 3]]
 
     def compute(self, site: Site, boxes: Array, scores: Array) -> Array:
-        first, second = boxes[..., :2], boxes[..., 2:]
-        if self.center_point_box:
-            corners = _corners(first, second)
-        else:
-            corners = np.concatenate([np.minimum(first, second), np.maximum(first, second)], -1)
+        corners = (_corners if self.center_point_box else _ordered)(boxes[..., :2], boxes[..., 2:])
         threshold, most = self.score_threshold, self.max_output_boxes_per_class
         passing = np.ones(scores.shape, bool) if threshold is None else scores > threshold
         rows = [np.empty((0, 3), np.int64)]
@@ -180,6 +172,64 @@ class NonMaxSuppression(Layer):
         return Example(
             layer, {"boxes": _EXAMPLE_BOXES[None], "scores": _EXAMPLE_SCORES.T[None, 1:]}
         )
+
+
+@register
+class PaddedNonMaxSuppression(Layer):
+    """TFLite's NonMaxSuppression, for one image and class. The outputs are the positions of the
+    kept boxes, best first, their scores and their count. The first two always have
+    `max_output_size` entries; the unused ones are zero."""
+
+    family = Family.Detection
+    slots = (Slot("boxes"), Slot("scores"))
+    keeps_axes = False
+    in_armnn = False
+
+    max_output_size: int = param(doc="The most boxes to keep.", low=0)
+    iou_threshold: float = param(
+        0.5, "A box goes if its intersection over union with a better one reaches this.", low=0
+    )
+    score_threshold: float = param(0.0, "Only boxes that score more stay.", span=(0, 1))
+
+    def output_count(self) -> int:
+        return 3
+
+    def output_types(self, site: Site) -> list[DataType]:
+        scores = site.common_type(site.data_inputs, FLOATS).dtype
+        return [DataType.Signed32, scores, DataType.Signed32]
+
+    def output_shapes(self, site: Site) -> Sequence[Sizes]:
+        _check_overlap(site, self.iou_threshold)
+        sizes = NamedSizes(site)
+        sizes.match(site.input("boxes"), "boxes", 4)
+        sizes.match(site.input("scores"), "boxes")
+        return [[self.term("max_output_size")], [self.term("max_output_size")], []]
+
+    def open_shapes(self, site: Site) -> Sequence[Sizes]:
+        return [[None], [None], []]
+
+    def compute(self, site: Site, boxes: Array, scores: Array) -> list[Array]:
+        corners, most = _ordered(boxes[:, :2], boxes[:, 2:]), self.max_output_size
+        just_below = float(np.nextafter(np.float32(self.iou_threshold), np.float32(-1)))
+        kept = _suppress(corners, scores, scores > self.score_threshold, just_below, most)
+        unused = (0, most - len(kept))
+        return [np.pad(kept, unused), np.pad(scores[kept], unused), np.array(len(kept))]
+
+    @classmethod
+    def example(cls) -> Example:
+        boxes = _corners(_EXAMPLE_BOXES[:, :2], _EXAMPLE_BOXES[:, 2:])
+        return Example(cls(max_output_size=3), {"boxes": boxes, "scores": _EXAMPLE_SCORES[:, 1]})
+
+
+def _check_overlap(site: Site, iou_threshold: float) -> None:
+    if iou_threshold > 1:
+        text = f"iou_threshold must be at most 1, but is {iou_threshold}"
+        site.report(Code.FIELD_VALUE, text, field="iou_threshold", suggest=[{"iou_threshold": 1}])
+
+
+def _ordered(first: Array, second: Array) -> Array:
+    """Boxes as their least and greatest corner, from any two opposite ones."""
+    return np.concatenate([np.minimum(first, second), np.maximum(first, second)], -1)
 
 
 def _last_size(shape: Sequence[int | None] | None) -> int | None:

@@ -26,7 +26,7 @@ from armviz.core.site import Operand, Site
 from armviz.core.sizes import EntryTerm, Size, Sizes
 from armviz.core.tensor import TensorInfo
 
-__all__ = ["EyeLike", "Fill", "OneHot", "Range", "ZerosLike"]
+__all__ = ["EyeLike", "Fill", "OneHot", "RandomNormal", "Range", "ZerosLike"]
 
 
 class _Maker(Layer):
@@ -112,6 +112,29 @@ class EyeLike(_Maker):
 
 
 @register
+class RandomNormal(_Maker):
+    """Makes Gaussian noise of its input's shape, as speech and image generators need. The seed
+    decides the values, so every run gives the same; they are not those of any other runtime. The
+    output has the input's type unless another is declared."""
+
+    in_armnn = False
+
+    mean: float = param(0.0, "The centre of the distribution.", span=(-1, 1))
+    scale: float = param(1.0, "The standard deviation.", low=0, span=(0, 2))
+    seed: int = param(0, "Picks the noise.", low=0, card=Card.NEVER)
+
+    def output_type(self, site: Site) -> DataType:
+        return site.declared_type(site.input().dtype, FLOATS)
+
+    def compute(self, site: Site, x: Array) -> Array:
+        noise = np.random.default_rng(self.seed).standard_normal(x.shape, np.float32)
+        return encode(noise * self.scale + self.mean, site.output)
+
+    def arithmetic(self, site: Site, at: Element, x: None) -> Formula:
+        return Formula("noise")
+
+
+@register
 class OneHot(_Maker):
     """Turns each index into a row of `depth` values that is on at that position and off at all
     others: 2 becomes `0 0 1 0`. An index outside the row leaves it all off. The output is Float32
@@ -134,7 +157,7 @@ class OneHot(_Maker):
             if np.shape(pair) != (2,):
                 text = f"off_and_on must hold 2 values, but {site.feeds['off_and_on']}"
                 raise Fault(Code.SHAPE_MISMATCH, text, slot="off_and_on")
-            fields["off_value"], fields["on_value"] = map(float, pair)
+            fields["off_value"], fields["on_value"] = (n + 0 for n in pair)  # True becomes 1.
         return self.replace(**fields)
 
     def output_type(self, site: Site) -> TensorInfo | DataType:

@@ -20,7 +20,7 @@ from armviz.core.reading import (
 )
 from armviz.core.registry import alias, register
 from armviz.core.site import Site
-from armviz.core.sizes import Size, Sizes
+from armviz.core.sizes import Overridable, Size, Sizes
 from armviz.core.tensor import TensorInfo
 from armviz.layers.interpolation import Interpolate
 from armviz.layers.layout import DataLayout, layout_param
@@ -32,10 +32,13 @@ from armviz.layers.sampling import (
     blend,
     cheapest_order,
 )
+from armviz.layers.warping import GridPadding, GridSample
 
 __all__ = [
     "AspectRatio",
     "Coordinates",
+    "GridPadding",
+    "GridSample",
     "Interpolate",
     "InterpolationMode",
     "NearestMode",
@@ -43,6 +46,8 @@ __all__ = [
     "ResizeBilinear",
     "ResizeMethod",
 ]
+
+_SIDES = ("height", "width")
 
 
 class ResizeMethod(Choice):
@@ -59,6 +64,11 @@ class Sampling(NamedTuple):
     weight: Array
 
 
+def _scale_param(side: str) -> Any:
+    doc = f"Multiplies the input's {side}, if target_{side} is None."
+    return param(1, doc, low=1, group="scale", extra=True)
+
+
 @register
 class Resize(Layer):
     """Gives an image a new height and width, and keeps its batch and channels. Each output pixel
@@ -70,14 +80,19 @@ class Resize(Layer):
     accepts = NUMBERS
     extra_feeds = ("size",)
 
-    target_height: int = param(doc="The output's height.", low=1, group="size")
-    target_width: int = param(doc="The output's width.", low=1, group="size")
+    target_height: int | None = param(doc="The output's height.", low=1, group="size")
+    target_width: int | None = param(doc="The output's width.", low=1, group="size")
     method: ResizeMethod = param(
         ResizeMethod.NearestNeighbor, "How a sample is taken.", card=Card.ALWAYS
     )
     data_layout: DataLayout = layout_param()
     align_corners: bool = param(False, "Put the corner samples on the corner pixels.")
     half_pixel_centers: bool = param(False, "Measure from the centres of pixels, not their edges.")
+    scale_height: int = _scale_param("height")
+    scale_width: int = _scale_param("width")
+
+    def idle_fields(self) -> set[str]:
+        return {f"scale_{side}" for side in _SIDES if getattr(self, f"target_{side}") is not None}
 
     def feed(self, fed: Mapping[str, Any], site: Site) -> Self:
         fields = dict(fed)
@@ -89,7 +104,14 @@ class Resize(Layer):
         return self.replace(**fields)
 
     def output_shape(self, site: Site) -> Sizes:
-        return self._resized(site, [self.term("target_height"), self.term("target_width")])
+        _, spatial, _ = self.data_layout.unpack(site.input(), 4)
+        return self._resized(site, [*map(self._target, _SIDES, spatial)])
+
+    def _target(self, side: str, source: Size) -> Size:
+        target = self.term(f"target_{side}")
+        if target.value is not None:
+            return target
+        return Overridable(source * self.term(f"scale_{side}"), target.field)
 
     def open_shapes(self, site: Site) -> list[Sizes]:
         return [self._resized(site, [Size(None), Size(None)])]

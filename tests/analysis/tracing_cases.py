@@ -9,6 +9,7 @@ _BOUNDS = {
     *("DetectionPostProcess", "NonMaxSuppression", "NonZero"),
     *("Lstm", "QLstm", "QuantizedLstm", "UnidirectionalSequenceLstm", "Rnn", "Gru", "PackedLstm"),
     *("If", "While", "Loop", "Svdf", "ScatterNd", "ScatterElements"),
+    *("PaddedNonMaxSuppression", "GridSample", "RealFourier2d", "ShortTimeFourier"),
 }
 _SUMS = (L.FullyConnected, L.BatchMatMul, L.Resize, L.Mean)
 

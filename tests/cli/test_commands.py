@@ -174,3 +174,8 @@ def test_a_mistake_gets_one_line_and_changes_no_file(armviz, words, status, mess
     assert (actual, err.count("\n")) == (status, 1)
     assert message in err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_one_input_option_takes_several_files(armviz):
+    status, out, _ = armviz("run", "two.armviz", "--input", "a=ones.npy", "ones.npy")
+    assert (status, out.count("Input")) == (0, 2)

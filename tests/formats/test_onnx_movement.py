@@ -96,9 +96,18 @@ def test_an_open_end_becomes_a_mask():
     [
         (("Dropout", X, None, const(np.True_)), {}, "training_mode"),
         (("Pad", X, np.zeros(6, np.int64)), {"mode": "blur"}, "blur"),
-        (("ConstantOfShape", [2]), {"value": numpy_helper.from_array(np.int64([MAX]))}, str(MAX)),
     ],
 )
 def test_what_is_not_implemented_is_a_stand_in(arguments, attributes, named):
     (warning,) = loaded(*arguments, **attributes).validate().warnings
     assert named in warning.message
+
+
+def test_a_long_integer_stays_exact_as_a_fill_pad_or_one_hot_value():
+    value, pair = np.int64([MAX]), np.int64([MIN + 1, MAX])
+    assert_matches_onnxruntime(
+        "ConstantOfShape", np.int64([2]), value=numpy_helper.from_array(value)
+    )
+    for held in (np.asarray, const):
+        assert_matches_onnxruntime("Pad", pair, np.int64([1, 0]), held(value[0]))
+        assert_matches_onnxruntime("OneHot", np.int64([1]), const(np.int64(3)), held(pair))

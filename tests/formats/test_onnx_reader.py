@@ -106,8 +106,8 @@ def test_unknown_operator_keeps_its_name_and_declared_shape():
 
 
 def test_stand_in_for_a_standard_operator_gets_its_shape_from_onnx():
-    model, _ = one_node("RandomNormalLike", X)
-    assert "RandomNormalLike" in only_warning(model)
+    model, _ = one_node("RandomUniformLike", X)
+    assert "RandomUniformLike" in only_warning(model)
     assert av.load(model)["node"].outputs == [av.TensorInfo((2, 3))]
 
 

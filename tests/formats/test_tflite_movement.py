@@ -3,11 +3,9 @@
 import numpy as np
 import pytest
 
-import armviz as av
 from tests.support.tflite_models import (
     assert_matches_litert,
     const,
-    one_operator,
     options,
     quantized,
 )
@@ -98,10 +96,3 @@ CASES = [
 def test_matches_litert(name, operands, described, held):
     given = [held(i32(each)) if isinstance(each, list) else each for each in operands]
     assert_matches_litert(name, *given, steps=0, **described)
-
-
-def test_a_concatenation_with_an_activation_is_a_stand_in():
-    fused = options("Concatenation", fused_activation_function="RELU")
-    data, _ = one_operator("CONCATENATION", X, X, options=fused)
-    (warning,) = av.load(data).validate().warnings
-    assert "fused_activation_function" in warning.message

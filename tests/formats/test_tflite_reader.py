@@ -124,10 +124,10 @@ def test_option_that_the_entry_does_not_read_makes_a_stand_in():
 
 def test_unsupported_type_makes_stand_ins():
     model = chain("xmy")
-    model.graph.tensors[1].type = schema.TensorType.COMPLEX64
+    model.graph.tensors[1].type = schema.TensorType.COMPLEX128
     report = av.load(model.to_bytes()).validate()
     assert report.ok
-    assert "COMPLEX64" in report.warnings[0].message
+    assert "COMPLEX128" in report.warnings[0].message
 
 
 def test_minus_one_in_a_signature_is_resizable_and_no_claim():

@@ -28,7 +28,9 @@ class Driver:
 
     def type(self, field, value, position=0):
         boxes = (ipywidgets.IntText, ipywidgets.FloatText)
-        self.controls(field, ipywidgets.Text if isinstance(value, str) else boxes)[position].value = value
+        self.controls(field, ipywidgets.Text if isinstance(value, str) else boxes)[
+            position
+        ].value = value
 
     def panel(self, caption):
         return next(panel for panel in self.values["panels"] if panel["caption"] == caption)

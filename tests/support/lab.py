@@ -73,7 +73,9 @@ class Notebook:
 
     def use_theme(self, name):
         self.command("apputils:change-theme", theme=f"JupyterLab {name}")
-        self.page.wait_for_selector(f"body[data-jp-theme-name='JupyterLab {name}']", state="attached")
+        self.page.wait_for_selector(
+            f"body[data-jp-theme-name='JupyterLab {name}']", state="attached"
+        )
         self.page.wait_for_selector("#jupyterlab-splash", state="detached")
 
 

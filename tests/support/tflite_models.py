@@ -86,14 +86,16 @@ class Model:
         return self.graph.outputs[-1]
 
     def operator(self, name, inputs, outputs, options=None, version=1, intermediates=None):
-        """`options` come from `options(...)`, or are a dict for a custom operator."""
+        """`options` come from `options(...)`, or are a dict or bytes for a custom operator."""
         number = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
         custom = None if hasattr(schema.BuiltinOperator, name) else name
         code = schema.OperatorCodeT(min(number, 127), custom, version, number)
         made = schema.OperatorT(len(self.root.operatorCodes), list(inputs), list(outputs))
         made.intermediates = intermediates
-        if isinstance(options, dict):
-            made.customOptions = list(flexbuffers.Dumps(options))
+        if isinstance(options, dict | bytes):
+            made.customOptions = list(
+                options if isinstance(options, bytes) else flexbuffers.Dumps(options)
+            )
         elif options is not None:
             made.builtinOptions = options
             made.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__[:-1])

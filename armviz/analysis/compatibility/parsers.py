@@ -129,9 +129,8 @@ def _resize(site: Site, layer: L.Resize) -> Iterator[Fault]:
     if is_read or not getattr(layer, flag):
         return
     plain = layer.replace(**{flag: False})
-    axes = layer.data_layout.spatial_axes(4)
-    for axis, target in zip(axes, (layer.target_height, layer.target_width), strict=True):
-        source = site.input().known_shape[axis]
+    for axis in layer.data_layout.spatial_axes(4):
+        source, target = site.input().known_shape[axis], site.known_output_shape()[axis]
         if source > 1 and (target > 2**16 or _samples_differ(layer, plain, source, target)):
             text = f"Arm NN's TFLite parser drops {flag}, so it samples at other points"
             yield mistake(text, field=flag, suggest=[{flag: False}])

@@ -19,6 +19,7 @@ from armviz.analysis.repairs import (
 from armviz.core.diagnostics import Diagnostic
 from armviz.core.edits import Fix, SetFields
 from armviz.core.errors import ArmvizError
+from armviz.core.execution import Progress
 from armviz.core.network import Network
 
 Proposer: TypeAlias = Callable[[Network, Diagnostic], Iterable[Fix]]
@@ -60,14 +61,20 @@ class Outcome(NamedTuple):
     """Whether there is no new error anywhere."""
 
 
-def find_fixes(network: Network, diagnostic: Diagnostic) -> list[Fix]:
-    """The fixes that remove a fault and bring no other on its layer, best first."""
-    return [outcome.fix for outcome in _Search(network, diagnostic).best(_MOST_FOLLOW_UPS)]
+def find_fixes(
+    network: Network, diagnostic: Diagnostic, progress: Progress | None = None
+) -> list[Fix]:
+    """The fixes that remove a fault and bring no other on its layer, best first.
+
+    `progress` is called before each trial, and may raise to stop the search.
+    """
+    search = _Search(network, diagnostic, progress)
+    return [outcome.fix for outcome in search.best(_MOST_FOLLOW_UPS)]
 
 
 class _Search:
-    def __init__(self, network: Network, diagnostic: Diagnostic) -> None:
-        self._network, self._diagnostic = network, diagnostic
+    def __init__(self, network: Network, diagnostic: Diagnostic, progress: Progress | None) -> None:
+        self._network, self._diagnostic, self._progress = network, diagnostic, progress
         self._before = Counter(map(_identity, self._problems(network)))
         self._tried: set[str] = set()
         self._unfinished: list[Outcome] = []
@@ -109,7 +116,8 @@ class _Search:
     def _finished(self, follow_ups: int) -> Iterator[Outcome]:
         """A rule may stop at one fault and hide the next: join a fix for each."""
         for first, repaired, uncovered, alike, *_ in self._unfinished[:_MOST_OF_A_KIND]:
-            for second, *_ in _Search(repaired, (uncovered + alike)[0]).best(follow_ups)[:1]:
+            search = _Search(repaired, (uncovered + alike)[0], self._progress)
+            for second, *_ in search.best(follow_ups)[:1]:
                 outcome = self._try(_joined(first, second))
                 if outcome and not outcome.uncovered:
                     yield outcome
@@ -117,6 +125,8 @@ class _Search:
     def _try(self, fix: Fix) -> Outcome | None:
         if fix.title in self._tried:
             return None
+        if self._progress:
+            self._progress(len(self._tried), len(self._tried) + 1)
         self._tried.add(fix.title)
         trial, name = self._network.clone(), self._diagnostic.layer
         try:

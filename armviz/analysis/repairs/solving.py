@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from armviz.analysis.lineage import Aspect, Trait, formula, operand_in, traits_of
 from armviz.core.site import Site
-from armviz.core.sizes import AxisTerm, Size
+from armviz.core.sizes import AxisTerm, Overridable, Size
 
 _UNBOUNDED = 2**62
 
@@ -41,6 +41,9 @@ def levers(sites: Mapping[str, Site], trait: Trait, size: Size, wanted: int) -> 
     while waiting:
         trait, size, span = waiting.popleft()
         is_idle = any(isinstance(t, AxisTerm) and t.value == size.value for t in size.terms())
+        if isinstance(size, Overridable):
+            for term, fitting in _solve(size.override, span):
+                yield Lever(trait, term, fitting.nearest(term.value or 0), is_idle)
         for term, fitting in _solve(size, span):
             assert term.value is not None
             if not isinstance(term, AxisTerm):

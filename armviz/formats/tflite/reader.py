@@ -17,6 +17,7 @@ from armviz.formats.flatbuffer import Table
 from armviz.formats.importing import Unsupported
 from armviz.formats.limits import check_size
 from armviz.formats.tflite import tensors
+from armviz.formats.tflite.complex import complex_entry
 from armviz.formats.tflite.operator import TfliteOperator, operator
 from armviz.formats.tflite.options import OPERATORS
 from armviz.formats.tflite.rules import TFLITE
@@ -115,6 +116,9 @@ class TfliteBuilder(Builder):
     def tensor_name(self, key: Key) -> str:
         return self.file.tensor(key).name or f"tensor_{key[1]}"
 
+    def is_complex(self, key: Any) -> bool:
+        return key is not None and tensors.is_complex(self.file.tensor(key))
+
     def declared(self, key: Key) -> TensorInfo:
         tensor = self.file.tensor(key)
         return tensors.encoding(tensor).with_shape(tensors.claimed_shape(tensor))
@@ -153,6 +157,8 @@ class TfliteBuilder(Builder):
                 self.variables.declare(op.output_keys[0], op.option("container"), name)
             elif op.type in _CALLS and op.has_option(_CALLS[op.type]):
                 self._inline(op, op.option(_CALLS[op.type]))
+            elif any(map(self.is_complex, (*op.input_keys, *op.output_keys))):
+                self.add_operator(op, complex_entry)
             else:
                 self.add_operator(op, operator.table.get(op.type))
 

@@ -20,6 +20,7 @@ TYPES = {
     "FLOAT16": DataType.Float16,
     "BFLOAT16": DataType.BFloat16,
     "FLOAT64": DataType.Float64,
+    "COMPLEX64": DataType.Float32,
     "BOOL": DataType.Boolean,
     "INT2": DataType.Signed8,
     "INT4": DataType.Signed8,
@@ -68,7 +69,12 @@ def encoding(tensor: Table) -> TensorInfo:
 def stored_shape(tensor: Table) -> tuple[int, ...]:
     shape = tensor.shape
     check_rank(len(shape))
-    return tuple(shape.tolist())
+    return (*shape.tolist(), 2) if is_complex(tensor) else tuple(shape.tolist())
+
+
+def is_complex(tensor: Table) -> bool:
+    """Such a tensor gets a last axis for its real and imaginary parts."""
+    return bool(tensor.type == "COMPLEX64")
 
 
 def resizable_axes(tensor: Table) -> list[int]:
@@ -79,8 +85,8 @@ def resizable_axes(tensor: Table) -> list[int]:
 def claimed_shape(tensor: Table) -> Shape:
     """What the file claims. Where the signature has -1, the stored size is only a placeholder."""
     shape = stored_shape(tensor)
-    if not shape:
-        return () if tensor.has_rank else None
+    if len(shape) == is_complex(tensor):
+        return shape if tensor.has_rank else None
     free = resizable_axes(tensor)
     return tuple([None if size < 0 or axis in free else size for axis, size in enumerate(shape)])
 

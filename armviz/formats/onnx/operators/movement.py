@@ -6,7 +6,7 @@ from dataclasses import replace
 from armviz import layers as L
 from armviz.core.shapes import MAX_RANK
 from armviz.formats.onnx.operators import OnnxOperator, Operand, Unsupported, Use, operator
-from armviz.formats.scalars import float_or_feed
+from armviz.formats.scalars import number_or_feed
 
 _FAR = 2**62
 """Exporters write an open end of a slice as the largest or smallest 64-bit integer, or near it."""
@@ -25,7 +25,7 @@ def pad(op: OnnxOperator) -> Use:
     """Arm NN's own Pad wherever that can say the same."""
     mode = _choice(op, "mode", ("constant", "reflect", "edge", "wrap"), "constant")
     pads, axes = op.input_or_attribute(1, "pads"), op.optional(3)
-    value = float_or_feed(op.optional(2)) or op.attribute("value") or None
+    value = number_or_feed(op.optional(2)) or op.attribute("value") or None
     use = op.layer(L.PadOrCrop, op[0], pads=pads, axes=axes, mode=mode, pad_value=value)
     assert isinstance(use.layer, L.PadOrCrop)
     widths = [width for width in use.layer.pads if width is not None and width >= 0]

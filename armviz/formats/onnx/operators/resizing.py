@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from armviz.core.choice import Choice
 from armviz.formats.onnx.operators import OnnxOperator, Unsupported, Use, operator
+from armviz.formats.onnx.resizes import as_armnn_resize
 from armviz.layers.resizing import (
     AspectRatio,
     Coordinates,
@@ -11,6 +12,7 @@ from armviz.layers.resizing import (
     InterpolationMode,
     NearestMode,
 )
+from armviz.layers.warping import GridSample
 
 Member = TypeVar("Member", bound=Choice)
 
@@ -27,7 +29,7 @@ def _choice(op: OnnxOperator, attribute: str, choices: type[Member]) -> Member |
 
 @operator("Upsample")
 def upsample(op: OnnxOperator) -> Use:
-    return op.layer(
+    use = op.layer(
         Interpolate,
         op[0],
         mode=_choice(op, "mode", InterpolationMode),
@@ -35,6 +37,7 @@ def upsample(op: OnnxOperator) -> Use:
         coordinates=Coordinates.Asymmetric,
         nearest_mode=NearestMode.CeilIfShrinking,
     )
+    return as_armnn_resize(use)
 
 
 @operator("Resize")
@@ -43,7 +46,7 @@ def resize(op: OnnxOperator) -> Use:
         return upsample(op)
     coordinates = _choice(op, "coordinate_transformation_mode", Coordinates)
     roi = op.optional(1)
-    return op.layer(
+    use = op.layer(
         Interpolate,
         op[0],
         mode=_choice(op, "mode", InterpolationMode),
@@ -57,3 +60,12 @@ def resize(op: OnnxOperator) -> Use:
         exclude_outside=bool(op.attribute("exclude_outside")),
         **{name: op.attribute(name) for name in ("axes", "cubic_coeff_a", "extrapolation_value")},
     )
+    return as_armnn_resize(use)
+
+
+@operator("GridSample")
+def grid_sample(op: OnnxOperator) -> Use:
+    if (mode := op.attribute("mode").removeprefix("bi")) == "cubic":
+        raise Unsupported("mode = cubic is not implemented")
+    fields = {name: op.attribute(name) for name in ("padding_mode", "align_corners")}
+    return op.layer(GridSample, op[0], op[1], mode=mode, **fields)

@@ -5,7 +5,7 @@ import numpy as np
 from armviz import layers as L
 from armviz.core.dtypes import DataType, data_type
 from armviz.formats.onnx.operators import OnnxOperator, Unsupported, Use, operator
-from armviz.formats.scalars import exact_float
+from armviz.formats.scalars import single_number
 
 
 @operator("Reshape")
@@ -63,7 +63,7 @@ def size(op: OnnxOperator) -> Use:
 @operator("ConstantOfShape")
 def constant_of_shape(op: OnnxOperator) -> Use:
     value = op.attribute("value", np.zeros(1, np.float32))
-    return op.layer(L.Fill, op[0], value=exact_float(value)).declaring(data_type(value.dtype))
+    return op.layer(L.Fill, op[0], value=single_number(value)).declaring(data_type(value.dtype))
 
 
 @operator("EyeLike")
@@ -79,12 +79,12 @@ def range_(op: OnnxOperator) -> Use:
 
 @operator("OneHot")
 def one_hot(op: OnnxOperator) -> Use:
-    depth = op[1] if op[1].value is None else int(exact_float(op[1].value))
+    depth = op[1] if op[1].value is None else int(single_number(op[1].value))
     fields = {"depth": depth, "axis": op.attribute("axis"), "counts_from_end": True}
     pair = op[2].value
     if pair is None or pair.size != 2:
         return op.layer(L.OneHot, op[0], off_and_on=op[2], **fields)
-    off, on = map(exact_float, pair.reshape(2, 1))
+    off, on = map(single_number, pair.reshape(2, 1))
     return op.layer(L.OneHot, op[0], off_value=off, on_value=on, **fields).declaring(op[2].dtype)
 
 

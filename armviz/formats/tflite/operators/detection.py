@@ -1,7 +1,7 @@
-"""The custom operator that ends an SSD detector."""
+"""The operators that end a detector."""
 
 from armviz import layers as L
-from armviz.formats.importing import Use
+from armviz.formats.importing import Unsupported, Use
 from armviz.formats.tflite.operator import TfliteOperator, operator
 
 _REQUIRED = (
@@ -21,3 +21,13 @@ def detection_post_process(op: TfliteOperator) -> Use:
         **{name: options[name] for name in _REQUIRED},
         **{f"scale_{axis}": options[f"{axis}_scale"] for axis in "yxhw"},
     )
+
+
+@operator("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")
+def non_max_suppression(op: TfliteOperator) -> Use:
+    gives_scores = op.type.endswith("V5")
+    if gives_scores and op[5].constant("soft_nms_sigma").any():
+        raise Unsupported("soft suppression is not implemented")
+    limits = {"max_output_size": op[2], "iou_threshold": op[3], "score_threshold": op[4]}
+    use = op.layer(L.PaddedNonMaxSuppression, op[0], op[1], **limits)
+    return use if gives_scores else use.giving(0, 2)

@@ -1,15 +1,19 @@
 """Operators that move elements without changing them."""
 
+import numpy as np
+
 from armviz import layers as L
-from armviz.formats.scalars import float_or_feed
+from armviz.formats.scalars import number_or_feed
+from armviz.formats.tflite.fusion import fused
 from armviz.formats.tflite.operators import TfliteOperator, Use, operator
+from armviz.layers.fusion import activate
 
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 
 @operator("PAD", "PADV2")
 def pad(op: TfliteOperator) -> Use:
-    return op.layer(L.Pad, op[0], pad_list=op[1], pad_value=float_or_feed(op.optional(2)))
+    return op.layer(L.Pad, op[0], pad_list=op[1], pad_value=number_or_feed(op.optional(2)))
 
 
 @operator("MIRROR_PAD")
@@ -19,7 +23,13 @@ def mirror_pad(op: TfliteOperator) -> Use:
 
 @operator("CONCATENATION")
 def concatenation(op: TfliteOperator) -> Use:
-    return op.layer(L.Concat, *op.inputs, concat_axis=op.option("axis"))
+    """Arm NN's parser takes a fused activation here, though LiteRT does not."""
+    joined = op.layer(L.Concat, *op.inputs, concat_axis=op.option("axis"))
+    if (activation := fused(op)) is None:
+        return joined
+    bottom, top = activate(np.array([-np.inf, np.inf]), activation)
+    x = op.step("joined", joined.declaring(op.declared()))
+    return op.layer(L.Activation, x, function="BoundedReLu", a=top, b=bottom)
 
 
 @operator("PACK")

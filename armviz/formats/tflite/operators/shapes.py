@@ -3,7 +3,7 @@
 from armviz import layers as L
 from armviz.core.dtypes import DataType
 from armviz.core.encoding import decode
-from armviz.formats.scalars import exact_float, float_or_feed
+from armviz.formats.scalars import number_or_feed, single_number
 from armviz.formats.tflite.operators import TfliteOperator, Use, operator
 
 
@@ -45,7 +45,7 @@ def broadcast_args(op: TfliteOperator) -> Use:
 @operator("FILL")
 def fill(op: TfliteOperator) -> Use:
     held = op[1].tensor
-    value = op[1] if held is None else exact_float(decode(held.array, held.info))
+    value = op[1] if held is None else single_number(decode(held.array, held.info))
     return op.layer(L.Fill, op[0], value=value)
 
 
@@ -61,7 +61,7 @@ def range_(op: TfliteOperator) -> Use:
 
 @operator("ONE_HOT")
 def one_hot(op: TfliteOperator) -> Use:
-    on, off = float_or_feed(op[2]), float_or_feed(op[3])
+    on, off = number_or_feed(op[2]), number_or_feed(op[3])
     axis = op.option("axis")
     return op.layer(L.OneHot, op[0], depth=op[1], axis=axis, on_value=on, off_value=off)
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from armviz.formats.tflite.fusion import fused
 from armviz.formats.tflite.operators import TfliteOperator, Use, operator
 from armviz.layers.convolution import (
@@ -11,10 +13,11 @@ from armviz.layers.convolution import (
     TransposeConvolution2d,
     TransposeConvolution3d,
 )
-from armviz.layers.pooling import Pooling2d
+from armviz.layers.pooling import Pooling2d, Pooling3d
 from armviz.layers.resizing import Resize
 
 _AXES = {"D": "z", "H": "y", "W": "x"}
+_C_PADDINGS = {1: "Same", 2: "Valid"}
 _POOLS = {"MAX_POOL_2D": "Max", "AVERAGE_POOL_2D": "Average", "L2_POOL_2D": "L2"}
 _RESIZES = {"RESIZE_BILINEAR": "Bilinear", "RESIZE_NEAREST_NEIGHBOR": "NearestNeighbor"}
 
@@ -65,6 +68,26 @@ def conv_3d_transpose(op: TfliteOperator) -> Use:
     return op.layer(
         TransposeConvolution3d, *inputs, output_shape=op[0], weights_layout="KOI", **fields
     )
+
+
+@operator("Convolution2DTransposeBias")
+def mediapipe_transpose_conv(op: TfliteOperator) -> Use:
+    """Its options are a C struct, which starts with the padding and the strides."""
+    padding, stride_x, stride_y = np.frombuffer(op.custom_bytes(), "<i4", 3).tolist()
+    fields = {"stride_x": stride_x, "stride_y": stride_y, "padding": _C_PADDINGS[padding]}
+    return op.layer(TransposeConvolution2d, *op.inputs, data_layout="NHWC", **fields)
+
+
+@operator("AveragePool3D", "MaxPool3D")
+def pool_3d(op: TfliteOperator) -> Use:
+    """TensorFlow's own operators, which converters keep as custom ones."""
+    options = op.custom_options()
+    layout = options.get("data_format", "NDHWC")
+    fields = {"pool_type": op.type.removesuffix("Pool3D"), "padding": options["padding"]}
+    for letter, along in zip("DHW", Pooling3d.directions, strict=True):
+        fields[f"pool_{along.name}"] = options["ksize"][layout.index(letter)]
+        fields[along.stride] = options["strides"][layout.index(letter)]
+    return op.layer(Pooling3d, op[0], data_layout=layout, **fields)
 
 
 @operator(*_POOLS)

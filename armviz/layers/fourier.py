@@ -1,0 +1,104 @@
+"""Fourier transforms. A complex number is two entries on a last axis: real, imaginary."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from armviz.core.diagnostics import Code, Fault
+from armviz.core.dtypes import FLOATS, Array
+from armviz.core.fields import param
+from armviz.core.layer import Example, Family, Layer, Slot
+from armviz.core.registry import register
+from armviz.core.site import Site
+from armviz.core.sizes import Size, Sizes
+from armviz.core.tensor import TensorInfo
+from armviz.layers.named_sizes import NamedSizes
+
+
+class _Fourier(Layer):
+    family = Family.Matrix
+    accepts = FLOATS
+    keeps_axes = False
+    in_armnn = False
+
+
+def _as_pairs(spectrum: Array) -> Array:
+    return np.stack([spectrum.real, spectrum.imag], -1)
+
+
+@register
+class RealFourier2d(_Fourier):
+    """The Fourier transform of the last two axes, each first cut or zero-padded to its length.
+    A real input's spectrum is symmetric, so only the first `fft_width / 2 + 1` frequencies of the
+    last axis are kept. A new last axis holds the real and the imaginary part."""
+
+    fft_height: int = param(1, "The length of the transform down the rows.", low=1, group="length")
+    fft_width: int = param(doc="The length of the transform along each row.", low=1, group="length")
+
+    def output_shape(self, site: Site) -> Sizes:
+        x = site.input()
+        if x.rank < 2:
+            raise Fault(Code.RANK, f"input must have at least 2 axes, but {x}", clashes=[x.at()])
+        return [*x.sizes[:-2], self.term("fft_height"), self.term("fft_width") // 2 + 1, 2]
+
+    def compute(self, site: Site, x: Array) -> Array:
+        return _as_pairs(np.fft.rfft2(x, (self.fft_height, self.fft_width)))
+
+    @classmethod
+    def example(cls) -> Example:
+        return Example(cls(fft_width=8), {"input": TensorInfo((1, 8))})
+
+
+@register
+class ShortTimeFourier(_Fourier):
+    """Cuts a batch × time × 1 signal into overlapping frames, multiplies each by the window, and
+    takes its Fourier transform. The output is batch × frames × frequencies × 2: the real and the
+    imaginary part. A signal whose last size is 2 is complex too."""
+
+    slots = (Slot("signal"), Slot("window", optional=True))
+
+    frame_step: int = param(doc="The distance between the starts of two frames.", low=1)
+    frame_length: int | None = param(None, "Left out, it is the window's length.", low=1)
+    onesided: bool = param(True, "Keep only the first half of a real signal's symmetric spectrum.")
+
+    def output_shape(self, site: Site) -> Sizes:
+        sizes, x, window = NamedSizes(site), site.input(), site.optional("window")
+        if window is None and self.frame_length is None:
+            text = "frame_length or a window must be given, but neither is"
+            raise Fault(Code.FIELD_VALUE, text, field="frame_length", suggest=[{"frame_length": 1}])
+        sizes.fix("frame_length", self.term("frame_length"))
+        sizes.match(window, "frame_length")
+        length = sizes["frame_length"]
+        batch, time, *_ = self._signal_sizes(site)
+        if time.is_below(length) or length.is_below(1):
+            text = f"a frame must hold 1 to {time} samples, since {x}, but holds {length}"
+            raise Fault(Code.WINDOW, text, field="frame_length", clashes=[x.at(1)])
+        frames = (time - length) // self.term("frame_step") + 1
+        return [batch, frames, length // 2 + 1 if self.onesided else length, 2]
+
+    def _signal_sizes(self, site: Site) -> list[Size]:
+        x = site.input()
+        if x.has_rank and x.rank == 2:  # PyTorch exports it so, and ONNX Runtime takes it.
+            return x.sizes
+        sizes = x.require_rank(3, "batch × time × 1")
+        if sizes[2].value not in (None, 1, 1 if self.onesided else 2):
+            text = f"the signal's last size must be 1, or 2 without onesided, but {x}"
+            raise Fault(Code.SHAPE_MISMATCH, text, clashes=[x.at(2)])
+        return sizes
+
+    def open_shapes(self, site: Site) -> Sequence[Sizes]:
+        return [[None, None, None, 2]]
+
+    def compute(self, site: Site, x: Array, window: Array | None) -> Array:
+        if x.ndim == 3:
+            x = x[..., 0] + 1j * x[..., 1] if x.shape[2] == 2 else x[..., 0]
+        length = self.frame_length if window is None else len(window)
+        frames = sliding_window_view(x, length or 1, axis=1)[:, :: self.frame_step]
+        transform = np.fft.rfft if self.onesided else np.fft.fft
+        return _as_pairs(transform(frames if window is None else frames * window))
+
+    @classmethod
+    def example(cls) -> Example:
+        wave = np.cos(np.arange(16, dtype=np.float32) * np.float32(np.pi / 2))
+        return Example(cls(frame_step=4, frame_length=8), {"signal": wave.reshape(1, 16, 1)})
