@@ -12,6 +12,7 @@ from armviz.layers.convolution import *
 from armviz.layers.detection import *
 from armviz.layers.elementwise import *
 from armviz.layers.filling import *
+from armviz.layers.fourier import *
 from armviz.layers.gathering import *
 from armviz.layers.joining import *
 from armviz.layers.layout import *
@@ -29,3 +30,4 @@ from armviz.layers.stacking import *
 from armviz.layers.standin import *
 from armviz.layers.tiling import *
 from armviz.layers.transposing import *
+from armviz.layers.warping import *

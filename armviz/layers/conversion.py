@@ -21,7 +21,6 @@ from armviz.core.reading import (
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.tensor import TensorInfo
-from armviz.layers.fourier import RealFourier2d, ShortTimeFourier
 from armviz.layers.linear_quantization import (
     DequantizeLinear,
     DynamicQuantizeLinear,
@@ -38,8 +37,6 @@ __all__ = [
     "DynamicQuantizeLinear",
     "Quantize",
     "QuantizeLinear",
-    "RealFourier2d",
-    "ShortTimeFourier",
 ]
 
 _HALF_FLOATS = frozenset({DataType.Float16, DataType.BFloat16})

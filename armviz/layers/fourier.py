@@ -15,6 +15,8 @@ from armviz.core.sizes import Size, Sizes
 from armviz.core.tensor import TensorInfo
 from armviz.layers.named_sizes import NamedSizes
 
+__all__ = ["RealFourier2d", "ShortTimeFourier"]
+
 
 class _Fourier(Layer):
     family = Family.Matrix

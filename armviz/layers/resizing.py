@@ -32,13 +32,10 @@ from armviz.layers.sampling import (
     blend,
     cheapest_order,
 )
-from armviz.layers.warping import GridPadding, GridSample
 
 __all__ = [
     "AspectRatio",
     "Coordinates",
-    "GridPadding",
-    "GridSample",
     "Interpolate",
     "InterpolationMode",
     "NearestMode",

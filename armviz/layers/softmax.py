@@ -89,6 +89,14 @@ class Softmax(_Exponential):
         usual = super().output_type(site)
         if site.is_armnn and usual.dtype is DataType.QAsymmU8:  # Its optimizer does the same.
             return ImposedEncoding(None, usual.dtype, usual.scale, usual.offset)
+        declared = site.node.declaration(0)
+        if (
+            not site.is_armnn
+            and usual.is_quantized
+            and declared
+            and declared.dtype is DataType.QSymmS16
+        ):
+            return declared  # TFLite gives finer probabilities from 8-bit scores.
         return usual
 
     def compute(self, site: Site, x: Array) -> Array:

@@ -19,6 +19,8 @@ from armviz.core.tensor import TensorInfo
 from armviz.layers.named_sizes import NamedSizes
 from armviz.layers.sampling import InterpolationMode
 
+__all__ = ["GridPadding", "GridSample"]
+
 
 class GridPadding(Choice):
     Zeros = auto()

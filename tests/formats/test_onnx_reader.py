@@ -205,3 +205,9 @@ def test_external_data_outside_the_folder_is_refused(external, tmp_path, way):
     external.write_bytes(model.SerializeToString())
     with pytest.raises(av.ArmvizError, match="outside the model's folder"):
         av.load(external)
+
+
+def test_a_declared_size_of_zero_is_unknown():
+    result = value("y", np.float32, (0, 0))
+    graph = av.load(model_of([helper.make_node("Relu", ["x"], ["y"])], {"x": X}, [result]))
+    assert graph.run({"x": X}).outputs["y"].shape == X.shape

@@ -95,7 +95,11 @@ class OnnxBuilder(Builder):
         return text(key[1] if isinstance(key, tuple) else key) or "unnamed"
 
     def declared(self, key: Hashable) -> TensorInfo | None:
-        return described(self._types[key]) if key in self._types else None
+        """Some exporters write 0 for a size that they do not know."""
+        info = described(self._types[key]) if key in self._types else None
+        if info and info.shape and 0 in info.shape:
+            return info.with_shape(tuple(size or None for size in info.shape))
+        return info
 
     def read_constant(self, key: Any) -> Tensor | None:
         if key in self._initializers:
@@ -122,7 +126,7 @@ class OnnxBuilder(Builder):
         raise Unsupported(f"a Constant with {name} is not implemented")
 
     def _input(self, name: str) -> Input:
-        if (info := self.declared(name)) is None:
+        if (info := described(self._types[name])) is None:
             raise Unsupported("the file gives it no type")
         names = [text(dim.dim_param) for dim in self._types[name].tensor_type.shape.dim]
         return Input.of(info, size_names=names if any(names) else ())

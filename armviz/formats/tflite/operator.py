@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from armviz.core.dtypes import FLOATS, DataType
 from armviz.core.network import Network
 from armviz.core.node import Origin
 from armviz.core.tensor import TensorInfo
 from armviz.formats.flatbuffer import Table
-from armviz.formats.importing import Entries, Operator, Unsupported
+from armviz.formats.importing import Entries, Operand, Operator, Unsupported
 from armviz.formats.tflite.options import OPTIONS
 from armviz.formats.tflite.schema import SCHEMA
 
@@ -21,6 +22,12 @@ _NEED_NO_READING = frozenset(
         *("asymmetric_quantize_inputs", "pot_scale_int16", "quantized_bias_type"),
         *("in_data_type", "out_data_type", "output_type", "out_type", "idx_out_type"),
         *("depth_multiplier", "new_shape", "num", "num_splits", "values_count", "validate_indices"),
+    }
+)
+_HYBRID = frozenset(
+    {
+        *("CONV_2D", "FULLY_CONNECTED", "EMBEDDING_LOOKUP"),
+        *("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "SVDF"),
     }
 )
 
@@ -42,6 +49,21 @@ class TfliteOperator(Operator):
         self._table, self._scope = table, scope
         self._options: Table | None = table.builtin_options or table.builtin_options_2
         self._read: set[str] = set()
+
+    def optional(self, index: int) -> Operand | None:
+        operand = super().optional(index)
+        return self._as_signed(operand) if operand and self.type in _HYBRID else operand
+
+    def _as_signed(self, weights: Operand) -> Operand:
+        """Early converters put the int8 weights of a float operator in uint8 tensors."""
+        held = weights.tensor
+        if held is None or held.info.dtype is not DataType.QAsymmU8:
+            return weights
+        if (output := self.declared()) is None or output.dtype not in FLOATS:
+            return weights
+        info = TensorInfo(None, "QSymmS8", held.info.scale, 0, held.info.quantization_dim)
+        name = self.builder.tensor_name(weights.key)  # type: ignore[arg-type]
+        return self.builder.add_constant(name, held.array.view(np.int8), info)
 
     def has_option(self, name: str) -> bool:
         return self._options is not None and name in self._options.defaults

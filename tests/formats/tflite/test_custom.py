@@ -5,10 +5,12 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 
 import armviz as av
+from tests.support.comparing import relative_error
 from tests.support.onnx_models import one_node, onnxruntime_outputs
 from tests.support.tflite_models import (
     assert_matches_litert,
     const,
+    litert_outputs,
     one_operator,
     options,
     quantized,
@@ -67,3 +69,41 @@ def test_non_max_suppression(version, iou):
     outputs = ["Signed32", "Float32", "Signed32"][:: 6 - version]
     operands = reals(20, 4), reals(20), *map(const, limits)
     assert_matches_litert(f"NON_MAX_SUPPRESSION_V{version}", *operands, outputs=outputs)
+
+
+def signed_in_uint8(*shape):
+    return const(quantized(RNG.integers(0, 255, shape).astype(np.uint8), 0.01))
+
+
+@pytest.mark.parametrize(
+    ("name", "operands", "settings"),
+    [
+        ("FULLY_CONNECTED", [reals(2, 4), signed_in_uint8(3, 4), const(reals(3))], None),
+        (
+            "CONV_2D",
+            [reals(1, 3, 3, 4), signed_in_uint8(3, 1, 1, 4), const(reals(3))],
+            options("Conv2D", stride_w=1, stride_h=1),
+        ),
+        ("EMBEDDING_LOOKUP", [np.int32([1, 0]), signed_in_uint8(3, 4)], None),
+    ],
+)
+def test_early_dynamic_range_weights_are_signed(name, operands, settings):
+    data, feeds = one_operator(name, *operands, options=settings, outputs="Float32")
+    assert relative_error(result(data, feeds), litert_outputs(data, feeds)["y0"]) < 2e-2
+
+
+def test_a_16_bit_softmax_of_8_bit_scores():
+    scores = quantized(np.int8([[3, -20, 7]]), 0.05)
+    finer = av.TensorInfo(None, "QSymmS16", 1 / 65536, -32768)
+    assert_matches_litert("SOFTMAX", scores, options=options("Softmax", beta=1.0), outputs=finer)
+
+
+def test_a_wide_integer_product_is_no_fault():
+    x = quantized(np.int8([[1, 2], [3, 4]]), 0.5)
+    report = av.load(one_operator("BATCH_MATMUL", x, x, outputs="Signed32")[0]).validate()
+    assert [found.code for found in report] == ["unsupported"]
+
+
+def test_fake_quantization():
+    settings = options("FakeQuant", min=-0.3, max=0.8, num_bits=8)
+    assert_matches_litert("FAKE_QUANT", reals(50), options=settings)

@@ -1,6 +1,9 @@
 """Elementwise operators and changes of type."""
 
 from armviz import layers as L
+from armviz.core.dtypes import DataType
+from armviz.core.encoding import round_away, saturate
+from armviz.core.tensor import TensorInfo
 from armviz.formats.tflite.fusion import fused
 from armviz.formats.tflite.operators import TfliteOperator, Unsupported, Use, operator
 
@@ -65,6 +68,18 @@ def operation(op: TfliteOperator) -> Use:
 @operator(*_WITHOUT_FIELDS)
 def without_fields(op: TfliteOperator) -> Use:
     return op.layer(_WITHOUT_FIELDS[op.type], *op.inputs)
+
+
+@operator("FAKE_QUANT")
+def fake_quant(op: TfliteOperator) -> Use:
+    """What quantization-aware training leaves in a float model."""
+    low, high, bits = map(op.option, ("min", "max", "num_bits"))
+    if bits != 8 or not low < high:
+        raise Unsupported(f"{bits} bits from {low} to {high} are not implemented")
+    scale = (high - low) / 255
+    offset = int(saturate(round_away(-low / scale), DataType.QAsymmU8))
+    steps = op.layer(L.Quantize, op[0]).declaring(TensorInfo(None, "QAsymmU8", scale, offset))
+    return op.layer(L.Dequantize, op.step("steps", steps))
 
 
 @operator("SELECT")

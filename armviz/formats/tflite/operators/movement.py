@@ -77,7 +77,8 @@ def slice_(op: TfliteOperator) -> Use:
 @operator("STRIDED_SLICE")
 def strided_slice(op: TfliteOperator) -> Use:
     bounds = {"begin": op[1], "end": op[2], "stride": op[3], "end_is_offset": op.option("offset")}
-    return op.layer(L.StridedSlice, op[0], **bounds, **{mask: op.option(mask) for mask in _MASKS})
+    masks = {mask: op.option(mask) % 2**32 for mask in _MASKS}  # The file's are signed.
+    return op.layer(L.StridedSlice, op[0], **bounds, **masks)
 
 
 @operator("GATHER")

@@ -1,7 +1,7 @@
 """TFLite's recurrent operators. Their states are variable tensors, which a run takes at zero."""
 
 from armviz import layers as L
-from armviz.core.dtypes import FLOATS, DataType
+from armviz.core.dtypes import FLOATS
 from armviz.formats.importing import Unsupported, Use
 from armviz.formats.tflite.fusion import fused
 from armviz.formats.tflite.operator import TfliteOperator, operator
@@ -17,7 +17,6 @@ def lstm(op: TfliteOperator) -> Use:
     inputs = {slot: op.optional(index) for index, slot in enumerate(_SLOTS)}
     if op.output_count != 1:
         raise Unsupported(f"the form with {op.output_count} outputs is not implemented")
-    _check_hybrid_weights(op)
     if (function := op.option("fused_activation_function")) not in _FUNCTIONS:
         raise Unsupported(f"the activation {function} is not implemented")
     is_step = op.type == "LSTM" and op[0].rank == 2
@@ -38,13 +37,7 @@ def lstm(op: TfliteOperator) -> Use:
 
 @operator("SVDF")
 def svdf(op: TfliteOperator) -> Use:
-    _check_hybrid_weights(op)
     activation = fused(op)
     if op[0].dtype not in FLOATS:
         activation = None  # The integer kernel only clamps to the output's range.
     return op.layer(L.Svdf, *op.inputs, rank=op.option("rank"), fused_activation=activation)
-
-
-def _check_hybrid_weights(op: TfliteOperator) -> None:
-    if op[0].dtype in FLOATS and op[2].dtype is DataType.QAsymmU8:
-        raise Unsupported("signed weights in a uint8 tensor are not implemented")
