@@ -217,7 +217,7 @@ class Network:
         for producer in {source.layer for source in node.sources()}:
             if producer not in self._own_consumers:
                 self._own_consumers.add(producer)
-                self._consumers[producer] = list(self.consumers(producer))
+                self._consumers[producer] = [*self._consumers.get(producer, ())]
             self._consumers.setdefault(producer, []).append(node.name)
 
     def _unlink(self, node: Node) -> None:

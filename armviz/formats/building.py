@@ -21,6 +21,7 @@ from armviz.layers.standin import StandIn
 
 # What an entry runs into when a damaged file gives it operands that its operator cannot have.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+_CONSTANT = Constant()
 
 
 class Builder:
@@ -81,7 +82,7 @@ class Builder:
             except Unsupported as why:
                 self.network.add(Node(name, StandIn(operator="Constant", reason=str(why))))
             else:
-                self.network.add(Node(name, Constant(), data=tensor, origin=origin))
+                self.network.add(Node(name, _CONSTANT, data=tensor, origin=origin))
                 if tensor is None:  # Nothing gives it, or a cycle does: validation says which.
                     self._awaited[key] = name
             self.handles[key] = Handle(name)

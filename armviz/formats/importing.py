@@ -5,6 +5,8 @@ import math
 import pkgutil
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from armviz.core.dtypes import Array, DataType
@@ -155,7 +157,8 @@ class Operator:
                 wired[name] = given
                 if name in fields and fields[name].required:
                     settings[name] = () if fields[name].depth else 1  # Until the feed is known.
-        layer = kind(**settings)
+        is_plain = all(map(isinstance, settings.values(), repeat((int, str))))
+        layer = _shared_layer(kind, **settings) if is_plain else kind(**settings)
         return Use(layer, by_slot(layer, inputs, wired))
 
     def constant(self, role: str, array: Array, info: TensorInfo | None = None) -> Operand:
@@ -178,6 +181,12 @@ class Operator:
 
     def check_all_read(self) -> None:
         """Raise `Unsupported` if the entry ignored a setting."""
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _shared_layer(kind: Callable[..., Layer], /, **settings: int | str) -> Layer:
+    """Descriptors never change, and models repeat a few of them many times."""
+    return kind(**settings)
 
 
 def _is_short(array: Array) -> bool:

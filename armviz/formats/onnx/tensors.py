@@ -1,6 +1,7 @@
 """ONNX's types and tensors: inline, sparse, or in files beside the model."""
 
 import math
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,12 @@ def element_type(number: int) -> DataType:
 
 def described(proto: TypeProto) -> TensorInfo | None:
     """What a type says of a tensor. A symbolic size is unknown."""
+    return _described(proto.SerializeToString())
+
+
+@lru_cache(maxsize=1024)
+def _described(serialized: bytes) -> TensorInfo | None:
+    proto = TypeProto.FromString(serialized)
     kind = proto.WhichOneof("value")
     if kind not in (None, "tensor_type"):
         raise Unsupported(f"values of {str(kind).replace('_', ' ')} are not implemented")
@@ -66,7 +73,10 @@ def described(proto: TypeProto) -> TensorInfo | None:
 
 
 def tensor_of(array: Array, dtype: DataType) -> Tensor:
-    return Tensor(_PLAIN[dtype].with_shape(array.shape), frozen(array))
+    return Tensor(_plain_info(array.shape, dtype), frozen(array))
+
+
+_plain_info = lru_cache(maxsize=1024)(TensorInfo)
 
 
 def read_tensor(proto: TensorProto | SparseTensorProto, folder: Path | None) -> Tensor:
