@@ -1,13 +1,14 @@
-"""Full runs of the public models, and edits to them, against LiteRT and onnx.reference.
+"""Full runs of the public models, and edits to them, against Arm NN, LiteRT and onnx.reference.
 
 OPENBLAS_NUM_THREADS=1 python -m benchmarks.running [part of a model's name]
 
 Every tensor is kept and everything runs on one thread. A time is the least of several, in CPU time.
 """
 
-import statistics
+import subprocess
 import sys
-import time
+from pathlib import Path
+from statistics import geometric_mean, median
 
 import numpy as np
 import onnx
@@ -15,20 +16,15 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from onnx.reference import ReferenceEvaluator
 
 import armviz as av
+from benchmarks.report import TOOLS, heading, least_time, row, scratch
 from tests.support.models import PUBLIC
 
 OPTIMIZED, REFERENCE = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES, OpResolverType.BUILTIN_REF
+ARMNN_PYTHON = TOOLS / "armnn-python"
 OPEN_SIZE = 320
 EDITS_A_MODEL = 15
-
-
-def milliseconds(work, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.thread_time()
-        work()
-        times.append(time.thread_time() - start)
-    return min(times) * 1e3
+RUNS = 15
+LAG = "ms behind BUILTIN_REF"
 
 
 def random_inputs(graph):
@@ -57,8 +53,30 @@ def invoke(interpreter, feeds):
     interpreter.invoke()
 
 
-def run_time(graph, feeds):
-    return milliseconds(lambda: dict(graph.run(feeds).outputs), 9)
+def cpuref_time(path, feeds):
+    """None if the tool is missing or Arm NN cannot run the model."""
+    if not ARMNN_PYTHON.exists():
+        return skip(f"CpuRef on {path.name}", f"there is no {ARMNN_PYTHON}")
+    np.savez(inputs := scratch("inputs.npz"), **feeds)
+    command = [ARMNN_PYTHON, Path(__file__).with_name("cpuref.py"), path, inputs]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        reason = result.stderr.strip().rpartition("Error: ")[2] or f"status {result.returncode}"
+        return skip(f"CpuRef on {path.name}", reason)
+    return float(result.stdout.split()[-1])
+
+
+def skip(what, reason):
+    print(f"Skipped {what}: {' '.join(str(reason).split()):.120}", file=sys.stderr)
+
+
+def run_times(graph, feeds):
+    """The first run after loading, which also prepares each layer, and the best of the later."""
+
+    def run():
+        return dict(graph.run(feeds).outputs)
+
+    return {"First run, ms": least_time(run, 1), "ms": least_time(run, RUNS)}
 
 
 def edit_time(graph):
@@ -75,49 +93,58 @@ def edit_time(graph):
         return twin.run()[node.name]
 
     chosen = nodes[:: max(len(nodes) // EDITS_A_MODEL, 1)]
-    return statistics.median(milliseconds(lambda n=node: edit(n), 3) for node in chosen)
+    return median(least_time(lambda n=node: edit(n), 3) for node in chosen)
 
 
 def tflite_row(path, graph, feeds):
     optimized, reference = (load_litert(path, kernels) for kernels in (OPTIMIZED, REFERENCE))
-    ours = run_time(graph, feeds)
-    reloading = milliseconds(lambda: invoke(load_litert(path, OPTIMIZED), feeds), 3)
-    return ours, {
-        "time / LiteRT optimized": ours / milliseconds(lambda: invoke(optimized, feeds), 9),
-        "speed / BUILTIN_REF": milliseconds(lambda: invoke(reference, feeds), 2) / ours,
-        "edit speed / LiteRT reload": reloading / edit_time(graph),
+    times = run_times(graph, feeds)
+    ours, best = times["ms"], least_time(lambda: invoke(optimized, feeds), RUNS)
+    plain, cpuref = least_time(lambda: invoke(reference, feeds), 3), cpuref_time(path, feeds)
+    reloading = least_time(lambda: invoke(load_litert(path, OPTIMIZED), feeds), 3)
+    return {**times, LAG: max(ours - plain, 0)}, {
+        "Speed / CpuRef": cpuref and cpuref / ours,
+        "Speed / BUILTIN_REF": plain / ours,
+        "Time / LiteRT optimized": ours / best,
+        "Edit speed / LiteRT reload": reloading / edit_time(graph),
     }
 
 
 def onnx_row(path, graph, feeds):
-    ours, evaluator = run_time(graph, feeds), ReferenceEvaluator(onnx.load(path))
+    times, evaluator = run_times(graph, feeds), ReferenceEvaluator(onnx.load(path))
     with np.errstate(all="ignore"):
-        theirs = milliseconds(lambda: evaluator.run(None, feeds), 1)
-    return ours, {"speed / onnx.reference": theirs / ours}
+        theirs = least_time(lambda: evaluator.run(None, feeds), 2)
+    return times, {"Speed / onnx.reference": theirs / times["ms"]}
 
 
 def table(suffix, measure, pattern):
-    rows = []
+    measured = {}
     for path in sorted((PUBLIC / suffix).glob(f"*{pattern}*" if pattern else "*")):
         graph = av.load(path)
         try:
-            ours, ratios = measure(path, graph, random_inputs(graph))
+            measured[path.stem] = measure(path, graph, random_inputs(graph))
         except (av.ArmvizError, RuntimeError) as error:
-            print(f"Skipped {path.name}: {error!s:.100}", file=sys.stderr)
-            continue
-        if not rows:
-            print(f"\n| Model | ms | {' | '.join(ratios)} |\n|{' --- |' * (len(ratios) + 2)}")
-        rows.append(ratios.values())
-        print(f"| {path.stem} | {ours:.2f} | {cells(rows[-1])} |", flush=True)
-    if rows:
-        means = map(statistics.geometric_mean, zip(*rows, strict=True))
-        print(f"| Geometric mean | | {cells(means)} |")
+            skip(path.name, error)
+    if not measured:
+        return
+    all_times, all_ratios = zip(*measured.values(), strict=True)
+    heading("Model", *all_times[0], *all_ratios[0])
+    for name, (times, ratios) in measured.items():
+        row(name, *(f"{each:.2f}" for each in times.values()), *map(as_ratio, ratios.values()))
+    lags = [times[LAG] for times in all_times if LAG in times]
+    worst = [f"at most {max(lags):.2f}"] if lags else []
+    columns = ([each[key] for each in all_ratios if each[key]] for key in all_ratios[0])
+    row("Geometric mean", "", "", *worst, *(as_ratio(c and geometric_mean(c)) for c in columns))
 
 
-def cells(ratios):
-    return " | ".join(f"{ratio:.2f}×" for ratio in ratios)
+def as_ratio(ratio):
+    return f"{ratio:.2f}×" if ratio else "–"
+
+
+def main(pattern=""):
+    table("tflite", tflite_row, pattern)
+    table("onnx", onnx_row, pattern)
 
 
 if __name__ == "__main__":
-    for arguments in (("tflite", tflite_row), ("onnx", onnx_row)):
-        table(*arguments, "".join(sys.argv[1:]))
+    main(*sys.argv[1:])

@@ -12,7 +12,7 @@ from armviz.core.text import suggestion
 LayerClass = TypeVar("LayerClass", bound=type[Layer])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Alias:
     """Another name for a layer with some fields set, such as Addition."""
 

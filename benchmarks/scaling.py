@@ -1,0 +1,227 @@
+"""Each job at a usual size and at ten times it, and the memory that loading takes.
+
+OPENBLAS_NUM_THREADS=1 python -m benchmarks.scaling [part of a job's name]
+
+A job is a function that sets up for a factor, 1 or 10, and returns the work to time.
+"""
+
+import io
+import math
+import subprocess
+import sys
+import tracemalloc
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+import armviz as av
+from armviz import layers as L
+from armviz.core.execution import Run
+from armviz.view.panels import Choices, make_panels, subjects_of
+from armviz.view.search import search
+from armviz.widgets.panel_data import panel_data
+from benchmarks.report import deep_model, heading, least_time, row, scratch
+from tests.support import onnx_models, tflite_models
+from tests.support.models import PUBLIC
+
+LAYERS = 1000
+REPEATS = 3
+ARMNN_MODELS = ("pad_stack_fill_resize", "resnet8_int8")
+PEAK = """
+import re, sys, armviz
+def read(key):
+    return 1024 * int(re.search(key + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
+armviz.load(sys.argv[1])
+before = read("VmRSS")
+armviz.load(sys.argv[2]).validate()
+print(read("VmHWM") - before)
+"""
+
+
+@cache
+def deep_graph(factor):
+    return av.load(deep_model(LAYERS * factor))
+
+
+def loading(path):
+    return lambda: av.load(path).validate()
+
+
+def load_onnx(factor):
+    return loading(deep_model(LAYERS * factor))
+
+
+def load_tflite(factor):
+    model, info = tflite_models.Model(), av.TensorInfo((1, 16, 16, 4))
+    window = tflite_models.options("Conv2D", padding="SAME", stride_w=1, stride_h=1)
+    x = model.input("x", info)
+    for number in range(LAYERS * factor):
+        weights = model.constant(f"w{number}", np.full((4, 3, 3, 4), number, np.float32))
+        model.operator("CONV_2D", [x, weights], [x := model.tensor(f"y{number}", info)], window)
+    model.graph.outputs.append(x)
+    return loading(model.to_bytes())
+
+
+def load_armviz(factor):
+    deep_graph(factor).save(path := scratch(f"deep{factor}.armviz"))
+    return loading(path)
+
+
+def save(factor):
+    return partial(deep_graph(factor).save, scratch("saved.armviz"))
+
+
+def to_code(factor):
+    return deep_graph(factor).to_code
+
+
+def build(factor):
+    def work():
+        graph = av.Graph()
+        x = graph.input("x", av.TensorInfo((1, 8)))
+        for _ in range(LAYERS * factor):
+            x = graph.add(L.Addition(), x, np.ones(8, np.float32))
+        graph.validate()
+
+    return work
+
+
+def reshape_all(factor):
+    def work():
+        twin = graph.clone()
+        twin.edit("input", shape=(1, 4, 17, 16))
+        twin.validate()
+
+    graph = deep_graph(factor)
+    return work
+
+
+def find(factor):
+    return partial(search, deep_graph(factor).snapshot(), "relu1")
+
+
+def draw(factor):
+    graph = av.load(deep_model(100 * factor))
+    return lambda: av.draw(graph).savefig(io.BytesIO(), format="png")
+
+
+def compare(factor):
+    graph, feeds = av.load(deep_model(100 * factor)), {"input": np.ones((1, 4, 16, 16), "f")}
+    other = graph.clone()
+    other.edit("b0_relu1", function="LeakyReLu")
+    return lambda: repr(av.compare(graph, other, feeds))
+
+
+def tracing(graph, layer):
+    """The middle element. Each time starts from new sites, and so with nothing cached."""
+    middle = [size // 2 for size in graph[layer].outputs[0].shape]
+    fresh = [graph.clone() for _ in range(REPEATS + 1)]
+    for twin in fresh:
+        twin.configure()
+        twin.validate()
+    return lambda: av.trace(fresh.pop(), layer, middle)
+
+
+def trace_deep(factor):
+    graph = av.load(deep_model(100 * factor))
+    return tracing(graph, *graph.outputs.values())
+
+
+def blazeface(factor):
+    """With a picture that many times as wide."""
+    graph = av.load(PUBLIC / "tflite" / "blazeface_back_float16.tflite")
+    graph.edit(*graph.inputs, shape=(1, 256, 256 * factor, 3))
+    return graph, [layer.name for layer in graph if layer.descriptor.title == "ReLu"][-1]
+
+
+def receptive_field(factor):
+    return tracing(*blazeface(factor))
+
+
+def tensor_view(factor):
+    side, graph = round(224 * math.sqrt(factor)), av.Graph()
+    x = graph.input("x", np.random.default_rng(0).standard_normal((1, side, side, 32), "f"))
+    graph.add(L.Activation(function="ReLu"), x, name="relu")
+    run, choices = Run(graph.snapshot()), Choices()
+
+    def work():
+        panels = make_panels(run, subjects_of(run.network, "relu"), choices)
+        return [panel_data(run, "relu", panel, choices) for panel in panels]
+
+    return work
+
+
+JOBS = {
+    "Load .onnx, 1,000 layers": load_onnx,
+    "Load .tflite, 1,000 layers": load_tflite,
+    "Load .armviz, 1,000 layers": load_armviz,
+    "Save, 1,000 layers": save,
+    "`to_code`, 1,000 layers": to_code,
+    "Build with `g.add`, 1,000 layers": build,
+    "Edit that changes every shape, 1,000 layers": reshape_all,
+    "Search, 1,000 layers": find,
+    "`draw` to PNG, 100 layers": draw,
+    "`compare`, 100 layers": compare,
+    "`trace`, 100 layers": trace_deep,
+    "Receptive field through BlazeFace, 256×256": receptive_field,
+    "Tensor view, 1.6 million elements": tensor_view,
+}
+
+
+def measure(work):
+    """Milliseconds, and the peak of what Python and NumPy allocate, in megabytes."""
+    time = least_time(work, REPEATS)
+    tracemalloc.start()
+    work()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return time, peak / 1e6
+
+
+def growth_row(title, small, large):
+    cells = (
+        (f"{usual:.1f}", f"{more:.1f}", f"{more / usual:.1f}×")
+        for usual, more in zip(measure(small), measure(large), strict=True)
+    )
+    row(title, *(cell for three in cells for cell in three))
+
+
+def heavy_models(rows):
+    """One matrix product in each format that can be written here, by suffix."""
+    x, weights = np.ones((1, 5000), np.float32), np.ones((rows, 5000), np.float32)
+    paths = {suffix: scratch(f"heavy{rows}{suffix}") for suffix in (".tflite", ".onnx", ".armviz")}
+    held = tflite_models.const(weights)
+    paths[".tflite"].write_bytes(tflite_models.one_operator("FULLY_CONNECTED", x, held)[0])
+    onnx.save(onnx_models.one_node("Gemm", x, held, transB=1)[0], paths[".onnx"])
+    av.load(paths[".tflite"]).save(paths[".armviz"])
+    return paths
+
+
+def memory_table():
+    """In a new process that has loaded a tiny model of the same format, to import its reader."""
+    heading("Format", "File, MB", "Peak of loading, MB", "Peak / file")
+    tiny = heavy_models(1)
+    for suffix, path in heavy_models(5000).items():
+        peak = int(subprocess.check_output([sys.executable, "-c", PEAK, tiny[suffix], path]))
+        size = path.stat().st_size
+        row(suffix, f"{size / 1e6:.0f}", f"{peak / 1e6:.0f}", f"{peak / size:.2f}×")
+
+
+def main(pattern=""):
+    heading("Job, at its usual size", "ms", "At 10×", "Growth", "Peak MB", "At 10×", "Growth")
+    for title, job in JOBS.items():
+        if pattern in title:
+            growth_row(title, job(1), job(10))
+    if not pattern:
+        # Only Arm NN writes its format, so two files of different sizes stand in.
+        small, large = (PUBLIC / "armnn" / f"{name}.armnn" for name in ARMNN_MODELS)
+        title = f"Load .armnn, {len(av.load(small))} layers, then {len(av.load(large))}"
+        growth_row(title, loading(small), loading(large))
+        if Path("/proc/self/status").exists():
+            memory_table()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
