@@ -3,17 +3,19 @@
 import html
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from armviz.core.dtypes import Array
 from armviz.core.encoding import decode
+from armviz.core.tables import Cells, html_table, text_lines
 from armviz.core.tensor import Tensor
 from armviz.core.text import counted, listing, shorten
 
-_HEADER = ("Layer", "Other", "Max error", "Of range", "Note")
-_WIDTHS = (44, 44, 12, 12, 80)
+_HEADER = ("", "Layer", "Other", "Max error", "Of range", "Note")
+_WIDTHS = (1, 44, 44, 12, 12, 80)
 _MOST_ROWS = 60
 _MOST_NAMES = 8
 
@@ -98,44 +100,34 @@ class Comparison:
             lines += [f"{label}: {listing(shown + more)}"] if names else []
         return lines
 
-    def _table(self) -> list[tuple[bool, tuple[str, ...]]]:
-        """The rows around the first divergence, each with whether it diverges."""
+    def _table(self) -> list[Cells]:
+        """The header and the rows around the first divergence, without the empty columns."""
         first = next((at for at, row in enumerate(self.rows) if row.diverges), 0)
         start = max(min(first - 5, len(self.rows) - _MOST_ROWS), 0)
         shown = self.rows[start : start + _MOST_ROWS]
-        before, after = _gap(start), _gap(len(self.rows) - start - len(shown))
-        return [*before, *((row.diverges, _cells(row)) for row in shown), *after]
+        rows = [*_gap(start), *map(_cells, shown), *_gap(len(self.rows) - start - len(shown))]
+        used = [not title or any(row[at] for row in rows) for at, title in enumerate(_HEADER)]
+        return [list(compress(row, used)) for row in (_HEADER, *rows)]
 
     def __repr__(self) -> str:
-        table = [(False, _HEADER), *self._table()]
-        widths = [max(map(len, column)) for column in zip(*(row for _, row in table), strict=True)]
-        lines = [
-            f"{'✖' if diverges else ' '} {'  '.join(map(str.ljust, cells, widths))}".rstrip()
-            for diverges, cells in table
-        ]
-        return "\n".join([*self._summary(), *lines])
+        return "\n".join([*self._summary(), *text_lines(self._table())])
 
     def _repr_html_(self) -> str:
-        def line(tag: str, cells: tuple[str, ...]) -> str:
-            inner = (f'<{tag} style="text-align:left">{html.escape(c)}</{tag}>' for c in cells)
-            return f"<tr>{''.join(inner)}</tr>"
-
         headline, *others = map(html.escape, self._summary())
         summary = "<br>".join([f"<b>{headline}</b>", *others])
-        body = "".join(line("td", ("✖" * diverges, *cells)) for diverges, cells in self._table())
+        header, *rows = self._table()
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore">{summary}'
-            f'<table style="margin-left:0"><thead>{line("th", ("", *_HEADER))}</thead>'
-            f"<tbody>{body}</tbody></table></div>"
+            f'<div class="tex2jax_ignore mathjax_ignore">{summary}{html_table(header, rows)}</div>'
         )
 
 
-def _gap(count: int) -> list[tuple[bool, tuple[str, ...]]]:
-    return [(False, (f"… {count:,} more in .rows", "", "", "", ""))] if count else []
+def _gap(count: int) -> list[Cells]:
+    return [("", f"… {count:,} more in .rows", "", "", "", "")] if count else []
 
 
 def _cells(row: Row) -> tuple[str, ...]:
     cells = (
+        "✖" * row.diverges,
         row.layer,
         "" if row.other == row.layer else row.other,
         "–" if row.max_error is None else f"{row.max_error:.3g}",

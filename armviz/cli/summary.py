@@ -4,17 +4,16 @@ import json
 from argparse import Namespace
 from dataclasses import asdict
 
-from rich.cells import cell_len
-
 from armviz.analysis.costs import Costs, costs_of
 from armviz.cli.common import Exit, open_model, say
 from armviz.core.network import Network
 from armviz.core.shapes import format_shape, is_known
+from armviz.core.tables import text_lines
 from armviz.core.text import byte_size, shorten
 from armviz.graph import Graph
 
 _HEADER = ("Layer", "Type", "Output", "Parameters", "MACs", "Memory")
-_TEXT_COLUMNS = 3
+_FIGURES = range(3, 6)
 
 
 def execute(arguments: Namespace) -> Exit:
@@ -24,8 +23,8 @@ def execute(arguments: Namespace) -> Exit:
     if arguments.json:
         print(json.dumps(_as_json(network, costs), indent=2))
     else:
-        _print_table([_HEADER, *(_row(network, name, costs) for name in costs.layers)])
-        say()
+        rows = [_HEADER, *(_row(network, name, costs) for name in costs.layers)]
+        print(*text_lines(rows, right=_FIGURES), sep="\n", end="\n\n")
         _print_totals(graph, costs)
     return Exit.OK
 
@@ -62,17 +61,6 @@ def _row(network: Network, name: str, costs: Costs) -> tuple[str, ...]:
 
 def _count(number: int | None) -> str:
     return "?" if number is None else f"{number:,}" if number else ""
-
-
-def _print_table(rows: list[tuple[str, ...]]) -> None:
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
-        cells = (
-            cell + gap if column < _TEXT_COLUMNS else gap + cell
-            for column, (cell, gap) in enumerate(zip(row, gaps, strict=True))
-        )
-        say("  ".join(cells))
 
 
 def _print_totals(graph: Graph, costs: Costs) -> None:

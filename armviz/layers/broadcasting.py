@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from armviz.core.diagnostics import Code
+from armviz.core.dtypes import Array
 from armviz.core.shapes import differ
 from armviz.core.site import NotKnown, Operand, Site
 from armviz.core.sizes import AxisTerm, FieldTerm, Size
@@ -73,3 +74,10 @@ def _report(site: Site, clashes: list[tuple[tuple[Operand | str, Size], ...]], w
             if isinstance(owner, Operand)
         ],
     )
+
+
+def along(values: Array, axis: int, x: Array) -> Array:
+    """One value, or one for each position on an axis of `x`, shaped to broadcast against it."""
+    if values.size == 1:
+        return values.reshape(())
+    return values.reshape(values.size, *[1] * (x.ndim - 1 - axis % x.ndim))

@@ -6,18 +6,9 @@ from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import ANY, FLOATS, QUANTIZED, REALS, Array, DataType
 from armviz.core.encoding import encode, round_away, saturate
 from armviz.core.fields import Card, param
-from armviz.core.formulas import (
-    call,
-    number,
-)
+from armviz.core.formulas import call, number
 from armviz.core.layer import Example, Family, Layer, Slot, Values
-from armviz.core.reading import (
-    Element,
-    Formula,
-    Patch,
-    Readings,
-    aligned,
-)
+from armviz.core.reading import Element, Formula, Patch, Readings, aligned
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.tensor import TensorInfo

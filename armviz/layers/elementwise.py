@@ -9,19 +9,9 @@ import numpy as np
 from armviz.core.choice import Choice
 from armviz.core.dtypes import NUMBERS, QUANTIZED, Array, DataType
 from armviz.core.fields import Card, param
-from armviz.core.formulas import (
-    applied,
-    call,
-    filled,
-    mean_of,
-    sum_of,
-)
+from armviz.core.formulas import applied, call, filled, mean_of, sum_of
 from armviz.core.layer import Example, Layer, Slot
-from armviz.core.reading import (
-    Element,
-    Formula,
-    Patch,
-)
+from armviz.core.reading import Element, Formula, Patch
 from armviz.core.registry import alias, register
 from armviz.core.site import Site
 from armviz.core.tensor import TensorInfo

@@ -9,18 +9,9 @@ from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import FLOATS, INDICES, INTEGERS, NUMBERS, Array, DataType
 from armviz.core.encoding import decode, encode
 from armviz.core.fields import Card, param
-from armviz.core.formulas import (
-    filled,
-)
+from armviz.core.formulas import filled
 from armviz.core.layer import Example, Family, Layer, Slot, Values
-from armviz.core.reading import (
-    WHOLE,
-    Element,
-    Formula,
-    Patch,
-    Reading,
-    Readings,
-)
+from armviz.core.reading import WHOLE, Element, Formula, Patch, Reading, Readings
 from armviz.core.registry import register
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import EntryTerm, Size, Sizes

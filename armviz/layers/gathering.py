@@ -7,12 +7,7 @@ from armviz.core.dtypes import FLOATS, INTEGERS, Array, DataType
 from armviz.core.encoding import decode, encode
 from armviz.core.fields import Card, param
 from armviz.core.layer import Example, Slot, Values
-from armviz.core.reading import (
-    WHOLE,
-    Reading,
-    Readings,
-    aligned,
-)
+from armviz.core.reading import WHOLE, Reading, Readings, aligned
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Sizes

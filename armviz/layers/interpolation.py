@@ -11,15 +11,7 @@ from armviz.core.dtypes import ANY, Array
 from armviz.core.encoding import saturate
 from armviz.core.fields import Card, Floats, Ints, OpenInts, param
 from armviz.core.layer import Example, Family, Layer
-from armviz.core.reading import (
-    AxisRule,
-    Element,
-    Formula,
-    Patch,
-    Reading,
-    Readings,
-    Taps,
-)
+from armviz.core.reading import AxisRule, Element, Formula, Patch, Reading, Readings, Taps
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import FieldTerm, Size, Sizes

@@ -8,10 +8,7 @@ from armviz.core.diagnostics import Code
 from armviz.core.dtypes import FLOATS, INTEGERS, Array, DataType
 from armviz.core.encoding import saturate
 from armviz.core.fields import param
-from armviz.core.formulas import (
-    filled,
-    plus,
-)
+from armviz.core.formulas import filled, plus
 from armviz.core.layer import Example, Family, Layer, Slot
 from armviz.core.reading import (
     WHOLE,
@@ -29,6 +26,7 @@ from armviz.core.shapes import compatible, format_shape
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import Sizes
 from armviz.core.tensor import TensorInfo
+from armviz.layers.broadcasting import along
 
 
 def quantize_to_even(x: Array, scale: Array, zero_point: Array, dtype: DataType) -> Array:
@@ -81,12 +79,9 @@ class _Linear(Layer):
         """A scale or zero point, shaped to broadcast against the tensor."""
         if parameter is None:
             return np.zeros((), np.uint8)
-        if parameter.size == 1:
-            return parameter.reshape(())
-        axis = self.axis % x.ndim
-        if self.block_size:
-            return parameter.take(np.arange(x.shape[axis]) // self.block_size, axis)
-        return parameter.reshape(parameter.size, *[1] * (x.ndim - 1 - axis))
+        if self.block_size and parameter.size != 1:
+            return parameter.take(np.arange(x.shape[self.axis]) // self.block_size, self.axis)
+        return along(parameter, self.axis, x)
 
     def reading(self, site: Site, output: int) -> Readings:
         x, *parameters = site.inputs

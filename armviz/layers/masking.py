@@ -7,13 +7,7 @@ from armviz.core.dtypes import ANY, BOOLEAN, INDICES, Array, DataType
 from armviz.core.encoding import decode, encode
 from armviz.core.fields import Card, param
 from armviz.core.layer import Example, Family, Layer, Slot, Values
-from armviz.core.reading import (
-    WHOLE,
-    Element,
-    Formula,
-    Reading,
-    Readings,
-)
+from armviz.core.reading import WHOLE, Element, Formula, Reading, Readings
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Sizes, product

@@ -6,19 +6,9 @@ import numpy as np
 
 from armviz.core.dtypes import INDICES, Array, DataType
 from armviz.core.fields import param
-from armviz.core.formulas import (
-    call,
-    product_of,
-)
+from armviz.core.formulas import call, product_of
 from armviz.core.layer import Example, Family, Layer, Slot, Values
-from armviz.core.reading import (
-    Element,
-    Formula,
-    Patch,
-    Reading,
-    Readings,
-    Taps,
-)
+from armviz.core.reading import Element, Formula, Patch, Reading, Readings, Taps
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes

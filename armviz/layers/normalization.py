@@ -9,30 +9,17 @@ from armviz.core.choice import Choice
 from armviz.core.diagnostics import Code
 from armviz.core.dtypes import Array
 from armviz.core.fields import Card, param
-from armviz.core.formulas import (
-    filled,
-    number,
-    sum_of,
-)
+from armviz.core.formulas import filled, number, sum_of
 from armviz.core.layer import Example, Slot
-from armviz.core.reading import (
-    Element,
-    Formula,
-    Margins,
-    Patch,
-    Reading,
-    Readings,
-    Taps,
-    aligned,
-)
+from armviz.core.reading import Element, Formula, Margins, Patch, Reading, Readings, Taps, aligned
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Sizes
 from armviz.core.tensor import TensorInfo
+from armviz.layers.broadcasting import along
 from armviz.layers.layout import DataLayout, layout_param
 from armviz.layers.rescaling import (
     Rescaling,
-    along,
     check_per_channel,
     eps_param,
     per_channel,

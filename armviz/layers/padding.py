@@ -12,9 +12,7 @@ from armviz.core.dtypes import ANY, Array
 from armviz.core.encoding import encode, round_away, saturate
 from armviz.core.fields import Ints, OpenInts, Pairs, param, with_entry
 from armviz.core.layer import Example, Family, Layer, Values
-from armviz.core.reading import (
-    Margins,
-)
+from armviz.core.reading import Margins
 from armviz.core.registry import register
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import Size, Sizes

@@ -6,10 +6,7 @@ import numpy as np
 
 from armviz.core.dtypes import NUMBERS
 from armviz.core.layer import Family, Layer, Slot
-from armviz.core.reading import (
-    Readings,
-    aligned,
-)
+from armviz.core.reading import Readings, aligned
 from armviz.core.site import Site
 from armviz.core.sizes import Sizes
 from armviz.core.workload import run_workload

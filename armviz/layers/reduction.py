@@ -11,20 +11,9 @@ from armviz.core.cache import once_each
 from armviz.core.choice import Choice
 from armviz.core.dtypes import ANY, BOOLEAN, NUMBERS, Array, DataType
 from armviz.core.fields import Card, Ints, param
-from armviz.core.formulas import (
-    call,
-    mean_of,
-    product_of,
-    sum_of,
-)
+from armviz.core.formulas import call, mean_of, product_of, sum_of
 from armviz.core.layer import Example, Family, Layer
-from armviz.core.reading import (
-    Element,
-    Formula,
-    Patch,
-    Readings,
-    reduced,
-)
+from armviz.core.reading import Element, Formula, Patch, Readings, reduced
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes

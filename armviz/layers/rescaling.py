@@ -7,20 +7,9 @@ import numpy as np
 from armviz.core.diagnostics import Code
 from armviz.core.dtypes import REALS, Array, DataType
 from armviz.core.fields import Card, param
-from armviz.core.formulas import (
-    factor,
-    filled,
-    mean_of,
-    number,
-    plus,
-)
+from armviz.core.formulas import factor, filled, mean_of, number, plus
 from armviz.core.layer import Family, Layer
-from armviz.core.reading import (
-    Element,
-    Formula,
-    Patch,
-    Reading,
-)
+from armviz.core.reading import Element, Formula, Patch, Reading
 from armviz.core.shapes import compatible
 from armviz.core.site import Site
 from armviz.core.sizes import Size
@@ -56,11 +45,6 @@ def check_per_channel(site: Site, count: Size, axis: int, unit: str = "channel")
             f"({x}), but {listing(dict.fromkeys(map(str, wrong)))}",
             clashes=[*(each.at(0 if each.rank == 1 else None) for each in wrong), x.at(axis)],
         )
-
-
-def along(values: Array, axis: int, x: Array) -> Array:
-    """A list, shaped to broadcast along one axis of `x`."""
-    return values.reshape(len(values), *[1] * (x.ndim - 1 - axis))
 
 
 def scale_and_shift(values: Array, scale: Array | float, shift: Array | float | None) -> Array:

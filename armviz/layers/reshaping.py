@@ -10,10 +10,7 @@ from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import ANY, Array, DataType
 from armviz.core.fields import Card, Ints, OpenInts, param, with_entry
 from armviz.core.layer import Example, Family, Layer, Values
-from armviz.core.reading import (
-    Element,
-    Formula,
-)
+from armviz.core.reading import Element, Formula
 from armviz.core.registry import register
 from armviz.core.shapes import MAX_RANK, format_list
 from armviz.core.site import Operand, Site

@@ -12,12 +12,7 @@ from armviz.core.dtypes import FLOATS, NUMBERS, Array
 from armviz.core.encoding import round_away
 from armviz.core.fields import Card, param
 from armviz.core.layer import Example, Family, Layer
-from armviz.core.reading import (
-    AxisRule,
-    Reading,
-    Readings,
-    Taps,
-)
+from armviz.core.reading import AxisRule, Reading, Readings, Taps
 from armviz.core.registry import alias, register
 from armviz.core.site import Site
 from armviz.core.sizes import Overridable, Size, Sizes

@@ -10,11 +10,7 @@ from armviz.core.choice import Choice
 from armviz.core.diagnostics import Code
 from armviz.core.dtypes import ANY, INDICES, INTEGERS, NUMBERS, Array, DataType
 from armviz.core.fields import Card, param
-from armviz.core.formulas import (
-    call,
-    product_of,
-    sum_of,
-)
+from armviz.core.formulas import call, product_of, sum_of
 from armviz.core.layer import Example, Family, Layer
 from armviz.core.reading import (
     NO_TAP,

@@ -10,11 +10,7 @@ from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import INDICES, INTEGERS, Array, DataType
 from armviz.core.fields import Card, param
 from armviz.core.layer import Example, Slot, Values
-from armviz.core.reading import (
-    WHOLE,
-    Reading,
-    Readings,
-)
+from armviz.core.reading import WHOLE, Reading, Readings
 from armviz.core.registry import register
 from armviz.core.shapes import compatible, format_shape
 from armviz.core.site import Site

@@ -7,10 +7,7 @@ import numpy as np
 from armviz.core.dtypes import ANY, BOOLEAN, Array, DataType
 from armviz.core.fields import param
 from armviz.core.layer import Example, Slot, Values
-from armviz.core.reading import (
-    Reading,
-    Readings,
-)
+from armviz.core.reading import Reading, Readings
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes

@@ -6,20 +6,9 @@ from armviz.core.cache import once_each
 from armviz.core.declarations import ImposedEncoding
 from armviz.core.dtypes import Array, DataType
 from armviz.core.fields import param
-from armviz.core.formulas import (
-    call,
-    filled,
-    number,
-    sum_of,
-)
+from armviz.core.formulas import call, filled, number, sum_of
 from armviz.core.layer import Family, Layer
-from armviz.core.reading import (
-    Element,
-    Formula,
-    Patch,
-    Readings,
-    aligned,
-)
+from armviz.core.reading import Element, Formula, Patch, Readings, aligned
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Sizes

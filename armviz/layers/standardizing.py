@@ -7,14 +7,7 @@ import numpy as np
 from armviz.core.diagnostics import Code
 from armviz.core.dtypes import FLOATS, Array, DataType
 from armviz.core.fields import Card, Ints, param
-from armviz.core.formulas import (
-    filled,
-    mean_of,
-    norm_of,
-    number,
-    plus,
-    product_of,
-)
+from armviz.core.formulas import filled, mean_of, norm_of, number, plus, product_of
 from armviz.core.layer import Example, Slot
 from armviz.core.reading import (
     WHOLE,
@@ -30,10 +23,9 @@ from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes
 from armviz.core.tensor import TensorInfo
-from armviz.layers.broadcasting import check_stretches
+from armviz.layers.broadcasting import along, check_stretches
 from armviz.layers.rescaling import (
     Rescaling,
-    along,
     check_per_channel,
     eps_param,
     moments,

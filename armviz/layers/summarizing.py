@@ -13,9 +13,7 @@ from armviz.core.reading import Formula
 from armviz.core.site import Site
 from armviz.core.tensor import TensorInfo
 from armviz.layers.pools import averaged, window_max, window_sum
-from armviz.layers.windows import (
-    Window,
-)
+from armviz.layers.windows import Window
 
 
 class PoolingAlgorithm(Choice):

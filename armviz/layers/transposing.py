@@ -10,11 +10,7 @@ from armviz.core.dtypes import ANY, INDICES, Array, DataType
 from armviz.core.errors import DataError
 from armviz.core.fields import Card, Ints, param
 from armviz.core.layer import Example, Family, Layer, Slot, Values
-from armviz.core.reading import (
-    WHOLE,
-    Reading,
-    Readings,
-)
+from armviz.core.reading import WHOLE, Reading, Readings
 from armviz.core.registry import register
 from armviz.core.shapes import format_list
 from armviz.core.site import Site

@@ -2,12 +2,15 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 
 import armviz as av
 from armviz import layers as L
 from tests.support.graphs import single
 from tests.support.models import CASES, public_model
+from tests.support.onnx_models import const, one_node
+from tests.support.oracles import floats
 
 
 def convolutions(graph):
@@ -156,3 +159,10 @@ def test_an_inserted_quantization_is_noise_but_hides_no_later_change():
     assert (found.rows[-1].max_error, found.first_divergence) == (pytest.approx(0.15), None)
     rounded.set_data("layer_weights", np.float32([[1.01], [2.02]]))
     assert av.compare(real, rounded).first_divergence == "layer"
+
+
+def test_a_model_with_its_weights_in_another_file_compares_with_its_runtime(tmp_path):
+    model, feeds = one_node("MatMul", floats(2, 3), const(floats(3, 4)))
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, size_threshold=0)
+    comparison = av.compare(av.load(tmp_path / "m.onnx"), "runtime", feeds)
+    assert [row.max_error < 1e-5 for row in comparison.rows if row.layer == "node"] == [True]

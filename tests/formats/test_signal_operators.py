@@ -6,13 +6,10 @@ from ai_edge_litert import schema_py_generated as schema
 
 import armviz as av
 from tests.support.onnx_models import assert_matches_onnxruntime, const, one_node
+from tests.support.oracles import uniform_source
 from tests.support.tflite_models import Model, litert_outputs, options
 
-RNG = np.random.default_rng(0)
-
-
-def reals(*shape):
-    return RNG.uniform(-1.5, 1.5, shape).astype(np.float32)
+reals = uniform_source(0)
 
 
 @pytest.mark.parametrize(("parts", "onesided"), [(1, 1), (1, 0), (2, 0)])

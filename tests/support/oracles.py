@@ -40,3 +40,14 @@ def assert_outputs_match(graph, feeds, expected, *, steps=1, tolerance=1e-5):
             np.testing.assert_allclose(actual, wanted, rtol=tolerance, atol=tolerance)
         else:
             np.testing.assert_array_equal(actual, wanted)
+
+
+def floats(*shape):
+    """Normal values that depend only on the shape."""
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+def uniform_source(seed):
+    """A function from a shape to new values in -1..1."""
+    generator = np.random.default_rng(seed)
+    return lambda *shape: generator.uniform(-1, 1, shape).astype(np.float32)

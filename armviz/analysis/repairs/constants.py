@@ -15,6 +15,7 @@ from armviz.core.edits import Fix, SetData
 from armviz.core.network import Network
 from armviz.core.shapes import format_shape
 from armviz.core.tensor import Tensor, TensorInfo, frozen
+from armviz.layers.broadcasting import along
 
 _LARGEST_REFIT = 2**24
 
@@ -57,12 +58,12 @@ def _resized(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
     info, array = tensor
     scale: ArrayLike = info.scale
     offset: ArrayLike = info.offset
-    zero, axis = offset, info.quantization_dim
+    zero, axis, resized = offset, info.quantization_dim, np.empty(shape, array.dtype)
     if axis is not None:
         scale, offset = (np.resize(part, shape[axis]) for part in (scale, offset))
-        zero = np.reshape(offset, (-1, *[1] * (len(shape) - 1 - axis % len(shape))))
+        zero = along(np.asarray(offset), axis, resized)
         offset = offset if isinstance(info.offset, tuple) else info.offset
-    resized = np.full(shape, zero).astype(array.dtype)
+    resized[...] = np.asarray(zero)
     kept = tuple(slice(min(sizes)) for sizes in zip(shape, array.shape, strict=True))
     resized[kept] = array[kept]
     return Tensor(TensorInfo(shape, info.dtype, scale, offset, axis), frozen(resized))

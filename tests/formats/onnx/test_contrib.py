@@ -7,12 +7,10 @@ from onnx import helper
 import armviz as av
 from tests.support.comparing import relative_error
 from tests.support.onnx_models import const, one_node, onnxruntime_outputs
+from tests.support.oracles import uniform_source
 
 RNG = np.random.default_rng(0)
-
-
-def reals(*shape):
-    return RNG.uniform(-2, 2, shape).astype(np.float32)
+reals = uniform_source(0)
 
 
 def stored(*shape, dtype=np.uint8):

@@ -5,13 +5,10 @@ import pytest
 
 import armviz as av
 from tests.support.onnx_models import assert_matches_onnxruntime, const, one_node
+from tests.support.oracles import floats
 
 ranks = pytest.mark.parametrize("spatial", [1, 2, 3])
 SAME = [{"auto_pad": "SAME_UPPER"}, {"auto_pad": "SAME_LOWER"}, {"auto_pad": "VALID"}]
-
-
-def floats(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
 def integers(dtype, *shape):

@@ -7,6 +7,7 @@ from ai_edge_litert.interpreter import Interpreter
 import armviz as av
 from tests.support.comparing import relative_error
 from tests.support.onnx_models import one_node, onnxruntime_outputs
+from tests.support.oracles import uniform_source
 from tests.support.tflite_models import (
     assert_matches_litert,
     const,
@@ -17,10 +18,7 @@ from tests.support.tflite_models import (
 )
 
 RNG = np.random.default_rng(0)
-
-
-def reals(*shape):
-    return RNG.uniform(-1, 1, shape).astype(np.float32)
+reals = uniform_source(0)
 
 
 def result(data, feeds):

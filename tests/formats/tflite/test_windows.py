@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import armviz as av
+from tests.support.oracles import floats
 from tests.support.tflite_models import (
     assert_matches_litert,
     const,
@@ -14,10 +15,6 @@ from tests.support.tflite_models import (
 )
 
 paddings = pytest.mark.parametrize("padding", ["SAME", "VALID"])
-
-
-def floats(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
 def integers(dtype, *shape, most=100):
