@@ -5,6 +5,7 @@ from itertools import islice
 
 from armviz.core.diagnostics import Report
 from armviz.core.network import Network
+from armviz.core.tables import html_table, text_lines
 from armviz.core.text import counted, shorten
 
 _HEADER = ("Layer", "Descriptor", "Inputs", "Outputs", "")
@@ -13,26 +14,17 @@ _MOST_ROWS = 40
 
 
 def as_text(network: Network) -> str:
-    rows = _rows(network)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = [f"  {line}" for line in text_lines(_rows(network))]
     faults = [f"  ✖ {found}" for found in network.diagnostics()[:_MOST_ROWS] if found.is_error]
     return "\n".join([_caption(network), *lines, *faults])
 
 
 def as_html(network: Network) -> str:
-    def row(tag: str, cells: tuple[str, ...]) -> str:
-        style = "text-align:left;white-space:nowrap"
-        return (
-            f"<tr>{''.join(f'<{tag} style={style!r}>{html.escape(c)}</{tag}>' for c in cells)}</tr>"
-        )
-
-    body = "".join(row("td", cells) for cells in _rows(network))
     report = Report(tuple(network.diagnostics()[:_MOST_ROWS]))
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><b>{html.escape(_caption(network))}</b>'
-        f"<table style='margin-left:0'><thead>{row('th', _HEADER)}</thead><tbody>{body}</tbody>"
-        f"</table>{report._repr_html_() if report.diagnostics else ''}</div>"
+        f"{html_table(_HEADER, _rows(network))}"
+        f"{report._repr_html_() if report.diagnostics else ''}</div>"
     )
 
 

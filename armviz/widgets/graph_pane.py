@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from enum import IntFlag, auto
 
 from armviz.analysis.causes import blocked_layers
+from armviz.core.collector import collector_paused
 from armviz.core.network import Network
 from armviz.view.colours import FAMILY_COLOURS
 from armviz.view.scene import Scene
@@ -45,7 +46,8 @@ class GraphPane(Pane):
         key = network.wiring, self.shape_chains, self.focus
         if key != self._laid_out:
             only = None if self.focus is None else _neighbourhood(network, self.focus)
-            self.scene = Scene(network, shape_chains=self.shape_chains, only=only)
+            with collector_paused():
+                self.scene = Scene(network, shape_chains=self.shape_chains, only=only)
             self._laid_out = key
             self.resync()
         elif changed := self.scene.follow(network):

@@ -71,7 +71,9 @@ class ProblemsPane(Pane):
             self.cause = cause_of(network, opened)
         else:
             worker.submit("cause", lambda _: partial(self._tell, cause_of(network, opened)))
-        worker.submit("fixes", lambda _: partial(self._offer, find_fixes(network, opened)))
+        worker.submit(
+            "fixes", lambda check: partial(self._offer, find_fixes(network, opened, check))
+        )
 
     def _tell(self, cause: Cause) -> None:
         self.cause = cause

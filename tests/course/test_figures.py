@@ -99,8 +99,8 @@ def test_a_still_picture_has_the_graph_beside_the_layer():
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda g: av.draw_layer(g, "pool", (0, 2, 0, 0)), "no element of pool, which is 1×2×2×1"),
-        (lambda g: av.draw_layer(g, "pool", 3), "no element"),
+        (lambda g: av.draw_layer(g, "pool", (0, 2, 0, 0)), "1×2×2×1, so axis 1 runs from 0 to 1"),
+        (lambda g: av.draw_layer(g, "pool", 3), "an index needs 4 numbers"),
         (lambda g: av.draw_layer(g, "poll"), "Did you mean"),
         (lambda g: av.draw_tensor(ramp(2, 2), "NHWC"), "a name for each axis"),
         (lambda g: av.draw_tensor(ramp(2, 2), 2), "a name for each axis"),

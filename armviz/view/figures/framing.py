@@ -1,6 +1,5 @@
 """Which part of each tensor a figure shows. Unlike the explorer, it has no slider for the rest."""
 
-import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -63,18 +62,6 @@ def layer_panels(
                 panel = _turned_to(panel, np.unravel_index(mask.argmax(), mask.shape))
         panels.append(panel)
     return on_one_scale(panels, site.layer)
-
-
-def checked_index(run: Run, handle: Handle, index: Sequence[int]) -> Index:
-    """A position in an output, with negative entries counted from the end."""
-    shape = run[handle].shape
-    try:
-        pairs = zip(shape, index, strict=True)
-        return tuple(range(size)[operator.index(at)] for size, at in pairs)
-    except (TypeError, ValueError, IndexError):
-        raise UsageError(
-            f"{index!r} is no element of {handle}, which is {format_shape(shape)}."
-        ) from None
 
 
 def _subjects(run: Run, handle: Handle) -> list[Subject]:

@@ -7,13 +7,14 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from armviz.analysis.axes import axis_labels
+from armviz.analysis.tracing.masks import checked_index
 from armviz.core.execution import Run
 from armviz.core.node import Handle
 from armviz.core.tensor import Tensor
 from armviz.core.text import shorten
 from armviz.view import wording
 from armviz.view.drawing import RULE, draw_graph, rendered
-from armviz.view.figures.framing import checked_index, layer_panels, tensor_panel
+from armviz.view.figures.framing import layer_panels, tensor_panel
 from armviz.view.figures.sheet import Column, Heading, Sheet
 from armviz.view.highlights import (
     PADDING,
@@ -35,7 +36,9 @@ def draw_tensor(tensor: Tensor, labels: Sequence[str] | None, stored: bool) -> F
 
 def draw_layer(run: Run, handle: Handle, index: Sequence[int] | None, stored: bool) -> Figure:
     is_blocked = bool(_errors_before(run, handle.layer))  # Then the figure shows the fault.
-    position = None if index is None or is_blocked else checked_index(run, handle, index)
+    position = (
+        None if index is None or is_blocked else checked_index(index, run[handle].shape, handle)
+    )
     panels = layer_panels(run, handle, position, stored)
     traces = [] if position is None else [traced_in(run, handle, panels, position)]
     sheet = layer_sheet(run, handle.layer, panels, traces)
