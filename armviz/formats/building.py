@@ -42,6 +42,8 @@ class Builder:
         self._labels: dict[Hashable, str] = {}
         self._names: dict[str, int] = {}
         self._awaited: dict[Hashable, str] = {}
+        self._steps: list[str] = []
+        """The extra layers of the operator that is being added."""
 
     # What each format tells
 
@@ -132,7 +134,14 @@ class Builder:
             self.add_stand_in(op, reason)
 
     def attempt(self, op: Op, entry: Callable[[Op], Use] | None) -> str | None:
-        """Add what the entry makes of the operator, or say why it cannot."""
+        """Add what the entry makes of the operator, or else nothing, and say why not."""
+        self._steps.clear()
+        if (reason := self._refusal(op, entry)) is not None:
+            for name in reversed(self._steps):
+                self.network.remove(name)
+        return reason
+
+    def _refusal(self, op: Op, entry: Callable[[Op], Use] | None) -> str | None:
         try:
             if entry is None:
                 raise Unsupported("the operator is not implemented")
@@ -182,6 +191,7 @@ class Builder:
     def add_step(self, name: str, use: Use, origin: Origin) -> list[Operand]:
         name, count = self.reserve(name), use.layer.output_count()
         self._add_layer(name, use, [None] * count, replace(origin, tensors=()))
+        self._steps.append(name)
         handles = [Handle(name, index) for index in range(count)]
         self.handles.update(zip(handles, handles, strict=True))
         return [Operand(self, handle) for handle in handles]

@@ -5,6 +5,7 @@ import pytest
 
 import armviz as av
 from armviz import layers as L
+from armviz.analysis.repairs import find_fixes
 from tests.support.graphs import only_error, single
 from tests.support.models import CASES, public_model
 from tests.support.vectors import build, read_cases
@@ -214,3 +215,12 @@ def test_the_least_change_comes_first():
     pool = L.Pooling2d(pool_height=1, pool_width=1, stride_x=2, stride_y=2, data_layout="NHWC")
     graph.add(L.Addition(), graph.add(pool, "x0", name="pool"), "layer")
     assert repaired(graph).title == "Set pool.stride_y to 1 and stride_x to 1"
+
+
+def test_progress_can_stop_a_search():
+    def stop(done, total):
+        raise KeyboardInterrupt
+
+    network = av.load(CASES / "two_faults_skip_concat_and_gemm.onnx").snapshot()
+    with pytest.raises(KeyboardInterrupt):
+        find_fixes(network, network.diagnostics()[0], stop)

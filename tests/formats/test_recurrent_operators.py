@@ -148,3 +148,40 @@ def test_onnx_batch_first_is_the_same_run_transposed():
     outputs = av.load(model).run(feeds).outputs
     np.testing.assert_allclose(outputs["y0"], expected["y0"].transpose(2, 0, 1, 3), atol=1e-5)
     np.testing.assert_allclose(outputs["y1"], expected["y1"].swapaxes(0, 1), atol=1e-5)
+
+
+def rnn_cell(units):
+    weights = reals(units, 4), reals(units, units), reals(units)
+    return *map(const, weights), variable(reals(2, units))
+
+
+def test_a_tflite_rnn_step():
+    settings = options("RNN", fused_activation_function="RELU")
+    assert_matches_litert("RNN", reals(2, 4), *rnn_cell(3), options=settings)
+
+
+@pytest.mark.parametrize("time_major", [False, True])
+def test_a_tflite_sequence_rnn(time_major):
+    x = reals(5, 2, 4) if time_major else reals(2, 5, 4)
+    settings = options("SequenceRNN", time_major=time_major, fused_activation_function="TANH")
+    assert_matches_litert("UNIDIRECTIONAL_SEQUENCE_RNN", x, *rnn_cell(3), options=settings)
+
+
+@pytest.mark.parametrize("merged", [False, True])
+@pytest.mark.parametrize("time_major", [False, True])
+@pytest.mark.parametrize("cell", ["RNN", "LSTM"])
+def test_a_tflite_bidirectional_operator(cell, time_major, merged):
+    def gates(units, seed):
+        shapes = [(units, 4)] * 4 + [(units, units)] * 4 + [None] * 3 + [(units,)] * 4 + [None] * 2
+        return [shape and const(reals(n, *shape)[0]) for n, shape in enumerate(shapes, seed)]
+
+    x = reals(5, 2, 4) if time_major else reals(2, 5, 4)
+    if cell == "RNN":
+        operands = *rnn_cell(3), *rnn_cell(6), *[None] * 3
+    else:
+        states = [variable(reals(2, 3))] * 4
+        operands = *gates(3, 1), *gates(3, 20), *states, *[None] * 9
+    fields = {"time_major": time_major, "merge_outputs": merged}
+    settings = options(f"BidirectionalSequence{cell}", fused_activation_function="TANH", **fields)
+    described = {"options": settings, "outputs": 1 if merged else 2}
+    assert_matches_litert(f"BIDIRECTIONAL_SEQUENCE_{cell}", x, *operands, **described)

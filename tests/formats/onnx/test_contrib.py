@@ -112,3 +112,9 @@ def test_an_lstm_with_quantized_weights(columns):
     described = {"hidden_size": 4, "direction": "bidirectional", "outputs": 3}
     for actual, expected in both_results("DynamicQuantizeLSTM", *operands, **described):
         assert relative_error(actual, expected) < 2e-2
+
+
+def test_a_refused_operator_leaves_none_of_its_steps():
+    model, _ = one_node("BiasGelu", reals(3), reals(3), twist=2)
+    model.graph.node[0].domain = "com.microsoft"
+    assert [each.layer.kind for each in av.load(model)] == ["Input", "Input", "StandIn"]

@@ -105,3 +105,8 @@ def test_a_wide_integer_product_is_no_fault():
 def test_fake_quantization():
     settings = options("FakeQuant", min=-0.3, max=0.8, num_bits=8)
     assert_matches_litert("FAKE_QUANT", reals(50), options=settings)
+
+
+def test_tensorflows_erf():
+    values = result(*one_operator("FlexErf", np.float32([0, -1]), options=b"not a map"))
+    assert values.tolist() == pytest.approx([0, -0.8427008])

@@ -17,6 +17,7 @@ _OPERATIONS = {
     "COS": (L.MathUnary, "Cos"),
     "EQUAL": (L.Comparison, "Equal"),
     "EXP": (L.ElementwiseUnary, "Exp"),
+    "FlexErf": (L.MathUnary, "Erf"),  # TensorFlow's own, as converters leave it in a Gelu
     "FLOOR_DIV": (L.ElementwiseBinary, "FloorDiv"),
     "FLOOR_MOD": (L.MathBinary, "FloorMod"),
     "GREATER": (L.Comparison, "Greater"),

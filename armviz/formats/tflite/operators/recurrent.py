@@ -1,12 +1,19 @@
 """TFLite's recurrent operators. Their states are variable tensors, which a run takes at zero."""
 
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
 from armviz import layers as L
 from armviz.core.dtypes import FLOATS
-from armviz.formats.importing import Unsupported, Use
+from armviz.core.encoding import decode
+from armviz.core.layer import Layer
+from armviz.formats.importing import Operand, Unsupported, Use
 from armviz.formats.tflite.fusion import fused
 from armviz.formats.tflite.operator import TfliteOperator, operator
 from armviz.layers.lstm_gates import WEIGHTS
 
+_Operands = Sequence[Operand | None]
 _SLOTS = ["input", *list(WEIGHTS)[:-4], "output_state_in", "cell_state_in", *list(WEIGHTS)[-4:]]
 # Without an activation, TFLite's kernel multiplies by a stale buffer in place of the cell state.
 _FUNCTIONS = {"RELU": 1, "RELU6": 3, "TANH": 4}
@@ -14,14 +21,19 @@ _FUNCTIONS = {"RELU": 1, "RELU6": 3, "TANH": 4}
 
 @operator("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM")
 def lstm(op: TfliteOperator) -> Use:
-    inputs = {slot: op.optional(index) for index, slot in enumerate(_SLOTS)}
     if op.output_count != 1:
         raise Unsupported(f"the form with {op.output_count} outputs is not implemented")
+    is_step = op.type == "LSTM" and op[0].rank == 2
+    time_major = not is_step and (op.type == "LSTM" or op.option("time_major"))
+    return _lstm(op, op.inputs, L.Lstm if is_step else L.UnidirectionalSequenceLstm, time_major)
+
+
+def _lstm(op: TfliteOperator, operands: _Operands, kind: type[Layer], time_major: bool) -> Use:
+    inputs = dict.fromkeys(_SLOTS) | dict(zip(_SLOTS, operands, strict=False))
     if (function := op.option("fused_activation_function")) not in _FUNCTIONS:
         raise Unsupported(f"the activation {function} is not implemented")
-    is_step = op.type == "LSTM" and op[0].rank == 2
     return op.layer(
-        L.Lstm if is_step else L.UnidirectionalSequenceLstm,
+        kind,
         activation_func=_FUNCTIONS[function],
         clipping_thres_cell=op.option("cell_clip"),
         clipping_thres_proj=op.option("proj_clip"),
@@ -29,10 +41,71 @@ def lstm(op: TfliteOperator) -> Use:
         peephole_enabled=inputs["cell_to_output_weights"] is not None,
         projection_enabled=inputs["projection_weights"] is not None,
         layer_norm_enabled=inputs["forget_layer_norm_weights"] is not None,
-        time_major=not is_step and (op.type == "LSTM" or op.option("time_major")),
+        time_major=time_major,
         output_only=True,
         **inputs,
     )
+
+
+@operator("BIDIRECTIONAL_SEQUENCE_LSTM")
+def bidirectional_lstm(op: TfliteOperator) -> Use:
+    inputs = op.inputs
+
+    def one_way(x: Operand, way: int) -> Use:
+        weights, states = inputs[1 + 17 * way :][:17], inputs[35 + 2 * way :][:2]
+        kind = L.UnidirectionalSequenceLstm
+        return _lstm(op, [x, *weights, *states], kind, op.option("time_major"))
+
+    return _both_ways(op, one_way, auxiliary=inputs[39:])
+
+
+@operator("RNN")
+def rnn_step(op: TfliteOperator) -> Use:
+    x = op.step("sequence", op.layer(L.ExpandDims, op[0], axes=[0]))
+    return op.layer(L.Squeeze, _rnn(op, x, 0, time_major=True), axes=[0, 1])
+
+
+@operator("UNIDIRECTIONAL_SEQUENCE_RNN", "BIDIRECTIONAL_SEQUENCE_RNN")
+def sequence_rnn(op: TfliteOperator) -> Use:
+    time_major = op.option("time_major")
+
+    def one_way(x: Operand, way: int) -> Use:
+        return op.layer(L.Squeeze, _rnn(op, x, way, time_major), axes=[1 if time_major else 2])
+
+    if op.type.startswith("UNI"):
+        return one_way(op[0], 0)
+    return _both_ways(op, one_way, auxiliary=op.inputs[9:])
+
+
+def _rnn(op: TfliteOperator, x: Operand, way: int, time_major: bool) -> Operand:
+    """ONNX's Rnn, whose weights and output have an axis for the direction."""
+    if (function := op.option("fused_activation_function")) not in ("TANH", "RELU"):
+        raise Unsupported(f"the activation {function} is not implemented")
+    held = (op[4 * way + index] for index in (1, 2, 3, 4))
+    weights, recurrent, bias, state = (
+        decode(c.constant("a weight or state"), c.info) for c in held
+    )
+    if state.any():
+        raise Unsupported("an initial state other than zero is not implemented")
+    packed = {"weights": weights, "recurrent": recurrent, "bias": np.pad(bias, (0, len(bias)))}
+    constants = (op.constant(role, array[None]) for role, array in packed.items())
+    fields = {"activations": [function], "batch_first": not time_major}
+    return op.step("rnn", op.layer(L.Rnn, x, *constants, **fields))
+
+
+def _both_ways(
+    op: TfliteOperator, one_way: Callable[[Operand, int], Use], auxiliary: _Operands
+) -> Use:
+    """The second cell reads the sequence reversed, and its results are reversed again."""
+    if any(operand is not None and operand.shape != (0,) for operand in auxiliary):
+        raise Unsupported("an auxiliary input is not implemented")
+    time = op.constant("time_axis", np.array([not op.option("time_major")], np.int32))
+    x = op.step("reversed", op.layer(L.ReverseV2, op[0], time))
+    results = op.layer(L.ReverseV2, op.step("cell", one_way(x, 1)), time)
+    backward, forward = op.step("backward", results, gives=1), one_way(op[0], 0)
+    if op.option("merge_outputs"):
+        return op.layer(L.Concat, op.step("forward", forward), backward, concat_axis=-1)
+    return forward
 
 
 @operator("SVDF")
