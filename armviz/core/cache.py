@@ -2,7 +2,7 @@
 
 import threading
 import weakref
-from collections import OrderedDict
+from collections import deque
 from collections.abc import Callable
 from functools import cache, wraps
 from typing import Any, TypeVar, cast
@@ -15,8 +15,9 @@ from armviz.core.shapes import Shape, format_shape
 from armviz.core.text import byte_size
 
 DEFAULT_BUDGET = 2 * 10**9
-_TRIFLE = 2**-20
-"""A share of the budget so small that counting it would take as much room as it does."""
+_SLACK = 8
+"""Passing the budget frees an eighth of it more, so that the next count is some way off."""
+_BATCH = 1024
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,7 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class Cell:
     """Where one computation's results go. Graphs that share the computation share the cell."""
 
-    __slots__ = ("__weakref__", "decoded", "improvised", "is_constant", "memo", "values")
+    __slots__ = ("__weakref__", "decoded", "improvised", "is_constant", "memo", "nbytes", "values")
 
     def __init__(self, is_constant: bool, values: tuple[Array, ...] | None = None) -> None:
         self.values = values
@@ -33,39 +34,48 @@ class Cell:
         self.is_constant = is_constant
         self.improvised = False
         """Whether the values rest on data made up for an input that has none."""
+        self.nbytes = 0
+        """What the cache has been charged for."""
         self.memo: dict[object, Any] = {}
 
 
 class Cache:
-    """Empties the cells filled longest ago when the budget is passed. It keeps no cell alive."""
+    """Empties the cells filled longest ago when the budget is passed. It keeps no cell alive.
+
+    A run fills many cells, and most soon die. So charging only notes them, and the living are
+    counted when the budget may have been passed or the notes have doubled.
+    """
 
     def __init__(self, budget: int) -> None:
         self.budget = budget
-        self.held = 0
-        self._sizes: OrderedDict[weakref.ref[Cell], int] = OrderedDict()
-        self._lock = threading.RLock()
+        self._cells: deque[weakref.ref[Cell]] = deque()
+        self._most_held, self._count_at = 0, _BATCH
+        self._lock = threading.Lock()
+
+    @property
+    def held(self) -> int:
+        self.trim()
+        return self._most_held
 
     def charge(self, cell: Cell, nbytes: int) -> None:
-        if nbytes < self.budget * _TRIFLE:
-            return
-        with self._lock:
-            reference = weakref.ref(cell, self._forget)
-            self._sizes[reference] = self._sizes.pop(reference, 0) + nbytes
-            self.held += nbytes
-            if self.held > self.budget:
-                self.trim()
+        if nbytes and not cell.nbytes:
+            self._cells.append(weakref.ref(cell))
+        cell.nbytes += nbytes
+        self._most_held += nbytes
+        if self._most_held > self.budget or len(self._cells) > self._count_at:
+            self.trim()
 
     def trim(self) -> None:
         with self._lock:
-            while self.held > self.budget and self._sizes:
-                reference, nbytes = self._sizes.popitem(last=False)
-                self.held -= nbytes
-                if (cell := reference()) is not None:
-                    cell.values = cell.decoded = None
-
-    def _forget(self, reference: "weakref.ref[Cell]") -> None:
-        with self._lock:
-            self.held -= self._sizes.pop(reference, 0)
+            noted = [self._cells.popleft()() for _ in range(len(self._cells))]
+            living = deque(filter(None, noted))
+            held = sum(cell.nbytes for cell in living)
+            goal = held if held <= self.budget else self.budget - self.budget // _SLACK
+            while living and held > goal:
+                held -= (cell := living.popleft()).nbytes
+                cell.values, cell.decoded, cell.nbytes = None, None, 0
+            self._cells.extendleft(map(weakref.ref, reversed(living)))
+            self._most_held, self._count_at = held, 2 * len(living) + _BATCH
 
 
 CACHE = Cache(DEFAULT_BUDGET)

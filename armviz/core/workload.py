@@ -90,7 +90,8 @@ class Workload:
 
 
 def _maps_bytes(site: Site) -> bool:
-    if not site.layer.maps_values or len(site.operands) != 1 or not site.layer.is_built_in():
+    layer = site.layer
+    if not (layer.maps_values and layer.is_built_in() and len(site.operands) == 1):
         return False
     source, target = site.input().fact.info, site.output
     return source.shape == target.shape and all(

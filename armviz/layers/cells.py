@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,7 +16,13 @@ _LAYER_NORM_EPS = 1e-8
 
 def clipped(x: Array, limit: float) -> Array:
     """A limit of 0 is no limit."""
-    return x.clip(-limit, limit) if limit > 0 else x
+    return x.clip(*_ends(limit, x.dtype)) if limit > 0 else x
+
+
+@lru_cache(maxsize=64)
+def _ends(limit: float, dtype: np.dtype[Any]) -> tuple[Array, Array]:
+    """NumPy takes arrays in half the time of Python's numbers."""
+    return np.array(-limit, dtype), np.array(limit, dtype)
 
 
 class Gate(NamedTuple):
@@ -59,11 +66,10 @@ class LstmCell:
         # forget and output gates always have the same parts and function.
         last = self.output_gate
         shared = last.function(sums) if last.peephole is None and last.layer_norm is None else None
-        opened = [
-            gate(sums, cell) if shared is None else shared[:, gate.columns]
-            for gate in (self.input_gate, self.forget_gate)
-            if gate
-        ]
+        opened = []
+        for gate in (self.input_gate, self.forget_gate):
+            if gate:
+                opened.append(gate(sums, cell) if shared is None else shared[:, gate.columns])
         admit = opened[0] if self.input_gate else 1 - opened[0]
         keep = opened[-1] if self.forget_gate else 1 - opened[-1]
         candidate = self.cell_gate(sums, cell)

@@ -48,6 +48,8 @@ class Quantize(_Conversion):
     range, with ties away from zero. The type, scale and offset are those declared for the output.
     Given a quantized input, it moves the values from one scale to another."""
 
+    maps_values = True
+
     def output_type(self, site: Site) -> DataType:
         x, declared = site.input(), site.node.declaration(0)
         if x.fact.typed and not x.info.is_quantized:

@@ -70,6 +70,8 @@ def _table_and_row(layer: Layer, dtype: DataType = DataType.Float32) -> Example:
 class _Operation(Pointwise):
     """A layer whose `operation` picks its kernel."""
 
+    maps_values = True
+
     operation: Choice = param()
 
     def output_type(self, site: Site) -> TensorInfo | DataType:
@@ -225,6 +227,9 @@ class Prelu(Pointwise):
         return True
 
     def compute(self, site: Site, x: Array, alpha: Array) -> Array:
+        if x.dtype.kind == "f" and alpha.size and 0 < alpha.min() <= alpha.max() <= 1:
+            scaled = with_vector(np.multiply, x, alpha)  # Such slopes lift only negative values.
+            return np.maximum(x, scaled, out=scaled)
         result = with_vector(np.multiply, ramp(x, downward=True), alpha)
         result += ramp(x)  # Several times faster than `np.where`.
         return result
