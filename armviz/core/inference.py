@@ -43,6 +43,13 @@ def infer(
     return site
 
 
+def report_cycle(site: Site, cycle: Sequence[str]) -> None:
+    slot = next(s for s, source in site.node.inputs.items() if source and source.layer in cycle)
+    members = listing(cycle if len(cycle) <= 8 else [*cycle[:7], f"{len(cycle) - 7} more"])
+    text = f"a layer cannot depend on its own output, but {slot} closes a cycle of {members}"
+    site.report(Code.CYCLE, text, slot=slot)
+
+
 def _infer_in_doubt(node: Node, given: Mapping[str, Fact], options: Options) -> Site:
     """An upstream declaration contradicts inference. Faults are judged on what holds either way,
     so that none merely follows from that one, while the shapes shown follow the declaration."""

@@ -7,15 +7,15 @@ from typing import TypeVar
 
 from armviz.core.cache import Cell
 from armviz.core.collector import collector_paused
-from armviz.core.diagnostics import Code, Diagnostic
+from armviz.core.diagnostics import Diagnostic
 from armviz.core.errors import NotFoundError, UsageError
-from armviz.core.inference import infer
+from armviz.core.inference import infer, report_cycle
 from armviz.core.node import Handle, Node, Options
 from armviz.core.ordering import sort_layers
 from armviz.core.precedents import Precedents
 from armviz.core.site import NOTHING_KNOWN, Fact, Site
 from armviz.core.tensor import Tensor, TensorInfo
-from armviz.core.text import listing, suggestion
+from armviz.core.text import suggestion
 
 Key = TypeVar("Key")
 
@@ -121,11 +121,8 @@ class Network:
     def with_data(self, tensors: Mapping[str, Tensor]) -> "Network":
         """A clone in which Inputs that have no cells hold this data, which changes no fact."""
         twin = self.clone()
-        twin.cells, twin._nodes, twin._sites = (
-            self.cells.copy(),
-            self._nodes.copy(),
-            self._sites.copy(),
-        )
+        twin.cells, twin._sites = self.cells.copy(), self._sites.copy()
+        twin._nodes = self._nodes.copy()
         for name, tensor in tensors.items():
             twin._nodes[name] = node = replace(self._nodes[name], data=tensor)
             twin._sites[name] = self._sites[name].around(node)
@@ -287,12 +284,7 @@ class Network:
                 given[slot] = facts[source.index]
         site = infer(node, given, self.options, fold=not cycle, precedents=self._precedents)
         if cycle and cycle[0] == node.name:
-            slot = next(s for s, source in node.inputs.items() if source and source.layer in cycle)
-            members = listing(cycle if len(cycle) <= 8 else [*cycle[:7], f"{len(cycle) - 7} more"])
-            text = (
-                f"a layer cannot depend on its own output, but {slot} closes a cycle of {members}"
-            )
-            site.report(Code.CYCLE, text, slot=slot)
+            report_cycle(site, cycle)
         return site
 
 

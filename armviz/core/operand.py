@@ -26,7 +26,10 @@ class Fact:
     typed: bool = True
     """False if a fault hides the type; `info.dtype` is then only a placeholder."""
     value: Array | None = None
-    """The stored values, if known. An object array, with None in it, if partly known."""
+    """The stored values, if known. An object array, with None in it, if partly known.
+
+    Rules read them through `Operand`, which notes it: their answer then holds for no other layer.
+    """
     certain: TensorInfo | None = None
     """Where a declaration contradicts inference upstream: what holds whichever is right."""
 

@@ -83,9 +83,10 @@ class Plan:
                 return None
         results = {}
         for name in self._given:
-            if (given := cells.get(name)) is None or given.improvised or given.values is None:
+            given = cells.get(name)
+            if given is None or given.improvised or (values := given.values) is None:
                 return None
-            results[name] = given.values
+            results[name] = values
         return results
 
 
@@ -95,10 +96,10 @@ def survey(network: Network, targets: Iterable[str], improvise: bool) -> tuple[R
     missing: set[str] = set()
     cells, needed = network.cells, list(targets)
     for name in needed:  # The list grows as the walk goes on.
-        cell = cells.get(name)
-        values = cell.values if cell and (improvise or not cell.improvised) else None
         if name in missing or name in cached:
             continue
+        cell = cells.get(name)
+        values = cell.values if cell and (improvise or not cell.improvised) else None
         if values is not None:
             cached[name] = values
         else:

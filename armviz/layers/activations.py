@@ -12,17 +12,9 @@ from armviz.core.choice import Choice
 from armviz.core.dtypes import INTEGERS, NUMBERS, Array
 from armviz.core.encoding import saturate
 from armviz.core.fields import Card, entries, param
-from armviz.core.formulas import (
-    filled,
-)
+from armviz.core.formulas import filled
 from armviz.core.layer import Example, Family, Layer
-from armviz.core.reading import (
-    Element,
-    Formula,
-    Patch,
-    Readings,
-    aligned,
-)
+from armviz.core.reading import Element, Formula, Patch, Readings, aligned
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Sizes

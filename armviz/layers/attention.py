@@ -11,11 +11,7 @@ from armviz.core.choice import Choice
 from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import BOOLEAN, FLOATS, INDICES, NUMBERS, Array, DataType
 from armviz.core.fields import param
-from armviz.core.formulas import (
-    call,
-    number,
-    weighted_sum,
-)
+from armviz.core.formulas import call, number, weighted_sum
 from armviz.core.layer import Example, Family, Layer, Slot
 from armviz.core.reading import (
     NO_TAP,

@@ -9,18 +9,9 @@ import numpy as np
 from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import NUMBERS, Array
 from armviz.core.fields import Card, param
-from armviz.core.formulas import (
-    weighted_sum,
-)
+from armviz.core.formulas import weighted_sum
 from armviz.core.layer import Example, Family, Layer, Slot
-from armviz.core.reading import (
-    WHOLE,
-    Element,
-    Formula,
-    Patch,
-    Reading,
-    Readings,
-)
+from armviz.core.reading import WHOLE, Element, Formula, Patch, Reading, Readings
 from armviz.core.registry import register
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import Size, Sizes

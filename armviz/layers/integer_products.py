@@ -9,21 +9,14 @@ import numpy as np
 from armviz.core.diagnostics import Code
 from armviz.core.dtypes import FLOATS, Array, DataType
 from armviz.core.encoding import saturate
-from armviz.core.formulas import (
-    filled,
-    plus,
-)
+from armviz.core.formulas import filled, plus
 from armviz.core.layer import Example, Layer, Slot, Values
-from armviz.core.reading import (
-    Element,
-    Formula,
-    Readings,
-    listed,
-)
+from armviz.core.reading import Element, Formula, Readings, listed
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes
 from armviz.core.tensor import TensorInfo
+from armviz.layers.broadcasting import along
 from armviz.layers.kernels import Grouped
 from armviz.layers.products import BatchMatMul
 from armviz.layers.windows import Sliding1d, Sliding2d
@@ -68,13 +61,13 @@ class IntegerProduct(Layer):
     def centred(self, stored: Array, zero_point: Array | None, axis: int) -> Array:
         """In float64, which BLAS multiplies and which holds these sums exactly."""
         values = stored.astype(np.float64)
-        return values if zero_point is None else values - _along(zero_point, axis, stored.ndim)
+        return values if zero_point is None else values - along(zero_point, axis, stored)
 
     def requantized(self, site: Site, sums: Array, encodings: Sequence[Any], axis: int) -> Array:
         _, _, zero_point, *scales = encodings
         x, weights, output = (
-            np.float32(1) if scale is None else _along(scale, along, sums.ndim).astype(np.float32)
-            for scale, along in zip(scales, (-2, axis, 0), strict=True)
+            np.float32(1) if scale is None else along(scale, scaled_axis, sums).astype(np.float32)
+            for scale, scaled_axis in zip(scales, (-2, axis, 0), strict=True)
         )
         steps = np.rint(sums * (x * weights / output))
         return saturate(steps + (0 if zero_point is None else zero_point.item()), site.output.dtype)
@@ -102,12 +95,6 @@ class IntegerProduct(Layer):
             return Formula(sums.text, steps=steps)
         rescaled = f"round(({sums.text})" + filled("·{}·{} / {})", *scales)
         return Formula(plus(rescaled, zero_points[2]), steps=steps)
-
-
-def _along(values: Array, axis: int, rank: int) -> Array:
-    if values.size == 1:
-        return values.reshape(())
-    return values.reshape(-1, *[1] * (rank - 1 - axis % rank))
 
 
 @register

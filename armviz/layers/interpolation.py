@@ -16,12 +16,12 @@ from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import FieldTerm, Size, Sizes
 from armviz.core.tensor import TensorInfo
+from armviz.layers.broadcasting import along
 from armviz.layers.sampling import (
     AspectRatio,
     Coordinates,
     InterpolationMode,
     NearestMode,
-    along,
     blend,
     cheapest_order,
 )

@@ -9,15 +9,7 @@ from armviz.core.diagnostics import Code
 from armviz.core.dtypes import Array
 from armviz.core.fields import Card, param
 from armviz.core.layer import Example, Family
-from armviz.core.reading import (
-    WHOLE,
-    Element,
-    Formula,
-    Patch,
-    Reading,
-    Readings,
-    listed,
-)
+from armviz.core.reading import WHOLE, Element, Formula, Patch, Reading, Readings, listed
 from armviz.core.registry import register
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import Size, Sizes, product

@@ -12,17 +12,9 @@ from armviz.core.choice import Choice
 from armviz.core.diagnostics import Code
 from armviz.core.dtypes import Array, DataType
 from armviz.core.fields import param
-from armviz.core.formulas import (
-    applied,
-)
+from armviz.core.formulas import applied
 from armviz.core.layer import Example
-from armviz.core.reading import (
-    Element,
-    Formula,
-    Patch,
-    Readings,
-    aligned,
-)
+from armviz.core.reading import Element, Formula, Patch, Readings, aligned
 from armviz.core.registry import register
 from armviz.core.site import Site
 from armviz.core.sizes import Size, Sizes

@@ -8,23 +8,9 @@ import numpy as np
 from armviz.core.diagnostics import Clash, Code, Fault
 from armviz.core.dtypes import FLOATS, NUMBERS, QUANTIZED, Array, DataType
 from armviz.core.fields import Card, param
-from armviz.core.formulas import (
-    filled,
-    plus,
-    scaled,
-    weighted_sum,
-)
+from armviz.core.formulas import filled, plus, scaled, weighted_sum
 from armviz.core.layer import Example, Family, Layer, Slot
-from armviz.core.reading import (
-    WHOLE,
-    AxisRule,
-    Element,
-    Formula,
-    Patch,
-    Reading,
-    Readings,
-    aligned,
-)
+from armviz.core.reading import WHOLE, AxisRule, Element, Formula, Patch, Reading, Readings, aligned
 from armviz.core.registry import register
 from armviz.core.shapes import format_shape
 from armviz.core.site import Operand, Site

@@ -7,6 +7,7 @@ import numpy as np
 
 from armviz.core.choice import Choice
 from armviz.core.dtypes import Array
+from armviz.layers.broadcasting import along
 
 
 class InterpolationMode(Choice):
@@ -37,11 +38,6 @@ class AspectRatio(Choice):
     Stretch = auto()
     NotLarger = auto()
     NotSmaller = auto()
-
-
-def along(values: Array, axis: int, x: Array) -> Array:
-    """A vector, shaped to broadcast along one axis of `x`."""
-    return values.reshape(-1, *[1] * (x.ndim - 1 - axis))
 
 
 def cheapest_order(axes: Sequence[int], source: Sequence[int], target: Sequence[int]) -> list[int]:

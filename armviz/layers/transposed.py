@@ -8,11 +8,7 @@ from armviz.core.diagnostics import Code, Fault, Severity
 from armviz.core.dtypes import Array
 from armviz.core.fields import Card, Ints, OpenInts, param
 from armviz.core.layer import Example
-from armviz.core.reading import (
-    NO_TAP,
-    AxisRule,
-    Taps,
-)
+from armviz.core.reading import NO_TAP, AxisRule, Taps
 from armviz.core.registry import register
 from armviz.core.shapes import format_shape
 from armviz.core.site import Site

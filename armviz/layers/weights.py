@@ -10,16 +10,9 @@ from armviz.core.cache import Rearranged, once_each
 from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import FLOATS, INDICES, NUMBERS, Array, DataType
 from armviz.core.fields import Card, param
-from armviz.core.formulas import (
-    applied,
-    plus,
-    weighted_sum,
-)
+from armviz.core.formulas import applied, plus, weighted_sum
 from armviz.core.layer import Layer, Slot
-from armviz.core.reading import (
-    Formula,
-    Patch,
-)
+from armviz.core.reading import Formula, Patch
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import Size
 from armviz.core.tensor import TensorInfo

@@ -12,12 +12,7 @@ from armviz.core.diagnostics import Code
 from armviz.core.dtypes import Array
 from armviz.core.fields import param
 from armviz.core.layer import Layer
-from armviz.core.reading import (
-    Margins,
-    Reading,
-    Readings,
-    Taps,
-)
+from armviz.core.reading import Margins, Reading, Readings, Taps
 from armviz.core.site import Site
 from armviz.core.sizes import AxisTerm, FieldTerm, Size
 from armviz.layers.layout import DataLayout, layout_param

@@ -7,14 +7,11 @@ import pytest
 
 import armviz as av
 from armviz import layers as L
-from armviz.core.cache import CACHE
+from armviz.core.cache import CACHE, Cache, Cell
 from armviz.layers.rows import with_vector
 from tests.support.graphs import assert_same, single
 from tests.support.onnx_models import assert_matches_onnxruntime
-
-
-def floats(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+from tests.support.oracles import floats
 
 
 @pytest.mark.parametrize(
@@ -158,3 +155,22 @@ def test_a_large_input_gets_a_border_of_zeros():
 def test_taps_share_products_in_a_transposed_convolution(side):
     operands = floats(1, 4, side, side), floats(4, 5, 3, 3), floats(10)
     assert_matches_onnxruntime("ConvTranspose", *operands, tolerance=1e-4, group=2, strides=[2, 2])
+
+
+def test_the_oldest_living_values_go_first():
+    cache = Cache(budget=800)
+    kept = [Cell(False, values=(np.zeros(1),)) for _ in range(3)]
+    cache.charge(kept[0], 300)
+    for _ in range(5000):
+        cache.charge(Cell(False), 100)
+    cache.charge(kept[1], 300)
+    assert (cache.held, kept[0].values is None) == (600, False)
+    cache.charge(kept[2], 300)
+    assert [cell.values is None for cell in kept] == [True, False, False]
+
+
+@pytest.mark.parametrize("slopes", [(0.25, 1), (0, 0.5), (-1, 2)])
+def test_prelu_takes_any_slopes(slopes):
+    x = np.float32([[-4, -4], [8, 8]])
+    result = single(L.Prelu(), x, alpha=np.float32(slopes)).run()["layer"]
+    assert result.tolist() == [[-4 * slopes[0], -4 * slopes[1]], [8, 8]]
