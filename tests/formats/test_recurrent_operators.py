@@ -175,11 +175,13 @@ def test_a_tflite_bidirectional_operator(cell, time_major, merged):
         shapes = [(units, 4)] * 4 + [(units, units)] * 4 + [None] * 3 + [(units,)] * 4 + [None] * 2
         return [shape and const(reals(n, *shape)[0]) for n, shape in enumerate(shapes, seed)]
 
-    x = reals(5, 2, 4) if time_major else reals(2, 5, 4)
+    # There LiteRT's result varies from run to run after the first batch entry.
+    batch = 1 if cell == "LSTM" and merged and not time_major else 2
+    x = reals(5, batch, 4) if time_major else reals(batch, 5, 4)
     if cell == "RNN":
         operands = *rnn_cell(3), *rnn_cell(6), *[None] * 3
     else:
-        states = [variable(reals(2, 3))] * 4
+        states = [variable(reals(batch, 3))] * 4
         operands = *gates(3, 1), *gates(3, 20), *states, *[None] * 9
     fields = {"time_major": time_major, "merge_outputs": merged}
     settings = options(f"BidirectionalSequence{cell}", fused_activation_function="TANH", **fields)
