@@ -43,7 +43,8 @@ window.until = test => new Promise(done => {
 window.pause = time => new Promise(done => setTimeout(done, time));
 """
 EDIT = """async ([selector, position, values, watched]) => {
-    const read = () => { const found = document.querySelector(watched); return found?.src ?? found?.textContent; };
+    const found = () => document.querySelector(watched);
+    const read = () => found()?.src ?? found()?.textContent;
     const times = [];
     for (const value of values) {
         await pause(150 + 17 * Math.random());
@@ -52,7 +53,7 @@ EDIT = """async ([selector, position, values, watched]) => {
         const start = performance.now();
         box.dispatchEvent(new Event("change", {bubbles: true}));
         await until(() => read() && read() !== before);
-        await document.querySelector(watched).decode?.();
+        await found().decode?.();
         times.push(await painted() - start);
     }
     return times;
@@ -66,7 +67,8 @@ HOVER = """async count => {
         await pause(60 + 17 * Math.random());
         const clientX = box.left + left + (0.5 + step % 3) * Math.max(cell.width, 4);
         const [before, start] = [read(), performance.now()];
-        canvas.dispatchEvent(new PointerEvent("pointermove", {clientX, clientY: box.top + top + 2}));
+        const clientY = box.top + top + 2;
+        canvas.dispatchEvent(new PointerEvent("pointermove", {clientX, clientY}));
         await until(() => read() !== before);
         times.push(await painted() - start);
     }

@@ -20,7 +20,8 @@ OPEN = """async () => {
     const start = performance.now();
     jupyterapp.commands.execute("notebook:run-cell");
     await new Promise(done => {
-        const poll = () => document.querySelector(".armviz-graph[data-drawn]") ? done() : requestAnimationFrame(poll);
+        const drawn = () => document.querySelector(".armviz-graph[data-drawn]");
+        const poll = () => drawn() ? done() : requestAnimationFrame(poll);
         poll();
     });
     await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));

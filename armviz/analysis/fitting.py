@@ -1,12 +1,15 @@
 """Adding a layer to a chain so that it fits, and taking one out so that the chain closes."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from armviz.analysis.axes import layout_of
+from armviz.analysis.repairs import find_fixes
 from armviz.core.boundary import Constant, Input
-from armviz.core.edits import SetFields
+from armviz.core.diagnostics import Code
+from armviz.core.edits import Declare, Edit, SetData, SetFields
 from armviz.core.errors import UsageError
 from armviz.core.layer import Example, Layer
 from armviz.core.network import Network
@@ -15,7 +18,7 @@ from armviz.core.pictures import picture_axes
 from armviz.core.samples import Sample, pattern
 from armviz.core.tensor import Tensor, TensorInfo
 
-_MOST_ROUNDS = 6
+_MOST_ROUNDS, _LONGEST_AXIS = 6, 2**20
 
 
 def add_example(network: Network, example: Example, source: Handle | None) -> str:
@@ -40,6 +43,7 @@ def add_example(network: Network, example: Example, source: Handle | None) -> st
     for _ in range(_MOST_ROUNDS):
         if not (_resize_weights(network, name) or _take_suggestion(network, name)):
             break
+    _repair_within(network, name)
     return name
 
 
@@ -75,6 +79,24 @@ def _take_suggestion(network: Network, name: str) -> bool:
     return False
 
 
+def _repair_within(network: Network, name: str) -> None:
+    """Apply fixes that touch only the new layer and the constants that came with it."""
+    own = {name, *(x.source.layer for x in network.site(name).inputs if x.source and not x.is_data)}
+    for _ in range(_MOST_ROUNDS):
+        errors = (
+            error for error in network.site(name).errors if error.code is not Code.UNCONNECTED
+        )
+        fixes = (fix for error in errors for fix in find_fixes(network, error))
+        local = (fix for fix in fixes if all(_is_within(edit, own) for edit in fix.edits))
+        if (fix := next(local, None)) is None:
+            return
+        fix.apply(network)
+
+
+def _is_within(edit: Edit, names: set[str]) -> bool:
+    return isinstance(edit, SetFields | SetData | Declare) and edit.layer in names
+
+
 def _resize_weights(network: Network, name: str) -> bool:
     """Where a new constant clashes with another input on an axis, repeat it to that size."""
     site = network.site(name)
@@ -84,9 +106,17 @@ def _resize_weights(network: Network, name: str) -> bool:
         sized.sort(key=lambda each: [*site.operands].index(each[0].slot))
         if len(sized) < 2:
             continue
-        (_, _, wanted), (weights, axis, size) = sized[0], sized[-1]
+        first, (weights, axis, size) = sized[0][0], sized[-1]
+        wanted = math.prod(each or 0 for x, _, each in sized if x is first)
         node = weights.source and network[weights.source.layer]
-        if wanted and size and wanted != size and not weights.is_data and node and node.data:
+        if (
+            size
+            and 0 < wanted <= _LONGEST_AXIS
+            and wanted != size
+            and not weights.is_data
+            and node
+            and node.data
+        ):
             array = node.data.array.take(np.arange(wanted) % size, axis)
             network.update(replace(node, data=Tensor.of(array, node.data.info)))
             return True

@@ -1,5 +1,6 @@
 """Numbers that a graph can be coloured by, one for each layer."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -64,14 +65,20 @@ def _nans(run: Run) -> Measured:
     return Measured(values, quantity, remark, first)
 
 
+def _error_text(share: float) -> str:
+    return percentage(share) if math.isfinite(share) else "differs"
+
+
 def errors_of(comparison: Comparison) -> Measured:
     values = {
-        row.layer: row.relative_error for row in comparison.rows if row.relative_error is not None
+        row.layer: math.inf if row.relative_error is None else row.relative_error
+        for row in comparison.rows
+        if row.relative_error is not None or row.diverges
     }
     first = comparison.first_divergence
     remark = "The first layer that diverges is" if first else "No layer diverges."
     return Measured(
-        values, percentage, f"The largest error as a share of the range. {remark}", first
+        values, _error_text, f"The largest error as a share of the range. {remark}", first
     )
 
 

@@ -93,6 +93,8 @@ class Panel:
         if array.size == view.width > _FEW_ELEMENTS:  # In scores, one looks for the winner.
             real = decode(array, info).ravel()
             notes.append(f"max {number(real.max().item())} at {real.argmax()}")
+        if self.values.size > _MOST_NUMBERS and (self.values == self.values.flat[0]).all():
+            notes.append(f"all {number(self.values.flat[0].item())} in view")
         if self.scale.clipped:
             notes.append("outliers clipped")
         if self.values.dtype.kind == "f" and np.isnan(self.values).any():

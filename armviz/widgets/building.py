@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from armviz.analysis.fitting import add_example, remove_from_chain
+from armviz.core.choice import Choice
 from armviz.core.dtypes import QUANTIZED, data_type
 from armviz.core.errors import UsageError
-from armviz.core.node import Handle
-from armviz.core.registry import ALIASES, LAYERS, lookup
+from armviz.core.fields import Card
+from armviz.core.node import Handle, Node
+from armviz.core.registry import ALIASES, LAYERS, Alias
 from armviz.core.tensor import TensorInfo
 from armviz.view.colours import FAMILY_COLOURS
 from armviz.widgets.session import Pane, action, local_action
@@ -19,15 +21,17 @@ class Builder(Pane):
     @local_action
     def open_palette(self) -> None:
         """Sent when asked for, since a cell may have registered a layer meanwhile."""
-        classes = LAYERS | {name: alias.target for name, alias in ALIASES.items()}
+        offers = sorted(
+            _offers().items(), key=lambda offer: (not offer[1].target.in_armnn, offer[0])
+        )
         entries = [
             {
                 "name": name,
-                "family": cls.family,
-                "colour": FAMILY_COLOURS[cls.family],
-                "explanation": cls.explanation(),
+                "family": offer.target.family,
+                "colour": FAMILY_COLOURS[offer.target.family],
+                "explanation": offer.target.explanation(),
             }
-            for name, cls in sorted(classes.items(), key=lambda e: (not e[1].in_armnn, e[0]))
+            for name, offer in offers
         ]
         self.session.surface.show(palette=entries)
 
@@ -40,11 +44,17 @@ class Builder(Pane):
                 source = None if session.selected is None else Handle(session.selected)
             else:
                 source = network[before].inputs.get(slot) if slot else Handle(before)
-            name = add_example(network, lookup(kind).example(), source)
+            name = add_example(network, _offers()[kind].example(), source)
             added = Handle(name)
             follows = source is not None and source in network[name].sources()
             if before and slot:
                 network.connect(added, before, slot)
+            elif (
+                source
+                and not network[name].slots()
+                and (free := _unconnected(network[source.layer]))
+            ):
+                network.connect(added, source.layer, free[0])  # An input for what lacked one.
             elif follows or not network.outputs:
                 self._move_outputs(source, added)
             session.select(name)
@@ -80,8 +90,7 @@ class Builder(Pane):
         slots = node.slots()
         if not slots:
             raise UsageError(f"{layer} takes no input.")
-        free = [slot.name for slot in slots if not node.inputs.get(slot.name) and not slot.optional]
-        if free:
+        if free := _unconnected(node):
             return free[0]
         if node.layer.slots[-1].many:
             return len(slots)
@@ -124,3 +133,19 @@ class Builder(Pane):
             scales, offsets = parse_list(scale, float), parse_list(offset, int)
             info = TensorInfo(info.shape, dtype, scales, offsets, old.quantization_dim)
         self.session.graph.declare(handle, info)
+
+
+def _unconnected(node: Node) -> list[str]:
+    return [s.name for s in node.slots() if not node.inputs.get(s.name) and not s.optional]
+
+
+def _offers() -> dict[str, Alias]:
+    """Every layer by each name that a card can give it: ReLu as well as Activation."""
+    titled = {
+        str(choice): Alias(str(choice), layer, {name: choice})
+        for layer in reversed(LAYERS.values())
+        for name, field in layer.fields().items()
+        if field.param.card is Card.TITLE and issubclass(field.base, Choice)
+        for choice in field.base
+    }
+    return titled | ALIASES | {name: Alias(name, layer, {}) for name, layer in LAYERS.items()}

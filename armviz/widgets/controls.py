@@ -145,7 +145,9 @@ class Control:
 
     def _text(self) -> Any:
         hint = "left out" if self._field.optional else ""
-        box = self._kit.make(ipywidgets.Text, continuous_update=False, placeholder=hint)
+        box = self._kit.make(
+            ipywidgets.Text, continuous_update=False, placeholder=hint, tooltip=self._field.name
+        )
         return self._bind(box, as_text, lambda _, text: parse_value(self._field, text))
 
     def _flag(self) -> Any:
@@ -173,9 +175,12 @@ class Control:
     def _number(self, *index: int) -> list[Any]:
         """A slider over the likely values, and a box that takes any."""
         kit, whole = self._kit, self._field.base is int
+        name = self._field.name + "".join(f"[{position}]" for position in index)
         entry = f"armviz-entry{''.join(f'-{position}' for position in index)}"
-        slider = kit.make(ipywidgets.IntSlider if whole else ipywidgets.FloatSlider, readout=False)
-        box = kit.make(ipywidgets.IntText if whole else ipywidgets.FloatText, entry)
+        slider = kit.make(
+            ipywidgets.IntSlider if whole else ipywidgets.FloatSlider, readout=False, tooltip=name
+        )
+        box = kit.make(ipywidgets.IntText if whole else ipywidgets.FloatText, entry, tooltip=name)
 
         def shown(value: Any) -> Any:
             for position in index:

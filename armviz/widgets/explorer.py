@@ -106,6 +106,7 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
 
         def acting() -> None:
             self._session.history.record(self.graph.snapshot())
+            self._session.surface.show(notice=None)
             self._acting = True
             try:
                 step()
@@ -121,6 +122,7 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
                 return
             start = time.monotonic()
             if self._painted_until > start + _BURST:
+                self._session.history.record(self.graph.snapshot())
                 self._session.worker.submit("refresh", lambda _: self._refresh)
                 return
             self._refresh()

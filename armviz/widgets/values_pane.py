@@ -9,6 +9,7 @@ from typing import Any
 from armviz.analysis.tracing import trace
 from armviz.core.boundary import Input
 from armviz.core.execution import Progress, Run
+from armviz.core.layer import Family
 from armviz.core.network import Network
 from armviz.core.node import Handle
 from armviz.core.site import Site
@@ -209,7 +210,7 @@ def _is_quick(run: Run, subjects: list[Subject]) -> bool:
 
 def _work(site: Site) -> float:
     sizes = [info.size for info in (*site.outputs, *(x.fact.info for x in site.inputs))]
-    if site.provisional or None in sizes:
+    if site.provisional or None in sizes or site.layer.family in (Family.Custom, Family.Control):
         return math.inf
     return sum(filter(None, sizes)) + site.layer.macs(site) / 16
 

@@ -97,6 +97,9 @@ def test_building_breaking_repairing_and_exporting_without_code(notebook):
     expect(page.locator(".armviz-problem")).to_have_count(1)
     page.keyboard.press("ArrowUp")
     expect(page.locator(".armviz-name")).to_have_value("resize")
+    page.locator(".armviz-name").fill("smaller")
+    page.keyboard.press("Enter")
+    expect(card(page, "smaller")).to_be_visible()
 
 
 RESIZE = "L.ResizeBilinear(target_height=2, target_width=8, data_layout='NHWC')"

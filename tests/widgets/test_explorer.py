@@ -77,6 +77,8 @@ def test_text_that_is_no_shape_is_explained_and_changes_nothing():
     ui.type("shape", "big")
     assert "'big' is not a list of whole numbers" in ui.notice["text"]
     assert ui.controls("shape", ipywidgets.Text)[0].value == "1, 24, 24, 3"
+    ui.type("shape", "1x9x9x3")
+    assert ui.notice is None
 
 
 def test_fills_sizes_are_edited_in_its_form():
@@ -179,6 +181,24 @@ def test_building_inserting_removing_and_declaring():
     ui.do("pin", layer="pad", index=0, on=False)
     ui.do("rename", layer="pad", name="border")
     assert (ui.messages, ui.explorer.selected) == ([], "border")
+
+
+@pytest.mark.parametrize("kind", ["FullyConnected", "Slice", "Gather", "Reshape", "ReLu", "Mean"])
+def test_a_layer_from_the_palette_fits_its_input(kind):
+    ui = Driver()
+    ui.do("add_layer", kind="Input")
+    ui.do("add_layer", kind=kind)
+    assert (ui.inspector["title"], ui.messages) == (kind, [])
+    assert ui.graph["input"].outputs[0].shape == (1, 32, 32, 3)
+
+
+def test_each_edit_of_a_loop_in_python_is_one_step_to_undo():
+    ui = padded_square()
+    for _ in range(300):
+        ui.graph.add(L.Floor(), "layer")
+    assert len(ui.scene["cards"]) == 302
+    ui.explorer.undo()
+    assert len(ui.graph) == 301
 
 
 def test_an_uploaded_picture_becomes_the_input():

@@ -86,23 +86,23 @@ export function cardElement(scene, index, measure) {
     card.pill !== "output" && svg("circle", "armviz-port", { cy: height, r: 5 }),
     measure &&
       svg("rect", "armviz-measure", {
-        x: -80,
+        x: -HALF,
         y: height + 4,
-        width: 72,
+        width: 90,
         height: 14,
         rx: 3,
         stroke: measure.colour,
       }),
     measure &&
       svg("rect", "", {
-        x: -80,
+        x: -HALF,
         y: height + 4,
         width: 14,
         height: 14,
         rx: 3,
         fill: measure.colour,
       }),
-    measure && cardText("armviz-measure-text", -62, height + 11, measure.text),
+    measure && cardText("armviz-measure-text", 18 - HALF, height + 11, measure.text),
   );
 }
 

@@ -1,6 +1,6 @@
 // The Connections tab: where each input comes from, where each output goes, and what is declared.
 
-import { checkbox, div, dropdown, html, layerLink, put, span } from "./dom.js";
+import { checkbox, div, dropdown, html, layerLink, put, span, textBox } from "./dom.js";
 
 /**
  * @typedef {{layer: string, index: number, text: string}} Source
@@ -104,8 +104,7 @@ export class Connections {
         placeholder,
         "aria-label": `Declared ${key} of output ${index}`,
       };
-      const input = html("input", `armviz-${key}-box`, attributes);
-      input.addEventListener("change", () => declare({ [key]: input.value }));
+      const input = textBox(`armviz-${key}-box`, attributes, (text) => declare({ [key]: text }));
       return html("label", "", {}, span("armviz-muted", key), input);
     };
     return div(

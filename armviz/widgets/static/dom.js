@@ -83,13 +83,42 @@ export function dropdown(title, options, chosen, onChange) {
 }
 
 /** A link that selects a layer. @param {Kernel} kernel @param {string} layer */
-export function layerLink(kernel, layer) {
+export function layerLink(kernel, layer, width = 36) {
   return html(
     "button",
     "armviz-link",
     { title: layer, onclick: () => kernel.send("select", { layer }) },
-    layer,
+    shortened(layer, width),
   );
+}
+
+/** Cuts the middle out: names in files share their beginnings. @param {string} text @param {number} width */
+export function shortened(text, width) {
+  const head = Math.floor((width - 1) / 3);
+  return text.length <= width ? text : `${text.slice(0, head)}…${text.slice(head + 1 - width)}`;
+}
+
+/** A layer's explanation, with what stands in backticks set as code. @param {string} text */
+export const prose = (text) =>
+  text.split("`").map((part, at) => (at % 2 ? html("code", "", {}, part) : part));
+
+/**
+ * A text box that reports its text on Enter or on losing the focus. Escape takes the typing back.
+ * @param {string} classes @param {Attributes} attributes @param {(text: string) => void} onChange
+ */
+export function textBox(classes, attributes, onChange) {
+  const box = html("input", classes, { spellcheck: "false", ...attributes });
+  const commit = () => {
+    const text = box.value;
+    box.value = box.defaultValue; // until Python accepts it
+    if (text !== box.value) onChange(text);
+  };
+  box.addEventListener("change", commit);
+  box.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") commit(); // JupyterLab cancels this key, so no change event follows.
+    if (event.key === "Escape") box.value = box.defaultValue;
+  });
+  return box;
 }
 
 /** @param {string[]} colours @param {string} low @param {string} high */

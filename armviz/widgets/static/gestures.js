@@ -54,7 +54,11 @@ export class GraphGestures {
     const card = this.#cardAt(event);
     const edge = card < 0 ? target.closest("[data-edge]") : null;
     view.selectedEdge = edge && Number(edge.getAttribute("data-edge"));
-    if (card >= 0) this.#select(card, target.closest("[data-layer]")?.getAttribute("data-layer"));
+    // A row fills much of its card, so it answers only once the card is selected.
+    const row = card === view.selected ? target.closest("[data-layer]") : null;
+    if (card >= 0) this.#select(card, row?.getAttribute("data-layer"));
+    const [x, y] = this.#screenPoint(event);
+    view.edgeTools.style.translate = `${Math.max(Math.min(x + 10, view.camera.width - 240), 0)}px ${y + 6}px`;
     view.repaint();
   }
 
@@ -63,6 +67,7 @@ export class GraphGestures {
     const layer = row ?? this.#view.scene.cards[card].layer;
     this.#view.selectedEdge = null;
     this.#view.select(card, layer);
+    this.#view.awaitKernel();
     this.#kernel.send("select", { layer });
   }
 

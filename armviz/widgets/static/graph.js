@@ -97,10 +97,16 @@ export class GraphView {
 
   /** @param {Marks} marks */
   setMarks(marks) {
+    this.awaitKernel(false);
     this.#flags = bytesOf(marks.flags);
     this.#owed.reveal ||= marks.reveals !== this.#reveals;
     this.#reveals = marks.reveals;
     this.select(marks.card, marks.layer);
+  }
+
+  /** Until the kernel confirms a selection, the inspector shows another layer and takes no input. */
+  awaitKernel(waiting = true) {
+    this.element.closest(".armviz-explorer")?.toggleAttribute("data-waiting", waiting);
   }
 
   /** @param {number | null} card @param {string | null} layer */
@@ -123,6 +129,7 @@ export class GraphView {
     const { camera, element } = this;
     if (!element.clientWidth) return;
     measureLike(element);
+    this.#owed.reveal ||= element.clientHeight < camera.height && this.#showsSelection();
     camera.x += (element.clientWidth - camera.width) / 2;
     [camera.width, camera.height] = [element.clientWidth, element.clientHeight];
     this.#owed.minimap = true;
@@ -174,23 +181,22 @@ export class GraphView {
     this.element.dataset.drawn = "";
   }
 
+  #showsSelection() {
+    const { cards, x, y } = this.scene;
+    const at = this.selected ?? 0;
+    const [half, bottom] = [CARD_WIDTH / 2, y[at] + cards[at]?.height + 20];
+    return this.camera.shows([x[at] - half, y[at] - 10, x[at] + half, bottom]);
+  }
+
   #reveal() {
     const { camera, scene } = this;
     const owed = this.#owed;
     const index = this.selected ?? 0;
-    const first = owed.firstView;
+    const afresh = owed.firstView || camera.zoom < READABLE_ZOOM;
     owed.reveal = owed.firstView = false;
     if (index >= scene.cards.length) return;
-    const [x, y] = [scene.x[index], scene.y[index]];
-    const room = [
-      x - CARD_WIDTH / 2,
-      y - 10,
-      x + CARD_WIDTH / 2,
-      y + scene.cards[index].height + 20,
-    ];
-    const tooFar = camera.zoom < READABLE_ZOOM;
-    if (first || tooFar) camera.zoom = camera.fitZoom >= COMFORTABLE_ZOOM ? camera.fitZoom : 0.95;
-    if (first || tooFar || !camera.shows(room)) camera.reveal(x, y + 30);
+    if (afresh) camera.zoom = camera.fitZoom >= COMFORTABLE_ZOOM ? camera.fitZoom : 0.95;
+    if (afresh || !this.#showsSelection()) camera.reveal(scene.x[index], scene.y[index] + 30);
   }
 
   /** @param {boolean} restyle */

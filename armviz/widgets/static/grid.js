@@ -146,7 +146,7 @@ export class GridPainter {
       const [left, top] = this.corner([tile, -this.#grid.margin[0], -this.#grid.margin[2]]);
       context.fillStyle = muted;
       if (this.#titleHeight)
-        context.fillText(titles[tile], left, top - 4, this.#pitch.x - this.#gap);
+        context.fillText(titles[tile], left, top - 4, this.#pitch.x - 2 * this.#gap);
     }
     this.#paintMargins(context, muted);
     if (width >= 12 && height >= 12) this.#paintCells(context);
@@ -191,19 +191,24 @@ export class GridPainter {
   #paintCells(context) {
     const { numbers } = this.#grid;
     const { width, height } = this.#cell;
-    const longest = Math.max(1, ...(numbers ?? []).map((text) => text.length));
-    const fontSize = Math.min(13, height * 0.6, (width - 2) / (0.56 * longest));
     if (!numbers) return;
+    const room = width - 4;
+    const longest = Math.max(...numbers.map((text) => text.length));
+    const fontSize = Math.max(Math.min(13, height * 0.6, room / (0.6 * longest)), 8);
+    /** @param {string} text */
+    const fits = (text) => context.measureText(text).width <= room + 1;
     context.font = `${fontSize}px system-ui, sans-serif`;
     context.textAlign = "center";
     context.textBaseline = "middle";
     context.strokeStyle = "rgba(128, 128, 128, 0.22)";
+    const readable = numbers.filter(fits).length >= numbers.length / 2;
     this.#eachCell((cell, offset) => {
       const [x, y] = this.corner(cell);
       context.strokeRect(x, y, width, height);
       const [red, green, blue] = this.#pixels.subarray(offset * 4);
       context.fillStyle = 0.3 * red + 0.59 * green + 0.11 * blue > 135 ? "#15181e" : "#ffffff";
-      if (fontSize >= 7.5) context.fillText(numbers[offset], x + width / 2, y + height / 2 + 0.5);
+      const text = fits(numbers[offset]) ? numbers[offset] : "…";
+      if (readable) context.fillText(text, x + width / 2, y + height / 2 + 0.5);
     });
   }
 

@@ -1,6 +1,6 @@
 // The selected layer's heading, its shape arithmetic, and the tabs below them.
 
-import { button, div, html, put, span } from "./dom.js";
+import { button, div, html, prose, put, span, textBox } from "./dom.js";
 
 /**
  * @typedef {object} Part
@@ -31,11 +31,9 @@ export class Inspector {
   #bodies;
   #layer = "";
   #kind = span("armviz-kind");
-  #name = html("input", "armviz-name", {
-    "aria-label": "Layer name",
-    title: "Rename",
-    spellcheck: "false",
-  });
+  #name = textBox("armviz-name", { "aria-label": "Layer name", title: "Rename" }, (name) =>
+    this.#kernel.send("rename", { layer: this.#layer, name }),
+  );
   #about = html("div", "armviz-about", { hidden: true });
   #inputs = span("");
   #output = span("armviz-output-shape");
@@ -51,10 +49,6 @@ export class Inspector {
   constructor(kernel, bodies) {
     this.#kernel = kernel;
     this.#bodies = bodies;
-    this.#name.addEventListener("change", () => {
-      kernel.send("rename", { layer: this.#layer, name: this.#name.value });
-      this.#name.value = this.#layer;
-    });
     const explain = () => void (this.#about.hidden = !this.#about.hidden);
     this.heading = div(
       "armviz-layer-heading",
@@ -63,12 +57,7 @@ export class Inspector {
         this.#kind,
         this.#name,
         button("armviz-link", "What is it?", explain),
-        button(
-          "armviz-icon",
-          "✕",
-          () => kernel.send("remove", { layer: this.#layer }),
-          "Delete the layer",
-        ),
+        button("armviz-link", "Delete", () => kernel.send("remove", { layer: this.#layer })),
       ),
       this.#about,
     );
@@ -88,10 +77,15 @@ export class Inspector {
   show(state) {
     for (const part of [this.heading, this.shapes, this.details]) part.hidden = !state;
     if (!state) return;
-    if (state.layer !== this.#layer) this.#name.value = this.#layer = state.layer;
+    if (state.layer !== this.#layer)
+      this.#name.value = this.#name.defaultValue = this.#layer = state.layer;
     this.#kind.textContent = state.title;
     this.#kind.style.background = state.colour;
-    put(this.#about, state.explanation, ...state.facts.map((fact) => div("armviz-muted", fact)));
+    put(
+      this.#about,
+      ...prose(state.explanation),
+      ...state.facts.map((fact) => div("armviz-muted", fact)),
+    );
     put(
       this.#inputs,
       ...state.inputs.flatMap(inputShape),

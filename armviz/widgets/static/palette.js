@@ -1,6 +1,6 @@
 // The searchable list of layers to add.
 
-import { div, html, put, span } from "./dom.js";
+import { div, html, prose, put, span } from "./dom.js";
 import { Menu } from "./toolbar.js";
 
 /** @typedef {{name: string, family: string, colour: string, explanation: string}} PaletteEntry */
@@ -86,7 +86,7 @@ export class Palette {
     option?.classList.add("armviz-is-active");
     if (!this.menu.panel.hidden) option?.scrollIntoView({ block: "nearest" });
     this.#active = position;
-    this.#about.textContent = this.#found[position]?.explanation ?? "No layer type matches.";
+    put(this.#about, ...prose(this.#found[position]?.explanation ?? "No layer type matches."));
   }
 
   /** @param {number} position */

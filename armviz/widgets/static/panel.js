@@ -42,10 +42,17 @@ export class TensorPanel {
     button("", "+", () => this.#zoom(1), "Zoom in on the tensor (double-click)"),
     button("", "−", () => this.#zoom(-1), "Zoom out of the tensor"),
   );
-  #stage = div("armviz-grid", this.#canvas, this.#reason, this.#zoomButtons);
+  #stage = div("armviz-grid", this.#canvas, this.#reason);
   #footer = div("armviz-footer");
   #axes = div("armviz-axes");
-  element = div("armviz-tensor", this.#caption, this.#stage, this.#footer, this.#axes);
+  element = div(
+    "armviz-tensor",
+    this.#caption,
+    this.#stage,
+    this.#footer,
+    this.#axes,
+    this.#zoomButtons,
+  );
 
   /** @param {import("./dom.js").Kernel} kernel @param {PanelState} state */
   constructor(kernel, state) {

@@ -1,6 +1,6 @@
 // The list of problems. The open one shows its operands, its cause and its fixes.
 
-import { div, html, put, span } from "./dom.js";
+import { div, html, put, shortened, span } from "./dom.js";
 
 /**
  * @typedef {{name: string, sizes: string[] | null, labels: string[], clashing: number[]}} Operand
@@ -78,7 +78,7 @@ export class Problems {
     const waiting = !fixes && span("armviz-muted", "Looking for fixes…");
     return div(
       "armviz-advice",
-      div("armviz-cause", sentences.join(" ")),
+      html("div", "armviz-cause", { title: sentences.join("\n") }, sentences.join(" ")),
       div("armviz-fixes", waiting, ...buttons),
     );
   }
@@ -99,7 +99,7 @@ function operandTable(operands) {
       ),
     );
     const gap = rank > cells.length && html("td", "", { colspan: rank - cells.length });
-    return html("tr", "", {}, html("th", "", { title: name }, name), gap, ...cells);
+    return html("tr", "", {}, html("th", "", { title: name }, shortened(name, 22)), gap, ...cells);
   });
   return html("table", "armviz-operands", {}, ...rows);
 }

@@ -80,7 +80,7 @@ export class MeasureTable {
   #row({ layer, kind, text, colour }) {
     const swatch = span("armviz-swatch");
     swatch.style.background = colour;
-    const cells = [[layerLink(this.#kernel, layer)], [kind], [text, swatch]];
+    const cells = [[layerLink(this.#kernel, layer, 48)], [kind], [text, swatch]];
     return html("tr", "", {}, ...cells.map((content) => html("td", "", {}, ...content)));
   }
 }

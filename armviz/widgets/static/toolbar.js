@@ -84,9 +84,10 @@ export class Toolbar {
       placeholder: "Search layers",
       "aria-label": "Search by name, type or regular expression",
       oninput: () => kernel.gesture("search", { query: this.search.value }),
-      onkeydown: (/** @type {KeyboardEvent} */ event) =>
-        event.key === "Enter" &&
-        kernel.send("step_match", { query: this.search.value, by: event.shiftKey ? -1 : 1 }),
+      onkeydown: (/** @type {KeyboardEvent} */ event) => {
+        const by = { Enter: event.shiftKey ? -1 : 1, ArrowDown: 1, ArrowUp: -1 }[event.key];
+        if (by) kernel.send("step_match", { query: this.search.value, by });
+      },
     });
     this.#undo = button("armviz-icon", "↶", () => kernel.send("undo"), "Undo");
     this.#redo = button("armviz-icon", "↷", () => kernel.send("redo"), "Redo");
@@ -134,7 +135,7 @@ export class Toolbar {
     this.#status.textContent = state.headline;
     this.#status.dataset.state = state.state;
     this.#steps.hidden = state.state === "ok";
-    const found = state.match ? `${state.match} of ${state.matches}` : `${state.matches} found`;
+    const found = state.match ? `${state.match} of ${state.matches} ↑↓` : `${state.matches} found`;
     this.#count.textContent = this.search.value.trim() ? found : "";
     const inputs = this.#menus[1];
     if (inputsChanged && !inputs.panel.hidden) inputs.open();

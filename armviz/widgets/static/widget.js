@@ -14,8 +14,6 @@ import { Values } from "./values.js";
 
 /** @typedef {import("@anywidget/types").AnyModel<Record<string, any>>} Model */
 
-const NOTICE_TIME = 9000;
-
 /** @param {Model} model @returns {import("./dom.js").Kernel} */
 function kernelOf(model) {
   return {
@@ -113,11 +111,9 @@ function render({ model, el }) {
       queueMicrotask(draw);
     });
   }
-  let noticeTimer = 0;
   model.on("change:notice", () => {
-    Object.assign(notice, { textContent: model.get("notice").text, hidden: false });
-    clearTimeout(noticeTimer);
-    noticeTimer = window.setTimeout(() => (notice.hidden = true), NOTICE_TIME);
+    const state = model.get("notice");
+    Object.assign(notice, { textContent: state?.text, hidden: !state });
   });
   model.on(
     "msg:custom",
