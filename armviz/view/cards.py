@@ -8,7 +8,7 @@ from armviz.core.network import Network
 from armviz.core.node import Handle
 from armviz.core.shapes import format_shape
 from armviz.core.site import Operand, Site
-from armviz.core.text import shorten
+from armviz.core.text import printable, shorten
 from armviz.view import wording
 
 WIDTH = 196
@@ -90,7 +90,7 @@ class CardWriter:
         by_axis = any(field.pairs and field.param.per_axis for field in layer.fields().values())
         labels = axis_labels(self._network, Handle(site.node.name)) if by_axis else []
         band = wording.band(layer)
-        title = shorten(layer.title, 24 - (len(band) and len(band) + 1))
+        title = _clip(printable(layer.title), 24 - (len(band) and len(band) + 1))
         words = title, band, _wrap(wording.summary(layer, labels, fed))
         if by_axis:
             self.naming_axes.add(site.node.name)

@@ -102,6 +102,22 @@ def test_building_breaking_repairing_and_exporting_without_code(notebook):
     expect(card(page, "smaller")).to_be_visible()
 
 
+def test_inserting_on_an_edge_and_deleting_again(notebook):
+    notebook.show("g = examples.tour(); av.explore(g)")
+    page = notebook.page
+    box = card(page, "pad").locator("rect").first.bounding_box()
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] - 18)
+    page.get_by_role("button", name="Insert a layer here").click()
+    page.keyboard.type("relu")
+    expect(page.locator(".armviz-is-active")).to_contain_text("ReLu")
+    page.keyboard.press("Enter")
+    expect(page.locator(".armviz-kind")).to_have_text("ReLu")
+    assert notebook.python("print(g['pad'].inputs['input'])") == "relu"
+    page.keyboard.press("Delete")
+    expect(card(page, "relu")).to_have_count(0)
+    assert notebook.python("print(g['pad'].inputs['input'])") == "image"
+
+
 RESIZE = "L.ResizeBilinear(target_height=2, target_width=8, data_layout='NHWC')"
 CONVOLUTION = "L.Convolution2d(data_layout='NHWC'), x, weights=ramp(1, 2, 2, 1)"
 

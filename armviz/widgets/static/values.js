@@ -47,6 +47,7 @@ export class Values {
   /** @param {ValuesState} state */
   show({ panels, stored, serial }) {
     this.#serial = serial;
+    this.element.classList.toggle("armviz-is-quantized", stored !== null);
     for (const spare of this.#panels.splice(panels.length)) spare.element.remove();
     panels.forEach((state, position) => {
       this.#panels[position] ??= new TensorPanel(this.#kernel, state);
