@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from armviz.core.boundary import Input
 from armviz.core.cache import CACHE, Cell
+from armviz.core.collector import collector_paused
 from armviz.core.declarations import per_axis_problem
 from armviz.core.dtypes import Array
 from armviz.core.encoding import decode
@@ -110,7 +111,8 @@ class Run:
             return results, []
         if len(self._plans) >= _MOST_PLANS:
             self._plans.clear()
-        self._plans[targets] = plan = Plan(self.network, missing, targets)
+        with collector_paused():
+            self._plans[targets] = plan = Plan(self.network, missing, targets)
         return results, plan.steps
 
     @np.errstate(all="ignore")  # NaN and infinity are values to show, not warnings.
