@@ -61,7 +61,8 @@ def cpuref_time(path, feeds):
     command = [ARMNN_PYTHON, Path(__file__).with_name("cpuref.py"), path, inputs]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
-        reason = result.stderr.strip().rpartition("Error: ")[2] or f"status {result.returncode}"
+        _, raised, message = result.stderr.rpartition("Error: ")
+        reason = message if raised else f"Arm NN ended with status {result.returncode}"
         return skip(f"CpuRef on {path.name}", reason)
     return float(result.stdout.split()[-1])
 
