@@ -254,3 +254,15 @@ def test_composite_is_replaced_by_its_decomposition():
 def test_subgraph_that_calls_itself_is_refused():
     with pytest.raises(av.ArmvizError, match="nest over 16 deep"):
         av.load(composite(0).to_bytes())
+
+
+def test_a_scale_on_plain_integers_is_ignored_as_litert_ignores_it():
+    def scaled(values, scale):
+        return av.Tensor.of(np.int32(values), av.TensorInfo(None, "Signed32", scale))
+
+    output = av.TensorInfo(None, "Signed32", 0.1)
+    data, feeds = one_operator(
+        "ADD", scaled([1, 2], 0.5), const(scaled([10, 20], 2)), outputs=output
+    )
+    assert litert_outputs(data, feeds)["y0"].tolist() == [11, 22]
+    assert av.load(data).run(feeds).outputs["y0"].tolist() == [11, 22]

@@ -1,5 +1,6 @@
 """From the bytes of a .tflite file to a network."""
 
+import re
 from collections.abc import Sequence
 from itertools import count
 from typing import Any, TypeAlias, TypeVar
@@ -7,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from armviz.core.boundary import Input
-from armviz.core.dtypes import Array
+from armviz.core.dtypes import INDICES, Array
 from armviz.core.errors import FormatError
 from armviz.core.network import Network
 from armviz.core.node import MAX_SLOTS
@@ -28,6 +29,7 @@ Key: TypeAlias = tuple[int, int, int]
 """A subgraph, a tensor in it, and a scope that tells apart the places where it is inlined."""
 Item = TypeVar("Item")
 
+_READS_WIDE_SCALES = re.compile("CONV|FULLY_CONNECTED|MATMUL|LSTM|RNN|SVDF|QUANTIZE")
 _CALLS = {"CALL_ONCE": "init_subgraph_index", "STABLEHLO_COMPOSITE": "decomposition_subgraph_index"}
 """The operators that are replaced by a subgraph, and the option that names it."""
 
@@ -84,16 +86,18 @@ class TfliteBuilder(Builder):
         super().__init__(TFLITE, depth)
         self.file = file
         self.variables = Variables()
+        self._scale_matters: set[object] = set()
         self._aliases: dict[Key, Key | None] = {}
         """The caller's tensors, by the inputs and outputs of an inlined subgraph."""
 
     def build(self, subgraph: int) -> Network:
         table, scope = self.file.subgraph(subgraph), next(self.file.scopes)
         outputs = [key for key in self.keys(subgraph, scope, table.outputs) if key]
+        operators = self._operators(subgraph, scope)
         for key in filter(None, self.keys(subgraph, scope, table.inputs)):
             self.add_input(key, self._input)
         self.needed.update(outputs)
-        self._add_operators(subgraph, scope)
+        self._add_operators(operators)
         return self.finish(outputs)
 
     def subgraph(self, index: int) -> Network:
@@ -121,7 +125,7 @@ class TfliteBuilder(Builder):
 
     def declared(self, key: Key) -> TensorInfo:
         tensor = self.file.tensor(key)
-        return tensors.encoding(tensor).with_shape(tensors.claimed_shape(tensor))
+        return self._encoding(key).with_shape(tensors.claimed_shape(tensor))
 
     def read_constant(self, key: Key) -> Tensor | None:
         tensor = self.file.tensor(key)
@@ -129,26 +133,38 @@ class TfliteBuilder(Builder):
             raise Unsupported("weights in a separate file are not implemented")
         raw = self.file.buffer(tensor.buffer)
         if len(raw) or tensor.sparsity:
-            info = tensors.encoding(tensor)
+            info = self._encoding(key)
             array = tensors.values(tensor, raw, info.dtype)
         elif tensor.is_variable or 0 in tensor.shape:
-            info = tensors.encoding(tensor)
+            info = self._encoding(key)
             array = tensors.initial_state(tensor, info)
         else:
             return None
         return Tensor(info.with_shape(array.shape), array)
 
+    def _encoding(self, key: Key) -> TensorInfo:
+        """TFLite ignores a scale on wide integers, unless they are a bias or being converted."""
+        info = tensors.encoding(self.file.tensor(key))
+        is_ignored = info.dtype in INDICES and info.is_quantized and key not in self._scale_matters
+        return TensorInfo(None, info.dtype) if is_ignored else info
+
     def _input(self, key: Key) -> Input:
         tensor = self.file.tensor(key)
         shape = tuple(None if size < 0 else size for size in tensors.stored_shape(tensor))
-        info = tensors.encoding(tensor).with_shape(shape)
+        info = self._encoding(key).with_shape(shape)
         return Input.of(info, resizable=tensors.resizable_axes(tensor))
 
-    def _add_operators(self, subgraph: int, scope: int) -> None:
+    def _operators(self, subgraph: int, scope: int) -> list[TfliteOperator]:
         tables = self.file.subgraph(subgraph).operators
         self.file.operator_count += len(tables)
         check_size(self.file.operator_count)
         operators = [TfliteOperator(self, t, subgraph, n, scope) for n, t in enumerate(tables)]
+        for op in operators:
+            if _READS_WIDE_SCALES.search(op.type):
+                self._scale_matters.update(op.input_keys, op.output_keys)
+        return operators
+
+    def _add_operators(self, operators: list[TfliteOperator]) -> None:
         self.name_operators(operators)
         self.needed.update(key for op in operators for key in op.input_keys if key)
         for op in in_order(operators):
@@ -174,7 +190,7 @@ class TfliteBuilder(Builder):
         aliases.update(zip(inputs, call.input_keys, strict=True))
         self._aliases.update(aliases)
         with self.inlining(call, [aliases[key] for key in outputs]):
-            self._add_operators(subgraph, scope)
+            self._add_operators(self._operators(subgraph, scope))
 
 
 def _operator_name(code: Table) -> str:
