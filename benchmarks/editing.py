@@ -13,19 +13,26 @@ from tests.support.models import PUBLIC
 
 EDITS = 30
 PRELUDE = """
-import time, numpy as np, armviz as av, ipywidgets, matplotlib.pyplot as plt
+import armviz as av, networkx as nx, ipywidgets, matplotlib.pyplot as plt
 from armviz import examples, layers as L
 """
 # The peer is given armviz's own engine, so only the way to the screen differs.
 INTERACT = """
 g = examples.tour()
+places = dict(image=(0, 3), pad=(0, 2), resize=(0, 1), dims=(1, 2), grey=(1, 1), stack=(0, 0))
 def show(before):
     g.edit("pad", pad_list=[(0, 0), (before, 4), (4, 4), (0, 0)])
-    run, errors = g.run(), g.validate().errors
-    figure, axes = plt.subplots(1, 2, figsize=(8, 4))
-    for axis, name in zip(axes, ("image", "pad")):
+    run = g.run()
+    figure, axes = plt.subplots(1, 2 + with_graph, figsize=(8 + 4 * with_graph, 4))
+    figure.suptitle(g.validate().headline)
+    for axis, name in zip(axes[-2:], ("image", "pad")):
         axis.imshow(run[name][0])
-        axis.set_title(f"{name} {g[name].outputs[0].shape} {errors}")
+        axis.set_title(f"{name} {g[name].outputs[0].shape}")
+    if with_graph:
+        graph = nx.DiGraph(g.to_networkx())
+        nx.draw(graph, places, axes[0], with_labels=True)
+        shapes = nx.get_edge_attributes(graph, "shape")
+        nx.draw_networkx_edge_labels(graph, places, shapes, ax=axes[0], rotate=False)
     plt.show()
 ipywidgets.interact(show, before=ipywidgets.IntText(4));
 """
@@ -94,6 +101,13 @@ def edit_time(page, selector, position, values, watched=".armviz-output-shape"):
     return median(page.evaluate(EDIT, [f"{selector} input[type=number]", position, cycle, watched]))
 
 
+def interact_time(notebook, with_graph):
+    notebook.write(f"with_graph = {with_graph}{INTERACT}")
+    notebook.command("notebook:run-cell")
+    notebook.page.wait_for_selector(".widget-interact img")
+    return edit_time(notebook.page, ".widget-interact", 0, (1, 2, 3), ".widget-interact img")
+
+
 def explorer_on(notebook, source):
     notebook.show(f"explorer = av.explore({source}); explorer")
     notebook.python("explorer.wait()")
@@ -126,13 +140,11 @@ def main():
         page = notebook.page
         page.evaluate(f"() => {{ {HELPERS} }}")
         notebook.python(PRELUDE)
-        notebook.write(INTERACT)
-        notebook.command("notebook:run-cell")
-        page.wait_for_selector(".widget-interact img")
-        peer = edit_time(page, ".widget-interact", 0, (1, 2, 3), ".widget-interact img")
+        peer, bare = (interact_time(notebook, with_graph) for with_graph in (True, False))
 
-        heading("Edit to paint", "ms", "Times as fast as `interact`")
-        row("`interact` with matplotlib, the tour's pad", f"{peer:.0f}", "")
+        heading("Edit to paint", "ms", "Speed / `interact`", "Speed / `interact`, no graph")
+        row("`interact`: the tour's graph, shapes, errors and tensors", f"{peer:.0f}", "", "")
+        row("`interact`, no graph: only the errors and the two tensors", f"{bare:.0f}", "", "")
         for title, source, field, position, values in (
             ("The tour's pad", "examples.tour(), 'pad'", "pad_list", 2, (1, 2, 3)),
             (
@@ -166,7 +178,7 @@ def main():
         ):
             explorer_on(notebook, source)
             ours = edit_time(page, f".armviz-field-{field}", position, values)
-            row(title, f"{ours:.0f}", f"{peer / ours:.1f}×")
+            row(title, f"{ours:.0f}", f"{peer / ours:.1f}×", f"{bare / ours:.1f}×")
 
         heading("Gesture", "Result")
         explorer_on(notebook, "examples.tour(), 'pad'")

@@ -67,6 +67,7 @@ class Worker:
 
     def _run(self, name: str, job: Job) -> None:
         def check(done: int, total: int) -> None:
+            time.sleep(0)  # Lets the kernel's threads in now, not after Python's 5 ms turn.
             with self._busy:  # Stand still while an edit is handled, rather than compete with it.
                 if self._jobs.get(name) is not job:
                     raise _SupersededError

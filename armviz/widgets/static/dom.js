@@ -128,19 +128,29 @@ export function colourBar(colours, low, high) {
   return div("armviz-colour-bar", low, bar, high);
 }
 
-/** The theme's current value of `--armviz-<name>`. @param {Element} element @param {string} name */
+/** @type {Map<string, string>} */
+const themeColours = new Map();
+
+/** The theme's value of `--armviz-<name>`. @param {Element} element @param {string} name */
 export function themeColour(element, name) {
-  return getComputedStyle(element).getPropertyValue(`--armviz-${name}`).trim();
+  // Reading a style makes the browser work out all pending ones first, so each is read once.
+  const colour =
+    themeColours.get(name) || getComputedStyle(element).getPropertyValue(`--armviz-${name}`).trim();
+  themeColours.set(name, colour);
+  return colour;
 }
+
+export const forgetTheme = () => themeColours.clear();
 
 /** Sizes a canvas for the screen's density and clears it. @param {HTMLCanvasElement} canvas */
 export function freshContext(canvas, width = 0, height = 0) {
   const ratio = devicePixelRatio;
-  canvas.width = Math.round(width * ratio);
-  canvas.height = Math.round(height * ratio);
-  canvas.style.width = `${width}px`;
-  canvas.style.height = `${height}px`;
+  const pixels = { width: Math.round(width * ratio), height: Math.round(height * ratio) };
+  if (pixels.width !== canvas.width || pixels.height !== canvas.height)
+    Object.assign(canvas, pixels);
+  Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.reset();
   context.scale(ratio, ratio);
   return context;
 }

@@ -173,7 +173,7 @@ export class GraphView {
     this.#drawInView(restyle);
     this.#minimap.element.hidden = !scene.cards.length || camera.fitZoom >= zoom * 0.9;
     if (!this.#minimap.element.hidden) {
-      if (owed.minimap) this.#minimap.paint(look, Math.min(height - 60, 320));
+      if (owed.minimap) this.#minimap.paintSoon(look, Math.min(height - 60, 320));
       owed.minimap = false;
       this.#minimap.frame(camera.inView);
     }

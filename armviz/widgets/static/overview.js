@@ -13,6 +13,7 @@ import { clamp, div, followDrag, freshContext, html, themeColour } from "./dom.j
  * @typedef {{x: number, y: number, scaleX: number, scaleY: number, width: number, height: number}} Frame
  */
 
+const MINIMAP_DELAY = 40;
 const [ERROR_FLAG, MATCH_FLAG] = [1, 16];
 
 /** @param {HTMLCanvasElement} canvas @param {Look} look @param {Frame} frame */
@@ -62,7 +63,9 @@ export function paintOverview(canvas, { scene, flags, selected, measures }, fram
 }
 
 export class Minimap {
-  #canvas = html("canvas");
+  #timer = 0;
+  #inView = [0, 0, 0, 0];
+  #canvas = html("canvas", "", { width: 0, height: 0 });
   #window = div("armviz-window");
   /** @type {Frame} */
   #frame = { x: 0, y: 0, scaleX: 1, scaleY: 1, width: 0, height: 0 };
@@ -82,8 +85,17 @@ export class Minimap {
     });
   }
 
+  /** After the frame that shows an edit, which matters more. @param {Look} look @param {number} tallest */
+  paintSoon(look, tallest) {
+    clearTimeout(this.#timer);
+    this.#timer = window.setTimeout(() => {
+      this.#paint(look, tallest);
+      this.frame(this.#inView);
+    }, MINIMAP_DELAY);
+  }
+
   /** A model is far taller than wide, so the two axes get their own scales. @param {Look} look */
-  paint(look, tallest = 300) {
+  #paint(look, tallest = 300) {
     const [left, top, right, bottom] = look.scene.bounds;
     const [width, margin] = [56, 5];
     const scaleX = Math.min((width - 2 * margin) / (right - left), 0.1);
@@ -95,7 +107,8 @@ export class Minimap {
   }
 
   /** @param {number[]} inView Left, top, right and bottom in the scene. */
-  frame([left, top, right, bottom]) {
+  frame(inView) {
+    const [left, top, right, bottom] = (this.#inView = inView);
     const { x, y, scaleX, scaleY, width, height } = this.#frame;
     const [fromX, toX] = [left, right].map((at) => clamp(x + at * scaleX, 0, width));
     const [fromY, toY] = [top, bottom].map((at) => clamp(y + at * scaleY, 0, height));

@@ -1,7 +1,7 @@
 // The entry point: builds the parts and hands each its state. Python decides; these only draw.
 
 import { Connections } from "./connections.js";
-import { bytesOf, html } from "./dom.js";
+import { bytesOf, forgetTheme, html } from "./dom.js";
 import { GraphGestures } from "./gestures.js";
 import { GraphView } from "./graph.js";
 import { Inspector } from "./inspector.js";
@@ -45,6 +45,7 @@ function undoKeys(event, kernel) {
 
 /** @type {import("@anywidget/types").Render<Record<string, any>>} */
 function render({ model, el }) {
+  forgetTheme();
   const kernel = kernelOf(model);
   const viewId = String(Math.random());
   const graph = new GraphView();
@@ -129,6 +130,7 @@ function render({ model, el }) {
   const resizing = new ResizeObserver(() => graph.resize());
   resizing.observe(graph.element);
   const theming = new MutationObserver(() => {
+    forgetTheme();
     graph.repaint();
     tabs.values.repaint();
   });
