@@ -62,7 +62,7 @@ def _remarks(run: Run, panel: Panel) -> list[str]:
 
 def _grid(run: Run, layer: str, panel: Panel) -> dict[str, Any]:
     kinds = cell_kinds(run, panel) if panel.subject.handle.layer == layer else None
-    return {
+    grid = {
         "shape": panel.view.grid_shape,
         "rgba": panel.rgba().tobytes(),
         "numbers": panel.numbers(),
@@ -71,6 +71,8 @@ def _grid(run: Run, layer: str, panel: Panel) -> dict[str, Any]:
         "tints": SOURCE_TINTS,
         "margin": assumed_padding(run, layer, panel),
     }
+    parts = (tuple(part) if isinstance(part, list) else part for part in grid.values())
+    return grid | {"stamp": str(hash(tuple(parts)))}
 
 
 def _bar(panel: Panel) -> dict[str, Any]:

@@ -102,6 +102,14 @@ def test_building_breaking_repairing_and_exporting_without_code(notebook):
     expect(card(page, "smaller")).to_be_visible()
 
 
+def test_a_term_of_a_formula_lights_its_control(notebook):
+    notebook.show("av.explore(examples.tour(), 'pad')")
+    page = notebook.page
+    page.locator(".armviz-formula", has_text="input.H").get_by_text("after").hover()
+    expect(page.locator(".armviz-lit")).to_have_count(1)
+    expect(page.locator(".armviz-lit input")).to_have_accessible_name("pad_list[1][1]")
+
+
 def test_inserting_on_an_edge_and_deleting_again(notebook):
     notebook.show("g = examples.tour(); av.explore(g)")
     page = notebook.page

@@ -30,6 +30,34 @@ export function put(element, ...children) {
 }
 
 /**
+ * Like `put`, but it keeps the elements that are there and changes only the text and attributes
+ * that differ, which spares the browser most of its styling. Kept elements keep their listeners.
+ * @param {Element} element @param {Child[]} children
+ */
+export function update(element, ...children) {
+  const wanted = children.filter((child) => child != null && child !== false);
+  const present = [...element.childNodes];
+  for (const spare of present.splice(wanted.length)) spare.remove();
+  wanted.forEach((child, position) => {
+    const [old, fresh] = [present[position], typeof child === "string" ? new Text(child) : child];
+    if (!old) element.append(fresh);
+    else if (old.nodeName !== fresh.nodeName) old.replaceWith(fresh);
+    else if (old.isEqualNode(fresh)) return;
+    else if (old instanceof Element && fresh instanceof Element) become(old, fresh);
+    else old.nodeValue = fresh.nodeValue;
+  });
+}
+
+/** @param {Element} old @param {Element} fresh */
+function become(old, fresh) {
+  for (const name of old.getAttributeNames())
+    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes)
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  update(old, ...fresh.childNodes);
+}
+
+/**
  * @template {keyof HTMLElementTagNameMap} K
  * @param {K} tag @param {string} classes @param {Attributes} attributes @param {Child[]} children
  */

@@ -2,7 +2,7 @@
 
 import { Camera } from "./camera.js";
 import { CARD_WIDTH, MARKS, cardElement, edgeElement, measureLike } from "./cards.js";
-import { button, bytesOf, colourBar, div, html, put, svg } from "./dom.js";
+import { button, bytesOf, colourBar, div, html, put, svg, update } from "./dom.js";
 import { Minimap, paintOverview } from "./overview.js";
 
 /**
@@ -83,8 +83,7 @@ export class GraphView {
       if (!old) continue;
       const element = cardElement(this.scene, index, this.#measures.get(index));
       if (reshaped) element.querySelector(".armviz-shape")?.classList.add("armviz-changed");
-      old.replaceWith(element);
-      this.#cards.set(index, element);
+      update(old, ...element.childNodes);
     }
     // A timer, since a CSS animation would have the page draw every frame and delay the next edit.
     clearTimeout(this.#flashing);

@@ -7,6 +7,7 @@ import { bytesOf, freshContext, themeColour } from "./dom.js";
  * @typedef {object} Grid
  * @property {Cell} shape
  * @property {DataView} rgba
+ * @property {string} stamp Differs if anything else here does.
  * @property {string[] | null} numbers
  * @property {string[]} titles
  * @property {DataView | null} kinds For each cell: 0 plain, 1 padding, 2 + n from input n.
@@ -24,25 +25,16 @@ const PADDING_KIND = 1;
 
 export class GridPainter {
   #grid;
-  #pixels;
   #columns = 1;
   #cell = { width: 1, height: 1 };
   #pitch = { x: 1, y: 1 };
   #titleHeight = 0;
   #gap = TILE_GAP;
-  #bitmap;
   #room;
 
   /** @param {Grid} grid @param {number} width @param {number} height The room that there is. */
   constructor(grid, width, height) {
     this.#grid = grid;
-    this.#pixels = new Uint8ClampedArray(bytesOf(grid.rgba));
-    const [tiles, rows, columns] = grid.shape;
-    this.#bitmap = Object.assign(document.createElement("canvas"), {
-      width: columns,
-      height: tiles * rows,
-    });
-    this.#bitmap.getContext("2d")?.putImageData(new ImageData(this.#pixels, columns), 0, 0);
     this.#room = this.#arrange(width - 4, height - 4);
     this.setCellSide(this.largestSide);
   }
@@ -126,12 +118,15 @@ export class GridPainter {
     const size = [this.#columns * this.#pitch.x, Math.ceil(tiles / this.#columns) * this.#pitch.y];
     const context = freshContext(canvas, ...size.map((side) => Math.ceil(side - this.#gap + 4)));
     const [muted, rule] = [themeColour(canvas, "muted"), themeColour(canvas, "rule")];
+    const bitmap = new OffscreenCanvas(columns, tiles * rows);
+    const pixels = new ImageData(new Uint8ClampedArray(bytesOf(this.#grid.rgba)), columns);
+    bitmap.getContext("2d")?.putImageData(pixels, 0, 0);
     context.imageSmoothingEnabled = width < 1;
     context.font = "10px system-ui, sans-serif";
     for (let tile = 0; tile < tiles; tile++) {
       const [x, y] = this.corner([tile, 0, 0]);
       context.drawImage(
-        this.#bitmap,
+        bitmap,
         0,
         tile * rows,
         columns,
@@ -192,7 +187,7 @@ export class GridPainter {
     const { numbers } = this.#grid;
     const { width, height } = this.#cell;
     if (!numbers) return;
-    const room = width - 4;
+    const [room, pixels] = [width - 4, bytesOf(this.#grid.rgba)];
     const longest = Math.max(...numbers.map((text) => text.length));
     const fontSize = Math.max(Math.min(13, height * 0.6, room / (0.6 * longest)), 8);
     /** @param {string} text */
@@ -205,7 +200,7 @@ export class GridPainter {
     this.#eachCell((cell, offset) => {
       const [x, y] = this.corner(cell);
       context.strokeRect(x, y, width, height);
-      const [red, green, blue] = this.#pixels.subarray(offset * 4);
+      const [red, green, blue] = pixels.subarray(offset * 4);
       context.fillStyle = 0.3 * red + 0.59 * green + 0.11 * blue > 135 ? "#15181e" : "#ffffff";
       const text = fits(numbers[offset]) ? numbers[offset] : "…";
       if (readable) context.fillText(text, x + width / 2, y + height / 2 + 0.5);

@@ -1,6 +1,6 @@
 // The selected layer's heading, its shape arithmetic, and the tabs below them.
 
-import { button, div, html, prose, put, span, textBox } from "./dom.js";
+import { button, div, html, prose, put, span, textBox, update } from "./dom.js";
 
 /**
  * @typedef {object} Part
@@ -49,6 +49,8 @@ export class Inspector {
   constructor(kernel, bodies) {
     this.#kernel = kernel;
     this.#bodies = bodies;
+    this.#formulas.addEventListener("pointerover", (event) => lightTerm(event, true));
+    this.#formulas.addEventListener("pointerout", (event) => lightTerm(event, false));
     const explain = () => void (this.#about.hidden = !this.#about.hidden);
     this.heading = div(
       "armviz-layer-heading",
@@ -79,63 +81,65 @@ export class Inspector {
     if (!state) return;
     if (state.layer !== this.#layer)
       this.#name.value = this.#name.defaultValue = this.#layer = state.layer;
-    this.#kind.textContent = state.title;
+    update(this.#kind, state.title);
     this.#kind.style.background = state.colour;
-    put(
+    update(
       this.#about,
       ...prose(state.explanation),
       ...state.facts.map((fact) => div("armviz-muted", fact)),
     );
-    put(
+    update(
       this.#inputs,
       ...state.inputs.flatMap(inputShape),
       state.inputs.length > 0 && span("armviz-muted", " → "),
     );
-    this.#output.textContent = state.outputs.join(", ");
-    put(this.#formulas, ...state.formulas.map((formula) => this.#formula(formula)));
+    update(this.#output, state.outputs.join(", "));
+    update(this.#formulas, ...state.formulas.map(formulaLine));
+    if (state.tab === this.details.dataset.tab) return;
     for (const [tab, body] of Object.entries(this.#bodies)) body.hidden = tab !== state.tab;
     this.details.dataset.tab = state.tab;
     for (const tab of this.tabBar.querySelectorAll("[data-tab]")) {
       tab.setAttribute("aria-selected", String(tab.getAttribute("data-tab") === state.tab));
     }
   }
+}
 
-  /** @param {Formula} formula */
-  #formula({ label, result, parts }) {
-    /** @param {"words" | "number"} form */
-    const side = (form) => [" = ", ...parts.map((part) => this.#term(part, part[form]))];
-    const named = parts.some((part) => part.words !== part.number);
-    return div(
-      "armviz-formula",
-      html("b", "", {}, label),
-      ...(named ? side("words") : []),
-      ...(parts.length > 1 ? side("number") : []),
-      " = ",
-      html("b", "", {}, result),
-    );
-  }
+/** @param {Formula} formula */
+function formulaLine({ label, result, parts }) {
+  /** @param {Part} part @param {string} text */
+  const term = ({ field, index, slot, axis }, text) =>
+    field === null && axis === null
+      ? text
+      : html(
+          "span",
+          "armviz-term",
+          { "data-reads": JSON.stringify([field, index, slot, axis]) },
+          text,
+        );
+  /** @param {"words" | "number"} form */
+  const side = (form) => [" = ", ...parts.map((part) => term(part, part[form]))];
+  const named = parts.some((part) => part.words !== part.number);
+  return div(
+    "armviz-formula",
+    html("b", "", {}, label),
+    ...(named ? side("words") : []),
+    ...(parts.length > 1 ? side("number") : []),
+    " = ",
+    html("b", "", {}, result),
+  );
+}
 
-  /** Pointing at a term lights the control or the input axis that it reads. @param {Part} part @param {string} text */
-  #term({ field, index, slot, axis }, text) {
-    if (field === null && axis === null) return text;
-    /** @param {boolean} on */
-    const light = (on) => {
-      const root = this.shapes.closest(".armviz-explorer");
-      const control =
-        field === null ? null : root?.querySelector(`.armviz-field-${CSS.escape(field)}`);
-      const entry = control?.querySelector(`.armviz-entry${index.map((at) => `-${at}`).join("")}`);
-      const size = root?.querySelector(
-        `[data-slot="${CSS.escape(slot ?? "")}"][data-axis="${axis}"]`,
-      );
-      (entry ?? control ?? size)?.classList.toggle("armviz-lit", on);
-    };
-    return html(
-      "span",
-      "armviz-term",
-      { onpointerenter: () => light(true), onpointerleave: () => light(false) },
-      text,
-    );
-  }
+/** Pointing at a term lights the control or the input axis that it reads. @param {Event} event @param {boolean} on */
+function lightTerm(event, on) {
+  const term = /** @type {HTMLElement} */ (event.target);
+  const root = term.closest(".armviz-explorer");
+  root?.querySelector(".armviz-lit")?.classList.remove("armviz-lit");
+  if (!on || !term.dataset.reads) return;
+  const [field, index, slot, axis] = JSON.parse(term.dataset.reads);
+  const control = field && root?.querySelector(`.armviz-field-${CSS.escape(field)}`);
+  const entry = control?.querySelector([".armviz-entry", ...index].join("-"));
+  const size = root?.querySelector(`[data-slot="${CSS.escape(slot ?? "")}"][data-axis="${axis}"]`);
+  (entry ?? control ?? size)?.classList.add("armviz-lit");
 }
 
 /** @param {{slot: string, sizes: string[]}} input @param {number} position */

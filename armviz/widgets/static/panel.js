@@ -1,6 +1,18 @@
 // One tensor in the Values tab: its caption, grid, colour bar and axis controls.
 
-import { button, clamp, colourBar, div, dropdown, followDrag, html, put, span } from "./dom.js";
+import {
+  button,
+  clamp,
+  colourBar,
+  div,
+  dropdown,
+  followDrag,
+  html,
+  put,
+  span,
+  themeColour,
+  update,
+} from "./dom.js";
 import { GridPainter } from "./grid.js";
 
 /**
@@ -32,7 +44,8 @@ export class TensorPanel {
   /** @type {Cell | null} */
   #cursor = null;
   #controlsFor = "";
-  #room = 0;
+  #room = { width: 0, height: 0 };
+  #painted = "";
   #kernel;
   #caption = div("armviz-caption");
   #canvas = html("canvas", "", { tabindex: 0 });
@@ -42,13 +55,13 @@ export class TensorPanel {
     button("", "+", () => this.#zoom(1), "Zoom in on the tensor (double-click)"),
     button("", "−", () => this.#zoom(-1), "Zoom out of the tensor"),
   );
-  #stage = div("armviz-grid", this.#canvas, this.#reason);
+  stage = div("armviz-grid", this.#canvas, this.#reason);
   #footer = div("armviz-footer");
   #axes = div("armviz-axes");
   element = div(
     "armviz-tensor",
     this.#caption,
-    this.#stage,
+    this.stage,
     this.#footer,
     this.#axes,
     this.#zoomButtons,
@@ -80,7 +93,7 @@ export class TensorPanel {
     const { caption, name, info, tint, note, grid, bar } = state;
     const title = html("b", "", {}, caption);
     title.style.borderBottom = tint ? `3px solid ${tint}` : "";
-    put(
+    update(
       this.#caption,
       div("", title, span("armviz-muted", name)),
       html("div", "", { title: info }, info),
@@ -90,48 +103,60 @@ export class TensorPanel {
     this.#canvas.hidden = !grid;
     this.#zoomButtons.hidden =
       !grid || (state.zoom.level === 0 && Math.max(grid.shape[1], grid.shape[2]) <= 6);
-    this.#reason.textContent = grid ? "" : note;
-    put(
+    update(this.#reason, !grid && note);
+    update(
       this.#footer,
       bar && colourBar(bar.colours, bar.low, bar.high),
       grid && span("armviz-muted", note),
     );
     this.#showAxes(state.axes, state.rank);
-    [this.#highlight, this.#painter] = [{}, null];
+    this.#highlight = {};
   }
 
   /** @param {import("./grid.js").Highlight} highlight */
   light(highlight) {
     this.#highlight = highlight;
-    this.#painter?.paint(this.#canvas, highlight);
     this.element.dataset.lit = JSON.stringify(
       highlight.reads?.map((read) => read.slice(0, 3)) ?? [],
     );
   }
 
-  /** Fits the grid to the panel. Returns the largest side that a cell can have, or 0 with no grid. */
+  /** Notes the panel's size, so that painting never has to wait for a layout. */
   measure() {
-    const { clientWidth, clientHeight } = this.#stage;
-    const { grid } = this.state;
-    this.#room = clientHeight;
-    this.#painter =
-      grid && clientWidth > 8 && clientHeight > 8
-        ? new GridPainter(grid, clientWidth, clientHeight)
-        : null;
+    this.#room = { width: this.stage.clientWidth, height: this.stage.clientHeight };
+  }
+
+  /** Fits the grid to the panel. Returns the largest side that a cell can have, or 0 with no grid. */
+  fit() {
+    const [{ grid }, { width, height }] = [this.state, this.#room];
+    this.#painter = grid && width > 8 && height > 8 ? new GridPainter(grid, width, height) : null;
     return this.#painter?.largestSide ?? 0;
   }
 
   /** Returns the height that the grid leaves unused. @param {number} side */
   paint(side) {
-    const [painter, room] = [this.#painter, this.#room];
-    painter?.setCellSide(side);
-    this.light(this.#highlight);
-    if (painter)
-      this.#canvas.dataset.geometry = JSON.stringify([
-        ...painter.corner([0, 0, 0]),
-        painter.cellSize,
-      ]);
-    return painter ? room - parseFloat(this.#canvas.style.height) : room;
+    const painter = this.#painter;
+    if (!painter) return this.#room.height;
+    painter.setCellSide(side);
+    const isLit = Object.keys(this.#highlight).length > 0;
+    const look = JSON.stringify([
+      this.state.grid?.stamp,
+      side,
+      this.#room,
+      themeColour(this.stage, "surface"),
+    ]);
+    if (isLit || look !== this.#painted) painter.paint(this.#canvas, this.#highlight);
+    this.#painted = isLit ? "" : look;
+    this.#canvas.dataset.geometry = JSON.stringify([
+      ...painter.corner([0, 0, 0]),
+      painter.cellSize,
+    ]);
+    return this.#room.height - parseFloat(this.#canvas.style.height);
+  }
+
+  /** Moves the colour bar and the controls up to the grid. @param {number} pixels */
+  lift(pixels) {
+    for (const part of [this.#footer, this.#axes]) part.style.translate = `0 ${-pixels}px`;
   }
 
   /** @param {Cell | null} cell */
@@ -150,7 +175,7 @@ export class TensorPanel {
     axes.forEach(({ index }, position) => {
       const slider = this.#axes.children[position].querySelector("input");
       if (slider && !slider.matches(":active, :focus")) slider.value = String(index);
-      slider?.nextElementSibling?.replaceChildren(String(index));
+      if (slider?.nextElementSibling) update(slider.nextElementSibling, String(index));
     });
   }
 

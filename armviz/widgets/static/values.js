@@ -1,6 +1,6 @@
 // The Values tab: the layer's tensors side by side, and the arithmetic of the cell pointed at.
 
-import { button, checkbox, div, put, span } from "./dom.js";
+import { button, checkbox, div, put, span, update } from "./dom.js";
 import { TensorPanel } from "./panel.js";
 
 /**
@@ -33,7 +33,10 @@ export class Values {
   );
   #stored = span("");
   #progress = span("armviz-progress");
-  #resizing = new ResizeObserver(() => this.#paintNow());
+  #resizing = new ResizeObserver(() => {
+    for (const panel of this.#panels) panel.measure();
+    this.#paintNow();
+  });
   #stale = false;
   tools = div("armviz-value-tools", this.#progress, this.#stored, this.#play);
   element = div("armviz-values", this.#row, this.#working);
@@ -41,18 +44,23 @@ export class Values {
   /** @param {import("./dom.js").Kernel} kernel */
   constructor(kernel) {
     this.#kernel = kernel;
-    this.#resizing.observe(this.#row);
   }
 
   /** @param {ValuesState} state */
   show({ panels, stored, serial }) {
     this.#serial = serial;
     this.element.classList.toggle("armviz-is-quantized", stored !== null);
-    for (const spare of this.#panels.splice(panels.length)) spare.element.remove();
+    for (const spare of this.#panels.splice(panels.length)) {
+      this.#resizing.unobserve(spare.stage);
+      spare.element.remove();
+    }
     panels.forEach((state, position) => {
       this.#panels[position] ??= new TensorPanel(this.#kernel, state);
       const panel = this.#panels[position];
-      if (!panel.element.parentNode) this.#row.append(panel.element);
+      if (!panel.element.parentNode) {
+        this.#row.append(panel.element);
+        this.#resizing.observe(panel.stage);
+      }
       panel.show(state);
     });
     const toggle = (/** @type {boolean} */ on) => this.#kernel.send("show_stored", { on });
@@ -71,24 +79,25 @@ export class Values {
     const current = trace?.serial === this.#serial ? trace : null;
     for (const panel of this.#panels) panel.light(current?.highlights[panel.state.caption] ?? {});
     const hint = div("armviz-muted", "Point at a cell to trace it. Click to keep it.");
-    put(this.#working, ...(current?.lines.map((line) => div("", line)) ?? [hint]));
+    update(this.#working, ...(current?.lines.map((line) => div("", line)) ?? [hint]));
     this.#working.title = current?.lines.join("\n") ?? "";
+    this.repaint();
   }
 
-  /** Painting needs the panels' sizes, so it waits for the frame, when the page is laid out anyway. */
+  /** Paints once, after all the parts of one update from Python are in. */
   repaint() {
-    if (!this.#stale) requestAnimationFrame(() => this.#stale && this.#paintNow());
+    if (!this.#stale) queueMicrotask(() => this.#paintNow());
     this.#stale = true;
   }
 
   /** Tensors of similar size get cells of one size, so that growth shows as growth. */
   #paintNow() {
     this.#stale = false;
-    const sides = this.#panels.map((panel) => panel.measure());
+    const sides = this.#panels.map((panel) => panel.fit());
     const unused = this.#panels.map((panel, position) =>
       panel.paint(Math.min(...sides.filter((side) => side >= sides[position] / SIMILAR_SIZE))),
     );
-    this.#row.style.setProperty("--armviz-unused", `${Math.max(Math.min(...unused) - 4, 0)}px`);
+    for (const panel of this.#panels) panel.lift(Math.max(Math.min(...unused) - 4, 0));
   }
 
   stop() {
