@@ -11,7 +11,7 @@ from benchmarks.report import deep_model, heading, row
 from tests.support.lab import running_lab
 from tests.support.models import PUBLIC
 
-EDITS = 30
+EDITS = 60
 PRELUDE = """
 import armviz as av, networkx as nx, ipywidgets, matplotlib.pyplot as plt
 from armviz import examples, layers as L

@@ -12,6 +12,7 @@ from armviz.core.choice import Choice
 from armviz.core.fields import Field, with_entry
 from armviz.core.shapes import Shape
 from armviz.view.wording import number
+from armviz.widgets.kit import Kit
 from armviz.widgets.typing_in import as_text, parse_value
 
 Change: TypeAlias = Callable[[Any], Any]
@@ -19,33 +20,6 @@ Change: TypeAlias = Callable[[Any], Any]
 
 _MOST_SLIDER_ROWS, _MOST_TOGGLE_CHARACTERS = 8, 46
 _LARGEST_EXACT = 2**53
-
-
-class Kit:
-    """Makes one form's widgets, and closes them all. They share a layout, as each costs a comm."""
-
-    def __init__(self) -> None:
-        self._layout = ipywidgets.Layout()
-        self._styles: dict[type, Any] = {}
-        self._made: list[Any] = []
-
-    def make(self, kind: Any, *classes: str, **traits: Any) -> Any:
-        if (style := getattr(kind, "style", None)) is not None:
-            if style.klass not in self._styles:
-                self._styles[style.klass] = style.klass()
-            traits["style"] = self._styles[style.klass]
-        self._made.append(kind(layout=self._layout, _dom_classes=classes, **traits))
-        return self._made[-1]
-
-    def label(self, text: str, tooltip: str = "", *classes: str) -> Any:
-        return self.make(ipywidgets.Label, "armviz-label", *classes, value=text, tooltip=tooltip)
-
-    def row(self, children: list[Any], *classes: str) -> Any:
-        return self.make(ipywidgets.Box, "armviz-row", *classes, children=children)
-
-    def close(self) -> None:
-        for widget in (*self._made, *self._styles.values(), self._layout):
-            widget.close()
 
 
 @dataclass(frozen=True)

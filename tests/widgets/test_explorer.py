@@ -247,3 +247,11 @@ def test_blazeface_breaks_at_one_add_and_undo_clears_it():
     assert graph[add].descriptor.title == "Add"
     ui.explorer.undo()
     assert ui.messages == []
+
+
+def test_a_control_echoes_its_change_after_handling_it():
+    ui = padded_square()
+    box, sent = ui.controls("pad_list", ipywidgets.IntText)[0], []
+    box.comm.send = lambda data, **_: sent.append((data["method"], ui.inspector["outputs"]))
+    box.set_state({"value": 3})
+    assert sent == [("echo_update", ["5×2"])]

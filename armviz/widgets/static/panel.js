@@ -168,7 +168,10 @@ export class TensorPanel {
 
   /** Rebuilt only when they differ, so that a slider survives its own drag. @param {Axis[]} axes @param {number} rank */
   #showAxes(axes, rank) {
-    const key = JSON.stringify([rank, axes.map(({ label, size, role }) => [label, size, role])]);
+    const key = JSON.stringify([
+      rank,
+      axes.map(({ label, size, role }) => [label, role, role === "One" ? size : size === 3]),
+    ]);
     if (key !== this.#controlsFor)
       put(this.#axes, ...axes.map((axis) => this.#axisControl(axis, rank)));
     this.#controlsFor = key;
