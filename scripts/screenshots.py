@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.support.lab import running_lab
+from tests.support.lab import cell_position, running_lab
 from tests.support.models import CASES, PUBLIC
 
 ASSETS = Path(__file__).parents[1] / "assets"
@@ -14,13 +14,12 @@ def save(notebook, name):
     notebook.page.locator(".armviz-explorer").screenshot(path=ASSETS / f"{name}.png")
 
 
-def output_cell(notebook, across, down):
-    """The output's canvas and a position on it, given as shares of its size."""
+def output_cell(notebook, row, column):
+    """The output's canvas, and where on it a cell is."""
     notebook.python("explorer.wait()")
     notebook.page.wait_for_timeout(500)
     canvas = notebook.page.locator("[data-caption=output] canvas")
-    box = canvas.bounding_box()
-    return canvas, {"x": box["width"] * across, "y": box["height"] * down}
+    return canvas, cell_position(canvas, row, column)
 
 
 def main():
@@ -30,7 +29,7 @@ def main():
 
         notebook.show("explorer = av.explore(examples.tour(), 'resize', height=660); explorer")
         notebook.python("explorer.graph.edit('resize', target_height=14)")
-        canvas, position = output_cell(notebook, 0.42, 0.4)
+        canvas, position = output_cell(notebook, 5, 8)
         canvas.hover(position=position)
         save(notebook, "explorer")
 
@@ -43,7 +42,7 @@ def main():
         notebook.show(
             f"explorer = av.explore(av.load({str(model)!r}), 'conv2d_10', height=660); explorer"
         )
-        canvas, position = output_cell(notebook, 0.4, 0.35)
+        canvas, position = output_cell(notebook, 22, 25)
         canvas.click(position=position)
         save(notebook, "blazeface")
 

@@ -17,7 +17,8 @@ from armviz.core.site import Site
 from armviz.core.tensor import Tensor, TensorInfo
 from armviz.core.text import counted, shorten
 from armviz.view.wording import in_reading_order
-from armviz.widgets.controls import Change, Control, Kit, Setting, setting_for, stored_hint
+from armviz.widgets.controls import Change, Control, Setting, setting_for, stored_hint
+from armviz.widgets.kit import Kit
 from armviz.widgets.session import Pane, Session
 
 _MOST_TYPED_VALUES = 16

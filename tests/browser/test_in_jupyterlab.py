@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.lab import cell_position
+
 expect.set_options(timeout=20_000)
 
 
@@ -36,9 +38,7 @@ def pixels(page, caption):
 def hover(page, caption, row, column):
     """Point at a cell of a tensor's first tile."""
     pixels(page, caption)
-    left, top, cell = json.loads(canvas(page, caption).get_attribute("data-geometry"))
-    x, y = left + (column + 0.5) * cell["width"], top + (row + 0.5) * cell["height"]
-    canvas(page, caption).hover(position={"x": x, "y": y})
+    canvas(page, caption).hover(position=cell_position(canvas(page, caption), row, column))
 
 
 def add_layer(page, kind):

@@ -79,6 +79,12 @@ class Notebook:
         self.page.wait_for_selector("#jupyterlab-splash", state="detached")
 
 
+def cell_position(canvas, row, column):
+    """The middle of a cell of a tensor's first tile, from the corner of its canvas."""
+    left, top, cell = json.loads(canvas.get_attribute("data-geometry"))
+    return {"x": left + (column + 0.5) * cell["width"], "y": top + (row + 0.5) * cell["height"]}
+
+
 class Lab:
     def __init__(self, folder, server, browser):
         self.folder, self._server, self._browser = folder, server, browser

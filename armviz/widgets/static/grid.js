@@ -31,10 +31,12 @@ export class GridPainter {
   #titleHeight = 0;
   #gap = TILE_GAP;
   #room;
+  #canvasSize;
 
   /** @param {Grid} grid @param {number} width @param {number} height The room that there is. */
   constructor(grid, width, height) {
     this.#grid = grid;
+    this.#canvasSize = [width, height]; // Whatever the grid's size, since resizing a canvas is slow.
     this.#room = this.#arrange(width - 4, height - 4);
     this.setCellSide(this.largestSide);
   }
@@ -106,6 +108,10 @@ export class GridPainter {
     return inside ? cell : null;
   }
 
+  get usedHeight() {
+    return Math.ceil(this.#grid.shape[0] / this.#columns) * this.#pitch.y - this.#gap + 4;
+  }
+
   get cellSize() {
     return this.#cell;
   }
@@ -115,8 +121,7 @@ export class GridPainter {
     const { shape, titles } = this.#grid;
     const [tiles, rows, columns] = shape;
     const { width, height } = this.#cell;
-    const size = [this.#columns * this.#pitch.x, Math.ceil(tiles / this.#columns) * this.#pitch.y];
-    const context = freshContext(canvas, ...size.map((side) => Math.ceil(side - this.#gap + 4)));
+    const context = freshContext(canvas, ...this.#canvasSize);
     const [muted, rule] = [themeColour(canvas, "muted"), themeColour(canvas, "rule")];
     const bitmap = new OffscreenCanvas(columns, tiles * rows);
     const pixels = new ImageData(new Uint8ClampedArray(bytesOf(this.#grid.rgba)), columns);

@@ -151,7 +151,7 @@ export class TensorPanel {
       ...painter.corner([0, 0, 0]),
       painter.cellSize,
     ]);
-    return this.#room.height - parseFloat(this.#canvas.style.height);
+    return this.#room.height - painter.usedHeight;
   }
 
   /** Moves the colour bar and the controls up to the grid. @param {number} pixels */
