@@ -63,7 +63,7 @@ def summary(layer: Layer, labels: list[str], skip: frozenset[str] = frozenset())
             continue
         if len(fields) == 1:
             phrases += _phrases(group, fields[0], values[0], labels)
-        else:
+        elif any(value is not None for value in values):
             phrases.append(
                 f"{group} {('×' if len(fields) < 4 else ' ').join(map(value_text, values))}"
             )

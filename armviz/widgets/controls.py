@@ -84,7 +84,7 @@ class Control:
             return [self._flag()], "flag"
         widgets = [self._name(), *self._number()]
         if field.optional:
-            widgets.append(self._left_out(widgets[-1]))
+            widgets += self._left_out(widgets[-1])
         if field.param.stored:
             self.hint = self._kit.label("", "", "armviz-hint")
             widgets.append(self.hint)
@@ -193,12 +193,15 @@ class Control:
         low, high = min(low, value), max(high, value)
         return (int(low), int(high)) if field.base is int else (low, high)
 
-    def _left_out(self, box: Any) -> Any:
-        auto = self._kit.make(ipywidgets.Checkbox, description="auto", indent=False)
+    def _left_out(self, box: Any) -> list[Any]:
+        """The box is blank while the field is None. One that may be left out gets a switch too."""
         self._setters.append(
             lambda value: (box.add_class if value is None else box.remove_class)("armviz-unset")
         )
-        return self._bind(auto, lambda v: v is None, lambda _, on: None if on else box.value)
+        if self._field.required:
+            return []
+        auto = self._kit.make(ipywidgets.Checkbox, description="auto", indent=False)
+        return [self._bind(auto, lambda v: v is None, lambda _, on: None if on else box.value)]
 
     def _entries(self, length: int) -> list[Any]:
         kit, field = self._kit, self._field
