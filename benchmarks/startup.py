@@ -5,10 +5,13 @@ python -m benchmarks.startup
 A time is the least of several, in the process's CPU time. The commands take turns.
 """
 
+import compileall
 import resource
 import subprocess
 import sys
+from pathlib import Path
 
+import armviz
 from benchmarks.report import heading, row
 from tests.support.models import PUBLIC
 
@@ -35,6 +38,7 @@ def process_time(arguments):
 
 
 def main():
+    compileall.compile_dir(Path(armviz.__file__).parent, quiet=1)  # as pip has done for NumPy
     rounds = [[*map(process_time, COMMANDS.values())] for _ in range(REPEATS)]
     times = [*map(min, zip(*rounds, strict=True))]
     heading("Command", "ms", "Time / `import numpy`")

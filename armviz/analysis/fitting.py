@@ -102,7 +102,9 @@ def _resize_weights(network: Network, name: str) -> bool:
     site = network.site(name)
     for error in site.errors:
         clashing = [(site.input(c.slot), c.axis) for c in error.clashes if c.slot in site.operands]
-        sized = [(x, axis, x.shape[axis]) for x, axis in clashing if axis is not None]
+        sized = [
+            (x, axis, x.shape[axis]) for x, axis in clashing if axis is not None and x.has_rank
+        ]
         sized.sort(key=lambda each: [*site.operands].index(each[0].slot))
         if len(sized) < 2:
             continue

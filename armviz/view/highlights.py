@@ -1,6 +1,7 @@
 """A traced element as lit cells and lines of arithmetic, on the panels that show its layer."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from armviz.analysis.tracing import Working, margins, provenance, reached, working
 from armviz.core.dtypes import Array
 from armviz.core.encoding import decode
+from armviz.core.errors import RunError
 from armviz.core.execution import Run
 from armviz.core.site import Site
 from armviz.core.text import counted
@@ -105,8 +107,10 @@ def cell_kinds(run: Run, panel: Panel) -> Array | None:
 def assumed_padding(run: Run, name: str, panel: Panel) -> list[int]:
     """Top, bottom, left and right: the padding that a window assumes around its first input."""
     site, view = run.network.site(name), panel.view
-    is_first = bool(site.inputs) and panel.subject.slot == site.inputs[0].slot and not site.errors
-    by_axis = margins(run, name) if is_first else {}
+    is_first = bool(site.inputs) and panel.subject.slot == site.inputs[0].slot
+    by_axis: dict[int, tuple[int, int]] = {}
+    with suppress(RunError):  # The input is worth showing though the layer cannot run.
+        by_axis = margins(run, name) if is_first else {}
     sides = []
     planes = ((view.row_axis, view.rows, view.height), (view.column_axis, view.columns, view.width))
     for axis, span, size in planes:

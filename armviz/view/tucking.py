@@ -39,7 +39,7 @@ def _is_weight(site: Site, producers: list[str], weights: set[str]) -> bool:
 
 
 def _is_known(site: Site) -> bool:
-    return all(fact.value is not None for fact in site.facts)
+    return bool(site.facts) and all(fact.value is not None for fact in site.facts)
 
 
 def _is_arithmetic(site: Site, producers: Iterable[str], arithmetic: set[str]) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 from armviz.analysis.tracing import trace
 from armviz.core.boundary import Input
+from armviz.core.errors import RunError
 from armviz.core.execution import Progress, Run
 from armviz.core.layer import Family
 from armviz.core.network import Network
@@ -163,7 +164,7 @@ class ValuesPane(Pane):
         if element is None or shown is None or is_pinned:
             self._show_trace(self._pinned_trace)
         else:
-            self._show_trace(trace_cell(shown.run, shown.layer, shown.panels, *element))
+            self._show_trace(_traced(shown, *element))
 
     @local_action
     def pin_cell(self, caption: str, cell: Sequence[int] | None) -> None:
@@ -222,9 +223,17 @@ def _pinned_trace(shown: _Shown, pinned: tuple[str, Index] | None) -> Traced | N
     index, shape = pinned[1], panel.tensor.array.shape
     if len(index) != len(shape) or any(at >= size for at, size in zip(index, shape, strict=True)):
         return None
-    traced = trace_cell(shown.run, shown.layer, shown.panels, panel, index)
-    if field := shown.panel(_FIELD):
-        found = trace(shown.run, panel.subject.handle, index)
+    return _traced(shown, panel, index, with_field=True)
+
+
+def _traced(shown: _Shown, panel: Panel, index: Index, *, with_field: bool = False) -> Traced:
+    field = shown.panel(_FIELD) if with_field else None
+    try:
+        traced = trace_cell(shown.run, shown.layer, shown.panels, panel, index)
+        found = trace(shown.run, panel.subject.handle, index) if field else None
+    except RunError as error:
+        return Traced([str(error)], {})
+    if field and found is not None:
         mask, name = found[field.subject.handle], field.subject.handle.layer
         traced.highlights[_FIELD] = Highlight(field.view.lit(mask))
         count = counted(int(mask.sum()), "element")

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from ai_edge_litert import schema_py_generated as schema
+from matplotlib import cbook
 
 import armviz as av
 from tests.support.comparing import (
@@ -14,7 +15,7 @@ from tests.support.comparing import (
     wrong_shapes,
 )
 from tests.support.models import public_model
-from tests.support.tflite_models import Model
+from tests.support.tflite_models import Model, litert_outputs
 
 FLOAT = {
     "resnet8_float32.tflite": 1e-3,
@@ -86,6 +87,16 @@ def test_quantized_model_matches_litert_layer_by_layer(name):
             steps = COARSE_IN_LITERT.get((layer.origin.operator, actual.dtype.name), 1)
             allowed = steps if layer.outputs[handle.index].is_quantized else 0
             assert np.abs(actual.astype(int) - expected[handle]).max() <= allowed, handle
+
+
+def test_blazeface_finds_the_face_in_a_photo_as_litert_does():
+    graph, data = opened("blazeface_back_float16.tflite")
+    photo = cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)
+    feeds = {"input": av.read_input(photo, graph.inputs["input"], "-1..1")}
+    outputs = graph.run(feeds).outputs
+    for name, expected in litert_outputs(data, feeds).items():
+        assert relative_error(outputs[name], expected) <= 1e-3
+    assert outputs["classificators"].max() > 0  # The logit of a face.
 
 
 def test_all_but_the_unknown_decoder_of_posenet_runs():

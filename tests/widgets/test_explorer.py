@@ -255,3 +255,11 @@ def test_a_control_echoes_its_change_after_handling_it():
     box.comm.send = lambda data, **_: sent.append((data["method"], ui.inspector["outputs"]))
     box.set_state({"value": 3})
     assert sent == [("echo_update", ["5×2"])]
+
+
+def test_an_input_is_shown_though_a_fault_in_the_data_stops_its_layer():
+    graph = single(L.Reshape(target_shape=()), SQUARE)
+    graph.connect(graph.input("sizes", np.int32([3, 3])), "layer", "target_shape")
+    ui = Driver(graph, "layer")
+    assert (ui.numbers_of("input"), ui.notice) == (["1", "2", "3", "4"], None)
+    assert "layer" in ui.panel("output")["note"]

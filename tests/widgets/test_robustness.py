@@ -2,6 +2,7 @@
 
 import gc
 import random
+import weakref
 
 import ipywidgets
 import pytest
@@ -125,3 +126,7 @@ def test_two_thousand_random_actions_leave_no_exception_stale_view_or_widget():
     assert ui.scene["cards"] == Scene(ui.graph.snapshot()).cards
     ui.explorer.close()
     assert len(registry._instances) == before
+    graph, session = ui.graph, weakref.ref(ui.explorer._session)
+    del ui, controls
+    gc.collect()
+    assert session() is None, f"{graph!r} keeps its explorer's history alive"
