@@ -1,5 +1,8 @@
 """armviz: explore neural-network layer graphs live, with Arm NN's semantics."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from armviz.api import (
     animate,
     compare,
@@ -62,3 +65,10 @@ __all__ = [
     "statistics",
     "trace",
 ]
+
+if not TYPE_CHECKING:  # Type checkers would take any misspelt name for one of these.
+
+    def __getattr__(name: str) -> object:
+        if name in ("examples", "exercises", "layers"):
+            return importlib.import_module(f"armviz.{name}")
+        raise AttributeError(f"module 'armviz' has no attribute {name!r}")

@@ -79,7 +79,8 @@ class Scene:
         lanes = [x for edge in self.edges for x in edge.route[::3]]
         bottom = max(y + card["height"] for y, card in zip(self.y, self.cards, strict=True))
         left, right = min(self.x) - WIDTH / 2, max(self.x) + WIDTH / 2
-        return min([left, *lanes]), 0, max([right, *lanes]), bottom + STEM
+        top = min([0, *(y for edge in self.edges for y in edge.route[2::3])])  # a cycle's way back
+        return min([left, *lanes]), top, max([right, *lanes]), bottom + STEM
 
     def as_data(self) -> dict[str, Any]:
         return {
