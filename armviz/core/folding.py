@@ -11,7 +11,7 @@ from armviz.core.layer import Family
 from armviz.core.shapes import is_known
 from armviz.core.site import Fact, NotKnown, Operand, Site
 from armviz.core.tensor import frozen
-from armviz.core.workload import run_workload
+from armviz.core.workload import results_of, run_workload
 
 SMALL = 256
 """The most elements that inference computes for one tensor."""
@@ -69,8 +69,7 @@ def _moved_entries(site: Site) -> list[Array] | None:
         if value is None:
             return None
         inputs.append(value.astype(object) if operand.is_data else value)
-    moved = site.layer.compute(site, *inputs)
-    results = moved if isinstance(moved, list | tuple) else [moved]
+    results = results_of(site, inputs)
     return [_narrowed(result, fact) for result, fact in zip(results, site.facts, strict=True)]
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from armviz.core.diagnostics import Diagnostic
 from armviz.core.errors import ArmvizError
-from armviz.core.execution import Progress, Run
+from armviz.core.execution import Run
 from armviz.core.network import Network
 from armviz.graph import Graph
 from armviz.widgets.history import History
@@ -45,8 +45,8 @@ class Session:
         self.selected = name
         self.reveals += 1
 
-    def run(self, progress: Progress | None = None) -> Run:
-        return Run(self.network, progress=progress, improvise=True)
+    def run(self) -> Run:
+        return Run(self.network, improvise=True)
 
     def notify(self, text: str) -> None:
         self._notices += 1
