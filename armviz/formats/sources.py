@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from armviz.core.errors import UsageError
 from armviz.formats.files import read_file
 from armviz.formats.importing import Unsupported
 from armviz.formats.loading import format_of
@@ -13,10 +14,13 @@ _MOST_IN_A_PROTOBUF = 2 * 10**9
 
 def bytes_of(source: Any) -> bytes:
     """The whole model, with any weights that it keeps in other files."""
-    if not isinstance(source, Path):
-        return bytes(source.SerializeToString() if hasattr(source, "SerializeToString") else source)
-    data = read_file(source)
-    return _with_weights(data, source.parent) if format_of(data) == "onnx" else data
+    if hasattr(source, "SerializeToString"):
+        return bytes(source.SerializeToString())
+    data = read_file(source) if isinstance(source, Path) else bytes(source)
+    if (name := format_of(data)) == "armviz":
+        raise UsageError("No runtime reads an .armviz file. Load the .tflite or .onnx instead.")
+    has_folder = name == "onnx" and isinstance(source, Path)
+    return _with_weights(data, source.parent) if has_folder else data
 
 
 def _with_weights(data: bytes, folder: Path) -> bytes:

@@ -166,3 +166,9 @@ def test_a_model_with_its_weights_in_another_file_compares_with_its_runtime(tmp_
     onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, size_threshold=0)
     comparison = av.compare(av.load(tmp_path / "m.onnx"), "runtime", feeds)
     assert [row.max_error < 1e-5 for row in comparison.rows if row.layer == "node"] == [True]
+
+
+def test_a_saved_copy_has_no_runtime_to_compare_with(tmp_path):
+    av.load(CASES / "mirror_pad_before_conv.tflite").save(tmp_path / "copy.armviz")
+    with pytest.raises(av.ArmvizError, match="No runtime reads an"):
+        av.compare(av.load(tmp_path / "copy.armviz"), "runtime")
