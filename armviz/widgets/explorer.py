@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import ipywidgets
@@ -12,6 +12,7 @@ from armviz.widgets.building import Builder
 from armviz.widgets.form import FormPane
 from armviz.widgets.graph_pane import GraphPane
 from armviz.widgets.inspector import InspectorPane
+from armviz.widgets.kernel_loop import Step
 from armviz.widgets.numbers_pane import NumbersPane
 from armviz.widgets.overlays import OverlayPane
 from armviz.widgets.problems import ProblemsPane
@@ -34,6 +35,8 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         other: Graph | None = None,
     ) -> None:
         self._session = session = Session(graph)
+        self._other = other
+        session.other = None if other is None else other.snapshot()
         self._acting = False
         self._painted_until = 0.0
         problems, form = ProblemsPane(session, self._refresh), FormPane(session, self._act)
@@ -51,7 +54,7 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         )
         self._actions = {name: act for pane in self._panes for name, act in pane.actions().items()}
         session.selected = select
-        session.guarded(self._refresh)
+        session.loop.call(self._refresh)
         session.surface.add_class("armviz-surface")
         super().__init__(
             [session.surface, form.box],
@@ -61,6 +64,8 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         session.surface.on_msg(lambda _, message, buffers: self.handle(message, buffers))
         session.surface.observe(lambda change: self.handle(change.new), "gesture")
         graph.watch(self._on_edit)
+        if other is not None:
+            other.watch(self._on_edit_of_other)
 
     @property
     def graph(self) -> Graph:
@@ -90,8 +95,8 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         if buffers:
             arguments["content"] = bytes(buffers[0])
         method: Any = self._actions[message["action"]]
-        run = self._act if method.refreshes_all else self._session.guarded
-        run(lambda: method(**arguments))
+        run = self._act if method.refreshes_all else self._session.loop.call
+        run(lambda: method(**arguments), message["action"] if "nonce" in message else None)
 
     def close(self) -> None:
         if session := getattr(self, "_session", None):
@@ -101,34 +106,41 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
                 widget.close()
         super().close()
 
-    def _act(self, step: Callable[[], None]) -> None:
+    def _act(self, step: Step, series: object = None) -> None:
         """Run a step that may edit the graph, then paint once."""
 
         def acting() -> None:
             self._session.history.record(self.graph.snapshot())
             self._session.surface.show(notice=None)
-            self._acting = True
             try:
+                self._acting = True
                 step()
             finally:
                 self._acting = False
                 self._refresh()
 
-        self._session.guarded(acting)
+        self._session.loop.call(acting, series)
 
     def _on_edit(self) -> None:
-        def paint() -> None:
-            if self._acting or self.comm is None:
-                return
-            start = time.monotonic()
-            if self._painted_until > start + _BURST:
-                self._session.history.record(self.graph.snapshot())
-                self._session.worker.submit("refresh", lambda _: self._refresh)
-                return
-            self._refresh()
-            self._painted_until = max(self._painted_until, start) + 2 * (time.monotonic() - start)
+        self._session.loop.call(self._follow_edit, series="edits")
 
-        self._session.guarded(paint)
+    def _on_edit_of_other(self) -> None:
+        def follow() -> None:
+            self._session.other = None if self._other is None else self._other.snapshot()
+            self._follow_edit()
+
+        self._session.loop.call(follow, series="edits of the other")
+
+    def _follow_edit(self) -> None:
+        if self._acting or self.comm is None:
+            return
+        start = time.monotonic()
+        if self._painted_until > start + _BURST:
+            self._session.history.record(self.graph.snapshot())
+            self._session.loop.post(self._refresh, series="paints")
+            return
+        self._refresh()
+        self._painted_until = max(self._painted_until, start) + 2 * (time.monotonic() - start)
 
     def _refresh(self) -> None:
         session = self._session

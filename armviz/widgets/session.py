@@ -1,7 +1,6 @@
 """What the explorer's panes share: the graph, the selection, and the way to the screen."""
 
 import logging
-import threading
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -11,22 +10,23 @@ from armviz.core.execution import Run
 from armviz.core.network import Network
 from armviz.graph import Graph
 from armviz.widgets.history import History
+from armviz.widgets.kernel_loop import KernelLoop, Step
 from armviz.widgets.surface import Surface
 from armviz.widgets.worker import Worker
 
 Method = TypeVar("Method", bound=Callable[..., None])
-
-# One lock for all explorers: two that show one graph call into each other.
-LOCK = threading.RLock()
 
 
 class Session:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.surface = Surface()
-        self.worker = Worker(LOCK, self.guarded)
+        self.loop = KernelLoop(self._guarded)
+        self.worker = Worker(self.loop)
         self.history = History(graph.snapshot())
         self.opened_as = self.history.present
+        self.other: Network | None = None
+        """The graph to compare with, as it stands. Replaced only when that is edited."""
         self.selected: str | None = None
         self.tab = "values"
         self.checks_armnn = False
@@ -52,16 +52,15 @@ class Session:
         self._notices += 1
         self.surface.show(notice={"text": text, "number": self._notices})
 
-    def guarded(self, step: Callable[[], None]) -> None:
-        """Run a step under the lock. Jupyter would hide what it raises, so that is shown."""
-        with LOCK:
-            try:
-                step()
-            except ArmvizError as error:
-                self.notify(str(error))
-            except Exception as error:
-                logging.getLogger("armviz").exception("The explorer failed")
-                self.notify(f"armviz failed here, which is a bug: {error!r}")
+    def _guarded(self, step: Step) -> None:
+        """Jupyter would hide what a step raises, so that is shown."""
+        try:
+            step()
+        except ArmvizError as error:
+            self.notify(str(error))
+        except Exception as error:
+            logging.getLogger("armviz").exception("The explorer failed")
+            self.notify(f"armviz failed here, which is a bug: {error!r}")
 
 
 class Pane:

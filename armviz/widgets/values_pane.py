@@ -1,7 +1,6 @@
 """The Values tab: the tensors around the selected layer, and the tracing of their cells."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -27,11 +26,10 @@ from armviz.view.panels import (
 )
 from armviz.view.slices import Index, Role, Zoom
 from armviz.widgets.panel_data import panel_data
-from armviz.widgets.session import LOCK, Pane, Session, local_action
+from armviz.widgets.session import Pane, Session, local_action
 
 _QUICK_LAYERS, _QUICK_WORK = 24, 250_000
 """Values that take less than this go out with the edit; others follow it."""
-_REPORT_INTERVAL = 0.2
 _FIELD = "receptive field"
 
 
@@ -85,7 +83,7 @@ class ValuesPane(Pane):
         choices, pinned = self._choices.copy(), self._pinned
 
         def job(progress: Progress | None) -> Callable[[], None]:
-            run = Run(network, progress=progress and self._reporting(progress), improvise=True)
+            run = Run(network, progress=progress, improvise=True)
             made = make_panels(run, field, choices)
             made += on_one_scale(make_panels(run, subjects, choices), network[name].layer)
             panels = [panel for panel in made if isinstance(panel, Panel)]
@@ -104,21 +102,10 @@ class ValuesPane(Pane):
             data = [panel_data(run, name, panel, choices) for panel in waiting]
             self._show(_Shown(run, name, []), data, None)
         session.surface.show(pending="Computing…")
-        session.worker.submit("values", job)
+        session.worker.submit("values", job, self._show_progress)
 
-    def _reporting(self, check: Progress) -> Progress:
-        due = time.monotonic() + _REPORT_INTERVAL
-
-        def report(done: int, total: int) -> None:
-            nonlocal due
-            check(done, total)
-            if time.monotonic() > due:
-                due = time.monotonic() + _REPORT_INTERVAL
-                with LOCK:
-                    check(done, total)
-                    self.session.surface.show(pending=f"Computing layer {done + 1} of {total}…")
-
-        return report
+    def _show_progress(self, done: int, total: int) -> None:
+        self.session.surface.show(pending=f"Computing layer {done + 1} of {total}…")
 
     def _field_subjects(self, network: Network, name: str) -> list[Subject]:
         """A pinned output cell brings in the graph's input, unless the layer reads that itself."""

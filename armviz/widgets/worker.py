@@ -1,21 +1,23 @@
 """Slow work runs beside the explorer, so that it never holds up an edit."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from functools import partial
 from typing import TypeAlias
 
 from armviz.core.execution import Progress
+from armviz.widgets.kernel_loop import KernelLoop, Step
 
-Job: TypeAlias = Callable[[Progress], Callable[[], None]]
-"""Does the slow part, calling `Progress` as it goes, and returns the step that shows the result."""
+Job: TypeAlias = Callable[[Progress], Step]
+"""Computes from a snapshot, calling `Progress` as it goes, and returns the step that shows the
+result. Only that step may touch the session."""
 
 _HEAD_START = 0.03
 """The edit's own message gets the processor first, and a drag does not start a job a frame."""
-
-
-_URGENCY = ("refresh", "cause", "values", "numbers", "fixes", "overlay")
+_REPORT_INTERVAL, _PAUSE = 0.2, 0.002
+_URGENCY = ("cause", "values", "numbers", "fixes", "overlay", "trial")
 
 
 class _SupersededError(Exception):
@@ -23,69 +25,91 @@ class _SupersededError(Exception):
 
 
 class Worker:
-    """Runs one job at a time. A newer job of the same name stops and replaces the older."""
+    """Runs one job at a time. A newer job of the same name stops and replaces the older.
 
-    def __init__(
-        self, busy: AbstractContextManager[object], guarded: Callable[[Callable[[], None]], None]
-    ) -> None:
-        """`busy` is the explorer's lock. `guarded` runs a step under it, showing what it raises."""
-        self._busy, self._guarded = busy, guarded
-        self._jobs: dict[str, Job] = {}
-        self._lock = threading.Lock()
+    Jobs are submitted, started and finished on the kernel's loop. Their thread only computes.
+    """
+
+    def __init__(self, loop: KernelLoop) -> None:
+        self._loop = loop
+        self._jobs: dict[str, tuple[Job, Progress | None]] = {}
+        self._thread: threading.Thread | None = None
         self._not_before = 0.0
-        self._idle = threading.Event()
-        self._idle.set()
 
-    def submit(self, name: str, job: Job) -> None:
-        with self._lock:
-            self._jobs[name] = job
-            self._not_before = time.monotonic() + _HEAD_START
-            if self._idle.is_set():
-                self._idle.clear()
-                threading.Thread(target=self._work, name="armviz", daemon=True).start()
+    def submit(self, name: str, job: Job, show_progress: Progress | None = None) -> None:
+        self._jobs[name] = job, show_progress
+        self._not_before = time.monotonic() + _HEAD_START
+        self._start_next()
 
     def cancel(self, *names: str) -> None:
         """Stop these jobs, or all."""
-        with self._lock:
-            for name in names or list(self._jobs):
-                self._jobs.pop(name, None)
+        for name in names or list(self._jobs):
+            self._jobs.pop(name, None)
 
     def wait(self, timeout: float | None = None) -> bool:
-        return self._idle.wait(timeout)
+        """Until every result is shown. A cell that waits holds up the loop, so this turns it."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        while True:
+            if self._loop.is_current:
+                self._loop.run_posted()
+                self._start_next()
+            if not self._jobs and self._loop.is_empty:
+                return True
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(_PAUSE)
+
+    def _start_next(self) -> None:
+        if self._jobs and not (self._thread and self._thread.is_alive()):
+            self._thread = threading.Thread(target=self._work, name="armviz", daemon=True)
+            self._thread.start()
 
     def _work(self) -> None:
-        while True:
-            while (delay := self._not_before - time.monotonic()) > 0:
-                time.sleep(delay)
-            with self._lock:
-                if not self._jobs:
-                    self._idle.set()
-                    return
-                name = min(self._jobs, key=_URGENCY.index)
-                job = self._jobs[name]
-            self._run(name, job)
+        while (delay := self._not_before - time.monotonic()) > 0:
+            time.sleep(delay)
+        if jobs := self._jobs.copy():
+            name = min(jobs, key=_URGENCY.index)
+            self._run(name, jobs[name])
+        self._loop.post(partial(self._follow, threading.current_thread()))
 
-    def _run(self, name: str, job: Job) -> None:
+    def _follow(self, ended: threading.Thread) -> None:
+        if self._thread is ended:
+            self._thread = None
+            self._start_next()
+
+    def _run(self, name: str, entry: tuple[Job, Progress | None]) -> None:
+        job, show_progress = entry
+        due = time.monotonic() + _REPORT_INTERVAL
+
+        def is_wanted() -> bool:
+            return self._jobs.get(name) is entry
+
+        def report(done: int, total: int) -> None:
+            if show_progress and is_wanted():
+                show_progress(done, total)
+
         def check(done: int, total: int) -> None:
+            nonlocal due
             time.sleep(0)  # Lets the kernel's threads in now, not after Python's 5 ms turn.
-            with self._busy:  # Stand still while an edit is handled, rather than compete with it.
-                if self._jobs.get(name) is not job:
-                    raise _SupersededError
+            while self._loop.is_busy:  # Stand still while an edit is handled.
+                time.sleep(_PAUSE)
+            if not is_wanted():
+                raise _SupersededError
+            if time.monotonic() > due:
+                due = time.monotonic() + _REPORT_INTERVAL
+                self._loop.post(partial(report, done, total), series=self)
 
-        def finish() -> None:
-            with self._lock:
-                if self._jobs.get(name) is not job:
-                    return
+        def finish(show: Step) -> None:
+            if is_wanted():
                 del self._jobs[name]
-            if failure is not None:
-                raise failure
-            show()
+                show()
 
-        failure = None
         try:
             show = job(check)
-        except _SupersededError:
-            return
         except Exception as error:
-            failure = error
-        self._guarded(finish)
+            show = partial(_raise, error)
+        self._loop.post(partial(finish, show))
+
+
+def _raise(error: Exception) -> None:
+    raise error
