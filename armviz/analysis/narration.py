@@ -3,7 +3,6 @@
 from collections.abc import Container, Iterator, Mapping
 
 from armviz.analysis.lineage import Aspect, Step, Trait, operand_in
-from armviz.core.layer import Family
 from armviz.core.shapes import format_shape
 from armviz.core.site import Site
 from armviz.core.sizes import AxisTerm, EntryTerm, FieldTerm, Size
@@ -53,7 +52,7 @@ def sentence(
         if len(clauses) == _MOST_CLAUSES:
             break
     opening = _opening(sites[steps[0].trait.layer], subject, steps[0])
-    if len(steps) == 1 and (site := sites[steps[0].trait.layer]).layer.family is Family.Boundary:
+    if len(steps) == 1 and (site := sites[steps[0].trait.layer]).layer.is_boundary:
         return f"{opening}: the {site.layer.kind.lower()} comes that way."
     if not clauses:
         return f"{opening}."
@@ -86,7 +85,7 @@ def _clause(site: Site, step: Step) -> str:
     name, state = short(step.trait.layer), _state(site, step)
     if step.is_declared:
         return f"the output of {name} is declared so"
-    if site.layer.family is Family.Boundary:
+    if site.layer.is_boundary:
         role = site.layer.kind.lower()
         return f"the {role} {name} {'is' if step.trait.aspect is Aspect.TYPE else 'has'} {state}"
     if step.size is not None:

@@ -28,6 +28,7 @@ class Input(Layer):
     `g.run({name: data})` feeds it other data."""
 
     family = Family.Boundary
+    is_boundary = True
     slots = ()
     values = Values.STORED
 
@@ -188,6 +189,7 @@ class Constant(Layer):
     values, so sizes that depend on them are known before anything runs."""
 
     family = Family.Boundary
+    is_boundary = True
     slots = (Slot("layer_output", optional=True),)
     accepts = ANY
     values = Values.COPIED

@@ -6,7 +6,7 @@ import numpy as np
 
 from armviz.core.diagnostics import Code
 from armviz.core.dtypes import QUANTIZED, DataType, stored_range
-from armviz.core.layer import Family, Values
+from armviz.core.layer import Values
 from armviz.core.node import ShapeInferenceMethod
 from armviz.core.shapes import (
     Shape,
@@ -84,7 +84,7 @@ def _settle_shape(site: Site, index: int) -> tuple[Shape, Shape]:
     declaration = site.node.declaration(index)
     declared = declaration.shape if declaration and site.claim_holds else None
     strict = site.options.shape_inference_method is ShapeInferenceMethod.ValidateOnly
-    if strict and site.layer.family is not Family.Boundary and not is_known(declared):
+    if strict and not site.layer.is_boundary and not is_known(declared):
         state = "has none" if declared is None else f"is declared {format_shape(declared)}"
         site.report(
             Code.UNDECLARED_SHAPE,

@@ -7,7 +7,6 @@ import numpy as np
 from armviz.core.cache import room_for
 from armviz.core.dtypes import INTEGERS, Array, DataType
 from armviz.core.errors import RunError
-from armviz.core.layer import Family
 from armviz.core.shapes import is_known
 from armviz.core.site import Fact, NotKnown, Operand, Site
 from armviz.core.tensor import frozen
@@ -15,8 +14,6 @@ from armviz.core.workload import results_of, run_workload
 
 SMALL = 256
 """The most elements that inference computes for one tensor."""
-
-_POINTWISE = (Family.Elementwise, Family.Conversion)
 
 
 def with_known_values(site: Site) -> tuple[Fact, ...]:
@@ -52,7 +49,7 @@ def _known_values(site: Site) -> list[Array] | tuple[Array, ...] | None:
         return run_workload(site, {operand.slot: operand.value for operand in operands})
     if site.layer.moves_data():
         return _moved_entries(site)
-    return _pointwise_entries(site) if site.layer.family in _POINTWISE else None
+    return _pointwise_entries(site) if site.layer.is_pointwise else None
 
 
 def _moved_entries(site: Site) -> list[Array] | None:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Family(Choice):
-    """A layer's group in the palette and the docs, and the colour of its card."""
+    """A layer's group in the palette and the docs, and the colour of its card. Nothing more."""
 
     Boundary = auto()
     Convolution = auto()
@@ -104,6 +104,15 @@ class Layer:
     """Each output axis means what that input axis means, so labels like NHWC carry over."""
     maps_values: ClassVar[bool] = False
     """With one input, each output element is one and the same function of that input element."""
+    is_pointwise: ClassVar[bool] = False
+    """Each output element depends only on the element at its position in each data input."""
+    keeps_values: ClassVar[bool] = False
+    """The output holds real values of the data inputs, or values near or between them."""
+    converts_type: ClassVar[bool] = False
+    """The output is the first input in another type or encoding."""
+    is_boundary: ClassVar[bool] = False
+    """Data enters the graph here."""
+    runs_subgraphs: ClassVar[bool] = False
     in_armnn: ClassVar[bool] = True
     extra_feeds: ClassVar[tuple[str, ...]] = ()
     """Slots that `feed` turns into fields, besides those named after a field."""
@@ -117,6 +126,8 @@ class Layer:
         from armviz.core.authoring import check_class, tidy_class
 
         tidy_class(cls)
+        for promise in ("maps_values", "is_pointwise", "keeps_values", "converts_type"):
+            setattr(cls, promise, vars(cls).get(promise, False))  # The workload may be another.
         _make_dataclass(cls)
         check_class(cls)
 

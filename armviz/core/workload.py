@@ -91,7 +91,7 @@ class Workload:
 
 def _maps_bytes(site: Site) -> bool:
     layer = site.layer
-    if not (layer.maps_values and layer.is_built_in() and len(site.operands) == 1):
+    if not (layer.maps_values and len(site.operands) == 1):
         return False
     source, target = site.input().fact.info, site.output
     return source.shape == target.shape and all(

@@ -37,6 +37,7 @@ class _Conversion(Layer):
     """Gives each element of its first input another type."""
 
     family = Family.Conversion
+    is_pointwise = keeps_values = converts_type = True
 
     def reading(self, site: Site, output: int) -> Readings:
         return {"input": aligned(site.input().rank)}
@@ -105,6 +106,7 @@ class Cast(Pointwise):
     family = Family.Conversion
     accepts = ANY
     values = Values.STORED
+    keeps_values = converts_type = True
 
     to: DataType | None = param(
         None, "The output's type. Left out, it is the declared one.", extra=True, card=Card.ALWAYS
@@ -157,6 +159,7 @@ class BitCast(_Conversion):
     Float32 1.0 is the Signed32 1065353216. To keep the values instead, use Cast."""
 
     values = Values.STORED
+    keeps_values = False
     in_armnn = False
 
     to: DataType = param(DataType.Signed32, "The output's type.", card=Card.ALWAYS)

@@ -178,6 +178,7 @@ class EmbeddingLookup(Indexing):
 
     slots = (Slot("indices", data=False), Slot("table"))
     values = Values.STORED
+    keeps_values = True
     in_armnn = False
 
     def output_type(self, site: Site) -> TensorInfo | DataType:

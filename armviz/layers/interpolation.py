@@ -36,6 +36,7 @@ class Interpolate(Layer):
 
     family = Family.Movement
     accepts = ANY
+    keeps_values = True
     in_armnn = False
 
     mode: InterpolationMode = param(

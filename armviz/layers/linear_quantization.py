@@ -43,6 +43,7 @@ class _Linear(Layer):
         Slot("scale", data=False),
         Slot("zero_point", optional=True, data=False),
     )
+    is_pointwise = converts_type = True
     in_armnn = False
 
     axis: int = param(1, "The axis that a list of scales runs along.", is_axis=True)
@@ -177,6 +178,7 @@ class DynamicQuantizeLinear(Layer):
     integers, the scale and the zero point."""
 
     family = Family.Conversion
+    converts_type = True
     in_armnn = False
 
     def output_count(self) -> int:

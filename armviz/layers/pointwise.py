@@ -15,6 +15,7 @@ class Pointwise(Layer):
 
     family = Family.Elementwise
     accepts = NUMBERS
+    is_pointwise = True
 
     def output_shape(self, site: Site) -> Sizes:
         return broadcast_inputs(site, site.inputs)

@@ -70,6 +70,7 @@ class Resize(Layer):
 
     family = Family.Movement
     accepts = NUMBERS
+    keeps_values = True
     extra_feeds = ("size",)
 
     target_height: int | None = param(doc="The output's height.", low=1, group="size")

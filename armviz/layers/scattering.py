@@ -50,6 +50,7 @@ _COMBINE: dict[ScatterFunction, np.ufunc] = {
 class _Scatter(Indexing):
     slots = (Slot("input"), Slot("indices", data=False), Slot("updates"))
     values = Values.REAL
+    keeps_values = True
 
     function: ScatterFunction = param(
         ScatterFunction.Update,

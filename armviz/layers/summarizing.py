@@ -28,6 +28,7 @@ class Summarizing(Layer):
 
     family = Family.Pooling
     accepts = NUMBERS
+    keeps_values = True
 
     pool_type: PoolingAlgorithm = param(
         PoolingAlgorithm.Max,

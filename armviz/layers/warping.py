@@ -37,6 +37,7 @@ class GridSample(Layer):
     family = Family.Movement
     slots = (Slot("input"), Slot("grid", data=False))
     accepts = FLOATS
+    keeps_values = True
     in_armnn = False
 
     mode: InterpolationMode = param(

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from armviz.core.boundary import Constant
 from armviz.core.dtypes import INTEGERS
-from armviz.core.layer import Family
 from armviz.core.network import Network
 from armviz.core.site import Site
 
@@ -35,7 +34,7 @@ def tucked_layers(network: Network, *, shape_chains: bool) -> dict[str, str]:
 def _is_weight(site: Site, producers: list[str], weights: set[str]) -> bool:
     if not producers:
         return isinstance(site.layer, Constant)
-    return site.layer.family is Family.Conversion and weights.issuperset(producers)
+    return site.layer.converts_type and weights.issuperset(producers)
 
 
 def _is_known(site: Site) -> bool:
