@@ -10,7 +10,6 @@ from armviz.analysis.feeding import Inputs, run_on, runs_on
 from armviz.analysis.pairing import inputs_of, pair_layers
 from armviz.analysis.replaying import Replay
 from armviz.analysis.runtimes import runtime_tensors
-from armviz.core.layer import Family
 from armviz.core.network import Network
 from armviz.core.node import Handle
 from armviz.core.shapes import format_shape
@@ -91,7 +90,7 @@ def _differ_in_precision(a: Network, b: Network, pairs: Mapping[str, str]) -> bo
     """Whether one graph stores some tensor in another type, or converts one more."""
     unpaired = [n for n in a if n.name not in pairs]
     unpaired += map(b.__getitem__, {node.name for node in b} - {*pairs.values()})
-    return any(node.layer.family is Family.Conversion for node in unpaired) or any(
+    return any(node.layer.converts_type for node in unpaired) or any(
         x.typed and y.typed and x.info.dtype is not y.info.dtype
         for name, other in pairs.items()
         for x, y in zip(a.sites[name].facts, b.sites[other].facts, strict=False)

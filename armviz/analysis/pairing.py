@@ -7,7 +7,6 @@ import numpy as np
 
 from armviz.core.boundary import Input
 from armviz.core.encoding import decode
-from armviz.core.layer import Family
 from armviz.core.network import Network
 from armviz.core.node import Node
 
@@ -37,7 +36,7 @@ def unconverted(network: Network, name: str) -> Node:
     """The layer whose values these are, before they were quantized, widened or cast."""
     node = network[name]
     for _ in range(_REACH):
-        if node.layer.family is Family.Conversion and (source := next(node.sources(), None)):
+        if node.layer.converts_type and (source := next(node.sources(), None)):
             node = network[source.layer]
     return node
 

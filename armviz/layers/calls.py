@@ -24,6 +24,7 @@ class Caller(Layer):
     values = Values.STORED
     keeps_axes = False
     in_armnn = False
+    runs_subgraphs = True
 
     def results(self, site: Site) -> list[Fact]:
         raise NotImplementedError
