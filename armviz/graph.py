@@ -3,12 +3,12 @@
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import partial, wraps
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeAlias, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from armviz.core.boundary import Constant, Input
 from armviz.core.diagnostics import Diagnostic, Report
 from armviz.core.dtypes import Array
-from armviz.core.edits import Declare, Fix, SetData, SetFields
+from armviz.core.edits import Connect, Declare, Fix, SetFields
 from armviz.core.errors import DataError, UsageError
 from armviz.core.execution import Progress, Run
 from armviz.core.layer import Layer
@@ -30,6 +30,7 @@ from armviz.core.node import (
     by_slot,
     slot_name,
 )
+from armviz.core.registry import register
 from armviz.core.shapes import ShapeLike, compatible, format_shape
 from armviz.core.tensor import Tensor, TensorInfo
 from armviz.core.text import counted, shorten
@@ -43,10 +44,26 @@ if TYPE_CHECKING:
     from armviz.analysis.causes import Cause
 
 Value = TypeVar("Value")
+Arguments = ParamSpec("Arguments")
 Ref: TypeAlias = str | Handle
 """A layer's name, which stands for its first output, or the handle of an output."""
 Source: TypeAlias = Ref | Array | Tensor | None
 """What may feed a slot. An array becomes a constant."""
+
+
+def _edits(
+    method: Callable[Concatenate["Graph", Arguments], Value],
+) -> Callable[Concatenate["Graph", Arguments], Value]:
+    """Marks a method that changes the network, in one call of it, so that it is all or nothing."""
+
+    @wraps(method)
+    def edit(graph: "Graph", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
+        with graph._lock:
+            result = method(graph, *args, **kwargs)
+        graph._tell_watchers()
+        return result
+
+    return edit
 
 
 class Graph:
@@ -60,9 +77,9 @@ class Graph:
     ) -> None:
         method = ShapeInferenceMethod(shape_inference_method)
         self._network = Network(Options(method, bool(allow_expanded_dims), dialect_named(dialect)))
-        self._lock = threading.RLock()  # A widget's handlers may run beside a cell.
+        self._lock = threading.RLock()  # For the user's threads. armviz's own read snapshots.
         self._watchers: list[weakref.WeakMethod[Callable[[], None]]] = []
-        self._edit_depth = 0
+        self._in_step = False
         self.source: object = None
         """The path, bytes or model that it was loaded from, for comparing with its runtime."""
 
@@ -94,6 +111,7 @@ class Graph:
         declared = () if info is None or compatible(info.shape, tensor.array.shape) else (info,)
         return self._add(Node(name, Constant(), declared=declared, data=tensor))
 
+    @_edits
     def add(
         self,
         layer: Layer,
@@ -108,72 +126,78 @@ class Graph:
             raise UsageError(f"add takes a layer, such as L.Pad(pad_list=...), not {layer!r}.")
         declared, count = _declarations(layer, outputs), layer.output_count()
         given = by_slot(layer, inputs, inputs_by_slot_name)
-        with self.editing() as network:
-            name = network.fresh_name(layer.title.lower()) if name is None else name
-            network.check_free(name)
-            self._add(Node(name, layer, self._sources(name, given), declared))
+        name = self._network.fresh_name(layer.title.lower()) if name is None else name
+        self._network.check_free(name)
+        sources, constants = self._sources(name, given)
+        self._network.add(*constants, Node(name, layer, sources, declared))
         return Handle(name) if count == 1 else tuple(Handle(name, n) for n in range(count))
 
+    @_edits
     def output(self, handle: Ref, name: str | None = None) -> None:
         """Mark a tensor as an output of the graph, by default under its producer's name."""
-        with self.editing() as network:
-            source = self._handle(handle)
-            name = str(source) if name is None else name
-            if not isinstance(name, str) or network.outputs.get(name, source) != source:
-                raise UsageError(f"An output needs a name that no other has, not {name!r}.")
-            network.set_output(name, source)
+        source = self._handle(handle)
+        name = str(source) if name is None else name
+        if not isinstance(name, str) or self._network.outputs.get(name, source) != source:
+            raise UsageError(f"An output needs a name that no other has, not {name!r}.")
+        self._network.set_output(name, source)
 
     # Editing
 
+    @_edits
     def edit(self, layer: Ref, /, **fields: Any) -> None:
         """Change fields of a layer's descriptor. The result need not be valid."""
-        with self.editing() as network:
-            SetFields(_name(layer), fields).apply(network)
+        SetFields(_name(layer), fields).apply(self._network)
 
+    @_edits
     def declare(self, output: Ref, info: TensorInfo | None) -> None:
         """Pin an output's info (`shape=None` pins only its type), or release it with None."""
         expect(info, TensorInfo | None, "info")
-        with self.editing() as network:
-            handle = self._handle(output)
-            Declare(handle.layer, info, handle.index).apply(network)
+        handle = self._handle(output)
+        Declare(handle.layer, info, handle.index).apply(self._network)
 
+    @_edits
     def set_data(self, layer: Ref, array: ArrayLike, info: TensorInfo | None = None) -> None:
         """Replace a constant's values or an input's sample data. `info` changes its type too."""
-        with self.editing() as network:
-            node = network[_name(layer)]
-            if not isinstance(node.layer, Input | Constant):
-                raise UsageError(f"{node.name} is a {node.layer.kind}, so it holds no data.")
-            expect(info, TensorInfo | None, "info")
-            tensor = Tensor.of(array, info or network.info(Handle(node.name)))
-            if isinstance(node.layer, Input):
-                typed = node.layer if info is None else node.layer.with_type(info)
-                network.update(replace(node, layer=typed.fed_with(tensor.array.shape)))
-            SetData(node.name, tensor).apply(network)
+        node = self._network[_name(layer)]
+        if not isinstance(node.layer, Input | Constant):
+            raise UsageError(f"{node.name} is a {node.layer.kind}, so it holds no data.")
+        expect(info, TensorInfo | None, "info")
+        tensor = Tensor.of(array, info or self._network.info(Handle(node.name)))
+        if isinstance(node.layer, Input):
+            typed = node.layer if info is None else node.layer.with_type(info)
+            node = replace(node, layer=typed.fed_with(tensor.array.shape))
+        self._network.update(node.holding(tensor))
 
+    @_edits
     def connect(self, source: Source, layer: Ref, slot: str | int = 0) -> None:
         """Feed a layer's slot, given by name or position, from `source`."""
-        with self.editing() as network:
-            node = network[_name(layer)]
-            slot = slot_name(node.layer, slot)
-            network.connect(self._sources(node.name, {slot: source})[slot], node.name, slot)
+        name = _name(layer)
+        slot = slot_name(self._network[name].layer, slot)
+        sources, constants = self._sources(name, {slot: source})
+        connect = Connect(name, slot, sources[slot]).apply
+        if constants:
+            self._network.change(lambda draft: draft.add(*constants), connect)
+        else:
+            connect(self._network)
 
     def disconnect(self, layer: Ref, slot: str | int = 0) -> None:
         self.connect(None, layer, slot)
 
+    @_edits
     def remove(self, layer: Ref) -> None:
         """Remove a layer and the outputs that it gives. Its consumers are left unconnected."""
-        with self.editing() as network:
-            network.remove(_name(layer))
+        self._network.remove(_name(layer))
 
+    @_edits
     def remove_output(self, name: str) -> None:
-        with self.editing() as network:
-            network.set_output(name, None)
+        self._network.set_output(name, None)
 
+    @_edits
     def rename(self, layer: Ref, new_name: str) -> None:
-        with self.editing() as network:
-            if new_name != _name(layer):
-                network.rename(_name(layer), new_name)
+        if new_name != _name(layer):
+            self._network.rename(_name(layer), new_name)
 
+    @_edits
     def configure(
         self,
         *,
@@ -181,20 +205,15 @@ class Graph:
         allow_expanded_dims: bool | None = None,
     ) -> None:
         """Change the options that the graph was made with."""
-        with self.editing() as network:
-            old = network.options
-            method = ShapeInferenceMethod(shape_inference_method or old.shape_inference_method)
-            expanded = (
-                old.allow_expanded_dims if allow_expanded_dims is None else allow_expanded_dims
-            )
-            network.set_options(Options(method, bool(expanded), old.dialect))
+        old = self.options
+        method = ShapeInferenceMethod(shape_inference_method or old.shape_inference_method)
+        expanded = old.allow_expanded_dims if allow_expanded_dims is None else allow_expanded_dims
+        self._network.set_options(Options(method, bool(expanded), old.dialect))
 
+    @_edits
     def apply(self, fix: Fix) -> None:
         """Make the edits of a fix: all of them or, if one no longer applies, none."""
-        with self.editing():
-            repaired = self.snapshot()
-            expect(fix, Fix, "fix").apply(repaired)
-            self.restore(repaired)
+        self._network.change(expect(fix, Fix, "fix").apply)
 
     def clone(self) -> "Graph":
         """An independent copy. It shares weights and computed values, so it is cheap."""
@@ -204,6 +223,14 @@ class Graph:
 
     def __deepcopy__(self, memo: object) -> "Graph":
         return self.clone()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled as its .armviz file, and the classes of any layers of the user's own."""
+        from armviz.formats.native import to_bytes
+
+        network = self.snapshot()
+        classes = {type(node.layer) for node in network if not node.layer.is_built_in()}
+        return _unpickle, (to_bytes(network), classes, self.source)
 
     # Asking
 
@@ -304,9 +331,9 @@ class Graph:
         with self._lock:
             return self._network.clone()
 
+    @_edits
     def restore(self, snapshot: Network) -> None:
-        with self.editing():
-            self._network = snapshot.clone()
+        self._network.restore(snapshot)
 
     def watch(self, method: Callable[[], None]) -> None:
         """Call a bound method after each edit, for as long as its object lives."""
@@ -314,22 +341,33 @@ class Graph:
 
     @contextmanager
     def editing(self) -> Iterator[Network]:
-        """Make the edits inside one step, which an explorer paints once and undoes as one."""
-        self._lock.acquire()
-        self._edit_depth += 1
-        try:
-            yield self._network
-        finally:
-            self._edit_depth -= 1
-            watchers = [] if self._edit_depth else self._watchers
-            self._lock.release()
-            for reference in watchers:
-                if method := reference():
-                    method()
+        """Make the edits inside one step, which an explorer paints once and undoes as one.
 
+        If the block raises or is interrupted, the graph is as it was before.
+        """
+        try:
+            with self._lock:
+                before, was_in_step = self._network.clone(), self._in_step
+                try:
+                    self._in_step = True
+                    yield self._network
+                except (Exception, KeyboardInterrupt):
+                    self._network.restore(before)
+                    raise
+                finally:
+                    self._in_step = was_in_step
+        finally:
+            self._tell_watchers()
+
+    def _tell_watchers(self) -> None:
+        if self._watchers and not self._in_step:
+            with ExitStack() as calls:  # Each is told, though the one before it is interrupted.
+                for method in filter(None, [ref() for ref in reversed(self._watchers)]):
+                    calls.callback(method)
+
+    @_edits
     def _add(self, node: Node) -> Handle:
-        with self.editing() as network:
-            network.add(node)
+        self._network.add(node)
         return Handle(node.name)
 
     def _handle(self, ref: Ref) -> Handle:
@@ -339,16 +377,20 @@ class Graph:
             raise UsageError(f"{node.name} has no output {handle.index}.")
         return handle
 
-    def _sources(self, consumer: str, given: Mapping[str, Source]) -> dict[str, Handle | None]:
-        """Handles for all sources. Arrays become constants, once nothing else can fail."""
-        checked = {slot: self._checked(source) for slot, source in given.items()}
+    def _sources(
+        self, consumer: str, given: Mapping[str, Source]
+    ) -> tuple[dict[str, Handle | None], list[Node]]:
+        """A handle for each source, and the constants to add for those that are arrays."""
         sources: dict[str, Handle | None] = {}
-        for slot, source in checked.items():
-            if isinstance(source, Tensor):
+        constants = []
+        for slot, source in given.items():
+            checked = self._checked(source)
+            if isinstance(checked, Tensor):
                 name = self._network.fresh_name(f"{consumer}_{slot}")
-                source = self._add(Node(name, Constant(), data=source))
-            sources[slot] = source
-        return sources
+                constants.append(Node(name, Constant(), data=checked))
+                checked = Handle(name)
+            sources[slot] = checked
+        return sources, constants
 
     def _checked(self, source: Source) -> Handle | Tensor | None:
         if isinstance(source, Tensor):
@@ -369,6 +411,12 @@ def load(source: object, input_shapes: Mapping[str, ShapeLike] | None = None) ->
     if isinstance(source, str | PathLike):
         source = Path(source).expanduser().absolute()
     return Graph.of(network, source)
+
+
+def _unpickle(data: bytes, classes: set[type[Layer]], source: object) -> Graph:
+    for layer_class in classes:
+        register(layer_class)
+    return Graph.of(load(data).snapshot(), source)
 
 
 def expect(value: Value, kind: Any, name: str) -> Value:

@@ -72,7 +72,7 @@ class SetData:
     data: Tensor
 
     def apply(self, network: Network) -> None:
-        network.update(replace(network[self.layer], data=self.data, declared=(), claim=None))
+        network.update(network[self.layer].holding(self.data))
 
 
 @dataclass(frozen=True)

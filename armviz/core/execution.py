@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from armviz.core.boundary import Input
 from armviz.core.cache import CACHE, Cell
-from armviz.core.collector import collector_paused
 from armviz.core.declarations import per_axis_problem
 from armviz.core.dtypes import Array
 from armviz.core.encoding import decode
@@ -111,8 +110,7 @@ class Run:
             return results, []
         if len(self._plans) >= _MOST_PLANS:
             self._plans.clear()
-        with collector_paused():
-            self._plans[targets] = plan = Plan(self.network, missing, targets)
+        self._plans[targets] = plan = Plan(self.network, missing, targets)
         return results, plan.steps
 
     @np.errstate(all="ignore")  # NaN and infinity are values to show, not warnings.
@@ -127,8 +125,8 @@ class Run:
             else:
                 values = _compute(step, results)
             cell = cells.get(step.name) or cells.setdefault(step.name, Cell(step.is_constant))
+            cell.improvised = improvised  # First, or a reader might take made-up values as real.
             results[step.name] = cell.values = values
-            cell.improvised = improvised
             if (data := step.site.node.data) is None or values[0] is not data.array:
                 for array in values:
                     CACHE.charge(cell, array.nbytes)

@@ -1,12 +1,12 @@
 """A graph's data, with its inference kept up to date one edit at a time."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from armviz.core.cache import Cell
-from armviz.core.collector import collector_paused
 from armviz.core.diagnostics import Diagnostic
 from armviz.core.errors import NotFoundError, UsageError
 from armviz.core.inference import infer, report_cycle
@@ -19,11 +19,16 @@ from armviz.core.text import suggestion
 
 Key = TypeVar("Key")
 
+_SHARED_TABLES = ("cells", "_nodes", "_position", "_consumers", "_sites", "_diagnosed", "_stale")
+
 
 class Network:
     """Nodes in topological order, named outputs, and what inference and runs have found.
 
     Nodes and sites are immutable, so a clone shares everything until either side is edited.
+
+    An interrupt leaves a network as it was before a method or as it is after. The nodes, outputs
+    and options each change in one assignment, and all other tables can be made again from them.
     """
 
     def __init__(self, options: Options | None = None) -> None:
@@ -47,6 +52,8 @@ class Network:
         self._stale: set[str] = set()
         self._sorted = True
         self._shared = False
+        self._torn = False
+        """Set while the tables are being brought into line with changed nodes."""
 
     # Reading
 
@@ -130,21 +137,41 @@ class Network:
 
     # Editing
 
-    def add(self, node: Node) -> None:
-        self.check_free(node.name)
-        self._check_sources(node)
+    def restore(self, snapshot: "Network") -> None:
+        self.__dict__ = snapshot.clone().__dict__
+
+    def change(self, *edits: Callable[["Network"], None]) -> None:
+        """Make several edits on a copy, and take them over in one step."""
+        draft = object.__new__(Network)
+        draft.__dict__.update(self.__dict__, _shared=True)
+        draft._own()
+        for edit in edits:
+            edit(draft)
+        self.__dict__ = draft.__dict__
+
+    def add(self, *nodes: Node) -> None:
+        """Add nodes, each fed by those before it or by the network's."""
+        added: dict[str, Node] = {}
+        for node in nodes:
+            self.check_free(node.name, added)
+            self._check_sources(node, added)
+            added[node.name] = node
         self._own()
         last = next(reversed(self._nodes), None)
-        self._position[node.name] = 0 if last is None else self._position[last] + 1
-        self._nodes[node.name] = node
-        self._link(node)
-        self._stale.add(node.name)
+        self._torn = True
+        self._nodes.update(added)
+        for position, node in enumerate(nodes, 0 if last is None else self._position[last] + 1):
+            self._position[node.name] = position
+            self._link(node)
+        self._stale.update(added)
+        self._torn = False
 
     def update(self, node: Node) -> None:
         """Replace the node that has this one's name."""
         old = self[node.name]
         self._check_sources(node)
         self._own()
+        self._torn = True
         self._nodes[node.name] = node
         self._stale.add(node.name)
         self._drop_cells(node.name)
@@ -156,15 +183,18 @@ class Network:
                 position[s.layer] >= position[node.name] for s in node.sources()
             ):
                 self._sorted = False
+        self._torn = False
 
     def connect(self, source: Handle | None, name: str, slot: str) -> None:
         node = self[name]
         self.update(replace(node, inputs={**node.inputs, slot: source}))
 
-    def remove(self, name: str) -> None:
-        """Remove a layer and the outputs that it gives. Its consumers are left unconnected."""
+    def remove(self, *names: str) -> None:
+        """Remove layers and the outputs that they give. Their consumers are left unconnected."""
+        self.change(*(partial(Network._remove, name=name) for name in names))
+
+    def _remove(self, name: str) -> None:
         self._repoint(self[name].name, lambda _: None)
-        self._own()
         self._unlink(self._nodes.pop(name))
         for table in (self._position, self._consumers, self._sites, self.cells):
             table.pop(name, None)
@@ -172,42 +202,57 @@ class Network:
         self._diagnosed.discard(name)
 
     def rename(self, name: str, new_name: str) -> None:
+        self.change(lambda draft: draft._rename(name, new_name))
+
+    def _rename(self, name: str, new_name: str) -> None:
         order = [new_name if node.name == name else node.name for node in self]
         self.add(replace(self[name], name=new_name))
         self._repoint(name, lambda source: Handle(new_name, source.index))
-        self.remove(name)
+        self._remove(name)
         self._reorder(order)
 
     def set_output(self, name: str, source: Handle | None) -> None:
+        self.wiring = object()
         if source is None:
             self.outputs = {key: handle for key, handle in self.outputs.items() if key != name}
         else:
             self.outputs = {**self.outputs, name: Handle(self[source.layer].name, source.index)}
-        self.wiring = object()
 
     def set_options(self, options: Options) -> None:
-        self._own()
-        self.options, self.cells, self._precedents = options, {}, Precedents()
-        self._stale.update(self._nodes)
+        self._rebuild(options, self.wiring)
+
+    def _rebuild(self, options: Options, wiring: object = None) -> None:
+        """Make all other tables again from the nodes."""
+        fresh = Network(options)
+        fresh.outputs, fresh._nodes, fresh._sorted = self.outputs, self._nodes.copy(), False
+        fresh._reorder(list(self._nodes))
+        fresh._stale.update(self._nodes)
+        for node in self._nodes.values():
+            fresh._link(node)
+        fresh.wiring = wiring or object()
+        self.__dict__ = fresh.__dict__
 
     def _own(self) -> None:
         """Stop sharing tables with clones, before changing them."""
+        if self._torn:
+            self._rebuild(self.options)
         self.derived = None
         if self._shared:
-            self._shared = False
-            for table in ("cells", "_nodes", "_position", "_consumers", "_sites", "_diagnosed"):
+            for table in _SHARED_TABLES:
                 setattr(self, table, getattr(self, table).copy())
-            self._stale, self._own_consumers = set(), set()
+            self._own_consumers = set()
+            self._shared = False
 
-    def check_free(self, name: str) -> None:
+    def check_free(self, name: str, added: Container[str] = ()) -> None:
         if not isinstance(name, str) or not name:
             raise UsageError(f"A layer's name is text that is not empty, not {name!r}.")
-        if name in self._nodes:
+        if name in self._nodes or name in added:
             raise UsageError(f"The graph already has a layer named {name!r}.")
 
-    def _check_sources(self, node: Node) -> None:
+    def _check_sources(self, node: Node, added: Container[str] = ()) -> None:
         for source in node.sources():
-            self[source.layer]
+            if source.layer not in added:
+                self[source.layer]
 
     def _link(self, node: Node) -> None:
         self.wiring = object()
@@ -240,21 +285,22 @@ class Network:
     # Inference
 
     def _sort(self) -> None:
+        if self._torn:
+            self._rebuild(self.options)
         if not self._sorted:
             order, cycles = sort_layers(self._nodes)
             self._stale.update(name for name in (*cycles, *self._cycles) if name in self._nodes)
-            self._cycles, self._sorted = cycles, True
             self._reorder(order)
+            self._cycles, self._sorted = cycles, True
 
     def _reorder(self, order: list[str]) -> None:
-        self._nodes = {name: self._nodes[name] for name in order}
-        self._position = {name: index for index, name in enumerate(order)}
+        nodes = {name: self._nodes[name] for name in order}
+        vars(self).update(_nodes=nodes, _position={name: at for at, name in enumerate(order)})
 
     def _infer(self) -> None:
         self._sort()
         if self._stale:
-            with collector_paused():
-                self._infer_stale()
+            self._infer_stale()
 
     def _infer_stale(self) -> None:
         """Infer the stale layers in order, and go on to their consumers only if a fact changed."""
@@ -263,13 +309,14 @@ class Network:
         while queue:
             _, name = heapq.heappop(queue)
             site, old = self._infer_layer(self._nodes[name]), self._sites.get(name)
-            self._sites[name] = site
-            (self._diagnosed.add if site.diagnostics else self._diagnosed.discard)(name)
             if old is None or not _same_facts(site, old):
                 for consumer in self._consumers.get(name, ()):
                     if consumer not in stale and position[consumer] > position[name]:
                         stale.add(consumer)
                         heapq.heappush(queue, (position[consumer], consumer))
+            # Last: after an interrupt, the old site must still show that a fact has changed.
+            self._sites[name] = site
+            (self._diagnosed.add if site.diagnostics else self._diagnosed.discard)(name)
             stale.discard(name)
 
     def _infer_layer(self, node: Node) -> Site:

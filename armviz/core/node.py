@@ -1,7 +1,7 @@
 """A layer's place in a graph: its name, its sources and what is declared of its outputs."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import auto
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -81,6 +81,10 @@ class Node:
 
     def declaration(self, index: int) -> TensorInfo | None:
         return self.declared[index] if index < len(self.declared) else None
+
+    def holding(self, data: Tensor) -> "Node":
+        """With other data, of which nothing is declared."""
+        return replace(self, data=data, declared=(), claim=None)
 
     def slots(self) -> tuple[Slot, ...]:
         """The layer's slots, with a `many` slot spelled out as far as it is used."""
