@@ -7,8 +7,9 @@ from itertools import islice
 
 from armviz.analysis.axes import axis_labels
 from armviz.analysis.lineage import Aspect, Step, Trait, operand_in, size_step, trace, traits_of
-from armviz.analysis.narration import chain, encoding, sentence, setting, short
+from armviz.analysis.narration import chain, encoding, sentence, setting
 from armviz.core.diagnostics import Clash, Code, Diagnostic
+from armviz.core.names import short_name
 from armviz.core.network import Network, reachable
 from armviz.core.shapes import Shape, clashing_axes, format_shape
 from armviz.core.site import Operand, Site
@@ -86,7 +87,7 @@ def cause_of(network: Network, diagnostic: Diagnostic) -> Cause:
     settings += [(s.trait.layer, field) for s in (*own, *steps.values()) for field in s.fields]
     told = [*own, *(steps[trait] for trait in dict.fromkeys(starts) if trait in steps)]
     operands = _operands(network, site, diagnostic, blamed)
-    sentences = _sentences(network, steps, told, operands) + _advice(site, diagnostic)
+    sentences = _sentences(network, steps, told, operands) + _advice(network, site, diagnostic)
     return Cause(
         operands,
         list(dict.fromkeys(path)),
@@ -155,25 +156,25 @@ def _sentences(
     uses = Counter(step.trait for steps_back in chains for step in steps_back)
     forks = {trait for trait, count in uses.items() if count > 1}
     return [
-        sentence(network.sites, _subject(steps_back[0].trait, labels), steps_back, forks)
+        sentence(network, _subject(network, steps_back[0].trait, labels), steps_back, forks)
         for steps_back in chains
     ]
 
 
-def _subject(trait: Trait, labels: dict[str, list[str]]) -> str:
+def _subject(network: Network, trait: Trait, labels: dict[str, list[str]]) -> str:
     if trait.axis is None:
-        return short(trait.handle)
+        return short_name(network, trait.handle)
     label = dict(enumerate(labels.get(trait.layer, ()))).get(trait.axis, str(trait.axis))
-    return f"{label if label.isalpha() else f'Axis {label}'} of {short(trait.handle)}"
+    return f"{label if label.isalpha() else f'Axis {label}'} of {short_name(network, trait.handle)}"
 
 
-def _advice(site: Site, diagnostic: Diagnostic) -> list[str]:
+def _advice(network: Network, site: Site, diagnostic: Diagnostic) -> list[str]:
     """What the faulty layer itself brings to the fault."""
-    name, field = short(site.node.name), diagnostic.field_name
-    if field in site.feeds:
-        return [f"{name} reads {field} from {short(site.feeds[field].name)}."]
+    name, field = short_name(network, site.node.name), diagnostic.field_name
+    if field in site.feeds and (feed := site.feeds[field].source):
+        return [f"{name} reads {field} from {short_name(network, feed)}."]
     if field in site.layer.fields():
-        return [f"{setting(site, field)}."]
+        return [f"{setting(network, site, field)}."]
     author = "The file" if site.node.claim else "The graph"
     match diagnostic.code:
         case Code.DECLARED_SHAPE:
@@ -187,7 +188,8 @@ def _advice(site: Site, diagnostic: Diagnostic) -> list[str]:
             if all(operand.is_data for operand, _ in blamed_inputs(site, diagnostic)):
                 return [f"{author} declares {name} as {encoding(declared)}."]
         case Code.UNCONNECTED if lost := site.node.inputs.get(diagnostic.slot or ""):
-            return [f"{short(lost.layer)} has too few outputs: give it more, or connect another."]
+            producer = short_name(network, lost.layer)
+            return [f"{producer} has too few outputs: give it more, or connect another."]
         case Code.UNCONNECTED:
             return [f"Nothing feeds {name}.{diagnostic.slot}: connect a layer to it."]
         case Code.CYCLE:

@@ -3,6 +3,8 @@
 from collections.abc import Container, Iterator, Mapping
 
 from armviz.analysis.lineage import Aspect, Step, Trait, operand_in
+from armviz.core.names import short_name
+from armviz.core.network import Network
 from armviz.core.shapes import format_shape
 from armviz.core.site import Site
 from armviz.core.sizes import AxisTerm, EntryTerm, FieldTerm, Size
@@ -10,10 +12,6 @@ from armviz.core.tensor import TensorInfo
 from armviz.core.text import counted, listing, shorten
 
 _MOST_CLAUSES = 3
-
-
-def short(name: object) -> str:
-    return shorten(str(name), 40)
 
 
 def spelled(value: object) -> str:
@@ -37,18 +35,17 @@ def chain(steps: Mapping[Trait, Step], first: Step) -> list[Step]:
     return list(found.values())
 
 
-def sentence(
-    sites: Mapping[str, Site], subject: str, steps: list[Step], forks: Container[Trait]
-) -> str:
+def sentence(network: Network, subject: str, steps: list[Step], forks: Container[Trait]) -> str:
     """Why a chain ends as it does. Behind a fork, which another chain shares, nothing differs."""
+    sites = network.sites
     clauses: list[str] = []
     for step in steps:
         site = sites[step.trait.layer]
         if step.trait in forks and step.carried and clauses:
-            clauses.append(f"{short(step.trait.handle)} gives {_state(site, step)}")
+            clauses.append(f"{short_name(network, step.trait.handle)} gives {_state(site, step)}")
             break
         if not step.passes_on:
-            clauses.append(_clause(site, step))
+            clauses.append(_clause(network, site, step))
         if len(clauses) == _MOST_CLAUSES:
             break
     opening = _opening(sites[steps[0].trait.layer], subject, steps[0])
@@ -81,35 +78,36 @@ def _opening(site: Site, subject: str, step: Step) -> str:
     return f"{subject} {verb} {_state(site, step)}"
 
 
-def _clause(site: Site, step: Step) -> str:
-    name, state = short(step.trait.layer), _state(site, step)
+def _clause(network: Network, site: Site, step: Step) -> str:
+    name, state = short_name(network, step.trait.layer), _state(site, step)
     if step.is_declared:
         return f"the output of {name} is declared so"
     if site.layer.is_boundary:
         role = site.layer.kind.lower()
         return f"the {role} {name} {'is' if step.trait.aspect is Aspect.TYPE else 'has'} {state}"
     if step.size is not None:
-        return _size_clause(site, step, step.size)
+        return _size_clause(network, site, step, step.size)
     if step.fields:
-        return listing(setting(site, field) for field in step.fields)
+        return listing(setting(network, site, field) for field in step.fields)
     if step.trait.aspect is Aspect.RANK and site.data_inputs:
         shapes = site.data_inputs[0].fact.info.shape, site.facts[step.trait.output].info.shape
         return f"{name} turns {format_shape(shapes[0])} into {format_shape(shapes[1])}"
     return f"{name} is a {site.layer.title}, which gives {state}"
 
 
-def setting(site: Site, field: str) -> str:
-    return f"{short(site.node.name)}.{field} is {spelled(getattr(site.layer, field))}"
+def setting(network: Network, site: Site, field: str) -> str:
+    return f"{short_name(network, site.node.name)}.{field} is {spelled(getattr(site.layer, field))}"
 
 
-def _size_clause(site: Site, step: Step, size: Size) -> str:
-    name = short(site.node.name)
+def _size_clause(network: Network, site: Site, step: Step, size: Size) -> str:
+    name = short_name(network, site.node.name)
     if isinstance(size, FieldTerm) and not step.sources:
         return f"{name}.{size.field}{''.join(f'[{n}]' for n in size.index)} is {size}"
     if isinstance(size, AxisTerm | EntryTerm) and (operand := operand_in(site, size.slot)):
-        return f"{name} takes {size} from its {size.slot}, {short(operand.name)}"
+        producer = short_name(network, operand.source or operand.slot)
+        return f"{name} takes {size} from its {size.slot}, {producer}"
     if not size.operands:
-        feeds = listing(short(source.handle) for source in step.sources)
+        feeds = listing(short_name(network, source.handle) for source in step.sources)
         return f"{name} reads {size} from {feeds}" if step.sources else f"{name} makes it {size}"
     if step.carried and size.value is not None:
         given = next(t.value for t in size.terms() if _is_data(site, t))

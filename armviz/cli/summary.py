@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from armviz.analysis.costs import Costs, costs_of
 from armviz.cli.common import Exit, open_model, say
+from armviz.core.names import short_name
 from armviz.core.network import Network
 from armviz.core.shapes import format_shape, is_known
 from armviz.core.tables import text_lines
@@ -50,7 +51,7 @@ def _row(network: Network, name: str, costs: Costs) -> tuple[str, ...]:
     ]
     more = f" +{len(outputs) - 1}" if len(outputs) > 1 else ""
     return (
-        shorten(name, 40),
+        short_name(network, name),
         shorten(site.layer.title, 24),
         "".join(outputs[:1]) + more,
         _count(cost.parameters),

@@ -11,7 +11,7 @@ from armviz.core.node import Handle
 from armviz.core.shapes import MAX_RANK, format_list, format_shape, is_known
 from armviz.core.sizes import AxisTerm, EntryTerm, Size
 from armviz.core.tensor import TensorInfo
-from armviz.core.text import counted, shorten
+from armviz.core.text import counted
 
 
 class NotKnown(Exception):  # noqa: N818 - not an error: it ends a rule quietly
@@ -60,8 +60,8 @@ class Operand:
 
     @property
     def name(self) -> str:
-        """The producer's name, for messages."""
-        return shorten(str(self.source or self.slot), 60)
+        """The producer's name, for messages. `with_short_names` shortens it there."""
+        return str(self.source or self.slot)
 
     @property
     def info(self) -> TensorInfo:

@@ -12,7 +12,7 @@ def printable(text: str) -> str:
 
 
 def shorten(text: str, width: int) -> str:
-    """Cut the middle out: names in files share their beginnings and differ at their ends."""
+    """Cut the middle out. For the name of a layer or an output, use `names.short_name`."""
     text = printable(text)
     if len(text) <= width:
         return text

@@ -4,6 +4,7 @@ from typing import NotRequired, TypedDict
 
 from armviz.analysis.axes import axis_labels
 from armviz.core.layer import Layer
+from armviz.core.names import short_name
 from armviz.core.network import Network
 from armviz.core.node import Handle
 from armviz.core.shapes import format_shape
@@ -55,7 +56,7 @@ class CardWriter:
         site = self._sites[name]
         family, label = site.layer.family.value, _label(site)
         if not site.operands and not site.feeds:
-            title = shorten(name, _CHARACTERS - 4)
+            title = short_name(self._network, name, _CHARACTERS - 4)
             return Card(
                 layer=name, family=family, title=title, height=PILL, label=label, pill="input"
             )
@@ -70,7 +71,7 @@ class CardWriter:
             family=family,
             title=title,
             band=band,
-            name=shorten(name, _CHARACTERS),
+            name=short_name(self._network, name, _CHARACTERS),
             lines=lines,
             rows=rows,
             label=label,
@@ -78,7 +79,7 @@ class CardWriter:
         )
 
     def output_card(self, name: str, source: Handle) -> Card:
-        title = shorten(name, _CHARACTERS - 4)
+        title = short_name(self._network, name, _CHARACTERS - 4)
         return Card(
             layer=source.layer, family="Boundary", title=title, height=PILL, label="", pill="output"
         )

@@ -3,29 +3,35 @@
 import html
 from itertools import islice
 
-from armviz.core.diagnostics import Report
+from armviz.core.diagnostics import Diagnostic, Report
+from armviz.core.names import short_name, with_short_names
 from armviz.core.network import Network
+from armviz.core.node import Node
 from armviz.core.tables import html_table, text_lines
 from armviz.core.text import counted, shorten
 
 _HEADER = ("Layer", "Descriptor", "Inputs", "Outputs", "")
-_WIDTHS = (32, 72, 40, 48, 1)
 _MOST_ROWS = 40
+_NAME_WIDTH, _INPUTS_WIDTH = 31, 40
 
 
 def as_text(network: Network) -> str:
     lines = [f"  {line}" for line in text_lines(_rows(network))]
-    faults = [f"  ✖ {found}" for found in network.diagnostics()[:_MOST_ROWS] if found.is_error]
+    faults = [f"  ✖ {found}" for found in _first_problems(network) if found.is_error]
     return "\n".join([_caption(network), *lines, *faults])
 
 
 def as_html(network: Network) -> str:
-    report = Report(tuple(network.diagnostics()[:_MOST_ROWS]))
+    report = Report(_first_problems(network))
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><b>{html.escape(_caption(network))}</b>'
         f"{html_table(_HEADER, _rows(network))}"
         f"{report._repr_html_() if report.diagnostics else ''}</div>"
     )
+
+
+def _first_problems(network: Network) -> tuple[Diagnostic, ...]:
+    return tuple(with_short_names(network, found) for found in network.diagnostics()[:_MOST_ROWS])
 
 
 def _caption(network: Network) -> str:
@@ -35,17 +41,27 @@ def _caption(network: Network) -> str:
 
 
 def _rows(network: Network) -> list[tuple[str, ...]]:
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for node in islice(network, _MOST_ROWS):
         site = network.sites[node.name]
         cells = (
-            node.name,
-            repr(node.layer) if site.inputs else node.layer.kind,
-            ", ".join(str(source or "–") for source in node.inputs.values()),
-            ", ".join(map(str, site.outputs)),
+            short_name(network, node.name, _NAME_WIDTH),
+            shorten(repr(node.layer) if site.inputs else node.layer.kind, 72),
+            _inputs(network, node),
+            shorten(", ".join(map(str, site.outputs)), 48),
             "✖" if site.errors else "",
         )
-        rows.append(tuple(map(shorten, cells, _WIDTHS)))
+        rows.append(cells)
     if len(network) > _MOST_ROWS:
         rows.append((f"… {len(network) - _MOST_ROWS:,} more", "", "", "", ""))
     return rows
+
+
+def _inputs(network: Network, node: Node) -> str:
+    """The producers as their own rows name them, for as long as there is room."""
+    names: list[str] = []
+    for source in node.inputs.values():
+        if len(", ".join(names)) > _INPUTS_WIDTH:
+            return f"{', '.join(names)} +{len(node.inputs) - len(names)}"
+        names.append(short_name(network, source, _NAME_WIDTH) if source else "–")
+    return ", ".join(names)

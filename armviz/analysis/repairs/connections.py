@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from armviz.analysis.causes import cause_of
-from armviz.analysis.narration import short
 from armviz.core.diagnostics import Code, Diagnostic
 from armviz.core.edits import Connect, Fix
+from armviz.core.names import short_name
 from armviz.core.network import Network
 from armviz.core.node import Handle
 
@@ -23,7 +23,9 @@ def reconnected(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
         options = _along_path(network, diagnostic, loose, order)
     for source, name, slot in options:
         edit = Connect(name, slot, Handle(source))
-        yield Fix(f"Connect {short(source)} to {short(name)}.{slot}", (edit,))
+        yield Fix(
+            f"Connect {short_name(network, source)} to {short_name(network, name)}.{slot}", (edit,)
+        )
 
 
 def _for_open_slot(

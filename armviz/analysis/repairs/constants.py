@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armviz.analysis.narration import short
 from armviz.analysis.repairs.sizes import all_plans, holder_of
 from armviz.core.boundary import Input
 from armviz.core.diagnostics import Code, Diagnostic
 from armviz.core.dtypes import INDICES
 from armviz.core.edits import Fix, SetData
+from armviz.core.names import short_name
 from armviz.core.network import Network
 from armviz.core.shapes import format_shape
 from armviz.core.tensor import Tensor, TensorInfo, frozen
@@ -35,7 +35,7 @@ def clamped(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
         for low, high in [*((-n, n - 1) for n in limits), *((0, n - 1) for n in limits), (1, None)]:
             edit = SetData(holder.name, Tensor(info, frozen(np.array(array.clip(low, high)))))
             span = f"at least {low}" if high is None else f"{low}..{high}"
-            yield Fix(f"Clamp the values of {short(holder.name)} to {span}", (edit,))
+            yield Fix(f"Clamp the values of {short_name(network, holder.name)} to {span}", (edit,))
 
 
 def refitted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
@@ -51,7 +51,7 @@ def refitted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
             grows = any(map(int.__gt__, shape, old))
             verb = "Pad {} with zeros to {}" if grows else "Cut {} down to {}"
             edit = SetData(node.name, _resized(node.data, shape))
-            yield Fix(verb.format(short(node.name), format_shape(shape)), (edit,))
+            yield Fix(verb.format(short_name(network, node.name), format_shape(shape)), (edit,))
 
 
 def _resized(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from armviz.analysis.narration import short
 from armviz.core.diagnostics import Code, Diagnostic
 from armviz.core.edits import Declare, Fix, Redeclare
+from armviz.core.names import short_name
 from armviz.core.network import Network
 from armviz.core.node import ShapeInferenceMethod
 from armviz.core.shapes import compatible, format_shape, is_known
@@ -25,7 +25,7 @@ def adopted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     if not (own := list(_adoptions(network, network.site(name), network.site(name)))):
         return
     shapes = listing(format_shape(edit.info.shape) for edit in own if edit.info)
-    title = f"Adopt the inferred shape {shapes} for {short(name)}"
+    title = f"Adopt the inferred shape {shapes} for {short_name(network, name)}"
     yield Fix(title, tuple(own), changes_results=False)
 
     later = network.in_order(network.descendants(name) - {name})
@@ -36,14 +36,18 @@ def adopted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
         rest = [e for n in later for e in _adoptions(network, network.sites[n], free.sites[n])]
         if rest:
             layers = counted(len({edit.layer for edit in rest}), "later layer")
-            title = f"Adopt the inferred shapes for {short(name)} and {layers}"
+            title = f"Adopt the inferred shapes for {short_name(network, name)} and {layers}"
             yield Fix(title, (*own, *rest), changes_results=False)
 
 
 def released(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     if diagnostic.code is Code.DECLARED_SHAPE:
         edits = tuple(_releases(network, [diagnostic.layer]))
-        yield Fix(f"Release the shape of {short(diagnostic.layer)}", edits, changes_results=False)
+        yield Fix(
+            f"Release the shape of {short_name(network, diagnostic.layer)}",
+            edits,
+            changes_results=False,
+        )
 
 
 def _declared_shapes(site: Site) -> bool:

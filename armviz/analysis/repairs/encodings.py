@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from armviz.analysis.causes import blamed_inputs
-from armviz.analysis.narration import encoding, short
+from armviz.analysis.narration import encoding
 from armviz.analysis.repairs.calibration import covering, sample_of, sample_output
 from armviz.analysis.repairs.fields import set_fields
 from armviz.analysis.repairs.sizes import holder_of
@@ -16,8 +16,9 @@ from armviz.core.diagnostics import Code, Diagnostic
 from armviz.core.dtypes import FLOATS, INDICES, QUANTIZED, DataType, stored_range
 from armviz.core.edits import Fix, Redeclare, SetData
 from armviz.core.encoding import decode, encode
+from armviz.core.names import short_name
 from armviz.core.network import Network
-from armviz.core.node import Node
+from armviz.core.node import Handle, Node
 from armviz.core.site import Operand, Site
 from armviz.core.tensor import Tensor, TensorInfo, frozen
 from armviz.layers.conversion import Cast, Dequantize, Quantize
@@ -30,7 +31,7 @@ def rescaled(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     if diagnostic.code is not Code.QUANTIZATION:
         return
     if not site.inputs:
-        yield from _mended_boundary(site)
+        yield from _mended_boundary(network, site)
         return
     for operand, _ in blamed_inputs(site, diagnostic):
         if not operand.is_data:
@@ -41,7 +42,7 @@ def rescaled(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
         for index, info in enumerate(site.outputs):
             if info.dtype in QUANTIZED:
                 options = _output_encodings(network, site, index, info.dtype)
-                yield from (_declaration(site, index, option) for option in options)
+                yield from (_declaration(network, site, index, option) for option in options)
 
 
 def retyped(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
@@ -62,10 +63,10 @@ def retyped(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
                 yield _converted(network, site, operand, covering(sample, DataType.QAsymmS8))
 
 
-def _declaration(site: Site, index: int, info: TensorInfo) -> Fix:
+def _declaration(network: Network, site: Site, index: int, info: TensorInfo) -> Fix:
     old = site.node.declaration(index)
     edit = Redeclare(site.node.name, info.with_shape(old.shape if old else None), index)
-    label = short(site.node.name) + (f":{index}" if index else "")
+    label = short_name(network, Handle(site.node.name, index))
     return Fix(f"Declare {label} as {encoding(info)}", (edit,))
 
 
@@ -97,10 +98,10 @@ def _output_types(network: Network, site: Site) -> Iterator[Fix]:
         for dtype in [fact.info.dtype] if fact.typed else [DataType.QAsymmS8, *_USUAL_TYPES]:
             if dtype in QUANTIZED:
                 yield _declaration(
-                    site, index, next(_output_encodings(network, site, index, dtype))
+                    network, site, index, next(_output_encodings(network, site, index, dtype))
                 )
             else:
-                yield _declaration(site, index, TensorInfo(None, dtype))
+                yield _declaration(network, site, index, TensorInfo(None, dtype))
 
 
 def _requantized_inputs(network: Network, site: Site, diagnostic: Diagnostic) -> Iterator[Fix]:
@@ -119,7 +120,7 @@ def _converted(network: Network, site: Site, operand: Operand, target: TensorInf
         assert holder.data is not None
         if target.dtype in QUANTIZED and not operand.is_data:
             target = covering(holder.data, target.dtype)
-        return _reencoded(holder, target)
+        return _reencoded(network, holder, target)
     result, purpose = target.with_shape(source.shape), f"to {encoding(target)}"
     if target.is_quantized and (source.is_quantized or source.dtype in FLOATS):
         return insertion(network, name, operand, Quantize(), result, purpose)
@@ -129,21 +130,21 @@ def _converted(network: Network, site: Site, operand: Operand, target: TensorInf
     return insertion(network, name, operand, layer, result, purpose, not is_exact)
 
 
-def _reencoded(holder: Node, target: TensorInfo) -> Fix:
+def _reencoded(network: Network, holder: Node, target: TensorInfo) -> Fix:
     assert holder.data is not None
     real = decode(holder.data.array, holder.data.info)
     info = target.with_shape(real.shape)
     stored = frozen(encode(real, info))
     is_exact = np.allclose(decode(stored, info), real, rtol=1e-6, atol=0, equal_nan=True)
     verb = "Requantize" if info.is_quantized and holder.data.info.is_quantized else "Convert"
-    title = f"{verb} {short(holder.name)} to {encoding(info)}"
+    title = f"{verb} {short_name(network, holder.name)} to {encoding(info)}"
     return Fix(title, (SetData(holder.name, Tensor(info, stored)),), not is_exact)
 
 
-def _relabelled(holder: Node, target: TensorInfo) -> Fix:
+def _relabelled(network: Network, holder: Node, target: TensorInfo) -> Fix:
     assert holder.data is not None
     array = holder.data.array
-    title = f"Read the stored values of {short(holder.name)} as {encoding(target)}"
+    title = f"Read the stored values of {short_name(network, holder.name)} as {encoding(target)}"
     return Fix(title, (SetData(holder.name, Tensor(target.with_shape(array.shape), array)),))
 
 
@@ -165,15 +166,15 @@ def _rescaled_constant(network: Network, site: Site, operand: Operand) -> Iterat
     dtype = holder.data.info.dtype
     if dtype in QUANTIZED:
         symmetric = covering(holder.data, DataType.QSymmS8)
-        yield _reencoded(holder, covering(holder.data, dtype))
-        yield _reencoded(holder, TensorInfo(None, dtype, symmetric.scale))
+        yield _reencoded(network, holder, covering(holder.data, dtype))
+        yield _reencoded(network, holder, TensorInfo(None, dtype, symmetric.scale))
     else:
         for target in _bias_encodings(site, operand):
-            yield _reencoded(holder, target)
-            yield _relabelled(holder, target)
+            yield _reencoded(network, holder, target)
+            yield _relabelled(network, holder, target)
 
 
-def _mended_boundary(site: Site) -> Iterator[Fix]:
+def _mended_boundary(network: Network, site: Site) -> Iterator[Fix]:
     """The nearest valid scale and offset for an Input or a Constant."""
     layer = site.layer
     given = layer if isinstance(layer, Input) else site.output
@@ -186,7 +187,7 @@ def _mended_boundary(site: Site) -> Iterator[Fix]:
         if isinstance(layer, Input):
             wanted = {"scale": tuple(scale), "offset": tuple(offset)}
             if changes := {f: new for f, new in wanted.items() if new != getattr(layer, f)}:
-                yield set_fields(site, changes)
+                yield set_fields(network, site, changes)
         elif site.node.data is not None:
             info = TensorInfo(None, dtype, scale, offset, given.quantization_dim)
-            yield _relabelled(site.node, info)
+            yield _relabelled(network, site.node, info)

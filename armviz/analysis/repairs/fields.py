@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from armviz.analysis.causes import cause_of
-from armviz.analysis.narration import short, spelled
+from armviz.analysis.narration import spelled
 from armviz.core.choice import Choice
 from armviz.core.diagnostics import Code, Diagnostic
 from armviz.core.edits import Connect, Edit, Fix, SetFields
 from armviz.core.fields import Card, Field, entries, with_entry
+from armviz.core.names import short_name
 from armviz.core.network import Network
 from armviz.core.site import Site
 from armviz.core.text import listing
@@ -18,20 +19,21 @@ _MAY_BE_A_LAYOUT = {Code.CHANNELS, Code.SHAPE_MISMATCH, Code.WINDOW, Code.DIVISI
 _REACH = 8
 
 
-def set_fields(site: Site, changes: Mapping[str, Any]) -> Fix:
+def set_fields(network: Network, site: Site, changes: Mapping[str, Any]) -> Fix:
     name = site.node.name
     present = vars(site.layer)
     effective = {f: changes[f] for f in present if changes.get(f, present[f]) != present[f]}
     (first, value), *others = (effective or changes).items()
-    title = f"Set {short(name)}.{first} to {spelled(value)}"
+    title = f"Set {short_name(network, name)}.{first} to {spelled(value)}"
     if others:
         title = listing([title, *(f"{field} to {spelled(new)}" for field, new in others)])
     elif value is None:
-        title = f"Leave out {short(name)}.{first}"
+        title = f"Leave out {short_name(network, name)}.{first}"
     cuts: list[Edit] = []
     fed = {f: v for f, v in present.items() if v != getattr(site.node.layer, f)}
     if site.feeds.keys() & changes.keys() or fed.keys() & changes.keys():
-        title += f", in place of {listing(short(feed.name) for feed in site.feeds.values())}"
+        feeds = (short_name(network, feed.source) for feed in site.feeds.values() if feed.source)
+        title += f", in place of {listing(feeds)}"
         cuts, changes = [Connect(name, slot, None) for slot in site.feeds], {**fed, **changes}
     matters = not all(_is_restated(site, field, new) for field, new in changes.items())
     return Fix(title, (*cuts, SetFields(name, changes)), matters)
@@ -60,7 +62,9 @@ def reverted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
             if value != own[name] and own[name] == getattr(site.layer, name):
                 groups[site.layer.fields()[name].param.group or name][name] = value
         everything = {name: value for group in groups.values() for name, value in group.items()}
-        yield from (set_fields(site, each) for each in (*groups.values(), everything) if each)
+        yield from (
+            set_fields(network, site, each) for each in (*groups.values(), everything) if each
+        )
 
 
 def suggested(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
@@ -78,13 +82,15 @@ def suggested(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
             for name, value in theirs.items():
                 old = getattr(site.layer, name)
                 together[name] = _merged(old, together.get(name, old), value)
-        yield from (set_fields(site, each) for each in (changes, together) if each)
+        yield from (set_fields(network, site, each) for each in (changes, together) if each)
 
 
 def other_axes(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     """Working on another axis may suit the sizes, but is seldom what was meant."""
     site = network.site(diagnostic.layer)
-    return (set_fields(site, c) for c in diagnostic.suggest if _moves_axis(site, diagnostic, c))
+    return (
+        set_fields(network, site, c) for c in diagnostic.suggest if _moves_axis(site, diagnostic, c)
+    )
 
 
 def _moves_axis(site: Site, diagnostic: Diagnostic, changes: Mapping[str, Any]) -> bool:
@@ -107,14 +113,14 @@ def guessed(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     if diagnostic.field_name in fields:
         field = fields[diagnostic.field_name]
         for value in _neighbours(field, getattr(site.layer, field.name)):
-            yield set_fields(site, {field.name: value})
+            yield set_fields(network, site, {field.name: value})
     elif diagnostic.code is Code.FIELD_VALUE:
         for name in site.layer.settings():
             if not fields[name].required:
-                yield set_fields(site, {name: fields[name].default})
+                yield set_fields(network, site, {name: fields[name].default})
     if diagnostic.code in _MAY_BE_A_LAYOUT:
         for name, field in fields.items():
-            yield from (set_fields(site, {name: choice}) for choice in field.param.choices)
+            yield from (set_fields(network, site, {name: choice}) for choice in field.param.choices)
 
 
 def _neighbours(field: Field, value: Any) -> Iterator[Any]:

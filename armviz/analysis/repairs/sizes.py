@@ -8,13 +8,14 @@ import numpy as np
 
 from armviz.analysis.causes import blamed_inputs
 from armviz.analysis.lineage import Aspect, Trait, operand_in, traits_of
-from armviz.analysis.narration import short, spelled
+from armviz.analysis.narration import spelled
 from armviz.analysis.repairs.fields import set_fields
 from armviz.analysis.repairs.solving import Lever, formula_of, levers
 from armviz.core.boundary import Input
 from armviz.core.diagnostics import Code, Diagnostic
 from armviz.core.edits import Fix, SetData
 from armviz.core.fields import with_entry
+from armviz.core.names import short_name
 from armviz.core.network import Network
 from armviz.core.node import Node
 from armviz.core.shapes import clashing_axes
@@ -133,11 +134,11 @@ def _reluctance(network: Network, lever: Lever) -> tuple[bool, ...]:
 def _settings(network: Network, plans: Iterable[Plan]) -> Iterator[Fix]:
     for plan in plans:
         site = network.sites[plan[0].trait.layer]
-        if fix := _field_fix(site, plan) or _entry_fix(network, site, plan):
+        if fix := _field_fix(network, site, plan) or _entry_fix(network, site, plan):
             yield fix
 
 
-def _field_fix(site: Site, plan: Plan) -> Fix | None:
+def _field_fix(network: Network, site: Site, plan: Plan) -> Fix | None:
     changes: dict[str, Any] = {}
     for _, term, value, _ in plan:
         if not isinstance(term, FieldTerm):
@@ -152,7 +153,7 @@ def _field_fix(site: Site, plan: Plan) -> Fix | None:
         resized = layer.replace(**changes)
         if not resized.has_data(data):
             changes["sample"] = resized.improvised().sample
-    return set_fields(site, changes)
+    return set_fields(network, site, changes)
 
 
 def _entry_fix(network: Network, site: Site, plan: Plan) -> Fix | None:
@@ -168,7 +169,7 @@ def _entry_fix(network: Network, site: Site, plan: Plan) -> Fix | None:
     if array.dtype.kind not in "iu" or np.abs(values.ravel()).max() > np.iinfo(array.dtype).max:
         return None
     edit = SetData(node.name, Tensor(info, frozen(values.astype(array.dtype))))
-    return Fix(f"Set {short(node.name)} to {spelled(values.tolist())}", (edit,))
+    return Fix(f"Set {short_name(network, node.name)} to {spelled(values.tolist())}", (edit,))
 
 
 def holder_of(network: Network, operand: Operand) -> Node | None:

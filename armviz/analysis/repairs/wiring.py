@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from itertools import dropwhile, permutations
 
 from armviz.analysis.causes import blamed_inputs
-from armviz.analysis.narration import short, spelled
+from armviz.analysis.narration import spelled
 from armviz.analysis.repairs.declarations import needs_shapes
 from armviz.analysis.repairs.sizes import goals
 from armviz.core.diagnostics import Code, Diagnostic
 from armviz.core.edits import Fix, Insert
 from armviz.core.layer import Layer
+from armviz.core.names import short_name
 from armviz.core.network import Network
 from armviz.core.shapes import format_shape, is_known
 from armviz.core.site import Operand, Site
@@ -39,7 +40,7 @@ def insertion(
     if not needs_shapes(network):
         declared = None if result.same_encoding(operand.fact.info) else result.with_shape(None)
     edit = Insert(name, operand.slot, layer, layer.kind.lower(), declared)
-    title = f"Insert a {layer.kind} {purpose} before {short(name)}.{operand.slot}"
+    title = f"Insert a {layer.kind} {purpose} before {short_name(network, name)}.{operand.slot}"
     return Fix(title, (edit,), changes_results)
 
 
