@@ -1,5 +1,6 @@
 """Where data enters a graph: Input and Constant."""
 
+import re
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,8 @@ from armviz.core.sizes import Sizes
 from armviz.core.tensor import Tensor, TensorInfo
 
 __all__ = ["Constant", "Input", "PixelRange", "Sample"]
+
+_ATTENTION_MASK = re.compile(r"(attention|attn|input)_?mask|^mask(:0)?$", re.IGNORECASE)
 
 
 @register
@@ -110,15 +113,17 @@ class Input(Layer):
             return given is not None and compatible(given.array.shape, self.shape)
         return self.sample is not Sample.Picture or given is not None
 
-    def improvised(self) -> Self:
-        """This input with a sample that suits its shape, for looking at a graph without data."""
+    def improvised(self, name: str = "") -> Self:
+        """This input with a sample that suits its name and shape, for looking without data."""
+        if _ATTENTION_MASK.search(name):
+            return self.replace(sample=Sample.Ones)  # A 0 would hide its token.
         if not is_known(self.shape):
             return self.replace(sample=Sample.Ramp)
         axes = picture_axes(self.shape)
         if axes and min(self.shape[axes.height], self.shape[axes.width]) >= 16:
             return self.replace(sample=Sample.Photo)
         if self.dtype in INDICES and len(self.shape) == 2 and self.shape[0] == 1:
-            return self.replace(sample=Sample.Checkerboard)  # Tokens or a mask: 0 and 1 suit both.
+            return self.replace(sample=Sample.Checkerboard)  # Every vocabulary has 0 and 1.
         is_small = (TensorInfo(self.shape).size or 0) <= 256
         return self.replace(sample=Sample.Ramp if is_small else Sample.Random)
 

@@ -20,13 +20,16 @@ class Sample(Choice):
     Ramp = auto()
     Random = auto()
     Checkerboard = auto()
+    Ones = auto()
     Photo = auto()  # the photo that ships with matplotlib
     Picture = auto()  # a picture that came with the input, fitted anew to each size
 
 
 def pattern(sample: Sample, info: TensorInfo, seed: int) -> Array:
-    """Stored values for a Ramp, Random or Checkerboard sample."""
+    """Stored values for a Ramp, Random, Checkerboard or Ones sample."""
     assert is_known(info.shape)
+    if sample is Sample.Ones:
+        return encode(np.ones(info.shape, np.float32), info)
     if sample is Sample.Checkerboard:
         return encode(_checkerboard(info.shape), info)
     values = _ramp(info.shape, info) if sample is Sample.Ramp else _random(info.shape, info, seed)

@@ -37,7 +37,7 @@ def test_given_data_keeps_its_real_values_in_another_type():
 
 
 @pytest.mark.parametrize("dtype", av.DataType)
-@pytest.mark.parametrize("sample", ["Ramp", "Random", "Checkerboard"])
+@pytest.mark.parametrize("sample", ["Ramp", "Random", "Checkerboard", "Ones"])
 def test_every_pattern_fits_every_type_and_rank(sample, dtype):
     for shape in [(), (0, 3), (5,), (1, 20, 20, 3)]:
         values = compute(L.Input(shape=shape, dtype=dtype, sample=sample))
