@@ -22,6 +22,8 @@ def execute(arguments: Namespace) -> Exit:
     else:
         for found in report:
             say(f"{found.severity.lower()} [{found.code}] {found.message}")
+        for line in report.caveats:
+            say(line)
         say(f"{arguments.model}: {report.headline}")
     return Exit.OK if report.ok else Exit.FAULTS
 
@@ -33,6 +35,7 @@ def _print_json(model: str, report: Report, unreadable: str | None = None) -> No
         "unreadable": unreadable,
         "errors": [*map(_entry, report.errors)],
         "warnings": [*map(_entry, report.warnings)],
+        "unchecked": report.unchecked,
     }
     print(json.dumps(document, indent=2))
 

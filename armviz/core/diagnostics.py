@@ -1,6 +1,7 @@
 """What validation finds, as data: text, HTML and graph highlights all draw these objects."""
 
 import html
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import auto
@@ -12,6 +13,8 @@ from armviz.core.text import counted
 
 if TYPE_CHECKING:
     from armviz.core.edits import Fix
+
+_MOST_REASONS = 3
 
 
 class Code(Choice):
@@ -117,11 +120,27 @@ class Diagnostic:
         return f"<{self.severity.lower()} {self.code}: {self.message}>"
 
 
+def omissions(reasons: Mapping[str, str], verb: str = "checked") -> list[str]:
+    """What a check left out, from the reason for each such layer: a line for each reason."""
+    counts = [*Counter(reasons.values()).items()]
+    lines = [f"{counted(count, 'layer')} not {verb}. {reason}" for reason, count in counts]
+    if len(lines) > _MOST_REASONS + 1:
+        rest = sum(count for _, count in counts[_MOST_REASONS:])
+        lines[_MOST_REASONS:] = [f"{rest:,} more not {verb}, for other reasons."]
+    return lines
+
+
 @dataclass(frozen=True, repr=False)
 class Report:
     """Every independent fault in a graph, in the order of its layers."""
 
     diagnostics: tuple[Diagnostic, ...]
+    find_unchecked: Callable[[], dict[str, str]] = field(default=dict, compare=False)
+
+    @cached_property
+    def unchecked(self) -> dict[str, str]:
+        """The layers whose rules could not all run, each with the reason."""
+        return self.find_unchecked()
 
     @property
     def errors(self) -> list[Diagnostic]:
@@ -139,7 +158,15 @@ class Report:
     @property
     def headline(self) -> str:
         counts = ((len(self.errors), "error"), (len(self.warnings), "warning"))
-        return ", ".join(counted(*count) for count in counts if count[0]) or "No problems"
+        parts = [counted(*count) for count in counts if count[0]]
+        if self.ok and self.unchecked:
+            parts.append(f"{counted(len(self.unchecked), 'layer')} not fully checked")
+        return ", ".join(parts) or "No problems"
+
+    @property
+    def caveats(self) -> list[str]:
+        """Why layers went unchecked. Errors come first, and are no all-clear, so they get none."""
+        return omissions(self.unchecked, "fully checked") if self.ok else []
 
     def __bool__(self) -> bool:
         return self.ok
@@ -149,13 +176,14 @@ class Report:
 
     def __repr__(self) -> str:
         lines = (f"  {d.severity.lower()} [{d.code}] {d.message}" for d in self.diagnostics)
-        return "\n".join([self.headline, *lines])
+        return "\n".join([self.headline, *lines, *(f"  {line}" for line in self.caveats)])
 
     def _repr_html_(self) -> str:
         items = "".join(
             f"<li>{'✖' if d.is_error else '▲'} {html.escape(d.message)} <code>{d.code}</code></li>"
             for d in self.diagnostics
         )
+        items += "".join(f"<li>{html.escape(line)}</li>" for line in self.caveats)
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><b>{self.headline}</b>'
             f'<ul style="list-style:none;padding:0">{items}</ul></div>'

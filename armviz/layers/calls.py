@@ -29,6 +29,14 @@ class Caller(Layer):
     def results(self, site: Site) -> list[Fact]:
         raise NotImplementedError
 
+    def calls(self, site: Site) -> list[Network]:
+        """The subgraphs that may run, as inferred for what they are given."""
+        raise NotImplementedError
+
+    def repeats(self, site: Site) -> int | None:
+        """How many times one of `calls` runs, if that does not depend on the data."""
+        return None
+
     def output_types(self, site: Site) -> Sequence[TensorInfo]:
         results = self.results(site)
         if not all(fact.typed for fact in results):

@@ -88,6 +88,16 @@ class If(Caller):
         results = [checked_results(site, f, arguments) for f in self._viable(site, arguments)]
         return either(results[0], results[-1], "both branches must give the same types")
 
+    def calls(self, site: Site) -> list[Network]:
+        branches = [self.then_branch, self.else_branch]
+        if (condition := site.input().value) is not None:
+            branches = [self.then_branch if condition.item() else self.else_branch]
+        bound = (branch.bound(_arguments(site)) for branch in branches)
+        return [network for network in bound if not _errors(network)]
+
+    def repeats(self, site: Site) -> int:
+        return 1
+
     def _viable(self, site: Site, arguments: list[Fact]) -> list[str]:
         """The branches that the data may pick.
 

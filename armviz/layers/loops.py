@@ -70,10 +70,16 @@ class While(_Repeating):
         count = len(site.inputs)
         check_signature(site, "body", count, count)
         check_signature(site, "condition", count, 1)
-        first = [Fact(x.info) for x in site.inputs]
-        facts = invariants(first, lambda facts: checked_results(site, "body", facts))
+        facts = self._arguments(site)
         check_single(checked_results(site, "condition", facts)[0], "the condition's result")
         return facts
+
+    def _arguments(self, site: Site) -> list[Fact]:
+        first = [Fact(x.info) for x in site.inputs]
+        return invariants(first, lambda facts: checked_results(site, "body", facts))
+
+    def calls(self, site: Site) -> list[Network]:
+        return [each.bound(self._arguments(site)) for each in (self.condition, self.body)]
 
     def compute(self, site: Site, *inputs: Array) -> list[Array]:
         infos, values, done = [x.info for x in site.inputs], list(inputs), 0
@@ -110,24 +116,47 @@ class Loop(_Repeating):
         return max(len(self.body.outputs) - 1, 0)
 
     def results(self, site: Site) -> list[Fact]:
-        given, carried = [Fact(x.info) for x in site.data_inputs], self.carried
-        check_signature(site, "body", 2 + len(given), 1 + self.output_count())
-        most = min(len(given), self.output_count())
+        count, carried = len(site.data_inputs), self.carried
+        check_signature(site, "body", 2 + count, 1 + self.output_count())
+        most = min(count, self.output_count())
         if not 0 <= carried <= most:
             text = f"carried must be from 0 to {most}, as the body has it, but is {carried}"
             raise Fault(Code.INPUT_COUNT, text, field="carried", suggest=[{"carried": most}])
         for slot, info in (("trip_count", _COUNT), ("condition", _FLAG)):
             if operand := site.optional(slot):
                 check_single(operand.fact, f"{slot} ({operand.name})", info.dtype)
+        arguments = self._arguments(site)
+        stacked = self._round(site, arguments)[carried:]
+        return [*arguments[2 : 2 + carried], *map(_stacked, stacked)]
 
-        def call(facts: list[Fact]) -> list[Fact]:
-            arguments = [*map(Fact, self._counter_infos()), *facts, *given[carried:]]
-            verdict, *results = checked_results(site, "body", arguments)
-            check_single(verdict, "the body's first output")
-            return results
+    def _arguments(self, site: Site) -> list[Fact]:
+        """What holds of the body's inputs in every round."""
+        counters = [*map(Fact, self._counter_infos())]
+        given, carried = [Fact(x.info) for x in site.data_inputs], self.carried
 
-        facts = invariants(given[:carried], lambda facts: call(facts)[:carried])
-        return [*facts, *(_stacked(fact) for fact in call(facts)[carried:])]
+        def step(facts: list[Fact]) -> list[Fact]:
+            return self._round(site, [*counters, *facts, *given[carried:]])[:carried]
+
+        return [*counters, *invariants(given[:carried], step), *given[carried:]]
+
+    def _round(self, site: Site, arguments: list[Fact]) -> list[Fact]:
+        verdict, *results = checked_results(site, "body", arguments)
+        check_single(verdict, "the body's first output")
+        return results
+
+    def calls(self, site: Site) -> list[Network]:
+        return [self.body.bound(self._arguments(site))]
+
+    def repeats(self, site: Site) -> int | None:
+        trips, condition = site.optional("trip_count"), site.optional("condition")
+        if not trips or trips.value is None or (condition and condition.value is None):
+            return None
+        if condition and not condition.value:
+            return 0
+        number, flag, *others = self._arguments(site)
+        going = flag.with_value(np.array(True, ndmin=flag.info.rank or 0))
+        verdict = self.body.results([number, going, *others])[0].value
+        return max(int(trips.value.item()), 0) if verdict is not None and verdict.all() else None
 
     def _counter_infos(self) -> list[TensorInfo]:
         """The round's number and the condition are scalars, unless the body wants them as [1]."""

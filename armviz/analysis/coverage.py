@@ -1,0 +1,79 @@
+"""The layers that validation could not check in full, and why."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+
+from armviz.core.boundary import Input
+from armviz.core.diagnostics import Diagnostic, Report
+from armviz.core.network import Network
+from armviz.core.shapes import format_shape, is_known
+from armviz.core.site import Fact, Site
+from armviz.core.text import shorten
+from armviz.layers.calls import Caller
+from armviz.layers.standin import StandIn
+
+
+def report_on(network: Network, diagnostics: Iterable[Diagnostic]) -> Report:
+    """What validation found in a snapshot, with what it could not check."""
+    return Report(tuple(diagnostics), partial(unchecked_layers, network))
+
+
+def unchecked_layers(network: Network) -> dict[str, str]:
+    """A rule passes over a size or type that it does not know, so its silence proves nothing."""
+    sites, causes = network.sites, causes_of_unknowns(network)
+    doubtful = {*causes, *(name for name, site in sites.items() if site.layer.runs_subgraphs)}
+    reasons = ((name, _obstacle(sites[name], causes)) for name in network.in_order(doubtful))
+    return {name: reason for name, reason in reasons if reason}
+
+
+def causes_of_unknowns(network: Network) -> dict[str, str]:
+    """For each layer at or after one that leaves a size or type unknown, why that one does."""
+    sites = network.sites
+    starts = [name for name, site in sites.items() if site.provisional or site.diagnostics]
+    causes: dict[str, str] = {}
+    for name in network.in_order(network.descendants(*starts)):
+        site = sites[name]
+        if inherited := next((causes[p] for p in network.producers(name) if p in causes), None):
+            causes[name] = inherited
+        elif _waits_for_settings(site) or not all(map(_is_known, site.facts)):
+            causes[name] = own_cause(site)
+    return causes
+
+
+def own_cause(site: Site) -> str:
+    """Why a layer is not fully known, though its inputs are."""
+    name = shorten(site.node.name, 60)
+    if site.errors:
+        return f"{name} has a fault."
+    if isinstance(site.layer, StandIn):
+        return f"armviz has no rules for {name} ({shorten(site.layer.title, 60)})."
+    if isinstance(site.layer, Input):
+        return f"{name} has sizes that are not set: {format_shape(site.layer.shape)}."
+    return f"The data decides the sizes that {name} works with."
+
+
+def _obstacle(site: Site, causes: Mapping[str, str]) -> str | None:
+    name, layer = site.node.name, site.layer
+    if isinstance(layer, StandIn):
+        return own_cause(site)
+    if _waits_for_settings(site) or not all(_is_known(x.fact) for x in site.inputs):
+        return None if _takes_any_size(site) else causes.get(name)
+    if isinstance(layer, Caller) and not site.errors:
+        inner = (why for call in layer.calls(site) for why in unchecked_layers(call).values())
+        return next((f"Inside {shorten(name, 60)}: {reason}" for reason in inner), None)
+    return None
+
+
+def _is_known(fact: Fact) -> bool:
+    return fact.typed and is_known(fact.info.shape)
+
+
+def _waits_for_settings(site: Site) -> bool:
+    return any(operand.value is None for operand in site.feeds.values())
+
+
+def _takes_any_size(site: Site) -> bool:
+    layer, declared = site.layer, site.node.declaration(0)
+    if site.feeds or len(site.inputs) != 1 or not (layer.is_pointwise or layer.maps_values):
+        return False
+    return site.input().fact.typed and (declared is None or declared.shape is None)
