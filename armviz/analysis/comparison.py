@@ -6,10 +6,11 @@ from functools import partial
 from armviz.analysis import noise
 from armviz.analysis.changes import changes, weights_of
 from armviz.analysis.differences import Comparison, Row, differences
-from armviz.analysis.feeding import Inputs, run_on, runs_on
+from armviz.analysis.feeding import Inputs, fed, fed_alike
 from armviz.analysis.pairing import inputs_of, pair_layers
 from armviz.analysis.replaying import Replay
 from armviz.analysis.runtimes import runtime_tensors
+from armviz.core.execution import Run
 from armviz.core.network import Network
 from armviz.core.node import Handle
 from armviz.core.shapes import format_shape
@@ -23,7 +24,7 @@ Outputs = list[Tensor]
 def compare(a: Network, b: Network, inputs: Inputs = None) -> Comparison:
     """What differs between two graphs, and by how much their values do on the same real data."""
     pairs = pair_layers(a, b)
-    first, second = map(Replay, runs_on(a, b, pairs, inputs))
+    first, second = (Replay(Run(each, improvise=True)) for each in fed_alike(a, b, inputs))
     weights, known = weights_of(a), {*pairs.values(), *weights_of(b)}
     layers = [node.name for node in a if node.name not in weights]
     is_noisy = _differ_in_precision(a, b, pairs)
@@ -52,7 +53,7 @@ def compare_with_runtime(network: Network, source: bytes, inputs: Inputs = None)
 
     Each layer is fed the runtime's own values, so its error is its own and never an earlier one.
     """
-    own = Replay(run_on(network, inputs))
+    own = Replay(Run(fed(network, inputs), improvise=True))
     network, rows = own.network, []
     theirs = _runtime_values(own, source)
     for node in network:

@@ -2,22 +2,40 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import NamedTuple, cast
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from armviz.analysis.pairing import inputs_of
-from armviz.core.boundary import Input
+from armviz.analysis.pairing import inputs_of, pair_inputs
+from armviz.core.boundary import Input, PixelRange, Sample
 from armviz.core.encoding import requantize
 from armviz.core.errors import DataError, NotFoundError, RunError, UsageError
 from armviz.core.execution import Run
 from armviz.core.network import Network
-from armviz.core.node import Handle
-from armviz.core.shapes import compatible
+from armviz.core.node import Handle, Node
+from armviz.core.shapes import Shape, compatible, is_known, merge
 from armviz.core.tensor import Tensor, TensorInfo, frozen
 from armviz.core.text import suggestion
 
 Inputs = Mapping[str, ArrayLike] | None
+
+_TRIED_SIZES = (32, 224)
+"""For the sizes that both graphs leave open, other than the batch."""
+
+
+class _Side(NamedTuple):
+    """One graph's end of a pair of inputs."""
+
+    layer: Input
+    data: Tensor | None
+
+    @classmethod
+    def of(cls, node: Node) -> "_Side":
+        return cls(cast(Input, node.layer), node.data)
+
+    @property
+    def has_data(self) -> bool:
+        return self.layer.has_data(self.data)
 
 
 def reencoded(tensor: Tensor, info: TensorInfo) -> Tensor:
@@ -25,45 +43,69 @@ def reencoded(tensor: Tensor, info: TensorInfo) -> Tensor:
     return Tensor(info.with_shape(array.shape), array)
 
 
-def run_on(network: Network, inputs: Inputs) -> Run:
-    """A run in which a quantized input also takes real values, and one without data a sample."""
-    given = {name: _tensor(network, name, data) for name, data in _checked(inputs, network)}
-    return _run(network, given)
+def fed(network: Network, inputs: Inputs) -> Network:
+    """A network that holds the data. A quantized input also takes real values."""
+    given = _checked(inputs, network)
+    return _holding(network, {name: _tensor(network, name, given[name]) for name in given})
 
 
-def runs_on(a: Network, b: Network, pairs: Mapping[str, str], inputs: Inputs) -> tuple[Run, Run]:
-    """Data may be named after either graph's input."""
-    given = dict(_checked(inputs, a, b))
+def fed_alike(a: Network, b: Network, inputs: Inputs = None) -> tuple[Network, Network]:
+    """Both networks, holding the same real data. It may be named after either one's input."""
+    given, pairs = _checked(inputs, a, b), _like_inputs(a, b)
     ours = {name: _tensor(a, name, given[name]) for name in inputs_of(a) if name in given}
     theirs = {n: _tensor(b, n, given[n]) for n in inputs_of(b) if n in given and n not in ours}
-    for name in inputs_of(a):
-        if (other := pairs.get(name)) is None or not isinstance(b[other].layer, Input):
-            continue
-        if a.site(name).errors or b.site(other).errors:
-            continue
-        shapes = a.info(Handle(name)).shape, b.info(Handle(other)).shape
-        shared = ours.get(name) or theirs.get(other)
-        if shared is None and a[name] is not b[other] and compatible(*shapes):
-            shared = _sample([(a, name), (b, other)])
-        if shared is not None:
+    shapes: dict[str, Shape] = {}  # Of the inputs that need a sample.
+    for name, other in pairs.items():
+        wanted = a.info(Handle(name)).shape, b.info(Handle(other)).shape
+        if shared := ours.get(name) or theirs.get(other):
             ours.setdefault(name, shared)
             theirs.setdefault(other, shared)
-    return _run(a, ours), _run(b, theirs)
+        elif compatible(*wanted) and not (a[name] is b[other] and is_known(wanted[0])):
+            shapes[name] = merge(*wanted)
+
+    def with_samples(open_size: int | None) -> tuple[Network, Network]:
+        sides = {name: [_Side.of(a[name]), _Side.of(b[pairs[name]])] for name in shapes}
+        made = {name: _sample(sides[name], _filled(shapes[name], open_size)) for name in shapes}
+        samples = {name: tensor for name, tensor in made.items() if tensor}
+        twins = {pairs[name]: tensor for name, tensor in samples.items()}
+        return _holding(a, ours | samples), _holding(b, theirs | twins)
+
+    usable = None
+    for size in () if all(map(is_known, shapes.values())) else _TRIED_SIZES:
+        both = with_samples(size)
+        valid = [not any(found.is_error for found in each.diagnostics()) for each in both]
+        if all(valid):
+            return both
+        usable = usable or (both if any(valid) else None)
+    return usable or with_samples(None)
 
 
-def _run(network: Network, given: Mapping[str, Tensor]) -> Run:
+def fed_beside(network: Network, other: Network | None) -> Network:
+    """A network with the data that it has in a comparison with `other`, if there is one."""
+    return network if other is None else fed_alike(network, other)[0]
+
+
+def _like_inputs(a: Network, b: Network) -> dict[str, str]:
+    return {
+        name: other
+        for name, other in pair_inputs(a, b).items()
+        if isinstance(b[other].layer, Input) and not (a.site(name).errors or b.site(other).errors)
+    }
+
+
+def _holding(network: Network, given: Mapping[str, Tensor]) -> Network:
     stored = {n: reencoded(tensor, network.info(Handle(n))).array for n, tensor in given.items()}
-    return Run(network, stored, improvise=True)
+    return Run(network, stored).network if stored else network
 
 
-def _checked(inputs: Inputs, *networks: Network) -> list[tuple[str, ArrayLike]]:
+def _checked(inputs: Inputs, *networks: Network) -> Mapping[str, ArrayLike]:
     if not isinstance(inputs, Mapping | None):
         raise UsageError("inputs takes data by input name, as in {'image': array}.")
     known = [name for network in networks for name in inputs_of(network)]
     for name in inputs or ():
         if name not in known:
             raise NotFoundError(f"There is no input {name!r}. {suggestion(str(name), known)}")
-    return list((inputs or {}).items())
+    return inputs or {}
 
 
 def _tensor(network: Network, name: str, data: ArrayLike) -> Tensor:
@@ -76,16 +118,28 @@ def _tensor(network: Network, name: str, data: ArrayLike) -> Tensor:
         raise DataError(f"{name}: {error}") from None
 
 
-def _sample(sides: list[tuple[Network, str]]) -> Tensor | None:
-    """An input's own data; or else a sample for the quantized one, which the other can hold."""
+def _filled(shape: Shape, open_size: int | None) -> Shape:
+    if shape is None or open_size is None:
+        return shape
+    guesses = [1] * (len(shape) > 1) + [open_size] * len(shape)
+    return merge(shape, tuple(guesses[: len(shape)]))
 
-    def rank(side: tuple[Network, str]) -> tuple[bool, bool]:
-        node = side[0][side[1]]
-        assert isinstance(node.layer, Input)
-        has_data = node.layer.has_data(node.data)
-        return not has_data, not (has_data or np.issubdtype(node.layer.dtype.numpy, np.integer))
 
-    for network, name in sorted(sides, key=rank):
-        with suppress(RunError):  # The other side may know the sizes that this one lacks.
-            return Run(network, improvise=True).tensor(name)
+def _sample(sides: list[_Side], shape: Shape) -> Tensor | None:
+    """An input's own data or sample. One that sets no real values is made for the input that
+    stores integers, since the other can hold those values, but not the other way round."""
+    narrowest = min(sides, key=lambda side: side.layer.dtype.numpy.kind not in "iu")
+    for layer, data in [side for side in sides if side.has_data] or [narrowest]:
+        typed = layer if _sets_values(layer, data) else layer.with_type(narrowest.layer.info)
+        is_given = layer.sample is Sample.Given and layer.has_data(data)
+        alone = Network()
+        alone.add(Node("input", typed if is_given else typed.replace(shape=shape), data=data))
+        with suppress(RunError):
+            return Run(alone, improvise=True).tensor("input")
     return None
+
+
+def _sets_values(layer: Input, data: Tensor | None) -> bool:
+    if layer.sample is Sample.Given:
+        return layer.has_data(data)
+    return layer.sample in (Sample.Photo, Sample.Picture) and layer.pixel_range != PixelRange.Auto

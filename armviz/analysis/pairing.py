@@ -1,6 +1,6 @@
 """Which layer of one graph is which layer of another."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from armviz.core.boundary import Input
 from armviz.core.encoding import decode
 from armviz.core.network import Network
-from armviz.core.node import Node
+from armviz.core.node import Handle, Node
 
 _REACH = 3
 """How many layers without a counterpart may lie between two that have one."""
@@ -32,13 +32,40 @@ def pair_layers(a: Network, b: Network) -> dict[str, str]:
     return pairing.pairs
 
 
-def unconverted(network: Network, name: str) -> Node:
-    """The layer whose values these are, before they were quantized, widened or cast."""
-    node = network[name]
+def pair_inputs(a: Network, b: Network) -> dict[str, str]:
+    pairing = _Pairing(a, b)
+    pairing.pair_inputs()
+    return {name: pairing.pairs[name] for name in inputs_of(a) if name in pairing.pairs}
+
+
+def pair_outputs(a: Network, b: Network, pairs: Mapping[str, str]) -> dict[str, str]:
+    """Outputs by name; then those that are the same tensor; and the rest in their order."""
+    matched = {name: name for name in a.outputs if name in b.outputs}
+    free = {name: original(b, handle) for name, handle in b.outputs.items() if name not in matched}
+    for name, handle in a.outputs.items():
+        twin = counterpart(original(a, handle), pairs)
+        if name not in matched and (found := [n for n, each in free.items() if each == twin]):
+            matched[name] = found[0]
+            del free[found[0]]
+    return matched | dict(zip([n for n in a.outputs if n not in matched], free, strict=False))
+
+
+def counterpart(handle: Handle, pairs: Mapping[str, str]) -> Handle | None:
+    return Handle(pairs[handle.layer], handle.index) if handle.layer in pairs else None
+
+
+def original(network: Network, handle: Handle) -> Handle:
+    """The tensor whose values these are, before they were quantized, widened or cast."""
     for _ in range(_REACH):
+        node = network[handle.layer]
         if node.layer.converts_type and (source := next(node.sources(), None)):
-            node = network[source.layer]
-    return node
+            handle = source
+    return handle
+
+
+def unconverted(network: Network, name: str) -> Node:
+    """The layer that gives the original of a layer's output."""
+    return network[original(network, Handle(name)).layer]
 
 
 class _Pairing:
