@@ -1,5 +1,6 @@
 """Arm NN's integer LSTM layers. They have rules, but no workload."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 from armviz.core.dtypes import Array, DataType
@@ -48,6 +49,9 @@ class QLstm(GatedLayer):
         sizes = self.match_inputs(site, "batch", "features")
         return [[sizes["batch"], sizes[n]] for n in (self.output_axis, "units", self.output_axis)]
 
+    def macs(self, site: Site) -> int:
+        return _macs(site)
+
     @classmethod
     def example(cls) -> Example:
         return _example(cls(), cls().used_weights(), DataType.QAsymmS8, DataType.QSymmS8)
@@ -83,9 +87,17 @@ class QuantizedLstm(Layer):
             sizes.match(state, "batch", "units")
         return [[sizes["batch"], sizes["units"]]] * 2
 
+    def macs(self, site: Site) -> int:
+        return _macs(site)
+
     @classmethod
     def example(cls) -> Example:
         return _example(cls(), _BASIC, DataType.QAsymmU8, DataType.QAsymmU8)
+
+
+def _macs(site: Site) -> int:
+    matrices = (x.known_shape for x in site.inputs if not x.is_data and x.rank == 2)
+    return site.input().known_shape[0] * sum(map(math.prod, matrices))
 
 
 def _slot_type(slot: str, activations: DataType, matrices: DataType) -> DataType:
