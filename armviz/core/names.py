@@ -23,8 +23,8 @@ Span: TypeAlias = tuple[int, int]
 _IN_MESSAGES = 60
 _WORD = re.compile(r"[^\W_]+(?:[_.]\d+)*")
 """A word with its number: `block_5`, `layer.11`."""
-_LONGEST_WORD = 12
-_MOST_WORDS = 5
+_LONGEST_WORD, _STUMP = 12, 7
+_ROUNDS = 2
 
 
 def short_name(network: Network, name: str | Handle, width: int = 40) -> str:
@@ -63,14 +63,14 @@ def abbreviations(names: frozenset[str], width: int) -> dict[str, str]:
     """Each name's end. Names that then look alike also keep a word in which they differ."""
     whole = {name: printable(name) for name in sorted(names)}
     kept: dict[str, list[Span]] = defaultdict(list)
-    short = {name: _cut(text, [], width) for name, text in whole.items()}
-    for _ in range(_MOST_WORDS):
-        if not (groups := _look_alikes(short)):
-            return short
-        for group in groups:
-            for name, fork in zip(group, _forks([whole[name] for name in group]), strict=True):
-                kept[name].append(_word_at(whole[name], fork))
-                short[name] = _cut(whole[name], kept[name], width)
+    # At first in less room, so that no two differ only in the stump of a word.
+    for room in (width - _STUMP, width):
+        short = {name: _cut(text, kept[name], room) for name, text in whole.items()}
+        for _ in range(_ROUNDS):
+            for group in _look_alikes(short):
+                for name, fork in zip(group, _forks([whole[n] for n in group]), strict=True):
+                    kept[name].append(_word_at(whole[name], fork))
+                    short[name] = _cut(whole[name], kept[name], room)
     taken, numbers = set(short.values()), Counter[str]()
     for name in (name for group in _look_alikes(short) for name in group):
         stem = _cut(whole[name], kept[name], width - len(f" #{2 * len(names)}"))
