@@ -207,6 +207,10 @@ class Layer:
     def output_count(self) -> int:
         return 1
 
+    def output_names(self) -> Sequence[str]:
+        """What each of several outputs holds. The one named "output" is the layer's result."""
+        return ()
+
     def output_shape(self, site: "Site") -> Sizes:
         """Check the descriptor against the inputs and give the output's sizes."""
         return site.input().sizes
