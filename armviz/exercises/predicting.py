@@ -2,6 +2,8 @@
 
 from types import EllipsisType
 
+import numpy as np
+
 from armviz.core.errors import UsageError
 from armviz.core.node import Handle
 from armviz.core.shapes import ShapeLike, as_shape, format_shape, is_known
@@ -26,15 +28,15 @@ class Prediction:
         task = task or f'What shape does `{self._handle}` give? If it cannot work, answer "error".'
         self.prompt = Prompt(task, recipe(network, needed))
 
-    def check(self, answer: ShapeLike | int | EllipsisType = ...) -> Verdict:
-        """Judge a shape, spelled as `(1, 8, 3)`, "1x8x3", "1×8×3" or "[1, 8, 3]", or "error"."""
+    def check(self, answer: ShapeLike | int | EllipsisType = ..., *more: int) -> Verdict:
+        """Judge a shape, spelled as `1, 8, 3`, `(1, 8, 3)`, "1x8x3" or "[1, 8, 3]", or "error"."""
         text = answer.strip().lower() if isinstance(answer, str) else None
         if answer is None or isinstance(answer, EllipsisType) or text in ("", "?"):
             return Verdict(False, 'Put your answer in the brackets, as in check("2x3").')
         if text in _NO_SHAPE:
             return self._judge_error()
         try:
-            given = as_shape(answer if hasattr(answer, "__iter__") else [answer]) or ()
+            given = as_shape(answer if np.iterable(answer) and not more else [answer, *more]) or ()
         except UsageError as error:
             return Verdict(False, str(error))
         if self._is_faulty:

@@ -74,7 +74,7 @@ class Rules:
             if _pins(node) != self._pins_at_start(node.name) and not self._needs_pin(node.name):
                 yield f"A declaration changes no size, so leave that of `{node.name}` as it was."
         for name, source in start.outputs.items():
-            if source.layer not in self._behind([now.outputs.get(name)], now):
+            if source not in self._behind([now.outputs.get(name)], now):
                 yield f"The output `{name}` must still come from `{source}`."
 
     def _addition(self, node: Node) -> Iterator[str]:
@@ -99,19 +99,28 @@ class Rules:
         yield from self._rewiring(before, node, now, named or [])
 
     def _rewiring(self, before: Node, node: Node, now: Network, free: list[str]) -> Iterator[str]:
-        sources = self._behind(node.sources(), now)
+        sources = _layers(self._behind(node.sources(), now))
+        may_reorder = self._named is None or self._named.get(node.name) == []
         for slot, source in before.inputs.items():
-            if source and slot not in free and source.layer not in sources:
+            if not source or slot in free:
+                continue
+            if source.layer not in sources:
                 yield f"`{source}` must still feed `{node.name}`."
+            elif not may_reorder and source not in self._behind([node.inputs.get(slot)], now):
+                yield f"`{source}` must still feed `{node.name}`, as its {slot}."
         new = [s for s, h in node.inputs.items() if h and not before.inputs.get(s)]
         lacked_one = self._had(node.name, Code.UNCONNECTED, Code.INPUT_COUNT)
         if set(new) - set(free) and not lacked_one:
             yield f"`{node.name}` may have no more inputs than it had."
 
-    def _behind(self, sources: Iterable[Handle | None], now: Network) -> set[str]:
-        """The layers that give these tensors, directly or through added layers."""
-        starts = [source.layer for source in sources if source]
-        return reachable(starts, lambda name: () if name in self._start else now.producers(name))
+    def _behind(self, sources: Iterable[Handle | None], now: Network) -> set[Handle]:
+        """These tensors, and those that they come from through added layers."""
+        given = {source for source in sources if source}
+        added = [name for name in _layers(given) if name not in self._start]
+        names = reachable(
+            added, lambda name: [n for n in now.producers(name) if n not in self._start]
+        )
+        return given.union(*(now[name].sources() for name in names))
 
     def _is_input(self, node: Node) -> bool:
         """A constant that a layer takes as data is an input too. Weights and sizes are settings."""
@@ -142,6 +151,10 @@ def _named(network: Network, edit: Editable) -> dict[str, list[str]]:
         name: [slot_name(network[name].layer, field) for field in _names(fields)]
         for name, fields in edit.items()
     }
+
+
+def _layers(handles: Iterable[Handle]) -> set[str]:
+    return {handle.layer for handle in handles}
 
 
 def _names(names: str | Iterable[str]) -> Iterable[str]:

@@ -12,10 +12,12 @@ from armviz.core.fields import Card
 from armviz.core.layer import Layer
 from armviz.core.network import Network
 from armviz.core.node import Handle
+from armviz.core.registry import ALIASES
 from armviz.core.text import listing, printable
 
 _PROMPT, _RIGHT, _WRONG = "#8a94a6", "#009e73", "#e69f00"
 _MOST_LINES, _MOST_VALUES = 16, 8
+_ALWAYS_SHOWN = (Card.ALWAYS, Card.TITLE)
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,14 +80,17 @@ def _calls(network: Network, names: Iterable[str]) -> Iterator[str]:
 
 
 def _descriptor(layer: Layer) -> str:
-    """Unlike its repr, with the defaults that a card always shows, such as an axis of 0."""
-    settings, idle = layer.settings(), layer.idle_fields()
+    """Unlike its repr, by its usual name and with the defaults that a card always shows."""
+    settings, hidden, kind = layer.settings(), layer.idle_fields(), layer.kind
+    for alias in ALIASES.values():
+        if type(layer) is alias.target and layer == layer.replace(**alias.preset):
+            hidden, kind = hidden | alias.preset.keys(), alias.name
     shown = [
         f"{name}={getattr(layer, name)!r}"
         for name, field in layer.fields().items()
-        if name in settings or (field.param.card is Card.ALWAYS and name not in idle)
+        if name not in hidden and (name in settings or field.param.card in _ALWAYS_SHOWN)
     ]
-    return f"{layer.kind}({', '.join(shown)})"
+    return f"{kind}({', '.join(shown)})" if shown else kind
 
 
 def _is_sizes(array: Array) -> bool:
