@@ -2,25 +2,45 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-_DIGITS = 3
+Text = TypeVar("Text")
+
+PRECISIONS = (3, 4, 5, 6, 7, 15)
+"""The digits that a number may be written with. The first is the usual."""
+ELLIPSIS = "…"
 _HEAD, _TAIL, _MOST = 4, 2, 9
 """A list of more than `_MOST` terms shows only its head and its tail."""
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+
+_digits = ContextVar("digits", default=PRECISIONS[0])
+
+
+def written(write: Callable[[], Text], digits: int) -> Text:
+    """What `write` gives while each `number` has this many digits."""
+    token = _digits.set(digits)
+    try:
+        return write()
+    finally:
+        _digits.reset(token)
 
 
 def number(value: Any) -> str:
-    """`0.333`, `−2`, `1500`, `true`. Three digits, but never fewer than the whole part has."""
-    value = np.asarray(value).item()
+    """`0.333`, `−2`, `1500`, `true`. Never fewer digits than the whole part has."""
+    value, digits = np.asarray(value).item(), _digits.get()
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int):
         return str(value).replace("-", "−")
-    is_long = 10**_DIGITS - 0.5 <= abs(value) < 1e7
-    text = f"{value:.0f}" if is_long else f"{value + 0.0:.{_DIGITS}g}"
+    if digits > PRECISIONS[0] and abs(value) <= _LARGEST_FLOAT32:
+        single = np.float32(value)
+        value = float(str(single)) if float(single) == value else value  # 0.1, not 0.100000001
+    is_long = 10**digits - 0.5 <= abs(value) < 1e7
+    text = f"{value:.0f}" if is_long else f"{value + 0.0:.{digits}g}"
     return text.replace("-", "−").replace("inf", "∞").replace("nan", "NaN")
 
 
@@ -46,7 +66,7 @@ def filled(template: str, *values: Any, **named: Any) -> str:
 def terms(count: int, term: Callable[[int], str], between: str = " + ") -> str:
     """Join `term(0)`, `term(1)` and so on. Adding `−2` reads as subtracting 2."""
     if count > _MOST:
-        middle = f"… {count - _HEAD - _TAIL:,} more …"
+        middle = f"{ELLIPSIS} {count - _HEAD - _TAIL:,} more {ELLIPSIS}"
         parts = [*map(term, range(_HEAD)), middle, *map(term, range(count - _TAIL, count))]
     else:
         parts = [*map(term, range(count))]

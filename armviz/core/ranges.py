@@ -1,10 +1,11 @@
-"""The checks that a field's own metadata gives: its least value and its choices."""
+"""The checks that a field's own metadata gives: its least value, its choices and its length."""
 
 from functools import cache
 from typing import Any, cast
 
-from armviz.core.diagnostics import Code
+from armviz.core.diagnostics import Code, Fault
 from armviz.core.fields import Field, entries, fields_of, with_entry
+from armviz.core.layer import Layer
 from armviz.core.site import Site
 from armviz.core.text import listing
 
@@ -17,17 +18,38 @@ def fields_in_range(site: Site) -> bool:
         is_placeholder = site.layer is site.node.layer and field.name in site.feeds
         if value is None or is_placeholder:
             continue
-        if low is None:
+        if field.param.choices:
             _check_choice(site, field, value)
-        elif field.depth or not value >= low:
+        elif low is not None and (field.depth or not value >= low):
             _check_low(site, field, value, low)
+        if field.param.per_axis and field.name in _users_lists(cast(type, type(site.layer))):
+            _check_length(site, field, value)
     return len(site.diagnostics) == reported
 
 
 @cache
 def _limited_fields(layer_class: type) -> list[Field]:
-    fields = fields_of(layer_class).values()
-    return [field for field in fields if field.param.low is not None or field.param.choices]
+    fields, lists = fields_of(layer_class).values(), _users_lists(layer_class)
+    return [f for f in fields if f.param.low is not None or f.param.choices or f.name in lists]
+
+
+@cache
+def _users_lists(layer_class: type[Layer]) -> set[str]:
+    """The per-axis lists of a user's layer. Built-in rules check their own; some may be short."""
+    built_in = next(c for c in layer_class.__mro__ if issubclass(c, Layer) and c.is_built_in())
+    own = (field for name, field in layer_class.fields().items() if name not in built_in.fields())
+    return {field.name for field in own if field.param.per_axis and field.depth}
+
+
+def _check_length(site: Site, field: Field, value: Any) -> None:
+    if not (site.inputs and site.inputs[0].has_rank):
+        return
+    usual = field.default if isinstance(field.default, tuple) else ()
+    neutral = next(iter((*usual, *value)), (0, 0) if field.pairs else field.param.low or 0)
+    try:
+        site.one_per_axis(field.name, site.inputs[0], neutral)
+    except Fault as fault:
+        site.record(fault)
 
 
 def _check_choice(site: Site, field: Field, value: Any) -> None:

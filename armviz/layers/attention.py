@@ -11,7 +11,7 @@ from armviz.core.choice import Choice
 from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import BOOLEAN, FLOATS, INDICES, NUMBERS, Array, DataType
 from armviz.core.fields import param
-from armviz.core.formulas import call, number, weighted_sum
+from armviz.core.formulas import call, filled, number, weighted_sum
 from armviz.core.layer import Example, Family, Layer, Slot
 from armviz.core.reading import (
     NO_TAP,
@@ -224,8 +224,11 @@ class Attention(Layer):
         if mask := others[0]:
             scores = scores + np.where(mask.inside, _as_bias(mask.values), -np.inf).ravel()
         shares = _shares(scores).reshape(value.values.shape)
+        score = f"{number(scale)}·(query·key)"
+        if self.softcap > 0:
+            score = filled(f"{{cap}}·tanh({score} / {{cap}})", cap=self.softcap)
         steps = [
-            f"a score is {number(scale)}·(query·key)",
+            f"a score is {score}{', under the mask' if mask else ''}",
             f"the shares are {call('softmax', scores)}",
         ]
         return Formula(weighted_sum(shares, value.values), {"value": shares}, steps)

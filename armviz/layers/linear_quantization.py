@@ -125,7 +125,7 @@ class QuantizeLinear(_Linear):
         self, site: Site, at: Element, x: Patch, scale: Patch, zero_point: Patch | None
     ) -> Formula:
         text = filled("round({} / {})", x.value, scale.value)
-        return Formula(f"clamp({plus(text, zero_point.value) if zero_point else text})")
+        return Formula(plus(text, zero_point.value) if zero_point else text)
 
     @classmethod
     def example(cls) -> Example:
@@ -193,19 +193,23 @@ class DynamicQuantizeLinear(Layer):
         return [x.sizes if x.has_rank else None, [], []]
 
     def compute(self, site: Site, x: Array) -> tuple[Array, ...]:
-        low, high = x.min(initial=0), x.max(initial=0)
-        scale = np.asarray((high - low) / 255 if high > low else 1, np.float32)
-        zero_point = saturate(np.rint(-low / scale), DataType.Unsigned8)
+        _, _, scale, zero_point = _byte_encoding(x)
         return quantize_to_even(x, scale, zero_point, DataType.Unsigned8), scale, zero_point
 
     def reading(self, site: Site, output: int) -> Readings:
         return {"input": Reading([WHOLE] * site.input().rank)}
 
     def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
-        _, scale, zero_point = self.compute(site, x.values)
-        low, high = x.values.min(initial=0), x.values.max(initial=0)
+        low, high, scale, zero_point = _byte_encoding(x.values)
         if at.output == 1:
             return Formula(filled("({} − {}) / 255", high, low) if high > low else "1")
         if at.output == 2:
             return Formula(filled("round({} / {})", -low, scale))
-        return Formula(filled("clamp(round({} / {}) + {})", x.own(at), scale, zero_point))
+        return Formula(filled("round({} / {}) + {}", x.own(at), scale, zero_point))
+
+
+def _byte_encoding(x: Array) -> tuple[Array, Array, Array, Array]:
+    """The least and greatest values, zero included, and the scale and zero point that span them."""
+    low, high = x.min(initial=0), x.max(initial=0)
+    scale = np.asarray((high - low) / 255 if high > low else 1, np.float32)
+    return low, high, scale, saturate(np.rint(-low / scale), DataType.Unsigned8)

@@ -168,7 +168,7 @@ class Pooling(Summarizing, Sliding):
         count = math.prod(int(w.counts(with_padding)[at.position[axis]]) for axis, w in windows)
         formula = self.summary_formula(x.elements, count)
         if at.output:
-            return Formula(f"the position of {formula.text}")
+            return Formula(f"the flat position in the input of {formula.text}")
         return Formula(applied(self.fused_activation, formula.text), formula.weights)
 
     @classmethod

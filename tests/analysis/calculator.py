@@ -11,7 +11,7 @@ _SIGNS = {"−": "-", "·": "*", "^": "**", "²": "**2", "³": "**3", "≠": "!=
 _SIGNS |= {"⌊": "floor(", "⌋": ")", "⌈": "ceil(", "⌉": ")", "π": "pi", "∞": "inf", "NaN": "nan"}
 _NAMES = {
     **{name: getattr(np, name) for name in ("exp", "log", "sin", "cos", "tanh", "sqrt", "sign")},
-    **{name: getattr(np, name) for name in ("floor", "ceil", "round", "pi", "inf", "nan")},
+    **{name: getattr(np, name) for name in ("floor", "ceil", "pi", "inf", "nan")},
     "true": True,
     "false": False,
     "abs": abs,
@@ -21,7 +21,8 @@ _NAMES = {
     "min": lambda *values: np.min(values),
     "ReLu": lambda x: max(x, 0),
     "ReLu6": lambda x: np.clip(x, 0, 6),
-    "clamp": lambda x: np.clip(x, 0, 255),
+    "round": lambda x: np.sign(x) * np.floor(abs(x) * (1 + 1e-14) + 0.5),
+    "round_to_even": lambda x: np.round(np.round(x, 12)),
 }
 
 
@@ -38,3 +39,21 @@ def calculate(text):
     with np.errstate(all="ignore", over="raise"), suppress(FloatingPointError):
         return eval(text, dict(_NAMES))
     return None
+
+
+_EQUATION = re.compile(rf"(?:^| = |: )([^=:]+?) = (−?{_NUMBER})(?=,|$)")
+
+
+def false_equations(line):
+    """Those in a line whose left side does not give the right one, to its three digits."""
+    for found in _EQUATION.finditer(line):
+        value, shown = calculate(found[1]), calculate(found[2])
+        if value is None or not np.isfinite(value):
+            continue
+        place = 10.0 ** (math.floor(math.log10(abs(shown))) - 2) if shown else 2e-13
+        if abs(value - shown) > 0.500001 * (min(place, 1) if abs(shown) < 1e7 else place):
+            yield f"{found[1]} is {value}, not {found[2]}"
+
+
+def last_number(line):
+    return calculate(re.findall(rf"−?(?:{_NUMBER}|∞)|NaN|true|false", line)[-1])

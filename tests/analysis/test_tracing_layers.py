@@ -1,5 +1,6 @@
 """Tracing, checked against the workloads: every example, Arm NN's vectors and awkward settings."""
 
+import re
 import zlib
 from collections import defaultdict
 
@@ -16,13 +17,12 @@ from armviz.core.node import Handle
 from armviz.core.registry import LAYERS
 from armviz.core.workload import run_workload
 from armviz.examples import playground
-from tests.analysis.calculator import calculate
-from tests.analysis.tracing_cases import AWKWARD, graph_of, is_bound, is_linear
+from tests.analysis.calculator import calculate, false_equations
+from tests.analysis.tracing_cases import AWKWARD, NO_WORKLOAD, graph_of, is_bound, is_linear
 from tests.support import vectors
 
 VECTORS_A_LAYER = 20
 ELEMENTS = 4
-NO_WORKLOAD = ("StandIn", "Merge", "Switch", "QLstm", "QuantizedLstm")
 
 
 def vector_cases():
@@ -123,14 +123,15 @@ class Subject:
         assert abs(total - actual) <= step + 1e-5 * (1 + sum(map(abs, terms))), shown
 
     def check_the_text_works_out(self, handle, shown):
-        """Plain integers are left out: their arithmetic truncates and wraps."""
-        _, *formula, result = shown.text.split(" = ")
+        """Only rounding may part a formula from the layer's result, unless integers truncate."""
+        assert not [each for line in (shown.text, *shown.steps) for each in false_equations(line)]
         info = self.run.network.info(handle)
-        for text in formula if info.is_quantized or info.dtype.numpy.kind in "fb" else ():
-            if (value := calculate(text)) is not None:
-                tolerance = 2e-3 if info.dtype == "Float16" else 2e-5
-                expected = pytest.approx(float(calculate(result)), tolerance, tolerance, True)
-                assert float(value) == expected, shown
+        if info.dtype == "Boolean" and (value := calculate(shown.text.split(" = ")[1])) is not None:
+            assert value == calculate(shown.text.split(" = ")[-1]), shown
+        differing = re.search(r"= (\S+), but in (\w*Float\d+) the layer gives ([^,]+)", shown.text)
+        if differing and np.isfinite(result := calculate(differing[3])):
+            own, last_digit = calculate(differing[1]), 0.0101 * abs(result)
+            assert own == pytest.approx(result, abs=max(last_digit, 1e-6)), shown
 
     def check_whole_masks(self):
         """Many elements at once read what they read one by one."""
@@ -147,8 +148,7 @@ class Subject:
 
 @pytest.mark.parametrize("build", [*subjects()])
 def test_tracing_agrees_with_the_workload(build, request, monkeypatch):
-    monkeypatch.setattr(formulas, "_DIGITS", 9)
-    monkeypatch.setattr(formulas, "_MOST", 1000)
+    monkeypatch.setattr(formulas, "_MOST", 200)
     subject = Subject(build(), zlib.crc32(request.node.name.encode()))
     layer = subject.site.layer
     for handle, index, shown in subject.elements():

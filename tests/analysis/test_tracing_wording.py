@@ -49,7 +49,7 @@ TEXTS = [
         [TABLE],
         "out[0,3] = 3: padding, repeats in[0,2]",
     ),
-    (L.Stack(axis=1), [TABLE, -TABLE, TABLE], "out[0,1,2] = in[0,2] = −3, from input 2 of 3"),
+    (L.Stack(axis=1), [TABLE, -TABLE, TABLE], "out[0,1,2] = input1[0,2] = −3"),
     (L.Transpose(), [TABLE], "out[2,1] = in[1,2] = −6"),
     (L.Gather(axis=1), [TABLE, ints(2, 1)], "out[0,1] = params[0,1] = 5"),
     (widen(8, method="Bilinear"), [row(3, 7)], "out[0,0,3,0] = 0.25·3 + 0.75·7 = 6"),
@@ -90,7 +90,7 @@ def test_quantized_values_are_decoded_and_encoded():
     output = av.TensorInfo(None, "QAsymmU8", 0.25, 3)
     run = quantized(L.Addition(), [133, 255], [120, 255], output=output)
     assert repr(working(run, "layer", 0)).splitlines() == [
-        "out[0] = 0.5 + (−0.8) = −0.3",
+        "out[0] = 0.5 + (−0.8) = −0.3, rounded to −0.25",
         "  decode input0[0]: 0.1·(133 − 128) = 0.5",
         "  decode input1[0]: 0.1·(120 − 128) = −0.8",
         "  encode: round(−0.3 / 0.25) + 3 = 2, which stands for −0.25",
@@ -194,7 +194,9 @@ def test_a_wrong_rule_is_explained():
 
 def test_a_quantized_input_is_decoded():
     shown = working(quantized(L.Identity(), [133]), "x0", 0)
-    assert repr(shown) == "out[0] = 133\n  decode out[0]: 0.1·(133 − 128) = 0.5"
+    assert (
+        repr(shown) == "out[0] = 133, which stands for 0.5\n  decode out[0]: 0.1·(133 − 128) = 0.5"
+    )
 
 
 def test_numbers_are_short_and_signs_are_plain():

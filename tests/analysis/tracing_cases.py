@@ -11,6 +11,7 @@ _BOUNDS = {
     *("If", "While", "Loop", "Svdf", "ScatterNd", "ScatterElements"),
     *("PaddedNonMaxSuppression", "GridSample", "RealFourier2d", "ShortTimeFourier"),
 }
+NO_WORKLOAD = ("StandIn", "Merge", "Switch", "QLstm", "QuantizedLstm")
 _SUMS = (L.FullyConnected, L.BatchMatMul, L.Resize, L.Mean)
 
 

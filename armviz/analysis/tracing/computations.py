@@ -1,17 +1,21 @@
 """The account of an element that a layer computes."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from armviz.analysis.tracing.calculator import calculate
 from armviz.analysis.tracing.coding import decode_step
 from armviz.analysis.tracing.elements import MOST_STEPS, Account, TracedElement, label
+from armviz.analysis.tracing.equations import equation
+from armviz.analysis.tracing.hooks import blaming
 from armviz.analysis.tracing.layers import Traced
-from armviz.core.dtypes import Array
+from armviz.core.dtypes import Array, DataType
 from armviz.core.encoding import decode
-from armviz.core.formulas import number, weighted_sum
+from armviz.core.formulas import PRECISIONS, number, weighted_sum, written
 from armviz.core.layer import Values
 from armviz.core.reading import Formula, Index, Patch
 from armviz.core.text import counted
@@ -21,17 +25,33 @@ from armviz.core.workload import Workload, encoding_read, results_of
 @np.errstate(all="ignore")
 def account_of_computation(element: TracedElement) -> Account:
     patches, result = {slot: _patch(element, slot) for slot in element.rules}, _result(element)
-    formula = _formula(element, patches, number(result)) if element.exact else None
-    formula = formula or Formula(number(result))
-    steps = [*formula.steps]
-    if element.layer.values is Values.REAL:
+    write = partial(_formula, element, patches, result)
+    formula_with = cache(partial(written, write))
+    formula, is_real = formula_with(PRECISIONS[0]), element.layer.values is Values.REAL
+    dtype = DataType.Float32 if is_real and element.info.is_quantized else element.info.dtype
+    text = equation(lambda digits: formula_with(digits).text, result, dtype)
+    steps = [_step(formula_with, position) for position in range(len(formula.steps))]
+    if is_real:
+        text += element.as_encoded(result)
         decoding = [step for slot in patches for step in _decoding(element, slot)]
         steps = [*decoding, *steps, *element.encoding(result)]
-    else:
+    elif element.info.is_quantized:
+        text += f", which stands for {number(element.real)}"
         steps += element.decoding()
     weights = {slot: formula.weights.get(slot, patch.weights) for slot, patch in patches.items()}
-    text = " = ".join(dict.fromkeys([formula.text, number(result)]))
-    return Account(text, steps, element.reads(weights))
+    with blaming(element.site, "arithmetic"):  # Its weights may not fit what is read.
+        return Account(text, steps, element.reads(weights))
+
+
+def _step(formula_with: Callable[[int], Formula], position: int) -> str:
+    """A step such as `mean = (1 + 3) / 2 = 2` has to hold as well."""
+    step = formula_with(PRECISIONS[0]).steps[position]
+    *sides, shown = step.split(" = ")
+    result = calculate(shown)
+    if not sides or result is None or number(float(result)) != shown:
+        return step
+    last = equation(lambda n: formula_with(n).steps[position].split(" = ")[-2], float(result))
+    return " = ".join([*sides[:-1], last])
 
 
 def _patch(element: TracedElement, slot: str) -> Patch:
@@ -56,18 +76,22 @@ def _along(values: Any, axis: int, shape: Index) -> Array:
     return np.broadcast_to(np.asarray(values, np.float32).reshape(-1, *[1] * later), shape)
 
 
-def _formula(element: TracedElement, patches: dict[str, Patch], result: str) -> Formula | None:
+def _formula(element: TracedElement, patches: dict[str, Patch], result: Any) -> Formula:
     """The layer's own words; else what its only element, or its fixed weights, make plain."""
-    site = element.site
-    given = element.layer.arithmetic(site, element.at, *map(patches.get, site.operands))
-    if given is not None or not (count := sum(map(element.count, patches))):
+    if element.exact and (given := element.arithmetic(*map(patches.get, element.site.operands))):
         return given
+    if not (element.exact and (count := sum(map(element.count, patches)))):
+        return Formula(number(result))
     (slot, patch), *others = patches.items()
-    if not others and patch.values.size == 1 and number(patch.value) == result:
+    if not others and patch.values.size == 1 and _look_alike(patch.value, result):
         return Formula(label(slot, next(element.indices(slot))))
     if not others and patch.weights is not None:
         return Formula(weighted_sum(patch.weights, patch.values))
     return Formula(f"{element.layer.title} of {counted(count, 'element')}")
+
+
+def _look_alike(first: Any, second: Any) -> bool:
+    return written(lambda: number(first) == number(second), PRECISIONS[0])
 
 
 def _result(element: TracedElement) -> Any:

@@ -10,26 +10,22 @@ from armviz.core.workload import encoding_read
 
 
 def account_of_copy(element: TracedElement) -> Account:
-    value = number(real_at(element.stored, element.info, element.index))
     picks, pickers = _picks(element), element.reads({})
     for slot, link in element.links.items():
         if isinstance(link, Moved) and (origin := link.origin(element.position)) is not None:
-            text, steps = _text(element, value, slot, origin), _coding(element, slot, origin)
+            value, steps = _value(element, slot, origin)
+            text = _text(element, value, label(slot, origin))
             return Account(text, [*picks, *steps], [Read(slot, origin), *pickers])
-    reason = element.layer.arithmetic(element.site, element.at) or Formula("padding")
-    return Account(f"{value}: {reason.text}", [*picks, *element.decoding()], pickers)
+    reason = element.arithmetic() or Formula("padding")
+    return Account(f"{number(element.real)}: {reason.text}", [*picks, *element.decoding()], pickers)
 
 
-def _text(element: TracedElement, value: str, slot: str, origin: Index) -> str:
-    if border := element.layer.margins(element.site):
+def _text(element: TracedElement, value: str, source: str) -> str:
+    if border := element.traced.margins():
         spans = zip(element.position, element.traced.interior(), strict=True)
         if not all(span.start <= at < span.stop for at, span in spans):
-            return f"{value}: padding, {border.verb} {label(slot, origin)}"
-    if element.layer.slots[-1].many:
-        slots = [x.slot for x in element.site.data_inputs]
-        which = f"input {slots.index(slot) + 1} of {len(slots)}"
-        return f"{label('input', origin)} = {value}, from {which}"
-    return f"{label(slot, origin)} = {value}"
+            return f"{number(element.real)}: padding, {border.verb} {source}"
+    return f"{source} = {value}"
 
 
 def _picks(element: TracedElement) -> list[str]:
@@ -42,12 +38,17 @@ def _picks(element: TracedElement) -> list[str]:
     ]
 
 
-def _coding(element: TracedElement, slot: str, origin: Index) -> list[str]:
+def _value(element: TracedElement, slot: str, origin: Index) -> tuple[str, list[str]]:
+    """The element that is copied and what becomes of it, with the steps."""
     operand = element.site.input(slot)
     info, stored = encoding_read(element.site, operand), element.traced.stored(operand)
-    unchanged = stored[origin] == element.stored[element.index]
-    ignores_scales = element.layer.values is Values.COPIED and unchanged
-    if ignores_scales or info.same_encoding(element.info) or not info.is_quantized:
-        return element.decoding()
-    decoding = decode_step(label(slot, origin), stored, info, origin)
-    return [decoding, *element.encoding(real_at(stored, info, origin))]
+    if info.same_encoding(element.info) or not info.is_quantized:
+        return number(element.real), element.decoding()
+    real, decoding = (
+        real_at(stored, info, origin),
+        decode_step(label(slot, origin), stored, info, origin),
+    )
+    if element.layer.values is Values.COPIED and stored[origin] == element.stored[element.index]:
+        change = f"whose stored {number(stored[origin])} now stands for {number(element.real)}"
+        return f"{number(real)}, {change}", [decoding, *element.decoding()]
+    return number(real) + element.as_encoded(real), [decoding, *element.encoding(real)]

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from armviz.analysis.tracing.coding import decode_step, encode_step
+from armviz.analysis.tracing.coding import as_encoded, decode_step, encode_step, real_at
+from armviz.analysis.tracing.hooks import blaming
 from armviz.analysis.tracing.layers import Traced
 from armviz.analysis.tracing.masks import reshaped, subscripted
 from armviz.analysis.tracing.separable import Separable
 from armviz.core.node import Handle
-from armviz.core.reading import Element, Index
+from armviz.core.reading import Element, Formula, Index, Patch
 
 MOST_READS = 256
 MOST_STEPS = 4
@@ -51,6 +52,21 @@ class TracedElement:
             if isinstance(link, Separable) and link.exact and slot in self.site.operands
         }
         """The links that can list their elements."""
+
+    @property
+    def real(self) -> Any:
+        return real_at(self.stored, self.info, self.index)
+
+    def arithmetic(self, *patches: Patch | None) -> Formula | None:
+        with blaming(self.site, "arithmetic"):
+            given = self.layer.arithmetic(self.site, self.at, *patches)
+            formula = Formula(given) if isinstance(given, str) else given
+            if formula is not None and not isinstance(getattr(formula, "text", None), str):
+                raise TypeError(f"it must give text, a Formula or None, not {given!r:.40}")
+        return formula
+
+    def as_encoded(self, real: Any) -> str:
+        return as_encoded(real, self.stored, self.info, self.index)
 
     def decoding(self) -> list[str]:
         if not self.info.is_quantized:

@@ -1,10 +1,11 @@
 """One layer of a run, with the links between its inputs and its outputs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from armviz.analysis.tracing.hooks import blaming
 from armviz.analysis.tracing.masks import checked_index
 from armviz.analysis.tracing.moved import FILLED, Moved, first_numbers, origins
 from armviz.analysis.tracing.separable import Separable
@@ -13,7 +14,7 @@ from armviz.core.dtypes import Array
 from armviz.core.errors import NotFoundError, UsageError
 from armviz.core.execution import Run
 from armviz.core.node import Handle
-from armviz.core.reading import WHOLE, Index, Reading, Taps
+from armviz.core.reading import WHOLE, Index, Margins, Reading, Taps
 from armviz.core.shapes import is_known
 from armviz.core.site import Operand, Site
 from armviz.core.text import suggestion
@@ -47,14 +48,18 @@ class Traced:
         """By slot. Those whose values the output never reads are left out."""
         cached = _separable_links(self.site)
         if output not in cached:
-            cached[output] = {
-                slot: Separable(reading, self.operands[slot].known_shape, self.output_shape(output))
-                for slot, reading in self._readings(output).items()
-            }
+            target = self.output_shape(output)
+            with blaming(self.site, "reading"):
+                cached[output] = {
+                    slot: Separable(reading, self.operands[slot].known_shape, target)
+                    for slot, reading in self._readings(output).items()
+                }
         return {**self.moves(output), **cached[output]}
 
     def _readings(self, output: int) -> dict[str, Reading]:
         given, moves = self.layer.reading(self.site, output), self.layer.moves_data()
+        if not isinstance(given, Mapping | None):
+            raise TypeError(f"it must give a Reading for each slot, not {type(given).__name__}")
         readings = {}
         for slot, x in self.operands.items():
             if moves and x.is_data:
@@ -107,9 +112,12 @@ class Traced:
             CACHE.charge(cell, sum(array.nbytes for array in arrays))
         return arrays
 
+    def margins(self) -> Margins | None:
+        return _margins_of(self.site)
+
     def interior(self) -> tuple[slice, ...]:
         """The part of a mover's output that is not a border."""
-        border = self.layer.margins(self.site)
+        border = self.margins()
         widths = border.widths if border else {}
         sides = ((size, *widths.get(n, (0, 0))) for n, size in enumerate(self.output_shape(0)))
         return tuple(slice(before, max(size - after, 0)) for size, before, after in sides)
@@ -146,7 +154,7 @@ def provenance(run: Run, handle: str | Handle) -> Array | None:
     if not run.network[handle.layer].layer.moves_data():
         return None
     traced = Traced(run, handle.layer)
-    links, pads = [*traced.moves(handle.index).values()], traced.layer.margins(traced.site)
+    links, pads = [*traced.moves(handle.index).values()], traced.margins()
     if not links or not (pads or len(links) > 1 or (links[0].origins == FILLED).any()):
         return None
     inputs, inside = np.full(links[0].origins.shape, FILLED), traced.interior() if pads else ()
@@ -158,5 +166,11 @@ def provenance(run: Run, handle: str | Handle) -> Array | None:
 def margins(run: Run, layer_name: str) -> dict[int, tuple[int, int]]:
     """The padding that a windowed layer assumes before and after each axis of its first input."""
     site = run.settled_site(layer_name)
-    border = None if site.layer.moves_data() else site.layer.margins(site)
-    return dict(border.widths) if border else {}
+    border = None if site.layer.moves_data() else _margins_of(site)
+    return border.widths if border else {}
+
+
+def _margins_of(site: Site) -> Margins | None:
+    with blaming(site, "margins"):
+        given = site.layer.margins(site)
+        return given and Margins(dict(given.widths), given.verb)
