@@ -20,6 +20,7 @@ from armviz.core.edits import Connect, Declare, Fix, SetFields
 from armviz.core.errors import DataError, UsageError
 from armviz.core.execution import Progress, Run
 from armviz.core.layer import Layer
+from armviz.core.names import with_short_names
 from armviz.core.network import Network
 from armviz.core.node import (
     Dialect,
@@ -239,9 +240,7 @@ class Graph:
 
         `target="armnn"` adds what Arm NN 23.08 would refuse or silently get wrong.
         """
-        network = self.snapshot()
-        finder = partial(_find_fixes, network)
-        return Report(tuple(replace(d, find_fixes=finder) for d in diagnose(network, target)))
+        return validate(self.snapshot(), target)
 
     def cause(self, diagnostic: Diagnostic) -> "Cause":
         """The shapes that clash in a fault, and the layers and fields that made them so."""
@@ -427,7 +426,15 @@ def expect(value: Value, kind: Any, name: str) -> Value:
     return value
 
 
-def diagnose(network: Network, target: str | None) -> list[Diagnostic]:
+def validate(network: Network, target: str | None) -> Report:
+    from armviz.analysis.coverage import report_on
+
+    finder = partial(_find_fixes, network)
+    found = (with_short_names(network, each) for each in _diagnose(network, target))
+    return report_on(network, (replace(each, find_fixes=finder) for each in found))
+
+
+def _diagnose(network: Network, target: str | None) -> list[Diagnostic]:
     if target is None:
         return network.diagnostics()
     if str(target).replace(" ", "").lower() != "armnn":

@@ -10,9 +10,10 @@ from armviz.analysis.repairs import find_fixes
 from armviz.core.diagnostics import Diagnostic
 from armviz.core.edits import Fix
 from armviz.core.errors import UsageError
+from armviz.core.names import short_name
 from armviz.core.network import Network
-from armviz.core.text import printable, shorten
-from armviz.graph import diagnose
+from armviz.core.text import printable
+from armviz.graph import validate
 from armviz.widgets.session import Pane, Session, action
 
 _MOST_LISTED = 200
@@ -36,8 +37,8 @@ class ProblemsPane(Pane):
         changed = self._checked != (network, session.checks_armnn)
         if changed:
             self._checked = network, session.checks_armnn
-            found = diagnose(network, "armnn" if session.checks_armnn else None)
-            session.diagnostics = sorted(found, key=lambda each: not each.is_error)
+            session.report = validate(network, "armnn" if session.checks_armnn else None)
+            session.diagnostics = session.report.errors + session.report.warnings
         if session.selected not in network:
             session.select(self._first_stop())
         own = [found for found in session.diagnostics if found.layer == session.selected]
@@ -84,7 +85,7 @@ class ProblemsPane(Pane):
         self._show()
 
     def _show(self) -> None:
-        found = self.session.diagnostics
+        network, found = self.session.network, self.session.diagnostics
         opened = found.index(self._open) if self._open else 0
         first = max(opened - _MOST_LISTED + 1, 0)
         items = [
@@ -92,11 +93,16 @@ class ProblemsPane(Pane):
                 "position": position,
                 "error": each.is_error,
                 "code": each.code.value,
-                "message": _brief(each),
+                "message": _brief(network, each),
             }
             for position, each in enumerate(found[first : first + _MOST_LISTED], first)
         ]
-        problems = {"items": items, "unlisted": len(found) - len(items), "open": opened}
+        problems = {
+            "items": items,
+            "unlisted": len(found) - len(items),
+            "open": opened,
+            "caveats": self.session.report.caveats,
+        }
         self.session.surface.show(problems=problems | self._details())
 
     def _details(self) -> dict[str, Any]:
@@ -140,6 +146,6 @@ class ProblemsPane(Pane):
         self.session.graph.apply(fix)
 
 
-def _brief(found: Diagnostic) -> str:
+def _brief(network: Network, found: Diagnostic) -> str:
     """The message with its layer's name shortened: those in files run to hundreds of characters."""
-    return shorten(found.layer, 60) + found.message.removeprefix(printable(found.layer))
+    return short_name(network, found.layer, 60) + found.message.removeprefix(printable(found.layer))

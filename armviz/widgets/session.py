@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeVar
 
-from armviz.core.diagnostics import Diagnostic
+from armviz.analysis.feeding import fed_beside
+from armviz.core.diagnostics import Diagnostic, Report
 from armviz.core.errors import ArmvizError
 from armviz.core.execution import Run
 from armviz.core.network import Network
@@ -30,23 +32,31 @@ class Session:
         self.selected: str | None = None
         self.tab = "values"
         self.checks_armnn = False
+        self.report = Report(())
         self.diagnostics: list[Diagnostic] = []
+        """The report's, with errors first."""
         self.drag: object = None
         """Names the slider whose edit is under way, so that a drag is one step to undo."""
         self.reveals = 0
         """Counts the times that the graph should scroll to the selection."""
         self._notices = 0
+        self._fed = lru_cache(maxsize=1)(fed_beside)
 
     @property
     def network(self) -> Network:
         return self.history.present
+
+    @property
+    def fed(self) -> Network:
+        """The snapshot to take values from. In a comparison, it holds the data that both get."""
+        return self._fed(self.network, self.other)
 
     def select(self, name: str | None) -> None:
         self.selected = name
         self.reveals += 1
 
     def run(self) -> Run:
-        return Run(self.network, improvise=True)
+        return Run(self.fed, improvise=True)
 
     def notify(self, text: str) -> None:
         self._notices += 1

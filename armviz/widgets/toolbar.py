@@ -22,12 +22,12 @@ class ToolbarPane(Pane):
 
     def refresh(self) -> None:
         session, matches = self.session, self._graph_pane.matches
-        report, options = Report(tuple(session.diagnostics)), session.network.options
+        report, options = session.report, session.network.options
         toolbar = {
             "canUndo": session.history.can_undo,
             "canRedo": session.history.can_redo,
             "headline": report.headline,
-            "state": "error" if report.errors else "warning" if report.warnings else "ok",
+            "state": _state_of(report),
             "matches": len(matches),
             "match": matches.index(session.selected) + 1 if session.selected in matches else 0,
             "measures": list(self._overlays.measures),
@@ -123,3 +123,9 @@ class ToolbarPane(Pane):
 
             return rendered(draw_graph(network, self._graph_pane.scene), suffix)
         raise UsageError(f"armviz does not save .{suffix} files.")
+
+
+def _state_of(report: Report) -> str:
+    if report.diagnostics:
+        return "error" if report.errors else "warning"
+    return "unchecked" if report.unchecked else "ok"
