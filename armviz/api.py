@@ -80,14 +80,14 @@ def statistics(tensor: Tensor | ArrayLike) -> "Statistics":
 
 
 def first_nan(graph: Graph | Run) -> str | None:
-    """The first layer that makes a NaN."""
+    """The first layer that makes a NaN. It gives None only if every layer has values."""
     from armviz.analysis import statistics
 
     return statistics.first_nan(_run_of(graph))
 
 
 def first_infinity(graph: Graph | Run) -> str | None:
-    """The first layer that makes an infinity."""
+    """The first layer that makes an infinity. It gives None only if every layer has values."""
     from armviz.analysis import statistics
 
     return statistics.first_infinity(_run_of(graph))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from armviz.analysis.narration import encoding, spelled
-from armviz.analysis.pairing import unconverted
+from armviz.analysis.pairing import counterpart, is_only_converted, pair_outputs, unconverted
 from armviz.core.boundary import Constant
 from armviz.core.network import Network
 from armviz.core.node import Node
@@ -42,6 +42,20 @@ def changes(a: Network, b: Network, name: str, pairs: Mapping[str, str]) -> Iter
     if isinstance(first.layer, Constant) and not _holds_the_same(first, second):
         yield "other values"
     yield from _rewiring(a, b, first, second, pairs)
+
+
+def changed_outputs(a: Network, b: Network, pairs: Mapping[str, str]) -> Iterator[str]:
+    """The layers of `a` that give an output in one graph and not in the other."""
+    matched, names = pair_outputs(a, b, pairs), {other: name for name, other in pairs.items()}
+    for name, handle in a.outputs.items():
+        twin = b.outputs[matched[name]] if name in matched else None
+        if twin is None or not (
+            twin == counterpart(handle, pairs) or is_only_converted(a, handle, b, twin, pairs)
+        ):
+            yield handle.layer
+    for name in b.outputs.keys() - matched.values():
+        if (layer := b.outputs[name].layer) in names:
+            yield names[layer]
 
 
 def _rewiring(

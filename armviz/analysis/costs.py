@@ -4,20 +4,25 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
+from armviz.analysis.coverage import causes_of_unknowns, own_cause
 from armviz.core.boundary import Constant, Input
 from armviz.core.dtypes import INDICES, DataType
+from armviz.core.layer import Layer
 from armviz.core.network import Network
 from armviz.core.node import Handle
 from armviz.core.shapes import is_known
 from armviz.core.site import NotKnown, Operand, Site
 from armviz.core.subgraph import Subgraph
+from armviz.core.text import shorten
+from armviz.layers.calls import Caller
+from armviz.layers.standin import StandIn
 
 
 @dataclass(frozen=True, slots=True)
 class LayerCost:
-    """None stands for a figure that an unknown size or a fault hides."""
+    """None stands for a figure that cannot be told; `uncounted` says why."""
 
-    parameters: int
+    parameters: int | None
     """The elements of the weights that the layer reads. Lists of sizes or axes do not count."""
     macs: int | None
     activation_bytes: int | None
@@ -42,7 +47,7 @@ class Costs:
 def costs_of(network: Network) -> Costs:
     sites = network.sites
     constant: set[str] = set()
-    weights: dict[Handle | None, int] = {}
+    weights: dict[Handle | None, int | None] = {}
     layers: dict[str, LayerCost] = {}
     nested: list[Costs] = []
     for node in network:
@@ -50,16 +55,16 @@ def costs_of(network: Network) -> Costs:
         if isinstance(node.layer, Constant) or (sources and constant.issuperset(sources)):
             constant.add(node.name)
             continue
-        own = {operand.source: operand.fact.info.size or 0 for operand in _weights(site, constant)}
+        own = {operand.source: operand.fact.info.size for operand in _weights(site, constant)}
         inner = [costs_of(v.network) for v in vars(node.layer).values() if isinstance(v, Subgraph)]
-        parameters = sum(own.values()) + sum(each.parameters for each in inner)
+        parameters = _sum([*own.values(), *(each.parameters for each in inner)])
         layers[node.name] = LayerCost(parameters, _macs(site), _output_bytes(site))
         weights |= own
         nested += inner
     held = (network[name].data for name in constant)
     return Costs(
         layers,
-        parameters=sum(weights.values()) + sum(each.parameters for each in nested),
+        parameters=sum(filter(None, weights.values())) + sum(each.parameters for each in nested),
         constant_bytes=sum(data.array.nbytes for data in held if data)
         + sum(each.constant_bytes for each in nested),
         macs=sum(cost.macs or 0 for cost in layers.values()),
@@ -67,6 +72,25 @@ def costs_of(network: Network) -> Costs:
         peak_bytes=_peak_bytes(network, layers),
         complete=not any(None in (cost.macs, cost.activation_bytes) for cost in layers.values()),
     )
+
+
+def uncounted(network: Network, costs: Costs, figure: str) -> dict[str, str]:
+    """The layers whose `LayerCost` lacks a figure, each with the reason."""
+    causes = causes_of_unknowns(network)
+
+    def reason(site: Site) -> str:
+        name, layer = shorten(site.node.name, 60), site.layer
+        has_inputs = all(is_known(operand.fact.info.shape) for operand in site.inputs)
+        if site.errors or isinstance(layer, StandIn):
+            return own_cause(site)
+        if figure == "macs" and has_inputs and isinstance(layer, Caller):
+            return f"The data decides what runs inside {name}, or how often."
+        if figure == "macs" and not _counts_macs(layer):
+            return f"{layer.kind} does not define macs."
+        return causes.get(site.node.name) or own_cause(site)
+
+    lacking = (name for name, cost in costs.layers.items() if getattr(cost, figure) is None)
+    return {name: reason(network.sites[name]) for name in lacking}
 
 
 def _weights(site: Site, constant: set[str]) -> Iterator[Operand]:
@@ -80,17 +104,39 @@ def _weights(site: Site, constant: set[str]) -> Iterator[Operand]:
 
 def _macs(site: Site) -> int | None:
     infos = (*site.outputs, *(operand.fact.info for operand in site.inputs))
-    if site.errors or not all(is_known(info.shape) for info in infos):
+    if site.errors or not _counts_macs(site.layer):
         return None
     try:
-        return site.layer.macs(site)
+        if isinstance(site.layer, Caller):
+            return _inner_macs(site, site.layer)
+        return site.layer.macs(site) if all(is_known(info.shape) for info in infos) else None
     except NotKnown:
         return None
 
 
+def _counts_macs(layer: Layer) -> bool:
+    """The default of 0 is a count only in armviz's own layers."""
+    if layer.is_built_in():
+        return not isinstance(layer, StandIn)
+    return type(layer).macs is not Layer.macs
+
+
+def _inner_macs(site: Site, layer: Caller) -> int | None:
+    calls = (costs_of(network).layers.values() for network in layer.calls(site))
+    each = {_sum(cost.macs for cost in call) for call in calls}
+    if (repeats := layer.repeats(site)) == 0 or each == {0}:
+        return 0
+    once = each.pop() if len(each) == 1 else None
+    return None if once is None or repeats is None else once * repeats
+
+
+def _sum(figures: Iterable[int | None]) -> int | None:
+    listed = list(figures)
+    return None if None in listed else sum(filter(None, listed))
+
+
 def _output_bytes(site: Site) -> int | None:
-    sizes = [fact.info.nbytes if fact.typed else None for fact in site.facts]
-    return None if None in sizes else sum(filter(None, sizes))
+    return _sum(fact.info.nbytes if fact.typed else None for fact in site.facts)
 
 
 def _peak_bytes(network: Network, names: Iterable[str]) -> int:

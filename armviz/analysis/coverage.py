@@ -21,7 +21,8 @@ def report_on(network: Network, diagnostics: Iterable[Diagnostic]) -> Report:
 def unchecked_layers(network: Network) -> dict[str, str]:
     """A rule passes over a size or type that it does not know, so its silence proves nothing."""
     sites, causes = network.sites, causes_of_unknowns(network)
-    doubtful = {*causes, *(name for name, site in sites.items() if site.layer.runs_subgraphs)}
+    opaque = (name for name, site in sites.items() if isinstance(site.layer, (Caller, StandIn)))
+    doubtful = {*causes, *opaque}
     reasons = ((name, _obstacle(sites[name], causes)) for name in network.in_order(doubtful))
     return {name: reason for name, reason in reasons if reason}
 

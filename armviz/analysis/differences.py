@@ -1,27 +1,25 @@
-"""The result of a comparison, and how it prints."""
+"""How far apart the values of two layers are."""
 
-import html
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import compress
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from armviz.analysis.results import Row
 from armviz.core.dtypes import Array
 from armviz.core.encoding import decode
-from armviz.core.tables import Cells, html_table, text_lines
+from armviz.core.shapes import format_shape
 from armviz.core.tensor import Tensor
-from armviz.core.text import counted, listing, shorten
+from armviz.core.text import counted, shorten
 
-_HEADER = ("", "Layer", "Other", "Max error", "Of range", "Note")
-_WIDTHS = (1, 44, 44, 12, 12, 80)
-_MOST_ROWS = 60
-_MOST_NAMES = 8
+Outputs = list[Tensor]
+
+_GAP = 7
+"""Values are of another order of magnitude if they are this many powers of two from all others."""
 
 
 class Difference(NamedTuple):
-    """How far one tensor's real values are from those of a reference."""
+    """How far some real values are from those of a reference."""
 
     largest: float
     rms: float
@@ -31,17 +29,20 @@ class Difference(NamedTuple):
     """The root mean square of the reference."""
 
     @classmethod
-    def between(cls, reference: Array, other: Array) -> "Difference":
+    def between(cls, reference: Array, other: Array, least_range: float = 0.0) -> "Difference":
         """A NaN or infinity counts as equal to its like, and as infinitely far from all else."""
-        wanted = reference.astype(np.result_type(np.float32, reference.dtype)).ravel()
+        wanted = reference.astype(np.result_type(np.float32, reference.dtype))
         finite = wanted[np.isfinite(wanted)]
         with np.errstate(all="ignore"):
-            errors = np.abs(wanted - other.ravel())
-            if not np.isfinite(errors).all():
-                same = (wanted == other.ravel()) | (np.isnan(wanted) & np.isnan(other.ravel()))
-                errors = np.where(same, 0, np.where(np.isnan(errors), np.inf, errors))
-            spread = (float(np.ptp(finite)) or abs(float(finite[0]))) if finite.size else 0.0
-            return cls(float(errors.max(initial=0)), _rms(errors), spread, _rms(finite))
+            errors = np.abs(wanted - other)
+        if not np.isfinite(errors).all():
+            same = (wanted == other) | (np.isnan(wanted) & np.isnan(other))
+            errors = np.where(same, 0, np.where(np.isnan(errors), np.inf, errors))
+        if reference.dtype.kind == other.dtype.kind == "i":  # float64 rounds those past 2**53.
+            errors = np.maximum(errors, reference != other)
+        low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+        spread = max(high - low or abs(high), least_range)
+        return cls(float(errors.max(initial=0)), _rms(errors), spread, _rms(finite))
 
     @property
     def relative(self) -> float:
@@ -49,89 +50,70 @@ class Difference(NamedTuple):
 
 
 def differences(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> list[Difference]:
+    """One for each pair of tensors, or for each order of magnitude in one that has several."""
     return [
-        Difference.between(decode(x.array, x.info), decode(y.array, y.info))
-        for x, y in zip(ours, theirs, strict=False)
+        found
+        for x, y in zip(ours, theirs, strict=True)
+        for found in _by_magnitude(decode(x.array, x.info).ravel(), decode(y.array, y.info).ravel())
     ]
+
+
+def _by_magnitude(reference: Array, other: Array) -> Iterator[Difference]:
+    """A mask of -1e9 would otherwise stretch the range, and hide any error in the other values.
+
+    All below 1 count as one order: such values are often what is left when larger ones cancel.
+    """
+    sizes = np.abs(reference.astype(np.result_type(np.float32, reference.dtype)))
+    sizes = np.nan_to_num(sizes, copy=False, posinf=0).clip(min=1)
+    if sizes.max(initial=1) >= 2**_GAP:
+        exponents = np.frexp(sizes)[1]
+        present = np.flatnonzero(np.bincount(exponents))
+        if (starts := present[1:][np.diff(present) >= _GAP]).size:
+            orders = np.digitize(exponents, starts)
+            for part in (orders == order for order in range(starts.size + 1)):
+                yield Difference.between(reference[part], other[part], float(sizes[part].max()))
+            return
+    yield Difference.between(reference, other)
 
 
 def _rms(values: Array) -> float:
     return float(np.sqrt(np.square(values, dtype=np.float64).sum() / max(values.size, 1)))
 
 
-@dataclass(frozen=True)
-class Row:
-    """One pair of layers. The errors are None if the values cannot be compared."""
-
-    layer: str
-    other: str
-    max_error: float | None
-    relative_error: float | None
-    """`max_error` as a share of the range of the values."""
-    note: str = ""
-    diverges: bool = False
-
-
-@dataclass(frozen=True, repr=False)
-class Comparison:
-    """Layers by name: `added` ones are the second graph's, and all others the first's."""
-
-    added: list[str]
-    removed: list[str]
-    changed: list[str]
-    rows: list[Row]
-    """Producers before consumers."""
-
-    @property
-    def first_divergence(self) -> str | None:
-        return next((row.layer for row in self.rows if row.diverges), None)
-
-    def _summary(self) -> list[str]:
-        compared = sum(row.max_error is not None for row in self.rows)
-        first = self.first_divergence
-        verdict = (
-            "No layer diverges" if first is None else f"First to diverge: {shorten(first, 200)}"
-        )
-        lines = [f"{verdict} ({counted(compared, 'layer')} compared)"]
-        groups = {"Added": self.added, "Removed": self.removed, "Changed": self.changed}
-        for label, names in groups.items():
-            shown = [shorten(name, 40) for name in names[:_MOST_NAMES]]
-            more = [f"{len(names) - len(shown):,} more"] if len(names) > len(shown) else []
-            lines += [f"{label}: {listing(shown + more)}"] if names else []
-        return lines
-
-    def _table(self) -> list[Cells]:
-        """The header and the rows around the first divergence, without the empty columns."""
-        first = next((at for at, row in enumerate(self.rows) if row.diverges), 0)
-        start = max(min(first - 5, len(self.rows) - _MOST_ROWS), 0)
-        shown = self.rows[start : start + _MOST_ROWS]
-        rows = [*_gap(start), *map(_cells, shown), *_gap(len(self.rows) - start - len(shown))]
-        used = [not title or any(row[at] for row in rows) for at, title in enumerate(_HEADER)]
-        return [list(compress(row, used)) for row in (_HEADER, *rows)]
-
-    def __repr__(self) -> str:
-        return "\n".join([*self._summary(), *text_lines(self._table())])
-
-    def _repr_html_(self) -> str:
-        headline, *others = map(html.escape, self._summary())
-        summary = "<br>".join([f"<b>{headline}</b>", *others])
-        header, *rows = self._table()
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore">{summary}{html_table(header, rows)}</div>'
-        )
-
-
-def _gap(count: int) -> list[Cells]:
-    return [("", f"… {count:,} more in .rows", "", "", "", "")] if count else []
-
-
-def _cells(row: Row) -> tuple[str, ...]:
-    cells = (
-        "✖" * row.diverges,
-        row.layer,
-        "" if row.other == row.layer else row.other,
-        "–" if row.max_error is None else f"{row.max_error:.3g}",
-        "–" if row.relative_error is None else f"{100 * row.relative_error:.3g}%",
-        row.note,
+def row_of(
+    name: str,
+    other: str,
+    ours: Outputs | str,
+    theirs: Outputs | str,
+    diverges: Callable[[Outputs, Outputs], bool],
+    notes: list[str],
+) -> Row:
+    """Each side is a layer's outputs, or the reason that it has none."""
+    if isinstance(ours, str) or isinstance(theirs, str):
+        reason = ours if isinstance(ours, str) else str(theirs)
+        one_has_values = type(ours) is not type(theirs)
+        note = "; ".join([f"no value: {reason}", *notes])
+        return Row(name, other, None, None, note, one_has_values, "" if one_has_values else reason)
+    if mismatch := next(_mismatches(ours, theirs), None):
+        return Row(name, other, None, None, "; ".join([mismatch, *notes]), diverges=True)
+    found = differences(ours, theirs)
+    largest = max((each.largest for each in found), default=0.0)
+    if notes and not largest and not any(map(_has_numbers, ours)):
+        reason = f"{shorten(name, 60)} has changed, but this data gives it no numbers to compare."
+        return Row(name, other, None, None, "; ".join(["no numbers", *notes]), obstacle=reason)
+    relative = max((each.relative for each in found), default=0.0)
+    return Row(
+        name, other, largest, relative, "; ".join(notes), bool(largest) and diverges(ours, theirs)
     )
-    return tuple(map(shorten, cells, _WIDTHS))
+
+
+def _mismatches(ours: Outputs, theirs: Outputs) -> Iterator[str]:
+    if len(ours) != len(theirs):
+        yield f"{counted(len(ours), 'output')} against {len(theirs)}"
+    for x, y in zip(ours, theirs, strict=False):
+        if x.array.shape != y.array.shape:
+            yield f"{format_shape(x.array.shape)} against {format_shape(y.array.shape)}"
+
+
+def _has_numbers(tensor: Tensor) -> bool:
+    return not np.isnan(decode(tensor.array, tensor.info)).all()

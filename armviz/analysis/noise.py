@@ -6,7 +6,7 @@ import numpy as np
 
 from armviz.analysis.differences import differences
 from armviz.analysis.feeding import reencoded
-from armviz.analysis.pairing import unconverted
+from armviz.analysis.pairing import original, unconverted
 from armviz.analysis.replaying import Replay
 from armviz.core.dtypes import FLOATS, DataType
 from armviz.core.network import Network
@@ -22,6 +22,7 @@ _OTHER_KERNELS_IN_FEW_BITS = 2e-2
 # Shares of its root mean square.
 _HALF_FLOAT_NOISE = 1e-2
 _QUANTIZATION_NOISE = 0.1
+_SPOILT_INPUT = 0.25
 
 _NEGLIGIBLE = 1e-6
 """Fast approximations, as of Sigmoid, are this far off however small their result is."""
@@ -62,17 +63,37 @@ def differ_beyond_noise(first: Replay, second: Replay, name: str, pairs: Mapping
     expected, results = first.replayed(name, ours), second.replayed(other, theirs)
     if isinstance(expected, str) or isinstance(results, str):
         return True
+    if not a[name].inputs and _spoils(expected, results):
+        return True
     unlike = [
         info.dtype
         for pair in zip(_encodings(a, name), _encodings(b, other), strict=False)
         for info in pair
         if not pair[0].same_encoding(pair[1])
     ]
-    if not unlike:
-        return differ(expected, results)
-    share = _HALF_FLOAT_NOISE if FLOATS.issuperset(unlike) else _QUANTIZATION_NOISE
-    step = _step([*expected, *results])
-    return any(d.rms > step + share * d.signal for d in differences(expected, results))
+    return exceeds_noise(expected, results, unlike) if unlike else differ(expected, results)
+
+
+def exceeds_noise(
+    ours: Sequence[Tensor], theirs: Sequence[Tensor], dtypes: Sequence[DataType] = ()
+) -> bool:
+    """By more than rounding to these types explains; by default, to the tensors' own."""
+    dtypes = dtypes or [tensor.info.dtype for tensor in (*ours, *theirs)]
+    share = _HALF_FLOAT_NOISE if FLOATS.issuperset(dtypes) else _QUANTIZATION_NOISE
+    step = _step([*ours, *theirs])
+    return any(d.rms > step + share * d.signal for d in differences(ours, theirs))
+
+
+def conversion_loses(side: Replay, handle: Handle) -> bool:
+    """Whether a tensor is further from its original than the conversions between them explain."""
+    network, source = side.network, original(side.network, handle)
+    dtypes = [info.dtype for info in _encodings(network, handle.layer)]
+    return exceeds_noise([side.run.tensor(source)], [side.run.tensor(handle)], dtypes)
+
+
+def _spoils(data: Sequence[Tensor], stored: Sequence[Tensor]) -> bool:
+    """Data that fills only a step or two is within a step, but is no longer the same data."""
+    return any(d.rms > _SPOILT_INPUT * d.signal for d in differences(data, stored))
 
 
 def _encodings(network: Network, name: str) -> list[TensorInfo]:

@@ -54,6 +54,14 @@ def counterpart(handle: Handle, pairs: Mapping[str, str]) -> Handle | None:
     return Handle(pairs[handle.layer], handle.index) if handle.layer in pairs else None
 
 
+def is_only_converted(
+    a: Network, handle: Handle, b: Network, twin: Handle, pairs: Mapping[str, str]
+) -> bool:
+    """Whether two tensors are counterparts but for conversions that only one graph has."""
+    has_extra = handle.layer not in pairs or twin.layer not in pairs.values()
+    return has_extra and counterpart(original(a, handle), pairs) == original(b, twin)
+
+
 def original(network: Network, handle: Handle) -> Handle:
     """The tensor whose values these are, before they were quantized, widened or cast."""
     for _ in range(_REACH):

@@ -1,6 +1,6 @@
 """A run's values layer by layer, and one layer's on other inputs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from armviz.analysis.pairing import inputs_of
@@ -17,8 +17,14 @@ class Replay:
 
     def __init__(self, run: Run) -> None:
         self.run, self.network = run, run.network
-        self._reasons: dict[str, str] = {}
+        self.reasons: dict[str, str] = {}
         self._varying = run.network.descendants(*inputs_of(run.network))
+
+    def __iter__(self) -> Iterator[tuple[str, list[Tensor]]]:
+        """The layers that have values, producers first. The others end up in `reasons`."""
+        for node in self.network:
+            if not isinstance(found := self.of(node.name), str):
+                yield node.name, found
 
     def is_varying(self, name: str) -> bool:
         """Whether a layer's values depend on an input."""
@@ -27,12 +33,19 @@ class Replay:
     def of(self, name: str) -> list[Tensor] | str:
         network = self.network
         for producer in (name, *network.producers(name)):
-            if producer in self._reasons:  # Asking the run would plan the whole graph again.
-                return self._reasons.setdefault(name, self._reasons[producer])
+            if producer in self.reasons:  # Asking the run would plan the whole graph again.
+                return self.reasons.setdefault(name, self.reasons[producer])
         try:
             return _outputs(self.run, name)
         except RunError as error:
-            return self._reasons.setdefault(name, str(error))
+            return self.reasons.setdefault(name, str(error))
+
+    def at(self, handle: Handle) -> list[Tensor] | str:
+        """As `of`, for just one output."""
+        found = self.of(handle.layer)
+        if isinstance(found, str):
+            return found
+        return found[handle.index : handle.index + 1] or f"There is no tensor {handle}."
 
     def replayed(self, name: str, given: Mapping[str, Tensor]) -> list[Tensor] | str:
         """A layer's outputs with other tensors in some of its slots."""

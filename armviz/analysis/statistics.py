@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from armviz.analysis.replaying import Replay
+from armviz.core.diagnostics import omissions
 from armviz.core.dtypes import FLOATS, Array, stored_range
 from armviz.core.errors import RunError
 from armviz.core.execution import Run
-from armviz.core.node import Handle
 from armviz.core.tensor import Tensor, TensorInfo
 from armviz.core.text import counted
 
@@ -138,32 +139,27 @@ def _distribution(
     return math.sqrt(squares / counts.sum()) * unit, tuple(counts.tolist())
 
 
-def computed_tensors(run: Run) -> Iterator[tuple[Handle, Tensor]]:
-    """Every tensor that has a value, producers first."""
-    missing: set[str] = set()
-    for node in run.network:
-        if any(source.layer in missing for source in node.sources()):
-            missing.add(node.name)
-            continue
-        try:
-            for index in range(len(run.network.site(node.name).facts)):
-                yield (handle := Handle(node.name, index)), run.tensor(handle)
-        except RunError:
-            missing.add(node.name)
-
-
 def first_nan(run: Run) -> str | None:
     """The first layer that has a NaN in an output, and so has none in an input."""
-    return _first_with(run, np.isnan)
+    return _first_or_proof(run, np.isnan, "a NaN")
 
 
 def first_infinity(run: Run) -> str | None:
     """The first layer that has an infinity in an output, and so has none in an input."""
-    return _first_with(run, np.isinf)
+    return _first_or_proof(run, np.isinf, "an infinity")
 
 
-def _first_with(run: Run, test: Callable[[Array], Array]) -> str | None:
-    for handle, (info, array) in computed_tensors(run):
-        if info.dtype in FLOATS and test(array).any():
-            return handle.layer
+def first_with(values: Replay, test: Callable[[Array], Array]) -> str | None:
+    """Among the layers that have values."""
+    for name, tensors in values:
+        if any(info.dtype in FLOATS and test(array).any() for info, array in tensors):
+            return name
     return None
+
+
+def _first_or_proof(run: Run, test: Callable[[Array], Array], what: str) -> str | None:
+    """None is an all-clear, so it needs every layer's values."""
+    values = Replay(run)
+    if (first := first_with(values, test)) is None and values.reasons:
+        raise RunError(f"There is no telling if a layer makes {what}.", *omissions(values.reasons))
+    return first

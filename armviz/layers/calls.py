@@ -7,6 +7,7 @@ from armviz.core.diagnostics import Code, Fault
 from armviz.core.dtypes import Array, DataType
 from armviz.core.encoding import requantize
 from armviz.core.layer import Family, Layer, Values
+from armviz.core.names import with_short_names
 from armviz.core.network import Network
 from armviz.core.node import Handle, Node, by_slot
 from armviz.core.shapes import agreement, format_shape
@@ -76,8 +77,8 @@ def check_single(fact: Fact, what: str, dtype: DataType = DataType.Boolean) -> N
 def checked_results(site: Site, field: str, arguments: list[Fact]) -> list[Fact]:
     """A subgraph's outputs. What is wrong inside it is reported on the layer that holds it."""
     subgraph: Subgraph = getattr(site.layer, field)
-    for found in subgraph.bound(arguments).diagnostics():
-        text = f"in {field}, {found.message.rstrip('.')}"
+    for found in (network := subgraph.bound(arguments)).diagnostics():
+        text = f"in {field}, {with_short_names(network, found).message.rstrip('.')}"
         site.report(found.code, text, field=field, severity=found.severity)
     return subgraph.results(arguments)
 

@@ -8,6 +8,7 @@ from armviz.core.diagnostics import Diagnostic, Severity
 from armviz.core.dtypes import ANY, Array
 from armviz.core.fields import Card, param
 from armviz.core.layer import Example, Family, Layer, Slot
+from armviz.core.names import with_short_names
 from armviz.core.network import Network
 from armviz.core.node import Handle
 from armviz.core.registry import register
@@ -113,7 +114,8 @@ class If(Caller):
         own = [Fact(a.info.with_shape(s)) for a, s in zip(arguments, shapes, strict=True)]
         if _errors(branch.bound(own)):
             return fields
-        found = _errors(branch.bound(arguments))[0]
+        network = branch.bound(arguments)
+        found = with_short_names(network, _errors(network)[0])
         text = f"{failing[0]} cannot run on inputs of these sizes: {found.message.rstrip('.')}"
         site.report(found.code, text, field=failing[0], severity=Severity.Warning)
         return [field for field in fields if field not in failing]

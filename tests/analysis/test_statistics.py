@@ -78,7 +78,8 @@ def test_the_first_nan_and_infinity_are_found_past_a_fault():
     graph = av.Graph()
     x = graph.input("x", np.float32([0, 1]))
     graph.add(L.Floor(), graph.add(L.Pad(pad_list=[]), x, name="broken"))
-    assert av.first_nan(graph.run()) is None
+    with pytest.raises(av.ArmvizError, match=r"2 layers not checked\. broken has no value"):
+        av.first_nan(graph.run())
     log = graph.add(L.ElementwiseUnary(operation="Log"), x, name="log")
     graph.add(L.Floor(), graph.add(L.Subtraction(), log, log, name="difference"))
     assert (av.first_infinity(graph.run()), av.first_nan(graph.run())) == ("log", "difference")
