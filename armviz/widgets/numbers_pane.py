@@ -6,6 +6,7 @@ from typing import Any
 from armviz.analysis.statistics import first_nan, statistics
 from armviz.core.errors import RunError
 from armviz.core.execution import Progress, Run
+from armviz.core.names import short_name
 from armviz.core.node import Handle
 from armviz.view.wording import number, percentage
 from armviz.widgets.session import Pane
@@ -18,36 +19,47 @@ class NumbersPane(Pane):
 
     def refresh(self) -> None:
         session = self.session
-        network, name = session.network, session.selected
+        name = session.selected
         if name is None or session.tab != "numbers":
             self._shown = ()
             session.worker.cancel("numbers")
             session.surface.show(numbers=None)
             return
-        if self._shown == (network, name):
+        if self._shown == (network := session.fed, name):
             return
         self._shown = network, name
+        session.surface.show(numbers=None)
         site = network.site(name)
         count = len(site.facts)
-        tensors = [
-            (f"output {n}" if count > 1 else "output", Handle(name, n)) for n in range(count)
-        ]
-        tensors = tensors[: _MOST_TENSORS // 2] + [
-            (x.slot, x.source) for x in site.inputs if x.source
-        ]
+        numbered = [f"output {n}" if count > 1 else "output" for n in range(count)]
+        captions = zip(range(count), site.layer.output_names() or numbered, strict=False)
+        outputs = [(caption, Handle(name, n)) for n, caption in captions]
+        inputs = [(x.slot, x.source) for x in site.inputs if x.source]
+        tensors = (outputs[: _MOST_TENSORS // 2] + inputs)[:_MOST_TENSORS]
 
         def summarize(progress: Progress) -> Callable[[], None]:
             run = Run(network, progress=progress, improvise=True)
-            summaries = [_summary(run, *tensor) for tensor in tensors[:_MOST_TENSORS]]
+            summaries = [_summary(run, *tensor) for tensor in tensors]
             has_nan = any(summary["hasNan"] for summary in summaries)
-            numbers = {"tensors": summaries, "firstNan": first_nan(run) if has_nan else None}
+            first = first_nan(run) if has_nan else None
+            numbers = {
+                "tensors": summaries,
+                "unlisted": len(outputs) + len(inputs) - len(tensors),
+                "firstNan": first,
+                "firstNanLabel": first and short_name(network, first),
+            }
             return lambda: session.surface.show(numbers=numbers)
 
         session.worker.submit("numbers", summarize)
 
 
 def _summary(run: Run, caption: str, handle: Handle) -> dict[str, Any]:
-    heading = {"caption": caption, "layer": handle.layer, "info": str(run.network.info(handle))}
+    heading = {
+        "caption": caption,
+        "layer": handle.layer,
+        "label": short_name(run.network, handle.layer),
+        "info": str(run.network.info(handle)),
+    }
     try:
         found = statistics(run.tensor(handle))
     except RunError as error:

@@ -2,67 +2,93 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from armviz.analysis.comparison import compare, compare_with_runtime
 from armviz.core.errors import ArmvizError
 from armviz.core.execution import Progress, Run
-from armviz.core.network import Network
+from armviz.core.names import short_name
 from armviz.formats.sources import bytes_of
-from armviz.graph import Graph
 from armviz.view.colours import SEQUENTIAL, shade
 from armviz.view.measures import MEASURES, Measured, errors_of
 from armviz.widgets.graph_pane import GraphPane
+from armviz.widgets.kernel_loop import Step
 from armviz.widgets.session import Pane, Session, action
 from armviz.widgets.surface import packed
 
+_SINCE_OPENED, _AGAINST_RUNTIME = "Change since opened", "Error against the runtime"
+_DIFFERENCE = "Difference"
+_COMPUTING = Measured({}, lambda _: "", "Computing…")
+
 
 class OverlayPane(Pane):
-    def __init__(self, session: Session, graph_pane: GraphPane, other: Graph | None) -> None:
+    def __init__(self, session: Session, graph_pane: GraphPane, _: object = None) -> None:
         super().__init__(session)
         self._graph_pane = graph_pane
-        self.measures = dict(MEASURES)
-        self.measures["Change since opened"] = lambda run: errors_of(
-            compare(run.network, session.opened_as)
-        )
-        if (source := session.graph.source) is not None and session.graph.dialect != "ArmNN":
-            self.measures["Error against the runtime"] = lambda run: errors_of(
-                compare_with_runtime(run.network, bytes_of(source))
-            )
+        self.measures = [*MEASURES, _SINCE_OPENED]
+        if session.graph.source is not None and session.graph.dialect != "ArmNN":
+            self.measures.append(_AGAINST_RUNTIME)
         self.chosen: str | None = None
-        if other is not None:
-            self.chosen, session.tab = "Difference", "table"
-            self.measures[self.chosen] = lambda run: errors_of(
-                compare(run.network, other.snapshot())
-            )
+        if session.other is not None:
+            self.measures.append(_DIFFERENCE)
+            self.chosen, session.tab = _DIFFERENCE, "table"
+        self._wanted: tuple[object, ...] = ()
+        self._measured = _COMPUTING
         self._shown: tuple[object, ...] = ()
 
     def refresh(self) -> None:
         session, name = self.session, self.chosen
-        network = session.network
-        if self._shown == (key := (name, network, self._graph_pane.scene)):
-            return
-        self._shown = key
         if name is None:
+            self._wanted = self._shown = ()
             session.worker.cancel("overlay")
             session.surface.show(overlay=None)
             return
+        if self._wanted != (wanted := (name, session.network, session.other)):
+            self._wanted, self._measured = wanted, _COMPUTING
+            session.worker.submit("overlay", partial(self._job, self._measure(name)))
+        if self._shown != (shown := (name, self._measured, self._graph_pane.scene)):
+            self._shown = shown
+            self._show(name, self._measured)
 
-        def measure(progress: Progress) -> Callable[[], None]:
-            try:
-                measured = self.measures[name](Run(network, progress=progress, improvise=True))
-            except ArmvizError as error:
-                measured = Measured({}, str, remark=str(error))
-            return lambda: self._show(name, network, measured)
+    def _measure(self, name: str) -> Callable[[Progress], Measured]:
+        """The slow part, bound to the snapshots of now."""
+        session = self.session
+        network, fed, source = session.network, session.fed, session.graph.source
+        other = session.other if name == _DIFFERENCE else session.opened_as
 
-        session.worker.submit("overlay", measure)
+        def measure(progress: Progress) -> Measured:
+            if name in MEASURES:
+                return MEASURES[name](Run(fed, progress=progress, improvise=True))
+            if name == _AGAINST_RUNTIME:
+                return errors_of(compare_with_runtime(fed, bytes_of(source), None, progress))
+            assert other is not None
+            return errors_of(
+                compare(network if name == _DIFFERENCE else fed, other, None, progress)
+            )
 
-    def _show(self, name: str, network: Network, measured: Measured) -> None:
+        return measure
+
+    def _job(self, measure: Callable[[Progress], Measured], progress: Progress) -> Step:
+        try:
+            measured = measure(progress)
+        except ArmvizError as error:
+            measured = Measured({}, str, remark=str(error))
+
+        def show() -> None:
+            self._measured = measured
+            self.refresh()
+
+        return show
+
+    def _show(self, name: str, measured: Measured) -> None:
+        network = self.session.network
         values = {layer: v for layer, v in measured.values.items() if layer in network}
         top = max((value for value in values.values() if math.isfinite(value)), default=0)
         scene = self._graph_pane.scene
         rows = [
             {
                 "layer": layer,
+                "label": short_name(network, layer),
                 "kind": network[layer].layer.title,
                 "card": None if scene.is_tucked(layer) else scene.card_of(layer),
                 "value": value if math.isfinite(value) else 1e308,
@@ -79,6 +105,8 @@ class OverlayPane(Pane):
             "colours": SEQUENTIAL,
             "remark": measured.remark,
             "first": measured.first,
+            "firstLabel": measured.first and short_name(network, measured.first),
+            "caveats": measured.caveats,
         }
         self.session.surface.show(overlay=packed(**overlay))
 

@@ -6,12 +6,17 @@ import { div, html, layerLink, put, span, svg } from "./dom.js";
  * @typedef {object} Summary
  * @property {string} caption
  * @property {string} layer
+ * @property {string} label
  * @property {string} info
  * @property {string} reason Why there are no figures, or else empty.
  * @property {number[]} histogram
  * @property {[string, string]} ends
  * @property {[name: string, value: string][]} figures
- * @typedef {{tensors: Summary[], firstNan: string | null}} NumbersState
+ * @typedef {object} NumbersState
+ * @property {Summary[]} tensors
+ * @property {number} unlisted
+ * @property {string | null} firstNan
+ * @property {string | null} firstNanLabel
  */
 
 export class Numbers {
@@ -32,6 +37,7 @@ export class Numbers {
       firstNan !== null &&
         div("armviz-cells", "The first NaN is made by", layerLink(this.#kernel, firstNan)),
       ...state.tensors.map((summary) => this.#summary(summary)),
+      state.unlisted > 0 && div("armviz-muted", `and ${state.unlisted} more tensors`),
     );
   }
 

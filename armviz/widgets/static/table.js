@@ -3,7 +3,7 @@
 import { button, div, html, layerLink, put, span } from "./dom.js";
 
 /**
- * @typedef {{layer: string, kind: string, card: number | null, value: number, text: string, colour: string}} Measure
+ * @typedef {{layer: string, label: string, kind: string, card: number | null, value: number, text: string, colour: string}} Measure
  * @typedef {object} OverlayState
  * @property {string} name
  * @property {Measure[]} rows In the graph's order.
@@ -11,6 +11,8 @@ import { button, div, html, layerLink, put, span } from "./dom.js";
  * @property {string[]} colours
  * @property {string} remark
  * @property {string | null} first The layer that the remark points to.
+ * @property {string | null} firstLabel
+ * @property {string[]} caveats Which layers were left out, and why.
  */
 
 const MOST_TABLE_ROWS = 300;
@@ -56,6 +58,7 @@ export class MeasureTable {
         state.remark,
         state.first !== null && layerLink(this.#kernel, state.first),
       ),
+      ...state.caveats.map((caveat) => div("armviz-muted", caveat)),
       rows.length > 0 &&
         html(
           "table",
@@ -80,7 +83,7 @@ export class MeasureTable {
   #row({ layer, kind, text, colour }) {
     const swatch = span("armviz-swatch");
     swatch.style.background = colour;
-    const cells = [[layerLink(this.#kernel, layer, 48)], [kind], [text, swatch]];
+    const cells = [[layerLink(this.#kernel, layer)], [kind], [text, swatch]];
     return html("tr", "", {}, ...cells.map((content) => html("td", "", {}, ...content)));
   }
 }
