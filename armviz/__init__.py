@@ -25,7 +25,7 @@ from armviz.core.edits import Fix
 from armviz.core.errors import ArmvizError
 from armviz.core.fields import param
 from armviz.core.layer import Example, Layer, Slot
-from armviz.core.node import Handle
+from armviz.core.node import Handle, Origin
 from armviz.core.registry import register
 from armviz.core.tensor import Tensor, TensorInfo
 from armviz.graph import Graph, load
@@ -43,6 +43,7 @@ __all__ = [
     "Graph",
     "Handle",
     "Layer",
+    "Origin",
     "Report",
     "Slot",
     "Tensor",

@@ -19,14 +19,17 @@ from armviz.core.dtypes import Array
 from armviz.core.edits import Connect, Declare, Fix, SetFields
 from armviz.core.errors import DataError, UsageError
 from armviz.core.execution import Progress, Run
+from armviz.core.feeding import batched
 from armviz.core.layer import Layer
 from armviz.core.names import with_short_names
 from armviz.core.network import Network
 from armviz.core.node import (
     Dialect,
+    FileClaim,
     Handle,
     Node,
     Options,
+    Origin,
     ShapeInferenceMethod,
     by_slot,
     slot_name,
@@ -157,6 +160,18 @@ class Graph:
         Declare(handle.layer, info, handle.index).apply(self._network)
 
     @_edits
+    def set_origins(self, origins: Mapping[str, Origin]) -> None:
+        """Mark layers as read from a model file. Their declared shapes then follow edits."""
+
+        def mark(draft: Network) -> None:
+            for name, origin in origins.items():
+                expect(origin, Origin, "An origin")
+                draft.update(replace(draft[name], origin=origin, claim=FileClaim()))
+            draft.diagnostics()  # Binds the claims to the graph as it stands.
+
+        self._network.change(mark)
+
+    @_edits
     def set_data(self, layer: Ref, array: ArrayLike, info: TensorInfo | None = None) -> None:
         """Replace a constant's values or an input's sample data. `info` changes its type too."""
         node = self._network[_name(layer)]
@@ -166,6 +181,7 @@ class Graph:
         tensor = Tensor.of(array, info or self._network.info(Handle(node.name)))
         if isinstance(node.layer, Input):
             typed = node.layer if info is None else node.layer.with_type(info)
+            tensor = batched(tensor, typed)
             node = replace(node, layer=typed.fed_with(tensor.array.shape))
         self._network.update(node.holding(tensor))
 
@@ -400,16 +416,17 @@ class Graph:
 
 
 def load(source: object, input_shapes: Mapping[str, ShapeLike] | None = None) -> Graph:
-    """Open a .tflite, .onnx, .armnn or .armviz model from a path, bytes or an ONNX ModelProto.
+    """Open a .tflite, .onnx, .armnn or .armviz model from its path or bytes.
 
+    It also takes an ONNX ModelProto, and the ONNXProgram that `torch.onnx.export` returns.
     `input_shapes` sets the sizes of inputs by name; every other shape follows.
     """
     from armviz.formats.loading import load_network
+    from armviz.formats.sources import as_source
 
-    network = load_network(source, input_shapes)
-    if isinstance(source, str | PathLike):
-        source = Path(source).expanduser().absolute()
-    return Graph.of(network, source)
+    model = as_source(source)
+    network = load_network(model, input_shapes)
+    return Graph.of(network, model.absolute() if isinstance(model, Path) else model)
 
 
 def _unpickle(data: bytes, classes: set[type[Layer]], source: object) -> Graph:

@@ -66,8 +66,6 @@ def _litert(source: bytes, inputs: Sequence[Array]) -> dict[str, Array]:
 def _onnxruntime(source: bytes, inputs: Sequence[Array]) -> dict[str, Array]:
     onnx, runtime = _require("onnx"), _require("onnxruntime")
     model = onnx.load_model_from_string(source)
-    if any(tensor.external_data for tensor in model.graph.initializer):
-        raise UsageError("The model's weights in other files must be readable, and under 2 GB.")
     listed = {output.name for output in model.graph.output}
     for name in (name for node in model.graph.node for name in node.output):
         if name and name not in listed:

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from armviz import __version__
 from armviz.core.pictures import PixelRange
-from armviz.core.text import printable
+from armviz.core.text import listing, printable
 from armviz.formats.files import MODEL_SUFFIXES
 
 _MODEL_HELP = "a .tflite, .onnx, .armnn or .armviz file"
@@ -21,11 +21,14 @@ class _Parser(argparse.ArgumentParser):
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = _parser()
     arguments, extra = parser.parse_known_args(_with_negative_values(argv))
-    if arguments.command is None:
+    if arguments.command is None and not extra:
         parser.print_help()
         parser.exit()
     if arguments.command == "lab":
-        arguments.model, arguments.jupyter = _split_model(extra)
+        models, arguments.jupyter = _split_models(extra)
+        if len(models) > 1:
+            parser.error(f"lab opens one model, not {listing(models)}")
+        arguments.model = models[0] if models else None
     elif arguments.command == "run" and arguments.input and not any(w[:1] == "-" for w in extra):
         arguments.input += extra  # As in --input a.png b.png.
     elif extra:
@@ -44,13 +47,19 @@ def _with_negative_values(argv: Sequence[str]) -> list[str]:
     return joined
 
 
-def _split_model(words: list[str]) -> tuple[str | None, list[str]]:
-    """The model among Jupyter's arguments. In `--port 8889`, the number is not one."""
-    words = [word for word in words if word != "--"]
-    for at, word in enumerate(words):
-        if not word.startswith("-") and (at == 0 or word.lower().endswith(MODEL_SUFFIXES)):
-            return word, words[:at] + words[at + 1 :]
-    return None, words
+def _split_models(words: list[str]) -> tuple[list[str], list[str]]:
+    """The models, and Jupyter's arguments. In `--port 8889`, the number is no model."""
+    from jupyterlab.labapp import LabApp
+
+    models: list[str] = []
+    others: list[str] = []
+    awaits_value = False
+    for word in (word for word in words if word != "--"):
+        is_option = word.startswith("-")
+        is_value = awaits_value and not word.lower().endswith(MODEL_SUFFIXES)
+        (others if is_option or is_value else models).append(word)
+        awaits_value = is_option and "=" not in word and word.lstrip("-") not in LabApp.flags
+    return models, others
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -116,7 +125,7 @@ def _add_run_options(run: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="[NAME=]FILE",
-        help="an image, .npy or .npz file; repeat it for each input, or name them all in one .npz",
+        help="an image, or a .npy, .npz, .pb or raw tensor; repeat it, or name all in one .npz",
     )
     run.add_argument("-o", "--output", metavar="FILE", help="a .npz file to write; .npy for one")
     run.add_argument(

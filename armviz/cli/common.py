@@ -7,7 +7,7 @@ import armviz as av
 from armviz.core.errors import UsageError
 from armviz.core.shapes import Shape, as_shape
 from armviz.core.text import listing, printable
-from armviz.formats.files import as_path
+from armviz.formats.files import as_path, check_replaceable
 
 
 class Exit(IntEnum):
@@ -53,4 +53,5 @@ def output_format(output: str, formats: Sequence[str], sources: Iterable[str]) -
     if (suffix := path.suffix.lower()[1:]) not in formats:
         endings = listing((f".{each}" for each in formats), "or")
         raise UsageError(f"The output's name must end in {endings}, but is {output}.")
+    check_replaceable(output)
     return suffix

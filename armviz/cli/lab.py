@@ -53,8 +53,8 @@ def prepare(arguments: Namespace) -> Path:
         av.load(arguments.model, shapes)  # A mistake is easier to mend here than in a notebook.
     try:
         copy_course(course, folder)
-        if arguments.model:
-            return _model_notebook(as_path(arguments.model).resolve(), shapes, folder)
+        if arguments.model:  # Links stay unresolved: external data lies beside the link.
+            return _model_notebook(as_path(arguments.model).absolute(), shapes, folder)
     except OSError as error:
         problem = f"Cannot use {error.filename}: {error.strerror}"
         raise FormatError(f"{problem}. Choose another folder with --dir.") from None

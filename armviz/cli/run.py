@@ -6,7 +6,7 @@ import zipfile
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -16,9 +16,10 @@ from armviz.core.dtypes import Array, DataType
 from armviz.core.errors import BlockedError, DataError, NotFoundError, UsageError
 from armviz.core.execution import Progress
 from armviz.core.node import Handle
+from armviz.core.samples import Sample
 from armviz.core.shapes import format_shape, is_known
 from armviz.core.text import counted, listing, suggestion
-from armviz.formats.data import inputs_named_in, read_input
+from armviz.formats.data import Picture, decode, fitted, inputs_named_in, with_range
 from armviz.formats.files import as_path, read_file, replacing
 from armviz.graph import Graph, load
 
@@ -35,13 +36,17 @@ def execute(arguments: Namespace) -> Exit:
     graph = load(arguments.model, shapes or None)
     wanted = _wanted(graph, arguments.layer)
     feeds = _assign_files(arguments.input, list(graph.inputs))
-    if arguments.output:
+    if arguments.output is not None:
         sources = [arguments.model, *(feed.path for feed in feeds.values())]
         kind = output_format(arguments.output, ("npz", "npy")[: 1 + (len(wanted) == 1)], sources)
     for name in shapes:  # A size that the user has set does not give way to a picture's.
         graph.edit(name, resizable=())
-    data = {name: _read(graph, name, feed, arguments) for name, feed in feeds.items()}
-    _fill_other_inputs(graph, set(data), wanted, arguments.sample)
+    sampled = _fill_other_inputs(graph, set(feeds), wanted, arguments.sample)
+    held = {name: _decoded(graph, name, feed) for name, feed in feeds.items()}
+    pictured = [name for name, each in held.items() if isinstance(each, Picture)]
+    pictured += [n for n in sampled if _input(graph, n).sample in (Sample.Photo, Sample.Picture)]
+    _set_pixel_range(graph, pictured, arguments)
+    data = {name: _fitted(graph, name, feeds[name], each) for name, each in held.items()}
 
     with _progress_bar() as progress, _blaming_sizes(graph, data):
         run = graph.run(data, progress=progress)
@@ -54,7 +59,7 @@ def execute(arguments: Namespace) -> Exit:
     for label, arrays in (("Input ", data), ("Output", results)):
         for name, array in arrays.items():
             say(f"{label} {name}: {_describe(array)}")
-    if arguments.output:
+    if arguments.output is not None:
         _write(arguments.output, kind, results)
         say(f"Wrote {arguments.output}")
     return Exit.OK
@@ -99,19 +104,44 @@ def _split_name(option: str, names: list[str]) -> tuple[str | None, str]:
     return None, option
 
 
-def _read(graph: Graph, name: str, feed: _Feed, arguments: Namespace) -> Array:
-    layer = graph[name].descriptor
-    assert isinstance(layer, Input)
+def _input(graph: Graph, name: str) -> Input:
+    return cast(Input, graph[name].descriptor)
+
+
+def _decoded(graph: Graph, name: str, feed: _Feed) -> Array | Picture:
+    with _naming(name, feed):
+        return decode(feed.content, _input(graph, name), name)
+
+
+def _fitted(graph: Graph, name: str, feed: _Feed, data: Array | Picture) -> Array:
+    with _naming(name, feed):
+        return fitted(data, _input(graph, name))
+
+
+@contextmanager
+def _naming(name: str, feed: _Feed) -> Iterator[None]:
     try:
-        value_range = arguments.pixel_range, arguments.mean, arguments.std
-        return read_input(feed.content, layer, *value_range, name=name)
+        yield
     except DataError as error:
         raise DataError(f"{feed.path} for the input {name}: {error}") from None
 
 
+def _set_pixel_range(graph: Graph, pictured: Sequence[str], arguments: Namespace) -> None:
+    given = arguments.pixel_range, arguments.mean, arguments.std
+    if not pictured and given != (None, None, None):
+        raise UsageError(
+            "--pixel-range, --mean and --std apply to an image or to --sample photo, "
+            "but no input gets one. Arrays are fed as they are."
+        )
+    for name in pictured:
+        layer = with_range(_input(graph, name), *given)
+        graph.edit(name, pixel_range=layer.pixel_range, mean=layer.mean, std=layer.std)
+
+
 def _fill_other_inputs(
     graph: Graph, fed: set[str], wanted: Mapping[str, Handle], sample: str | None
-) -> None:
+) -> list[str]:
+    """Returns the inputs that the run takes a sample for."""
     network = graph.snapshot()
     needed = network.ancestors(*(handle.layer for handle in wanted.values())) - fed
     for seed, (name, info) in enumerate(graph.inputs.items()):
@@ -128,6 +158,7 @@ def _fill_other_inputs(
             shape = format_shape(info.shape)
             raise UsageError(f"{name} is {shape}. Set its sizes with --input-shape {name}=SHAPE.")
         graph.edit(name, sample=sample, seed=seed)
+    return [name for name in graph.inputs if name in needed]
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from armviz.core.cache import Cell, once_each
 from armviz.core.errors import DataError, NotFoundError
 from armviz.core.network import Network
 from armviz.core.planning import Plan, cell_of
+from armviz.core.shapes import compatible
 from armviz.core.site import Site
 from armviz.core.tensor import Tensor, TensorInfo
 from armviz.core.text import suggestion
@@ -40,13 +41,23 @@ def feed(network: Network, inputs: Mapping[str, ArrayLike]) -> tuple[Network, Pl
     return fed, awaiting.plans
 
 
+def batched(tensor: Tensor, layer: Input) -> Tensor:
+    """The tensor as a batch of one, if that axis is all that it lacks to fit the input."""
+    shape = (1, *tensor.array.shape)
+    if layer.shape is None or len(layer.shape) != len(shape):
+        return tensor
+    if not compatible(shape, layer.fixed_shape):
+        return tensor
+    return Tensor(tensor.info.with_shape(shape), tensor.array.reshape(shape))
+
+
 def _as_tensor(network: Network, name: str, data: ArrayLike) -> Tensor:
     site = network.sites.get(name)
     if site is None or not isinstance(site.node.layer, Input):
         hint = suggestion(str(name), (n.name for n in network if isinstance(n.layer, Input)))
         raise NotFoundError(f"The graph has no input {name!r}. {hint}")
     try:
-        return Tensor.of(data, _type_of(site))
+        return batched(Tensor.of(data, _type_of(site)), site.node.layer)
     except DataError as error:
         raise DataError(f"{name}: {error}") from None
 

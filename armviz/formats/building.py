@@ -136,9 +136,8 @@ class Builder:
     def attempt(self, op: Op, entry: Callable[[Op], Use] | None) -> str | None:
         """Add what the entry makes of the operator, or else nothing, and say why not."""
         self._steps.clear()
-        if (reason := self._refusal(op, entry)) is not None:
-            for name in reversed(self._steps):
-                self.network.remove(name)
+        if (reason := self._refusal(op, entry)) is not None and self._steps:
+            self.network.remove(*reversed(self._steps))
         return reason
 
     def _refusal(self, op: Op, entry: Callable[[Op], Use] | None) -> str | None:

@@ -11,12 +11,11 @@ from typing import Any
 
 from armviz import layers as L
 from armviz.core.boundary import Constant, Input
-from armviz.core.diagnostics import Code
 from armviz.core.errors import UsageError
 from armviz.core.inference import infer
 from armviz.core.layer import Layer
 from armviz.core.network import Network
-from armviz.core.node import Handle, Node, Options
+from armviz.core.node import Handle, Node, Options, Origin
 from armviz.core.shapes import as_shape
 from armviz.core.site import Site
 from armviz.core.subgraph import Subgraph
@@ -24,6 +23,7 @@ from armviz.core.tensor import Tensor, TensorInfo
 from armviz.formats.literals import (
     INDENT,
     Expression,
+    Group,
     Literals,
     call,
     listed,
@@ -67,6 +67,10 @@ class _Script(Literals):
         self._subgraphs: dict[int, tuple[str, _Builder]] = {}
 
     def value(self, value: Any) -> Expression:
+        if isinstance(value, Origin):
+            changes = _differences(value, Origin(value.operator, value.index))
+            rest = {name: repr(each) for name, each in changes.items()}
+            return call("av.Origin", text(value.operator), str(value.index), **rest)
         if not isinstance(value, Subgraph):
             return super().value(value)
         if id(value) not in self._subgraphs:
@@ -92,8 +96,6 @@ class _Builder:
 
     def __init__(self, network: Network, script: _Script, *, nested: bool = False) -> None:
         self._network, self._script, self._nested = network, script, nested
-        stuck = (d.layer for d in network.diagnostics() if d.is_error or d.code is Code.UNSUPPORTED)
-        self._cannot_run = network.descendants(*stuck)
         self._variables: dict[str, str] = {}
         self._taken = Counter(_RESERVED)
         self._statements: list[Expression] = [prefixed("g = ", _new_graph(network.options))]
@@ -105,6 +107,7 @@ class _Builder:
         for name, handle in network.outputs.items():
             if source := self._source(handle):
                 self._do(call("g.output", source, *([] if name == str(handle) else [text(name)])))
+        self._set_origins()
 
     def return_subgraph(self, subgraph: Subgraph) -> None:
         outputs = listed(str(self._source(output)) for output in subgraph.outputs)
@@ -119,8 +122,8 @@ class _Builder:
 
     def _add(self, node: Node) -> list[str]:
         """Write a layer. Returns the slots that must be connected afterwards."""
-        site, runs = self._network.sites[node.name], node.name not in self._cannot_run
-        declared = _declarations(site, runs=runs, keep_types=self._nested)
+        site = self._network.sites[node.name]
+        declared = () if _is_pinned_later(node) else _declarations(site, keep_types=self._nested)
         layer, name, script = node.layer, text(node.name), self._script
         if isinstance(layer, Input) and (info := _starting_info(layer, node.data)):
             data = script.tensor(node.data) if node.data else [script.info(info)]
@@ -149,6 +152,20 @@ class _Builder:
             keywords["outputs"] = listed(map(self._script.value, declared))
         self._assign(node, call("g.add", self._script.layer(node.layer), *positional, **keywords))
         return late
+
+    def _set_origins(self) -> None:
+        """They decide what Arm NN's parsers make of a layer, and whose its declared shapes are."""
+        entries = [
+            prefixed(f"{text(node.name)}: ", self._script.value(node.origin))
+            for node in self._network
+            if node.origin
+        ]
+        if entries:
+            self._do(Group("g.set_origins({", entries, "})"))
+        for node in filter(_is_pinned_later, self._network):
+            for index, info in enumerate(node.declared):
+                if info and (output := self._source(Handle(node.name, index))):
+                    self._do(call("g.declare", output, self._script.value(info)))
 
     def _assign(self, node: Node, maker: Expression) -> None:
         words = re.findall("[a-z0-9]+", node.name.split(";")[0].lower())
@@ -203,11 +220,13 @@ def _starting_info(layer: Input, data: Tensor | None) -> TensorInfo | None:
     return info if Input.of(info) == layer else None
 
 
-def _declarations(site: Site, *, runs: bool, keep_types: bool) -> tuple[TensorInfo | None, ...]:
-    """All that a user declared. Of what a file declared, only what inference would not find.
+def _is_pinned_later(node: Node) -> bool:
+    """Whether a user declared the outputs of a file's layer. Its origin must not unpin them."""
+    return node.origin is not None and node.claim is None
 
-    Code can only pin a shape, and needless pins would turn the first edit into many faults.
-    """
+
+def _declarations(site: Site, *, keep_types: bool) -> tuple[TensorInfo | None, ...]:
+    """All that a user declared. Of what a file declared, only what inference would not find."""
     node = site.node
     declared = node.declared[: len(site.facts)]
     if not any(declared):
@@ -215,10 +234,12 @@ def _declarations(site: Site, *, runs: bool, keep_types: bool) -> tuple[TensorIn
     if node.claim is None:
         return declared
     types = tuple(info and info.with_shape(None) for info in declared)
-    given = {o.slot: o.fact for o in (*site.inputs, *site.feeds.values()) if o.source}
+    in_force = declared if site.claim_holds else types
+    if site.feeds or isinstance(node.layer, L.Fill):
+        return in_force  # Arm NN reads no sizes from a tensor, and takes the declared ones.
+    given = {o.slot: o.fact for o in site.inputs if o.source}
     for fewer in [types] if keep_types else [(), types]:
         other = infer(replace(node, declared=fewer, claim=None), given, site.options, fold=False)
         if (other.outputs, other.diagnostics) == (site.outputs, site.diagnostics):
             return fewer
-    is_hint = site.provisional and runs  # The data decides, and a pin could contradict it.
-    return types if is_hint or not site.claim_holds else declared
+    return in_force

@@ -1,10 +1,12 @@
-"""Input data from arrays, .npy and .npz files and images, fitted to a graph's input."""
+"""Input data from arrays, tensor files and images, fitted to a graph's input."""
 
 import io
+import math
 import os
+import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,19 +14,24 @@ import numpy as np
 
 from armviz.core.boundary import Input
 from armviz.core.cache import CACHE
-from armviz.core.dtypes import Array
-from armviz.core.errors import ArmvizError, DataError, UsageError
+from armviz.core.dtypes import Array, DataType
+from armviz.core.errors import ArmvizError, DataError, FormatError, UsageError
+from armviz.core.feeding import batched
 from armviz.core.network import Network
 from armviz.core.pictures import PixelRange, shape_for_picture
 from armviz.core.samples import Sample
+from armviz.core.shapes import is_known
 from armviz.core.tensor import Tensor, TensorInfo
 from armviz.core.text import byte_size, listing
+from armviz.formats import signatures
 from armviz.formats.files import read_file
+from armviz.formats.importing import Unsupported
 
-_NPY, _NPZ = b"\x93NUMPY", b"PK"
+_READABLE = "an image, or a .npy, .npz or ONNX .pb tensor"
+_NUMBERS_AS_TEXT = re.compile(rb"(?=[-+.\deE,;\s\[\]]+\Z)(?=\D*\d).*?[,;\s]")
 
 
-class _Picture(NamedTuple):
+class Picture(NamedTuple):
     pixels: Array
 
 
@@ -40,19 +47,24 @@ def read_input(
     """Stored values for an input, from an array, an image, or a file's path or bytes.
 
     `info` is `g.inputs[name]`, or `g[name].descriptor`, which also tells the resizable sizes.
-    An array must have that shape and type. A picture is stretched to it, and gives it a height
-    and width where those are open. `pixel_range` is what the pixels' 0..255 become: "0..255",
-    "0..1", "-1..1", or "MeanStd", which a `mean` or `std` implies. `name` picks from a .npz.
+    An array must have that type and shape, but for a batch axis of 1. A picture is stretched to
+    it, and gives it a height and width where those are open. `pixel_range` is what the pixels'
+    0..255 become: "0..255", "0..1", "-1..1", or "MeanStd", which a `mean` or `std` implies.
+    `name` picks from a .npz.
     """
     if not isinstance(info, TensorInfo | Input):
         raise UsageError(f"read_input needs the input's TensorInfo, g.inputs[name], not {info!r}.")
-    layer = _with_range(info if isinstance(info, Input) else Input.of(info), pixel_range, mean, std)
+    layer = with_range(info if isinstance(info, Input) else Input.of(info), pixel_range, mean, std)
     with _naming(os.fspath(source) if isinstance(source, str | os.PathLike) else None):
-        data = _read(source, name)
-        if not isinstance(data, _Picture):
-            return _fitted_array(layer, data)[1].array
-        shape = shape_for_picture(layer.fixed_shape, data.pixels, layer.shape)
-        return layer.replace(shape=shape).fit(data.pixels)
+        return fitted(_read(source, layer, name), layer)
+
+
+def fitted(data: Any, layer: Input) -> Array:
+    """An input's stored values from an array or a `Picture`."""
+    if not isinstance(data, Picture):
+        return _fitted_array(layer, data)[1].array
+    shape = shape_for_picture(layer.fixed_shape, data.pixels, layer.shape)
+    return layer.replace(shape=shape).fit(data.pixels)
 
 
 def attach_input(network: Network, input_name: str, content: bytes, filename: str) -> None:
@@ -65,8 +77,8 @@ def attach_input(network: Network, input_name: str, content: bytes, filename: st
     if not isinstance(layer, Input):
         raise UsageError(f"{input_name} is a {layer.kind}, not an input.")
     with _naming(filename):
-        data = _decode(bytes(content), input_name)
-        if isinstance(data, _Picture):
+        data = decode(bytes(content), layer, input_name)
+        if isinstance(data, Picture):
             # A resizable size stays as it was set, unless it is still a file's placeholder of 1.
             wanted = layer.shape and tuple(
                 None if size == 1 and axis in layer.resizable else size
@@ -80,15 +92,19 @@ def attach_input(network: Network, input_name: str, content: bytes, filename: st
 
 
 def inputs_named_in(content: bytes, filename: str, names: Iterable[str]) -> list[str]:
-    """Those of these inputs for which a .npz file has an array. Other files name none."""
-    if not content.startswith(_NPZ):
-        return []
-    with _naming(filename), _reading(".npz"), zipfile.ZipFile(io.BytesIO(content)) as archive:
-        members = _members(archive)
-    return [name for name in names if _named(members, name)]
+    """Those of these inputs that a .npz file has an array for, or an ONNX tensor is named after."""
+    kind = signatures.file_type(io.BytesIO(content))
+    if kind is signatures.NPZ:
+        with _naming(filename), _reading(".npz"), zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return [name for name in names if _named(_members(archive), name)]
+    if kind is signatures.ONNX_TENSOR:
+        with suppress(DataError):  # Reading it for an input will say why.
+            own, _ = _onnx_tensor(content)
+            return [name for name in names if name == own]
+    return []
 
 
-def _with_range(layer: Input, pixel_range: object, mean: object, std: object) -> Input:
+def with_range(layer: Input, pixel_range: object, mean: object, std: object) -> Input:
     if mean is None and std is None:
         return layer if pixel_range is None else layer.replace(pixel_range=pixel_range)
     layer = layer.replace(
@@ -104,38 +120,81 @@ def _with_range(layer: Input, pixel_range: object, mean: object, std: object) ->
 def _fitted_array(layer: Input, data: Any) -> tuple[Input, Tensor]:
     if isinstance(data, np.ndarray) and not np.can_cast(data.dtype, np.float64):
         raise DataError(f"The data is {data.dtype}, but {layer.dtype} is needed.")
-    tensor = Tensor.of(data, layer.info)
+    tensor = batched(Tensor.of(data, layer.info), layer)
     return layer.fed_with(tensor.array.shape), tensor
 
 
-def _read(source: Any, name: str | None) -> Any:
+def _read(source: Any, layer: Input, name: str | None) -> Any:
     if isinstance(source, str | os.PathLike):
-        return _decode(read_file(source), name)
+        return decode(read_file(source), layer, name)
     if isinstance(source, bytes | bytearray | memoryview):
-        return _decode(bytes(source), name)
+        return decode(bytes(source), layer, name)
     if not isinstance(source, np.ndarray):
         from PIL import Image
 
         if isinstance(source, Image.Image):
             from armviz.formats.images import pixels_of
 
-            return _Picture(pixels_of(source))
+            return Picture(pixels_of(source))
     return source
 
 
-def _decode(content: bytes, name: str | None) -> Array | _Picture:
-    """The content decides the format: file names are often wrong."""
+def decode(content: bytes, layer: Input, name: str | None) -> Array | Picture:
+    """What a file holds for an input. The content decides the format: names are often wrong."""
     if not content:
         raise DataError("The file is empty.")
-    if content.startswith(_NPY):
-        with _reading(".npy"):
-            return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
-    if content.startswith(_NPZ):
-        with _reading(".npz"), zipfile.ZipFile(io.BytesIO(content)) as archive:
-            return _from_archive(archive, name)
+    match kind := signatures.file_type(io.BytesIO(content)):
+        case signatures.NPY:
+            with _reading(".npy"):
+                return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+        case signatures.NPZ | signatures.DAMAGED_ZIP:
+            with _reading(".npz"), zipfile.ZipFile(io.BytesIO(content)) as archive:
+                return _from_archive(archive, name)
+        case signatures.IMAGE | signatures.ONNX_TENSOR | None:
+            pass
+        case _:
+            raise DataError(f"It is {kind.name}, not {_READABLE}.")
+    if _NUMBERS_AS_TEXT.match(content):
+        raise DataError(f"It is text, not {_READABLE}. Read it with np.loadtxt, and use np.save.")
+    shape = _raw_shape(layer)
+    size = None if shape is None else math.prod(shape) * layer.dtype.numpy.itemsize
+    try:
+        if kind is signatures.ONNX_TENSOR:
+            return _onnx_tensor(content)[1]
+        return _picture(content, size)
+    except DataError:  # Raw values may begin like any format with a short signature.
+        if kind is signatures.IMAGE or len(content) != size:
+            raise
+    stored = np.dtype(np.uint8) if layer.dtype is DataType.Boolean else layer.dtype.numpy
+    return np.frombuffer(content, stored).reshape(shape)
+
+
+def _raw_shape(layer: Input) -> tuple[int, ...] | None:
+    """Raw bytes tell no sizes, so only the batch's may be unknown. It is then 1."""
+    shape = layer.shape and (1 if layer.shape[0] is None else layer.shape[0], *layer.shape[1:])
+    return shape if is_known(shape) else None
+
+
+def _picture(content: bytes, raw_size: int | None) -> Picture:
     from armviz.formats.images import decode_image
 
-    return _Picture(decode_image(content))
+    if (pixels := decode_image(content)) is None:
+        needed = "a known shape" if raw_size is None else f"{raw_size:,} bytes"
+        raise DataError(
+            f"It is not {_READABLE}. As raw values it has {len(content):,} bytes, "
+            f"but the input needs {needed}."
+        )
+    return Picture(pixels)
+
+
+def _onnx_tensor(content: bytes) -> tuple[str, Array]:
+    """Its name and values."""
+    try:
+        from armviz.formats.onnx.tensors import parse_tensor
+
+        return parse_tensor(content)
+    except (FormatError, Unsupported) as error:
+        raise DataError(f"It cannot be read as an ONNX tensor: {error}") from None
 
 
 def _members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
@@ -148,8 +207,6 @@ def _named(members: dict[str, zipfile.ZipInfo], name: str) -> zipfile.ZipInfo | 
 
 def _from_archive(archive: zipfile.ZipFile, name: str | None) -> Array:
     members = _members(archive)
-    if not members:
-        raise DataError("It is a zip file with no arrays.")
     member = next(iter(members.values())) if len(members) == 1 else _named(members, name or "")
     if member is None:
         held = listing(map(repr, list(members)[:12]))

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from armviz.core.errors import FormatError, UsageError
+from armviz.formats import signatures
 
 PathLike: TypeAlias = str | os.PathLike[str]
-MODEL_SUFFIXES = (".tflite", ".onnx", ".armnn", ".armviz")
+MODEL_SUFFIXES = (".tflite", ".lite", ".tfl", ".onnx", ".armnn", ".armviz")
 
 
 def as_path(path: PathLike) -> Path:
@@ -26,19 +27,35 @@ def read_file(path: PathLike) -> bytes:
         raise FormatError(f"Cannot read {path}: {error.strerror}.") from None
 
 
+def check_replaceable(path: PathLike, suffix: str | None = None) -> None:
+    """Refuse to write over a file of another format than `suffix`, by default the path's own."""
+    suffix = suffix or as_path(path).suffix.lower()
+    target = _real(path)
+    if not target.exists():
+        return
+    if not (target.is_file() and os.access(target, os.W_OK)):
+        raise FormatError(f"Cannot write {path}: it is not a writable file.")
+    with target.open("rb") as file:
+        held = signatures.likely_type(file)
+    if held and held.is_model:
+        is_alike = held is signatures.ARMVIZ and suffix == ".armviz"
+    else:  # Weights in a file of their own have no signature, so the name must tell.
+        is_alike = target.suffix.lower() == suffix or not target.stat().st_size
+    if not is_alike:
+        what = held.name if held else "a file of another format"
+        raise UsageError(f"Writing {path} would replace {what}. Choose another {suffix} name.")
+
+
 @contextmanager
-def replacing(path: PathLike) -> Iterator[BinaryIO]:
+def replacing(path: PathLike, suffix: str | None = None) -> Iterator[BinaryIO]:
     """A file to write, which takes the place of `path` only once it is complete."""
-    target = Path(os.path.realpath(as_path(path)))  # A link stays a link.
+    target = _real(path)  # A link stays a link.
     draft = target.parent / f".armviz-{os.urandom(6).hex()}.tmp"
     try:
-        exists = target.exists()
-        if exists and not (target.is_file() and os.access(target, os.W_OK)):
-            raise FormatError(f"Cannot write {path}: it is not a writable file.")
-        file = draft.open("xb")
+        check_replaceable(path, suffix)
         try:
-            with file:
-                if exists:
+            with draft.open("xb") as file:
+                if target.exists():
                     shutil.copymode(target, draft)
                 yield file
                 file.flush()
@@ -48,3 +65,7 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise FormatError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+def _real(path: PathLike) -> Path:
+    return Path(os.path.realpath(as_path(path)))

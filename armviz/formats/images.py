@@ -12,8 +12,8 @@ from armviz.core.errors import DataError
 _FORMATS = {"AVIF", "BMP", "GIF", "HEIF", "JPEG", "JPEG2000", "MPO", "PNG", "PPM", "TIFF", "WEBP"}
 
 
-def decode_image(content: bytes) -> Array:
-    """The pixels of an image file; of its first frame, if it has several."""
+def decode_image(content: bytes) -> Array | None:
+    """The pixels of an image file's first frame. None if it is no image."""
     try:
         with Image.open(io.BytesIO(content)) as image:
             if image.format not in _FORMATS:
@@ -22,7 +22,7 @@ def decode_image(content: bytes) -> Array:
     except DataError:
         raise
     except UnidentifiedImageError:
-        raise DataError("It is not an image, a .npy or a .npz file.") from None
+        return None
     except Exception as error:  # Pillow's decoders raise a dozen unrelated types.
         raise DataError(f"The image cannot be decoded: {str(error).rstrip('.')}.") from None
 
@@ -30,17 +30,23 @@ def decode_image(content: bytes) -> Array:
 def pixels_of(image: Image.Image) -> Array:
     upright = ImageOps.exif_transpose(image)
     if upright.mode[0] in "IF":
-        upright = _to_eight_bits(upright)
+        upright = _to_eight_bits(upright, image.format)
     return np.asarray(upright.convert("RGBA" if upright.has_transparency_data else "RGB"))
 
 
-def _to_eight_bits(image: Image.Image) -> Image.Image:
-    """Scale 16-bit or float grey, which Pillow's own conversion would clip."""
+def _to_eight_bits(image: Image.Image, file_format: str | None) -> Image.Image:
+    """Scale wide or float grey, which Pillow's own conversion would clip."""
     levels = np.asarray(image)
-    white = 1 if image.mode == "F" else 65535
-    if not 0 <= levels.min() <= levels.max() <= white:
+    low, high = levels.min(), levels.max()
+    if image.mode == "F":
+        white, least = 1, 0
+    elif image.mode == "I" and file_format != "PPM":  # 32-bit levels have no agreed white.
+        white, least = (255, 0) if high <= 255 else (65535, 4096)
+    else:
+        white, least = 65535, 256
+    if not 0 <= low <= high <= white or 0 < high < least:
         raise DataError(
-            f"The image's levels are {levels.min()}..{levels.max()}, but 0..{white} is needed. "
+            f"The image's levels are {low}..{high}, but 0 to {white} would be black to white. "
             "Scale them, and pass an array."
         )
     grey = Image.fromarray(np.rint(levels * np.float32(255 / white)).astype(np.uint8))

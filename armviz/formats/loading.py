@@ -1,31 +1,38 @@
 """Opening a model: where its bytes come from, and which reader they go to."""
 
 import importlib
-import os
+import io
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 from armviz.core.boundary import Input
 from armviz.core.collector import collector_paused
 from armviz.core.errors import FormatError, NotFoundError, UsageError
 from armviz.core.network import Network
 from armviz.core.shapes import ShapeLike, as_shape, format_shape
-from armviz.core.text import byte_size, shorten, suggestion
-from armviz.formats.files import as_path
+from armviz.core.text import byte_size, listing, shorten, suggestion
+from armviz.formats import signatures
+from armviz.formats.files import MODEL_SUFFIXES
 from armviz.formats.limits import MAX_FILE_SIZE
+from armviz.formats.signatures import READABLE, FileType
+from armviz.formats.sources import Source
 
-_ZIP = b"PK\x03\x04"
-_GIT_LFS = b"version https://git-lfs"
-_ONNX_STARTS = b"\x08\x12\x3a\x42"  # The tags of ir_version, producer_name, graph and opset_import.
 _READERS = {
-    "tflite": "armviz.formats.tflite.reader",
-    "armnn": "armviz.formats.armnn.reader",
-    "armviz": "armviz.formats.native",
+    signatures.TFLITE: "armviz.formats.tflite.reader",
+    signatures.ONNX: "armviz.formats.onnx.reader",
+    signatures.ARMNN: "armviz.formats.armnn.reader",
+    signatures.ARMVIZ: "armviz.formats.native",
+}
+_FOLDERS = {
+    "saved_model.pb": signatures.SAVED_MODEL,
+    "Data/com.apple.CoreML": signatures.CORE_ML,
+    "coremldata.bin": signatures.CORE_ML,
 }
 
 
-def load_network(source: object, input_shapes: Mapping[str, ShapeLike] | None = None) -> Network:
+def load_network(source: Source, input_shapes: Mapping[str, ShapeLike] | None = None) -> Network:
     """The network in a file, in bytes or in an ONNX ModelProto, with these input sizes set."""
     with collector_paused():
         network = _read(source)
@@ -35,74 +42,66 @@ def load_network(source: object, input_shapes: Mapping[str, ShapeLike] | None = 
     return network
 
 
-def format_of(data: bytes) -> str:
-    """Which format the bytes are in: tflite, onnx, armnn or armviz."""
-    if not data:
-        raise FormatError("The file is empty.")
-    if data[4:8] == b"TFL3":
-        return "tflite"
-    if data.startswith(_ZIP):
-        return "armviz"
-    if data[4:8] == b"ARMN" or _is_flatbuffer(data):
-        return "armnn"  # Its serializer writes no identifier.
-    if data[0] in _ONNX_STARTS:
-        return "onnx"
-    if data.startswith(_GIT_LFS):
-        raise FormatError("The file is a Git LFS pointer, not the model. Run `git lfs pull`.")
-    raise FormatError(
-        f"The file is not a .tflite, .onnx, .armnn or .armviz model: it starts with {data[:12]!r}."
-    )
-
-
-def _is_flatbuffer(data: bytes) -> bool:
-    """Whether it starts with a small, aligned offset to a root table."""
-    root = int.from_bytes(data[:4], "little")
-    return len(data) >= 4 and 4 <= root <= 256 and root % 4 == 0
-
-
-def _read(source: object) -> Network:
-    if isinstance(source, bytes | bytearray | memoryview):
-        return _parse(bytes(source), None)
-    if isinstance(source, str | os.PathLike):
-        path = as_path(source)
+def _read(source: Source) -> Network:
+    if isinstance(source, bytes):
+        return _parse(io.BytesIO(source), len(source), None)
+    if isinstance(source, Path):
         try:
-            return _parse(_contents(path), path.parent)
+            return _read_file(source)
         except FormatError as error:
-            raise FormatError(f"{shorten(str(path), 200)}: {error}") from None
-    if type(source).__name__ == "ModelProto":
-        from armviz.formats.onnx.reader import read_model
+            raise FormatError(f"{shorten(str(source), 200)}: {error}") from None
+    from armviz.formats.onnx.reader import read_model
 
-        return read_model(source)  # type: ignore[arg-type]
-    raise UsageError(
-        f"load takes a path, bytes or an ONNX ModelProto, not {type(source).__name__}."
-    )
+    return read_model(source)
 
 
-def _contents(path: Path) -> bytes:
-    """A private copy, which weights then view. A mapping would crash if the file were cut short."""
+def _read_file(path: Path) -> Network:
     try:
         size = path.stat().st_size
         if not path.is_file():
-            raise FormatError(f"This is {'a folder' if path.is_dir() else 'a device'}, not a file.")
-        if size > MAX_FILE_SIZE:
-            limit = byte_size(MAX_FILE_SIZE)
-            raise FormatError(f"The file takes {byte_size(size)}, and the limit is {limit}.")
-        return path.read_bytes()
+            raise _folder_error(path) if path.is_dir() else FormatError("This is not a file.")
+        with path.open("rb", buffering=0) as file:
+            return _parse(file, size, path)
     except OSError as error:
         raise FormatError(f"{error.strerror}.") from None
     except MemoryError:
         raise FormatError("There is not enough memory to read the file.") from None
 
 
-def _parse(data: bytes, folder: Path | None) -> Network:
-    if (name := format_of(data)) != "onnx":
-        network: Network = importlib.import_module(_READERS[name]).read_network(data)
-        return network
-    from armviz.formats.onnx.reader import parse, read_model
+def _parse(file: BinaryIO, size: int, path: Path | None) -> Network:
+    if not size:
+        raise FormatError("The file is empty.")
+    kind = signatures.likely_type(file)
+    if kind is None:
+        raise FormatError(f"The file is not {READABLE}. {signatures.EXPORT}")
+    if kind not in _READERS:
+        raise _other_format("file", kind)
+    if size > MAX_FILE_SIZE:
+        limit = byte_size(MAX_FILE_SIZE)
+        raise FormatError(f"The file takes {byte_size(size)}, and the limit is {limit}.")
+    reader = importlib.import_module(_READERS[kind])
+    file.seek(0)
+    # A private copy, which weights then view. A mapping would crash if the file were cut short.
+    network: Network = (
+        reader.read_model(reader.parse(file.read()), path)
+        if kind is signatures.ONNX
+        else reader.read_network(file.read())
+    )
+    return network
 
-    model = parse(data)
-    del data  # The model holds a copy, and its weights will be a second one.
-    return read_model(model, folder)
+
+def _other_format(subject: str, kind: FileType) -> FormatError:
+    return FormatError(f"The {subject} is {kind.name}, not {READABLE}. {kind.advice}".rstrip())
+
+
+def _folder_error(folder: Path) -> FormatError:
+    inside = sorted([*folder.glob("*"), *folder.glob("onnx/*")])  # As Hugging Face lays it out.
+    if models := [p.relative_to(folder) for p in inside if p.suffix.lower() in MODEL_SUFFIXES]:
+        return FormatError(f"This is a folder. Open a model in it: {listing(models[:5], 'or')}.")
+    kind = next((kind for name, kind in _FOLDERS.items() if (folder / name).exists()), None)
+    if kind is not None:
+        return _other_format("folder", kind)
+    return FormatError(f"This is a folder, not {READABLE}. {signatures.EXPORT}")
 
 
 def _resize_inputs(network: Network, shapes: Mapping[str, ShapeLike]) -> None:

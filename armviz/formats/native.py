@@ -28,7 +28,7 @@ def save_network(network: Network, path: PathLike) -> None:
     """Write a graph. If that fails, whatever was at `path` stays whole."""
     if (suffix := as_path(path).suffix.lower()) in MODEL_SUFFIXES and suffix != ".armviz":
         raise UsageError(f"armviz saves only its own format, so {path} must end in .armviz.")
-    with replacing(path) as file:
+    with replacing(path, ".armviz") as file:
         _write(network, file)
 
 

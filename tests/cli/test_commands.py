@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -121,6 +122,40 @@ def test_run_on_a_picture(armviz, options, shape, pixel):
     assert_same(np.load("out.NPY"), np.broadcast_to(pixel, shape), np.float32)
 
 
+@pytest.mark.parametrize(
+    ("options", "from_unit"),
+    [
+        ("--pixel-range 0..255", lambda x: x * 255),
+        ("--pixel-range -1..1", lambda x: x * 2 - 1),
+        ("--mean 0.5,0.25,0 --std 0.125", lambda x: (x - [0.5, 0.25, 0]) * 8),
+    ],
+)
+@pytest.mark.parametrize("source", ["picture.armviz --sample photo", "photo.armviz"])
+def test_a_sample_photo_takes_the_pixel_range(armviz, source, options, from_unit):
+    graph = av.load("picture.armviz")
+    graph.edit("image", sample="Photo")
+    graph.save("photo.armviz")
+    assert armviz("run", *source.split(), *options.split(), "-o", "out.npy")[0] == 0
+    np.testing.assert_allclose(np.load("out.npy"), from_unit(graph.run()["image"]), atol=1e-4)
+
+
+def test_onnx_tensors_go_to_the_inputs_that_they_name(armviz):
+    for file, name, values in [("0.pb", "b=c", [3, 4]), ("1.pb", "a", [1, 2])]:
+        onnx.save_tensor(onnx.numpy_helper.from_array(np.float32(values), name), file)
+    assert armviz("run", "two.armviz", "-i", "0.pb", "1.pb", "-o", "out.npy")[0] == 0
+    assert_same(np.load("out.npy"), [[1, 2], [3, 4]], np.float32)
+
+
+@pytest.mark.parametrize("words", ["--json", "lab a.onnx --no-browser b.onnx"])
+def test_no_argument_is_ignored(armviz, words, monkeypatch):
+    monkeypatch.setattr("armviz.cli.lab.execute", lambda _: 0)
+    assert armviz(*words.split())[0] == 2
+
+
+def test_an_empty_output_name_is_refused(armviz):
+    assert armviz("run", "two.armviz", "-i", "both.npz", "-o", "")[0] == 2
+
+
 def test_a_fault_that_the_datas_size_causes_says_so(armviz):
     np.save("three.npy", np.ones(3))
     status, _, err = armviz("run", "two.armviz", "-i", "ones.npy", "-i", "three.npy")
@@ -161,6 +196,9 @@ def test_draw(armviz, name, start):
         ("run two.armviz -i both.npz -o ./both.npz", 2, "also an input"),
         ("run two.armviz -i both.npz -o no/out.npz", 2, "no folder"),
         ("run picture.armviz -i ones.npy -o both.npz", 2, "The data is 2, but 1×?×?×3"),
+        ("run two.armviz -i both.npz --mean 0.5", 2, "no input gets one"),
+        ("run picture.armviz --sample ramp --pixel-range 0..255", 2, "no input gets one"),
+        ("run picture.armviz -i two.armviz", 2, "It is an armviz graph, not an image"),
         ("run broken.armviz -o both.npz", 1, "pad_list"),
         ("draw two.armviz -o two.armviz", 2, "also an input"),
         ("draw two.armviz -o graph.doc", 2, ".svg, .png or .pdf"),

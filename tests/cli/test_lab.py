@@ -4,12 +4,14 @@ import json
 from pathlib import Path
 
 import nbformat
+import onnx
 import pytest
 
 import armviz as av
 from armviz import layers as L
 from armviz.cli import lab, main
 from tests.support.graphs import single
+from tests.support.models import CASES
 
 
 @pytest.fixture
@@ -70,3 +72,19 @@ def test_a_model_gets_a_notebook_that_explores_it(course, launch, monkeypatch):
     assert explored[0]["layer"].outputs[0].shape == (5,)
     notebook.write_text("mine")
     assert launch(name, "--input-shape", "3")[0].read_text() == "mine"
+
+
+def test_a_model_of_any_name_may_follow_jupyters_options(course, launch):
+    av.Graph().save("model.bin")
+    notebook, others = launch("--port", "8899", "--no-browser", "model.bin")
+    assert (notebook.name[:13], others) == ("explore-model", ["--port", "8899", "--no-browser"])
+
+
+def test_a_linked_model_opens_with_the_data_beside_its_link(course, launch, monkeypatch):
+    model = onnx.load(CASES / "matmul_rank3_input.onnx")
+    onnx.save(model, "model.onnx", save_as_external_data=True, location="data", size_threshold=0)
+    Path("model.onnx").symlink_to(Path("model.onnx").rename(course.parent / "blob"))
+    notebook, _ = launch("model.onnx")
+    monkeypatch.setattr(av, "explore", (explored := []).append)
+    exec(nbformat.read(notebook, 4).cells[0].source, {})
+    assert explored[0].validate().ok

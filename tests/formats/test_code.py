@@ -54,6 +54,19 @@ def test_a_files_shapes_are_not_pinned_without_need():
     assert [error.layer for error in graph.validate().errors] == ["wrong"]
 
 
+def test_origins_are_kept():
+    graph = saving.from_a_file()
+    assert [layer.origin for layer in rebuilt(graph)] == [layer.origin for layer in graph]
+
+
+def test_a_files_shapes_follow_edits_and_a_users_stay_pinned():
+    graph = saving.from_a_file()
+    graph.declare("right", av.TensorInfo((4,)))
+    copy = rebuilt(graph)
+    copy.edit("x", shape=(3,))
+    assert [error.layer for error in copy.validate().errors] == ["right"]
+
+
 def test_a_users_layer_is_looked_up(monkeypatch):
     class Twice(av.Layer):
         def compute(self, site, x):

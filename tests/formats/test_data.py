@@ -5,6 +5,7 @@ import random
 
 import numpy as np
 import pytest
+from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
 import armviz as av
@@ -35,6 +36,10 @@ def npz(**arrays):
     return file.getvalue()
 
 
+def pb(array):
+    return numpy_helper.from_array(array).SerializeToString()
+
+
 def palette(**options):
     image = Image.fromarray(np.uint8([[0, 1]]))
     image.putpalette(RED + BLUE)
@@ -61,6 +66,8 @@ IMAGES = {
     "16 bits": (png([[257 * 100, 65535]], np.uint16), [[100] * 3, WHITE]),
     "clear 16-bit level": (png([[257, 514]], np.uint16, transparency=514), [[1] * 3, WHITE]),
     "16-bit pgm": (b"P5 2 1 1023\n\x00\x00\x03\xff", [[0] * 3, WHITE]),
+    "8 bits in a 32-bit tiff": (png([[7, 255]], np.int32, kind="TIFF"), [[7] * 3, WHITE]),
+    "16 bits in a 32-bit tiff": (png([[257, 65535]], np.int32, kind="TIFF"), [[1] * 3, WHITE]),
     "float tiff": (png([[0.2, 1]], np.float32, kind="TIFF"), [[51] * 3, WHITE]),
     "cmyk": (saved(Image.new("CMYK", (2, 1), (0, 255, 255, 0)), "JPEG", quality=100), [RED, RED]),
     "pillow image": (Image.new("RGB", (2, 1), "blue"), [BLUE, BLUE]),
@@ -132,6 +139,40 @@ def test_arrays_from_files(tmp_path, monkeypatch):
     assert_same(read_input(npz(a=values, b=-values), info, name="b"), -values)
 
 
+@pytest.mark.parametrize("batch", [1, None])
+@pytest.mark.parametrize("form", [np.asarray, npy, pb, np.ndarray.tobytes])
+def test_one_example_is_a_batch_of_one(form, batch):
+    values, layer = np.float32([[0.0137, -3, 31.4159]] * 2), L.Input(shape=(batch, 2, 3))
+    assert_same(read_input(form(values), layer), [values], np.float32)
+    if form is not np.asarray:
+        assert_same(attached(layer, form(values)).run()["x"], [values], np.float32)
+
+
+def test_a_run_and_sample_data_take_one_example_too():
+    graph = av.Graph()
+    graph.input("x", av.TensorInfo((None, 2)))
+    assert_same(graph.run({"x": [1.0, 2.0]})["x"], [[1, 2]], np.float32)
+    graph.set_data("x", [3.0, 4.0])
+    assert_same(graph.run()["x"], [[3, 4]], np.float32)
+    graph.edit("x", shape=(2, 2), resizable=())
+    with pytest.raises(av.ArmvizError, match="The data is 2, but 2×2"):
+        graph.run({"x": [1.0, 2.0]})
+
+
+@pytest.mark.parametrize("start", [b"BM", b"PK", b"P5 ", b"\0\0\1\0", b"\x10\x01\x4a"])
+def test_raw_values_may_begin_like_a_format(start):
+    content = start.ljust(64, b"\x07")
+    assert_same(read_input(content, av.TensorInfo((64,), "Unsigned8")), list(content), np.uint8)
+
+
+def test_a_format_comes_before_raw_values_of_the_same_size():
+    tensor = helper.make_tensor("a name", TensorProto.INT64, [2], [1, 2]).SerializeToString()
+    assert len(tensor) == 16
+    assert_same(read_input(tensor, av.TensorInfo((2,), "Signed64")), [1, 2], np.int64)
+    picture = png([[7]])
+    assert (read_input(picture, av.TensorInfo((1, 1, len(picture), 1), "Unsigned8")) == 7).all()
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [
@@ -147,6 +188,12 @@ def test_arrays_from_files(tmp_path, monkeypatch):
         (png([[RED] * 99] * 99)[:-40], "cannot be decoded"),
         (saved(Image.new("RGB", (2, 2)), "EPS"), "EPS images are not read"),
         (png([[0, 900]], np.float32, kind="TIFF"), r"0\.0\.\.900\.0"),
+        (png([[0, 900]], np.int32, kind="TIFF"), r"levels are 0\.\.900"),
+        (png([[0, 255]], np.uint16), r"levels are 0\.\.255"),
+        (b"\1\2\3", "has 3 bytes, but the input needs 2 bytes"),
+        (b"7\n", "It is text"),
+        (b"\x1c\0\0\0TFL3", "It is a TFLite model"),
+        (pb(np.uint8([1, 2]))[:-1], "cannot be read as an ONNX tensor"),
         (b"", "empty"),
         (b"1,2\n", "not an image"),
         ("missing.png", "missing.png: No such file"),

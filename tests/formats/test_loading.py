@@ -1,6 +1,8 @@
 import gc
+import io
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -30,6 +32,23 @@ def test_content_tells_the_format_whatever_the_path(path, tmp_path, monkeypatch)
     (tmp_path / "mon modèle.ARMNN").write_bytes(path.read_bytes())
     sources = ["~/mon modèle.ARMNN", path.read_bytes(), bytearray(path.read_bytes())]
     assert {repr(av.load(source)) for source in sources} == {repr(av.load(path))}
+
+
+def test_a_name_may_start_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~draft.onnx").write_bytes(ONNX.read_bytes())
+    assert output_shape(av.load("~draft.onnx")) == (1, 6, 3)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [SimpleNamespace(model_proto=onnx.load(ONNX)), io.BytesIO(ONNX.read_bytes())],
+    ids=["ONNXProgram", "buffer"],
+)
+def test_what_torch_exports_to_is_read(source):
+    graph = av.load(source)
+    assert output_shape(graph) == (1, 6, 3)
+    assert "No layer diverges" in str(av.compare(graph, "runtime"))
 
 
 def test_model_proto_is_read_and_left_alone():

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from armviz import layers as L
 from armviz.analysis.compatibility.findings import mistake, refusal
-from armviz.analysis.compatibility.parsers import is_parsed, is_tflite
+from armviz.analysis.compatibility.parsers import declared_shape, is_parsed, is_tflite
 from armviz.core.diagnostics import Fault
 from armviz.core.dtypes import DataType, describe_types
-from armviz.core.layer import Family, Layer
+from armviz.core.layer import Layer
 from armviz.core.shapes import format_shape, is_known
 from armviz.core.site import Site
+from armviz.layers.weights import Weighted
 
 _MAX_RANK = 5
 
@@ -119,7 +120,7 @@ def types(site: Site) -> Iterator[Fault]:
         if _as_parsed(site, x.dtype) not in allowed:
             text = f"Arm NN's {kind} takes {describe_types(allowed)}, but {x.name} is {x.dtype}"
             yield refusal(text, clashes=[x.at()])
-    chooses_type = isinstance(site.layer, L.Fill | L.Cast) or site.layer.family is Family.Boundary
+    chooses_type = isinstance(site.layer, L.Fill | L.Cast) or site.layer.is_boundary
     if chooses_type and site.facts[0].typed and _as_parsed(site, site.output.dtype) not in allowed:
         yield refusal(f"Arm NN's {kind} gives {describe_types(allowed)}, not {site.output.dtype}")
     if isinstance(site.layer, L.Dequantize) and (x := site.input()).info.is_per_axis:
@@ -135,7 +136,7 @@ def _as_parsed(site: Site, dtype: DataType) -> DataType:
 
 
 def weights(site: Site) -> Iterator[Fault]:
-    if site.layer.family not in (Family.Convolution, Family.Matrix):
+    if not isinstance(site.layer, Weighted):
         return
     x, held, bias = site.input(), site.operands.get("weights"), site.operands.get("bias")
     if held and held.dtype is not x.dtype and not {held.dtype, x.dtype} <= _BYTES:
@@ -152,8 +153,7 @@ def weights(site: Site) -> Iterator[Fault]:
 def geometry(site: Site) -> Iterator[Fault]:
     layer = site.layer
     if isinstance(layer, L.Fill) and site.is_armnn:
-        declared = site.node.declaration(0)
-        if not (declared and is_known(declared.shape)):
+        if not is_known(declared_shape(site)):
             yield refusal("Arm NN never reads Fill's sizes, so its output shape must be declared")
     elif isinstance(layer, L.TransposeConvolution2d):
         x, result = site.input().known_shape, site.known_output_shape()

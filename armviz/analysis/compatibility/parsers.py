@@ -9,7 +9,7 @@ from armviz import layers as L
 from armviz.analysis.compatibility.findings import mistake, refusal
 from armviz.core.diagnostics import Fault
 from armviz.core.network import Network
-from armviz.core.shapes import format_shape
+from armviz.core.shapes import Shape, format_shape
 from armviz.core.site import Site
 
 _TFLITE = """
@@ -40,6 +40,12 @@ def is_parsed(site: Site) -> bool:
     return origin is not None and origin.operator in _OPERATORS.get(site.options.dialect.name, ())
 
 
+def declared_shape(site: Site) -> Shape:
+    """The output's shape as Arm NN would be told it. A file's lapses once an edit outdates it."""
+    declared = site.node.declaration(0)
+    return declared.shape if declared and site.claim_holds else None
+
+
 def second_subgraph(site: Site) -> Iterator[Fault]:
     if is_tflite(site) and (origin := site.node.origin) and (count := origin.subgraph_count) > 1:
         yield refusal(f"Arm NN's TFLite parser takes one subgraph, but the file has {count}")
@@ -57,12 +63,12 @@ def computed_fields(network: Network, site: Site) -> Iterator[Fault]:
     for slot, feed in site.feeds.items():
         if feed.source is None or isinstance(network[feed.source.layer].layer, L.Constant):
             continue
-        declared = site.node.declaration(0)
-        if not (is_tflite(site) and isinstance(site.layer, L.Reshape) and declared):
+        declared = declared_shape(site)
+        if declared is None or not (is_tflite(site) and isinstance(site.layer, L.Reshape)):
             text = f"Arm NN needs {slot} to be constant, but {feed.name} computes it"
             yield refusal(text, slot=slot, suggest=[_as_constants(site)])
             continue
-        stored = [size or 1 for size in declared.shape or ()]  # A file stores 1 for an open size.
+        stored = [size or 1 for size in declared]  # A file stores 1 for an open size.
         if math.prod(stored) != math.prod(site.input().known_shape):
             yield refusal(
                 f"Arm NN never computes a Reshape's sizes and takes those stored in the file, "

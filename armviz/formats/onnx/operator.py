@@ -139,7 +139,7 @@ class OnnxOperator(Operator):
             case AttributeProto.STRINGS:
                 return [text(each) for each in attribute.strings]
             case AttributeProto.TENSOR:
-                return read_tensor(attribute.t, self.builder.file.folder).array
+                return read_tensor(attribute.t, self.builder.file.external).array
         raise Unsupported(f"the attribute {text(attribute.name)} is of a kind not implemented")
 
 

@@ -17,6 +17,7 @@ from armviz.core.tensor import Tensor, TensorInfo
 from armviz.formats.building import Builder, in_order
 from armviz.formats.importing import Operand, Unsupported
 from armviz.formats.limits import check_size
+from armviz.formats.onnx.external import ExternalData
 from armviz.formats.onnx.functions import call_scope, opsets_of, output_types, standard_body
 from armviz.formats.onnx.operator import OnnxOperator, Scope, operator
 from armviz.formats.onnx.protos import (
@@ -41,20 +42,20 @@ def parse(data: bytes) -> ModelProto:
     return model
 
 
-def read_model(model: ModelProto, folder: Path | None = None) -> Network:
-    """`folder` is where the model's file is, if it came from one."""
+def read_model(model: ModelProto, path: Path | None = None) -> Network:
+    """`path` is the model's file, if it came from one."""
     if not model.HasField("graph"):
         raise FormatError("The file is truncated, or is not an ONNX model: it holds no graph.")
     if not model.opset_import and model.ir_version >= 3:
         raise FormatError("The file is truncated or damaged: it names no opset.")
-    return OnnxBuilder(File(model, folder)).build(model.graph, Scope(opsets_of(model.opset_import)))
+    return OnnxBuilder(File(model, path)).build(model.graph, Scope(opsets_of(model.opset_import)))
 
 
 class File:
     """What all graphs of a model share."""
 
-    def __init__(self, model: ModelProto, folder: Path | None) -> None:
-        self.folder = folder
+    def __init__(self, model: ModelProto, path: Path | None) -> None:
+        self.external = ExternalData(path)
         self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self.graph_numbers = count()
         self.operator_count = 0
@@ -103,7 +104,7 @@ class OnnxBuilder(Builder):
 
     def read_constant(self, key: Any) -> Tensor | None:
         if key in self._initializers:
-            return read_tensor(self._initializers[key], self.file.folder)
+            return read_tensor(self._initializers[key], self.file.external)
         if key in self._constant_nodes:
             return self._held_by(self._constant_nodes[key])
         return self._outer[key].tensor if key in self._outer else None
@@ -116,7 +117,7 @@ class OnnxBuilder(Builder):
         name, attribute = next(iter(op.attributes.items()), ("no value", None))
         if attribute and name in ("value", "sparse_value"):
             proto = attribute.t if name == "value" else attribute.sparse_tensor
-            return read_tensor(proto, self.file.folder)
+            return read_tensor(proto, self.file.external)
         if attribute and name in ("value_int", "value_ints"):
             numbers = attribute.i if name == "value_int" else attribute.ints
             return tensor_of(np.array(numbers, np.int64), DataType.Signed64)

@@ -2,7 +2,6 @@
 
 import math
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 
@@ -13,7 +12,8 @@ from armviz.core.shapes import format_shape
 from armviz.core.tensor import Tensor, TensorInfo, frozen
 from armviz.formats.importing import Unsupported
 from armviz.formats.limits import check_constant_shape, check_rank
-from armviz.formats.onnx.protos import SparseTensorProto, TensorProto, TypeProto, text
+from armviz.formats.onnx.external import ExternalData
+from armviz.formats.onnx.protos import DecodeError, SparseTensorProto, TensorProto, TypeProto, text
 
 TYPES: dict[int, DataType] = {
     TensorProto.FLOAT: DataType.Float32,
@@ -79,14 +79,13 @@ def tensor_of(array: Array, dtype: DataType) -> Tensor:
 _plain_info = lru_cache(maxsize=1024)(TensorInfo)
 
 
-def read_tensor(proto: TensorProto | SparseTensorProto, folder: Path | None) -> Tensor:
-    """The values. `folder` is the model's own, the only place where external data may be."""
+def read_tensor(proto: TensorProto | SparseTensorProto, external: ExternalData) -> Tensor:
     if isinstance(proto, SparseTensorProto):
-        return _densified(proto, folder)
+        return _densified(proto, external)
     dtype, shape = element_type(proto.data_type), _shape(proto, proto.name)
     stored, count = dtype.numpy, math.prod(shape)
     if proto.data_location == TensorProto.EXTERNAL:
-        raw = _external_bytes(proto, folder, count * stored.itemsize)
+        raw = external.read(proto, count * stored.itemsize)
     else:
         raw = proto.raw_data or _listed_bytes(proto, dtype)
     if len(raw) != count * stored.itemsize:
@@ -95,6 +94,15 @@ def read_tensor(proto: TensorProto | SparseTensorProto, folder: Path | None) -> 
             f"{count * stored.itemsize:,} bytes, but it has {len(raw):,}."
         )
     return tensor_of(np.frombuffer(raw, stored).reshape(shape), dtype)
+
+
+def parse_tensor(data: bytes) -> tuple[str, Array]:
+    """The name and values in a .pb file, as ONNX's test data sets have."""
+    try:
+        proto = TensorProto.FromString(data)
+    except DecodeError:
+        raise FormatError("The file is truncated or damaged.") from None
+    return text(proto.name), read_tensor(proto, ExternalData()).array
 
 
 def _shape(proto: TensorProto | SparseTensorProto, name: str) -> tuple[int, ...]:
@@ -111,34 +119,19 @@ def _listed_bytes(proto: TensorProto, dtype: DataType) -> bytes:
     return np.array(proto.int32_data, np.int32).astype(f"u{dtype.numpy.itemsize}").tobytes()
 
 
-def _external_bytes(proto: TensorProto, folder: Path | None, size: int) -> bytes:
-    entries = {entry.key: text(entry.value) for entry in proto.external_data}
-    location = entries.get("location", "")
-    where = f"{text(proto.name)} keeps its data in {location!r}"
-    if folder is None:
-        raise FormatError(f"{where}, so the model must be loaded from its path.")
-    try:
-        path = (folder / location).resolve()
-        if not path.is_relative_to(folder.resolve()):
-            raise FormatError(f"{where}, which is outside the model's folder.")
-        if not path.is_file():
-            raise FormatError(f"{where}, but there is no such file in the model's folder.")
-        start = int(entries.get("offset") or 0)
-        if not 0 <= start <= path.stat().st_size - size:
-            raise FormatError(f"{where}, which is too short to hold it.")
-        with path.open("rb") as file:
-            file.seek(start)
-            return file.read(size)
-    except FormatError:
-        raise
-    except (OSError, RuntimeError, ValueError) as error:
-        raise FormatError(f"{where}, which cannot be read: {error}") from None
+def embed(proto: TensorProto, external: ExternalData) -> None:
+    """Move a tensor's data from its file into the proto, even if armviz lacks its type."""
+    dtype = TYPES.get(proto.data_type)
+    size = math.prod(_shape(proto, proto.name)) * dtype.numpy.itemsize if dtype else None
+    proto.raw_data, proto.data_location = external.read(proto, size), TensorProto.DEFAULT
+    del proto.external_data[:]
 
 
-def _densified(proto: SparseTensorProto, folder: Path | None) -> Tensor:
+def _densified(proto: SparseTensorProto, external: ExternalData) -> Tensor:
     name = text(proto.values.name)
     shape = _shape(proto, name)
-    (info, values), (_, indices) = (read_tensor(t, folder) for t in (proto.values, proto.indices))
+    info, values = read_tensor(proto.values, external)
+    indices = read_tensor(proto.indices, external).array
     if math.prod(shape) * values.itemsize > CACHE.budget:
         raise Unsupported(f"{format_shape(shape)} values would not fit in the memory budget")
     dense = np.zeros(shape, values.dtype)
