@@ -125,9 +125,15 @@ def _converted(network: Network, site: Site, operand: Operand, target: TensorInf
     if target.is_quantized and (source.is_quantized or source.dtype in FLOATS):
         return insertion(network, name, operand, Quantize(), result, purpose)
     layer = Dequantize() if source.is_quantized and target.dtype in FLOATS else Cast()
-    is_exact = np.can_cast(source.dtype.numpy, target.dtype.numpy) and not target.is_quantized
-    is_exact &= source.is_quantized == isinstance(layer, Dequantize)
-    return insertion(network, name, operand, layer, result, purpose, not is_exact)
+    return insertion(network, name, operand, layer, result, purpose, not _widens(source, target))
+
+
+def _widens(source: TensorInfo, target: TensorInfo) -> bool:
+    """Whether one type holds every real value of another."""
+    old = np.dtype(np.float32) if source.is_quantized else source.dtype.numpy
+    new = target.dtype.numpy
+    rounds = old.kind in "iu" and new.kind == "f" and old.itemsize >= new.itemsize
+    return np.can_cast(old, new) and not rounds and not target.is_quantized
 
 
 def _reencoded(network: Network, holder: Node, target: TensorInfo) -> Fix:
@@ -135,7 +141,8 @@ def _reencoded(network: Network, holder: Node, target: TensorInfo) -> Fix:
     real = decode(holder.data.array, holder.data.info)
     info = target.with_shape(real.shape)
     stored = frozen(encode(real, info))
-    is_exact = np.allclose(decode(stored, info), real, rtol=1e-6, atol=0, equal_nan=True)
+    slack = 1e-6 if info.is_quantized else 0  # Scales are float32, so their products round.
+    is_exact = np.allclose(decode(stored, info), real, rtol=slack, atol=0, equal_nan=True)
     verb = "Requantize" if info.is_quantized and holder.data.info.is_quantized else "Convert"
     title = f"{verb} {short_name(network, holder.name)} to {encoding(info)}"
     return Fix(title, (SetData(holder.name, Tensor(info, stored)),), not is_exact)

@@ -19,7 +19,10 @@ _MAY_BE_A_LAYOUT = {Code.CHANNELS, Code.SHAPE_MISMATCH, Code.WINDOW, Code.DIVISI
 _REACH = 8
 
 
-def set_fields(network: Network, site: Site, changes: Mapping[str, Any]) -> Fix:
+def set_fields(
+    network: Network, site: Site, changes: Mapping[str, Any], *, is_nearest: bool = False
+) -> Fix:
+    """`is_nearest` marks the values that the broken rule itself suggests first."""
     name = site.node.name
     present = vars(site.layer)
     effective = {f: changes[f] for f in present if changes.get(f, present[f]) != present[f]}
@@ -35,18 +38,21 @@ def set_fields(network: Network, site: Site, changes: Mapping[str, Any]) -> Fix:
         feeds = (short_name(network, feed.source) for feed in site.feeds.values() if feed.source)
         title += f", in place of {listing(feeds)}"
         cuts, changes = [Connect(name, slot, None) for slot in site.feeds], {**fed, **changes}
-    matters = not all(_is_restated(site, field, new) for field, new in changes.items())
+    matters = not all(_is_restated(site, f, new, is_nearest) for f, new in changes.items())
+    matters |= bool(cuts) and any(feed.value is None for feed in site.feeds.values())
     return Fix(title, (*cuts, SetFields(name, changes)), matters)
 
 
-def _is_restated(site: Site, name: str, new: Any) -> bool:
+def _is_restated(site: Site, name: str, new: Any, is_nearest: bool) -> bool:
     """Whether the layer computes the same with the new value: it only says it correctly."""
     field, old = site.layer.fields().get(name), getattr(site.layer, name, None)
     if field is None or old == new or name in site.layer.idle_fields():
         return True
     if field.param.is_axis and isinstance(old, int) and isinstance(new, int) and old < 0 <= new:
-        ranks = [operand.fact.info.rank for operand in site.data_inputs[:1]]
-        return any(rank is not None and new - old in (rank, rank + 1) for rank in ranks)
+        # The rule suggests the same axis counted from 0; or, if there is no such axis, 0.
+        return is_nearest and (new > 0 or site.input().fact.info.rank == -old)
+    if field.base is bool:  # A switch such as bias_enabled says what is meant to be computed.
+        return False
     only_checked = field.default is None and field.param.card is Card.NEVER
     return only_checked and field.depth < 2 and not field.param.extra and bool(site.inputs)
 
@@ -82,7 +88,8 @@ def suggested(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
             for name, value in theirs.items():
                 old = getattr(site.layer, name)
                 together[name] = _merged(old, together.get(name, old), value)
-        yield from (set_fields(network, site, each) for each in (changes, together) if each)
+        for each in filter(None, (changes, together)):
+            yield set_fields(network, site, each, is_nearest=position == 0)
 
 
 def other_axes(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:

@@ -25,6 +25,7 @@ from armviz.core.network import Network
 Proposer: TypeAlias = Callable[[Network, Diagnostic], Iterable[Fix]]
 
 _PROPOSERS: tuple[Proposer, ...] = (
+    connections.restored,
     declarations.adopted,
     fields.reverted,
     sizes.restored,

@@ -152,7 +152,7 @@ def _field_fix(network: Network, site: Site, plan: Plan) -> Fix | None:
     if isinstance(layer, Input) and layer.has_data(data):
         resized = layer.replace(**changes)
         if not resized.has_data(data):
-            changes["sample"] = resized.improvised().sample
+            changes["sample"] = resized.improvised(site.node.name).sample
     return set_fields(network, site, changes)
 
 
