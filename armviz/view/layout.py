@@ -1,17 +1,14 @@
-"""Where cards stand and how edges run. Sugiyama's method gives the rows and their order."""
+"""Where cards stand and how edges run. `layering` gives the rows and their order."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TypeAlias
 
-from fast_sugiyama import from_edges
-
-from armviz.core.network import reachable
 from armviz.view.cards import WIDTH
+from armviz.view.layering import Layering, Link, Neighbours, Rows
 
-Link: TypeAlias = tuple[int, int]
 Route: TypeAlias = list[float]
 """Vertical runs as x, top, bottom, x, top, bottom…; an S-curve joins each to the next."""
 
@@ -19,8 +16,6 @@ STEM = 19
 """The straight run below a card, beside which its shape is written."""
 _BEND = 24
 _CARD_GAP, _LANE_GAP, _PORT_GAP = 32, 18, 30
-_MOST_LANES = 12_000
-"""An edge takes a lane in each row that it crosses. Past this, the longest go round the side."""
 
 
 @dataclass
@@ -36,77 +31,21 @@ def lay_out(heights: Sequence[int], links: Sequence[Link]) -> Layout:
     """Cards are numbered in topological order, so a link that points back closes a cycle."""
     links = list(dict.fromkeys(links))
     layout = Layout([0.0] * len(heights), [0.0] * len(heights))
-    laned = _laned_links(len(heights), links)
+    layering = Layering(len(heights), [link for link in links if link[0] < link[1]])
     right = 0.0
-    for cards, inner in _components(len(heights), laned):
-        part = _Part(heights, *_layered(cards, inner, len(heights)))
-        right = part.place(layout, right) + 2 * _CARD_GAP
+    for rows in layering.parts():
+        right = _Part(heights, rows, layering.parents).place(layout, right) + 2 * _CARD_GAP
     _spread_arrivals(layout)
     for lane, link in enumerate(link for link in links if link not in layout.routes):
         layout.routes[link] = _detour(layout, heights, link, -_LANE_GAP * (1 + lane % 8))
     return layout
 
 
-def _laned_links(count: int, links: list[Link]) -> list[Link]:
-    forward = sorted((link for link in links if link[0] < link[1]), key=lambda link: link[1])
-    depth = [0] * count
-    for source, target in forward:
-        depth[target] = max(depth[target], depth[source] + 1)
-    latest: dict[int, int] = {}  # A card with no input can sink to just above its first consumer.
-    for source, target in forward:
-        if depth[source] == 0:
-            latest[source] = min(latest.get(source, count), depth[target] - 1)
-    lanes = {(s, t): depth[t] - latest.get(s, depth[s]) - 1 for s, t in forward}
-    budget, kept = _MOST_LANES + count, set()
-    for link in sorted(forward, key=lanes.__getitem__):
-        if (budget := budget - lanes[link]) >= 0:
-            kept.add(link)
-    return [link for link in forward if link in kept]
-
-
-def _components(count: int, links: list[Link]) -> Iterator[tuple[list[int], list[Link]]]:
-    """The cards and links of each connected part, in the order of their first cards."""
-    touching: dict[int, list[Link]] = defaultdict(list)
-    for link in links:
-        for card in link:
-            touching[card].append(link)
-    seen: set[int] = set()
-    for start in (card for card in range(count) if card not in seen):
-        cards = reachable([start], lambda card: (end for link in touching[card] for end in link))
-        seen |= cards
-        ordered = sorted(cards)
-        yield ordered, [link for card in ordered for link in touching[card] if link[1] == card]
-
-
-def _layered(cards: list[int], links: list[Link], count: int) -> tuple[list[list[int]], list[Link]]:
-    """One part's rows, and its edges from row to row. Vertices from `count` up are lanes.
-
-    The library gets one part at a time, numbered from 0, or it gives lanes the numbers of cards.
-    """
-    if not links:
-        return [cards], []
-    dense = {card: number for number, card in enumerate(cards)}
-
-    def vertex(number: int | str) -> int:
-        return cards[int(number)] if int(number) < len(cards) else int(number) + count
-
-    edges = [(dense[source], dense[target]) for source, target in links]
-    ((positions, _, _, routed),) = from_edges(edges, dummy_vertices=True)
-    rows = defaultdict(list)
-    for number, (x, y) in positions:
-        rows[y].append((x, vertex(number)))
-    ordered = [[each for _, each in sorted(rows[y])] for y in sorted(rows, reverse=True)]
-    return ordered, [(vertex(a), vertex(b)) for a, b in routed or ()]
-
-
 class _Part:
     """One connected part. Its longest chain is drawn straight, and the rest makes room."""
 
-    def __init__(self, heights: Sequence[int], rows: list[list[int]], edges: list[Link]) -> None:
-        self._heights, self._rows = heights, rows
-        self._parents: dict[int, list[int]] = defaultdict(list)
-        for source, target in edges:
-            self._parents[target].append(source)
+    def __init__(self, heights: Sequence[int], rows: Rows, parents: Neighbours) -> None:
+        self._heights, self._rows, self._parents = heights, rows, parents
         self._x: dict[int, float] = {}
         self._weight = self._chain_lengths()
 
