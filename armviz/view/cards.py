@@ -15,7 +15,7 @@ from armviz.view import wording
 WIDTH = 196
 BAND, LINE, PADDING = 22, 15, 4
 PILL = 26
-_CHARACTERS = 31
+CHARACTERS = 31
 _MOST_LINES, _MOST_ROWS = 2, 6
 
 
@@ -56,7 +56,7 @@ class CardWriter:
         site = self._sites[name]
         family, label = site.layer.family.value, _label(site)
         if not site.operands and not site.feeds:
-            title = short_name(self._network, name, _CHARACTERS - 4)
+            title = short_name(self._network, name, CHARACTERS - 4)
             return Card(
                 layer=name, family=family, title=title, height=PILL, label=label, pill="input"
             )
@@ -71,7 +71,7 @@ class CardWriter:
             family=family,
             title=title,
             band=band,
-            name=short_name(self._network, name, _CHARACTERS),
+            name=short_name(self._network, name, CHARACTERS),
             lines=lines,
             rows=rows,
             label=label,
@@ -79,7 +79,7 @@ class CardWriter:
         )
 
     def output_card(self, name: str, source: Handle) -> Card:
-        title = short_name(self._network, name, _CHARACTERS - 4)
+        title = short_name(self._network, name, CHARACTERS - 4)
         return Card(
             layer=source.layer, family="Boundary", title=title, height=PILL, label="", pill="output"
         )
@@ -103,11 +103,11 @@ class CardWriter:
 def _wrap(phrases: list[str]) -> list[str]:
     lines: list[str] = []
     for phrase in phrases:
-        if lines and (len(lines) == _MOST_LINES or len(lines[-1] + phrase) + 3 <= _CHARACTERS):
+        if lines and (len(lines) == _MOST_LINES or len(lines[-1] + phrase) + 3 <= CHARACTERS):
             lines[-1] += f" · {phrase}"
         else:
             lines.append(phrase)
-    return [_clip(shorten(line, 200), _CHARACTERS) for line in lines]
+    return [_clip(shorten(line, 200), CHARACTERS) for line in lines]
 
 
 def _clip(text: str, width: int) -> str:
@@ -123,7 +123,7 @@ def _label(site: Site) -> str:
 
 def _row(operand: Operand, source: Handle) -> Row:
     info, value = operand.fact.info, operand.fact.value
-    room = _CHARACTERS - 1 - min(len(operand.slot), 18)
+    room = CHARACTERS - 1 - min(len(operand.slot), 18)
     text = format_shape(info.shape)
     if value is not None and value.size <= 6 and value.ndim <= 1 and not info.is_quantized:
         listed = wording.value_text(value.tolist())
