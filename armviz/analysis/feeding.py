@@ -26,12 +26,13 @@ _TRIED_SIZES = (32, 224)
 class _Side(NamedTuple):
     """One graph's end of a pair of inputs."""
 
+    name: str
     layer: Input
     data: Tensor | None
 
     @classmethod
     def of(cls, node: Node) -> "_Side":
-        return cls(cast(Input, node.layer), node.data)
+        return cls(node.name, cast(Input, node.layer), node.data)
 
     @property
     def has_data(self) -> bool:
@@ -60,7 +61,7 @@ def fed_alike(a: Network, b: Network, inputs: Inputs = None) -> tuple[Network, N
         if shared := ours.get(name) or theirs.get(other):
             ours.setdefault(name, shared)
             theirs.setdefault(other, shared)
-        elif compatible(*wanted) and not (a[name] is b[other] and is_known(wanted[0])):
+        elif compatible(*wanted) and not (_is_same(a[name], b[other]) and is_known(wanted[0])):
             shapes[name] = merge(*wanted)
 
     def with_samples(open_size: int | None) -> tuple[Network, Network]:
@@ -91,6 +92,10 @@ def _like_inputs(a: Network, b: Network) -> dict[str, str]:
         for name, other in pair_inputs(a, b).items()
         if isinstance(b[other].layer, Input) and not (a.site(name).errors or b.site(other).errors)
     }
+
+
+def _is_same(x: Node, y: Node) -> bool:
+    return (x.name, x.layer) == (y.name, y.layer) and x.data is y.data
 
 
 def _holding(network: Network, given: Mapping[str, Tensor]) -> Network:
@@ -129,13 +134,13 @@ def _sample(sides: list[_Side], shape: Shape) -> Tensor | None:
     """An input's own data or sample. One that sets no real values is made for the input that
     stores integers, since the other can hold those values, but not the other way round."""
     narrowest = min(sides, key=lambda side: side.layer.dtype.numpy.kind not in "iu")
-    for layer, data in [side for side in sides if side.has_data] or [narrowest]:
+    for name, layer, data in [side for side in sides if side.has_data] or [narrowest]:
         typed = layer if _sets_values(layer, data) else layer.with_type(narrowest.layer.info)
         is_given = layer.sample is Sample.Given and layer.has_data(data)
         alone = Network()
-        alone.add(Node("input", typed if is_given else typed.replace(shape=shape), data=data))
+        alone.add(Node(name, typed if is_given else typed.replace(shape=shape), data=data))
         with suppress(RunError):
-            return Run(alone, improvise=True).tensor("input")
+            return Run(alone, improvise=True).tensor(name)
     return None
 
 

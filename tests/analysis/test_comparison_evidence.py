@@ -171,3 +171,10 @@ def test_data_that_the_other_input_cannot_hold_diverges_there():
     real, quantized = picture_inputs()
     real.edit("x0", sample="Photo", pixel_range="0..1")
     assert av.compare(real, quantized).first_divergence == "x0"
+
+
+def test_a_shared_sample_suits_the_name_of_its_input():
+    graph = av.Graph()
+    graph.input("attention_mask", av.TensorInfo((None, None), "Signed64"))
+    fed, _ = fed_alike(graph.snapshot(), graph.snapshot())
+    np.testing.assert_array_equal(Run(fed)["attention_mask"], np.ones((1, 32)))
