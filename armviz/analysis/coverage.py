@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 
 from armviz.core.boundary import Input
+from armviz.core.cache import once_each
 from armviz.core.diagnostics import Diagnostic, Report
-from armviz.core.network import Network
+from armviz.core.network import Network, reachable
 from armviz.core.shapes import format_shape, is_known
 from armviz.core.site import Fact, Site
 from armviz.core.text import shorten
@@ -21,8 +22,8 @@ def report_on(network: Network, diagnostics: Iterable[Diagnostic]) -> Report:
 def unchecked_layers(network: Network) -> dict[str, str]:
     """A rule passes over a size or type that it does not know, so its silence proves nothing."""
     sites, causes = network.sites, causes_of_unknowns(network)
-    opaque = (name for name, site in sites.items() if isinstance(site.layer, (Caller, StandIn)))
-    doubtful = {*causes, *opaque}
+    doubtful = {name for name in causes if _lacks_facts(sites[name])}
+    doubtful.update(n for n, site in sites.items() if site.diagnostics or site.layer.runs_subgraphs)
     reasons = ((name, _obstacle(sites[name], causes)) for name in network.in_order(doubtful))
     return {name: reason for name, reason in reasons if reason}
 
@@ -32,12 +33,12 @@ def causes_of_unknowns(network: Network) -> dict[str, str]:
     sites = network.sites
     starts = [name for name, site in sites.items() if site.provisional or site.diagnostics]
     causes: dict[str, str] = {}
-    for name in network.in_order(network.descendants(*starts)):
-        site = sites[name]
-        if inherited := next((causes[p] for p in network.producers(name) if p in causes), None):
-            causes[name] = inherited
-        elif _waits_for_settings(site) or not all(map(_is_known, site.facts)):
-            causes[name] = own_cause(site)
+    for start in network.in_order(starts):
+        site = sites[start]
+        if start in causes or (all(map(_is_known, site.facts)) and not _waits_for_settings(site)):
+            continue
+        reached = reachable([start], lambda name: () if name in causes else network.consumers(name))
+        causes.update(dict.fromkeys(reached.difference(causes), own_cause(site)))
     return causes
 
 
@@ -57,12 +58,18 @@ def _obstacle(site: Site, causes: Mapping[str, str]) -> str | None:
     name, layer = site.node.name, site.layer
     if isinstance(layer, StandIn):
         return own_cause(site)
-    if _waits_for_settings(site) or not all(_is_known(x.fact) for x in site.inputs):
-        return None if _takes_any_size(site) else causes.get(name)
+    if _lacks_facts(site):
+        return causes.get(name)
     if isinstance(layer, Caller) and not site.errors:
         inner = (why for call in layer.calls(site) for why in unchecked_layers(call).values())
         return next((f"Inside {shorten(name, 60)}: {reason}" for reason in inner), None)
     return None
+
+
+@once_each
+def _lacks_facts(site: Site) -> bool:
+    is_told = all(_is_known(operand.fact) for operand in site.inputs) or _takes_any_size(site)
+    return not is_told or _waits_for_settings(site)
 
 
 def _is_known(fact: Fact) -> bool:
@@ -75,6 +82,6 @@ def _waits_for_settings(site: Site) -> bool:
 
 def _takes_any_size(site: Site) -> bool:
     layer, declared = site.layer, site.node.declaration(0)
-    if site.feeds or len(site.inputs) != 1 or not (layer.is_pointwise or layer.maps_values):
+    if len(site.inputs) != 1 or not (layer.is_pointwise or layer.maps_values):
         return False
     return site.input().fact.typed and (declared is None or declared.shape is None)

@@ -31,11 +31,11 @@ class Difference(NamedTuple):
     @classmethod
     def between(cls, reference: Array, other: Array, least_range: float = 0.0) -> "Difference":
         """A NaN or infinity counts as equal to its like, and as infinitely far from all else."""
-        wanted = reference.astype(np.result_type(np.float32, reference.dtype))
-        finite = wanted[np.isfinite(wanted)]
+        finite = wanted = _as_floats(reference)
         with np.errstate(all="ignore"):
             errors = np.abs(wanted - other)
         if not np.isfinite(errors).all():
+            finite = wanted[np.isfinite(wanted)]
             same = (wanted == other) | (np.isnan(wanted) & np.isnan(other))
             errors = np.where(same, 0, np.where(np.isnan(errors), np.inf, errors))
         if reference.dtype.kind == other.dtype.kind == "i":  # float64 rounds those past 2**53.
@@ -63,9 +63,9 @@ def _by_magnitude(reference: Array, other: Array) -> Iterator[Difference]:
 
     All below 1 count as one order: such values are often what is left when larger ones cancel.
     """
-    sizes = np.abs(reference.astype(np.result_type(np.float32, reference.dtype)))
-    sizes = np.nan_to_num(sizes, copy=False, posinf=0).clip(min=1)
-    if sizes.max(initial=1) >= 2**_GAP:
+    low, high = float(reference.min(initial=0)), float(reference.max(initial=0))
+    if not high - low < 2 ** (_GAP - 1):  # Also if there is a NaN.
+        sizes = np.nan_to_num(np.abs(_as_floats(reference)), copy=False, posinf=0).clip(min=1)
         exponents = np.frexp(sizes)[1]
         present = np.flatnonzero(np.bincount(exponents))
         if (starts := present[1:][np.diff(present) >= _GAP]).size:
@@ -74,6 +74,10 @@ def _by_magnitude(reference: Array, other: Array) -> Iterator[Difference]:
                 yield Difference.between(reference[part], other[part], float(sizes[part].max()))
             return
     yield Difference.between(reference, other)
+
+
+def _as_floats(values: Array) -> Array:
+    return values.astype(np.result_type(np.float32, values.dtype), copy=False)
 
 
 def _rms(values: Array) -> float:
