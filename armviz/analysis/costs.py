@@ -45,16 +45,12 @@ class Costs:
 
 
 def costs_of(network: Network) -> Costs:
-    sites = network.sites
-    constant: set[str] = set()
+    constant = _constants(network)
     weights: dict[Handle | None, int | None] = {}
     layers: dict[str, LayerCost] = {}
     nested: list[Costs] = []
-    for node in network:
-        site, sources = sites[node.name], [source.layer for source in node.sources()]
-        if isinstance(node.layer, Constant) or (sources and constant.issuperset(sources)):
-            constant.add(node.name)
-            continue
+    for node in (node for node in network if node.name not in constant):
+        site = network.sites[node.name]
         own = {operand.source: operand.fact.info.size for operand in _weights(site, constant)}
         inner = [costs_of(v.network) for v in vars(node.layer).values() if isinstance(v, Subgraph)]
         parameters = _sum([*own.values(), *(each.parameters for each in inner)])
@@ -93,6 +89,16 @@ def uncounted(network: Network, costs: Costs, figure: str) -> dict[str, str]:
     return {name: reason(network.sites[name]) for name in lacking}
 
 
+def _constants(network: Network) -> set[str]:
+    """The layers that hold weights, or only prepare them."""
+    constant: set[str] = set()
+    for node in network:
+        sources = [source.layer for source in node.sources()]
+        if isinstance(node.layer, Constant) or (sources and constant.issuperset(sources)):
+            constant.add(node.name)
+    return constant
+
+
 def _weights(site: Site, constant: set[str]) -> Iterator[Operand]:
     for operand in site.inputs:
         info = operand.fact.info
@@ -122,8 +128,10 @@ def _counts_macs(layer: Layer) -> bool:
 
 
 def _inner_macs(site: Site, layer: Caller) -> int | None:
-    calls = (costs_of(network).layers.values() for network in layer.calls(site))
-    each = {_sum(cost.macs for cost in call) for call in calls}
+    each = {
+        _sum(_macs(call.sites[name]) for name in call.sites.keys() - _constants(call))
+        for call in layer.calls(site)
+    }
     if (repeats := layer.repeats(site)) == 0 or each == {0}:
         return 0
     once = each.pop() if len(each) == 1 else None

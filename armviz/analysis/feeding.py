@@ -136,11 +136,14 @@ def _sample(sides: list[_Side], shape: Shape) -> Tensor | None:
     narrowest = min(sides, key=lambda side: side.layer.dtype.numpy.kind not in "iu")
     for name, layer, data in [side for side in sides if side.has_data] or [narrowest]:
         typed = layer if _sets_values(layer, data) else layer.with_type(narrowest.layer.info)
-        is_given = layer.sample is Sample.Given and layer.has_data(data)
+        if not layer.has_data(data):
+            typed = typed.replace(shape=shape).improvised(name)
+        elif layer.sample is not Sample.Given:
+            typed = typed.replace(shape=shape)
         alone = Network()
-        alone.add(Node(name, typed if is_given else typed.replace(shape=shape), data=data))
+        alone.add(Node(name, typed, data=data))
         with suppress(RunError):
-            return Run(alone, improvise=True).tensor(name)
+            return Run(alone).tensor(name)
     return None
 
 
