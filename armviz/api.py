@@ -112,7 +112,7 @@ def read_input(
     *,
     name: str | None = None,
 ) -> Array:
-    """Data for an input from a picture, a .npy or .npz file, or an array.
+    """Data for an input from a picture, an array, or a .npy, .npz, ONNX .pb or raw file.
 
     A picture is fitted to the input's size, layout and quantization. `pixel_range` is "0..255",
     "0..1" or "-1..1", unless `mean` and `std` are given. `name` picks an array from a .npz.

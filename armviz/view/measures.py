@@ -103,10 +103,13 @@ def errors_of(comparison: Comparison) -> Measured:
     return Measured(values, _error_text, remark, first, [*comparison.caveats, *caveats])
 
 
-MEASURES: dict[str, Measure] = {
+COSTS: dict[str, Measure] = {
     "MACs": _cost("macs", quantity),
     "Parameters": _cost("parameters", quantity),
     "Activation memory": _cost("activation_bytes", byte_size),
+}
+MEASURES: dict[str, Measure] = {
+    **COSTS,
     "Range": _range,
     "Saturation": _saturation,
     "NaN and infinity": _nans,

@@ -41,7 +41,7 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         self._painted_until = 0.0
         problems, form = ProblemsPane(session, self._refresh), FormPane(session, self._act)
         self._form, graph_pane = form, GraphPane(session, problems)
-        overlays = OverlayPane(session, graph_pane, other)
+        overlays = OverlayPane(session, graph_pane)
         self._panes = (
             problems,
             graph_pane,

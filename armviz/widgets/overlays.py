@@ -10,7 +10,7 @@ from armviz.core.execution import Progress, Run
 from armviz.core.names import short_name
 from armviz.formats.sources import bytes_of
 from armviz.view.colours import SEQUENTIAL, shade
-from armviz.view.measures import MEASURES, Measured, errors_of
+from armviz.view.measures import COSTS, MEASURES, Measured, errors_of
 from armviz.widgets.graph_pane import GraphPane
 from armviz.widgets.kernel_loop import Step
 from armviz.widgets.session import Pane, Session, action
@@ -22,7 +22,7 @@ _COMPUTING = Measured({}, lambda _: "", "Computing…")
 
 
 class OverlayPane(Pane):
-    def __init__(self, session: Session, graph_pane: GraphPane, _: object = None) -> None:
+    def __init__(self, session: Session, graph_pane: GraphPane) -> None:
         super().__init__(session)
         self._graph_pane = graph_pane
         self.measures = [*MEASURES, _SINCE_OPENED]
@@ -52,19 +52,18 @@ class OverlayPane(Pane):
 
     def _measure(self, name: str) -> Callable[[Progress], Measured]:
         """The slow part, bound to the snapshots of now."""
-        session = self.session
-        network, fed, source = session.network, session.fed, session.graph.source
+        session, source = self.session, self.session.graph.source
+        # `fed` may have guessed sizes. Costs must not rest on those, and a comparison names them.
+        ours = session.network if name in (*COSTS, _DIFFERENCE) else session.fed
         other = session.other if name == _DIFFERENCE else session.opened_as
 
         def measure(progress: Progress) -> Measured:
             if name in MEASURES:
-                return MEASURES[name](Run(fed, progress=progress, improvise=True))
+                return MEASURES[name](Run(ours, progress=progress, improvise=True))
             if name == _AGAINST_RUNTIME:
-                return errors_of(compare_with_runtime(fed, bytes_of(source), None, progress))
+                return errors_of(compare_with_runtime(ours, bytes_of(source), None, progress))
             assert other is not None
-            return errors_of(
-                compare(network if name == _DIFFERENCE else fed, other, None, progress)
-            )
+            return errors_of(compare(ours, other, None, progress))
 
         return measure
 

@@ -65,3 +65,11 @@ def test_a_table_says_which_layers_it_leaves_out():
         ui.do("colour_by", name=name)
         assert "No verdict" in ui.overlay["remark"]
         assert "cannot compute Warp" in ui.overlay["caveats"][0]
+
+
+def test_costs_do_not_rest_on_the_sizes_that_a_comparison_guesses():
+    graph = single(L.FullyConnected(), av.TensorInfo((None, 4)), weights=np.ones((4, 4), "f"))
+    ui = Driver(graph, compare_with=graph.clone())
+    assert "with x0 at 1×4" in ui.overlay["remark"]
+    ui.do("colour_by", name="MACs")
+    assert ui.overlay["remark"] == "The total is not known."
