@@ -4,8 +4,9 @@ import json
 from argparse import Namespace
 from dataclasses import asdict
 
-from armviz.analysis.costs import Costs, costs_of
+from armviz.analysis.costs import Costs, costs_of, uncounted
 from armviz.cli.common import Exit, open_model, say
+from armviz.core.diagnostics import omissions
 from armviz.core.names import short_name
 from armviz.core.network import Network
 from armviz.core.shapes import format_shape, is_known
@@ -74,6 +75,8 @@ def _print_totals(graph: Graph, costs: Costs) -> None:
     say(f"MACs         {bound}{costs.macs:,}")
     peak, total = byte_size(costs.peak_bytes), byte_size(costs.activation_bytes)
     say(f"Activations  {bound}{peak} at the peak, {total} in all")
+    for line in omissions(uncounted(network, costs, "macs"), "counted"):
+        say(line)
     if not all(is_known(info.shape) for info in graph.inputs.values()):
         say("Some input sizes are unknown. Set them with --input-shape.")
     if (report := graph.validate()).diagnostics:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable
 
-from armviz.core.layer import Family
 from armviz.core.site import Fact, Site
 from armviz.core.sizes import Size
 
@@ -33,7 +32,7 @@ class Precedents:
 def _case(site: Site) -> Hashable:
     """All that rules read, but for names and values. None if that cannot be told."""
     node = site.node
-    if node.layer.family is Family.Control or not node.layer.is_built_in():
+    if node.layer.runs_subgraphs or not node.layer.is_built_in():
         return None
     case = [
         node.layer,

@@ -37,6 +37,8 @@ class Card(TypedDict):
     """The output's shape, drawn beside the edge that leaves the card."""
     pill: NotRequired[str]
     """"input" or "output", which are drawn as one rounded line."""
+    output: NotRequired[str]
+    """The whole name of the output that a pill stands for."""
     band: NotRequired[str]
     name: NotRequired[str]
     lines: NotRequired[list[str]]
@@ -81,7 +83,13 @@ class CardWriter:
     def output_card(self, name: str, source: Handle) -> Card:
         title = short_name(self._network, name, CHARACTERS - 4)
         return Card(
-            layer=source.layer, family="Boundary", title=title, height=PILL, label="", pill="output"
+            layer=source.layer,
+            family="Boundary",
+            title=title,
+            height=PILL,
+            label="",
+            pill="output",
+            output=name,
         )
 
     def _words(self, site: Site) -> tuple[str, str, list[str]]:

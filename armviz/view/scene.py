@@ -3,10 +3,14 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+from armviz.core.errors import UsageError
 from armviz.core.network import Network
+from armviz.formats.limits import MAX_LAYERS
 from armviz.view.cards import WIDTH, Card, CardWriter
 from armviz.view.layout import STEM, Route, lay_out
 from armviz.view.tucking import tucked_layers
+
+MAX_CONNECTIONS = 1_000_000
 
 
 class Edge(NamedTuple):
@@ -24,6 +28,7 @@ class Scene:
         self, network: Network, *, shape_chains: bool = False, only: Collection[str] | None = None
     ) -> None:
         """`shape_chains` gives shape arithmetic cards too. `only` leaves out all other layers."""
+        _check_size(network)
         self.network = network
         self._tucked = tucked_layers(network, shape_chains=not shape_chains)
         names = [
@@ -90,3 +95,13 @@ class Scene:
             "edges": self.edges,
             "bounds": self.bounds,
         }
+
+
+def _check_size(network: Network) -> None:
+    connections = sum(len(node.inputs) for node in network)
+    for count, most, noun in (
+        (len(network), MAX_LAYERS, "layers"),
+        (connections, MAX_CONNECTIONS, "connections"),
+    ):
+        if count > most:
+            raise UsageError(f"The graph has {count:,} {noun}, and at most {most:,} can be drawn.")

@@ -3,6 +3,7 @@
 import html
 from itertools import islice
 
+from armviz.analysis.coverage import report_on
 from armviz.core.diagnostics import Diagnostic, Report
 from armviz.core.names import short_name, with_short_names
 from armviz.core.network import Network
@@ -35,7 +36,7 @@ def _first_problems(network: Network) -> tuple[Diagnostic, ...]:
 
 
 def _caption(network: Network) -> str:
-    state = Report(tuple(network.diagnostics())).headline.lower()
+    state = report_on(network, network.diagnostics()).headline.lower()
     counts = f"{counted(len(network), 'layer')}, {counted(len(network.outputs), 'output')}"
     return f"Graph ({network.options.dialect}): {counts}, {state}"
 
