@@ -41,8 +41,8 @@ def execute(arguments: Namespace) -> Exit:
         kind = output_format(arguments.output, ("npz", "npy")[: 1 + (len(wanted) == 1)], sources)
     for name in shapes:  # A size that the user has set does not give way to a picture's.
         graph.edit(name, resizable=())
-    sampled = _fill_other_inputs(graph, set(feeds), wanted, arguments.sample)
     held = {name: _decoded(graph, name, feed) for name, feed in feeds.items()}
+    sampled = _fill_other_inputs(graph, set(feeds), wanted, arguments.sample)
     pictured = [name for name, each in held.items() if isinstance(each, Picture)]
     pictured += [n for n in sampled if _input(graph, n).sample in (Sample.Photo, Sample.Picture)]
     _set_pixel_range(graph, pictured, arguments)

@@ -198,7 +198,7 @@ def test_draw(armviz, name, start):
         ("run picture.armviz -i ones.npy -o both.npz", 2, "The data is 2, but 1×?×?×3"),
         ("run two.armviz -i both.npz --mean 0.5", 2, "no input gets one"),
         ("run picture.armviz --sample ramp --pixel-range 0..255", 2, "no input gets one"),
-        ("run picture.armviz -i two.armviz", 2, "It is an armviz graph, not an image"),
+        ("run two.armviz -i picture.armviz", 2, "It is an armviz graph, not an image"),
         ("run broken.armviz -o both.npz", 1, "pad_list"),
         ("draw two.armviz -o two.armviz", 2, "also an input"),
         ("draw two.armviz -o graph.doc", 2, ".svg, .png or .pdf"),
