@@ -43,6 +43,7 @@ def test_rules_that_met_unknown_sizes_prove_nothing():
     assert "not set" in repr(report)
     assert "not set" in report._repr_html_()
     assert sum_of_two((None, 3)).validate("armnn").headline != "No problems"
+    assert "no problems" not in repr(sum_of_two((None, 3)))
     assert sum_of_two((2, 3)).validate().headline == "No problems"
 
 
