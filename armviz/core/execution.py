@@ -138,7 +138,7 @@ class Run:
         """The values, and whether they rest on made-up data."""
         node = step.site.node
         if isinstance(node.layer, Input) and not node.layer.has_data(node.data):
-            sampled = replace(node, layer=node.layer.improvised())
+            sampled = replace(node, layer=node.layer.improvised(node.name))
             return run_workload(infer(sampled, {}, step.site.options), {}), True
         cells = self.network.cells
         return _compute(step, results), any(cells[x.layer].improvised for x in node.sources())

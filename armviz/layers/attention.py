@@ -71,6 +71,9 @@ class Attention(Layer):
     def output_count(self) -> int:
         return 4
 
+    def output_names(self) -> Sequence[str]:
+        return "output", "all keys", "all values", "scores"
+
     def output_types(self, site: Site) -> Sequence[TensorInfo | DataType]:
         for slot, among in (("mask", NUMBERS | BOOLEAN), ("key_lengths", INDICES)):
             if operand := site.optional(slot):

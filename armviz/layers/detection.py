@@ -52,6 +52,9 @@ class DetectionPostProcess(Layer):
     def output_count(self) -> int:
         return 4
 
+    def output_names(self) -> Sequence[str]:
+        return "boxes", "classes", "scores", "count"
+
     def output_type(self, site: Site) -> DataType:
         for operand in site.inputs:
             operand.require_type(REALS)
@@ -193,6 +196,9 @@ class PaddedNonMaxSuppression(Layer):
 
     def output_count(self) -> int:
         return 3
+
+    def output_names(self) -> Sequence[str]:
+        return "positions", "scores", "count"
 
     def output_types(self, site: Site) -> list[DataType]:
         scores = site.common_type(site.data_inputs, FLOATS).dtype

@@ -1,6 +1,7 @@
 """ONNX's quantization, in which scales and zero points are tensors and the integers are plain."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -183,6 +184,9 @@ class DynamicQuantizeLinear(Layer):
 
     def output_count(self) -> int:
         return 3
+
+    def output_names(self) -> Sequence[str]:
+        return "integers", "scale", "zero point"
 
     def output_types(self, site: Site) -> list[DataType]:
         site.input().require_type(FLOATS)

@@ -102,6 +102,9 @@ class Pooling(Summarizing, Sliding):
     def output_count(self) -> int:
         return 2 if self.indices and self.pool_type is PoolingAlgorithm.Max else 1
 
+    def output_names(self) -> Sequence[str]:
+        return "values", "positions"
+
     def output_types(self, site: Site) -> Sequence[TensorInfo | DataType]:
         return (self.output_type(site), DataType.Signed64)[: self.output_count()]
 

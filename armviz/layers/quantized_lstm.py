@@ -41,6 +41,9 @@ class QLstm(GatedLayer):
     def output_count(self) -> int:
         return 3
 
+    def output_names(self) -> Sequence[str]:
+        return "output state", "cell state", "output"
+
     def output_types(self, site: Site) -> Sequence[TensorInfo]:
         output, cell = _state_types(site, DataType.QAsymmS8, DataType.QSymmS8)
         return [output, cell, output]
@@ -74,6 +77,9 @@ class QuantizedLstm(Layer):
 
     def output_count(self) -> int:
         return 2
+
+    def output_names(self) -> Sequence[str]:
+        return "cell state", "output"
 
     def output_types(self, site: Site) -> Sequence[TensorInfo]:
         output, cell = _state_types(site, DataType.QAsymmU8, DataType.QAsymmU8)

@@ -175,6 +175,9 @@ class Lstm(_RealLstm):
     def output_count(self) -> int:
         return 1 if self.output_only else 4
 
+    def output_names(self) -> Sequence[str]:
+        return self._given(["scratch", "output state", "cell state", "output"])
+
     def output_types(self, site: Site) -> Sequence[TensorInfo]:
         output, cell = self._state_types(site)
         return self._given([output, output, cell, output])
@@ -202,6 +205,9 @@ class UnidirectionalSequenceLstm(_RealLstm):
 
     def output_count(self) -> int:
         return 1 if self.output_only else 3
+
+    def output_names(self) -> Sequence[str]:
+        return self._given(["output state", "cell state", "output"])
 
     def output_types(self, site: Site) -> Sequence[TensorInfo]:
         output, cell = self._state_types(site)

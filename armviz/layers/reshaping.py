@@ -213,6 +213,9 @@ class Dropout(_Reshaping):
     def output_count(self) -> int:
         return 1 + self.with_mask
 
+    def output_names(self) -> Sequence[str]:
+        return "output", "mask"
+
     def output_shapes(self, site: Site) -> Sequence[Sizes]:
         return [site.input().sizes] * self.output_count()
 

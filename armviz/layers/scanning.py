@@ -1,6 +1,6 @@
 """Layers that walk along one axis: to find its best entries, or to keep a running total."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import auto
 from typing import Any, Self
 
@@ -126,6 +126,9 @@ class TopK(_Scan):
 
     def output_count(self) -> int:
         return 2
+
+    def output_names(self) -> Sequence[str]:
+        return "values", "positions"
 
     def output_types(self, site: Site) -> list[TensorInfo | DataType]:
         index_type = self.index_type if self.index_type in INTEGERS else DataType.Signed32

@@ -98,6 +98,9 @@ class _Sequence(Layer):
     def output_count(self) -> int:
         return 1 + len(self.states)
 
+    def output_names(self) -> Sequence[str]:
+        return "every step", "last state", "last cell state"
+
     def output_shapes(self, site: Site) -> Sequence[Sizes]:
         sizes = self._match_inputs(site)
         time, ways, batch, units = (sizes[n] for n in ("time", "directions", "batch", "units"))

@@ -79,6 +79,9 @@ class LayerNormalization(_OfLastAxes):
     def output_count(self) -> int:
         return 3 if self.with_statistics else 1
 
+    def output_names(self) -> Sequence[str]:
+        return "output", "mean", "1 / deviation"
+
     def output_types(self, site: Site) -> list[TensorInfo | DataType]:
         return [self.output_type(site), DataType.Float32, DataType.Float32][: self.output_count()]
 

@@ -33,6 +33,7 @@ SEQUENTIAL = ("#e3e6ea", "#f3d27a", "#ee9b3a", "#c9569b", "#7d34ea")
 """From grey to vivid, which reads the same way on a light page and on a dark one."""
 _NAN, _INFINITY = (200, 0, 200), (20, 20, 20)
 _MOST_SAMPLES, _MOST_READ_BY_EYE = 20_000, 600
+_MILDEST_MASK, _MASK_GAP = -5000, 50  # Models add from −10,000 to the least float.
 _LEVELS = 255  # odd, so that zero has a level of its own
 
 
@@ -62,13 +63,15 @@ class Scale(NamedTuple):
         sample = sample[np.isfinite(sample)].astype(np.float64)
         if not sample.size:
             return cls(0, 1)
+        unmasked = _unmasked(sample)
+        sample, is_masked = unmasked, unmasked.size < sample.size
         low, high = float(sample.min()), float(sample.max())
         if sample.size <= _MOST_READ_BY_EYE:
-            return cls(low, high)
+            return cls(low, high, is_masked)
         near_low, near_high = np.percentile(sample, (0.5, 99.5)).tolist()
         clipped = 0 < 1.5 * (near_high - near_low) < high - low
         low, high = (near_low, near_high) if clipped else (low, high)
-        return cls(low, high, clipped, min(max(low, 0), high) if low < high else 0)
+        return cls(low, high, clipped or is_masked, min(max(low, 0), high) if low < high else 0)
 
     @property
     def limit(self) -> float:
@@ -103,6 +106,16 @@ class Scale(NamedTuple):
         low = self.neutral - self.limit * (self.low < self.neutral)
         high = self.neutral + self.limit * (self.high > self.neutral or low == self.neutral)
         return low, high, [as_hex(rgba) for rgba in self.heat(np.linspace(low, high, 7))]
+
+
+def _unmasked(values: Array) -> Array:
+    """Without the huge negative numbers that masks add. They may be most of the values."""
+    if values.min() > _MILDEST_MASK:
+        return values
+    rest = values[values > _MILDEST_MASK]
+    reach = np.abs(rest).max(initial=0)
+    stands_apart = 0 < _MASK_GAP * reach < -values[values <= _MILDEST_MASK].max()
+    return rest if stands_apart else values
 
 
 def _marked(rgba: Array, values: Array) -> Array:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from armviz.analysis.tracing import Working, margins, provenance, reached, working
+from armviz.analysis.tracing.masks import unravelled
 from armviz.core.dtypes import Array
 from armviz.core.encoding import decode
 from armviz.core.errors import RunError
@@ -39,6 +40,8 @@ class Traced:
     lines: list[str]
     highlights: dict[str, Highlight]
     """By the caption of each panel."""
+    elsewhere: dict[str, Index] = field(default_factory=dict)
+    """By caption, a traced element of each panel whose plane shows none."""
 
 
 def trace_cell(run: Run, name: str, panels: Sequence[Panel], panel: Panel, index: Index) -> Traced:
@@ -51,35 +54,38 @@ def trace_cell(run: Run, name: str, panels: Sequence[Panel], panel: Panel, index
     else:
         masks = reached(run, name, slot, index)
         count = counted(sum(int(np.count_nonzero(mask)) for mask in masks), "output element")
-        outputs = (p for p in panels if p.subject.slot is None and p.subject.handle.layer == name)
-        lit = {
-            p.subject.caption: Highlight(p.view.lit(masks[p.subject.handle.index])) for p in outputs
-        }
-        traced = Traced([f"{_reading(panel, index)} reaches {count}"], lit)
-    traced.highlights.setdefault(panel.subject.caption, Highlight()).cursor = panel.view.cell_of(
-        index
-    )
+        traced = Traced([f"{_reading(panel, index)} reaches {count}"], {})
+        for each in panels:
+            if each.subject.slot is None and each.subject.handle.layer == name:
+                _light(traced, each, masks[each.subject.handle.index])
+    pointed_at = traced.highlights.setdefault(panel.subject.caption, Highlight())
+    pointed_at.cursor = panel.view.cell_of(index)
     return traced
 
 
 def _backward(found: Working, panels: Sequence[Panel]) -> Traced:
-    highlights = {}
-    for panel in panels:
-        slot, view = panel.subject.slot, panel.view
-        if slot is None:
-            continue
-        mask = found.masks.get(slot)
-        highlight = Highlight(np.zeros(view.grid_shape, bool) if mask is None else view.lit(mask))
+    traced = Traced([found.text, *found.steps], {})
+    inputs = [(panel, slot) for panel in panels if (slot := panel.subject.slot)]
+    for panel, slot in inputs:
+        highlight, view = _light(traced, panel, found.masks[slot]), panel.view
         for read in found.reads:
             if read.slot == slot and (cell := view.cell_of(read.index)):
                 weight = (
                     "" if read.weight is None or panel.is_picture else f"×{number(read.weight, 2)}"
                 )
                 highlight.reads.append((*cell, weight))
-        if found.point is not None and panel is panels[0]:
+        if found.point is not None and slot == next(iter(found.masks)):
             highlight.point = view.cell_of(found.point)
-        highlights[panel.subject.caption] = highlight
-    return Traced([found.text, *found.steps], highlights)
+    return traced
+
+
+def _light(traced: Traced, panel: Panel, mask: Array) -> Highlight:
+    lit, caption = panel.view.lit(mask), panel.subject.caption
+    if not lit.any() and mask.any():
+        first = unravelled(int(mask.argmax()), mask.shape)
+        if panel.view.turned_to(first).index != panel.view.index:
+            traced.elsewhere[caption] = first
+    return traced.highlights.setdefault(caption, Highlight(lit))
 
 
 def _reading(panel: Panel, index: Index) -> str:

@@ -1,39 +1,27 @@
 """The tensors around a layer, coloured and worded: what the explorer and the figures both draw."""
 
-import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from armviz.analysis.axes import axis_labels
-from armviz.core.dtypes import Array
+from armviz.core.dtypes import FLOATS, Array, DataType
 from armviz.core.encoding import decode
 from armviz.core.errors import BlockedError, RunError
 from armviz.core.execution import Run
-from armviz.core.layer import Family, Layer
+from armviz.core.layer import Layer
+from armviz.core.names import short_name
 from armviz.core.network import Network
-from armviz.core.node import Handle
 from armviz.core.tensor import Tensor, TensorInfo
-from armviz.core.text import shorten
 from armviz.view.colours import Scale
-from armviz.view.slices import Role, Slice, Zoom, assign, default_roles, looks_like_picture
+from armviz.view.slices import Index, Role, Slice, Zoom, assign, default_roles, looks_like_picture
+from armviz.view.subjects import Subject
 from armviz.view.wording import number
 
-_MOST_A_SIDE = 3
 _MOST_NUMBERS = 1200
-_TEACHING_SIZE, _FEW_ELEMENTS = 1024, 16
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A tensor to show, and what it is to the layer."""
-
-    caption: str
-    handle: Handle
-    slot: str | None = None
-    """None for an output."""
-    is_data: bool = True
+_FEW_ELEMENTS = 16
 
 
 @dataclass
@@ -43,10 +31,11 @@ class Choices:
     roles: dict[tuple[str, int], Role] = field(default_factory=dict)
     index: dict[tuple[str, int], int] = field(default_factory=dict)
     zoom: dict[str, Zoom] = field(default_factory=dict)
+    planes: dict[str, Index] = field(default_factory=dict)
+    """By caption, where tracing has turned a panel away from `index`."""
+    shown: dict[str, bool] = field(default_factory=dict)
+    """By caption, the tensors that the user has opened or closed."""
     stored: bool = False
-
-    def copy(self) -> "Choices":
-        return Choices(dict(self.roles), dict(self.index), dict(self.zoom), self.stored)
 
 
 @dataclass(frozen=True)
@@ -69,6 +58,14 @@ class Panel:
     @cached_property
     def scale(self) -> Scale:
         return self.shared_scale or Scale.of(self.values)
+
+    @property
+    def units(self) -> DataType | None:
+        """The type of the integers that are shown, or None for real values."""
+        info = self.tensor.info
+        return (
+            None if info.dtype in FLOATS or (info.is_quantized and not self.stored) else info.dtype
+        )
 
     @property
     def is_picture(self) -> bool:
@@ -111,36 +108,34 @@ class Missing:
     reason: str
 
 
-def subjects_of(network: Network, name: str) -> list[Subject]:
-    """A layer's inputs and outputs, as many as fit side by side. Weights join small examples."""
-    site = network.site(name)
-    inputs = site.data_inputs[:_MOST_A_SIDE]
-    is_small = bool(site.facts) and (site.output.size or math.inf) <= _TEACHING_SIZE
-    if not inputs or (len(inputs) == 1 and is_small):
-        inputs += [x for x in site.inputs if not x.is_data][:1]
-    count = len(site.facts)
-    outputs = range(min(count, _MOST_A_SIDE, _MOST_A_SIDE + 1 - len(inputs)))
-    return [
-        *(Subject(x.slot, x.source, x.slot, x.is_data) for x in inputs if x.source),
-        *(Subject("output" if count == 1 else f"output {n}", Handle(name, n)) for n in outputs),
-    ]
-
-
-def on_one_scale(panels: list[Panel | Missing], layer: Layer) -> list[Panel | Missing]:
+def on_one_scale(panels: Sequence[Panel | Missing], layer: Layer) -> list[Panel | Missing]:
     """Where a layer's output holds its inputs' values, or nearly, they keep their colours."""
-    alike = [p for p in panels if isinstance(p, Panel) and p.subject.is_data]
-    keeps = layer.moves_data() or layer.family in (
-        Family.Movement,
-        Family.Pooling,
-        Family.Conversion,
-    )
-    if not keeps or len({panel.stored for panel in alike}) != 1:
-        return panels
-    scale = Scale.of(*(panel.values for panel in alike))
+    if not (layer.moves_data() or layer.keeps_values):
+        return [*panels]
+    data = [p for p in panels if isinstance(p, Panel) and p.subject.is_data]
+    scales = {
+        units: Scale.of(*(panel.values for panel in data if panel.units == units))
+        for units in {panel.units for panel in data}
+    }
     return [
-        replace(p, shared_scale=scale) if isinstance(p, Panel) and p.subject.is_data else p
+        replace(p, shared_scale=scales[p.units])
+        if isinstance(p, Panel) and p.subject.is_data
+        else p
         for p in panels
     ]
+
+
+def turned(
+    panels: Sequence[Panel | Missing], elements: Mapping[str, Index], layer: Layer
+) -> list[Panel | Missing]:
+    """Some panels, by caption, turned to the plane that holds an element."""
+    panels = [
+        replace(p, view=p.view.turned_to(elements[p.subject.caption]))
+        if isinstance(p, Panel) and p.subject.caption in elements
+        else p
+        for p in panels
+    ]
+    return on_one_scale(panels, layer)
 
 
 def make_panels(run: Run, subjects: list[Subject], choices: Choices) -> list[Panel | Missing]:
@@ -176,7 +171,7 @@ def _blocked_by(network: Network, name: str) -> str | None:
     faulty = [found.layer for found in network.diagnostics() if found.is_error]
     upstream = {name} if name in faulty else network.ancestors(name)
     first = next((layer for layer in faulty if layer in upstream), None)
-    return first and f"No value until the fault in {shorten(first, 40)} is repaired."
+    return first and f"No value until the fault in {short_name(network, first)} is repaired."
 
 
 def _labels(run: Run, subject: Subject, tensor: Tensor | Missing) -> list[str]:
@@ -197,4 +192,6 @@ def _panel(
                 assign(roles, axis, role)
     index = [choices.index.get((label, len(shape)), 0) for label in labels]
     view = Slice(shape, roles, index, choices.zoom.get(subject.caption, Zoom()))
+    if len(plane := choices.planes.get(subject.caption, ())) == len(shape):
+        view = view.turned_to(plane)
     return Panel(subject, tensor, labels, view, choices.stored and tensor.info.is_quantized)

@@ -91,7 +91,7 @@ class Slice:
     def __init__(
         self, shape: Sequence[int], roles: Sequence[Role], index: Sequence[int], zoom: Zoom
     ) -> None:
-        self.shape, self.roles = tuple(shape), tuple(roles)
+        self.shape, self.roles, self.zoom = tuple(shape), tuple(roles), zoom
         self.index = tuple(min(max(at, 0), size - 1) for at, size in zip(index, shape, strict=True))
         self.row_axis, self.column_axis, self.colour_axis = (
             roles.index(role) if role in roles else None
@@ -116,6 +116,12 @@ class Slice:
     @property
     def grid_shape(self) -> tuple[int, int, int]:
         return len(self.tiles), len(self.rows), len(self.columns)
+
+    def turned_to(self, index: Sequence[int]) -> "Slice":
+        """The plane that holds this element."""
+        pairs = zip(self.roles, index, self.index, strict=True)
+        plane = [new if role is Role.One else old for role, new, old in pairs]
+        return Slice(self.shape, self.roles, plane, self.zoom)
 
     def take(self, array: Array) -> Array:
         """The values in view, as tile × row × column × colour."""

@@ -4,7 +4,6 @@ from typing import Any
 
 from armviz.core.boundary import Input
 from armviz.core.execution import Run
-from armviz.core.text import shorten
 from armviz.view.colours import SOURCE_TINTS
 from armviz.view.highlights import assumed_padding, cell_kinds, source_tint
 from armviz.view.panels import Choices, Missing, Panel
@@ -17,9 +16,8 @@ def panel_data(run: Run, layer: str, panel: Panel | Missing, choices: Choices) -
     level = choices.zoom.get(subject.caption, Zoom()).level
     heading = {
         "caption": subject.caption,
-        "name": ""
-        if subject.handle.layer in (layer, subject.caption)
-        else shorten(str(subject.handle), 28),
+        "name": subject.name,
+        "is_output": subject.handle.layer == layer,
         "tint": source_tint(run.network.site(layer), subject.slot),
     }
     if isinstance(panel, Missing):

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from typing import Any
 
 from armviz.analysis.tracing import trace
 from armviz.core.boundary import Input
-from armviz.core.errors import RunError
+from armviz.core.errors import ArmvizError
 from armviz.core.execution import Progress, Run
-from armviz.core.layer import Family
+from armviz.core.names import short_name
 from armviz.core.network import Network
 from armviz.core.node import Handle
 from armviz.core.site import Site
@@ -19,12 +20,12 @@ from armviz.view.panels import (
     Choices,
     Missing,
     Panel,
-    Subject,
     make_panels,
     on_one_scale,
-    subjects_of,
+    turned,
 )
 from armviz.view.slices import Index, Role, Zoom
+from armviz.view.subjects import Subject, result_among, shown_at_first, subjects_of
 from armviz.widgets.panel_data import panel_data
 from armviz.widgets.session import Pane, Session, local_action
 
@@ -37,7 +38,16 @@ _FIELD = "receptive field"
 class _Shown:
     run: Run
     layer: str
-    panels: list[Panel]
+    subjects: list[Subject]
+    """All of the layer's, shown or not."""
+    made: Sequence[Panel | Missing]
+
+    @property
+    def panels(self) -> list[Panel]:
+        return [panel for panel in self.made if isinstance(panel, Panel)]
+
+    def data(self, choices: Choices) -> list[dict[str, Any]]:
+        return [panel_data(self.run, self.layer, panel, choices) for panel in self.made]
 
     def panel(self, caption: str) -> Panel | None:
         return next((panel for panel in self.panels if panel.subject.caption == caption), None)
@@ -58,16 +68,16 @@ class ValuesPane(Pane):
         if session.selected is None or session.tab != "values":
             self._wanted = None
             session.worker.cancel("values")
-        elif self._wanted != (session.network, session.selected):
+        elif self._wanted != (session.fed, session.selected):
             if self._shown and self._shown.layer != session.selected:
                 self._forget_layer()
-            self._wanted = session.network, session.selected
+            self._wanted = session.fed, session.selected
             self._update()
 
     def _forget_layer(self) -> None:
         """Channels stay as chosen, for browsing feature maps; all else belongs to one layer."""
         choices, self._pinned = self._choices, None
-        choices.zoom.clear()
+        choices.zoom, choices.planes, choices.shown = {}, {}, {}
         choices.roles = {
             key: role
             for key, role in choices.roles.items()
@@ -79,51 +89,62 @@ class ValuesPane(Pane):
         if self._wanted is None:
             return
         session, (network, name) = self.session, self._wanted
-        field, subjects = self._field_subjects(network, name), subjects_of(network, name)
-        choices, pinned = self._choices.copy(), self._pinned
+        choices, pinned = deepcopy(self._choices), self._pinned
+        subjects = subjects_of(network, name)
+        usual = {subject.caption for subject in shown_at_first(network, name, subjects)}
+        chosen = [s for s in subjects if choices.shown.get(s.caption, s.caption in usual)]
+        field = _field_subjects(network, name) if self._pinned_output(chosen) else []
 
         def job(progress: Progress | None) -> Callable[[], None]:
             run = Run(network, progress=progress, improvise=True)
             made = make_panels(run, field, choices)
-            made += on_one_scale(make_panels(run, subjects, choices), network[name].layer)
-            panels = [panel for panel in made if isinstance(panel, Panel)]
-            shown = _Shown(Run(network, improvise=True), name, panels)
-            data = [panel_data(run, name, panel, choices) for panel in made]
-            traced = _pinned_trace(shown, pinned)
+            made += on_one_scale(make_panels(run, chosen, choices), network[name].layer)
+            shown = _Shown(Run(network, improvise=True), name, subjects, made)
+            data, traced = shown.data(choices), _pinned_trace(shown, pinned)
             return lambda: self._show(shown, data, traced)
 
-        if not field and _is_quick(session.run(), subjects):
+        run = session.run()
+        if not field and _is_quick(run, chosen):
             session.worker.cancel("values")
             job(None)()
             return
         if self._shown is None or self._shown.layer != name:
-            run = session.run()
-            waiting = (Missing(s, network.info(s.handle), "Computing…") for s in subjects)
-            data = [panel_data(run, name, panel, choices) for panel in waiting]
-            self._show(_Shown(run, name, []), data, None)
+            waiting = [Missing(s, network.info(s.handle), "Computing…") for s in chosen]
+            shown = _Shown(run, name, subjects, waiting)
+            self._show(shown, shown.data(choices), None)
         session.surface.show(pending="Computing…")
         session.worker.submit("values", job, self._show_progress)
 
     def _show_progress(self, done: int, total: int) -> None:
         self.session.surface.show(pending=f"Computing layer {done + 1} of {total}…")
 
-    def _field_subjects(self, network: Network, name: str) -> list[Subject]:
-        """A pinned output cell brings in the graph's input, unless the layer reads that itself."""
-        if self._pinned is None or not self._pinned[0].startswith("output"):
-            return []
-        inputs = [n for n in network.ancestors(name) if isinstance(network[n].layer, Input)]
-        if not inputs:
-            return []
-        largest = max(network.in_order(inputs), key=lambda n: network.info(Handle(n)).size or 0)
-        is_at_hand = largest == name or largest in network.producers(name)
-        return [] if is_at_hand else [Subject(_FIELD, Handle(largest))]
+    def _pinned_output(self, subjects: Sequence[Subject]) -> Subject | None:
+        caption = self._pinned and self._pinned[0]
+        return next((s for s in subjects if s.caption == caption and not s.slot), None)
+
+    def _played(self, shown: _Shown) -> str | None:
+        """The output that Play walks: the one with the pinned cell, or else the layer's result."""
+        outputs = [p.subject for p in shown.panels if p.subject.handle.layer == shown.layer]
+        if not outputs:
+            return None
+        return (self._pinned_output(outputs) or result_among(shown.run.network, outputs)).caption
 
     def _show(self, shown: _Shown, data: list[dict[str, Any]], traced: Traced | None) -> None:
         self._shown, self._pinned_trace = shown, traced
         self._serial += 1
         quantized = any(panel.tensor.info.is_quantized for panel in shown.panels)
         stored = self._choices.stored if quantized else None
-        values = {"panels": data, "stored": stored, "serial": self._serial}
+        values = {
+            "layer": shown.layer,
+            "panels": data,
+            "tensors": [
+                {"caption": s.caption, "name": s.name, "is_output": not s.slot}
+                for s in shown.subjects
+            ],
+            "played": self._played(shown),
+            "stored": stored,
+            "serial": self._serial,
+        }
         with self.session.surface.hold_sync():
             self.session.surface.show(values=values, pending=None)
             self._show_trace(traced)
@@ -150,8 +171,20 @@ class ValuesPane(Pane):
         is_pinned = element and self._pinned == (caption, element[1])
         if element is None or shown is None or is_pinned:
             self._show_trace(self._pinned_trace)
-        else:
-            self._show_trace(_traced(shown, *element))
+            return
+        panel, index = element
+        traced = _traced(shown, panel, index)
+        with self.session.surface.hold_sync():
+            if traced.elsewhere and self._pinned is None:  # A pinned trace keeps its planes.
+                traced = _traced(self._turn(shown, traced.elsewhere), panel, index)
+            self._show_trace(traced)
+
+    def _turn(self, shown: _Shown, elements: dict[str, Index]) -> _Shown:
+        self._choices.planes |= elements
+        layer = shown.run.network[shown.layer].layer
+        shown = replace(shown, made=turned(shown.made, elements, layer))
+        self._show(shown, shown.data(self._choices), None)
+        return shown
 
     @local_action
     def pin_cell(self, caption: str, cell: Sequence[int] | None) -> None:
@@ -169,6 +202,14 @@ class ValuesPane(Pane):
     @local_action
     def set_index(self, label: str, rank: int, index: int) -> None:
         self._choices.index[label, rank] = index
+        self._choices.planes.clear()
+        self._update()
+
+    @local_action
+    def show_tensor(self, caption: str, on: bool) -> None:
+        self._choices.shown[caption] = on
+        if self._pinned and self._pinned[0] == caption:
+            self._pinned = None
         self._update()
 
     @local_action
@@ -182,6 +223,17 @@ class ValuesPane(Pane):
     def show_stored(self, on: bool) -> None:
         self._choices.stored = on
         self._update()
+
+
+def _field_subjects(network: Network, name: str) -> list[Subject]:
+    """A pinned output cell brings in the graph's input, unless the layer reads that itself."""
+    inputs = [n for n in network.ancestors(name) if isinstance(network[n].layer, Input)]
+    if not inputs:
+        return []
+    largest = max(network.in_order(inputs), key=lambda n: network.info(Handle(n)).size or 0)
+    if largest == name or largest in network.producers(name):
+        return []
+    return [Subject(_FIELD, Handle(largest), name=short_name(network, largest, 31))]
 
 
 def _is_quick(run: Run, subjects: list[Subject]) -> bool:
@@ -198,7 +250,8 @@ def _is_quick(run: Run, subjects: list[Subject]) -> bool:
 
 def _work(site: Site) -> float:
     sizes = [info.size for info in (*site.outputs, *(x.fact.info for x in site.inputs))]
-    if site.provisional or None in sizes or site.layer.family in (Family.Custom, Family.Control):
+    is_opaque = site.layer.runs_subgraphs or not site.layer.is_built_in()
+    if site.provisional or None in sizes or is_opaque:
         return math.inf
     return sum(filter(None, sizes)) + site.layer.macs(site) / 16
 
@@ -218,10 +271,10 @@ def _traced(shown: _Shown, panel: Panel, index: Index, *, with_field: bool = Fal
     try:
         traced = trace_cell(shown.run, shown.layer, shown.panels, panel, index)
         found = trace(shown.run, panel.subject.handle, index) if field else None
-    except RunError as error:
+    except ArmvizError as error:
         return Traced([str(error)], {})
     if field and found is not None:
-        mask, name = found[field.subject.handle], field.subject.handle.layer
+        mask, name = found[field.subject.handle], field.subject.name
         traced.highlights[_FIELD] = Highlight(field.view.lit(mask))
         count = counted(int(mask.sum()), "element")
         traced.lines.append(f"It depends on {'' if found.exact else 'at most '}{count} of {name}.")

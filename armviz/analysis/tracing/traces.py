@@ -19,9 +19,10 @@ from armviz.core.cache import require_room
 from armviz.core.dtypes import Array
 from armviz.core.errors import NotFoundError
 from armviz.core.execution import Run
+from armviz.core.names import short_name
 from armviz.core.node import Handle
 from armviz.core.reading import Index
-from armviz.core.text import counted, listing, shorten
+from armviz.core.text import counted, listing
 
 _MOST_NAMES = 3
 
@@ -83,19 +84,20 @@ class Trace:
         network = self._run.network
         inputs = [each for each in self if isinstance(network[each.layer].layer, Input)]
         reads = _few([*map(self._describe, inputs)]) if inputs else "no input"
-        text = f"{subscripted(_name(self.handle), self.index)} reads {reads}"
+        text = f"{subscripted(self._name(self.handle), self.index)} reads {reads}"
         if self.bounds:
-            text += f"; a bound, for want of an exact rule in {_few([*map(_name, self.bounds)])}"
+            text += (
+                f"; a bound, for want of an exact rule in {_few([*map(self._name, self.bounds)])}"
+            )
         return f"<Trace: {text}>"
 
     def _describe(self, handle: Handle) -> str:
         spans = ", ".join(f"{r.start}:{r.stop}" if r[1:] else str(r[0]) for r in self.box(handle))
         count = counted(int(np.count_nonzero(self._masks[handle])), "element")
-        return f"{count} in {_name(handle)}[{spans}]"
+        return f"{count} in {self._name(handle)}[{spans}]"
 
-
-def _name(tensor: object) -> str:
-    return shorten(str(tensor), 60)
+    def _name(self, tensor: str | Handle) -> str:
+        return short_name(self._run.network, tensor, 60)
 
 
 def _few(items: list[str]) -> str:

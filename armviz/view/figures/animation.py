@@ -1,28 +1,34 @@
-"""A layer's window, stepping across its input, as a GIF."""
+"""One traced output element after another, as a GIF."""
 
+import math
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import BytesIO
+from itertools import groupby, product
 from typing import Any
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
+from armviz.analysis.tracing import provenance
+from armviz.analysis.tracing.masks import unravelled
 from armviz.core.dtypes import Array
 from armviz.core.errors import UsageError
 from armviz.core.execution import Run
 from armviz.core.node import Handle
 from armviz.formats.files import PathLike, as_path, replacing
-from armviz.view.figures.framing import layer_panels
+from armviz.view.figures.framing import layer_panels, left_out
 from armviz.view.figures.sheet import Sheet
 from armviz.view.figures.stills import layer_sheet, traced_in
 from armviz.view.highlights import Traced
-from armviz.view.panels import Panel
-from armviz.view.slices import Index
+from armviz.view.panels import Missing, Panel
+from armviz.view.slices import Index, Slice
 
 _MOST_ROWS, _MOST_FRAMES = 8, 64
+_MOST_PLANES = 16
+"""The frames where tensors turn from plane to plane, each of which is drawn anew."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,12 +60,42 @@ def animate(run: Run, handle: Handle, seconds: float, stored: bool) -> Animation
         raise UsageError(f"seconds is the time for one frame, from 0.02 to 60, not {seconds!r}.")
     panels = layer_panels(run, handle, (0,) * output.ndim, stored)
     panel = next(p for p in panels if isinstance(p, Panel) and p.subject.handle == handle)
-    indices = _steps(panel)
-    traces = [traced_in(run, handle, panels, index) for index in indices]
-    first, *others = _frames(layer_sheet(run, handle.layer, panels, traces), traces)
+    if run.network[handle.layer].layer.moves_data():
+        turns = any(isinstance(p, Panel) and left_out(p) for p in panels)
+        indices = _tour(
+            panel.view, provenance(run, handle), _MOST_PLANES if turns else _MOST_FRAMES
+        )
+    else:
+        indices = _steps(panel)
+    scenes = [*_scenes(run, handle, indices, stored)]
+    longest = [traced for _, traces in scenes for traced in traces]
+    sheets = [(layer_sheet(run, handle.layer, shown, longest), traces) for shown, traces in scenes]
+    size = np.max([sheet.figure.get_size_inches() for sheet, _ in sheets], axis=0)
+    first, *others = (frame for sheet, traces in sheets for frame in _frames(sheet, size, traces))
     buffer = BytesIO()
     first.save(buffer, "gif", save_all=True, append_images=others, duration=seconds * 1000, loop=0)
     return Animation(buffer.getvalue(), indices)
+
+
+def _tour(view: Slice, sources: Array | None, most: int) -> list[Index]:
+    """Elements at even steps through all planes. Each input, and the padding, gets a like share."""
+    plane = [a for a in (view.row_axis, view.column_axis, view.colour_axis) if a is not None]
+    order = [*(axis for axis in range(len(view.shape)) if axis not in plane), *plane]
+    groups: list[Any] = [range(math.prod(view.shape))]
+    if sources is not None and sources.size > most:
+        in_order = sources.transpose(order).ravel()
+        groups = [np.flatnonzero(in_order == each) for each in _spread(np.unique(in_order), most)]
+    picked: list[int] = []
+    for done, group in enumerate(sorted(groups, key=len)):  # What a small one leaves, others get.
+        picked += _spread(group, (most - len(picked)) // (len(groups) - done))
+    indices = (unravelled(flat, [view.shape[axis] for axis in order]) for flat in sorted(picked))
+    return [tuple(index[order.index(axis)] for axis in range(len(order))) for index in indices]
+
+
+def _spread(items: Sequence[int] | Array, most: int) -> list[int]:
+    """Up to `most` at even steps, from the first to the last."""
+    places = np.linspace(0, len(items) - 1, min(len(items), most)).round()
+    return [int(items[int(place)]) for place in places]
 
 
 def _steps(panel: Panel) -> list[Index]:
@@ -69,17 +105,27 @@ def _steps(panel: Panel) -> list[Index]:
         tiles = 1
     down = min(rows, max(_MOST_ROWS, _MOST_FRAMES // columns))
     across = min(columns, _MOST_FRAMES // down)
-    cells = (
-        (tile, int(row), int(column))
-        for tile in range(tiles)
-        for row in np.linspace(0, rows - 1, down).round()
-        for column in np.linspace(0, columns - 1, across).round()
-    )
+    cells = product(range(tiles), _spread(range(rows), down), _spread(range(columns), across))
     return [index for cell in cells if (index := panel.view.index_at(cell)) is not None]
 
 
-def _frames(sheet: Sheet, traces: Sequence[Traced]) -> Iterator[Image.Image]:
+def _scenes(
+    run: Run, handle: Handle, indices: Sequence[Index], stored: bool
+) -> Iterator[tuple[list[Panel | Missing], list[Traced]]]:
+    """Panels, each time that one turns to another plane, with the traces to show on them."""
+    framed = ((layer_panels(run, handle, index, stored), index) for index in indices)
+    for _, frames in groupby(framed, lambda frame: _planes(frame[0])):
+        (panels, *_), elements = zip(*frames, strict=True)
+        yield panels, [traced_in(run, handle, panels, index) for index in elements]
+
+
+def _planes(panels: Sequence[Panel | Missing]) -> list[object]:
+    return [(panel.subject, panel.view.index) for panel in panels if isinstance(panel, Panel)]
+
+
+def _frames(sheet: Sheet, inches: Array, traces: Sequence[Traced]) -> Iterator[Image.Image]:
     """The tensors are drawn once, and each trace on a copy of them."""
+    sheet.widen_to(*inches)
     canvas: Any = FigureCanvasAgg(sheet.figure)
     canvas.draw()
     plain, background = _pixels(canvas), canvas.copy_from_bbox(sheet.figure.bbox)

@@ -1,11 +1,10 @@
 """Which part of each tensor a figure shows. Unlike the explorer, it has no slider for the rest."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from armviz.analysis.tracing import working
+from armviz.analysis.tracing.masks import unravelled
 from armviz.core.errors import UsageError
 from armviz.core.execution import Run
 from armviz.core.node import Handle
@@ -15,15 +14,16 @@ from armviz.view.panels import (
     Choices,
     Missing,
     Panel,
-    Subject,
     make_panels,
     on_one_scale,
-    subjects_of,
+    turned,
 )
 from armviz.view.slices import Index, Role, Slice, Zoom, default_roles, looks_like_picture
+from armviz.view.subjects import Subject, subjects_of
 
 _TILES_ALONE, _TILES_IN_A_LAYER = 32, 9
-_MOST_INPUTS, _MOST_ELEMENTS, _LARGE = 4, 300_000, 600
+_MOST_INPUTS, _MOST_OUTPUTS = 24, 12
+_MOST_ELEMENTS, _LARGE = 300_000, 600
 
 
 def tensor_panel(tensor: Tensor, labels: Sequence[str] | None, stored: bool) -> Panel | Missing:
@@ -48,32 +48,30 @@ def layer_panels(
 ) -> list[Panel | Missing]:
     """With an index, the planes that hold that element and what it reads; else the first few."""
     site = run.network.site(handle.layer)
-    found = None if index is None or not site.inputs else working(run, handle, index)
-    panels = []
-    for panel in make_panels(run, _subjects(run, handle), Choices(stored=stored)):
-        if isinstance(panel, Panel):
-            slot = panel.subject.slot
-            mask = found.masks.get(slot) if found and slot else None
-            if index is None:
-                panel = _tiled(panel, _TILES_IN_A_LAYER)
-            elif panel.subject.handle == handle:
-                panel = _turned_to(panel, index)
-            elif mask is not None:
-                panel = _turned_to(panel, np.unravel_index(mask.argmax(), mask.shape))
-        panels.append(panel)
-    return on_one_scale(panels, site.layer)
+    masks = working(run, handle, index).masks if index is not None and site.inputs else {}
+    read = {slot: unravelled(int(m.argmax()), m.shape) for slot, m in masks.items() if m.any()}
+    subjects = _fitting(subjects_of(run.network, handle.layer), handle, read)
+    if index is None:
+        return tiled_panels(run, handle.layer, subjects, stored)
+    elements = {s.caption: read[s.slot] for s in subjects if s.slot in read}
+    elements |= {s.caption: index for s in subjects if s.handle == handle}
+    return turned(make_panels(run, subjects, Choices(stored=stored)), elements, site.layer)
 
 
-def _subjects(run: Run, handle: Handle) -> list[Subject]:
-    """The explorer's, with room for one more input, and always the output that is asked for."""
-    subjects = subjects_of(run.network, handle.layer)
-    inputs, outputs = [s for s in subjects if s.slot], [s for s in subjects if not s.slot]
-    data = run.network.site(handle.layer).data_inputs[:_MOST_INPUTS]
-    if len(data) > len(inputs):
-        inputs = [Subject(x.slot, x.source, x.slot) for x in data if x.source]
-    if handle.index >= len(outputs) > 0:
-        outputs[-1] = Subject(f"output {handle.index}", handle)
-    return inputs + outputs
+def tiled_panels(
+    run: Run, name: str, subjects: list[Subject], stored: bool
+) -> list[Panel | Missing]:
+    panels = make_panels(run, subjects, Choices(stored=stored))
+    tiled = [_tiled(p, _TILES_IN_A_LAYER) if isinstance(p, Panel) else p for p in panels]
+    return on_one_scale(tiled, run.network[name].layer)
+
+
+def _fitting(subjects: list[Subject], handle: Handle, read: Container[str]) -> list[Subject]:
+    """Of very many, the first few, among which are that output and the inputs that it reads."""
+    inputs = sorted((s for s in subjects if s.slot), key=lambda s: s.slot not in read)
+    outputs = sorted((s for s in subjects if not s.slot), key=lambda s: s.handle != handle)
+    kept = {*inputs[:_MOST_INPUTS], *outputs[:_MOST_OUTPUTS]}
+    return [subject for subject in subjects if subject in kept]
 
 
 def _tiled(panel: Panel, most: int) -> Panel:
@@ -86,11 +84,6 @@ def _tiled(panel: Panel, most: int) -> Panel:
             roles[axis], shape[axis] = Role.All, min(shape[axis], room)
             room //= shape[axis]
     return replace(panel, view=Slice(shape, roles, view.index, Zoom()))
-
-
-def _turned_to(panel: Panel, index: Sequence[int | np.integer]) -> Panel:
-    view = panel.view
-    return replace(panel, view=Slice(view.shape, view.roles, [int(n) for n in index], Zoom()))
 
 
 def axis_name(label: str) -> str:

@@ -9,13 +9,15 @@ from PIL import Image
 from armviz.analysis.axes import axis_labels
 from armviz.analysis.tracing.masks import checked_index
 from armviz.core.execution import Run
+from armviz.core.names import short_name, with_short_names
 from armviz.core.node import Handle
 from armviz.core.tensor import Tensor
-from armviz.core.text import shorten
+from armviz.core.text import listing, shorten
 from armviz.view import wording
 from armviz.view.drawing import RULE, draw_graph, rendered
-from armviz.view.figures.framing import layer_panels, tensor_panel
-from armviz.view.figures.sheet import Column, Heading, Sheet
+from armviz.view.figures.columns import Column
+from armviz.view.figures.framing import layer_panels, tensor_panel, tiled_panels
+from armviz.view.figures.sheet import Heading, Sheet
 from armviz.view.highlights import (
     PADDING,
     Traced,
@@ -26,8 +28,9 @@ from armviz.view.highlights import (
 )
 from armviz.view.panels import Missing, Panel
 from armviz.view.slices import Index
+from armviz.view.subjects import shown_at_first, subjects_of
 
-_MOST_LAYERS_BESIDE, _MOST_ERRORS = 16, 3
+_MOST_LAYERS_BESIDE, _MOST_ERRORS, _MOST_NAMED = 16, 3, 4
 
 
 def draw_tensor(tensor: Tensor, labels: Sequence[str] | None, stored: bool) -> Figure:
@@ -53,8 +56,9 @@ def still_picture(run: Run, selected: str | None) -> bytes:
     if selected is None or len(network) <= _MOST_LAYERS_BESIDE:
         figures.append(draw_graph(network))
     if selected is not None:
-        panels = layer_panels(run, Handle(selected), None, stored=False)
-        errors = [found.message for found in network.diagnostics() if found.is_error]
+        subjects = shown_at_first(network, selected, subjects_of(network, selected))
+        panels = tiled_panels(run, selected, subjects, stored=False)
+        errors = [with_short_names(network, d).message for d in network.diagnostics() if d.is_error]
         figures.append(layer_sheet(run, selected, panels, errors=errors).figure)
     images = [Image.open(BytesIO(rendered(figure, "png"))) for figure in figures]
     size = sum(image.width + 1 for image in images) + 1, max(image.height for image in images) + 2
@@ -85,16 +89,18 @@ def layer_sheet(
     phrases = wording.summary(site.layer, axis_labels(run.network, Handle(name)))
     detail = "   ".join(filter(None, [site.layer.title, *phrases, wording.band(site.layer)]))
     errors = _errors_before(run, name) if errors is None else errors
+    shown = {panel.subject for panel in panels}
+    left_out = [s.caption for s in subjects_of(run.network, name) if s not in shown]
+    others = [f"{len(left_out) - _MOST_NAMED} more"] * (len(left_out) > _MOST_NAMED)
     keys = {
         "Dashed: padding.": any(map(_shows_padding, columns)),
         "●: the sample point.": any(h.point for t in traces for h in t.highlights.values()),
-        "Not all inputs are shown.": len(site.data_inputs)
-        > sum(bool(p.subject.slot) for p in panels),
+        f"Not shown: {listing(left_out[:_MOST_NAMED] + others)}.": bool(left_out),
     }
     footnote = " ".join(key for key, applies in keys.items() if applies)
     return Sheet(
         columns,
-        Heading(shorten(name, 36), shorten(detail, 90)),
+        Heading(short_name(run.network, name), shorten(detail, 90)),
         traces=traces,
         errors=errors[:_MOST_ERRORS],
         footnotes=[footnote] if footnote else [],
@@ -103,22 +109,22 @@ def layer_sheet(
 
 def _column(run: Run, name: str, panel: Panel | Missing) -> Column:
     site, subject = run.network.site(name), panel.subject
-    is_named = subject.handle.layer not in (name, subject.caption)
-    producer = shorten(str(subject.handle), 18) if is_named else ""
     tint = source_tint(site, subject.slot)
     source = [x.slot for x in site.data_inputs].index(subject.slot or "") if tint else None
     if isinstance(panel, Missing):
         reason = "No values, because of a fault." if _errors_before(run, name) else panel.reason
-        return Column(Missing(subject, panel.info, reason), producer)
+        return Column(Missing(subject, panel.info, reason))
     margin, kinds = assumed_padding(run, name, panel), cell_kinds(run, panel)
-    return Column(panel, producer, margin, kinds, source, tint)
+    return Column(panel, margin, kinds, source, tint)
 
 
 def _errors_before(run: Run, name: str) -> list[str]:
     """The layer's own errors, then those that keep its inputs from having values."""
     network = run.network
     names = reversed(network.in_order(network.ancestors(name)))
-    return [error.message for each in names for error in network.site(each).errors]
+    return [
+        with_short_names(network, e).message for name in names for e in network.site(name).errors
+    ]
 
 
 def _shows_padding(column: Column) -> bool:

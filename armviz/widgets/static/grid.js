@@ -22,6 +22,8 @@ import { bytesOf, freshContext, themeColour } from "./dom.js";
 
 const [TILE_GAP, TITLE_HEIGHT, LARGEST_CELL, THINNEST_TILE] = [6, 13, 46, 56];
 const PADDING_KIND = 1;
+/** The least side of a cell that holds a number. */
+export const READABLE_CELL = 14;
 
 export class GridPainter {
   #grid;
@@ -43,6 +45,15 @@ export class GridPainter {
 
   get largestSide() {
     return this.#room.side;
+  }
+
+  /** The height at which cells are readable, or as large as the width lets them be. */
+  get readableHeight() {
+    const [[rows, columns], gap, width] = [this.#extent, this.#gap, this.#canvasSize[0] - 4];
+    const side = Math.min(READABLE_CELL, width / columns);
+    const across = Math.max(Math.floor((width + gap) / (columns * side + gap)), 1);
+    const down = Math.ceil(this.#grid.shape[0] / across);
+    return Math.ceil(down * (rows * side + gap + this.#titleHeight) - gap + 4);
   }
 
   /** Rows and columns, with the margin. */

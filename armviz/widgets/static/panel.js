@@ -8,12 +8,11 @@ import {
   dropdown,
   followDrag,
   html,
-  put,
   span,
   themeColour,
   update,
 } from "./dom.js";
-import { GridPainter } from "./grid.js";
+import { GridPainter, READABLE_CELL } from "./grid.js";
 
 /**
  * @typedef {import("./grid.js").Cell} Cell
@@ -21,6 +20,7 @@ import { GridPainter } from "./grid.js";
  * @typedef {object} PanelState
  * @property {string} caption
  * @property {string} name
+ * @property {boolean} is_output
  * @property {string} info
  * @property {string | null} tint
  * @property {string} note
@@ -35,6 +35,7 @@ import { GridPainter } from "./grid.js";
 const ROLE_NAMES = { Rows: "rows", Columns: "columns", All: "all", One: "one", RGB: "RGB" };
 /** @type {Record<string, [number, number]>} */
 const STEPS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+const [FEW_CELLS, MANY_COLUMNS] = [600, 16];
 
 export class TensorPanel {
   /** @type {GridPainter | null} */
@@ -43,7 +44,8 @@ export class TensorPanel {
   #highlight = {};
   /** @type {Cell | null} */
   #cursor = null;
-  #controlsFor = "";
+  /** @type {Map<string, AxisControl>} */
+  #controls = new Map();
   #room = { width: 0, height: 0 };
   #painted = "";
   #kernel;
@@ -95,8 +97,8 @@ export class TensorPanel {
     title.style.borderBottom = tint ? `3px solid ${tint}` : "";
     update(
       this.#caption,
-      div("", title, span("armviz-muted", name)),
-      html("div", "", { title: info }, info),
+      html("div", "", { title: name || null }, title, span("armviz-muted", name)),
+      div("", info),
     );
     this.element.dataset.caption = caption;
     this.#canvas.setAttribute("aria-label", `${caption}, ${info}. Arrow keys walk its cells.`);
@@ -111,6 +113,34 @@ export class TensorPanel {
     );
     this.#showAxes(state.axes, state.rank);
     this.#highlight = {};
+  }
+
+  /** Whether it has few enough cells to be read number by number. */
+  get #isSmall() {
+    const { grid } = this.state;
+    return Boolean(grid?.numbers && grid.numbers.length <= FEW_CELLS);
+  }
+
+  get isWide() {
+    const [tiles, , columns] = this.state.grid?.shape ?? [0, 0, 0];
+    return this.#isSmall && tiles * columns > MANY_COLUMNS;
+  }
+
+  get isRead() {
+    return Boolean(this.#highlight.reads?.length);
+  }
+
+  get isMeasured() {
+    return this.#room.width > 0;
+  }
+
+  /** Scrolls its side of the row, but never the page. Returns whether it had to. */
+  reveal() {
+    const side = /** @type {HTMLElement} */ (this.element.parentElement);
+    const [before, left] = [side.scrollLeft, this.element.offsetLeft];
+    const least = left + this.element.offsetWidth - side.clientWidth;
+    side.scrollLeft = clamp(before, least, left);
+    return Math.abs(side.scrollLeft - before) > 1;
   }
 
   /** @param {import("./grid.js").Highlight} highlight */
@@ -130,6 +160,9 @@ export class TensorPanel {
   fit() {
     const [{ grid }, { width, height }] = [this.state, this.#room];
     this.#painter = grid && width > 8 && height > 8 ? new GridPainter(grid, width, height) : null;
+    const needed = this.#isSmall ? (this.#painter?.readableHeight ?? 0) : 0;
+    // In the next frame, since a ResizeObserver that calls this may not change a size.
+    requestAnimationFrame(() => this.stage.style.setProperty("--armviz-needed", `${needed}px`));
     return this.#painter?.largestSide ?? 0;
   }
 
@@ -137,6 +170,7 @@ export class TensorPanel {
   paint(side) {
     const painter = this.#painter;
     if (!painter) return this.#room.height;
+    if (this.#isSmall) side = Math.max(side, Math.min(painter.largestSide, READABLE_CELL));
     painter.setCellSide(side);
     const isLit = Object.keys(this.#highlight).length > 0;
     const look = JSON.stringify([
@@ -166,41 +200,19 @@ export class TensorPanel {
     this.#kernel.gesture("point_at", { caption: this.state.caption, cell });
   }
 
-  /** Rebuilt only when they differ, so that a slider survives its own drag. @param {Axis[]} axes @param {number} rank */
+  /** Controls stay while their axis does, and so keep the focus or a drag. @param {Axis[]} axes @param {number} rank */
   #showAxes(axes, rank) {
-    const key = JSON.stringify([
-      rank,
-      axes.map(({ label, size, role }) => [label, role, role === "One" ? size : size === 3]),
-    ]);
-    if (key !== this.#controlsFor)
-      put(this.#axes, ...axes.map((axis) => this.#axisControl(axis, rank)));
-    this.#controlsFor = key;
-    axes.forEach(({ index }, position) => {
-      const slider = this.#axes.children[position].querySelector("input");
-      if (slider && !slider.matches(":active, :focus")) slider.value = String(index);
-      if (slider?.nextElementSibling) update(slider.nextElementSibling, String(index));
-    });
-  }
-
-  /** @param {Axis} axis @param {number} rank */
-  #axisControl({ label, size, role }, rank) {
-    const name = /\d/.test(label) ? `axis ${label}` : label;
-    const roles = Object.entries(ROLE_NAMES).filter(([each]) => each !== "RGB" || size === 3);
-    const slider = html("input", "", {
-      type: "range",
-      max: size - 1,
-      "aria-label": `Position on ${name}`,
-    });
-    slider.addEventListener("input", () =>
-      this.#kernel.gesture("set_index", { label, rank, index: slider.valueAsNumber }),
+    this.#controls = new Map(
+      axes.map((axis, position) => {
+        const key = JSON.stringify([position, axis.label, rank, axis.size === 3]);
+        const control = this.#controls.get(key) ?? new AxisControl(this.#kernel, axis, rank);
+        control.show(axis);
+        return [key, control];
+      }),
     );
-    return div(
-      `armviz-axis armviz-role-${role.toLowerCase()}`,
-      html("b", "", {}, name),
-      dropdown(`How to show ${name}`, roles, role, (chosen) =>
-        this.#kernel.send("set_role", { label, rank, role: chosen }),
-      ),
-      ...(role === "One" ? [slider, span("")] : []),
+    arrange(
+      this.#axes,
+      [...this.#controls.values()].map((control) => control.element),
     );
   }
 
@@ -250,7 +262,51 @@ export class TensorPanel {
     else if (event.key === "+" || event.key === "-") this.#zoom(event.key === "+" ? 1 : -1);
     else return;
     event.preventDefault();
+    event.stopPropagation();
   }
+}
+
+/** What the view does with one axis, and the position on it. */
+class AxisControl {
+  #position = span("");
+  #menu;
+  #slider;
+
+  /** @param {import("./dom.js").Kernel} kernel @param {Axis} axis @param {number} rank */
+  constructor(kernel, { label, size, role }, rank) {
+    const name = /\d/.test(label) ? `axis ${label}` : label;
+    const roles = Object.entries(ROLE_NAMES).filter(([each]) => each !== "RGB" || size === 3);
+    this.#menu = dropdown(`How to show ${name}`, roles, role, (chosen) =>
+      kernel.send("set_role", { label, rank, role: chosen }),
+    );
+    this.#slider = html("input", "", { type: "range", "aria-label": `Position on ${name}` });
+    this.#slider.addEventListener("input", () =>
+      kernel.gesture("set_index", { label, rank, index: this.#slider.valueAsNumber }),
+    );
+    this.element = div("", html("b", "", {}, name), this.#menu, this.#slider, this.#position);
+  }
+
+  /** @param {Axis} axis */
+  show({ size, role, index }) {
+    this.element.className = `armviz-axis armviz-role-${role.toLowerCase()}`;
+    this.#menu.value = role;
+    this.#slider.hidden = this.#position.hidden = role !== "One";
+    this.#slider.max = String(size - 1);
+    if (!this.#slider.matches(":active, :focus-visible")) this.#slider.value = String(index);
+    update(this.#position, String(index));
+  }
+}
+
+/**
+ * Makes these the parent's children. Those that stay are not moved, which would drop their focus.
+ * @param {Element} parent @param {Element[]} children
+ */
+export function arrange(parent, children) {
+  for (const old of [...parent.children]) if (!children.includes(old)) old.remove();
+  children.forEach((child, position) => {
+    const present = parent.children[position] ?? null;
+    if (present !== child) parent.insertBefore(child, present);
+  });
 }
 
 /**
