@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from armviz.core.diagnostics import Diagnostic
 from armviz.core.errors import UsageError
+from armviz.core.names import short_name
 from armviz.core.network import Network
 from armviz.core.node import Handle
 from armviz.core.shapes import ShapeLike, as_shape, format_shape, is_known
@@ -114,14 +115,15 @@ def repair(
 
 def _whereabouts(network: Network, error: Diagnostic) -> str:
     """Where a fault is. Its own message would give the sizes that are needed."""
-    text = f"`{error.layer}` has a fault"
+    text = f"`{short_name(network, error.layer)}` has a fault"
     sources = network[error.layer].inputs
     axes: dict[Handle, list[int]] = {}
     for slot, axis in error.clashes:
         if axis is not None and (source := sources.get(slot)):
             axes.setdefault(source, []).append(axis)
     places = [
-        f"{axes_named(network, source, found)} of `{source}`" for source, found in axes.items()
+        f"{axes_named(network, source, found)} of `{short_name(network, source)}`"
+        for source, found in axes.items()
     ]
     if places:
         return f"{text}. Look at {', and '.join(places)}"

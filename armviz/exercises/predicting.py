@@ -5,6 +5,7 @@ from types import EllipsisType
 import numpy as np
 
 from armviz.core.errors import UsageError
+from armviz.core.names import with_short_names
 from armviz.core.node import Handle
 from armviz.core.shapes import ShapeLike, as_shape, format_shape, is_known
 from armviz.exercises.rules import handle_in, snapshot_of
@@ -50,7 +51,7 @@ class Prediction:
             return Verdict(False, f"Not yet: `{self._handle}` does work.")
         names = self._network.in_order(self._network.ancestors(self._handle.layer))
         first = next(error for name in names for error in self._network.site(name).errors)
-        return Verdict(True, f"Right. {first.message}")
+        return Verdict(True, f"Right. {with_short_names(self._network, first).message}")
 
     def __repr__(self) -> str:
         return repr(self.prompt)
