@@ -43,7 +43,10 @@ def run(source: object, x: object = X) -> av.Graph:
 def explore(graph: av.Graph) -> None:
     explorer = av.explore(graph)
     explorer.wait()
+    notice = explorer.children[0].notice  # Where the explorer shows what went wrong.
     explorer.close()
+    if notice:
+        raise (RuntimeError if "a bug" in notice["text"] else av.ArmvizError)(notice["text"])
 
 
 def draw(graph: av.Graph) -> None:

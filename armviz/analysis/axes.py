@@ -15,12 +15,14 @@ def layout_of(network: Network, handle: Handle) -> str | None:
     rank = network.info(handle).rank
     sites = network.sites
     seen, waiting = {handle}, deque([handle])
+    passed: set[str] = set()
     while waiting and rank and len(seen) < _SEARCH_LIMIT:
         tensor = waiting.popleft()
-        for name in (tensor.layer, *network.consumers(tensor.layer)):
-            alike = list(_tensors_alike(sites[name], rank))
+        for name in (tensor.layer, *network.consumers(tensor.layer)[:_SEARCH_LIMIT]):
+            alike = {} if name in passed else dict.fromkeys(_tensors_alike(sites[name], rank))
             if tensor not in alike:
                 continue
+            passed.add(name)
             layout = getattr(sites[name].layer, "data_layout", None)
             if layout is not None and len(layout) == rank:
                 return str(layout)

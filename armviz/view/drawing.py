@@ -28,7 +28,7 @@ from armviz.view.scene import Scene
 INK, MUTED, RULE, ERROR = "#1f2430", "#667085", "#b8bfca", "#d32f2f"
 _UNITS_PER_INCH, _MARGIN = 96, 16
 _MOST_PIXELS, _LONGEST_SIDE = 60e6, 60_000
-_MOST_INK = 150e6
+_MOST_INK = 50e6
 """The length of all edges in pixels, with which the time to draw them grows."""
 _MOST_CARDS_WITH_TEXT, _LEAST_SCALE_WITH_TEXT = 2000, 0.1
 """Past these no bitmap could show the text, and setting it would take minutes."""

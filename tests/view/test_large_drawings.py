@@ -10,6 +10,8 @@ from PIL import Image
 
 import armviz as av
 from armviz import layers as L
+from armviz.analysis import axes
+from armviz.view import scene
 from armviz.view.layout import lay_out
 
 ON_A_SMALL_STACK = """
@@ -55,9 +57,9 @@ def test_dense_skip_connections_are_drawn_from_few_points():
     outputs = [graph.input("x", av.TensorInfo((1,)))]
     for _ in range(300):
         outputs.append(graph.add(L.ElementwiseVariadic(), *outputs))
-    (axes,) = av.draw(graph).axes
-    paths = [path for shapes in axes.collections for path in shapes.get_paths()]
-    paths += [patch.get_path() for patch in axes.patches]
+    (drawn,) = av.draw(graph).axes
+    paths = [path for shapes in drawn.collections for path in shapes.get_paths()]
+    paths += [patch.get_path() for patch in drawn.patches]
     # Agg needs memory for every pixel of the path that it draws.
     assert max(np.abs(np.diff(path.vertices, axis=0)).sum() for path in paths) < 2e6
 
@@ -72,3 +74,26 @@ def test_an_overview_is_wide_enough_to_see_and_marks_a_fault(is_chain):
     picture = picture_of(graph)
     assert min(picture.shape[:2]) >= 240
     assert (picture == (0xD3, 0x2F, 0x2F)).all(axis=-1).sum() > 20
+
+
+def test_a_graph_past_the_limits_is_refused(monkeypatch):
+    graph = av.Graph()
+    x = graph.input("x", av.TensorInfo((2,)))
+    graph.add(L.Concat(concat_axis=0), x, x, x)
+    monkeypatch.setattr(scene, "MAX_CONNECTIONS", 2)
+    with pytest.raises(av.ArmvizError, match="has 3 connections, and at most 2 can be drawn"):
+        av.draw(graph)
+    monkeypatch.setattr(scene, "MAX_LAYERS", 1)
+    with pytest.raises(av.ArmvizError, match="has 2 layers, and at most 1 can be drawn"):
+        av.draw(graph)
+
+
+def test_axes_are_named_with_one_look_at_a_layer_of_many_inputs(monkeypatch):
+    graph, looks, alike = av.Graph(), [], axes._tensors_alike
+    x = graph.input("x", av.TensorInfo((2,)))
+    graph.add(L.Concat(concat_axis=0), *[x] * 500, name="concat")
+    monkeypatch.setattr(
+        axes, "_tensors_alike", lambda s, r: looks.append(s.node.name) or alike(s, r)
+    )
+    assert axes.axis_labels(graph.snapshot(), x) == ["0"]
+    assert looks.count("concat") == 1
