@@ -6,6 +6,7 @@ import operator
 import re
 from collections.abc import Callable, Mapping
 from decimal import ROUND_HALF_UP, Context, Decimal, localcontext
+from functools import lru_cache
 from typing import Any
 
 _CONTEXT = Context(traps=[])
@@ -35,6 +36,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
+@lru_cache(maxsize=1024)  # Neighbouring cells share most of their steps.
 def calculate(text: str, ties: str = ROUND_HALF_UP) -> Decimal | None:
     """None if the text is not plain arithmetic, or has no finite value. `ties` is for `round`."""
     source = re.sub(r"\|([^|]+)\|", r"abs(\1)", re.sub(r"(?<=\d),(?=\d{3})", "", text))
