@@ -1,5 +1,6 @@
 """The tensors around a layer, coloured and worded: what the explorer and the figures both draw."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -89,7 +90,9 @@ class Panel:
         info, array = self.tensor
         if array.size == view.width > _FEW_ELEMENTS:  # In scores, one looks for the winner.
             real = decode(array, info).ravel()
-            notes.append(f"max {number(real.max().item())} at {real.argmax()}")
+            top = real.max().item()
+            is_top = np.isnan(real) if math.isnan(top) else real == top
+            notes.append(f"max {number(top)} at {is_top.argmax()}")  # `real.argmax` would copy it.
         if self.values.size > _MOST_NUMBERS and (self.values == self.values.flat[0]).all():
             notes.append(f"all {number(self.values.flat[0].item())} in view")
         if self.scale.clipped:
