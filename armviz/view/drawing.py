@@ -28,10 +28,10 @@ from armviz.view.scene import Scene
 INK, MUTED, RULE, ERROR = "#1f2430", "#667085", "#b8bfca", "#d32f2f"
 _UNITS_PER_INCH, _MARGIN = 96, 16
 _MOST_PIXELS, _LONGEST_SIDE = 60e6, 60_000
-_MOST_INK = 50e6
+_MOST_INK, _OVERVIEW_INK = 200e6, 50e6
 """The length of all edges in pixels, with which the time to draw them grows."""
-_MOST_CARDS_WITH_TEXT, _LEAST_SCALE_WITH_TEXT = 2000, 0.1
-"""Past these no bitmap could show the text, and setting it would take minutes."""
+_MOST_CARDS_WITH_TEXT = 2000
+"""Past this no bitmap could show the text, and setting it would take minutes."""
 _OVERVIEW_SIDES = 240, 16_000
 _SHAPES_A_PATH = 32
 """Agg holds all of a path's pixels at once, and overflows on a large one."""
@@ -69,15 +69,11 @@ def draw_graph(network: Network, scene: Scene | None = None) -> Figure:
     size = np.array([right - left, bottom - top]) + 2 * _MARGIN
     curves = _curves(edge.route for edge in scene.edges)
     ink = np.abs(curves[:, -1] - curves[:, 0]).sum()
-    scale = min(  # in pixels a unit
-        1.5,
-        _LONGEST_SIDE / size.max(),
-        math.sqrt(_MOST_PIXELS / size.prod()),
-        _MOST_INK / (ink + 1),
-    )
-    in_full = len(scene.cards) <= _MOST_CARDS_WITH_TEXT and scale >= _LEAST_SCALE_WITH_TEXT
+    scale = min(1.5, _LONGEST_SIDE / size.max(), math.sqrt(_MOST_PIXELS / size.prod()))
+    in_full = len(scene.cards) <= _MOST_CARDS_WITH_TEXT and scale * ink <= _MOST_INK
     if not in_full:  # Each side gets its own scale, or a long chain would be thinner than a pixel.
-        size, scale = np.clip(size * scale, *_OVERVIEW_SIDES), 1
+        pixels = size * min(scale, _OVERVIEW_INK / (ink + 1))
+        size, scale = np.clip(pixels, *_OVERVIEW_SIDES), 1
     figure = NotebookFigure(
         figsize=tuple(size / _UNITS_PER_INCH), dpi=scale * _UNITS_PER_INCH, facecolor="white"
     )
