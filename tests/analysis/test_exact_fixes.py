@@ -62,9 +62,11 @@ def test_what_is_nearly_the_same_changes_results(layer, inputs):
     assert all(fix.changes_results for fix in only_error(graph).fixes)
 
 
-def test_a_cast_that_can_round_changes_results():
-    graph = single(L.Addition(), np.float64([1]), np.int64([2**53 + 1]))
-    assert all(fix.changes_results for fix in only_error(graph).fixes)
+def test_a_dequantize_that_can_round_changes_results():
+    quantized = av.Tensor(av.TensorInfo((1,), "QAsymmS8", 0.123, 0), np.int8([77]))
+    fix = only_error(single(L.Addition(), np.float16([1]), quantized)).fixes[0]
+    assert fix.title == "Insert a Dequantize to Float16 before layer.input1"
+    assert fix.changes_results
 
 
 def outputs_of(graph):
