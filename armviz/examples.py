@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from armviz import layers as L
+from armviz.analysis.made_up import mark_as_made_up
 from armviz.core.boundary import Input
 from armviz.core.dtypes import Array
 from armviz.core.errors import NotFoundError
@@ -50,6 +51,8 @@ def playground(layer: type[Layer] | Alias | Layer) -> Graph:
     graph.add(
         descriptor, name=name, outputs=example.outputs[: descriptor.output_count()], **sources
     )
+    with graph.editing() as network:
+        mark_as_made_up(network, name)
     for index in range(descriptor.output_count()):
         graph.output(Handle(name, index))
     return graph

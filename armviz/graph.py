@@ -183,7 +183,7 @@ class Graph:
             typed = node.layer if info is None else node.layer.with_type(info)
             tensor = batched(tensor, typed)
             node = replace(node, layer=typed.fed_with(tensor.array.shape))
-        self._network.update(node.holding(tensor))
+        self._network.update(replace(node.holding(tensor), made_up=False))
 
     @_edits
     def connect(self, source: Source, layer: Ref, slot: str | int = 0) -> None:
@@ -360,18 +360,17 @@ class Graph:
 
         If the block raises or is interrupted, the graph is as it was before.
         """
-        try:
-            with self._lock:
-                before, was_in_step = self._network.clone(), self._in_step
-                try:
-                    self._in_step = True
-                    yield self._network
-                except (Exception, KeyboardInterrupt):
-                    self._network.restore(before)
-                    raise
-                finally:
-                    self._in_step = was_in_step
-        finally:
+        with self._lock:
+            before, was_in_step = self._network.clone(), self._in_step
+            try:
+                self._in_step = True
+                yield self._network
+            except (Exception, KeyboardInterrupt):
+                self._network.restore(before)
+                raise
+            finally:
+                self._in_step = was_in_step
+        if not self._network.is_clone_of(before):
             self._tell_watchers()
 
     def _tell_watchers(self) -> None:

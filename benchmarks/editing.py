@@ -98,7 +98,7 @@ PAN = """async zoomedOut => {
 
 def edit_time(page, selector, position, values, watched=".armviz-output-shape"):
     cycle = [values[step % len(values)] for step in range(EDITS)]
-    return median(page.evaluate(EDIT, [f"{selector} input[type=number]", position, cycle, watched]))
+    return median(page.evaluate(EDIT, [f"{selector} input", position, cycle, watched]))
 
 
 def interact_time(notebook, with_graph):

@@ -53,7 +53,7 @@ def drag_a_pad(page, *, runs_itself):
         page.locator(".jp-CodeCell .cm-content").first.click()
         Notebook(page).command("notebook:run-cell")
     explorer = page.locator(".armviz-explorer").first
-    box = explorer.locator(".armviz-field-pad_list input[type=number]").nth(2)
+    box = explorer.locator(".armviz-field-pad_list .armviz-entry-box input").nth(2)
     box.fill("9")
     box.press("Enter")
     expect(explorer.locator(".armviz-output-shape")).to_have_text("1×37×32×3")

@@ -8,12 +8,12 @@ from armviz.analysis.coverage import causes_of_unknowns, own_cause
 from armviz.core.boundary import Constant, Input
 from armviz.core.dtypes import INDICES, DataType
 from armviz.core.layer import Layer
+from armviz.core.names import short_name
 from armviz.core.network import Network
 from armviz.core.node import Handle
 from armviz.core.shapes import is_known
 from armviz.core.site import NotKnown, Operand, Site
 from armviz.core.subgraph import Subgraph
-from armviz.core.text import shorten
 from armviz.layers.calls import Caller
 from armviz.layers.standin import StandIn
 
@@ -75,15 +75,15 @@ def uncounted(network: Network, costs: Costs, figure: str) -> dict[str, str]:
     causes = causes_of_unknowns(network)
 
     def reason(site: Site) -> str:
-        name, layer = shorten(site.node.name, 60), site.layer
+        name, layer = short_name(network, site.node.name, 60), site.layer
         has_inputs = all(is_known(operand.fact.info.shape) for operand in site.inputs)
         if site.errors or isinstance(layer, StandIn):
-            return own_cause(site)
+            return own_cause(network, site)
         if figure == "macs" and has_inputs and isinstance(layer, Caller):
             return f"The data decides what runs inside {name}, or how often."
         if figure == "macs" and not _counts_macs(layer):
             return f"{layer.kind} does not define macs."
-        return causes.get(site.node.name) or own_cause(site)
+        return causes.get(site.node.name) or own_cause(network, site)
 
     lacking = (name for name, cost in costs.layers.items() if getattr(cost, figure) is None)
     return {name: reason(network.sites[name]) for name in lacking}

@@ -6,6 +6,7 @@ from functools import partial
 from armviz.core.boundary import Input
 from armviz.core.cache import once_each
 from armviz.core.diagnostics import Diagnostic, Report
+from armviz.core.names import short_name
 from armviz.core.network import Network, reachable
 from armviz.core.shapes import format_shape, is_known
 from armviz.core.site import Fact, Site
@@ -24,7 +25,9 @@ def unchecked_layers(network: Network) -> dict[str, str]:
     sites, causes = network.sites, causes_of_unknowns(network)
     doubtful = {name for name in causes if _lacks_facts(sites[name])}
     doubtful.update(n for n, site in sites.items() if site.diagnostics or site.layer.runs_subgraphs)
-    reasons = ((name, _obstacle(sites[name], causes)) for name in network.in_order(doubtful))
+    reasons = (
+        (name, _obstacle(network, sites[name], causes)) for name in network.in_order(doubtful)
+    )
     return {name: reason for name, reason in reasons if reason}
 
 
@@ -38,13 +41,13 @@ def causes_of_unknowns(network: Network) -> dict[str, str]:
         if start in causes or (all(map(_is_known, site.facts)) and not _waits_for_settings(site)):
             continue
         reached = reachable([start], lambda name: () if name in causes else network.consumers(name))
-        causes.update(dict.fromkeys(reached.difference(causes), own_cause(site)))
+        causes.update(dict.fromkeys(reached.difference(causes), own_cause(network, site)))
     return causes
 
 
-def own_cause(site: Site) -> str:
+def own_cause(network: Network, site: Site) -> str:
     """Why a layer is not fully known, though its inputs are."""
-    name = shorten(site.node.name, 60)
+    name = short_name(network, site.node.name, 60)
     if site.errors:
         return f"{name} has a fault."
     if isinstance(site.layer, StandIn):
@@ -54,15 +57,15 @@ def own_cause(site: Site) -> str:
     return f"The data decides the sizes that {name} works with."
 
 
-def _obstacle(site: Site, causes: Mapping[str, str]) -> str | None:
+def _obstacle(network: Network, site: Site, causes: Mapping[str, str]) -> str | None:
     name, layer = site.node.name, site.layer
     if isinstance(layer, StandIn):
-        return own_cause(site)
+        return own_cause(network, site)
     if _lacks_facts(site):
         return causes.get(name)
     if isinstance(layer, Caller) and not site.errors:
         inner = (why for call in layer.calls(site) for why in unchecked_layers(call).values())
-        return next((f"Inside {shorten(name, 60)}: {reason}" for reason in inner), None)
+        return next((f"Inside {short_name(network, name, 60)}: {reason}" for reason in inner), None)
     return None
 
 

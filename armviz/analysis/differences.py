@@ -10,7 +10,7 @@ from armviz.core.dtypes import Array
 from armviz.core.encoding import decode
 from armviz.core.shapes import format_shape
 from armviz.core.tensor import Tensor
-from armviz.core.text import counted, shorten
+from armviz.core.text import counted
 
 Outputs = list[Tensor]
 
@@ -103,7 +103,7 @@ def row_of(
     found = differences(ours, theirs)
     largest = max((each.largest for each in found), default=0.0)
     if notes and not largest and not any(map(_has_numbers, ours)):
-        reason = f"{shorten(name, 60)} has changed, but this data gives it no numbers to compare."
+        reason = f"{name} has changed, but this data gives it no numbers to compare."
         return Row(name, other, None, None, "; ".join(["no numbers", *notes]), obstacle=reason)
     relative = max((each.relative for each in found), default=0.0)
     return Row(

@@ -1,11 +1,12 @@
 """Adding a layer to a chain so that it fits, and taking one out so that the chain closes."""
 
-import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from armviz.analysis.axes import layout_of
+from armviz.analysis.made_up import chosen_sizes, fit_weights, mark_as_made_up
 from armviz.analysis.repairs import find_fixes
 from armviz.core.boundary import Constant, Input
 from armviz.core.diagnostics import Code
@@ -18,7 +19,7 @@ from armviz.core.pictures import picture_axes
 from armviz.core.samples import Sample, pattern
 from armviz.core.tensor import Tensor, TensorInfo
 
-_MOST_ROUNDS, _LONGEST_AXIS = 6, 2**20
+_MOST_ROUNDS = 6
 
 
 def add_example(network: Network, example: Example, source: Handle | None) -> str:
@@ -26,7 +27,7 @@ def add_example(network: Network, example: Example, source: Handle | None) -> st
 
     Its weights and other constants come with it; its further data slots are left free.
     """
-    layer = _in_layout_of(network, source, example.layer)
+    layer = _suited(network, source, example.layer)
     name = network.fresh_name(layer.title.lower())
     if isinstance(layer, Constant):
         network.add(Node(name, layer, data=_tensor(*example.inputs.values())))
@@ -39,9 +40,14 @@ def add_example(network: Network, example: Example, source: Handle | None) -> st
             inputs[slot] = Handle(constant := network.fresh_name(f"{name}_{slot}"))
             network.add(Node(constant, Constant(), data=_tensor(given)))
     declared = tuple(info.with_shape(None) for info in example.outputs)
-    network.add(Node(name, layer, inputs, declared))
+    network.add(Node(name, example.layer, inputs, declared))
+    mark_as_made_up(network, name)
+    sizes = chosen_sizes(network, name)  # Read in the example's own layout.
+    network.update(replace(network[name], layer=layer))
     for _ in range(_MOST_ROUNDS):
-        if not (_resize_weights(network, name) or _take_suggestion(network, name)):
+        with suppress(UsageError):  # Too many weights: the layer's error says what clashes.
+            fit_weights(network, name, sizes)
+        if not _take_suggestion(network, name):
             break
     _repair_within(network, name)
     return name
@@ -53,19 +59,32 @@ def _tensor(given: object) -> Tensor:
     return given if isinstance(given, Tensor) else Tensor.of(np.asarray(given))
 
 
-def _in_layout_of(network: Network, source: Handle | None, layer: Layer) -> Layer:
-    """A pad list in the example's rank goes on the spatial axes of the tensor that it now pads."""
+def _suited(network: Network, source: Handle | None, layer: Layer) -> Layer:
+    """An example's descriptor, in the rank and layout of the tensor that it now reads."""
     shape = source and network.info(source).shape
-    axes = picture_axes(shape) if shape and len(shape) == 4 else None
-    if source is None or shape is None or axes is None:
+    if source is None or not shape:
         return layer
-    layout = layout_of(network, source) or ("NHWC" if axes.channels == 3 else "NCHW")
+    layout = layout_of(network, source) or _likely_layout(network, shape)
     for name, field in layer.fields().items():
         value = getattr(layer, name)
-        if field.pairs and field.param.per_axis and len(value) == 2:
-            pairs = dict(zip("HW", value, strict=True))
-            layer = layer.replace(**{name: [pairs.get(axis, (0, 0)) for axis in layout]})
-    return layer
+        if layout in field.param.choices:
+            layer = layer.replace(**{name: layout})
+        elif field.pairs and field.param.per_axis:  # They go on the last spatial axes.
+            spatial = [axis for axis, letter in enumerate(layout) if letter not in "NC"]
+            pairs = dict(zip(reversed(spatial), reversed(value), strict=False))
+            layer = layer.replace(**{name: [pairs.get(n, (0, 0)) for n in range(len(shape))]})
+    return layer.suited_to(shape)
+
+
+def _likely_layout(network: Network, shape: tuple[int | None, ...]) -> str:
+    """Where no layer states one: what a picture's channels suggest, or else the format's habit."""
+    rank = len(shape)
+    if rank <= 2:
+        return "NW" if shape[0] == 1 and rank == 2 else "HW"[-rank:]
+    axes = picture_axes(shape) if rank == 4 and 3 in (shape[1], shape[3]) else None
+    channels_last = axes.channels == 3 if axes else network.options.dialect.name != "ONNX"
+    spatial = "DHW"[2 - rank :].rjust(rank - 2, "D")
+    return f"N{spatial}C" if channels_last else f"NC{spatial}"
 
 
 def _take_suggestion(network: Network, name: str) -> bool:
@@ -97,34 +116,6 @@ def _is_within(edit: Edit, names: set[str]) -> bool:
     return isinstance(edit, SetFields | SetData | Declare) and edit.layer in names
 
 
-def _resize_weights(network: Network, name: str) -> bool:
-    """Where a new constant clashes with another input on an axis, repeat it to that size."""
-    site = network.site(name)
-    for error in site.errors:
-        clashing = [(site.input(c.slot), c.axis) for c in error.clashes if c.slot in site.operands]
-        sized = [
-            (x, axis, x.shape[axis]) for x, axis in clashing if axis is not None and x.has_rank
-        ]
-        sized.sort(key=lambda each: [*site.operands].index(each[0].slot))
-        if len(sized) < 2:
-            continue
-        first, (weights, axis, size) = sized[0][0], sized[-1]
-        wanted = math.prod(each or 0 for x, _, each in sized if x is first)
-        node = weights.source and network[weights.source.layer]
-        if (
-            size
-            and 0 < wanted <= _LONGEST_AXIS
-            and wanted != size
-            and not weights.is_data
-            and node
-            and node.data
-        ):
-            array = node.data.array.take(np.arange(wanted) % size, axis)
-            network.update(replace(node, data=Tensor.of(array, node.data.info)))
-            return True
-    return False
-
-
 def remove_from_chain(network: Network, name: str) -> str | None:
     """Remove a layer, and the constants that only it used. Returns a neighbour that is left.
 
@@ -134,13 +125,7 @@ def remove_from_chain(network: Network, name: str) -> str | None:
     sources = [x.source for x in site.data_inputs if x.source and x.source.layer != name]
     neighbours = [*(source.layer for source in sources), *network.consumers(name)]
     if len(sources) == 1 and len(site.facts) == 1:
-        for consumer in network.consumers(name):
-            for slot, source in network[consumer].inputs.items():
-                if source == Handle(name):
-                    network.connect(sources[0], consumer, slot)
-        for output, source in network.outputs.items():
-            if source == Handle(name):
-                network.set_output(output, sources[0])
+        network.replace_uses(Handle(name), sources[0])
     waiting = [name]
     while waiting:
         producers = network.producers(unused := waiting.pop())

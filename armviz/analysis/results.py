@@ -64,7 +64,8 @@ class Comparison:
     @property
     def headline(self) -> str:
         compared = counted(len({r.layer for r in self.rows if r.max_error is not None}), "layer")
-        sizes = [f"{shorten(n, 40)} at {format_shape(s)}" for n, s in self.sizes.items()]
+        short = abbreviations(frozenset(self.sizes), _NAME_WIDTH)
+        sizes = [f"{short[n]} at {format_shape(s)}" for n, s in self.sizes.items()]
         scope = f"{compared} compared" + (f", with {_some(sizes)}" if sizes else "")
         if diverging := self.diverging:
             return f"First to diverge: {shorten(diverging[0], 200)} ({scope})"

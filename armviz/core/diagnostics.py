@@ -51,7 +51,7 @@ class Code(Choice):
     UNSUPPORTED = "unsupported", "armviz cannot compute this operator or setting."
     ARMNN_REFUSES = "armnn-refuses", "Arm NN 23.08 would refuse this layer."
     ARMNN_MISCOMPUTES = "armnn-miscomputes", "Arm NN 23.08 would run this layer and be wrong."
-    LAYER_BUG = "layer-bug", "The layer's own shape rule raised an exception."
+    LAYER_BUG = "layer-bug", "The layer's own shape rule, or in the explorer its workload, raised."
 
 
 class Severity(Choice):

@@ -83,11 +83,11 @@ class Field:
     param: Param
     base: type
     """The type of a single value: `int`, `float`, `bool`, `str`, a `Choice` or any other class."""
-    depth: int
+    depth: int = 0
     """0 for a single value, 1 for a list, 2 for a list of lists."""
-    pairs: bool
-    optional: bool
-    open_entries: bool
+    pairs: bool = False
+    optional: bool = False
+    open_entries: bool = False
 
     @property
     def required(self) -> bool:

@@ -283,6 +283,20 @@ class Layer:
         """The padding that the layer adds, or assumes, around its first input."""
         return None
 
+    # Building by hand
+
+    def suited_to(self, shape: tuple[int | None, ...]) -> Self:
+        """This example as someone would want it after a tensor of that shape."""
+        return self
+
+    def weight_sizes(self, site: "Site") -> dict[str, int]:
+        """The sizes of the weights that are a matter of choice, such as "filters", by name."""
+        return {}
+
+    def weight_shapes(self, site: "Site", sizes: Mapping[str, int]) -> dict[str, tuple[int, ...]]:
+        """By slot, the shapes of weights that have those sizes and suit the input."""
+        return {}
+
     # Teaching
 
     @classmethod

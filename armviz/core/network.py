@@ -118,6 +118,10 @@ class Network:
             found for name in self.in_order(self._diagnosed) for found in sites[name].diagnostics
         ]
 
+    def is_clone_of(self, other: "Network") -> bool:
+        """Whether the two come from one network, with no edit since."""
+        return self._nodes is other._nodes and self.outputs == other.outputs
+
     def clone(self) -> "Network":
         self._infer()
         self._shared = True
@@ -188,6 +192,15 @@ class Network:
     def connect(self, source: Handle | None, name: str, slot: str) -> None:
         node = self[name]
         self.update(replace(node, inputs={**node.inputs, slot: source}))
+
+    def replace_uses(self, old: Handle, new: Handle) -> None:
+        """Feed from `new` all that `old` feeds, the outputs too, but not the layer `new` itself."""
+
+        def redirect(draft: Network) -> None:
+            draft._repoint(old.layer, lambda x: new if x == old else x, spare=new.layer)
+            draft.wiring = object()
+
+        self.change(redirect)
 
     def remove(self, *names: str) -> None:
         """Remove layers and the outputs that they give. Their consumers are left unconnected."""
@@ -267,12 +280,13 @@ class Network:
         for producer in {source.layer for source in node.sources()}:
             self._consumers[producer] = [n for n in self.consumers(producer) if n != node.name]
 
-    def _repoint(self, name: str, redirect: Callable[[Handle], Handle | None]) -> None:
+    def _repoint(
+        self, name: str, redirect: Callable[[Handle], Handle | None], spare: str | None = None
+    ) -> None:
         def moved(source: Handle | None) -> Handle | None:
             return redirect(source) if source and source.layer == name else source
 
-        for consumer in self.consumers(name):
-            node = self[consumer]
+        for node in (self[consumer] for consumer in self.consumers(name) if consumer != spare):
             self.update(replace(node, inputs={s: moved(h) for s, h in node.inputs.items()}))
         self.outputs = {key: to for key, source in self.outputs.items() if (to := moved(source))}
 

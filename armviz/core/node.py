@@ -75,6 +75,8 @@ class Node:
     data: Tensor | None = None
     """A Constant's tensor, or the sample data of an Input."""
     origin: Origin | None = None
+    made_up: bool = False
+    """The data is weights that armviz invented, which it may make again in another shape."""
 
     def sources(self) -> Iterator[Handle]:
         return filter(None, self.inputs.values())

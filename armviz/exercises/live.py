@@ -7,6 +7,7 @@ from IPython.display import display
 
 from armviz.exercises.wording import Prompt
 from armviz.widgets.explorer import Explorer
+from armviz.widgets.front_end import has_front_end
 
 if TYPE_CHECKING:
     from armviz.exercises.editing import Editing
@@ -28,7 +29,7 @@ class Banner(ipywidgets.HTML):  # type: ignore[misc]
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         still = {"text/html": self.value, "text/plain": self._exercise.prompt.task}
-        return {**super()._repr_mimebundle_(**options), **still}
+        return {**super()._repr_mimebundle_(**options), **still} if has_front_end() else still
 
 
 class LiveExercise:

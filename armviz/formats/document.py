@@ -90,6 +90,7 @@ class Writer:
             "declared": [info and _write_info(info) for info in declared],
             "declared_by_file": node.claim is not None,
             "data": node.data and self._tensor(node.data),
+            "made_up": node.made_up,
             "origin": node.origin and self._fields(node.origin, node.name),
         }
         return {key: value for key, value in entries.items() if value}
@@ -183,6 +184,7 @@ class Reader:
             FileClaim() if entry.get("declared_by_file") else None,
             None if data is None else self._tensor(data),
             None if origin is None else _read_origin(origin),
+            entry.get("made_up") is True,
         )
 
     def _layer(self, name: str, kind: str, given: Any) -> Layer:

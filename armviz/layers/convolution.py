@@ -1,5 +1,6 @@
 """Convolutions."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -88,6 +89,15 @@ class DepthwiseConvolution2d(Convolving, Sliding2d):
 
     def group_count(self, site: Site) -> int:
         return site.input().known_shape[self.data_layout.channel_axis(4)]
+
+    def filter_count(self, site: Site) -> dict[str, int]:
+        filters, shape = site.input("weights").known_shape[3], site.input().fact.info.shape or ()
+        channels = shape[self.data_layout.channel_axis(4)] if len(shape) == 4 else None
+        return {"depth_multiplier": max(filters // (channels or filters), 1)}
+
+    def channel_sizes(self, channels: int, sizes: Mapping[str, int]) -> tuple[int, int, int]:
+        filters = channels * sizes["depth_multiplier"]
+        return filters, 1, filters
 
     def output_channels(self, site: Site, channels: Size, weights: WeightSizes) -> Size:
         x, source = site.input(), site.input("weights")

@@ -1,7 +1,7 @@
 """The rules that all convolutions share: how weights are laid out and must fit the input."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import auto
 from functools import cache
 from typing import Any, NamedTuple, cast
@@ -92,6 +92,29 @@ class Convolving(Weighted, Sliding):
 
     def axis_letters(self, slot: str) -> str | None:
         return self.weights_order().letters(len(self.directions)) if slot == "weights" else None
+
+    def weight_sizes(self, site: Site) -> dict[str, int]:
+        kernel = zip(self._kernel_names, self.kernel_shape(site), strict=True)
+        return {**self.filter_count(site), **dict(kernel)}
+
+    def weight_shapes(self, site: Site, sizes: Mapping[str, int]) -> dict[str, tuple[int, ...]]:
+        channels = self.data_layout.unpack(site.input(), self.rank)[2].value or 1
+        outputs, inputs, biases = self.channel_sizes(channels, sizes)
+        by_meaning = outputs, *(sizes[name] for name in self._kernel_names), inputs
+        by_axis = sorted(zip(self.weights_axes, by_meaning, strict=True))
+        return {"weights": tuple(size for _, size in by_axis), "bias": (biases,)}
+
+    @property
+    def _kernel_names(self) -> list[str]:
+        return [f"kernel_{side}" for side in ("depth", "height", "width")[-len(self.directions) :]]
+
+    def filter_count(self, site: Site) -> dict[str, int]:
+        """The chosen size that decides the output's channels, by its name."""
+        raise NotImplementedError
+
+    def channel_sizes(self, channels: int, sizes: Mapping[str, int]) -> tuple[int, int, int]:
+        """The weights' output and input sizes and the bias's, for so many input channels."""
+        raise NotImplementedError
 
     def output_shapes(self, site: Site) -> Sequence[Sizes]:
         batch, spatial, channels = self.data_layout.unpack(site.input(), self.rank)
@@ -188,6 +211,12 @@ class Grouped(Convolving):
 
     def group_count(self, site: Site) -> int:
         return self.groups
+
+    def filter_count(self, site: Site) -> dict[str, int]:
+        return {"filters": site.input("weights").known_shape[self.weights_axes[0]]}
+
+    def channel_sizes(self, channels: int, sizes: Mapping[str, int]) -> tuple[int, int, int]:
+        return sizes["filters"], channels // max(self.groups, 1), sizes["filters"]
 
     def output_channels(self, site: Site, channels: Size, weights: WeightSizes) -> Size:
         expected = weights.inputs * self.term("groups") if self.groups > 1 else weights.inputs

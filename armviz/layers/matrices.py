@@ -1,6 +1,7 @@
 """FullyConnected, and the other layers built on matrix products."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,21 @@ class FullyConnected(Weighted):
     keep_num_dims: bool = param(
         False, "Work on the last axis alone, and keep the axes before it.", extra=True
     )
+
+    def axis_letters(self, slot: str) -> str | None:
+        return ("OI" if self.transpose_weight_matrix else "IO") if slot == "weights" else None
+
+    def weight_sizes(self, site: Site) -> dict[str, int]:
+        return {"outputs": site.input("weights").known_shape[not self.transpose_weight_matrix]}
+
+    def weight_shapes(self, site: Site, sizes: Mapping[str, int]) -> dict[str, tuple[int, ...]]:
+        x, outputs = site.input(), sizes["outputs"]
+        row = x.sizes[-1:] if self.keep_num_dims or x.rank < 2 else x.sizes[1:]
+        shape = product(row).value or 1, outputs
+        return {
+            "weights": shape[::-1] if self.transpose_weight_matrix else shape,
+            "bias": (outputs,),
+        }
 
     def output_shape(self, site: Site) -> Sizes:
         x, weights = site.input(), site.input("weights")

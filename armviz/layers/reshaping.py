@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from armviz.core.fields import Card, Ints, OpenInts, param, with_entry
 from armviz.core.layer import Example, Family, Layer, Values
 from armviz.core.reading import Element, Formula
 from armviz.core.registry import register
-from armviz.core.shapes import MAX_RANK, format_list
+from armviz.core.shapes import MAX_RANK, format_list, is_known
 from armviz.core.site import Operand, Site
 from armviz.core.sizes import Size, Sizes, product
 from armviz.core.tensor import TensorInfo
@@ -117,6 +117,13 @@ class Reshape(_Reshaping):
                 options.append((size == 1, change, with_entry(self.target_shape, [axis], fitting)))
         options.sort(key=lambda option: option[:2])
         return [{"target_shape": fitting} for *_, fitting in options] or [{"target_shape": [count]}]
+
+    def suited_to(self, shape: tuple[int | None, ...]) -> Self:
+        """A flatten, which keeps the batch."""
+        batch, *others = shape
+        if batch is None and is_known(row := tuple(others)):
+            return self.replace(target_shape=(-1, math.prod(row)))
+        return self.replace(target_shape=(batch or 1, -1))
 
     @classmethod
     def example(cls) -> Example:

@@ -1,6 +1,6 @@
 """Transposed convolutions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -69,6 +69,13 @@ class Transposed(Grouped):
     def idle_fields(self) -> set[str]:
         idle = super().idle_fields()
         return idle | {"output_shape"} if self.output_shape_enabled is False else idle
+
+    def filter_count(self, site: Site) -> dict[str, int]:
+        return {"filters": super().filter_count(site)["filters"] * max(self.groups, 1)}
+
+    def channel_sizes(self, channels: int, sizes: Mapping[str, int]) -> tuple[int, int, int]:
+        each = -(-sizes["filters"] // max(self.groups, 1))
+        return each, channels, each * max(self.groups, 1)
 
     def output_channels(self, site: Site, channels: Size, weights: WeightSizes) -> Size:
         if weights.inputs.differs_from(channels):

@@ -88,7 +88,7 @@ class Scale(NamedTuple):
         """RGBA from three channels in the last axis."""
         low, high = self.picture_range
         with np.errstate(all="ignore"):
-            rgb = np.nan_to_num((values - low) * (255 / (high - low))).clip(0, 255).round()
+            rgb = np.nan_to_num((values - low) * (255 / (high - low or 1))).clip(0, 255).round()
             rgba = np.full((*values.shape[:-1], 4), 255, np.uint8)
             rgba[..., :3] = rgb
             return _marked(rgba, values.sum(axis=-1))

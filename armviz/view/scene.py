@@ -28,7 +28,7 @@ class Scene:
         self, network: Network, *, shape_chains: bool = False, only: Collection[str] | None = None
     ) -> None:
         """`shape_chains` gives shape arithmetic cards too. `only` leaves out all other layers."""
-        _check_size(network)
+        check_size(network)
         self.network = network
         self._tucked = tucked_layers(network, shape_chains=not shape_chains)
         names = [
@@ -97,7 +97,7 @@ class Scene:
         }
 
 
-def _check_size(network: Network) -> None:
+def check_size(network: Network) -> None:
     connections = sum(len(node.inputs) for node in network)
     for count, most, noun in (
         (len(network), MAX_LAYERS, "layers"),

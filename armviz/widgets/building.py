@@ -1,26 +1,32 @@
 """Building a graph by hand: the palette, connections, declarations and removal."""
 
 from dataclasses import replace
+from typing import Any
 
 from armviz.analysis.fitting import add_example, remove_from_chain
 from armviz.core.choice import Choice
-from armviz.core.dtypes import QUANTIZED, data_type
+from armviz.core.dtypes import QUANTIZED
 from armviz.core.errors import UsageError
 from armviz.core.fields import Card
 from armviz.core.node import Handle, Node
 from armviz.core.registry import ALIASES, LAYERS, Alias
+from armviz.core.shapes import ShapeLike
 from armviz.core.tensor import TensorInfo
 from armviz.view.colours import FAMILY_COLOURS
-from armviz.widgets.session import Pane, action, local_action
+from armviz.widgets.session import Pane, Session, action, local_action
 from armviz.widgets.typing_in import parse_list
 
 Source = dict[str, str | int]
 
 
 class Builder(Pane):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.open_palette()
+
     @local_action
     def open_palette(self) -> None:
-        """Sent when asked for, since a cell may have registered a layer meanwhile."""
+        """Sent again when asked for, since a cell may have registered a layer meanwhile."""
         offers = sorted(
             _offers().items(), key=lambda offer: (not offer[1].target.in_armnn, offer[0])
         )
@@ -36,35 +42,39 @@ class Builder(Pane):
         self.session.surface.show(palette=entries)
 
     @action
-    def add_layer(self, kind: str, before: str | None = None, slot: str | None = None) -> None:
-        """Add a layer after the selected one, or on the edge that ends in a slot or an output."""
+    def add_layer(
+        self,
+        kind: str,
+        before: str | None = None,
+        slot: str = "",
+        output: str | None = None,
+        branch: bool = False,
+    ) -> None:
+        """Put a layer on the edge that ends in a slot or an output, or else after the selection.
+
+        On a `branch`, it takes nothing over from its source.
+        """
         session = self.session
         with session.graph.editing() as network:
-            if before is None:
-                source = None if session.selected is None else Handle(session.selected)
-            else:
-                source = network[before].inputs.get(slot) if slot else Handle(before)
-            name = add_example(network, _offers()[kind].example(), source)
-            added = Handle(name)
-            follows = source is not None and source in network[name].sources()
-            if before and slot:
+            source = None if session.selected is None else Handle(session.selected)
+            if before:
+                source = network[before].inputs.get(slot)
+            elif output:
+                source = network.outputs.get(output)
+            added = Handle(add_example(network, _offers()[kind].example(), source))
+            follows = source is not None and source in network[added.layer].sources()
+            free = _unconnected(network[source.layer]) if source else []
+            if before and not branch:
                 network.connect(added, before, slot)
-            elif (
-                source
-                and not network[name].slots()
-                and (free := _unconnected(network[source.layer]))
-            ):
+            elif output and not branch:
+                network.set_output(output, added)
+            elif source and follows and not branch:
+                network.replace_uses(source, added)
+            elif source and free and not follows:
                 network.connect(added, source.layer, free[0])  # An input for what lacked one.
-            elif follows or not network.outputs:
-                self._move_outputs(source, added)
-            session.select(name)
-
-    def _move_outputs(self, old: Handle | None, new: Handle) -> None:
-        """An output stays at the end of the chain that is being built."""
-        with self.session.graph.editing() as network:
-            moved = [name for name, source in network.outputs.items() if source == old]
-            for name in moved or ([] if network.outputs else ["output"]):
-                network.set_output(name, new)
+            if not network.outputs:
+                network.set_output("output", added)
+            session.select(added.layer)
 
     @action
     def connect(self, layer: str, slot: str | None, source: Source | None) -> None:
@@ -101,11 +111,23 @@ class Builder(Pane):
         """Remove a layer with the constants that only it used. A chain closes over the gap."""
         with self.session.graph.editing() as network:
             self.session.select(remove_from_chain(network, layer))
+        self.session.renamed = {}
 
     @action
     def rename(self, layer: str, name: str) -> None:
-        self.session.graph.rename(layer, name.strip())
-        self.session.select(name.strip())
+        if not (name := name.strip()):
+            raise UsageError("A layer needs a name.")
+        self.session.graph.rename(layer, name)
+        self.session.renamed |= {layer: name, name: layer}
+
+    @action
+    def move_output(self, name: str, layer: str, index: int) -> None:
+        with self.session.graph.editing() as network:
+            network.set_output(name, Handle(layer, index))
+
+    @action
+    def remove_output(self, name: str) -> None:
+        self.session.graph.remove_output(name)
 
     @action
     def mark_output(self, layer: str, index: int, on: bool) -> None:
@@ -123,16 +145,26 @@ class Builder(Pane):
         self.session.graph.declare(handle, self.session.network.info(handle) if on else None)
 
     @action
-    def declare(
-        self, layer: str, index: int, shape: str, dtype: str, scale: str, offset: str
-    ) -> None:
-        handle = Handle(layer, index)
-        old = self.session.network.info(handle)
-        info = TensorInfo(shape.strip() or None, dtype)
-        if data_type(dtype) in QUANTIZED or (old.is_quantized and old.dtype == dtype):
-            scales, offsets = parse_list(scale, float), parse_list(offset, int)
-            info = TensorInfo(info.shape, dtype, scales, offsets, old.quantization_dim)
+    def declare(self, layer: str, index: int, **typed: str) -> None:
+        """Change the `shape`, `dtype`, `scale` or `offset` that is declared, and keep the rest."""
+        handle, site = Handle(layer, index), self.session.network.site(layer)
+        old = site.node.declaration(index) or site.outputs[index]
+        shape: ShapeLike = old.shape if site.claim_holds else None
+        if "shape" in typed:
+            shape = typed["shape"].strip() or None
+        info = TensorInfo(shape, typed.get("dtype", old.dtype))
+        if info.dtype in QUANTIZED or (old.is_quantized and old.dtype == info.dtype):
+            scale = _numbers(typed, "scale", float) or old.scale
+            offset = _numbers(typed, "offset", int) or old.offset
+            info = TensorInfo(info.shape, info.dtype, scale, offset, old.quantization_dim)
         self.session.graph.declare(handle, info)
+
+
+def _numbers(typed: dict[str, str], key: str, base: type) -> list[Any]:
+    numbers = parse_list(typed[key], base) if key in typed else []
+    if key in typed and (not numbers or None in numbers):
+        raise UsageError(f"A quantized tensor needs a number for its {key}.")
+    return numbers
 
 
 def _unconnected(node: Node) -> list[str]:

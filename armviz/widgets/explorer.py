@@ -7,9 +7,13 @@ from typing import Any
 
 import ipywidgets
 
+from armviz.analysis.made_up import follow_edit
+from armviz.core.errors import ArmvizError
 from armviz.graph import Graph, Ref
+from armviz.view.scene import check_size
 from armviz.widgets.building import Builder
 from armviz.widgets.form import FormPane
+from armviz.widgets.front_end import has_front_end, without_widget
 from armviz.widgets.graph_pane import GraphPane
 from armviz.widgets.inspector import InspectorPane
 from armviz.widgets.kernel_loop import Step
@@ -34,6 +38,7 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         height: int = 720,
         other: Graph | None = None,
     ) -> None:
+        check_size(graph.snapshot())
         self._session = session = Session(graph)
         self._other = other
         session.other = None if other is None else other.snapshot()
@@ -91,12 +96,23 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
 
     def handle(self, message: Mapping[str, Any], buffers: list[Any] | None = None) -> None:
         """Carry out what the browser reports: `{"action": name, **arguments}`."""
-        arguments = {key: value for key, value in message.items() if key not in ("action", "nonce")}
+        arguments = dict(message)
+        name, box = arguments.pop("action"), arguments.pop("box", None)
+        series = name if arguments.pop("nonce", None) else None
         if buffers:
             arguments["content"] = bytes(buffers[0])
-        method: Any = self._actions[message["action"]]
-        run = self._act if method.refreshes_all else self._session.loop.call
-        run(lambda: method(**arguments), message["action"] if "nonce" in message else None)
+        method: Any = self._actions[name]
+
+        def step() -> None:
+            for key in ("layer", "before"):
+                if arguments.get(key):
+                    arguments[key] = self._session.now_named(arguments[key])
+            try:
+                method(**arguments)
+            except ArmvizError as error:
+                self._session.notify(str(error), box)
+
+        (self._act if method.refreshes_all else self._session.loop.call)(step, series)
 
     def close(self) -> None:
         if session := getattr(self, "_session", None):
@@ -107,17 +123,20 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         super().close()
 
     def _act(self, step: Step, series: object = None) -> None:
-        """Run a step that may edit the graph, then paint once."""
+        """Run a step that may edit the graph, then paint once. A `series` is one step to undo."""
 
         def acting() -> None:
             self._session.history.record(self.graph.snapshot())
             self._session.surface.show(notice=None)
             try:
                 self._acting = True
-                step()
+                with self.graph.editing() as network:
+                    step()
+                    if not network.is_clone_of(self._session.network):
+                        follow_edit(self._session.network, network)
             finally:
                 self._acting = False
-                self._refresh()
+                self._refresh(series)
 
         self._session.loop.call(acting, series)
 
@@ -142,22 +161,33 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         self._refresh()
         self._painted_until = max(self._painted_until, start) + 2 * (time.monotonic() - start)
 
-    def _refresh(self) -> None:
+    def _refresh(self, drag: object = None) -> None:
         session = self._session
-        session.history.record(self.graph.snapshot(), session.drag)
-        session.drag = None
-        with session.surface.hold_sync():
-            for pane in self._panes:
-                pane.refresh()
-        self._form.refresh()  # Last: its widgets send a message each, and the result should lead.
+        try:
+            session.history.record(self.graph.snapshot(), drag)
+            with session.surface.hold_sync():
+                for pane in self._panes:
+                    session.loop.call(pane.refresh)  # If one fails, the others still show.
+            self._form.refresh()  # Last: its widgets send a message each; the result should lead.
+        except KeyboardInterrupt:
+            session.loop.post(self._paint_afresh)
+            raise
+
+    def _paint_afresh(self) -> None:
+        history = self._session.history
+        history.present = history.present.clone()  # Each pane takes it for a new snapshot.
+        for pane in (*self._panes, self._form):
+            pane.forget()
+        self._refresh()
 
     def __repr__(self) -> str:
         return f"<Explorer: run this cell to use it>\n{self.graph!r}"
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         bundle: dict[str, Any] = super()._repr_mimebundle_(**options)
-        if os.environ.get("ARMVIZ_PICTURES"):  # For notebooks that will be read with no kernel.
+        is_live = has_front_end()
+        if os.environ.get("ARMVIZ_PICTURES") or not is_live:  # To be read with no kernel.
             from armviz.view.figures import still_picture
 
             bundle["image/png"] = still_picture(self._session.run(), self.selected)
-        return bundle
+        return bundle if is_live else without_widget(bundle)

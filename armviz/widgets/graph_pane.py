@@ -34,7 +34,7 @@ class GraphPane(Pane):
         self.shape_chains = False
         self.focus: str | None = None
         self.matches: list[str] = []
-        self._query = ""
+        self.query = ""
         self._laid_out: object = None
         self._version = 0
         self._marked: tuple[Network, set[str]] | None = None
@@ -55,8 +55,11 @@ class GraphPane(Pane):
             session.surface.show(patch=packed(version=self._version, cards=changed))
         if self._marked is None or self._marked[0] is not network:
             self._marked = network, blocked_layers(network)
-            self.matches = search(network, self._query)
+            self.matches = search(network, self.query)
         self._show_marks(self._marked[1])
+
+    def forget(self) -> None:
+        self._laid_out = None
 
     def _shows_selection(self) -> bool:
         return self.scene.card_of(self.session.selected or "") is not None
@@ -97,8 +100,8 @@ class GraphPane(Pane):
 
     @action
     def search(self, query: str) -> None:
-        if query != self._query:
-            self._query, self.matches = query, search(self.session.network, query)
+        if query != self.query:
+            self.query, self.matches = query, search(self.session.network, query)
             if self.matches:
                 self.session.select(self.matches[0])
 

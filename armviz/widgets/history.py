@@ -27,7 +27,7 @@ class History:
 
     def record(self, network: Network, drag: object = None) -> None:
         """Note the graph's state, if it is new. `drag` names the slider that is making it."""
-        if network.sites is self.present.sites and network.outputs == self.present.outputs:
+        if network.is_clone_of(self.present):
             return
         now = time.monotonic()
         last, then = self._last_drag

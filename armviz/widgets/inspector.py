@@ -4,16 +4,17 @@ from typing import Any
 
 from armviz.analysis.arithmetic import formulas
 from armviz.core.dtypes import DataType
+from armviz.core.names import short_name
 from armviz.core.network import Network
 from armviz.core.node import Handle
 from armviz.core.shapes import Shape, format_shape
 from armviz.core.site import Site
 from armviz.core.tensor import TensorInfo
-from armviz.core.text import shorten
 from armviz.view.colours import FAMILY_COLOURS
 from armviz.widgets.session import Pane, action
+from armviz.widgets.typing_in import as_text
 
-_MOST_LISTED = 40
+_MOST_LISTED, _MOST_SHAPES = 40, 4
 _MOST_SOURCES = 150
 
 
@@ -29,6 +30,7 @@ class InspectorPane(Pane):
         facts = [f"{origin.operator}, operator {origin.index} in its file"] if origin else []
         if not layer.in_armnn:
             facts.append("Arm NN has no such layer")
+        inputs = site.data_inputs or site.inputs
         inspector = {
             "layer": name,
             "title": layer.title,
@@ -36,10 +38,10 @@ class InspectorPane(Pane):
             "explanation": layer.explanation(),
             "facts": facts,
             "inputs": [
-                {"slot": x.slot, "sizes": _sizes(x.fact.info.shape)}
-                for x in (site.data_inputs or site.inputs)[:4]
+                {"slot": x.slot, "sizes": _sizes(x.fact.info.shape)} for x in inputs[:_MOST_SHAPES]
             ],
-            "outputs": [format_shape(info.shape) for info in site.outputs[:4]],
+            "outputs": [format_shape(info.shape) for info in site.outputs[:_MOST_SHAPES]],
+            "more": [_more(len(each)) for each in (inputs, site.outputs)],
             "formulas": [
                 {"label": f.label, "result": f.result, "parts": [vars(p) for p in f.parts]}
                 for f in formulas(network, name)
@@ -53,6 +55,10 @@ class InspectorPane(Pane):
     @action
     def open_tab(self, tab: str) -> None:
         self.session.tab = tab
+
+
+def _more(count: int) -> str:
+    return f" and {count - _MOST_SHAPES:,} more" if count > _MOST_SHAPES else ""
 
 
 def _sizes(shape: Shape) -> list[str]:
@@ -72,13 +78,13 @@ def _connections(network: Network, site: Site) -> dict[str, Any]:
     }
 
 
-def _source(handle: Handle) -> dict[str, Any]:
-    return {"layer": handle.layer, "index": handle.index, "text": shorten(str(handle), 40)}
+def _source(network: Network, handle: Handle) -> dict[str, Any]:
+    return {"layer": handle.layer, "index": handle.index, "text": short_name(network, handle)}
 
 
 def _input(network: Network, slot: str, source: Handle | None) -> dict[str, Any]:
     info = str(network.info(source)) if source else ""
-    return {"slot": slot, "source": source and _source(source), "info": info}
+    return {"slot": slot, "source": source and _source(network, source), "info": info}
 
 
 def _sources(network: Network, name: str) -> list[dict[str, Any]]:
@@ -86,7 +92,7 @@ def _sources(network: Network, name: str) -> list[dict[str, Any]]:
     names = [node.name for node in network]
     start = max(names.index(name) - _MOST_SOURCES // 2, 0)
     return [
-        _source(Handle(other, index))
+        _source(network, Handle(other, index))
         for other in names[start : start + _MOST_SOURCES]
         if other != name
         for index in range(min(len(network.sites[other].facts), 8))
@@ -98,10 +104,10 @@ def _output(network: Network, site: Site, index: int) -> dict[str, Any]:
     declared = site.node.declaration(index)
     if declared and not site.claim_holds:
         declared = declared.with_shape(None)
-    consumers = network.consumers(handle.layer)
+    consumers = [c for c in network.consumers(handle.layer) if handle in network[c].sources()]
     return {
         "info": str(site.outputs[index]),
-        "consumers": [c for c in consumers if handle in network[c].sources()][:_MOST_LISTED],
+        "consumers": [_source(network, Handle(name)) for name in consumers[:_MOST_LISTED]],
         "isOutput": handle in network.outputs.values(),
         "declarable": bool(site.inputs),
         "declared": declared and _declaration(declared),
@@ -110,13 +116,10 @@ def _output(network: Network, site: Site, index: int) -> dict[str, Any]:
 
 
 def _declaration(info: TensorInfo) -> dict[str, str | bool]:
-    def listed(value: object) -> str:
-        return str(value).strip("()")
-
     return {
         "shape": "" if info.shape is None else format_shape(info.shape),
         "dtype": info.dtype,
         "quantized": info.is_quantized,
-        "scale": listed(info.scale),
-        "offset": listed(info.offset),
+        "scale": as_text(info.scale),
+        "offset": as_text(info.offset),
     }

@@ -1,19 +1,23 @@
 """The list of faults, with the cause and the fixes of the one that is open."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
 
 from armviz.analysis.causes import Cause, cause_of
 from armviz.analysis.repairs import find_fixes
-from armviz.core.diagnostics import Diagnostic
+from armviz.analysis.trials import workload_faults
+from armviz.core.diagnostics import Diagnostic, Report
 from armviz.core.edits import Fix
 from armviz.core.errors import UsageError
+from armviz.core.execution import Progress, Run
 from armviz.core.names import short_name
 from armviz.core.network import Network
 from armviz.core.text import printable
 from armviz.graph import validate
+from armviz.widgets.kernel_loop import Step
 from armviz.widgets.session import Pane, Session, action
 
 _MOST_LISTED = 200
@@ -27,6 +31,7 @@ class ProblemsPane(Pane):
         self._refresh_all = refresh_all
         self.cause: Cause | None = None
         self._checked: tuple[Network, bool] | None = None
+        self._own_layers: tuple[object, list[str]] = (None, [])
         self._open: Diagnostic | None = None
         self._asked_for: Diagnostic | None = None
         self._fixes: list[Fix] | None = None
@@ -37,8 +42,9 @@ class ProblemsPane(Pane):
         changed = self._checked != (network, session.checks_armnn)
         if changed:
             self._checked = network, session.checks_armnn
-            session.report = validate(network, "armnn" if session.checks_armnn else None)
-            session.diagnostics = session.report.errors + session.report.warnings
+            self._take(validate(network, "armnn" if session.checks_armnn else None))
+            self._start_trial()
+        session.selected = session.selected and session.now_named(session.selected)
         if session.selected not in network:
             session.select(self._first_stop())
         own = [found for found in session.diagnostics if found.layer == session.selected]
@@ -48,6 +54,32 @@ class ProblemsPane(Pane):
         if changed or opened != self._open:
             self._explain(opened)
         self._show()
+
+    def _take(self, report: Report) -> None:
+        self.session.report, self.session.diagnostics = report, report.errors + report.warnings
+
+    def _start_trial(self) -> None:
+        """No rule foretells a bug in a workload of the user's own, so those are run."""
+        session, network = self.session, self.session.network
+        if self._own_layers[0] is not network.wiring:
+            names = [node.name for node in network if not node.layer.is_built_in()]
+            self._own_layers = network.wiring, names
+        session.is_on_trial = bool(names := self._own_layers[1])
+
+        def trial(progress: Progress) -> Step:
+            run = Run(network, progress=progress, improvise=True)
+            return partial(self._end_trial, [*workload_faults(run, names)])
+
+        if names:
+            session.worker.submit("trial", trial)
+        else:
+            session.worker.cancel("trial")
+
+    def _end_trial(self, faults: list[Diagnostic]) -> None:
+        report = self.session.report
+        self.session.is_on_trial = False
+        self._take(replace(report, diagnostics=(*faults, *report.diagnostics)))
+        self._refresh_all()
 
     def _first_stop(self) -> str | None:
         """The first error, input with a size to set, or layer that computes; or else the last."""
@@ -106,10 +138,11 @@ class ProblemsPane(Pane):
         self.session.surface.show(problems=problems | self._details())
 
     def _details(self) -> dict[str, Any]:
-        cause, fixes = self.cause, self._fixes
+        network, cause, fixes = self.session.network, self.cause, self._fixes
         operands = [
             {
                 "name": x.name,
+                "text": short_name(network, x.name, 31),
                 "sizes": None
                 if x.shape is None
                 else [str("?" if n is None else n) for n in x.shape],

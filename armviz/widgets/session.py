@@ -35,8 +35,10 @@ class Session:
         self.report = Report(())
         self.diagnostics: list[Diagnostic] = []
         """The report's, with errors first."""
-        self.drag: object = None
-        """Names the slider whose edit is under way, so that a drag is one step to undo."""
+        self.is_on_trial = False
+        """Whether layers of the user's own are yet to show that they run."""
+        self.renamed: dict[str, str] = {}
+        """The two names of each layer that was renamed here, each by the other."""
         self.reveals = 0
         """Counts the times that the graph should scroll to the selection."""
         self._notices = 0
@@ -51,6 +53,10 @@ class Session:
         """The snapshot to take values from. In a comparison, it holds the data that both get."""
         return self._fed(self.network, self.other)
 
+    def now_named(self, name: str) -> str:
+        """What a layer is called now. A gesture may have been made before a renaming was shown."""
+        return name if name in self.network else self.renamed.get(name, name)
+
     def select(self, name: str | None) -> None:
         self.selected = name
         self.reveals += 1
@@ -58,9 +64,10 @@ class Session:
     def run(self) -> Run:
         return Run(self.fed, improvise=True)
 
-    def notify(self, text: str) -> None:
+    def notify(self, text: str, beside: str | None = None) -> None:
+        """`beside` is the label of the box whose text is refused."""
         self._notices += 1
-        self.surface.show(notice={"text": text, "number": self._notices})
+        self.surface.show(notice={"text": text, "beside": beside, "number": self._notices})
 
     def _guarded(self, step: Step) -> None:
         """Jupyter would hide what a step raises, so that is shown."""
@@ -81,6 +88,9 @@ class Pane:
 
     def refresh(self) -> None:
         """Bring the part up to date with the session."""
+
+    def forget(self) -> None:
+        """Drop what `refresh` keeps from one snapshot to the next, since it was interrupted."""
 
     def actions(self) -> dict[str, Callable[..., None]]:
         members = vars(type(self)).items()

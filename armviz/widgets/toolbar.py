@@ -1,8 +1,8 @@
 """The toolbar: undo, the graph's options, input data and saving."""
 
 from armviz.core.boundary import Input
-from armviz.core.diagnostics import Report
 from armviz.core.errors import UsageError
+from armviz.core.names import short_name
 from armviz.core.node import ShapeInferenceMethod
 from armviz.core.pictures import PixelRange
 from armviz.core.samples import Sample
@@ -22,12 +22,12 @@ class ToolbarPane(Pane):
 
     def refresh(self) -> None:
         session, matches = self.session, self._graph_pane.matches
-        report, options = session.report, session.network.options
+        options = session.network.options
         toolbar = {
             "canUndo": session.history.can_undo,
             "canRedo": session.history.can_redo,
-            "headline": report.headline,
-            "state": _state_of(report),
+            **_verdict(session),
+            "query": self._graph_pane.query,
             "matches": len(matches),
             "match": matches.index(session.selected) + 1 if session.selected in matches else 0,
             "measures": list(self._overlays.measures),
@@ -59,6 +59,7 @@ class ToolbarPane(Pane):
         shown = layer if layer.has_data(data) else layer.improvised(name)
         return {
             "layer": name,
+            "text": short_name(self.session.network, name),
             "info": str(site.output),
             "sample": shown.sample,
             "samples": [s for s in Sample if layer.replace(sample=s).has_data(data)],
@@ -87,9 +88,13 @@ class ToolbarPane(Pane):
         self.session.graph.configure(allow_expanded_dims=on)
 
     @action
-    def set_sample(self, layer: str, sample: str, pixel_range: str | None = None) -> None:
-        ranged = {} if pixel_range is None else {"pixel_range": pixel_range}
-        self.session.graph.edit(layer, sample=sample, **ranged)
+    def set_sample(self, layer: str, sample: str) -> None:
+        self.session.graph.edit(layer, sample=sample)
+
+    @action
+    def set_pixel_range(self, layer: str, pixel_range: str) -> None:
+        sample = self._input(layer)["sample"]  # An input with no data takes the photo on show.
+        self.session.graph.edit(layer, sample=sample, pixel_range=pixel_range)
 
     @local_action
     def upload_part(self, start: int, content: bytes = b"") -> None:
@@ -125,7 +130,10 @@ class ToolbarPane(Pane):
         raise UsageError(f"armviz does not save .{suffix} files.")
 
 
-def _state_of(report: Report) -> str:
+def _verdict(session: Session) -> dict[str, str]:
+    report = session.report
     if report.diagnostics:
-        return "error" if report.errors else "warning"
-    return "unchecked" if report.unchecked else "ok"
+        return {"headline": report.headline, "state": "error" if report.errors else "warning"}
+    if session.is_on_trial:
+        return {"headline": "Running…", "state": "unchecked"}
+    return {"headline": report.headline, "state": "unchecked" if report.unchecked else "ok"}

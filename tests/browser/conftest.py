@@ -1,24 +1,28 @@
 import os
 
 import pytest
+from playwright.sync_api import expect
 
+from tests.support.gestures import PRELUDE
 from tests.support.lab import CHROMIUM, running_lab
 
-PRELUDE = (
-    "import numpy as np, armviz as av; from armviz import examples, layers as L; "
-    "ramp = lambda *shape: np.arange(1, np.prod(shape) + 1, dtype='f').reshape(shape)"
-)
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="session")
-def page_and_kernel():
+def lab():
     if CHROMIUM is None:
         stop = pytest.fail if os.environ.get("ARMVIZ_REQUIRE_BROWSER") else pytest.skip
         stop("There is no chromium on PATH; ARMVIZ_CHROMIUM can name another build")
     with running_lab() as lab:
-        notebook = lab.open()
-        notebook.python(PRELUDE)
-        yield notebook
+        yield lab
+
+
+@pytest.fixture(scope="session")
+def page_and_kernel(lab):
+    notebook = lab.open()
+    notebook.python(PRELUDE)
+    return notebook
 
 
 @pytest.fixture
@@ -26,5 +30,12 @@ def notebook(page_and_kernel):
     """One notebook serves all tests, and each must leave no error in the page."""
     page_and_kernel.errors.clear()
     yield page_and_kernel
+    page_and_kernel.python("lag = 0")
     assert page_and_kernel.errors == []
     assert page_and_kernel.page.locator(".armviz-notice:visible").all_inner_texts() == []
+
+
+@pytest.fixture(params=[0, 0.3], ids=["quick kernel", "slow kernel"])
+def any_kernel(request, notebook):
+    notebook.python(f"lag = {request.param}")
+    return notebook

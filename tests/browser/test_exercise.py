@@ -13,7 +13,7 @@ def test_a_learner_repairs_a_graph_under_a_live_verdict(notebook):
     expect(page.locator(".armviz-problem").first).to_be_visible()
     expect(page.locator(".armviz-fixes:visible")).to_have_count(0)
     for field, then in (("pool_height", "axis 2 (W)"), ("pool_width", "Solved")):
-        box = page.locator(f".armviz-field-{field} input[type=number]")
+        box = page.locator(f".armviz-field-{field} .armviz-entry-box input")
         box.fill("3")
         box.press("Enter")
         expect(verdict).to_contain_text(then)

@@ -6,24 +6,14 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.gestures import add_layer, card, select
 from tests.support.lab import cell_position
-
-expect.set_options(timeout=20_000)
 
 
 def enter(page, field, value, position=0):
-    box = page.locator(f".armviz-field-{field} input[type=number]").nth(position)
+    box = page.locator(f".armviz-field-{field} .armviz-entry-box input").nth(position)
     box.fill(str(value))
     box.press("Enter")
-
-
-def card(page, name):
-    return page.locator(".armviz-card").filter(has=page.locator(f"> title:text-is('{name}')")).first
-
-
-def select(page, name):
-    card(page, name).locator("rect").first.click(position={"x": 150, "y": 12}, force=True)
-    expect(page.locator(".armviz-name")).to_have_value(name)
 
 
 def canvas(page, caption):
@@ -39,14 +29,6 @@ def hover(page, caption, row, column):
     """Point at a cell of a tensor's first tile."""
     pixels(page, caption)
     canvas(page, caption).hover(position=cell_position(canvas(page, caption), row, column))
-
-
-def add_layer(page, kind):
-    page.get_by_role("button", name="+ Add layer").click()
-    page.keyboard.type(kind)
-    expect(page.locator(".armviz-is-active")).to_contain_text(kind)
-    page.keyboard.press("Enter")
-    expect(page.locator(".armviz-kind")).to_have_text(kind)
 
 
 def test_edits_change_shapes_errors_and_values(notebook):
@@ -69,7 +51,7 @@ def test_edits_change_shapes_errors_and_values(notebook):
                 assert pixels(page, "output") != before
     assert notebook.python("print(g['pad'].descriptor.pad_list[1])") == "(1, 4)"
     notebook.python("g.edit('stack', axis=0)")
-    expect(page.locator(".armviz-field-axis input[type=number]")).to_have_value("0")
+    expect(page.locator(".armviz-field-axis .armviz-entry-box input")).to_have_value("0")
 
 
 def test_building_breaking_repairing_and_exporting_without_code(notebook):
@@ -107,7 +89,7 @@ def test_a_term_of_a_formula_lights_its_control(notebook):
     page = notebook.page
     page.locator(".armviz-formula", has_text="input.H").get_by_text("after").hover()
     expect(page.locator(".armviz-lit")).to_have_count(1)
-    expect(page.locator(".armviz-lit input")).to_have_accessible_name("pad_list[1][1]")
+    expect(page.locator(".armviz-lit input")).to_have_attribute("title", "pad_list[1][1]")
 
 
 def test_inserting_on_an_edge_and_deleting_again(notebook):
@@ -141,7 +123,7 @@ CONVOLUTION = "L.Convolution2d(data_layout='NHWC'), x, weights=ramp(1, 2, 2, 1)"
             [(0, 1)],
             "padding, mirrors in[0,1]",
         ),
-        ((2, 3), "L.Stack(), x, x, x", (1, 2), "input0", [(1, 2)], "input 1 of 3"),
+        ((2, 3), "L.Stack(), x, x, x", (1, 2), "input0", [(1, 2)], "input0[1,2]"),
         ((1, 2, 2, 1), f"{RESIZE}, x", (1, 3), "input", [(1, 0), (1, 1)], "0.25·3 + 0.75·4 = 3.75"),
         (
             (1, 3, 3, 1),

@@ -26,11 +26,21 @@ class Driver:
         boxes = [box for box in walk(self.form) if f"armviz-field-{field}" in box._dom_classes]
         return [widget for box in boxes for widget in walk(box) if isinstance(widget, kind)]
 
+    def boxes(self, field):
+        """A field's boxes for single numbers."""
+        texts = self.controls(field, ipywidgets.Text)
+        return [box for box in texts if "armviz-entry-box" in box._dom_classes]
+
     def type(self, field, value, position=0):
-        boxes = (ipywidgets.IntText, ipywidgets.FloatText)
-        self.controls(field, ipywidgets.Text if isinstance(value, str) else boxes)[
-            position
-        ].value = value
+        """Text goes into a field's first box, and a number into a box for one."""
+        boxes = (
+            self.controls(field, ipywidgets.Text) if isinstance(value, str) else self.boxes(field)
+        )
+        boxes[position].value = str(value)
+
+    def refusal(self, field):
+        labels = self.controls(field, ipywidgets.Label)
+        return next((x.value for x in labels if "armviz-refusal" in x._dom_classes), None)
 
     def panel(self, caption):
         return next(panel for panel in self.values["panels"] if panel["caption"] == caption)

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import nbformat
+from jupyter_client import BlockingKernelClient
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = os.environ.get("ARMVIZ_CHROMIUM") or shutil.which("chromium")
@@ -71,6 +72,20 @@ class Notebook:
         }}"""
         return self.page.evaluate(script, code)
 
+    def value_of(self, expression):
+        """The value of an expression in the kernel, which must print as JSON."""
+        return json.loads(self.python(f"print(__import__('json').dumps({expression}))"))
+
+    def expect_python(self, expression, expected):
+        """A gesture and a request to run code take different ways to the kernel, so it retries."""
+        deadline = time.monotonic() + 20
+        while (value := self.value_of(expression)) != expected and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert value == expected, f"{expression} is {value}, not {expected}"
+
+    def close(self):
+        self.page.close()
+
     def use_theme(self, name):
         self.command("apputils:change-theme", theme=f"JupyterLab {name}")
         self.page.wait_for_selector(
@@ -85,25 +100,69 @@ def cell_position(canvas, row, column):
     return {"x": left + (column + 0.5) * cell["width"], "y": top + (row + 0.5) * cell["height"]}
 
 
+class VoilaPage(Notebook):
+    """A dashboard has no cells to run code in, so `python` goes straight to its kernel."""
+
+    def __init__(self, page, runtime):
+        super().__init__(page)
+        config = json.loads(page.locator("#jupyter-config-data").text_content())
+        self._client = BlockingKernelClient()
+        self._client.load_connection_file(str(runtime / f"kernel-{config['kernelId']}.json"))
+        self._client.start_channels()
+        self._client.wait_for_ready(60)
+
+    def close(self):
+        self._client.stop_channels()
+        super().close()
+
+    def python(self, code):
+        printed = []
+        reply = self._client.execute_interactive(
+            code,
+            timeout=60,
+            output_hook=lambda message: printed.append(message["content"].get("text", "")),
+        )
+        assert reply["content"]["status"] == "ok", reply["content"]
+        return "".join(printed).strip()
+
+
 class Lab:
+    """The server, which has Notebook 7 and Voilà among its extensions."""
+
     def __init__(self, folder, server, browser):
         self.folder, self._server, self._browser = folder, server, browser
 
     def open(self, name=None, *, width=1400, height=1000, scale=1):
         """Open a notebook that is in `folder`, or else a new one with one empty cell."""
-        if name is None:
-            name = f"{secrets.token_hex(4)}.ipynb"
-            kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-            blank = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell()], metadata=kernel)
-            nbformat.write(blank, self.folder / name)
-        viewport = {"width": width, "height": height}
-        page = self._browser.new_page(viewport=viewport, device_scale_factor=scale)
-        space, server = secrets.token_hex(4), self._server
-        page.goto(f"{server['url']}lab/workspaces/{space}/tree/{name}?token={server['token']}")
+        path = f"lab/workspaces/{secrets.token_hex(4)}/tree/{name or self._new_notebook()}"
+        page = self._visit(path, width, height, scale)
         page.wait_for_function(IDLE, timeout=90_000)
         page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
         page.wait_for_selector("#jupyterlab-splash", state="detached")
         return Notebook(page)
+
+    def open_in_notebook_7(self):
+        page = self._visit(f"notebooks/{self._new_notebook()}")
+        page.wait_for_function(IDLE, timeout=90_000)
+        return Notebook(page)
+
+    def open_in_voila(self, source):
+        page = self._visit(f"voila/render/{self._new_notebook(source)}")
+        page.wait_for_selector(".armviz-graph[data-drawn]", timeout=90_000)
+        return VoilaPage(page, self.folder.with_name("runtime"))
+
+    def _new_notebook(self, source=""):
+        name = f"{secrets.token_hex(4)}.ipynb"
+        kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+        cells = [nbformat.v4.new_code_cell(source)]
+        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), self.folder / name)
+        return name
+
+    def _visit(self, path, width=1400, height=1000, scale=1):
+        viewport = {"width": width, "height": height}
+        page = self._browser.new_page(viewport=viewport, device_scale_factor=scale)
+        page.goto(f"{self._server['url']}{path}?token={self._server['token']}", timeout=90_000)
+        return page
 
 
 @contextmanager
@@ -138,6 +197,7 @@ def _start(root, folder):
     options = [
         *("--no-browser", "--allow-root", "--ip=127.0.0.1", "--expose-app-in-browser"),
         *("--LabApp.extension_manager=readonly", "--LabApp.news_url=None"),
+        "--JupyterNotebookApp.expose_app_in_browser=True",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
     command = [sys.executable, "-m", "jupyterlab", *options]

@@ -34,7 +34,7 @@ def test_a_control_edits_the_graph_and_the_values():
 def test_an_edit_in_python_reaches_the_controls():
     ui = padded_square()
     ui.graph.edit("layer", pad_list=[(30, 0), (0, 2)])
-    assert [box.value for box in ui.controls("pad_list", ipywidgets.IntText)] == [30, 0, 0, 2]
+    assert [box.value for box in ui.boxes("pad_list")] == ["30", "0", "0", "2"]
     assert [s.value for s in ui.controls("pad_list", ipywidgets.IntSlider)] == [30, 0, 0, 2]
     assert ui.inspector["outputs"] == ["32×4"]
 
@@ -75,10 +75,10 @@ def test_an_input_shape_in_any_spelling(text):
 def test_text_that_is_no_shape_is_explained_and_changes_nothing():
     ui = Driver(examples.tour(), "image")
     ui.type("shape", "big")
-    assert "'big' is not a list of whole numbers" in ui.notice["text"]
-    assert ui.controls("shape", ipywidgets.Text)[0].value == "1, 24, 24, 3"
+    assert "'big' is not a list of whole numbers" in ui.refusal("shape")
+    assert ui.graph["image"].descriptor.shape == (1, 24, 24, 3)
     ui.type("shape", "1x9x9x3")
-    assert ui.notice is None
+    assert ui.refusal("shape") is None
 
 
 def test_fills_sizes_are_edited_in_its_form():
@@ -247,14 +247,6 @@ def test_blazeface_breaks_at_one_add_and_undo_clears_it():
     assert graph[add].descriptor.title == "Add"
     ui.explorer.undo()
     assert ui.messages == []
-
-
-def test_a_control_echoes_its_change_after_handling_it():
-    ui = padded_square()
-    box, sent = ui.controls("pad_list", ipywidgets.IntText)[0], []
-    box.comm.send = lambda data, **_: sent.append((data["method"], ui.inspector["outputs"]))
-    box.set_state({"value": 3})
-    assert sent == [("echo_update", ["5×2"])]
 
 
 def test_an_input_is_shown_though_a_fault_in_the_data_stops_its_layer():

@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from armviz.analysis.made_up import chosen_sizes, fit_weights, made_up_inputs
 from armviz.analysis.repairs.sizes import all_plans, holder_of
 from armviz.core.boundary import Input
 from armviz.core.diagnostics import Code, Diagnostic
 from armviz.core.dtypes import INDICES
 from armviz.core.edits import Fix, SetData
+from armviz.core.errors import UsageError
 from armviz.core.names import short_name
 from armviz.core.network import Network
 from armviz.core.shapes import format_shape
@@ -38,11 +41,22 @@ def clamped(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
             yield Fix(f"Clamp the values of {short_name(network, holder.name)} to {span}", (edit,))
 
 
+def made_up_again(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
+    """Weights that armviz invented hold nothing worth keeping."""
+    name = diagnostic.layer
+    if old := made_up_inputs(network, name).values():
+        with suppress(UsageError):  # There would be too many.
+            fit_weights(fitted := network.clone(), name, chosen_sizes(network, name))
+        new = [fitted[node.name] for node in old if fitted[node.name] is not node]
+        edits = tuple(SetData(node.name, node.data) for node in new if node.data)
+        yield Fix(f"Make up weights that fit {short_name(network, name)}", edits)
+
+
 def refitted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     """Cut weights down, or fill them up with zeros, to the size that is needed."""
     for plan in all_plans(network, diagnostic):
         node = network[plan[0].trait.layer]
-        if node.data is None or isinstance(node.layer, Input):
+        if node.data is None or node.made_up or isinstance(node.layer, Input):
             continue
         wanted = {lever.trait.axis: lever.value for lever in plan}
         old = node.data.array.shape

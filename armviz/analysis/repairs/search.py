@@ -26,6 +26,7 @@ Proposer: TypeAlias = Callable[[Network, Diagnostic], Iterable[Fix]]
 
 _PROPOSERS: tuple[Proposer, ...] = (
     connections.restored,
+    constants.made_up_again,
     declarations.adopted,
     fields.reverted,
     sizes.restored,

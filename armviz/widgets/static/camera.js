@@ -17,10 +17,14 @@ export class Camera {
     return [...this.toScene(0, 0), ...this.toScene(this.width, this.height)];
   }
 
+  /** At which the scene's whole width is in view. */
+  get widthZoom() {
+    return clamp((this.width - 2 * EDGE_ROOM) / (this.bounds[2] - this.bounds[0]), 1e-5, 1);
+  }
+
   get fitZoom() {
-    const [left, top, right, bottom] = this.bounds;
-    const [width, height] = [this.width - 2 * EDGE_ROOM, this.height - 2 * EDGE_ROOM];
-    return clamp(Math.min(width / (right - left), height / (bottom - top)), 1e-5, 1);
+    const [, top, , bottom] = this.bounds;
+    return clamp((this.height - 2 * EDGE_ROOM) / (bottom - top), 1e-5, this.widthZoom);
   }
 
   /** @param {number[]} box */

@@ -11,6 +11,7 @@ import { svg } from "./dom.js";
  * @property {number} height
  * @property {string} label
  * @property {"input" | "output"} [pill]
+ * @property {string} [output] The whole name, on an output's pill.
  * @property {string} [band]
  * @property {string} [name]
  * @property {string[]} [lines]

@@ -1,13 +1,13 @@
 // The Connections tab: where each input comes from, where each output goes, and what is declared.
 
-import { checkbox, div, dropdown, html, layerLink, put, span, textBox } from "./dom.js";
+import { checkbox, div, dropdown, html, layerLink, span, textBox, update } from "./dom.js";
 
 /**
  * @typedef {{layer: string, index: number, text: string}} Source
  * @typedef {{shape: string, dtype: string, quantized: boolean, scale: string, offset: string}} Declaration
  * @typedef {object} OutputState
  * @property {string} info
- * @property {string[]} consumers
+ * @property {Source[]} consumers
  * @property {boolean} isOutput
  * @property {boolean} declarable
  * @property {Declaration | null} declared
@@ -30,14 +30,11 @@ export class Connections {
 
   /** @param {string} layer @param {ConnectionsState} state */
   show(layer, state) {
-    const focused = this.element.querySelector(":focus")?.getAttribute("aria-label");
-    put(
+    update(
       this.element,
       ...state.inputs.flatMap((input) => this.#input(layer, input, state.sources)),
       ...state.outputs.flatMap((output, index) => this.#output(layer, index, output, state)),
     );
-    const again = focused && this.element.querySelector(`[aria-label="${CSS.escape(focused)}"]`);
-    if (again instanceof HTMLElement) again.focus({ preventScroll: true });
   }
 
   /** @param {string} layer @param {ConnectionsState["inputs"][0]} input @param {Source[]} nearby */
@@ -59,8 +56,7 @@ export class Connections {
           source: value ? sources[Number(value)] : null,
         }),
     );
-    const jump = source && layerLink(this.#kernel, source.layer);
-    jump?.replaceChildren("go to");
+    const jump = source && layerLink(this.#kernel, source.layer, "go to");
     return [span("armviz-producer", slot), div("armviz-cells", picker, jump, span("", info))];
   }
 
@@ -87,7 +83,7 @@ export class Connections {
           div(
             "armviz-cells",
             span("armviz-muted", "feeds"),
-            ...output.consumers.map((name) => layerLink(kernel, name)),
+            ...output.consumers.map(({ layer, text }) => layerLink(kernel, layer, text)),
           ),
       ),
     ];
@@ -96,15 +92,15 @@ export class Connections {
   /** @param {string} layer @param {number} index @param {Declaration} declared @param {string[]} types */
   #declaration(layer, index, { quantized, ...texts }, types) {
     /** @param {object} change */
-    const declare = (change) => this.#kernel.send("declare", { layer, index, ...texts, ...change });
+    const declare = (change) => this.#kernel.send("declare", { layer, index, ...change });
     /** @param {"shape" | "scale" | "offset"} key @param {string} placeholder */
     const box = (key, placeholder = "") => {
-      const attributes = {
-        value: texts[key],
-        placeholder,
-        "aria-label": `Declared ${key} of output ${index}`,
-      };
-      const input = textBox(`armviz-${key}-box`, attributes, (text) => declare({ [key]: text }));
+      const input = textBox(
+        `armviz-${key}-box`,
+        `Declared ${key} of output ${index}`,
+        { value: texts[key], placeholder },
+        (text, box) => declare({ [key]: text, box }),
+      );
       return html("label", "", {}, span("armviz-muted", key), input);
     };
     return div(

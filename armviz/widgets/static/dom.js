@@ -8,6 +8,20 @@
  * @property {(action: string, args?: Attributes) => void} gesture Only the latest one counts.
  */
 
+/** @type {WeakMap<Element, Record<string, (event: any) => void>>} By type of event. */
+const listeners = new WeakMap();
+
+/** @param {Event} event */
+function dispatch(event) {
+  listeners.get(/** @type {Element} */ (event.currentTarget))?.[event.type]?.(event);
+}
+
+/** @param {Element} element @param {Record<string, (event: any) => void>} byType */
+function listen(element, byType = {}) {
+  listeners.set(element, byType);
+  for (const type of Object.keys(byType)) element.addEventListener(type, dispatch);
+}
+
 /**
  * @template {Element} E
  * @param {E} element
@@ -16,7 +30,8 @@
  */
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    if (name.startsWith("on"))
+      listen(element, { ...listeners.get(element), [name.slice(2)]: value });
     else if (value !== false && value != null)
       element.setAttribute(name, value === true ? "" : value);
   }
@@ -30,8 +45,8 @@ export function put(element, ...children) {
 }
 
 /**
- * Like `put`, but it keeps the elements that are there and changes only the text and attributes
- * that differ, which spares the browser most of its styling. Kept elements keep their listeners.
+ * Like `put`, but it keeps the elements that are there and changes only what differs. So the focus
+ * stays, a click that has begun is not lost, and the browser is spared most of its styling.
  * @param {Element} element @param {Child[]} children
  */
 export function update(element, ...children) {
@@ -42,9 +57,8 @@ export function update(element, ...children) {
     const [old, fresh] = [present[position], typeof child === "string" ? new Text(child) : child];
     if (!old) element.append(fresh);
     else if (old.nodeName !== fresh.nodeName) old.replaceWith(fresh);
-    else if (old.isEqualNode(fresh)) return;
     else if (old instanceof Element && fresh instanceof Element) become(old, fresh);
-    else old.nodeValue = fresh.nodeValue;
+    else if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
   });
 }
 
@@ -54,7 +68,17 @@ function become(old, fresh) {
     if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes)
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  if (listeners.has(old) || listeners.has(fresh)) listen(old, listeners.get(fresh));
+  const state = stateOf(fresh);
   update(old, ...fresh.childNodes);
+  Object.assign(old, state);
+}
+
+/** What the user can change of a control, and so its attributes no longer set. @param {Element} element */
+function stateOf(element) {
+  if (element instanceof HTMLSelectElement) return { value: element.value };
+  if (!(element instanceof HTMLInputElement) || element.type === "file") return {};
+  return element.type === "checkbox" ? { checked: element.checked } : { value: element.value };
 }
 
 /**
@@ -80,18 +104,25 @@ export const div = (classes, ...children) => html("div", classes, {}, ...childre
 /** @param {string} classes @param {Child[]} children */
 export const span = (classes, ...children) => html("span", classes, {}, ...children);
 
-/** @param {string} classes @param {Child} label @param {() => void} onclick @param {string} [title] */
+/** @param {string} classes @param {Child} label @param {(event: MouseEvent) => void} onclick @param {string} [title] */
 export function button(classes, label, onclick, title) {
   return html("button", classes, { type: "button", onclick, title, "aria-label": title }, label);
 }
 
+/**
+ * For an edit after which something else may lie under the pointer: a double click counts once.
+ * @param {() => void} edit
+ */
+export const once = (edit) => (/** @type {MouseEvent} */ event) => {
+  event.stopPropagation();
+  if (event.detail <= 1) edit();
+};
+
 /** @param {string} label @param {boolean} checked @param {(on: boolean) => void} onChange */
 export function checkbox(label, checked, onChange, title = "") {
-  const box = html("input", "", {
-    type: "checkbox",
-    checked,
-    onchange: () => onChange(box.checked),
-  });
+  /** @param {{target: HTMLInputElement}} event */
+  const onchange = ({ target }) => onChange(target.checked);
+  const box = html("input", "", { type: "checkbox", checked, onchange });
   return html("label", "armviz-check", { title: title || null }, box, label);
 }
 
@@ -105,25 +136,15 @@ export function dropdown(title, options, chosen, onChange) {
   const items = options
     .map((option) => (typeof option === "string" ? [option, option] : option))
     .map(([value, label]) => html("option", "", { value, selected: value === chosen }, label));
-  const menu = html("select", "", { title, "aria-label": title }, ...items);
-  menu.addEventListener("change", () => onChange(menu.value));
-  return menu;
+  /** @param {{target: HTMLSelectElement}} event */
+  const onchange = ({ target }) => onChange(target.value);
+  return html("select", "", { title, "aria-label": title, onchange }, ...items);
 }
 
-/** A link that selects a layer. @param {Kernel} kernel @param {string} layer */
-export function layerLink(kernel, layer, width = 36) {
-  return html(
-    "button",
-    "armviz-link",
-    { title: layer, onclick: () => kernel.send("select", { layer }) },
-    shortened(layer, width),
-  );
-}
-
-/** Cuts the middle out: names in files share their beginnings. @param {string} text @param {number} width */
-export function shortened(text, width) {
-  const head = Math.floor((width - 1) / 3);
-  return text.length <= width ? text : `${text.slice(0, head)}…${text.slice(head + 1 - width)}`;
+/** A link that selects a layer. @param {Kernel} kernel @param {string} layer @param {Child} text */
+export function layerLink(kernel, layer, text) {
+  const onclick = () => kernel.send("select", { layer });
+  return html("button", "armviz-link", { title: layer, onclick }, text);
 }
 
 /** A layer's explanation, with what stands in backticks set as code. @param {string} text */
@@ -131,22 +152,19 @@ export const prose = (text) =>
   text.split("`").map((part, at) => (at % 2 ? html("code", "", {}, part) : part));
 
 /**
- * A text box that reports its text on Enter or on losing the focus. Escape takes the typing back.
- * @param {string} classes @param {Attributes} attributes @param {(text: string) => void} onChange
+ * A text box that reports its text on Enter or on losing the focus. A refusal finds it by its label.
+ * @param {string} classes @param {string} label @param {Attributes} attributes
+ * @param {(text: string, box: string) => void} onChange
  */
-export function textBox(classes, attributes, onChange) {
-  const box = html("input", classes, { spellcheck: "false", ...attributes });
-  const commit = () => {
-    const text = box.value;
-    box.value = box.defaultValue; // until Python accepts it
-    if (text !== box.value) onChange(text);
-  };
-  box.addEventListener("change", commit);
-  box.addEventListener("keydown", (event) => {
-    if (event.key === "Enter") commit(); // JupyterLab cancels this key, so no change event follows.
-    if (event.key === "Escape") box.value = box.defaultValue;
+export function textBox(classes, label, attributes, onChange) {
+  /** @param {{target: HTMLInputElement}} event */
+  const onchange = ({ target }) => onChange(target.value, label);
+  return html("input", classes, {
+    spellcheck: "false",
+    "aria-label": label,
+    onchange,
+    ...attributes,
   });
-  return box;
 }
 
 /** @param {string[]} colours @param {string} low @param {string} high */

@@ -1,7 +1,7 @@
 // What the mouse and the keyboard do in the graph view.
 
 import { CARD_WIDTH } from "./cards.js";
-import { button, followDrag, put } from "./dom.js";
+import { button, followDrag, once, put } from "./dom.js";
 
 export class GraphGestures {
   #view;
@@ -21,7 +21,11 @@ export class GraphGestures {
     put(
       view.edgeTools,
       button("", "Insert a layer here", openPalette),
-      button("", "Disconnect", () => this.#remove()),
+      button(
+        "",
+        "Disconnect",
+        once(() => this.#remove()),
+      ),
     );
   }
 
@@ -30,7 +34,8 @@ export class GraphGestures {
     const { scene, selectedEdge } = this.#view;
     if (selectedEdge === null) return null;
     const [, target, slot] = scene.edges[selectedEdge];
-    return { before: scene.cards[target].layer, slot };
+    const { layer, output } = scene.cards[target];
+    return output === undefined ? { before: layer, slot } : { output };
   }
 
   /** @param {PointerEvent} start */
@@ -64,9 +69,13 @@ export class GraphGestures {
 
   /** @param {number} card @param {string | null} [row] */
   #select(card, row) {
-    const layer = row ?? this.#view.scene.cards[card].layer;
-    this.#view.selectedEdge = null;
-    this.#view.select(card, layer);
+    const { scene } = this.#view;
+    const layer = row ?? scene.cards[card].layer;
+    // An output's pill stands for the edge that ends in it, and shows its producer's values.
+    const isOutput = scene.cards[card].pill === "output";
+    const edge = isOutput ? scene.edges.findIndex(([, target]) => target === card) : null;
+    this.#view.selectedEdge = edge;
+    this.#view.select(edge === null ? card : scene.edges[edge][0], layer);
     this.#view.awaitKernel();
     this.#kernel.send("select", { layer });
   }
@@ -85,9 +94,11 @@ export class GraphGestures {
         wire.removeAttribute("d");
         const to = this.#cardAt(event);
         if (!dragged) return this.#select(from);
-        if (to < 0 || to === from || scene.cards[to].pill === "output") return;
+        if (to < 0 || to === from) return;
         const source = { layer: scene.cards[from].layer, index: 0 };
-        this.#kernel.send("connect", { layer: scene.cards[to].layer, slot: null, source });
+        const { layer, output } = scene.cards[to];
+        if (output === undefined) this.#kernel.send("connect", { layer, slot: null, source });
+        else this.#kernel.send("move_output", { name: output, ...source });
       },
     );
   }
@@ -130,14 +141,14 @@ export class GraphGestures {
   /** @param {KeyboardEvent} event @param {() => void} openPalette */
   #key(event, openPalette) {
     const view = this.#view;
-    /** @type {Record<string, () => void>} */
+    /** @type {Record<string, () => unknown>} */
     const keys = {
       ArrowUp: () => this.#walk(1, 0),
       ArrowDown: () => this.#walk(0, 1),
       ArrowLeft: () => this.#sidestep(-1),
       ArrowRight: () => this.#sidestep(1),
-      Delete: () => this.#remove(),
-      Backspace: () => this.#remove(),
+      Delete: () => event.repeat || this.#remove(),
+      Backspace: () => event.repeat || this.#remove(),
       a: openPalette,
       n: () => this.#kernel.send("step_problem", { by: 1 }),
       p: () => this.#kernel.send("step_problem", { by: -1 }),
@@ -155,7 +166,7 @@ export class GraphGestures {
   #walk(from, to) {
     const { scene, selected } = this.#view;
     const ends = scene.edges.filter((edge) => edge[from] === selected).map((edge) => edge[to]);
-    this.#selectNearest(ends.filter((card) => scene.cards[card].pill !== "output"));
+    this.#selectNearest(ends);
   }
 
   /** @param {number} side */
@@ -165,9 +176,10 @@ export class GraphGestures {
     this.#selectNearest([...scene.cards.keys()].filter((card) => (scene.x[card] - x) * side > 1));
   }
 
-  /** @param {number[]} cards */
-  #selectNearest(cards) {
+  /** @param {number[]} candidates */
+  #selectNearest(candidates) {
     const { scene, selected } = this.#view;
+    const cards = candidates.filter((card) => scene.cards[card].pill !== "output");
     if (selected === null || !cards.length) return;
     /** @param {number} card */
     const distance = (card) =>
@@ -178,9 +190,9 @@ export class GraphGestures {
   #remove() {
     const end = this.edgeEnd;
     const layer = this.#view.selectedLayer;
-    if (end?.slot)
+    if (end?.before)
       this.#kernel.send("connect", { layer: end.before, slot: end.slot, source: null });
-    else if (end) this.#kernel.send("mark_output", { layer: end.before, index: 0, on: false });
+    else if (end) this.#kernel.send("remove_output", { name: end.output });
     else if (layer !== null) this.#kernel.send("remove", { layer });
   }
 }

@@ -10,8 +10,10 @@ import { Minimap, paintOverview } from "./overview.js";
  */
 
 const READABLE_ZOOM = 0.3;
-const COMFORTABLE_ZOOM = 0.7;
+const COMFORTABLE_ZOOM = 0.65;
 const FLASH_TIME = 700;
+/** More edges than this in one view, as in a huge fan, are one blot whichever are drawn. */
+const MOST_ELEMENTS = 3000;
 
 export class GraphView {
   camera = new Camera();
@@ -194,7 +196,8 @@ export class GraphView {
     const afresh = owed.firstView || camera.zoom < READABLE_ZOOM;
     owed.reveal = owed.firstView = false;
     if (index >= scene.cards.length) return;
-    if (afresh) camera.zoom = camera.fitZoom >= COMFORTABLE_ZOOM ? camera.fitZoom : 0.95;
+    const zooms = [camera.fitZoom, camera.widthZoom];
+    if (afresh) camera.zoom = zooms.find((zoom) => zoom >= COMFORTABLE_ZOOM) ?? 0.95;
     if (afresh || !this.#showsSelection()) camera.reveal(scene.x[index], scene.y[index] + 30);
   }
 
@@ -221,7 +224,10 @@ export class GraphView {
       visible: (index) => {
         const route = scene.edges[index][3];
         const [from, to] = [route[1], route[route.length - 1]];
-        return near && Math.min(from, to) < bottom + 60 && Math.max(from, to) > top - 160;
+        if (!near || Math.min(from, to) > bottom + 60 || Math.max(from, to) < top - 160)
+          return false;
+        const lanes = route.filter((_, at) => at % 3 === 0);
+        return lanes.some((x) => x > left) && lanes.some((x) => x < right);
       },
       make: (index) => edgeElement(scene, index),
       style: (element, index) =>
@@ -233,7 +239,13 @@ export class GraphView {
   #styleCard(element, index) {
     const card = this.scene.cards[index];
     const marks = MARKS.filter((_, bit) => this.#flags[index] & (1 << bit));
-    if (index === this.selected && card.layer === this.selectedLayer) marks.push("selected");
+    const end = this.selectedEdge === null ? null : this.scene.edges[this.selectedEdge][1];
+    // Only what Delete would remove looks selected.
+    const isSelected =
+      end === null
+        ? index === this.selected && card.layer === this.selectedLayer
+        : index === end && card.pill === "output";
+    if (isSelected) marks.push("selected");
     element.setAttribute(
       "class",
       ["armviz-card", ...marks.map((mark) => `armviz-is-${mark}`)].join(" "),
@@ -275,7 +287,7 @@ function keepInView(drawn, layer, count, restyle, { visible, make, style }) {
       drawn.delete(index);
     } else if (restyle) style(element, index);
   }
-  for (let index = 0; index < count; index++) {
+  for (let index = 0; index < count && drawn.size < MOST_ELEMENTS; index++) {
     if (!visible(index) || drawn.has(index)) continue;
     const element = layer.appendChild(make(index));
     drawn.set(index, element);

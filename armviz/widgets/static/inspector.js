@@ -1,6 +1,6 @@
 // The selected layer's heading, its shape arithmetic, and the tabs below them.
 
-import { button, div, html, prose, put, span, textBox, update } from "./dom.js";
+import { button, div, html, once, prose, put, span, textBox, update } from "./dom.js";
 
 /**
  * @typedef {object} Part
@@ -19,6 +19,7 @@ import { button, div, html, prose, put, span, textBox, update } from "./dom.js";
  * @property {string[]} facts
  * @property {{slot: string, sizes: string[]}[]} inputs
  * @property {string[]} outputs
+ * @property {[inputs: string, outputs: string]} more What is left out of each.
  * @property {Formula[]} formulas
  * @property {string} tab
  * @property {import("./connections.js").ConnectionsState | null} connections
@@ -31,8 +32,8 @@ export class Inspector {
   #bodies;
   #layer = "";
   #kind = span("armviz-kind");
-  #name = textBox("armviz-name", { "aria-label": "Layer name", title: "Rename" }, (name) =>
-    this.#kernel.send("rename", { layer: this.#layer, name }),
+  #name = textBox("armviz-name", "Layer name", { title: "Rename" }, (name, box) =>
+    this.#kernel.send("rename", { layer: this.#layer, name, box }),
   );
   #about = html("div", "armviz-about", { hidden: true });
   #inputs = span("");
@@ -59,7 +60,11 @@ export class Inspector {
         this.#kind,
         this.#name,
         button("armviz-link", "What is it?", explain),
-        button("armviz-link", "Delete", () => kernel.send("remove", { layer: this.#layer })),
+        button(
+          "armviz-link",
+          "Delete",
+          once(() => kernel.send("remove", { layer: this.#layer })),
+        ),
       ),
       this.#about,
     );
@@ -91,9 +96,9 @@ export class Inspector {
     update(
       this.#inputs,
       ...state.inputs.flatMap(inputShape),
-      state.inputs.length > 0 && span("armviz-muted", " → "),
+      state.inputs.length > 0 && span("armviz-muted", `${state.more[0]} → `),
     );
-    update(this.#output, state.outputs.join(", "));
+    update(this.#output, state.outputs.join(", ") + state.more[1]);
     update(this.#formulas, ...state.formulas.map(formulaLine));
     if (state.tab === this.details.dataset.tab) return;
     for (const [tab, body] of Object.entries(this.#bodies)) body.hidden = tab !== state.tab;

@@ -35,19 +35,23 @@ export class Numbers {
     put(
       this.element,
       firstNan !== null &&
-        div("armviz-cells", "The first NaN is made by", layerLink(this.#kernel, firstNan)),
+        div(
+          "armviz-cells",
+          "The first NaN is made by",
+          layerLink(this.#kernel, firstNan, state.firstNanLabel),
+        ),
       ...state.tensors.map((summary) => this.#summary(summary)),
       state.unlisted > 0 && div("armviz-muted", `and ${state.unlisted} more tensors`),
     );
   }
 
   /** @param {Summary} summary */
-  #summary({ caption, layer, info, reason, histogram, ends, figures }) {
+  #summary({ caption, layer, label, info, reason, histogram, ends, figures }) {
     const heading = div(
       "armviz-cells",
       html("b", "", {}, caption),
       span("", info),
-      layerLink(this.#kernel, layer),
+      layerLink(this.#kernel, layer, label),
     );
     if (reason) return div("armviz-summary", heading, div("armviz-muted", reason));
     // A square root keeps the tails visible beside the spike at zero that a ReLU makes.

@@ -1,6 +1,6 @@
 // The searchable list of layers to add.
 
-import { div, html, prose, put, span } from "./dom.js";
+import { div, html, once, prose, put, span } from "./dom.js";
 import { Menu } from "./toolbar.js";
 
 /** @typedef {{name: string, family: string, colour: string, explanation: string}} PaletteEntry */
@@ -18,19 +18,24 @@ export class Palette {
     placeholder: "Layer type",
     "aria-label": "Layer type",
   });
+  #branch = html("input", "", { type: "checkbox" });
   #add;
 
-  /** @param {import("./dom.js").Kernel} kernel @param {(kind: string) => void} add */
+  /** @param {import("./dom.js").Kernel} kernel @param {(kind: string, branch: boolean) => void} add */
   constructor(kernel, add) {
     this.#add = add;
     this.menu = new Menu("+ Add layer", () => {
       kernel.send("open_palette");
       this.#query.value = "";
+      this.#branch.checked = false;
       this.#query.focus({ preventScroll: true });
       this.show(this.#entries);
     });
     this.menu.panel.classList.add("armviz-palette");
-    put(this.menu.panel, this.#query, this.#list, this.#about);
+    const title = "Leave what follows the selected layer connected to it";
+    const branch = html("label", "armviz-check", { title }, this.#branch, "Start a new branch");
+    put(this.menu.panel, this.#query, this.#list, branch, this.#about);
+    this.#branch.addEventListener("change", () => this.#query.focus({ preventScroll: true }));
     this.#query.addEventListener("input", () => this.show(this.#entries));
     this.#query.addEventListener("keydown", (event) => {
       const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
@@ -44,6 +49,7 @@ export class Palette {
   /** @param {PaletteEntry[]} entries */
   show(entries) {
     this.#entries = entries;
+    if (this.menu.panel.hidden) return;
     const query = this.#query.value.trim().toLowerCase();
     /** @param {PaletteEntry} entry Lower is better; -1 is no match. */
     const rank = ({ name, family, explanation }) => {
@@ -66,7 +72,7 @@ export class Palette {
     const swatch = span("armviz-swatch");
     swatch.style.background = colour;
     const events = {
-      onclick: () => this.#choose(position),
+      onclick: once(() => this.#choose(position)),
       onpointermove: () => this.#activate(position),
     };
     return html(
@@ -84,7 +90,7 @@ export class Palette {
     const [old, option] = [this.#active, position].map((at) => this.#list.children[at]);
     old?.classList.remove("armviz-is-active");
     option?.classList.add("armviz-is-active");
-    if (!this.menu.panel.hidden) option?.scrollIntoView({ block: "nearest" });
+    option?.scrollIntoView({ block: "nearest" });
     this.#active = position;
     put(this.#about, ...prose(this.#found[position]?.explanation ?? "No layer type matches."));
   }
@@ -93,6 +99,6 @@ export class Palette {
   #choose(position) {
     if (!this.#found[position]) return;
     this.menu.close();
-    this.#add(this.#found[position].name);
+    this.#add(this.#found[position].name, this.#branch.checked);
   }
 }

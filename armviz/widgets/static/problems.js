@@ -1,13 +1,14 @@
 // The list of problems. The open one shows its operands, its cause and its fixes.
 
-import { div, html, put, shortened, span } from "./dom.js";
+import { div, html, once, span, update } from "./dom.js";
 
 /**
- * @typedef {{name: string, sizes: string[] | null, labels: string[], clashing: number[]}} Operand
+ * @typedef {{name: string, text: string, sizes: string[] | null, labels: string[], clashing: number[]}} Operand
  * @typedef {object} ProblemsState
  * @property {{position: number, error: boolean, code: string, message: string}[]} items
  * @property {number} unlisted
  * @property {number} open
+ * @property {string[]} caveats What could not be checked.
  * @property {string[]} sentences
  * @property {Operand[]} operands
  * @property {{title: string, changesResults: boolean}[] | null} fixes Null while they are sought.
@@ -26,7 +27,7 @@ export class Problems {
   /** @param {ProblemsState} state */
   show(state) {
     const rows = state.items.map(({ position, error, code, message }) => {
-      const open = () => this.#kernel.send("open_problem", { position });
+      const open = once(() => this.#kernel.send("open_problem", { position }));
       const icon = span(error ? "armviz-error-icon" : "armviz-warning-icon", error ? "✖" : "▲");
       return html(
         "div",
@@ -49,24 +50,22 @@ export class Problems {
     // While the fixes are sought anew, the list keeps its height, or it would shake during a drag.
     const keepsHeight = rows.length > 0 && !state.fixes && this.element.hasChildNodes();
     this.element.style.minHeight = keepsHeight ? `${this.element.offsetHeight}px` : "";
-    put(
+    update(
       this.element,
       ...rows,
       state.unlisted > 0 && div("armviz-muted", `and ${state.unlisted} more`),
+      ...state.caveats.map((line) => div("armviz-muted", line)),
     );
-    const opened = rows.find((row) => row.classList.contains("armviz-is-open"));
-    if (opened && state.open !== this.#open) this.element.scrollTop = opened.offsetTop - 24;
+    const opened = this.element.querySelector(".armviz-is-open");
+    if (opened instanceof HTMLElement && state.open !== this.#open)
+      this.element.scrollTop = opened.offsetTop - 24;
     this.#open = state.open;
   }
 
   /** @param {ProblemsState} state */
   #advice({ sentences, fixes }) {
     const buttons = (fixes ?? []).map(({ title, changesResults }) => {
-      /** @param {Event} event */
-      const onclick = (event) => {
-        event.stopPropagation();
-        this.#kernel.send("apply_fix", { title });
-      };
+      const onclick = once(() => this.#kernel.send("apply_fix", { title }));
       return html(
         "button",
         "armviz-fix",
@@ -88,7 +87,7 @@ export class Problems {
 function operandTable(operands) {
   const rank = Math.max(0, ...operands.map((operand) => operand.sizes?.length ?? 0));
   if (!rank) return null;
-  const rows = operands.map(({ name, sizes, labels, clashing }) => {
+  const rows = operands.map(({ name, text, sizes, labels, clashing }) => {
     const cells = (sizes ?? []).map((size, axis) =>
       html(
         "td",
@@ -99,7 +98,7 @@ function operandTable(operands) {
       ),
     );
     const gap = rank > cells.length && html("td", "", { colspan: rank - cells.length });
-    return html("tr", "", {}, html("th", "", { title: name }, shortened(name, 22)), gap, ...cells);
+    return html("tr", "", {}, html("th", "", { title: name }, text), gap, ...cells);
   });
   return html("table", "armviz-operands", {}, ...rows);
 }

@@ -56,7 +56,7 @@ export class MeasureTable {
       div(
         "armviz-cells",
         state.remark,
-        state.first !== null && layerLink(this.#kernel, state.first),
+        state.first !== null && layerLink(this.#kernel, state.first, state.firstLabel),
       ),
       ...state.caveats.map((caveat) => div("armviz-muted", caveat)),
       rows.length > 0 &&
@@ -80,10 +80,10 @@ export class MeasureTable {
   }
 
   /** @param {Measure} measure */
-  #row({ layer, kind, text, colour }) {
+  #row({ layer, label, kind, text, colour }) {
     const swatch = span("armviz-swatch");
     swatch.style.background = colour;
-    const cells = [[layerLink(this.#kernel, layer)], [kind], [text, swatch]];
+    const cells = [[layerLink(this.#kernel, layer, label)], [kind], [text, swatch]];
     return html("tr", "", {}, ...cells.map((content) => html("td", "", {}, ...content)));
   }
 }

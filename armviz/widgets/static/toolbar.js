@@ -1,14 +1,15 @@
 // The toolbar and its menus.
 
-import { button, checkbox, div, dropdown, html, layerLink, put, span } from "./dom.js";
+import { button, checkbox, div, dropdown, html, layerLink, span, update } from "./dom.js";
 
 /**
- * @typedef {{layer: string, info: string, sample: string, samples: string[], range: string | null}} InputState
+ * @typedef {{layer: string, text: string, info: string, sample: string, samples: string[], range: string | null}} InputState
  * @typedef {object} ToolbarState
  * @property {boolean} canUndo
  * @property {boolean} canRedo
  * @property {string} headline
- * @property {"ok" | "warning" | "error"} state
+ * @property {"ok" | "unchecked" | "warning" | "error"} state
+ * @property {string} query
  * @property {number} matches
  * @property {number} match
  * @property {string[]} measures
@@ -85,7 +86,7 @@ export class Toolbar {
       "aria-label": "Search by name, type or regular expression",
       oninput: () => kernel.gesture("search", { query: this.search.value }),
       onkeydown: (/** @type {KeyboardEvent} */ event) => {
-        const by = { Enter: event.shiftKey ? -1 : 1, ArrowDown: 1, ArrowUp: -1 }[event.key];
+        const by = { Enter: 1, ArrowDown: 1, ArrowUp: -1 }[event.key];
         if (by) kernel.send("step_match", { query: this.search.value, by });
       },
     });
@@ -93,7 +94,7 @@ export class Toolbar {
     this.#redo = button("armviz-icon", "↷", () => kernel.send("redo"), "Redo");
     this.#status = button("armviz-status", "", () => kernel.send("step_problem", { by: 0 }));
     this.#steps = span(
-      "",
+      "armviz-steps",
       button("armviz-icon", "‹", () => kernel.send("step_problem", { by: -1 }), "Previous problem"),
       button("armviz-icon", "›", () => kernel.send("step_problem", { by: 1 }), "Next problem"),
     );
@@ -128,23 +129,25 @@ export class Toolbar {
 
   /** @param {ToolbarState} state */
   show(state) {
-    const inputsChanged = JSON.stringify(state.inputs) !== JSON.stringify(this.#state?.inputs);
     this.#state = state;
-    this.#undo.disabled = !state.canUndo;
-    this.#redo.disabled = !state.canRedo;
+    // Not `disabled`, which would drop the focus with the last step.
+    this.#undo.ariaDisabled = String(!state.canUndo);
+    this.#redo.ariaDisabled = String(!state.canRedo);
     this.#status.textContent = state.headline;
     this.#status.dataset.state = state.state;
-    this.#steps.hidden = state.state === "ok";
-    const found = state.match ? `${state.match} of ${state.matches} ↑↓` : `${state.matches} found`;
-    this.#count.textContent = this.search.value.trim() ? found : "";
-    const inputs = this.#menus[1];
-    if (inputsChanged && !inputs.panel.hidden) inputs.open();
+    this.#steps.hidden = !["warning", "error"].includes(state.state);
+    const found = state.match ? `${state.match} of ${state.matches}` : `${state.matches} found`;
+    this.#count.textContent = state.query.trim() ? found : "";
+    for (const menu of this.#menus) if (!menu.panel.hidden) menu.fill();
   }
 
   /** @param {string} label @param {(state: ToolbarState, menu: Menu) => Node[]} items */
   #menu(label, items) {
     /** @type {Menu} */
-    const menu = new Menu(label, () => this.#state && put(menu.panel, ...items(this.#state, menu)));
+    const menu = new Menu(
+      label,
+      () => this.#state && update(menu.panel, ...items(this.#state, menu)),
+    );
     menu.opener.classList.add("armviz-drops");
     return menu;
   }
@@ -165,16 +168,16 @@ export class Toolbar {
   }
 
   /** @param {InputState} input @param {string[]} ranges */
-  #inputItem({ layer, info, sample, samples, range }, ranges) {
+  #inputItem({ layer, text, info, sample, samples, range }, ranges) {
     const kernel = this.#kernel;
-    const picker = html("input", "", { type: "file", accept: "image/*,.npy,.npz", hidden: true });
-    picker.addEventListener(
-      "change",
-      () => picker.files?.length && this.#upload(layer, picker.files[0]),
-    );
+    /** @param {{target: HTMLInputElement}} event */
+    const onchange = ({ target }) => {
+      for (const file of target.files ?? []) this.#upload(layer, file);
+      target.value = ""; // Or picking the same file again would be no change.
+    };
     return div(
       "armviz-input-item",
-      div("", layerLink(kernel, layer), span("armviz-muted", info)),
+      div("", layerLink(kernel, layer, text), span("armviz-muted", info)),
       div(
         "",
         dropdown("Sample data", samples, sample, (chosen) =>
@@ -182,15 +185,15 @@ export class Toolbar {
         ),
         range !== null &&
           dropdown("Pixel range", ranges, range, (pixel_range) =>
-            kernel.send("set_sample", { layer, sample, pixel_range }),
+            kernel.send("set_pixel_range", { layer, pixel_range }),
           ),
         button(
           "armviz-outlined",
           "Upload…",
-          () => picker.click(),
-          "Upload a picture, .npy or .npz",
+          ({ target }) => /** @type {any} */ (target).nextElementSibling.click(),
+          "Upload a picture or an array",
         ),
-        picker,
+        html("input", "", { type: "file", hidden: true, onchange }),
       ),
     );
   }

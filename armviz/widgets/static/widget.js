@@ -5,6 +5,8 @@ import { bytesOf, forgetTheme, html } from "./dom.js";
 import { GraphGestures } from "./gestures.js";
 import { GraphView } from "./graph.js";
 import { Inspector } from "./inspector.js";
+import { Keyboard } from "./keyboard.js";
+import { Notice } from "./notice.js";
 import { Numbers } from "./numbers.js";
 import { Palette } from "./palette.js";
 import { Problems } from "./problems.js";
@@ -35,22 +37,14 @@ function download(name, content) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-/** @param {KeyboardEvent} event @param {import("./dom.js").Kernel} kernel */
-function undoKeys(event, kernel) {
-  const typing = event.target instanceof HTMLInputElement;
-  if (typing || !(event.ctrlKey || event.metaKey) || event.key.toLowerCase() !== "z") return;
-  event.preventDefault();
-  kernel.send(event.shiftKey ? "redo" : "undo");
-}
-
 /** @type {import("@anywidget/types").Render<Record<string, any>>} */
 function render({ model, el }) {
   forgetTheme();
   const kernel = kernelOf(model);
   const viewId = String(Math.random());
   const graph = new GraphView();
-  const palette = new Palette(kernel, (kind) => {
-    kernel.send("add_layer", { kind, ...gestures.edgeEnd });
+  const palette = new Palette(kernel, (kind, branch) => {
+    kernel.send("add_layer", { kind, branch, ...gestures.edgeEnd });
     graph.element.focus({ preventScroll: true });
   });
   const gestures = new GraphGestures(graph, kernel, () => palette.menu.open());
@@ -65,11 +59,7 @@ function render({ model, el }) {
   const inspector = new Inspector(kernel, bodies);
   inspector.tabBar.append(tabs.values.tools);
   const problems = new Problems(kernel);
-  const notice = html("div", "armviz-notice", {
-    role: "alert",
-    hidden: true,
-    onclick: () => (notice.hidden = true),
-  });
+  const notice = new Notice();
 
   /** @type {Record<string, (state: any) => void>} In the order in which they depend on each other. */
   const parts = {
@@ -112,22 +102,23 @@ function render({ model, el }) {
       queueMicrotask(draw);
     });
   }
-  model.on("change:notice", () => {
-    const state = model.get("notice");
-    Object.assign(notice, { textContent: state?.text, hidden: !state });
-  });
+  model.on("change:notice", () => queueMicrotask(() => notice.show(model.get("notice"))));
   model.on(
     "msg:custom",
     (message, buffers) => message.view === viewId && download(message.download, buffers[0]),
   );
 
-  el.dataset.lmSuppressShortcuts = "true"; // Or JupyterLab takes the keys: "a" would insert a cell.
-  el.addEventListener("keydown", (event) => undoKeys(event, kernel));
   el.append(toolbar.element, graph.element, inspector.heading, inspector.shapes, inspector.details);
-  el.append(problems.element, notice);
+  el.append(problems.element, notice.element);
   draw();
 
-  const resizing = new ResizeObserver(() => graph.resize());
+  /** @type {Keyboard | undefined} */
+  let keyboard;
+  const resizing = new ResizeObserver(() => {
+    const root = el.closest(".armviz-explorer"); // Only now is the surface in its frame.
+    if (root instanceof HTMLElement) keyboard ??= new Keyboard(root, kernel);
+    graph.resize();
+  });
   resizing.observe(graph.element);
   const theming = new MutationObserver(() => {
     forgetTheme();
@@ -140,6 +131,7 @@ function render({ model, el }) {
   return () => {
     resizing.disconnect();
     theming.disconnect();
+    keyboard?.dispose();
     tabs.values.dispose();
   };
 }

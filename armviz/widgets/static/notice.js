@@ -1,0 +1,26 @@
+// What Python says when it cannot do what was asked.
+
+import { html } from "./dom.js";
+
+export class Notice {
+  /** @type {HTMLElement} */
+  element = html("div", "armviz-notice", {
+    role: "alert",
+    hidden: true,
+    onclick: () => (this.element.hidden = true),
+  });
+
+  /** @param {{text: string, beside: string | null} | null} state `beside` is the label of a box. */
+  show(state) {
+    const { element } = this;
+    Object.assign(element, { textContent: state?.text, hidden: !state });
+    element.removeAttribute("style");
+    const root = element.closest(".armviz-explorer");
+    const box = state?.beside && root?.querySelector(`[aria-label="${CSS.escape(state.beside)}"]`);
+    if (!root || !(box instanceof HTMLInputElement) || !box.checkVisibility()) return;
+    box.value = box.defaultValue;
+    const [frame, at] = [root.getBoundingClientRect(), box.getBoundingClientRect()];
+    const left = Math.min(at.left, frame.right - element.offsetWidth - 12) - frame.left;
+    element.style.inset = `${at.bottom - frame.top + 4}px auto auto ${left}px`;
+  }
+}
