@@ -97,8 +97,9 @@ PAN = """async zoomedOut => {
 
 
 def edit_time(page, selector, position, values, watched=".armviz-output-shape"):
+    boxes = f"{selector} .widget-text:is(.armviz-entry-box, .widget-interact *) input"
     cycle = [values[step % len(values)] for step in range(EDITS)]
-    return median(page.evaluate(EDIT, [f"{selector} input", position, cycle, watched]))
+    return median(page.evaluate(EDIT, [boxes, position, cycle, watched]))
 
 
 def interact_time(notebook, with_graph):
