@@ -29,7 +29,9 @@ def command(*words, status=0):
 
 def check_files():
     assert not PACKAGE.is_relative_to(CHECKOUT), "this is the checkout, not the wheel"
-    static = [p.relative_to(CHECKOUT / "armviz") for p in CHECKOUT.glob("armviz/widgets/static/*")]
+    static = [
+        p.relative_to(CHECKOUT / "armviz") for p in CHECKOUT.glob("armviz/widgets/static/**/*.*")
+    ]
     notebooks = [p.relative_to(CHECKOUT) for p in CHECKOUT.glob("notebooks/*.ipynb")]
     missing = [path for path in ["py.typed", *static, *notebooks] if not (PACKAGE / path).exists()]
     assert not missing, missing

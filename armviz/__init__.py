@@ -19,15 +19,16 @@ from armviz.api import (
     trace,
 )
 from armviz.core.cache import set_memory_budget
-from armviz.core.diagnostics import Code, Diagnostic, Fault, Report
-from armviz.core.dtypes import DataType
-from armviz.core.edits import Fix
 from armviz.core.errors import ArmvizError
-from armviz.core.fields import param
-from armviz.core.layer import Example, Layer, Slot
-from armviz.core.node import Handle, Origin
+from armviz.core.inference.diagnostics import Code, Diagnostic, Fault, Report
+from armviz.core.ir.edits import Fix
+from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.fields import param
+from armviz.core.layer.node import Handle, Origin
+from armviz.core.layer.traits import Slot
 from armviz.core.registry import register
-from armviz.core.tensor import Tensor, TensorInfo
+from armviz.core.tensors.dtypes import DataType
+from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.graph import Graph, load
 
 __version__ = "0.1.0"

@@ -5,23 +5,23 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import ArrayLike
 
-from armviz.core.dtypes import Array
-from armviz.core.encoding import decode, encode
 from armviz.core.errors import UsageError
-from armviz.core.execution import Run
-from armviz.core.layer import Layer
-from armviz.core.node import Handle
+from armviz.core.execution.run import Run
+from armviz.core.layer.base import Layer
+from armviz.core.layer.node import Handle
 from armviz.core.registry import Alias
-from armviz.core.tensor import Tensor, TensorInfo
+from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.quantization import decode, encode
+from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.graph import Graph, Ref, expect
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from armviz.analysis.comparison import Comparison
+    from armviz.analysis.compare.comparison import Comparison
     from armviz.analysis.statistics import Statistics
     from armviz.analysis.tracing import Trace
-    from armviz.core.boundary import Input
+    from armviz.core.ir.boundary import Input
     from armviz.view.figures import Animation
     from armviz.widgets.explorer import Explorer
 
@@ -54,7 +54,7 @@ def compare(
 
     With "runtime", an unedited model is compared with LiteRT or ONNX Runtime.
     """
-    from armviz.analysis import comparison
+    from armviz.analysis.compare import comparison
     from armviz.formats.sources import bytes_of
 
     graph = _graph_of(a)
@@ -117,14 +117,14 @@ def read_input(
     A picture is fitted to the input's size, layout and quantization. `pixel_range` is "0..255",
     "0..1" or "-1..1", unless `mean` and `std` are given. `name` picks an array from a .npz.
     """
-    from armviz.formats import data
+    from armviz.formats.inputs import data
 
     return data.read_input(source, info, pixel_range, mean, std, name=name)
 
 
 def draw(subject: Subject) -> "Figure":
     """The graph as a matplotlib figure, which `savefig` writes as PNG, SVG or PDF."""
-    from armviz.view.drawing import draw_graph
+    from armviz.view.figures.graph import draw_graph
 
     return draw_graph(_graph_of(subject).snapshot())
 

@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from armviz import layers as L
-from armviz.analysis.made_up import mark_as_made_up
-from armviz.core.boundary import Input
-from armviz.core.dtypes import Array
 from armviz.core.errors import NotFoundError
-from armviz.core.layer import Layer
-from armviz.core.node import Handle
+from armviz.core.ir.boundary import Input
+from armviz.core.layer.base import Layer
+from armviz.core.layer.node import Handle
 from armviz.core.registry import Alias
-from armviz.core.samples import Sample
-from armviz.core.tensor import TensorInfo
+from armviz.core.samples.patterns import Sample
+from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import suggestion
 from armviz.graph import Graph, Source
+from armviz.rewrites.made_up import mark_as_made_up
 
 
 def tour() -> Graph:

@@ -13,30 +13,21 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeAlias, 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armviz.core.boundary import Constant, Input
-from armviz.core.diagnostics import Diagnostic, Report
-from armviz.core.dtypes import Array
-from armviz.core.edits import Connect, Declare, Fix, SetFields
 from armviz.core.errors import DataError, UsageError
-from armviz.core.execution import Progress, Run
-from armviz.core.feeding import batched
-from armviz.core.layer import Layer
-from armviz.core.names import with_short_names
-from armviz.core.network import Network
-from armviz.core.node import (
-    Dialect,
-    FileClaim,
-    Handle,
-    Node,
-    Options,
-    Origin,
-    ShapeInferenceMethod,
-    by_slot,
-    slot_name,
-)
+from armviz.core.execution.feeding import batched
+from armviz.core.execution.run import Progress, Run
+from armviz.core.inference.diagnostics import Diagnostic, Report
+from armviz.core.ir.boundary import Constant, Input
+from armviz.core.ir.edits import Connect, Declare, Fix, SetFields
+from armviz.core.ir.names import with_short_names
+from armviz.core.ir.network import Network
+from armviz.core.layer.base import Layer
+from armviz.core.layer.dialect import Dialect, Options, ShapeInferenceMethod
+from armviz.core.layer.node import FileClaim, Handle, Node, Origin, by_slot, slot_name
 from armviz.core.registry import register
-from armviz.core.shapes import ShapeLike, compatible, format_shape
-from armviz.core.tensor import Tensor, TensorInfo
+from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.shapes import ShapeLike, compatible, format_shape
+from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import counted, shorten
 from armviz.formats.dialects import dialect_named
 from armviz.view.graph_layer import GraphLayer, describe
@@ -44,8 +35,8 @@ from armviz.view.graph_layer import GraphLayer, describe
 if TYPE_CHECKING:
     import networkx as nx
 
-    from armviz.analysis.arithmetic import Explanation
-    from armviz.analysis.causes import Cause
+    from armviz.analysis.causes.cause import Cause
+    from armviz.analysis.explain.size_formulas import Explanation
 
 Value = TypeVar("Value")
 Arguments = ParamSpec("Arguments")
@@ -243,7 +234,7 @@ class Graph:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickled as its .armviz file, and the classes of any layers of the user's own."""
-        from armviz.formats.native import to_bytes
+        from armviz.formats.native.archive import to_bytes
 
         network = self.snapshot()
         classes = {type(node.layer) for node in network if not node.layer.is_built_in()}
@@ -260,7 +251,7 @@ class Graph:
 
     def cause(self, diagnostic: Diagnostic) -> "Cause":
         """The shapes that clash in a fault, and the layers and fields that made them so."""
-        from armviz.analysis.causes import cause_of
+        from armviz.analysis.causes.cause import cause_of
 
         return cause_of(self.snapshot(), expect(diagnostic, Diagnostic, "diagnostic"))
 
@@ -308,24 +299,24 @@ class Graph:
 
     def explain(self, layer: Ref) -> "Explanation":
         """Each of a layer's output sizes as its formula, with the current numbers."""
-        from armviz.analysis.arithmetic import explain
+        from armviz.analysis.explain.size_formulas import explain
 
         return explain(self.snapshot(), _name(layer))
 
     def to_networkx(self) -> "nx.MultiDiGraph[str]":
-        from armviz.view.networks import to_networkx
+        from armviz.view.graph.networks import to_networkx
 
         return to_networkx(self.snapshot())
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the graph, valid or not, with its weights and sample data, to an .armviz file."""
-        from armviz.formats.native import save_network
+        from armviz.formats.native.archive import save_network
 
         save_network(self.snapshot(), path)
 
     def to_code(self) -> str:
         """Python that builds this graph again."""
-        from armviz.formats.code import to_code
+        from armviz.formats.codegen.script import to_code
 
         return to_code(self.snapshot())
 
@@ -455,7 +446,7 @@ def _diagnose(network: Network, target: str | None) -> list[Diagnostic]:
         return network.diagnostics()
     if str(target).replace(" ", "").lower() != "armnn":
         raise UsageError(f'The only target is "armnn", not {target!r}.')
-    from armviz.analysis.compatibility import armnn_diagnostics
+    from armviz.analysis.armnn import armnn_diagnostics
 
     return [*network.diagnostics(), *armnn_diagnostics(network)]
 
@@ -483,6 +474,6 @@ def _declarations(layer: Layer, outputs: object) -> tuple[TensorInfo | None, ...
 
 
 def _find_fixes(network: Network, diagnostic: Diagnostic) -> list[Fix]:
-    from armviz.analysis.repairs import find_fixes
+    from armviz.rewrites.repairs import find_fixes
 
     return find_fixes(network, diagnostic)

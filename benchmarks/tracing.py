@@ -5,7 +5,7 @@ import time
 
 import armviz as av
 from armviz.analysis.tracing import trace, working
-from armviz.core.execution import Run
+from armviz.core.execution.run import Run
 from benchmarks.report import heading, row
 from tests.support.models import PUBLIC
 

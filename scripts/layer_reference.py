@@ -5,10 +5,11 @@ from pathlib import Path
 
 import armviz.layers  # noqa: F401 - fills the registry
 from armviz.core.choice import Choice
-from armviz.core.dtypes import DataType
-from armviz.core.fields import Field
-from armviz.core.layer import Family, Layer, Slot
+from armviz.core.layer.base import Layer
+from armviz.core.layer.fields import Field
+from armviz.core.layer.traits import Family, Slot
 from armviz.core.registry import ALIASES, LAYERS
+from armviz.core.tensors.dtypes import DataType
 from armviz.core.text import listing
 
 PAGE = Path(__file__).parents[1] / "docs" / "layers.md"

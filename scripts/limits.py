@@ -20,11 +20,11 @@ from onnx.helper import make_node
 
 import armviz as av
 from armviz import layers as L
-from armviz.core.node import MAX_SLOTS
-from armviz.core.shapes import MAX_RANK
-from armviz.core.subgraph import MAX_NESTING
+from armviz.core.execution.subgraph import MAX_NESTING
+from armviz.core.layer.node import MAX_SLOTS
+from armviz.core.tensors.shapes import MAX_RANK
 from armviz.formats.limits import MAX_FILE_SIZE, MAX_LAYERS
-from armviz.view.scene import MAX_CONNECTIONS
+from armviz.view.graph.scene import MAX_CONNECTIONS
 from scripts.caps import Hang, cap_memory, time_cap
 from tests.support.onnx_models import graph_of, model_of, value
 from tests.support.tflite_models import one_operator

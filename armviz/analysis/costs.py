@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from armviz.analysis.coverage import causes_of_unknowns, own_cause
-from armviz.core.boundary import Constant, Input
-from armviz.core.dtypes import INDICES, DataType
-from armviz.core.layer import Layer
-from armviz.core.names import short_name
-from armviz.core.network import Network
-from armviz.core.node import Handle
-from armviz.core.shapes import is_known
-from armviz.core.site import NotKnown, Operand, Site
-from armviz.core.subgraph import Subgraph
-from armviz.layers.calls import Caller
+from armviz.core.execution.subgraph import Subgraph
+from armviz.core.inference.operand import NotKnown, Operand
+from armviz.core.inference.site import Site
+from armviz.core.ir.boundary import Constant, Input
+from armviz.core.ir.names import short_name
+from armviz.core.ir.network import Network
+from armviz.core.layer.base import Layer
+from armviz.core.layer.node import Handle
+from armviz.core.tensors.dtypes import INDICES, DataType
+from armviz.core.tensors.shapes import is_known
+from armviz.layers.control._base import Caller
 from armviz.layers.standin import StandIn
 
 

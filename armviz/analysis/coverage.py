@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from armviz.core.boundary import Input
 from armviz.core.cache import once_each
-from armviz.core.diagnostics import Diagnostic, Report
-from armviz.core.names import short_name
-from armviz.core.network import Network, reachable
-from armviz.core.shapes import format_shape, is_known
-from armviz.core.site import Fact, Site
+from armviz.core.inference.diagnostics import Diagnostic, Report
+from armviz.core.inference.operand import Fact
+from armviz.core.inference.site import Site
+from armviz.core.ir.boundary import Input
+from armviz.core.ir.names import short_name
+from armviz.core.ir.network import Network, reachable
+from armviz.core.tensors.shapes import format_shape, is_known
 from armviz.core.text import shorten
-from armviz.layers.calls import Caller
+from armviz.layers.control._base import Caller
 from armviz.layers.standin import StandIn
 
 

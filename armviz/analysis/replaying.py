@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from armviz.analysis.pairing import inputs_of
-from armviz.core.boundary import Constant
 from armviz.core.errors import RunError
-from armviz.core.execution import Run
-from armviz.core.network import Network
-from armviz.core.node import Handle, Node, Options
-from armviz.core.tensor import Tensor
+from armviz.core.execution.run import Run
+from armviz.core.ir.boundary import Constant, inputs_of
+from armviz.core.ir.network import Network
+from armviz.core.layer.dialect import Options
+from armviz.core.layer.node import Handle, Node
+from armviz.core.tensors.tensor import Tensor
 
 
 class Replay:

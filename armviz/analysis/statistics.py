@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from armviz.analysis.replaying import Replay
-from armviz.core.diagnostics import omissions
-from armviz.core.dtypes import FLOATS, Array, stored_range
 from armviz.core.errors import RunError
-from armviz.core.execution import Run
-from armviz.core.tensor import Tensor, TensorInfo
+from armviz.core.execution.run import Run
+from armviz.core.inference.diagnostics import omissions
+from armviz.core.tensors.dtypes import FLOATS, Array, stored_range
+from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import counted
 
 BINS = 48

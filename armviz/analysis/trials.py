@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from armviz.core.diagnostics import Code, Diagnostic, Severity
 from armviz.core.errors import DataError, RunError, WorkloadBugError
-from armviz.core.execution import Run
+from armviz.core.execution.run import Run
+from armviz.core.inference.diagnostics import Code, Diagnostic, Severity
 
 
 def workload_faults(run: Run, names: Iterable[str]) -> Iterator[Diagnostic]:

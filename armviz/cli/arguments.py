@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from armviz import __version__
-from armviz.core.pictures import PixelRange
+from armviz.core.samples.pictures import PixelRange
 from armviz.core.text import listing, printable
 from armviz.formats.files import MODEL_SUFFIXES
 

@@ -5,8 +5,8 @@ from argparse import Namespace
 from typing import Any
 
 from armviz.cli.common import Exit, open_model, say
-from armviz.core.diagnostics import Diagnostic, Report
 from armviz.core.errors import ArmvizError
+from armviz.core.inference.diagnostics import Diagnostic, Report
 
 
 def execute(arguments: Namespace) -> Exit:

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import armviz as av
 from armviz.core.errors import UsageError
-from armviz.core.shapes import Shape, as_shape
+from armviz.core.tensors.shapes import Shape, as_shape
 from armviz.core.text import listing, printable
 from armviz.formats.files import as_path, check_replaceable
 

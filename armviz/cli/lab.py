@@ -11,9 +11,9 @@ from pathlib import Path
 import armviz as av
 from armviz.cli.common import Exit, input_shapes, say
 from armviz.core.errors import FormatError, UsageError
-from armviz.core.shapes import Shape
+from armviz.core.tensors.shapes import Shape
+from armviz.formats.codegen.literals import text
 from armviz.formats.files import as_path, read_file, replacing
-from armviz.formats.literals import text
 
 TOUR = "01-tour.ipynb"
 _WORKING_FOLDER = "armviz-notebooks"

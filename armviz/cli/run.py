@@ -11,16 +11,16 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from armviz.cli.common import Exit, input_shapes, output_format, say
-from armviz.core.boundary import Input
-from armviz.core.dtypes import Array, DataType
 from armviz.core.errors import BlockedError, DataError, NotFoundError, UsageError
-from armviz.core.execution import Progress
-from armviz.core.node import Handle
-from armviz.core.samples import Sample
-from armviz.core.shapes import format_shape, is_known
+from armviz.core.execution.run import Progress
+from armviz.core.ir.boundary import Input
+from armviz.core.layer.node import Handle
+from armviz.core.samples.patterns import Sample
+from armviz.core.tensors.dtypes import Array, DataType
+from armviz.core.tensors.shapes import format_shape, is_known
 from armviz.core.text import counted, listing, suggestion
-from armviz.formats.data import Picture, decode, fitted, inputs_named_in, with_range
 from armviz.formats.files import as_path, read_file, replacing
+from armviz.formats.inputs.data import Picture, decode, fitted, inputs_named_in, with_range
 from armviz.graph import Graph, load
 
 _SECONDS_BEFORE_PROGRESS = 0.5

@@ -6,11 +6,11 @@ from dataclasses import asdict
 
 from armviz.analysis.costs import Costs, costs_of, uncounted
 from armviz.cli.common import Exit, open_model, say
-from armviz.core.diagnostics import omissions
-from armviz.core.names import short_name
-from armviz.core.network import Network
-from armviz.core.shapes import format_shape, is_known
+from armviz.core.inference.diagnostics import omissions
+from armviz.core.ir.names import short_name
+from armviz.core.ir.network import Network
 from armviz.core.tables import text_lines
+from armviz.core.tensors.shapes import format_shape, is_known
 from armviz.core.text import byte_size, shorten
 from armviz.graph import Graph
 

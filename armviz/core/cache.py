@@ -9,9 +9,9 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from armviz.core.dtypes import Array
 from armviz.core.errors import TooLargeError, UsageError
-from armviz.core.shapes import Shape, format_shape
+from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.shapes import Shape, format_shape
 from armviz.core.text import byte_size
 
 DEFAULT_BUDGET = 2 * 10**9

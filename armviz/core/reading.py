@@ -11,7 +11,7 @@ from typing import Final, NamedTuple, TypeAlias
 
 import numpy as np
 
-from armviz.core.dtypes import Array
+from armviz.core.tensors.dtypes import Array
 
 Index: TypeAlias = tuple[int, ...]
 

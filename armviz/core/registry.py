@@ -1,4 +1,7 @@
-"""Every layer that can be named in a palette, a saved file or the docs."""
+"""Every layer that can be named in a palette, a saved file or the docs.
+
+The scripts that `to_code` has written import `lookup` from here, so this module stays put.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -6,7 +9,7 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from armviz.core.errors import NotFoundError, UsageError
-from armviz.core.layer import Example, Layer
+from armviz.core.layer.base import Example, Layer
 from armviz.core.text import suggestion
 
 LayerClass = TypeVar("LayerClass", bound=type[Layer])

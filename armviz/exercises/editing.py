@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
-from armviz.core.diagnostics import Diagnostic
 from armviz.core.errors import UsageError
-from armviz.core.names import short_name
-from armviz.core.network import Network
-from armviz.core.node import Handle
-from armviz.core.shapes import ShapeLike, as_shape, format_shape, is_known
+from armviz.core.inference.diagnostics import Diagnostic
+from armviz.core.ir.names import short_name
+from armviz.core.ir.network import Network
+from armviz.core.layer.node import Handle
+from armviz.core.tensors.shapes import ShapeLike, as_shape, format_shape, is_known
 from armviz.exercises.goals import Goal, Requirements, required, shape_goal, values_goal
 from armviz.exercises.rules import Addable, Editable, Rules, handle_in, snapshot_of
 from armviz.exercises.wording import Prompt, Verdict, axes_named, recipe

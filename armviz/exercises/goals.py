@@ -7,14 +7,14 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armviz.core.boundary import Input
-from armviz.core.dtypes import FLOATS, Array
 from armviz.core.errors import NotFoundError, RunError, UsageError
-from armviz.core.execution import Run
-from armviz.core.network import Network
-from armviz.core.node import Handle
-from armviz.core.shapes import format_shape
-from armviz.core.tensor import Tensor, TensorInfo
+from armviz.core.execution.run import Run
+from armviz.core.ir.boundary import Input
+from armviz.core.ir.network import Network
+from armviz.core.layer.node import Handle
+from armviz.core.tensors.dtypes import FLOATS, Array
+from armviz.core.tensors.shapes import format_shape
+from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import suggestion
 from armviz.exercises.rules import SAMPLE_FIELDS
 from armviz.exercises.wording import what_is_off

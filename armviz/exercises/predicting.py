@@ -5,9 +5,9 @@ from types import EllipsisType
 import numpy as np
 
 from armviz.core.errors import UsageError
-from armviz.core.names import with_short_names
-from armviz.core.node import Handle
-from armviz.core.shapes import ShapeLike, as_shape, format_shape, is_known
+from armviz.core.ir.names import with_short_names
+from armviz.core.layer.node import Handle
+from armviz.core.tensors.shapes import ShapeLike, as_shape, format_shape, is_known
 from armviz.exercises.rules import handle_in, snapshot_of
 from armviz.exercises.wording import Prompt, Verdict, recipe, what_is_off
 from armviz.graph import Graph, Ref

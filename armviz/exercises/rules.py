@@ -5,12 +5,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from armviz.core.boundary import Constant, Input
-from armviz.core.diagnostics import Code
 from armviz.core.errors import NotFoundError, UsageError
-from armviz.core.layer import Layer
-from armviz.core.network import Network, reachable
-from armviz.core.node import Handle, Node, slot_name
+from armviz.core.inference.diagnostics import Code
+from armviz.core.ir.boundary import Constant, Input
+from armviz.core.ir.network import Network, reachable
+from armviz.core.layer.base import Layer
+from armviz.core.layer.node import Handle, Node, slot_name
 from armviz.core.registry import Alias
 from armviz.core.text import listing
 from armviz.graph import Graph, Ref

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 
-from armviz.analysis.axes import axis_labels
-from armviz.core.boundary import Constant, Input
-from armviz.core.dtypes import Array
-from armviz.core.fields import Card
-from armviz.core.layer import Layer
-from armviz.core.network import Network
-from armviz.core.node import Handle
+from armviz.analysis.explain.axes import axis_labels
+from armviz.core.ir.boundary import Constant, Input
+from armviz.core.ir.network import Network
+from armviz.core.layer.base import Layer
+from armviz.core.layer.fields import Card
+from armviz.core.layer.node import Handle
 from armviz.core.registry import ALIASES
+from armviz.core.tensors.dtypes import Array
 from armviz.core.text import listing, printable
 
 _PROMPT, _RIGHT, _WRONG = "#8a94a6", "#009e73", "#e69f00"

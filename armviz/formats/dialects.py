@@ -1,7 +1,7 @@
 """The dialects by name. Each format's rules are imported when first needed."""
 
 from armviz.core.errors import UsageError
-from armviz.core.node import ARMNN, Dialect
+from armviz.core.layer.dialect import ARMNN, Dialect
 
 
 def dialect_named(name: str | Dialect) -> Dialect:

@@ -3,8 +3,8 @@
 import math
 
 from armviz.core.errors import FormatError
-from armviz.core.shapes import MAX_RANK, format_shape
-from armviz.core.subgraph import MAX_NESTING
+from armviz.core.execution.subgraph import MAX_NESTING
+from armviz.core.tensors.shapes import MAX_RANK, format_shape
 
 MAX_FILE_SIZE = 16 * 10**9
 MAX_LAYERS = 200_000

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from armviz.core.boundary import Input
 from armviz.core.collector import collector_paused
 from armviz.core.errors import FormatError, NotFoundError, UsageError
-from armviz.core.network import Network
-from armviz.core.shapes import ShapeLike, as_shape, format_shape
+from armviz.core.ir.boundary import Input
+from armviz.core.ir.network import Network
+from armviz.core.tensors.shapes import ShapeLike, as_shape, format_shape
 from armviz.core.text import byte_size, listing, shorten, suggestion
 from armviz.formats import signatures
 from armviz.formats.files import MODEL_SUFFIXES
@@ -23,7 +23,7 @@ _READERS = {
     signatures.TFLITE: "armviz.formats.tflite.reader",
     signatures.ONNX: "armviz.formats.onnx.reader",
     signatures.ARMNN: "armviz.formats.armnn.reader",
-    signatures.ARMVIZ: "armviz.formats.native",
+    signatures.ARMVIZ: "armviz.formats.native.archive",
 }
 _FOLDERS = {
     "saved_model.pb": signatures.SAVED_MODEL,

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from armviz.core.diagnostics import Code
-from armviz.core.dtypes import FLOATS, REALS, Array, DataType
-from armviz.core.fields import Card, param
-from armviz.core.layer import Example, Family, Layer, Slot
+from armviz.core.inference.diagnostics import Code
+from armviz.core.inference.site import Site
+from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.fields import Card, param
+from armviz.core.layer.traits import Family, Slot
 from armviz.core.registry import register
-from armviz.core.site import Site
-from armviz.core.sizes import Sizes
-from armviz.layers.named_sizes import NamedSizes
+from armviz.core.tensors.dtypes import FLOATS, REALS, Array, DataType
+from armviz.core.tensors.sizes import Sizes
+from armviz.layers._rules.agreement import NamedSizes
 
 __all__ = ["DetectionPostProcess", "NonMaxSuppression", "PaddedNonMaxSuppression"]
+
 
 _SCALES = ("scale_y", "scale_x", "scale_h", "scale_w")
 _IOU_DOC = "A box goes if its intersection over union with a better one is above this."

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from armviz.core.diagnostics import Code, Fault
-from armviz.core.dtypes import FLOATS, Array
-from armviz.core.fields import param
-from armviz.core.layer import Example, Family, Layer, Slot
+from armviz.core.inference.diagnostics import Code, Fault
+from armviz.core.inference.site import Site
+from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.fields import param
+from armviz.core.layer.traits import Family, Slot
 from armviz.core.registry import register
-from armviz.core.site import Site
-from armviz.core.sizes import Size, Sizes
-from armviz.core.tensor import TensorInfo
-from armviz.layers.named_sizes import NamedSizes
+from armviz.core.tensors.dtypes import FLOATS, Array
+from armviz.core.tensors.sizes import Size, Sizes
+from armviz.core.tensors.tensor import TensorInfo
+from armviz.layers._rules.agreement import NamedSizes
 
 __all__ = ["RealFourier2d", "ShortTimeFourier"]
 

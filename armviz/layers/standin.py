@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
-from armviz.core.diagnostics import Code, Severity
-from armviz.core.dtypes import ANY, Array
 from armviz.core.errors import NoWorkloadError
-from armviz.core.fields import Card, param
-from armviz.core.layer import Example, Family, Layer, Slot, Values
-from armviz.core.node import MAX_SLOTS
+from armviz.core.inference.diagnostics import Code, Severity
+from armviz.core.inference.site import Site
+from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.fields import Card, param
+from armviz.core.layer.node import MAX_SLOTS
+from armviz.core.layer.traits import Family, Slot, Values
 from armviz.core.registry import register
-from armviz.core.site import Site
-from armviz.core.sizes import Sizes
-from armviz.core.tensor import TensorInfo
+from armviz.core.tensors.dtypes import ANY, Array
+from armviz.core.tensors.sizes import Sizes
+from armviz.core.tensors.tensor import TensorInfo
 
 __all__ = ["StandIn"]
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armviz.core.dtypes import Array
-from armviz.core.layer import Family
+from armviz.core.layer.traits import Family
+from armviz.core.tensors.dtypes import Array
 
 FAMILY_COLOURS = {
     Family.Boundary: "#5f6b7a",

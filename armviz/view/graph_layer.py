@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from armviz.core.boundary import Constant
-from armviz.core.diagnostics import Diagnostic
-from armviz.core.dtypes import Array
-from armviz.core.layer import Layer
-from armviz.core.network import Network
-from armviz.core.node import Handle, Origin
-from armviz.core.tensor import TensorInfo
+from armviz.core.inference.diagnostics import Diagnostic
+from armviz.core.ir.boundary import Constant
+from armviz.core.ir.network import Network
+from armviz.core.layer.base import Layer
+from armviz.core.layer.node import Handle, Origin
+from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import printable
 
 

@@ -4,10 +4,10 @@ import html
 from itertools import islice
 
 from armviz.analysis.coverage import report_on
-from armviz.core.diagnostics import Diagnostic, Report
-from armviz.core.names import short_name, with_short_names
-from armviz.core.network import Network
-from armviz.core.node import Node
+from armviz.core.inference.diagnostics import Diagnostic, Report
+from armviz.core.ir.names import short_name, with_short_names
+from armviz.core.ir.network import Network
+from armviz.core.layer.node import Node
 from armviz.core.tables import html_table, text_lines
 from armviz.core.text import counted, shorten
 

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from armviz.core.fields import Card, Field
-from armviz.core.layer import Layer
+from armviz.core.layer.base import Layer
+from armviz.core.layer.fields import Card, Field
 
 
 def number(value: float, digits: int = 3) -> str:

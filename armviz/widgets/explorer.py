@@ -7,22 +7,22 @@ from typing import Any
 
 import ipywidgets
 
-from armviz.analysis.made_up import follow_edit
 from armviz.core.errors import ArmvizError
 from armviz.graph import Graph, Ref
-from armviz.view.scene import check_size
-from armviz.widgets.building import Builder
-from armviz.widgets.form import FormPane
+from armviz.rewrites.made_up import follow_edit
+from armviz.view.graph.scene import check_size
+from armviz.widgets.form.pane import FormPane
 from armviz.widgets.front_end import has_front_end, without_widget
-from armviz.widgets.graph_pane import GraphPane
-from armviz.widgets.inspector import InspectorPane
 from armviz.widgets.kernel_loop import Step
-from armviz.widgets.numbers_pane import NumbersPane
-from armviz.widgets.overlays import OverlayPane
-from armviz.widgets.problems import ProblemsPane
+from armviz.widgets.panes.graph import GraphPane
+from armviz.widgets.panes.inspector import InspectorPane
+from armviz.widgets.panes.numbers import NumbersPane
+from armviz.widgets.panes.overlays import OverlayPane
+from armviz.widgets.panes.problems import ProblemsPane
+from armviz.widgets.panes.toolbar import ToolbarPane
+from armviz.widgets.panes.values import ValuesPane
+from armviz.widgets.panes.wiring import Builder
 from armviz.widgets.session import Session
-from armviz.widgets.toolbar import ToolbarPane
-from armviz.widgets.values_pane import ValuesPane
 
 _BURST = 0.25
 """The seconds of painting that a loop of edits in Python may cost before they are batched."""

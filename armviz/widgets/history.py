@@ -3,7 +3,7 @@
 import time
 from collections import deque
 
-from armviz.core.network import Network
+from armviz.core.ir.network import Network
 
 _MOST_STEPS = 200
 _ONE_DRAG = 0.8

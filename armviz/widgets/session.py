@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import TypeVar
 
-from armviz.analysis.feeding import fed_beside
-from armviz.core.diagnostics import Diagnostic, Report
+from armviz.analysis.compare.feeding import fed_beside
 from armviz.core.errors import ArmvizError
-from armviz.core.execution import Run
-from armviz.core.network import Network
+from armviz.core.execution.run import Run
+from armviz.core.inference.diagnostics import Diagnostic, Report
+from armviz.core.ir.network import Network
 from armviz.graph import Graph
 from armviz.widgets.history import History
 from armviz.widgets.kernel_loop import KernelLoop, Step

@@ -9,13 +9,13 @@ import anywidget
 import traitlets
 
 _STATIC = Path(__file__).with_name("static")
-_LOCAL_IMPORT = re.compile(r'^import \{[^}]*\} from "\./[\w-]+\.js";$', re.MULTILINE)
+_LOCAL_IMPORT = re.compile(r'^import \{[^}]*\} from "\.[\w./-]+\.js";$', re.MULTILINE)
 
 
 def _joined(suffix: str) -> str:
     """anywidget loads one module from a blob, where relative imports fail, so ours are joined."""
-    sources = (path.read_text("utf-8") for path in sorted(_STATIC.glob(f"*{suffix}")))
-    return "\n".join(_LOCAL_IMPORT.sub("", source) for source in sources)
+    paths = sorted(_STATIC.rglob(f"*{suffix}"), key=lambda path: path.name)
+    return "\n".join(_LOCAL_IMPORT.sub("", path.read_text("utf-8")) for path in paths)
 
 
 def packed(**data: object) -> bytes:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
-from armviz.core.execution import Progress
+from armviz.core.execution.run import Progress
 from armviz.widgets.kernel_loop import KernelLoop, Step
 
 Job: TypeAlias = Callable[[Progress], Step]

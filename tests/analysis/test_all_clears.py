@@ -9,9 +9,9 @@ import armviz as av
 from armviz import layers as L
 from armviz.analysis.costs import costs_of
 from armviz.cli import main
-from armviz.core.execution import Run
-from armviz.layers.control import Subgraph
-from armviz.view.measures import MEASURES
+from armviz.core.execution.run import Run
+from armviz.core.execution.subgraph import Subgraph
+from armviz.view.graph.measures import MEASURES
 from tests.support.graphs import single
 from tests.support.models import public_model
 

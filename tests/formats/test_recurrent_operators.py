@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import armviz as av
-from armviz.layers.lstm_gates import WEIGHTS
+from armviz.layers.recurrent._base import WEIGHTS
 from tests.support.onnx_models import assert_matches_onnxruntime, one_node, onnxruntime_outputs
 from tests.support.tflite_models import assert_matches_litert, const, options, quantized, variable
 

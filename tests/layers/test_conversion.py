@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import armviz as av
-from armviz import Code, TensorInfo
-from armviz import layers as L
+from armviz import Code, TensorInfo, layers as L
 from tests.support.graphs import assert_same, compute, only_error, single
 
 TIES = np.float32([-1.25, -0.25, 0.25, 1.25, 500])

@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import armviz as av
 from armviz import layers as L
 from armviz.core.errors import DataError
-from armviz.core.layer import Family
+from armviz.core.layer.traits import Family
 from armviz.core.registry import LAYERS
 from tests.support.graphs import assert_same, compute, only_error, single
 

@@ -4,14 +4,13 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from hypothesis import given, note
-from hypothesis import strategies as st
+from hypothesis import given, note, strategies as st
 
 import armviz as av
 from armviz.core.cache import CACHE
 from armviz.core.errors import DataError, RunError, UsageError, WorkloadBugError
-from armviz.core.network import Network
-from armviz.core.shapes import compatible
+from armviz.core.ir.network import Network
+from armviz.core.tensors.shapes import compatible
 from tests.support.drafts import (
     BUILT_IN,
     DIALECTS,

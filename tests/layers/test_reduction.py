@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from armviz import Code, TensorInfo
-from armviz import layers as L
+from armviz import Code, TensorInfo, layers as L
 from tests.support.graphs import assert_same, compute, only_error, single
 
 

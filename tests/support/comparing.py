@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 
 import armviz as av
-from armviz.core.boundary import Constant, Input
-from armviz.core.node import Node
+from armviz.core.ir.boundary import Constant, Input
+from armviz.core.layer.node import Node
 from tests.support.onnx_models import onnxruntime_outputs, value
 from tests.support.tflite_models import litert
 

@@ -5,15 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
-from hypothesis import HealthCheck, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, settings, strategies as st
 
 import armviz as av
 from armviz.core.choice import Choice
-from armviz.core.dtypes import FLOATS, QUANTIZED
-from armviz.core.fields import entries, with_entry
+from armviz.core.layer.fields import entries, with_entry
 from armviz.core.registry import LAYERS
-from armviz.core.samples import Sample, pattern
+from armviz.core.samples.patterns import Sample, pattern
+from armviz.core.tensors.dtypes import FLOATS, QUANTIZED
 from tests.support.vectors import build, read_cases
 
 BUILT_IN = {name: layer for name, layer in sorted(LAYERS.items()) if layer.is_built_in()}

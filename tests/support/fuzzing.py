@@ -15,7 +15,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 import armviz as av
 from armviz.core.errors import WorkloadBugError
-from armviz.core.execution import Run
+from armviz.core.execution.run import Run
 from tests.support.models import CASES, PUBLIC
 from tests.support.onnx_backend import cases
 from tests.support.tflite_models import Model
@@ -35,7 +35,9 @@ def originals(kind):
     if kind == "onnx":
         files += [c.model.SerializeToString() for c in cases() if len(c.model.graph.node) < 4]
     elif kind == "armnn":
-        with zipfile.ZipFile(CASES.parent / "formats" / "armnn_serialized.zip") as archive:
+        with zipfile.ZipFile(
+            CASES.parent / "formats" / "armnn" / "armnn_serialized.zip"
+        ) as archive:
             files += [archive.read(n) for n in archive.namelist() if n.endswith(".armnn")]
     elif kind == "armviz":
         files = [_saved(data) for data in (*originals("tflite")[:20], *originals("armnn")[::3])]

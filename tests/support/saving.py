@@ -5,7 +5,7 @@ import numpy as np
 
 import armviz as av
 from armviz import layers as L
-from armviz.core.node import FileClaim, Node, Origin
+from armviz.core.layer.node import FileClaim, Node, Origin
 
 HOSTILE = '"""\n\'\\ import os; <b>$x$ \x1b[2J [red] \u202e名\ud800'
 

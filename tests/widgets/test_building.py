@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import armviz as av
-from armviz import examples
-from armviz import layers as L
+from armviz import examples, layers as L
 from tests.support.explorers import Driver
 
 

@@ -8,9 +8,8 @@ import pytest
 from PIL import Image
 
 import armviz as av
-from armviz import examples
-from armviz import layers as L
-from armviz.widgets.graph_pane import Mark
+from armviz import examples, layers as L
+from armviz.widgets.panes.graph import Mark
 from tests.support.explorers import Driver
 from tests.support.graphs import single
 from tests.support.models import CASES, public_model

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 import armviz as av
-from armviz import examples
-from armviz import layers as L
-from armviz.widgets.graph_pane import Mark
+from armviz import examples, layers as L
+from armviz.widgets.panes.graph import Mark
 from tests.support.explorers import Driver
 from tests.support.models import CASES
 

@@ -5,8 +5,7 @@ import json
 import numpy as np
 
 import armviz as av
-from armviz import examples
-from armviz import layers as L
+from armviz import examples, layers as L
 from tests.support.explorers import Driver
 from tests.support.graphs import single
 

@@ -11,8 +11,8 @@ from ipywidgets.widgets import widget as registry
 import armviz as av
 from armviz import examples
 from armviz.core.registry import ALIASES, LAYERS
-from armviz.core.shapes import format_shape
-from armviz.view.scene import Scene
+from armviz.core.tensors.shapes import format_shape
+from armviz.view.graph.scene import Scene
 from tests.support.explorers import Driver, walk
 
 TEXTS = ["", "0", "1, 2", "2x2x2", "-1", "1 0; 0 1", "[[1,1],[0,2]]", "?", "nan", "<b>", "1e9"]

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from armviz.analysis.tracing.equations import equation
-from armviz.core.dtypes import Array
-from armviz.core.encoding import decode, round_away
 from armviz.core.formulas import factor, number, plus, written
 from armviz.core.reading import Index
-from armviz.core.tensor import TensorInfo
+from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.quantization import decode, round_away
+from armviz.core.tensors.tensor import TensorInfo
 
 
 def encoding_at(info: TensorInfo, index: Index) -> TensorInfo:

@@ -13,13 +13,13 @@ from armviz.analysis.tracing.elements import MOST_STEPS, Account, TracedElement,
 from armviz.analysis.tracing.equations import equation
 from armviz.analysis.tracing.hooks import blaming
 from armviz.analysis.tracing.layers import Traced
-from armviz.core.dtypes import Array, DataType
-from armviz.core.encoding import decode
 from armviz.core.formulas import PRECISIONS, number, weighted_sum, written
-from armviz.core.layer import Values
+from armviz.core.inference.workload import Workload, encoding_read, results_of
+from armviz.core.layer.traits import Values
 from armviz.core.reading import Formula, Index, Patch
+from armviz.core.tensors.dtypes import Array, DataType
+from armviz.core.tensors.quantization import decode
 from armviz.core.text import counted
-from armviz.core.workload import Workload, encoding_read, results_of
 
 
 @np.errstate(all="ignore")

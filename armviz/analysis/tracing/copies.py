@@ -4,9 +4,9 @@ from armviz.analysis.tracing.coding import decode_step, real_at
 from armviz.analysis.tracing.elements import MOST_STEPS, Account, Read, TracedElement, label
 from armviz.analysis.tracing.moved import Moved
 from armviz.core.formulas import number
-from armviz.core.layer import Values
+from armviz.core.inference.workload import encoding_read
+from armviz.core.layer.traits import Values
 from armviz.core.reading import Formula, Index
-from armviz.core.workload import encoding_read
 
 
 def account_of_copy(element: TracedElement) -> Account:

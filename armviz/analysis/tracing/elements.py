@@ -13,7 +13,7 @@ from armviz.analysis.tracing.hooks import blaming
 from armviz.analysis.tracing.layers import Traced
 from armviz.analysis.tracing.masks import reshaped, subscripted
 from armviz.analysis.tracing.separable import Separable
-from armviz.core.node import Handle
+from armviz.core.layer.node import Handle
 from armviz.core.reading import Element, Formula, Index, Patch
 
 MOST_READS = 256

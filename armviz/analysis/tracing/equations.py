@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from armviz.analysis.tracing.calculator import calculate
-from armviz.core.dtypes import INTEGERS, DataType, stored_range
 from armviz.core.formulas import ELLIPSIS, PRECISIONS, number
+from armviz.core.tensors.dtypes import INTEGERS, DataType, stored_range
 
 
 def equation(side: Callable[[int], str], result: Any, dtype: DataType = DataType.Float32) -> str:

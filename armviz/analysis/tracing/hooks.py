@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from armviz.core.errors import ArmvizError, WorkloadBugError
-from armviz.core.site import Site
+from armviz.core.inference.site import Site
 
 
 @contextmanager

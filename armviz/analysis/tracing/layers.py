@@ -10,13 +10,14 @@ from armviz.analysis.tracing.masks import checked_index
 from armviz.analysis.tracing.moved import FILLED, Moved, first_numbers, origins
 from armviz.analysis.tracing.separable import Separable
 from armviz.core.cache import CACHE, Cell, once_each, require_room
-from armviz.core.dtypes import Array
 from armviz.core.errors import NotFoundError, UsageError
-from armviz.core.execution import Run
-from armviz.core.node import Handle
+from armviz.core.execution.run import Run
+from armviz.core.inference.operand import Operand
+from armviz.core.inference.site import Site
+from armviz.core.layer.node import Handle
 from armviz.core.reading import WHOLE, Index, Margins, Reading, Taps
-from armviz.core.shapes import is_known
-from armviz.core.site import Operand, Site
+from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.shapes import is_known
 from armviz.core.text import suggestion
 
 Link: TypeAlias = Separable | Moved

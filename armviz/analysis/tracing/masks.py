@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from armviz.core.dtypes import Array
 from armviz.core.errors import UsageError
 from armviz.core.reading import Index
-from armviz.core.shapes import format_shape
+from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.shapes import format_shape
 from armviz.core.text import counted
 
 

@@ -7,10 +7,10 @@ from itertools import accumulate
 import numpy as np
 
 from armviz.analysis.tracing.masks import unravelled
-from armviz.core.dtypes import Array
+from armviz.core.inference.site import Site
+from armviz.core.inference.workload import results_of
 from armviz.core.reading import Index
-from armviz.core.site import Site
-from armviz.core.workload import results_of
+from armviz.core.tensors.dtypes import Array
 
 FILLED = -1
 """The origin of an element that comes from no input."""

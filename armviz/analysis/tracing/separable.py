@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from armviz.analysis.tracing.masks import compact, grid_mask, reshaped
-from armviz.core.dtypes import Array
 from armviz.core.reading import NO_TAP, AxisRule, Index, Patch, Reading, Taps
+from armviz.core.tensors.dtypes import Array
 
 
 class _Axis:

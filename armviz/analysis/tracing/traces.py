@@ -14,14 +14,14 @@ from armviz.analysis.tracing.masks import (
     subscripted,
     union,
 )
-from armviz.core.boundary import Input
 from armviz.core.cache import require_room
-from armviz.core.dtypes import Array
 from armviz.core.errors import NotFoundError
-from armviz.core.execution import Run
-from armviz.core.names import short_name
-from armviz.core.node import Handle
+from armviz.core.execution.run import Run
+from armviz.core.ir.boundary import Input
+from armviz.core.ir.names import short_name
+from armviz.core.layer.node import Handle
 from armviz.core.reading import Index
+from armviz.core.tensors.dtypes import Array
 from armviz.core.text import counted, listing
 
 _MOST_NAMES = 3

@@ -10,9 +10,9 @@ from armviz.analysis.tracing.copies import account_of_copy
 from armviz.analysis.tracing.elements import Read, TracedElement
 from armviz.analysis.tracing.layers import Traced, shape_of
 from armviz.analysis.tracing.masks import checked_index
-from armviz.core.dtypes import Array
-from armviz.core.execution import Run
-from armviz.core.node import Handle
+from armviz.core.execution.run import Run
+from armviz.core.layer.node import Handle
+from armviz.core.tensors.dtypes import Array
 
 
 @dataclass(frozen=True, repr=False, eq=False)

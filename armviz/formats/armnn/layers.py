@@ -8,8 +8,8 @@ import numpy as np
 from armviz import layers as L
 from armviz.core.registry import lookup
 from armviz.formats.armnn.tensors import read_info, read_tensor, with_channels_last
-from armviz.formats.flatbuffer import Table
-from armviz.formats.importing import Operand, Unsupported, Use
+from armviz.formats.importer.entries import Operand, Unsupported, Use
+from armviz.formats.importer.flatbuffer import Table
 
 if TYPE_CHECKING:
     from armviz.formats.armnn.reader import SerializedLayer

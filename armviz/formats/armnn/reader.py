@@ -3,17 +3,18 @@
 from collections.abc import Hashable
 from typing import TypeAlias
 
-from armviz.core.boundary import Input
 from armviz.core.errors import FormatError
-from armviz.core.network import Network
-from armviz.core.node import ARMNN, Origin
-from armviz.core.tensor import Tensor, TensorInfo
+from armviz.core.ir.boundary import Input
+from armviz.core.ir.network import Network
+from armviz.core.layer.dialect import ARMNN
+from armviz.core.layer.node import Origin
+from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.formats.armnn.layers import convert
 from armviz.formats.armnn.schema import SCHEMA
 from armviz.formats.armnn.tensors import read_info, read_tensor
-from armviz.formats.building import Builder, in_order
-from armviz.formats.flatbuffer import Table
-from armviz.formats.importing import Operator
+from armviz.formats.importer.builder import Builder, in_order
+from armviz.formats.importer.entries import Operator
+from armviz.formats.importer.flatbuffer import Table
 
 Key: TypeAlias = tuple[int, int]
 """A layer's index, and one of its outputs."""

@@ -1,6 +1,6 @@
 """The field ids of an .armnn file. Fields carry the names that the layers give them."""
 
-from armviz.formats.flatbuffer import Schema
+from armviz.formats.importer.flatbuffer import Schema
 
 _ENUMS = {
     "Type": (

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from armviz.core.dtypes import QUANTIZED, DataType
 from armviz.core.errors import FormatError
-from armviz.core.shapes import MAX_RANK, Shape, format_shape, is_known
-from armviz.core.tensor import Tensor, TensorInfo, frozen
-from armviz.formats.flatbuffer import Table
-from armviz.formats.importing import Unsupported
+from armviz.core.tensors.dtypes import QUANTIZED, DataType
+from armviz.core.tensors.shapes import MAX_RANK, Shape, format_shape, is_known
+from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
+from armviz.formats.importer.entries import Unsupported
+from armviz.formats.importer.flatbuffer import Table
 
 _NOT_SPECIFIED, _SCALAR = 0, 2
 

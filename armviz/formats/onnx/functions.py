@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
-from armviz.formats.importing import Operand
+from armviz.formats.importer.entries import Operand
 from armviz.formats.onnx.operator import OnnxOperator, Scope, operator
 from armviz.formats.onnx.protos import (
     FunctionProto,

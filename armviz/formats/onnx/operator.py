@@ -4,10 +4,10 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from armviz.core.dtypes import DataType
-from armviz.core.network import Network
-from armviz.core.node import Origin
-from armviz.formats.importing import Entries, Operand, Operator, Unsupported
+from armviz.core.ir.network import Network
+from armviz.core.layer.node import Origin
+from armviz.core.tensors.dtypes import DataType
+from armviz.formats.importer.entries import Entries, Operand, Operator, Unsupported
 from armviz.formats.onnx.protos import AttributeProto, GraphProto, NodeProto, defs, text
 from armviz.formats.onnx.tensors import element_type, read_tensor
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from armviz.core.boundary import Input
-from armviz.core.dtypes import DataType
 from armviz.core.errors import FormatError
-from armviz.core.network import Network
-from armviz.core.node import Origin
-from armviz.core.tensor import Tensor, TensorInfo
-from armviz.formats.building import Builder, in_order
-from armviz.formats.importing import Operand, Unsupported
+from armviz.core.ir.boundary import Input
+from armviz.core.ir.network import Network
+from armviz.core.layer.node import Origin
+from armviz.core.tensors.dtypes import DataType
+from armviz.core.tensors.tensor import Tensor, TensorInfo
+from armviz.formats.importer.builder import Builder, in_order
+from armviz.formats.importer.entries import Operand, Unsupported
 from armviz.formats.limits import check_size
 from armviz.formats.onnx.external import ExternalData
 from armviz.formats.onnx.functions import call_scope, opsets_of, output_types, standard_body

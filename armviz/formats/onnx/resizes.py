@@ -3,9 +3,11 @@
 import math
 from typing import Any
 
-from armviz.core.dtypes import FLOATS
-from armviz.formats.importing import Operand, Use
-from armviz.layers.resizing import Interpolate, InterpolationMode, Resize
+from armviz.core.tensors.dtypes import FLOATS
+from armviz.formats.importer.entries import Operand, Use
+from armviz.kernels.sampling import InterpolationMode
+from armviz.layers.resize.interpolate import Interpolate
+from armviz.layers.resize.resize import Resize
 
 _HALF, _CORNERS = {"half_pixel_centers": True}, {"align_corners": True}
 _FLAGS: dict[tuple[str, str], dict[str, bool]] = {

@@ -1,9 +1,9 @@
 """ONNX's own rules, on top of each layer's."""
 
-from armviz.core.diagnostics import Code
-from armviz.core.dtypes import FLOATS, QUANTIZED
-from armviz.core.node import Dialect
-from armviz.core.site import Site
+from armviz.core.inference.diagnostics import Code
+from armviz.core.inference.site import Site
+from armviz.core.layer.dialect import Dialect
+from armviz.core.tensors.dtypes import FLOATS, QUANTIZED
 
 
 def _check(site: Site) -> None:

@@ -6,11 +6,11 @@ from functools import lru_cache
 import numpy as np
 
 from armviz.core.cache import CACHE
-from armviz.core.dtypes import Array, DataType
 from armviz.core.errors import FormatError
-from armviz.core.shapes import format_shape
-from armviz.core.tensor import Tensor, TensorInfo, frozen
-from armviz.formats.importing import Unsupported
+from armviz.core.tensors.dtypes import Array, DataType
+from armviz.core.tensors.shapes import format_shape
+from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
+from armviz.formats.importer.entries import Unsupported
 from armviz.formats.limits import check_constant_shape, check_rank
 from armviz.formats.onnx.external import ExternalData
 from armviz.formats.onnx.protos import DecodeError, SparseTensorProto, TensorProto, TypeProto, text

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from armviz import layers as L
-from armviz.formats.importing import Unsupported, Use
+from armviz.formats.importer.entries import Unsupported, Use
 from armviz.formats.tflite.operator import TfliteOperator
 from armviz.formats.tflite.operators.shapes import reshape
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from flatbuffers import flexbuffers
 
-from armviz.formats.importing import Unsupported
+from armviz.formats.importer.entries import Unsupported
 
 _MAX_OPTIONS = 256
 

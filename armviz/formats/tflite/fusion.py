@@ -1,8 +1,8 @@
 """The option `fused_activation_function`."""
 
-from armviz.formats.importing import Unsupported
+from armviz.formats.importer.entries import Unsupported
 from armviz.formats.tflite.operator import TfliteOperator
-from armviz.layers.fusion import FusedActivation
+from armviz.layers._rules.fused_activation import FusedActivation
 
 _ACTIVATIONS = {
     "NONE": None,

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from armviz.core.dtypes import FLOATS, DataType
-from armviz.core.network import Network
-from armviz.core.node import Origin
-from armviz.core.tensor import TensorInfo
-from armviz.formats.flatbuffer import Table
-from armviz.formats.importing import Entries, Operand, Operator, Unsupported
+from armviz.core.ir.network import Network
+from armviz.core.layer.node import Origin
+from armviz.core.tensors.dtypes import FLOATS, DataType
+from armviz.core.tensors.tensor import TensorInfo
+from armviz.formats.importer.entries import Entries, Operand, Operator, Unsupported
+from armviz.formats.importer.flatbuffer import Table
 from armviz.formats.tflite.options import OPTIONS
 from armviz.formats.tflite.schema import SCHEMA
 

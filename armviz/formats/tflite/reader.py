@@ -7,15 +7,15 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from armviz.core.boundary import Input
-from armviz.core.dtypes import INDICES, Array
 from armviz.core.errors import FormatError
-from armviz.core.network import Network
-from armviz.core.node import MAX_SLOTS
-from armviz.core.tensor import Tensor, TensorInfo
-from armviz.formats.building import Builder, in_order
-from armviz.formats.flatbuffer import Table
-from armviz.formats.importing import Unsupported
+from armviz.core.ir.boundary import Input
+from armviz.core.ir.network import Network
+from armviz.core.layer.node import MAX_SLOTS
+from armviz.core.tensors.dtypes import INDICES, Array
+from armviz.core.tensors.tensor import Tensor, TensorInfo
+from armviz.formats.importer.builder import Builder, in_order
+from armviz.formats.importer.entries import Unsupported
+from armviz.formats.importer.flatbuffer import Table
 from armviz.formats.limits import check_size
 from armviz.formats.tflite import tensors
 from armviz.formats.tflite.complex import complex_entry

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from armviz.core.diagnostics import Code, Severity
-from armviz.core.dtypes import QUANTIZED, Array, DataType, stored_range
-from armviz.core.node import Dialect
-from armviz.core.site import Operand, Site
-from armviz.core.tensor import TensorInfo
+from armviz.core.inference.diagnostics import Code, Severity
+from armviz.core.inference.operand import Operand
+from armviz.core.inference.site import Site
+from armviz.core.layer.dialect import Dialect
+from armviz.core.tensors.dtypes import QUANTIZED, Array, DataType, stored_range
+from armviz.core.tensors.tensor import TensorInfo
 
 U8, S8, S16 = DataType.QAsymmU8, DataType.QAsymmS8, DataType.QSymmS16
 

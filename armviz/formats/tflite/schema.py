@@ -1,6 +1,6 @@
 """The parts of TFLite's schema that the reader needs."""
 
-from armviz.formats.flatbuffer import Schema
+from armviz.formats.importer.flatbuffer import Schema
 from armviz.formats.tflite.options import OPTIONS
 
 SCHEMA = Schema(

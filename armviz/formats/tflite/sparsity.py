@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from armviz.core.dtypes import Array
 from armviz.core.errors import FormatError
-from armviz.formats.flatbuffer import Table
+from armviz.core.tensors.dtypes import Array
+from armviz.formats.importer.flatbuffer import Table
 
 
 def densify(values: Array, shape: tuple[int, ...], sparsity: Table, name: str) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from armviz.formats.importing import Operand
+from armviz.formats.importer.entries import Operand
 
 
 class Variables:

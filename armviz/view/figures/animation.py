@@ -14,17 +14,17 @@ from PIL import Image
 
 from armviz.analysis.tracing import provenance
 from armviz.analysis.tracing.masks import unravelled
-from armviz.core.dtypes import Array
 from armviz.core.errors import UsageError
-from armviz.core.execution import Run
-from armviz.core.node import Handle
+from armviz.core.execution.run import Run
+from armviz.core.layer.node import Handle
+from armviz.core.tensors.dtypes import Array
 from armviz.formats.files import PathLike, as_path, replacing
 from armviz.view.figures.framing import layer_panels, left_out
 from armviz.view.figures.sheet import Sheet
 from armviz.view.figures.stills import layer_sheet, traced_in
-from armviz.view.highlights import Traced
-from armviz.view.panels import Missing, Panel
-from armviz.view.slices import Index, Slice
+from armviz.view.tensors.highlights import Traced
+from armviz.view.tensors.panels import Missing, Panel
+from armviz.view.tensors.slices import Index, Slice
 
 _MOST_ROWS, _MOST_FRAMES = 8, 64
 _MOST_PLANES = 16

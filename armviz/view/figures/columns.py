@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import TypeAlias
 
-from armviz.core.dtypes import Array
+from armviz.core.tensors.dtypes import Array
+from armviz.view.figures.fonts import Label
 from armviz.view.figures.framing import left_out
 from armviz.view.figures.grids import BELOW, LEFT, Grid
-from armviz.view.fonts import Label
-from armviz.view.panels import Missing, Panel
+from armviz.view.tensors.panels import Missing, Panel
 
 UNITS_PER_INCH, WIDTH = 96, 680
 MARGIN, NOTE, ARROW, BAR = 12, 11, 34, 64

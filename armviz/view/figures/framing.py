@@ -6,20 +6,13 @@ from dataclasses import replace
 from armviz.analysis.tracing import working
 from armviz.analysis.tracing.masks import unravelled
 from armviz.core.errors import UsageError
-from armviz.core.execution import Run
-from armviz.core.node import Handle
-from armviz.core.shapes import format_shape
-from armviz.core.tensor import Tensor
-from armviz.view.panels import (
-    Choices,
-    Missing,
-    Panel,
-    make_panels,
-    on_one_scale,
-    turned,
-)
-from armviz.view.slices import Index, Role, Slice, Zoom, default_roles, looks_like_picture
-from armviz.view.subjects import Subject, subjects_of
+from armviz.core.execution.run import Run
+from armviz.core.layer.node import Handle
+from armviz.core.tensors.shapes import format_shape
+from armviz.core.tensors.tensor import Tensor
+from armviz.view.tensors.panels import Choices, Missing, Panel, make_panels, on_one_scale, turned
+from armviz.view.tensors.slices import Index, Role, Slice, Zoom, default_roles, looks_like_picture
+from armviz.view.tensors.subjects import Subject, subjects_of
 
 _TILES_ALONE, _TILES_IN_A_LAYER = 32, 9
 _MOST_INPUTS, _MOST_OUTPUTS = 24, 12

@@ -10,12 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.patches import Rectangle
 
-from armviz.core.dtypes import Array
+from armviz.core.tensors.dtypes import Array
 from armviz.view.colours import SOURCE_TINTS
-from armviz.view.drawing import INK, MUTED, RULE, write
 from armviz.view.figures.framing import axis_name
-from armviz.view.highlights import FIRST_SOURCE, PADDING, Highlight
-from armviz.view.panels import Panel
+from armviz.view.figures.graph import INK, MUTED, RULE, write
+from armviz.view.tensors.highlights import FIRST_SOURCE, PADDING, Highlight
+from armviz.view.tensors.panels import Panel
 
 _READABLE_CELL = 15
 LEFT, BELOW = 28, 25

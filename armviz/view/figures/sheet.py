@@ -9,7 +9,6 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patches import FancyArrowPatch
 
 from armviz.core.text import printable
-from armviz.view.drawing import ERROR, INK, MUTED, NotebookFigure, write
 from armviz.view.figures.columns import (
     ARROW,
     BAR,
@@ -21,9 +20,10 @@ from armviz.view.figures.columns import (
     Table,
     text_width,
 )
+from armviz.view.figures.graph import ERROR, INK, MUTED, NotebookFigure, write
 from armviz.view.figures.grids import BELOW, LEFT, badge
-from armviz.view.highlights import Traced
-from armviz.view.panels import Panel
+from armviz.view.tensors.highlights import Traced
+from armviz.view.tensors.panels import Panel
 from armviz.view.wording import number
 
 _DPI, _HEADING, _LINE = 144, 26, 14

@@ -6,19 +6,19 @@ from io import BytesIO
 from matplotlib.figure import Figure
 from PIL import Image
 
-from armviz.analysis.axes import axis_labels
+from armviz.analysis.explain.axes import axis_labels
 from armviz.analysis.tracing.masks import checked_index
-from armviz.core.execution import Run
-from armviz.core.names import short_name, with_short_names
-from armviz.core.node import Handle
-from armviz.core.tensor import Tensor
+from armviz.core.execution.run import Run
+from armviz.core.ir.names import short_name, with_short_names
+from armviz.core.layer.node import Handle
+from armviz.core.tensors.tensor import Tensor
 from armviz.core.text import listing, shorten
 from armviz.view import wording
-from armviz.view.drawing import RULE, draw_graph, rendered
 from armviz.view.figures.columns import Column
 from armviz.view.figures.framing import layer_panels, tensor_panel, tiled_panels
+from armviz.view.figures.graph import RULE, draw_graph, rendered
 from armviz.view.figures.sheet import Heading, Sheet
-from armviz.view.highlights import (
+from armviz.view.tensors.highlights import (
     PADDING,
     Traced,
     assumed_padding,
@@ -26,9 +26,9 @@ from armviz.view.highlights import (
     source_tint,
     trace_cell,
 )
-from armviz.view.panels import Missing, Panel
-from armviz.view.slices import Index
-from armviz.view.subjects import shown_at_first, subjects_of
+from armviz.view.tensors.panels import Missing, Panel
+from armviz.view.tensors.slices import Index
+from armviz.view.tensors.subjects import shown_at_first, subjects_of
 
 _MOST_LAYERS_BESIDE, _MOST_ERRORS, _MOST_NAMED = 16, 3, 4
 

@@ -1,18 +1,18 @@
 // The entry point: builds the parts and hands each its state. Python decides; these only draw.
 
-import { Connections } from "./connections.js";
+import { Connections } from "./panes/connections.js";
 import { bytesOf, forgetTheme, html } from "./dom.js";
-import { GraphGestures } from "./gestures.js";
-import { GraphView } from "./graph.js";
-import { Inspector } from "./inspector.js";
+import { GraphGestures } from "./graph/gestures.js";
+import { GraphView } from "./graph/graph.js";
+import { Inspector } from "./panes/inspector.js";
 import { Keyboard } from "./keyboard.js";
 import { Notice } from "./notice.js";
-import { Numbers } from "./numbers.js";
-import { Palette } from "./palette.js";
-import { Problems } from "./problems.js";
-import { MeasureTable } from "./table.js";
-import { Toolbar } from "./toolbar.js";
-import { Values } from "./values.js";
+import { Numbers } from "./panes/numbers.js";
+import { Palette } from "./panes/palette.js";
+import { Problems } from "./panes/problems.js";
+import { MeasureTable } from "./panes/table.js";
+import { Toolbar } from "./panes/toolbar.js";
+import { Values } from "./values/values.js";
 
 /** @typedef {import("@anywidget/types").AnyModel<Record<string, any>>} Model */
 

@@ -3,7 +3,7 @@
 import math
 
 from armviz.formats.onnx.operators import OnnxOperator, Unsupported, Use, operator
-from armviz.layers.activations import Activation
+from armviz.layers.activation.activation import Activation
 
 # Each operator's function, then the attributes that become its fields a and b.
 FUNCTIONS = {

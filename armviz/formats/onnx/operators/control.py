@@ -1,9 +1,9 @@
 """If and Loop."""
 
 from armviz import layers as L
-from armviz.formats.importing import Use
+from armviz.formats.importer.entries import Use
+from armviz.formats.importer.subgraphs import callable_subgraph
 from armviz.formats.onnx.operator import OnnxOperator, operator
-from armviz.formats.subgraphs import callable_subgraph
 
 
 @operator("If")

@@ -1,7 +1,7 @@
 """NonMaxSuppression."""
 
 from armviz import layers as L
-from armviz.formats.importing import Use
+from armviz.formats.importer.entries import Use
 from armviz.formats.onnx.operator import OnnxOperator, operator
 
 

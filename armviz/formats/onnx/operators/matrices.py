@@ -4,7 +4,10 @@ from collections.abc import Sequence
 
 from armviz.formats.onnx.operators import OnnxOperator, Operand, Unsupported, Use, operator
 from armviz.formats.onnx.operators.windows import linear_encodings
-from armviz.layers.matrices import Attention, BatchMatMul, Einsum, Gemm, IntegerMatMul, ScoreStage
+from armviz.layers.matmul.attention import Attention, ScoreStage
+from armviz.layers.matmul.einsum import Einsum
+from armviz.layers.matmul.integer_products import IntegerMatMul
+from armviz.layers.matmul.matmul import BatchMatMul, Gemm
 
 
 @operator("MatMul")

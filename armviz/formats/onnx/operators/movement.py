@@ -4,9 +4,9 @@ from collections.abc import Container
 from dataclasses import replace
 
 from armviz import layers as L
-from armviz.core.shapes import MAX_RANK
+from armviz.core.tensors.shapes import MAX_RANK
+from armviz.formats.importer.scalars import number_or_feed
 from armviz.formats.onnx.operators import OnnxOperator, Operand, Unsupported, Use, operator
-from armviz.formats.scalars import number_or_feed
 
 _FAR = 2**62
 """Exporters write an open end of a slice as the largest or smallest 64-bit integer, or near it."""

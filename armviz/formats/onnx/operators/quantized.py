@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from armviz import layers as L
+from armviz.formats.importer.packing import unpack_bits
 from armviz.formats.onnx.operators import OnnxOperator, Operand, Unsupported, Use, operator
 from armviz.formats.onnx.operators.matrices import gemm
 from armviz.formats.onnx.operators.recurrent import recurrent
 from armviz.formats.onnx.operators.windows import window_pool
-from armviz.formats.packing import unpack_bits
 
 _Encoded = tuple[Operand, Operand, Operand | None]
 """Stored values, their scale and their zero point."""

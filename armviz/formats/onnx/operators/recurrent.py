@@ -1,7 +1,7 @@
 """LSTM, GRU and RNN."""
 
 from armviz import layers as L
-from armviz.formats.importing import Operand, Use
+from armviz.formats.importer.entries import Operand, Use
 from armviz.formats.onnx.operator import OnnxOperator, operator
 
 _LAYERS = {

@@ -5,14 +5,9 @@ from typing import TypeVar
 from armviz.core.choice import Choice
 from armviz.formats.onnx.operators import OnnxOperator, Unsupported, Use, operator
 from armviz.formats.onnx.resizes import as_armnn_resize
-from armviz.layers.resizing import (
-    AspectRatio,
-    Coordinates,
-    Interpolate,
-    InterpolationMode,
-    NearestMode,
-)
-from armviz.layers.warping import GridSample
+from armviz.kernels.sampling import AspectRatio, Coordinates, InterpolationMode, NearestMode
+from armviz.layers.resize.grid_sample import GridSample
+from armviz.layers.resize.interpolate import Interpolate
 
 Member = TypeVar("Member", bound=Choice)
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from armviz import layers as L
-from armviz.core.dtypes import DataType, data_type
+from armviz.core.tensors.dtypes import DataType, data_type
+from armviz.formats.importer.scalars import single_number
 from armviz.formats.onnx.operators import OnnxOperator, Unsupported, Use, operator
-from armviz.formats.scalars import single_number
 
 
 @operator("Reshape")

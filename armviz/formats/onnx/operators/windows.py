@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
+from armviz import layers as L
 from armviz.formats.onnx.operators import OnnxOperator, Operand, Unsupported, Use, operator
-from armviz.layers import convolution, matrices, pooling
-from armviz.layers.windows import Padding, Sliding
+from armviz.layers._rules.windows import Padding, Sliding
 
-_CONVOLUTIONS = (convolution.Convolution1d, convolution.Convolution2d, convolution.Convolution3d)
+_CONVOLUTIONS = (L.Convolution1d, L.Convolution2d, L.Convolution3d)
 _TRANSPOSED = (
-    convolution.TransposeConvolution1d,
-    convolution.TransposeConvolution2d,
-    convolution.TransposeConvolution3d,
+    L.TransposeConvolution1d,
+    L.TransposeConvolution2d,
+    L.TransposeConvolution3d,
 )
-_INTEGER = (matrices.IntegerConvolution1d, matrices.IntegerConvolution2d)
-_POOLS = (pooling.Pooling1d, pooling.Pooling2d, pooling.Pooling3d)
+_INTEGER = (L.IntegerConvolution1d, L.IntegerConvolution2d)
+_POOLS = (L.Pooling1d, L.Pooling2d, L.Pooling3d)
 _PADDINGS = {
     "NOTSET": Padding.Explicit,
     "": Padding.Explicit,
@@ -131,4 +131,4 @@ def window_pool(op: OnnxOperator, x: Operand, pool_type: str) -> Use:
 @operator("GlobalMaxPool", "GlobalAveragePool", "GlobalLpPool")
 def global_pool(op: OnnxOperator) -> Use:
     pool_type = op.type.removeprefix("Global").removesuffix("Pool")
-    return op.layer(pooling.GlobalPooling, op[0], pool_type=pool_type, p=op.attribute("p"))
+    return op.layer(L.GlobalPooling, op[0], pool_type=pool_type, p=op.attribute("p"))

@@ -20,7 +20,7 @@ An entry turns one operator into one layer. A custom operator goes by its custom
 - `raise Unsupported("the option x = 3 is not implemented")` makes a StandIn with that warning.
 """
 
-from armviz.formats.importing import Operand, Unsupported, Use
+from armviz.formats.importer.entries import Operand, Unsupported, Use
 from armviz.formats.tflite.operator import TfliteOperator, operator
 
 __all__ = ["Operand", "TfliteOperator", "Unsupported", "Use", "operator"]

@@ -1,7 +1,7 @@
 """Activations."""
 
 from armviz.formats.tflite.operators import TfliteOperator, Use, operator
-from armviz.layers.activations import Activation
+from armviz.layers.activation.activation import Activation
 
 _FUNCTIONS = {
     "LOGISTIC": "Sigmoid",

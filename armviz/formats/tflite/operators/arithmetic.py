@@ -1,9 +1,9 @@
 """Elementwise operators and changes of type."""
 
 from armviz import layers as L
-from armviz.core.dtypes import DataType
-from armviz.core.encoding import round_away, saturate
-from armviz.core.tensor import TensorInfo
+from armviz.core.tensors.dtypes import DataType
+from armviz.core.tensors.quantization import round_away, saturate
+from armviz.core.tensors.tensor import TensorInfo
 from armviz.formats.tflite.fusion import fused
 from armviz.formats.tflite.operators import TfliteOperator, Unsupported, Use, operator
 

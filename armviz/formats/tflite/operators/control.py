@@ -1,8 +1,8 @@
 """IF and WHILE."""
 
 from armviz import layers as L
-from armviz.formats.importing import Use
-from armviz.formats.subgraphs import callable_subgraph
+from armviz.formats.importer.entries import Use
+from armviz.formats.importer.subgraphs import callable_subgraph
 from armviz.formats.tflite.operator import TfliteOperator, operator
 
 

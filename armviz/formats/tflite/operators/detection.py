@@ -1,7 +1,7 @@
 """The operators that end a detector."""
 
 from armviz import layers as L
-from armviz.formats.importing import Unsupported, Use
+from armviz.formats.importer.entries import Unsupported, Use
 from armviz.formats.tflite.operator import TfliteOperator, operator
 
 _REQUIRED = (

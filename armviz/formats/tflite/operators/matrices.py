@@ -1,9 +1,10 @@
 """Matrix products."""
 
-from armviz.core.dtypes import FLOATS
+from armviz.core.tensors.dtypes import FLOATS
 from armviz.formats.tflite.fusion import fused
 from armviz.formats.tflite.operators import TfliteOperator, Unsupported, Use, operator
-from armviz.layers.matrices import BatchMatMul, FullyConnected
+from armviz.layers.matmul.fully_connected import FullyConnected
+from armviz.layers.matmul.matmul import BatchMatMul
 
 
 @operator("FULLY_CONNECTED")

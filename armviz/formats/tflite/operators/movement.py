@@ -3,10 +3,10 @@
 import numpy as np
 
 from armviz import layers as L
-from armviz.formats.scalars import number_or_feed
+from armviz.formats.importer.scalars import number_or_feed
 from armviz.formats.tflite.fusion import fused
 from armviz.formats.tflite.operators import TfliteOperator, Use, operator
-from armviz.layers.fusion import activate
+from armviz.layers._rules.fused_activation import activate
 
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 

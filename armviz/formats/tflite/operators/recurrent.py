@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from armviz import layers as L
-from armviz.core.dtypes import FLOATS
-from armviz.core.encoding import decode
-from armviz.core.layer import Layer
-from armviz.formats.importing import Operand, Unsupported, Use
+from armviz.core.layer.base import Layer
+from armviz.core.tensors.dtypes import FLOATS
+from armviz.core.tensors.quantization import decode
+from armviz.formats.importer.entries import Operand, Unsupported, Use
 from armviz.formats.tflite.fusion import fused
 from armviz.formats.tflite.operator import TfliteOperator, operator
-from armviz.layers.lstm_gates import WEIGHTS
+from armviz.layers.recurrent._base import WEIGHTS
 
 _Operands = Sequence[Operand | None]
 _SLOTS = ["input", *list(WEIGHTS)[:-4], "output_state_in", "cell_state_in", *list(WEIGHTS)[-4:]]

@@ -1,9 +1,9 @@
 """Operators that change, measure or fill a shape."""
 
 from armviz import layers as L
-from armviz.core.dtypes import DataType
-from armviz.core.encoding import decode
-from armviz.formats.scalars import number_or_feed, single_number
+from armviz.core.tensors.dtypes import DataType
+from armviz.core.tensors.quantization import decode
+from armviz.formats.importer.scalars import number_or_feed, single_number
 from armviz.formats.tflite.operators import TfliteOperator, Use, operator
 
 

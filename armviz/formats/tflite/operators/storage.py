@@ -1,7 +1,7 @@
 """Sparse weights and resource variables. A read is wired to the assignment before it."""
 
 from armviz.formats.tflite.operators import TfliteOperator, Unsupported, Use, operator
-from armviz.layers.reshaping import Identity
+from armviz.layers.shape.reshape import Identity
 
 
 @operator("DENSIFY")

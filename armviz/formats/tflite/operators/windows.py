@@ -6,15 +6,17 @@ import numpy as np
 
 from armviz.formats.tflite.fusion import fused
 from armviz.formats.tflite.operators import TfliteOperator, Use, operator
-from armviz.layers.convolution import (
+from armviz.layers.convolution.convolution import (
     Convolution2d,
     Convolution3d,
     DepthwiseConvolution2d,
+)
+from armviz.layers.convolution.transpose_convolution import (
     TransposeConvolution2d,
     TransposeConvolution3d,
 )
-from armviz.layers.pooling import Pooling2d, Pooling3d
-from armviz.layers.resizing import Resize
+from armviz.layers.pooling.pooling import Pooling2d, Pooling3d
+from armviz.layers.resize.resize import Resize
 
 _AXES = {"D": "z", "H": "y", "W": "x"}
 _C_PADDINGS = {1: "Same", 2: "Valid"}

@@ -1,0 +1,13 @@
+"""The two things that a rule can find."""
+
+from typing import Any
+
+from armviz.core.inference.diagnostics import Code, Fault
+
+
+def refusal(text: str, **details: Any) -> Fault:
+    return Fault(Code.ARMNN_REFUSES, text, **details)
+
+
+def mistake(text: str, **details: Any) -> Fault:
+    return Fault(Code.ARMNN_MISCOMPUTES, text, **details)

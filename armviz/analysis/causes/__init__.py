@@ -1,0 +1,1 @@
+"""Why a fault happened."""

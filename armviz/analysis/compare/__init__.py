@@ -1,0 +1,1 @@
+"""Two graphs, or a graph and its runtime, layer by layer."""

@@ -1,0 +1,80 @@
+"""Running a model's file in its format's own runtime, and reading back every tensor."""
+
+from collections import Counter
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from armviz.core.errors import ArmvizError, RunError, UsageError
+from armviz.core.tensors.dtypes import Array
+
+
+def runtime_tensors(dialect: str, source: bytes, inputs: Sequence[Array]) -> dict[str, Array]:
+    """The stored values of a model's tensors by name, from its inputs in the file's order."""
+    runtimes = {"TFLite": ("LiteRT", _litert), "ONNX": ("ONNX Runtime", _onnxruntime)}
+    if dialect not in runtimes:
+        raise UsageError("Only a graph from a .tflite or .onnx file has a runtime to compare with.")
+    name, run = runtimes[dialect]
+    try:
+        return run(source, inputs)
+    except ArmvizError:
+        raise
+    except Exception as error:  # ONNX Runtime's exceptions share no other base.
+        raise RunError(f"{name} cannot run this model: {' '.join(str(error).split())}") from None
+
+
+def _require(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise ArmvizError(
+            f"This comparison needs {module.partition('.')[0]}: pip install 'armviz[all]'"
+        ) from None
+
+
+def _litert(source: bytes, inputs: Sequence[Array]) -> dict[str, Array]:
+    litert = _require("ai_edge_litert.interpreter")
+    interpreter = litert.Interpreter(
+        model_content=source,
+        experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF,
+        experimental_preserve_all_tensors=True,
+    )
+    feeds = list(zip(interpreter.get_input_details(), inputs, strict=True))
+    for details, array in feeds:
+        if array.shape != tuple(details["shape"]):
+            interpreter.resize_tensor_input(details["index"], array.shape)
+    interpreter.allocate_tensors()
+    for details, array in feeds:
+        interpreter.set_tensor(details["index"], array)
+    interpreter.invoke()
+    tensors = interpreter.get_tensor_details()
+    uses = Counter(details["name"] for details in tensors)
+    values = {}
+    for details in tensors:
+        is_numeric = np.dtype(details["dtype"]).kind in "biuf"  # Reading a resource can crash.
+        if is_numeric and (not details["name"] or uses[details["name"]] == 1):
+            try:
+                array = np.asarray(interpreter.get_tensor(details["index"]))
+            except ValueError:  # Never allocated.
+                continue
+            values[details["name"] or f"tensor_{details['index']}"] = array
+    return values
+
+
+def _onnxruntime(source: bytes, inputs: Sequence[Array]) -> dict[str, Array]:
+    onnx, runtime = _require("onnx"), _require("onnxruntime")
+    model = onnx.load_model_from_string(source)
+    listed = {output.name for output in model.graph.output}
+    for name in (name for node in model.graph.node for name in node.output):
+        if name and name not in listed:
+            model.graph.output.add(name=name)
+    options = runtime.SessionOptions()
+    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 4
+    runtime.disable_telemetry_events()
+    session = runtime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    feeds = {each.name: array for each, array in zip(session.get_inputs(), inputs, strict=True)}
+    results = zip(session.get_outputs(), session.run(None, feeds), strict=True)
+    return {each.name: array for each, array in results if isinstance(array, np.ndarray)}

@@ -1,5 +1,0 @@
-"""What Arm NN 23.08 would refuse, or run and get wrong. No other module knows its limits."""
-
-from armviz.analysis.compatibility.checking import ARMNN_CODES, armnn_diagnostics
-
-__all__ = ["ARMNN_CODES", "armnn_diagnostics"]

@@ -1,0 +1,1 @@
+"""A layer's sizes as formulas, and the names of its axes."""

@@ -1,0 +1,114 @@
+"""Each output size as the formula that its shape rule computed it with."""
+
+import html
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from armviz.analysis.explain.axes import axis_labels
+from armviz.core.ir.network import Network
+from armviz.core.layer.node import Handle
+from armviz.core.tensors.shapes import format_shape
+from armviz.core.tensors.sizes import AxisTerm, EntryTerm, FieldTerm, Size, Token
+from armviz.core.text import printable
+
+_MOST_TOKENS = 48
+_MOST_OUTPUTS = 4
+
+
+@dataclass(frozen=True)
+class Part:
+    """A piece of a formula, in words and in numbers, with the field or input axis it reads."""
+
+    words: str
+    number: str
+    field: str | None = None
+    index: tuple[int, ...] = ()
+    slot: str | None = None
+    axis: int | None = None
+
+
+@dataclass(frozen=True)
+class Formula:
+    label: str
+    parts: tuple[Part, ...]
+    result: str
+
+    @property
+    def words(self) -> str:
+        return "".join(part.words for part in self.parts)
+
+    @property
+    def numbers(self) -> str:
+        return "".join(part.number for part in self.parts)
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether the size is just an input's."""
+        return len(self.parts) == 1 and self.parts[0].axis is not None
+
+    def __str__(self) -> str:
+        """`H = input.H + before + after = 4 + 1 + 2 = 7`."""
+        return " = ".join([self.label, *dict.fromkeys([self.words, self.numbers, self.result])])
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """How one layer's output shapes come about."""
+
+    headline: str
+    formulas: tuple[Formula, ...]
+    problems: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        lines = [*map(str, self.formulas), *(f"✖ {problem}" for problem in self.problems)]
+        return "\n  ".join(map(printable, [self.headline, *lines]))
+
+    def _repr_html_(self) -> str:
+        return f'<pre class="tex2jax_ignore mathjax_ignore">{html.escape(repr(self))}</pre>'
+
+
+def explain(network: Network, name: str) -> Explanation:
+    site = network.site(name)
+    inputs = ", ".join(format_shape(x.fact.info.shape) for x in site.data_inputs or site.inputs)
+    outputs = ", ".join(format_shape(info.shape) for info in site.outputs)
+    return Explanation(
+        f"{name} ({site.layer.title}): {f'{inputs} → ' if inputs else ''}{outputs}",
+        tuple(formulas(network, name)),
+        tuple(error.message for error in site.errors),
+    )
+
+
+def formulas(network: Network, name: str) -> Iterator[Formula]:
+    site = network.site(name)
+    labels = {
+        x.slot: axis_labels(network, x.source) for x in site.inputs[:_MOST_TOKENS] if x.source
+    }
+    for index, sizes in enumerate(site.sizes[:_MOST_OUTPUTS]):
+        own = axis_labels(network, Handle(name, index))
+        prefix = f"output {index}, " if len(site.sizes) > 1 else ""
+        for axis, size in enumerate(sizes or ()):
+            label = own[axis] if axis < len(own) and own[axis].isalpha() else f"axis {axis}"
+            yield Formula(prefix + label, _parts(size, labels), str(size))
+
+
+def _parts(size: Size, labels: dict[str, list[str]]) -> tuple[Part, ...]:
+    parts = [_part(token, labels) for token in islice(size.tokens(), _MOST_TOKENS + 1)]
+    if len(parts) > _MOST_TOKENS:
+        parts[-1] = Part(" …", " …")
+    return tuple(parts)
+
+
+def _part(token: Token, labels: dict[str, list[str]]) -> Part:
+    number = str(token)
+    if isinstance(token, AxisTerm):
+        known = labels.get(token.slot, [])
+        letter = known[token.axis] if token.axis < len(known) else ""
+        words = f"{token.slot}.{letter}" if letter.isalpha() else f"{token.slot}[{token.axis}]"
+        return Part(words, number, slot=token.slot, axis=token.axis)
+    if isinstance(token, FieldTerm):
+        words = token.label or token.field + "".join(f"[{n}]" for n in token.index)
+        return Part(words, number, token.field, token.index)
+    if isinstance(token, EntryTerm):
+        return Part(f"entry {token.position} of {token.slot}", number, token.slot, slot=token.slot)
+    return Part(number, number)

@@ -1,5 +1,0 @@
-"""Repairs for a diagnostic. The modules here only propose; a trial on a clone decides."""
-
-from armviz.analysis.repairs.search import find_fixes
-
-__all__ = ["find_fixes"]

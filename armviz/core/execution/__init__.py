@@ -1,0 +1,1 @@
+"""Computing a graph's values, as they are asked for."""

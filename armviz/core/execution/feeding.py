@@ -1,0 +1,81 @@
+"""A network with data in its inputs. What only the data's shapes decide is worked out once."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias, cast
+
+from numpy.typing import ArrayLike
+
+from armviz.core.cache import Cell, once_each
+from armviz.core.errors import DataError, NotFoundError
+from armviz.core.execution.plan import Plan, cell_of
+from armviz.core.inference.site import Site
+from armviz.core.ir.boundary import Input
+from armviz.core.ir.network import Network
+from armviz.core.tensors.shapes import compatible
+from armviz.core.tensors.tensor import Tensor, TensorInfo
+from armviz.core.text import suggestion
+
+Plans: TypeAlias = dict[tuple[str, ...], Plan]
+
+
+class _Awaiting(NamedTuple):
+    """A network that lacks only data of certain shapes, and the plans of the runs so far."""
+
+    purpose: Hashable
+    network: Network
+    plans: Plans
+
+
+def feed(network: Network, inputs: Mapping[str, ArrayLike]) -> tuple[Network, Plans]:
+    """A clone that holds the data, and the plans that all clones with such data share."""
+    tensors = {name: _as_tensor(network, name, data) for name, data in inputs.items()}
+    shapes = {name: tensor.array.shape for name, tensor in tensors.items()}
+    purpose, awaiting = (network.wiring, *shapes.items()), network.derived
+    if not isinstance(awaiting, _Awaiting) or awaiting.purpose != purpose:
+        network.derived = awaiting = _Awaiting(purpose, _resized(network, shapes), {})
+    fed = awaiting.network.with_data(tensors)
+    for name, tensor in tensors.items():
+        if not fed.sites[name].errors:
+            fed.cells[name] = Cell(is_constant=False, values=(tensor.array,))
+    return fed, awaiting.plans
+
+
+def batched(tensor: Tensor, layer: Input) -> Tensor:
+    """The tensor as a batch of one, if that axis is all that it lacks to fit the input."""
+    shape = (1, *tensor.array.shape)
+    if layer.shape is None or len(layer.shape) != len(shape):
+        return tensor
+    if not compatible(shape, layer.fixed_shape):
+        return tensor
+    return Tensor(tensor.info.with_shape(shape), tensor.array.reshape(shape))
+
+
+def _as_tensor(network: Network, name: str, data: ArrayLike) -> Tensor:
+    site = network.sites.get(name)
+    if site is None or not isinstance(site.node.layer, Input):
+        hint = suggestion(str(name), (n.name for n in network if isinstance(n.layer, Input)))
+        raise NotFoundError(f"The graph has no input {name!r}. {hint}")
+    try:
+        return batched(Tensor.of(data, _type_of(site)), site.node.layer)
+    except DataError as error:
+        raise DataError(f"{name}: {error}") from None
+
+
+@once_each
+def _type_of(site: Site) -> TensorInfo:
+    layer = cast(Input, site.node.layer)
+    return layer.info.with_shape(layer.shape)
+
+
+def _resized(network: Network, shapes: Mapping[str, tuple[int, ...]]) -> Network:
+    for node in network:  # With cells in place, runs share all that no input reaches.
+        cell_of(network, node.name)
+    resized = network.clone()
+    for name, shape in shapes.items():
+        node = network[name]
+        try:
+            resized.update(replace(node, layer=cast(Input, node.layer).fed_with(shape), data=None))
+        except DataError as error:
+            raise DataError(f"{name}: {error}") from None
+    return resized.clone()

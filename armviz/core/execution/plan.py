@@ -1,0 +1,143 @@
+"""The steps that lead from cached values to those asked for. Runs on other data reuse them."""
+
+import math
+from collections.abc import Iterable
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+from armviz.core.cache import CACHE, Cell, keep_freed_memory, once_each, require_room, room_for
+from armviz.core.errors import BlockedError
+from armviz.core.inference.site import Site
+from armviz.core.inference.workload import Workload
+from armviz.core.ir.boundary import Input
+from armviz.core.ir.network import Network
+from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.quantization import Conversion
+from armviz.core.tensors.shapes import Shape
+from armviz.core.tensors.tensor import frozen
+
+Results: TypeAlias = dict[str, tuple[Array, ...]]
+
+_workload_of = once_each(Workload)
+
+
+class Source(NamedTuple):
+    """Where a slot's values come from, and the shape that inference expects of them."""
+
+    position: int
+    layer: str
+    output: int
+    shape: Shape
+
+
+class Step:
+    """The computing of one layer."""
+
+    __slots__ = ("conversions", "is_constant", "last_uses", "name", "site", "sources", "workload")
+
+    def __init__(self, network: Network, site: Site) -> None:
+        self.name, self.site, self.workload = site.node.name, site, _workload_of(site)
+        self.is_constant = cell_of(network, self.name).is_constant
+        self.sources = [
+            Source(position, x.source.layer, x.source.index, x.fact.info.shape)
+            for position, x in enumerate(site.operands.values())
+            if x and x.source
+        ]
+        self.conversions = dict(self.workload.conversions)
+        for position, producer in self.workload.decoded.items():
+            if (cell := network.cells[producer]).is_constant:
+                self.conversions[position] = partial(_decode_once, cell, self.conversions[position])
+        self.last_uses: list[str] = []
+        """The layers whose values nothing needs after this step."""
+
+
+def _decode_once(cell: Cell, decode: Conversion, stored: Array) -> Array:
+    if (real := cell.decoded) is None:
+        cell.decoded = real = frozen(decode(stored))
+        CACHE.charge(cell, real.nbytes)
+    return real
+
+
+class Plan:
+    """Steps in order. Making one raises if a fault or the memory budget blocks any of them."""
+
+    def __init__(self, network: Network, missing: list[str], targets: tuple[str, ...]) -> None:
+        keep_freed_memory()
+        sites = [network.sites[name] for name in missing]
+        self._budget, self._missing = CACHE.budget, missing
+        for site in sites:
+            if _room_of(site) > CACHE.budget:
+                check_runnable(site, targets[0])
+        self.steps = [Step(network, site) for site in sites]
+        last_user = {x.layer: step for step in self.steps for x in step.site.node.sources()}
+        for name in last_user.keys() - targets:
+            last_user[name].last_uses.append(name)
+        self._given = [*{*last_user, *targets}.difference(missing)]
+
+    def start(self, cells: dict[str, Cell]) -> Results | None:
+        """The cached values that the steps start from. None if these cells call for other steps."""
+        if self._budget != CACHE.budget:
+            return None
+        for cell in filter(None, map(cells.get, self._missing)):
+            if cell.values is not None and not cell.improvised:
+                return None
+        results = {}
+        for name in self._given:
+            given = cells.get(name)
+            if given is None or given.improvised or (values := given.values) is None:
+                return None
+            results[name] = values
+        return results
+
+
+def survey(network: Network, targets: Iterable[str], improvise: bool) -> tuple[Results, list[str]]:
+    """The cached values to start from, and the layers to compute from them, in order."""
+    cached: Results = {}
+    missing: set[str] = set()
+    cells, needed = network.cells, list(targets)
+    for name in needed:  # The list grows as the walk goes on.
+        if name in missing or name in cached:
+            continue
+        cell = cells.get(name)
+        values = cell.values if cell and (improvise or not cell.improvised) else None
+        if values is not None:
+            cached[name] = values
+        else:
+            missing.add(name)
+            needed += [source.layer for source in network[name].sources()]
+    return cached, network.in_order(missing)
+
+
+def cell_of(network: Network, name: str) -> Cell:
+    """A layer's cell, made if need be. Its producers must have theirs."""
+    if (cell := network.cells.get(name)) is not None:
+        return cell
+    node = network[name]
+    sources = (network.cells.get(source.layer) for source in node.sources())
+    constant = not isinstance(node.layer, Input) and all(c and c.is_constant for c in sources)
+    return network.cells.setdefault(name, Cell(constant))
+
+
+def check_unblocked(site: Site, target: str) -> None:
+    if site.diagnostics and (errors := site.errors):
+        raise BlockedError(f"{target} has no value because of this fault: {errors[0].message}")
+
+
+def check_runnable(site: Site, target: str) -> None:
+    check_unblocked(site, target)
+    for shape, itemsize in _allocations(site):
+        require_room(shape, itemsize, site.node.name)
+
+
+@once_each
+def _room_of(site: Site) -> float:
+    """The bytes of the largest output; infinite if a fault blocks the layer."""
+    if site.errors:
+        return math.inf
+    return max((room_for(*each) for each in _allocations(site)), default=0)
+
+
+def _allocations(site: Site) -> list[tuple[Shape, int]]:
+    """The shape and item size of each output, as computed. A Constant allocates nothing."""
+    infos = site.outputs if site.inputs or not site.operands else []
+    return [(info.shape, max(info.dtype.numpy.itemsize, 4)) for info in infos]

@@ -1,0 +1,219 @@
+"""Lazy evaluation: only the ancestors of what is asked for, and only those not yet computed."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from armviz.core.cache import CACHE, Cell
+from armviz.core.errors import DataError, NotFoundError, UsageError
+from armviz.core.execution.feeding import feed
+from armviz.core.execution.plan import Plan, Results, Step, check_runnable, check_unblocked, survey
+from armviz.core.inference.declarations import per_axis_problem
+from armviz.core.inference.operand import Fact
+from armviz.core.inference.rules import infer
+from armviz.core.inference.site import Site
+from armviz.core.inference.workload import run_workload
+from armviz.core.ir.boundary import Input
+from armviz.core.ir.network import Network
+from armviz.core.layer.node import Handle
+from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.quantization import decode
+from armviz.core.tensors.shapes import compatible, format_shape, is_known
+from armviz.core.tensors.tensor import Tensor
+from armviz.core.text import suggestion
+
+Progress: TypeAlias = Callable[[int, int], None]
+"""Told how many layers are done, and of how many, before each one. It may raise to stop the run."""
+
+_MOST_PLANS = 64
+
+
+class Run:
+    """The values of a graph as it stood when the run began. Each is computed when first read."""
+
+    def __init__(
+        self,
+        network: Network,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        *,
+        progress: Progress | None = None,
+        improvise: bool = False,
+    ) -> None:
+        """With `improvise`, an input that has no data gets a sample instead of raising."""
+        self.network, self._plans = feed(network, inputs) if inputs else (network.clone(), {})
+        self._progress, self._improvise = progress, improvise
+
+    def __getitem__(self, key: str | Handle) -> Array:
+        """The stored values of a handle, or of a layer's first output."""
+        handle = self.handle(key)
+        return self._evaluate(handle.layer)[handle.layer][handle.index]
+
+    def __contains__(self, key: object) -> bool:
+        return isinstance(key, str | Handle) and getattr(key, "layer", key) in self.network
+
+    def __iter__(self) -> Iterator[str]:
+        """The layers' names, producers first."""
+        return (node.name for node in self.network)
+
+    def tensor(self, key: str | Handle) -> Tensor:
+        array = self[key]
+        return Tensor(self.network.info(self.handle(key)).with_shape(array.shape), array)
+
+    def real(self, key: str | Handle) -> Array:
+        """The real values that the stored ones stand for."""
+        info, stored = self.tensor(key)
+        return decode(stored, info)
+
+    @property
+    def outputs(self) -> Mapping[str, Array]:
+        return _Outputs(self)
+
+    def compute(self, names: Iterable[str]) -> None:
+        """Compute these layers in one pass, ahead of reading them."""
+        self._evaluate(*(self.network[name].name for name in names))
+
+    def pending(self, names: Iterable[str]) -> list[str]:
+        """The layers that reading these would have to compute, in order."""
+        return survey(self.network, names, self._improvise)[1]
+
+    def handle(self, key: str | Handle) -> Handle:
+        """The tensor that a name or a handle stands for, if the graph has it."""
+        if not isinstance(key, str | Handle):
+            raise UsageError(f"A run is indexed by a layer's name or a handle, not by {key!r}.")
+        handle = Handle(key) if isinstance(key, str) else key
+        if not 0 <= handle.index < len(self.network.site(handle.layer).facts):
+            raise NotFoundError(f"{handle.layer} has no output {handle.index}.")
+        return handle
+
+    def settled_site(self, name: str) -> Site:
+        """A layer's site with every size known. Values are computed only if they decide one."""
+        site = self.network.site(name)
+        check_unblocked(site, name)
+        operands = [*site.inputs, *site.feeds.values()]
+        waits = site.provisional and not all(x.is_data for x in operands)
+        if not waits and all(is_known(x.fact.info.shape) for x in operands):
+            return site
+        return _with_data(site, {x.slot: self[x.source] for x in operands if x.source})
+
+    def __repr__(self) -> str:
+        return f"<Run with outputs {list(self.network.outputs)}>"
+
+    def _plan(self, targets: tuple[str, ...]) -> tuple[Results, list[Step]]:
+        """The cached values to start from, and the steps in order."""
+        plan = None if self._improvise else self._plans.get(targets)
+        if plan and (results := plan.start(self.network.cells)) is not None:
+            return results, plan.steps
+        results, missing = survey(self.network, targets, self._improvise)
+        if not missing:
+            return results, []
+        if len(self._plans) >= _MOST_PLANS:
+            self._plans.clear()
+        self._plans[targets] = plan = Plan(self.network, missing, targets)
+        return results, plan.steps
+
+    @np.errstate(all="ignore")  # NaN and infinity are values to show, not warnings.
+    def _evaluate(self, *targets: str) -> Results:
+        results, steps = self._plan(targets)
+        cells, progress, improvised = self.network.cells, self._progress, False
+        for done, step in enumerate(steps):
+            if progress:
+                progress(done, len(steps))
+            if self._improvise:
+                values, improvised = self._compute_or_improvise(step, results)
+            else:
+                values = _compute(step, results)
+            cell = cells.get(step.name) or cells.setdefault(step.name, Cell(step.is_constant))
+            cell.improvised = improvised  # First, or a reader might take made-up values as real.
+            results[step.name] = cell.values = values
+            if (data := step.site.node.data) is None or values[0] is not data.array:
+                for array in values:
+                    CACHE.charge(cell, array.nbytes)
+            for name in step.last_uses:  # Let go early, or eviction could free nothing.
+                del results[name]
+        return results
+
+    def _compute_or_improvise(self, step: Step, results: Results) -> tuple[tuple[Array, ...], bool]:
+        """The values, and whether they rest on made-up data."""
+        node = step.site.node
+        if isinstance(node.layer, Input) and not node.layer.has_data(node.data):
+            sampled = replace(node, layer=node.layer.improvised(node.name))
+            return run_workload(infer(sampled, {}, step.site.options), {}), True
+        cells = self.network.cells
+        return _compute(step, results), any(cells[x.layer].improvised for x in node.sources())
+
+
+def _compute(step: Step, results: Results) -> tuple[Array, ...]:
+    site = step.site
+    inputs: list[Any] = [None] * len(site.operands)
+    as_inferred = not site.provisional
+    for position, layer, output, shape in step.sources:
+        inputs[position] = array = results[layer][output]
+        if array.shape != shape:
+            as_inferred = False
+    if as_inferred:
+        return step.workload.run(site, inputs, step.conversions)
+    stored = {slot: results[x.layer][x.index] for slot, x in site.node.inputs.items() if x}
+    return _run_with_data(site, stored)
+
+
+class _Outputs(Mapping[str, Array]):
+    """A run's outputs by name. Lazy, so that a fault before one does not hide the others."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._handles = run, run.network.outputs
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._handles:
+            hint = suggestion(str(name), self._handles)
+            raise NotFoundError(f"The graph has no output {name!r}. {hint}")
+        return self._run[self._handles[name]]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._handles
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._handles)
+
+    def __len__(self) -> int:
+        return len(self._handles)
+
+    def __repr__(self) -> str:
+        info = self._run.network.info
+        return "{" + ", ".join(f"{k!r}: <{info(h)}>" for k, h in self._handles.items()) + "}"
+
+
+def _with_data(site: Site, stored: Mapping[str, Array]) -> Site:
+    """Run the rules again now that sizes and fed fields are known."""
+    node = site.node
+    if node.claim is not None:  # What a file says of a size that data decides is only a hint.
+        declared = tuple(info and info.with_shape(None) for info in node.declared)
+        node = replace(node, declared=declared, claim=None)
+    given = {
+        o.slot: Fact(o.fact.info.with_shape(stored[o.slot].shape), value=stored[o.slot])
+        for o in (*site.inputs, *site.feeds.values())
+    }
+    site = infer(node, given, site.options, fold=False)
+    check_runnable(site, node.name)
+    return site
+
+
+def _run_with_data(site: Site, stored: Mapping[str, Array]) -> tuple[Array, ...]:
+    site = _with_data(site, stored)
+    values = run_workload(site, stored)
+    _check_declared(site, values)
+    return values
+
+
+def _check_declared(site: Site, values: tuple[Array, ...]) -> None:
+    """Only the workload can check a declared size that the data decides."""
+    for info, value in zip(site.outputs, values, strict=True) if site.provisional else ():
+        if not compatible(info.shape, value.shape):
+            raise DataError(
+                f"{site.node.name}: the output is declared {format_shape(info.shape)}, "
+                f"but this data gives {format_shape(value.shape)}."
+            )
+        if problem := per_axis_problem(info.with_shape(value.shape)):
+            raise DataError(f"{site.node.name}: {problem.format(output='its data')}.")

@@ -1,0 +1,110 @@
+"""A graph held as a descriptor field: a branch of an If, or the body of a While."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+from armviz.core.errors import UsageError
+from armviz.core.execution.run import Run
+from armviz.core.inference.operand import Fact
+from armviz.core.ir.boundary import Constant, Input
+from armviz.core.ir.network import Network
+from armviz.core.layer.node import Handle, Node
+from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.tensor import Tensor
+from armviz.core.text import counted
+
+MAX_NESTING = 16
+"""How deep subgraphs may lie in one another. Inference and runs recurse once a level."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Subgraph:
+    """A network that is called like a function. It sees only its inputs, and never changes."""
+
+    network: Network
+    inputs: tuple[str, ...]
+    """The names of its Input layers, in the order of the arguments."""
+    outputs: tuple[Handle, ...]
+    _last_bound: list[tuple[Sequence[Fact], Network]] = field(default_factory=list, init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "network", self.network.clone())
+        object.__setattr__(self, "inputs", tuple(self.inputs))
+        object.__setattr__(self, "outputs", tuple(self.outputs))
+        if sorted(self.inputs) != sorted(_input_names(self.network)):
+            raise UsageError(f"A subgraph must list each Input once, not {list(self.inputs)}.")
+        for output in self.outputs:
+            if not 0 <= output.index < len(self.network.site(output.layer).facts):
+                raise UsageError(f"{output.layer} has no output {output.index}.")
+        if self.depth > MAX_NESTING:
+            raise UsageError(f"Subgraphs may be nested at most {MAX_NESTING} deep.")
+
+    @classmethod
+    def of(cls, network: Network) -> Self:
+        """A network, such as `graph.snapshot()`, with its inputs and outputs in their order."""
+        return cls(network, _input_names(network), tuple(network.outputs.values()))
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + max((inner.depth for inner in self._nested()), default=0)
+
+    def _nested(self) -> Iterator["Subgraph"]:
+        values = (value for node in self.network for value in vars(node.layer).values())
+        return (value for value in values if isinstance(value, Subgraph))
+
+    def bound(self, arguments: Sequence[Fact]) -> Network:
+        """The network as inferred for these arguments. Those with known values are constants."""
+        for facts, network in self._last_bound[:]:  # The rules and each run ask the same again.
+            if all(map(Fact.same_as, facts, arguments)):
+                return network
+        network = self.network.clone()
+        for name, fact in zip(self.inputs, arguments, strict=True):
+            if fact.value is None or fact.value.dtype == object:
+                network.update(Node(name, Input.of(fact.info)))
+            else:
+                network.update(Node(name, Constant(), data=Tensor(fact.info, fact.value)))
+        network = network.clone()
+        self._last_bound[:] = [(arguments, network)]
+        return network
+
+    def results(self, arguments: Sequence[Fact]) -> list[Fact]:
+        """What inference knows of the outputs."""
+        sites = self.bound(arguments).sites
+        return [sites[output.layer].facts[output.index] for output in self.outputs]
+
+    def run(self, arguments: Sequence[Fact], stored: Sequence[Array]) -> list[Array]:
+        network = self.bound(arguments)
+        given = zip(self.inputs, stored, strict=True)
+        run = Run(network, {k: data for k, data in given if isinstance(network[k].layer, Input)})
+        run.compute(output.layer for output in self.outputs)
+        return [run[output] for output in self.outputs]
+
+    def __eq__(self, other: object) -> bool:
+        if self is other or not isinstance(other, Subgraph):
+            return self is other
+        mine, theirs = self.network, other.network
+        if (self.inputs, self.outputs, len(mine)) != (other.inputs, other.outputs, len(theirs)):
+            return False
+        return all(n.name in theirs and _content(n) == _content(theirs[n.name]) for n in mine)
+
+    def __hash__(self) -> int:
+        return hash((self.inputs, self.outputs))
+
+    def __str__(self) -> str:
+        return counted(len(self.network) - len(self.inputs), "layer")
+
+    def __repr__(self) -> str:
+        return f"<Subgraph of {self}>"
+
+
+def _input_names(network: Network) -> tuple[str, ...]:
+    return tuple(node.name for node in network if isinstance(node.layer, Input))
+
+
+def _content(node: Node) -> object:
+    """All that decides a layer's values."""
+    types = {n: info.with_shape(None) for n, info in enumerate(node.declared) if info}
+    data = node.data and (node.data.info, node.data.array.tobytes())
+    return node.layer, dict(node.inputs), types, data

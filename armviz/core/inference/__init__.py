@@ -1,0 +1,1 @@
+"""One layer at a time: its rules, its faults and its workload."""

@@ -1,0 +1,190 @@
+"""What validation finds, as data: text, HTML and graph highlights all draw these objects."""
+
+import html
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import auto
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from armviz.core.choice import Choice
+from armviz.core.text import counted
+
+if TYPE_CHECKING:
+    from armviz.core.ir.edits import Fix
+
+_MOST_REASONS = 3
+
+
+class Code(Choice):
+    """The kinds of fault. Their values are stable: programs may match on them."""
+
+    meaning: str
+
+    def __new__(cls, value: str, meaning: str = "") -> Self:
+        member = str.__new__(cls, value)
+        member._value_, member.meaning = value, meaning
+        return member
+
+    UNCONNECTED = "unconnected", "An input slot has no source."
+    CYCLE = "cycle", "A layer depends on its own output."
+    INPUT_COUNT = "input-count", "The descriptor and the connected inputs disagree."
+    DECLARED_SHAPE = "declared-shape", "A declared output shape differs from the inferred one."
+    UNDECLARED_SHAPE = "undeclared-shape", "An output shape must be declared and is not."
+    RANK = "rank", "A tensor has the wrong number of axes."
+    AXIS = "axis", "A field names an axis that does not exist, or names one twice."
+    FIELD_LENGTH = "field-length", "A list field has too few or too many entries."
+    FIELD_VALUE = "field-value", "A field is outside its valid range."
+    FIELD_CONFLICT = "field-conflict", "Two fields exclude or contradict each other."
+    SHAPE_MISMATCH = "shape-mismatch", "Sizes that must be equal are not."
+    BROADCAST = "broadcast", "Two sizes differ and neither is 1."
+    CHANNELS = "channels", "Weights or a bias do not fit the channels that they apply to."
+    WINDOW = "window", "A kernel or window does not fit in its padded input."
+    DIVISIBLE = "divisible", "A size cannot be divided into equal parts."
+    ELEMENT_COUNT = "element-count", "A reshape would change the number of elements."
+    OUT_OF_BOUNDS = "out-of-bounds", "A slice, view, crop or index reaches outside its tensor."
+    VIEWS = "views", "A Concat's views overlap or leave a gap."
+    INPUT_TYPE = "input-type", "An input has a data type that the layer does not take."
+    OUTPUT_TYPE = "output-type", "An output is declared with a type that the layer cannot give."
+    QUANTIZATION = "quantization", "A scale or offset is invalid, missing or not the one needed."
+    UNSUPPORTED = "unsupported", "armviz cannot compute this operator or setting."
+    ARMNN_REFUSES = "armnn-refuses", "Arm NN 23.08 would refuse this layer."
+    ARMNN_MISCOMPUTES = "armnn-miscomputes", "Arm NN 23.08 would run this layer and be wrong."
+    LAYER_BUG = "layer-bug", "The layer's own shape rule, or in the explorer its workload, raised."
+
+
+class Severity(Choice):
+    Error = auto()
+    Warning = auto()
+
+
+class Clash(NamedTuple):
+    """An input that takes part in a fault, and the axis to blame if there is one."""
+
+    slot: str
+    axis: int | None = None
+
+
+class Fault(Exception):  # noqa: N818 - a finding, which a rule may raise to stop at
+    """A broken rule, as a layer states it. The engine adds the layer's name.
+
+    `text` gives the rule and then the numbers: "the input must have 4 axes, but x has 3".
+    `suggest` lists field changes that might repair it; each is tried before it is offered.
+    """
+
+    def __init__(
+        self,
+        code: Code,
+        text: str,
+        *,
+        field: str | None = None,
+        slot: str | None = None,
+        clashes: Sequence[Clash] = (),
+        suggest: Sequence[Mapping[str, Any]] = (),
+        severity: Severity = Severity.Error,
+    ) -> None:
+        super().__init__(text)
+        self.code, self.text, self.severity = code, text, severity
+        self.field, self.slot = field, slot or (clashes[0].slot if clashes else None)
+        self.clashes, self.suggest = tuple(clashes), tuple(suggest)
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnostic:
+    """One fault or warning, on one layer."""
+
+    code: Code
+    severity: Severity
+    layer: str
+    message: str
+    field_name: str | None = None
+    slot: str | None = None
+    clashes: tuple[Clash, ...] = ()
+    suggest: tuple[Mapping[str, Any], ...] = field(default=(), compare=False)
+    find_fixes: "Callable[[Diagnostic], list[Fix]] | None" = field(default=None, compare=False)
+
+    @property
+    def is_error(self) -> bool:
+        return self.severity is Severity.Error
+
+    @cached_property
+    def fixes(self) -> "list[Fix]":
+        """Repairs that were tried on a clone and removed this fault; worked out on first use."""
+        return self.find_fixes(self) if self.find_fixes else []
+
+    def __str__(self) -> str:
+        return self.message
+
+    def __repr__(self) -> str:
+        return f"<{self.severity.lower()} {self.code}: {self.message}>"
+
+
+def omissions(reasons: Mapping[str, str], verb: str = "checked") -> list[str]:
+    """What a check left out, from the reason for each such layer: a line for each reason."""
+    counts = [*Counter(reasons.values()).items()]
+    lines = [f"{counted(count, 'layer')} not {verb}. {reason}" for reason, count in counts]
+    if len(lines) > _MOST_REASONS + 1:
+        rest = sum(count for _, count in counts[_MOST_REASONS:])
+        lines[_MOST_REASONS:] = [f"{rest:,} more not {verb}, for other reasons."]
+    return lines
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """Every independent fault in a graph, in the order of its layers."""
+
+    diagnostics: tuple[Diagnostic, ...]
+    find_unchecked: Callable[[], dict[str, str]] = field(default=dict, compare=False)
+
+    @cached_property
+    def unchecked(self) -> dict[str, str]:
+        """The layers whose rules could not all run, each with the reason."""
+        return self.find_unchecked()
+
+    @property
+    def errors(self) -> list[Diagnostic]:
+        return [found for found in self.diagnostics if found.is_error]
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        return [found for found in self.diagnostics if not found.is_error]
+
+    @property
+    def ok(self) -> bool:
+        """Whether there is no error. Warnings do not count."""
+        return not self.errors
+
+    @property
+    def headline(self) -> str:
+        counts = ((len(self.errors), "error"), (len(self.warnings), "warning"))
+        parts = [counted(*count) for count in counts if count[0]]
+        if self.ok and self.unchecked:
+            parts.append(f"{counted(len(self.unchecked), 'layer')} not fully checked")
+        return ", ".join(parts) or "No problems"
+
+    @property
+    def caveats(self) -> list[str]:
+        """Why layers went unchecked. Errors come first, and are no all-clear, so they get none."""
+        return omissions(self.unchecked, "fully checked") if self.ok else []
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __iter__(self) -> Iterator[Diagnostic]:
+        return iter(self.diagnostics)
+
+    def __repr__(self) -> str:
+        lines = (f"  {d.severity.lower()} [{d.code}] {d.message}" for d in self.diagnostics)
+        return "\n".join([self.headline, *lines, *(f"  {line}" for line in self.caveats)])
+
+    def _repr_html_(self) -> str:
+        items = "".join(
+            f"<li>{'✖' if d.is_error else '▲'} {html.escape(d.message)} <code>{d.code}</code></li>"
+            for d in self.diagnostics
+        )
+        items += "".join(f"<li>{html.escape(line)}</li>" for line in self.caveats)
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><b>{self.headline}</b>'
+            f'<ul style="list-style:none;padding:0">{items}</ul></div>'
+        )

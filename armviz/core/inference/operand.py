@@ -1,0 +1,148 @@
+"""What is known of a tensor during inference, and how a rule reads it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from armviz.core.inference.diagnostics import Clash, Code, Fault
+from armviz.core.layer.node import Handle
+from armviz.core.layer.traits import Slot
+from armviz.core.tensors.dtypes import Array, DataType, describe_types
+from armviz.core.tensors.shapes import MAX_RANK, format_list, format_shape, is_known
+from armviz.core.tensors.sizes import AxisTerm, EntryTerm, Size
+from armviz.core.tensors.tensor import TensorInfo
+from armviz.core.text import counted
+
+
+class NotKnown(Exception):  # noqa: N818 - not an error: it ends a rule quietly
+    """A rule read a rank or a type that an earlier fault, or the data, keeps unknown."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Fact:
+    """All that inference knows of one tensor."""
+
+    info: TensorInfo
+    typed: bool = True
+    """False if a fault hides the type; `info.dtype` is then only a placeholder."""
+    value: Array | None = None
+    """The stored values, if known. An object array, with None in it, if partly known.
+
+    Rules read them through `Operand`, which notes it: their answer then holds for no other layer.
+    """
+    certain: TensorInfo | None = None
+    """Where a declaration contradicts inference upstream: what holds whichever is right."""
+
+    def with_value(self, value: Array) -> "Fact":
+        return Fact(self.info, self.typed, value, self.certain)
+
+    def same_as(self, other: "Fact") -> bool:
+        if self is other:
+            return True
+        if (self.info, self.typed, self.certain) != (other.info, other.typed, other.certain):
+            return False
+        if self.value is None or other.value is None or self.value is other.value:
+            return self.value is other.value
+        return bool(np.array_equal(self.value, other.value))
+
+
+NOTHING_KNOWN = Fact(TensorInfo(None), typed=False)
+
+
+class Operand:
+    """One input, as a rule sees it. Reading what is not known raises `NotKnown`."""
+
+    __slots__ = ("fact", "is_data", "slot", "source", "value_was_read")
+
+    def __init__(self, slot: Slot, source: Handle | None, fact: Fact) -> None:
+        self.slot, self.is_data, self.source, self.fact = slot.name, slot.data, source, fact
+        self.value_was_read = False
+
+    @property
+    def name(self) -> str:
+        """The producer's name, for messages. `with_short_names` shortens it there."""
+        return str(self.source or self.slot)
+
+    @property
+    def info(self) -> TensorInfo:
+        if not self.fact.typed:
+            raise NotKnown
+        return self.fact.info
+
+    @property
+    def dtype(self) -> DataType:
+        return self.info.dtype
+
+    @property
+    def has_rank(self) -> bool:
+        return self.fact.info.shape is not None
+
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        if self.fact.info.shape is None:
+            raise NotKnown
+        return self.fact.info.shape
+
+    @property
+    def known_shape(self) -> tuple[int, ...]:
+        """The shape with every size known, as it always is in a workload."""
+        if not is_known(self.fact.info.shape):
+            raise NotKnown
+        return self.fact.info.shape
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def sizes(self) -> list[Size]:
+        return [AxisTerm(size, self.slot, axis) for axis, size in enumerate(self.shape)]
+
+    @property
+    def value(self) -> Array | None:
+        """The stored values, if constants and shapes tell all of them."""
+        value, self.value_was_read = self.fact.value, True
+        return None if value is None or value.dtype == object else value
+
+    def entries(self) -> list[Size]:
+        """The elements of a 1-D integer tensor that holds sizes or axes, known or not."""
+        self.require_rank(1)
+        (length,) = self.known_shape
+        if length > MAX_RANK:
+            text = f"{self.slot} may have at most {MAX_RANK} entries, but {self}"
+            raise Fault(Code.RANK, text, clashes=[self.at(0)])
+        value, self.value_was_read = self.fact.value, True
+        known = value is not None and value.dtype.kind in "iuO"
+        numbers = value.tolist() if known and value is not None else [None] * length
+        return [EntryTerm(number, self.slot, n) for n, number in enumerate(numbers)]
+
+    def listed_sizes(self) -> list[Size]:
+        """The entries of a tensor that holds a shape."""
+        sizes = self.entries()
+        if any(size.is_below(0) for size in sizes):
+            held = f"{self.name} holds {format_list(sizes)}"
+            text = f"the sizes in {self.slot} cannot be negative, but {held}"
+            raise Fault(Code.FIELD_VALUE, text, clashes=[self.at()])
+        return sizes
+
+    def require_rank(self, rank: int, meaning: str = "") -> list[Size]:
+        """The sizes, if there are `rank` of them. `meaning` names the axes, as in "NHWC"."""
+        if not self.has_rank:
+            return [AxisTerm(None, self.slot, axis) for axis in range(rank)]
+        if self.rank != rank:
+            wanted = counted(rank, "axis", "axes") + (f" ({meaning})" if meaning else "")
+            text = f"{self.slot} must have {wanted}, but {self}, which has {self.rank}"
+            raise Fault(Code.RANK, text, clashes=[self.at()])
+        return self.sizes
+
+    def require_type(self, among: frozenset[DataType]) -> None:
+        if self.fact.typed and self.dtype not in among:
+            text = f"{self.slot} must be {describe_types(among)}, but {self.name} is {self.dtype}"
+            raise Fault(Code.INPUT_TYPE, text, clashes=[self.at()])
+
+    def at(self, axis: int | None = None) -> Clash:
+        return Clash(self.slot, axis)
+
+    def __str__(self) -> str:
+        """`pool1 gives 1×56×56×32`."""
+        return f"{self.name} gives {format_shape(self.fact.info.shape)}"

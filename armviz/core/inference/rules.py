@@ -1,0 +1,219 @@
+"""Inference for one layer: run its rules, then settle their answer with what is declared."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from operator import attrgetter
+from typing import Any, TypeVar, cast
+
+from armviz.core.cache import room_for
+from armviz.core.errors import UsageError
+from armviz.core.inference.declarations import settle_output
+from armviz.core.inference.diagnostics import Code, Fault
+from armviz.core.inference.field_checks import fields_in_range
+from armviz.core.inference.known_values import SMALL, known_entries, with_known_values
+from armviz.core.inference.operand import NOTHING_KNOWN, Fact, NotKnown, Operand
+from armviz.core.inference.rule_cache import Precedents
+from armviz.core.inference.site import Site
+from armviz.core.layer.dialect import Options
+from armviz.core.layer.fields import Field, entries, fields_of
+from armviz.core.layer.node import Node
+from armviz.core.layer.traits import Slot
+from armviz.core.tensors.shapes import MAX_RANK, format_list, is_known
+from armviz.core.tensors.sizes import Size, as_size
+from armviz.core.text import listing
+
+Result = TypeVar("Result")
+
+_CERTAIN = attrgetter("certain")
+
+
+def infer(
+    node: Node,
+    given: Mapping[str, Fact],
+    options: Options,
+    *,
+    fold: bool = True,
+    precedents: Precedents | None = None,
+) -> Site:
+    """Infer a node's outputs from the facts in its slots. Never raises; faults are on the site."""
+    if any(map(_CERTAIN, given.values())):
+        return _infer_in_doubt(node, given, options)
+    site = _infer(node, given, options, precedents)
+    if fold and not (site.diagnostics and site.errors):
+        site.facts = with_known_values(site)
+    return site
+
+
+def report_cycle(site: Site, cycle: Sequence[str]) -> None:
+    slot = next(s for s, source in site.node.inputs.items() if source and source.layer in cycle)
+    members = listing(cycle if len(cycle) <= 8 else [*cycle[:7], f"{len(cycle) - 7} more"])
+    text = f"a layer cannot depend on its own output, but {slot} closes a cycle of {members}"
+    site.report(Code.CYCLE, text, slot=slot)
+
+
+def _infer_in_doubt(node: Node, given: Mapping[str, Fact], options: Options) -> Site:
+    """An upstream declaration contradicts inference. Faults are judged on what holds either way,
+    so that none merely follows from that one, while the shapes shown follow the declaration."""
+    certain = {
+        slot: Fact(fact.certain, fact.typed) if fact.certain else fact
+        for slot, fact in given.items()
+    }
+    shown = _infer(node, given, options)
+    site = _infer(node, certain, options)
+    if not shown.errors:
+        site.facts = tuple(
+            sure if guess.info == sure.info else replace(guess, certain=sure.certain or sure.info)
+            for guess, sure in zip(shown.facts, site.facts, strict=True)
+        )
+    return site
+
+
+def _infer(
+    node: Node, given: Mapping[str, Fact], options: Options, precedents: Precedents | None = None
+) -> Site:
+    site = Site(node, options)
+    _connect(site, given)
+    fed = not site.feeds or bool(_attempt(site, _feed))
+    if node.claim is not None:
+        site.claim_holds = node.claim.holds(_premises(site))
+    if precedents is None or site.feeds or site.diagnostics:
+        _apply_rules(site, fed)
+    else:
+        precedents.decide(site, _apply_rules)
+    return site
+
+
+def _apply_rules(site: Site, fed: bool = True) -> None:
+    types = _attempt(site, site.layer.output_types)
+    in_range = fields_in_range(site) and _without_gaps(site)
+    rule = site.layer.output_shapes if fed and in_range else site.layer.open_shapes
+    count = site.layer.output_count()
+    site.sizes = _attempt(site, lambda site: _as_sizes(rule(site), count)) or [None] * count
+    site.facts = tuple(
+        settle_output(site, index, types[index] if types else None) for index in range(count)
+    )
+    site.provisional |= not fed or not all(map(is_known, map(site.inferred_shape, range(count))))
+    if (check := site.options.dialect.check) is not None and not site.errors:
+        _attempt(site, check)
+
+
+def _attempt(site: Site, rule: Callable[[Site], Result]) -> Result | None:
+    try:
+        return rule(site)
+    except NotKnown:
+        pass
+    except Fault as fault:
+        site.record(fault)
+    except Exception as error:  # A half-written layer in a notebook must not take the graph down.
+        site.report(Code.LAYER_BUG, f"the rule of {site.layer.kind} raised {error!r}")
+    return None
+
+
+def _connect(site: Site, given: Mapping[str, Fact]) -> None:
+    inputs, operands = site.node.inputs, site.operands
+    for slot in site.node.slots():
+        source, fact = inputs.get(slot.name), given.get(slot.name)
+        if source is None and slot.optional:
+            operands[slot.name] = None
+        else:
+            operands[slot.name] = Operand(slot, source, fact or _missing(site, slot.name))
+    for name, source in inputs.items():
+        if name not in operands and source is not None:
+            fact = given.get(name) or _missing(site, name)
+            site.feeds[name] = Operand(Slot(name, data=False), source, fact)
+
+
+def _missing(site: Site, slot: str) -> Fact:
+    state = "is not connected"
+    if (source := site.node.inputs.get(slot)) is not None:
+        state = f"reads output {source.index} of {source.layer}, which has no such output"
+    site.report(Code.UNCONNECTED, f"the slot {slot} {state}", slot=slot)
+    return NOTHING_KNOWN
+
+
+def _feed(site: Site) -> bool:
+    """Fill in the fields that tensors feed. False if some must wait for the run."""
+    fields = site.layer.fields()
+    fed = {slot: _fed_value(operand, fields.get(slot)) for slot, operand in site.feeds.items()}
+    for slot, value in fed.items():
+        if any(entry is None for _, entry in entries(value)):
+            if not (slot in fields and fields[slot].open_entries and isinstance(value, list)):
+                return False
+            site.provisional = True
+    try:
+        layer = site.layer.feed(fed, site)
+    except UsageError as error:
+        raise Fault(Code.FIELD_VALUE, str(error).rstrip("."), slot=next(iter(fed))) from None
+    if (count := layer.output_count()) != site.layer.output_count():
+        text = (
+            f"a tensor cannot change the number of outputs, {site.layer.output_count()}, "
+            f"but {listing(fed)} would make it {count}"
+        )
+        raise Fault(Code.FIELD_VALUE, text, slot=next(iter(fed)))
+    site.layer = layer
+    return True
+
+
+def _fed_value(operand: Operand, field: Field | None) -> Any:
+    """A feeding tensor's values, as near as they come to the form that its field takes."""
+    value = known_entries(operand)
+    if value is None and operand.value is not None:
+        text = f"{operand.slot} takes a few numbers, but {operand}"
+        raise Fault(Code.FIELD_LENGTH, text, clashes=[operand.at()])
+    if field is None or value is None:
+        return value
+    # Arm NN has no scalars, and files too hold single numbers in tensors of shape 1.
+    flat = [entry for _, entry in entries(value)]
+    if field.depth == 0 and len(flat) == 1:
+        return int(flat[0]) if field.base is float and isinstance(flat[0], bool) else flat[0]
+    return flat if field.depth == 1 and operand.shape == (len(flat), 1) else value
+
+
+def _without_gaps(site: Site) -> bool:
+    """Report unknown entries in a field that no tensor feeds: no run would ever fill them."""
+    layer = site.node.layer
+    for name in _open_fields(cast(type, type(layer))) if site.operands else ():
+        given = getattr(layer, name) or ()
+        if None in given and name not in site.feeds:
+            repairs = [[n if each is None else each for each in given] for n in (-1, 1)]
+            site.report(
+                Code.FIELD_VALUE,
+                f"{name} needs a number for every entry, but is {format_list(given)}",
+                field=name,
+                suggest=[{name: repair} for repair in repairs],
+            )
+            return False
+    return True
+
+
+@cache
+def _open_fields(layer_class: type) -> list[str]:
+    return [name for name, field in fields_of(layer_class).items() if field.open_entries]
+
+
+def _as_sizes(shapes: Sequence[Any], count: int) -> list[list[Size] | None]:
+    if len(shapes) != count:
+        raise ValueError(f"{len(shapes)} shapes for {count} outputs")
+    outputs = [None if sizes is None else [*map(as_size, sizes)] for sizes in shapes]
+    for sizes in filter(None, outputs):
+        if len(sizes) > MAX_RANK:
+            text = f"a tensor has at most {MAX_RANK} axes, but the output would have {len(sizes)}"
+            raise Fault(Code.RANK, text)
+        for axis, size in enumerate(sizes):
+            if size.value is not None and not 0 <= size.value < 2**63:
+                limit = "cannot be negative" if size.value < 0 else "must fit in 63 bits"
+                text = f"a size {limit}, but axis {axis} of the output would be {size.working}"
+                raise Fault(Code.FIELD_VALUE, text)
+    return outputs
+
+
+def _premises(site: Site) -> object:
+    """All that a declared shape rests on: the descriptor, input shapes, and sizes given as data."""
+    premises: list[object] = [site.layer]
+    for operand in filter(None, site.operands.values()):
+        value = operand.fact.value
+        premises.append(operand.fact.info.shape)
+        if value is not None and value.dtype.kind in "iO" and room_for(value.shape, 1) <= SMALL:
+            premises.append(value.tolist())
+    return premises

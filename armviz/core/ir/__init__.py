@@ -1,0 +1,1 @@
+"""The graph's data, and the edits of it."""

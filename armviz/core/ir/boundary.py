@@ -1,0 +1,228 @@
+"""Where data enters a graph: Input and Constant."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from armviz.core.errors import DataError, UsageError
+from armviz.core.inference.diagnostics import Code, Fault
+from armviz.core.inference.site import Site
+from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.fields import Card, Floats, Ints, OpenInts, param
+from armviz.core.layer.node import Node
+from armviz.core.layer.traits import Family, Slot, Values
+from armviz.core.registry import register
+from armviz.core.samples.patterns import Sample, pattern
+from armviz.core.samples.pictures import PixelRange, fit_picture, picture_axes, stock_photo
+from armviz.core.tensors.dtypes import ANY, FLOATS, INDICES, QUANTIZED, Array, DataType
+from armviz.core.tensors.quantization import decode, requantize
+from armviz.core.tensors.shapes import Shape, compatible, format_shape, is_known
+from armviz.core.tensors.sizes import Sizes
+from armviz.core.tensors.tensor import Tensor, TensorInfo
+
+_ATTENTION_MASK = re.compile(r"(attention|attn|input)_?mask|^mask(:0)?$", re.IGNORECASE)
+
+
+@register
+class Input(Layer):
+    """A tensor that comes from outside the graph. Its shape and data type are where inference
+    starts, so every other shape follows from them. It carries sample data to look at, and
+    `g.run({name: data})` feeds it other data."""
+
+    family = Family.Boundary
+    is_boundary = True
+    slots = ()
+    values = Values.STORED
+
+    shape: OpenInts | None = param(doc="The sizes; None where unknown.", low=0, card=Card.NEVER)
+    dtype: DataType = param(DataType.Float32, "The data type.", card=Card.NEVER)
+    scale: Floats = param((1.0,), "The real size of one stored step.", card=Card.NEVER)
+    offset: Ints = param((0,), "The stored value that means real zero.", card=Card.NEVER)
+    quantization_dim: int | None = param(
+        None,
+        "The axis that a list of scales runs along.",
+        advanced=True,
+        extra=True,
+        card=Card.NEVER,
+    )
+    sample: Sample = param(Sample.Given, "The data to compute with.", card=Card.NEVER)
+    seed: int = param(0, "Picks the Random sample.", low=0, card=Card.NEVER)
+    pixel_range: PixelRange = param(
+        PixelRange.Auto, "The real values that a picture's 0..255 become.", card=Card.NEVER
+    )
+    mean: Floats = param((0.485, 0.456, 0.406), "Of 0..1 pixels, by channel.", card=Card.NEVER)
+    std: Floats = param((0.229, 0.224, 0.225), "Of 0..1 pixels, by channel.", card=Card.NEVER)
+    resizable: Ints = param(
+        (),
+        "The axes whose size follows the data that is fed.",
+        advanced=True,
+        extra=True,
+        card=Card.NEVER,
+    )
+    size_names: tuple[str, ...] = param(
+        (), "What the file calls each size.", advanced=True, extra=True, card=Card.NEVER
+    )
+
+    @classmethod
+    def of(cls, info: TensorInfo, **fields: Any) -> Self:
+        return cls(shape=info.shape, **fields).with_type(info)
+
+    def with_type(self, info: TensorInfo) -> Self:
+        return self.replace(
+            dtype=info.dtype,
+            scale=info.scale,
+            offset=info.offset,
+            quantization_dim=info.quantization_dim,
+        )
+
+    @property
+    def info(self) -> TensorInfo:
+        """The type and quantization. A scale set for a quantized type lapses with that type."""
+        if self.dtype in QUANTIZED or self.dtype in INDICES:
+            return TensorInfo(None, self.dtype, self.scale, self.offset, self.quantization_dim)
+        return TensorInfo(None, self.dtype)
+
+    def idle_fields(self) -> set[str]:
+        pictured = self.sample in (Sample.Photo, Sample.Picture)
+        scaled = self.dtype in INDICES and (self.scale, self.offset) != ((1,), (0,))
+        in_use = {
+            ("scale", "offset", "quantization_dim"): self.dtype in QUANTIZED or scaled,
+            ("seed",): self.sample is Sample.Random,
+            ("pixel_range",): pictured,
+            ("mean", "std"): pictured and self.pixel_range is PixelRange.MeanStd,
+        }
+        return {name for names, used in in_use.items() if not used for name in names}
+
+    def output_type(self, site: Site) -> TensorInfo:
+        try:
+            return self.info
+        except UsageError as error:
+            raise Fault(Code.QUANTIZATION, str(error).rstrip("."), field="scale") from None
+
+    def output_shape(self, site: Site) -> Sizes:
+        if self.shape is None:
+            return None
+        return [self.term("shape", axis) for axis in range(len(self.shape))]
+
+    def open_shapes(self, site: Site) -> list[Sizes]:
+        return [None if self.shape is None else [None] * len(self.shape)]
+
+    def has_data(self, given: Tensor | None) -> bool:
+        if self.sample is Sample.Given:
+            return given is not None and compatible(given.array.shape, self.shape)
+        return self.sample is not Sample.Picture or given is not None
+
+    def improvised(self, name: str = "") -> Self:
+        """This input with a sample that suits its name and shape, for looking without data."""
+        if _ATTENTION_MASK.search(name):
+            return self.replace(sample=Sample.Ones)  # A 0 would hide its token.
+        if not is_known(self.shape):
+            return self.replace(sample=Sample.Ramp)
+        axes = picture_axes(self.shape)
+        if axes and min(self.shape[axes.height], self.shape[axes.width]) >= 16:
+            return self.replace(sample=Sample.Photo)
+        if self.dtype in INDICES and len(self.shape) == 2 and self.shape[0] == 1:
+            return self.replace(sample=Sample.Checkerboard)  # Every vocabulary has 0 and 1.
+        is_small = (TensorInfo(self.shape).size or 0) <= 256
+        return self.replace(sample=Sample.Ramp if is_small else Sample.Random)
+
+    @property
+    def fixed_shape(self) -> Shape:
+        """The sizes that data must have: None where it may have any."""
+        return self.shape and tuple(
+            None if axis in self.resizable else size for axis, size in enumerate(self.shape)
+        )
+
+    def fed_with(self, shape: tuple[int, ...]) -> Self:
+        """This input taking data of the given shape. Its open sizes follow, and stay resizable."""
+        fixed = self.fixed_shape
+        if not compatible(shape, fixed):
+            raise DataError(
+                f"The data is {format_shape(shape)}, but {format_shape(fixed)} is needed."
+            )
+        resizable = [axis for axis in range(len(shape)) if fixed is None or fixed[axis] is None]
+        return self.replace(shape=shape, sample=Sample.Given, resizable=resizable)
+
+    def fit(self, pixels: Array) -> Array:
+        """Stored values from a picture, in this input's shape and value range."""
+        info = self.info.with_shape(self.shape)
+        return fit_picture(pixels, info, self.pixel_range, self.mean, self.std)
+
+    def compute(self, site: Site) -> Array:
+        info, given = site.output, site.node.data
+        if not self.has_data(given):
+            state = "it has no data"
+            if given is not None:
+                state = (
+                    f"its data is {format_shape(given.array.shape)}, not {format_shape(self.shape)}"
+                )
+            raise DataError(f"{state}. Pass some to run(), or set its sample to Ramp or Random.")
+        if given is not None and self.sample is Sample.Given:
+            return _retyped(given, info)
+        if not is_known(info.shape):
+            raise DataError(f"a sample needs every size set, but it is {format_shape(info.shape)}.")
+        if self.sample in (Sample.Photo, Sample.Picture):
+            pixels = given.array if given and self.sample is Sample.Picture else stock_photo()
+            return self.fit(pixels)
+        return pattern(self.sample, info, self.seed)
+
+    @classmethod
+    def example(cls) -> Example:
+        return Example(cls(shape=(1, 32, 32, 3), sample=Sample.Photo), {})
+
+
+def _retyped(given: Tensor, info: TensorInfo) -> Array:
+    """Data in the type that its input was edited to. Only floats and quantizing may round."""
+    stored = requantize(given.array, given.info, info)
+    if stored is given.array or info.is_quantized:
+        return stored
+    real = decode(given.array, given.info)
+    lost = np.isinf(stored) & ~np.isinf(real) if info.dtype in FLOATS else stored != real
+    if lost.any():
+        raise DataError(
+            f"its data is {given.info.dtype} and holds {real[lost][0]!s}, which {info.dtype} "
+            "cannot. Pass other data, or set its sample to Ramp or Random."
+        )
+    return stored
+
+
+@register
+class Constant(Layer):
+    """A tensor that is part of the model, such as weights or a list of sizes. It holds its own
+    data, or takes it from another constant in the slot `layer_output`. Inference can read its
+    values, so sizes that depend on them are known before anything runs."""
+
+    family = Family.Boundary
+    is_boundary = True
+    slots = (Slot("layer_output", optional=True),)
+    accepts = ANY
+    values = Values.COPIED
+
+    def output_type(self, site: Site) -> TensorInfo:
+        return site.input().info if site.inputs else self._held(site).info
+
+    def output_shape(self, site: Site) -> Sizes:
+        return site.input().sizes if site.inputs else self._held(site).array.shape
+
+    def _held(self, site: Site) -> Tensor:
+        if site.node.data is None:
+            raise Fault(
+                Code.UNCONNECTED, "a Constant needs data, but has none", slot="layer_output"
+            )
+        return site.node.data
+
+    def foresee(self, site: Site) -> Array | None:
+        return None if site.inputs else self._held(site).array
+
+    def compute(self, site: Site, layer_output: Array | None) -> Array:
+        return self._held(site).array if layer_output is None else layer_output
+
+    @classmethod
+    def example(cls) -> Example:
+        return Example(cls(), {"layer_output": Tensor.of([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]])})
+
+
+def inputs_of(network: Iterable[Node]) -> list[str]:
+    return [node.name for node in network if isinstance(node.layer, Input)]

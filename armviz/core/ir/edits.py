@@ -1,0 +1,118 @@
+"""Edits as data, so that a repair can be tried, shown, and applied later."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from armviz.core.errors import UsageError
+from armviz.core.ir.network import Network
+from armviz.core.layer.base import Layer
+from armviz.core.layer.node import Handle, Node, by_slot
+from armviz.core.tensors.tensor import Tensor, TensorInfo
+
+
+class Edit(Protocol):
+    def apply(self, network: Network) -> None: ...
+
+
+@dataclass(frozen=True)
+class SetFields:
+    layer: str
+    fields: Mapping[str, Any]
+
+    def apply(self, network: Network) -> None:
+        node = network[self.layer]
+        if fed := [name for name in self.fields if node.inputs.get(name)]:
+            raise UsageError(
+                f"{node.name}.{fed[0]} is fed by {node.inputs[fed[0]]}. Disconnect it to set it."
+            )
+        network.update(replace(node, layer=node.layer.replace(**self.fields)))
+
+
+@dataclass(frozen=True)
+class Declare:
+    """Pin an output's info; or with None, release it."""
+
+    layer: str
+    info: TensorInfo | None
+    index: int = 0
+
+    def apply(self, network: Network) -> None:
+        node = network[self.layer]
+        count = node.layer.output_count()
+        if not 0 <= self.index < count:
+            raise UsageError(f"{node.name} has no output {self.index}.")
+        declared = [node.declaration(index) for index in range(count)]
+        if node.claim is not None:  # The file's other shapes must not become the user's pins.
+            declared = [info and info.with_shape(None) for info in declared]
+        declared[self.index] = self.info
+        network.update(replace(node, declared=tuple(declared), claim=None))
+
+
+@dataclass(frozen=True)
+class Redeclare:
+    """Correct an output's info. A file's claim stays one, and goes on following edits."""
+
+    layer: str
+    info: TensorInfo | None
+    index: int = 0
+
+    def apply(self, network: Network) -> None:
+        node = network[self.layer]
+        count = node.layer.output_count()
+        declared = (self.info if n == self.index else node.declaration(n) for n in range(count))
+        network.update(replace(node, declared=tuple(declared)))
+
+
+@dataclass(frozen=True)
+class SetData:
+    """Replace a Constant's tensor, or an Input's sample data."""
+
+    layer: str
+    data: Tensor
+
+    def apply(self, network: Network) -> None:
+        network.update(network[self.layer].holding(self.data))
+
+
+@dataclass(frozen=True)
+class Connect:
+    layer: str
+    slot: str
+    source: Handle | None
+
+    def apply(self, network: Network) -> None:
+        network.connect(self.source, self.layer, self.slot)
+
+
+@dataclass(frozen=True)
+class Insert:
+    """Put a new layer on the edge that ends in a slot."""
+
+    layer: str
+    slot: str
+    inserted: Layer
+    name: str
+    declared: TensorInfo | None = None
+
+    def apply(self, network: Network) -> None:
+        inputs = by_slot(self.inserted, [network[self.layer].inputs.get(self.slot)], {})
+        name = network.fresh_name(self.name)
+        network.add(Node(name, self.inserted, inputs, (self.declared,)))
+        network.connect(Handle(name), self.layer, self.slot)
+
+
+@dataclass(frozen=True)
+class Fix:
+    """A repair: what to do in words, and the edits that do it."""
+
+    title: str
+    edits: tuple[Edit, ...]
+    changes_results: bool = True
+
+    def apply(self, network: Network) -> None:
+        for edit in self.edits:
+            edit.apply(network)
+
+    def __repr__(self) -> str:
+        return f"<Fix: {self.title}{' (changes results)' if self.changes_results else ''}>"

@@ -1,0 +1,366 @@
+"""A graph's data, with its inference kept up to date one edit at a time."""
+
+import heapq
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from armviz.core.cache import Cell
+from armviz.core.errors import NotFoundError, UsageError
+from armviz.core.inference.diagnostics import Diagnostic
+from armviz.core.inference.operand import NOTHING_KNOWN, Fact
+from armviz.core.inference.rule_cache import Precedents
+from armviz.core.inference.rules import infer, report_cycle
+from armviz.core.inference.site import Site
+from armviz.core.ir.ordering import sort_layers
+from armviz.core.layer.dialect import Options
+from armviz.core.layer.node import Handle, Node
+from armviz.core.tensors.tensor import Tensor, TensorInfo
+from armviz.core.text import suggestion
+
+Key = TypeVar("Key")
+
+_SHARED_TABLES = ("cells", "_nodes", "_position", "_consumers", "_sites", "_diagnosed", "_stale")
+
+
+class Network:
+    """Nodes in topological order, named outputs, and what inference and runs have found.
+
+    Nodes and sites are immutable, so a clone shares everything until either side is edited.
+
+    An interrupt leaves a network as it was before a method or as it is after. The nodes, outputs
+    and options each change in one assignment, and all other tables can be made again from them.
+    """
+
+    def __init__(self, options: Options | None = None) -> None:
+        self.options = options or Options()
+        self.outputs: dict[str, Handle] = {}
+        self.cells: dict[str, Cell] = {}
+        """If a layer has a cell, so have its ancestors, and none has changed since."""
+        self.wiring = object()
+        """Replaced whenever layers or connections change, and only then."""
+        self.derived: object = None
+        """A place for what runs work out from the layers. Any edit empties it."""
+        self._nodes: dict[str, Node] = {}
+        self._position: dict[str, int] = {}
+        self._consumers: dict[str, list[str]] = {}
+        self._own_consumers: set[str] = set()
+        """The producers whose lists no clone shares, so that they may grow in place."""
+        self._cycles: dict[str, tuple[str, ...]] = {}
+        self._sites: dict[str, Site] = {}
+        self._precedents = Precedents()
+        self._diagnosed: set[str] = set()
+        self._stale: set[str] = set()
+        self._sorted = True
+        self._shared = False
+        self._torn = False
+        """Set while the tables are being brought into line with changed nodes."""
+
+    # Reading
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._nodes
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    def __iter__(self) -> Iterator[Node]:
+        self._sort()
+        return iter(self._nodes.values())
+
+    def __getitem__(self, name: str) -> Node:
+        try:
+            return self._nodes[name]
+        except KeyError:
+            hint = suggestion(str(name), self._nodes)
+            raise NotFoundError(f"The graph has no layer {name!r}. {hint}") from None
+
+    def consumers(self, name: str) -> tuple[str, ...]:
+        return tuple(self._consumers.get(name, ()))
+
+    def producers(self, name: str) -> list[str]:
+        return list(dict.fromkeys(source.layer for source in self[name].sources()))
+
+    def in_order(self, names: Iterable[str]) -> list[str]:
+        self._sort()
+        return sorted(names, key=self._position.__getitem__)
+
+    def ancestors(self, *names: str) -> set[str]:
+        """These layers and all that they depend on."""
+        return reachable(names, self.producers)
+
+    def descendants(self, *names: str) -> set[str]:
+        """These layers and all that depend on them."""
+        return reachable(names, self.consumers)
+
+    def fresh_name(self, stem: str) -> str:
+        name, number = stem, 1
+        while name in self._nodes:
+            number = number + 1 if number < 100 else max(number + 1, len(self._nodes))
+            name = f"{stem}_{number}"
+        return name
+
+    @property
+    def sites(self) -> Mapping[str, Site]:
+        """What inference found for each layer."""
+        self._infer()
+        return self._sites
+
+    def site(self, name: str) -> Site:
+        return self.sites[self[name].name]
+
+    def info(self, handle: Handle) -> TensorInfo:
+        facts = self.site(handle.layer).facts
+        return (facts[handle.index] if handle.index < len(facts) else NOTHING_KNOWN).info
+
+    def diagnostics(self) -> list[Diagnostic]:
+        sites = self.sites
+        return [
+            found for name in self.in_order(self._diagnosed) for found in sites[name].diagnostics
+        ]
+
+    def is_clone_of(self, other: "Network") -> bool:
+        """Whether the two come from one network, with no edit since."""
+        return self._nodes is other._nodes and self.outputs == other.outputs
+
+    def clone(self) -> "Network":
+        self._infer()
+        self._shared = True
+        twin = object.__new__(Network)
+        twin.__dict__.update(self.__dict__)
+        return twin
+
+    def with_data(self, tensors: Mapping[str, Tensor]) -> "Network":
+        """A clone in which Inputs that have no cells hold this data, which changes no fact."""
+        twin = self.clone()
+        twin.cells, twin._sites = self.cells.copy(), self._sites.copy()
+        twin._nodes = self._nodes.copy()
+        for name, tensor in tensors.items():
+            twin._nodes[name] = node = replace(self._nodes[name], data=tensor)
+            twin._sites[name] = self._sites[name].around(node)
+        return twin
+
+    # Editing
+
+    def restore(self, snapshot: "Network") -> None:
+        self.__dict__ = snapshot.clone().__dict__
+
+    def change(self, *edits: Callable[["Network"], None]) -> None:
+        """Make several edits on a copy, and take them over in one step."""
+        draft = object.__new__(Network)
+        draft.__dict__.update(self.__dict__, _shared=True)
+        draft._own()
+        for edit in edits:
+            edit(draft)
+        self.__dict__ = draft.__dict__
+
+    def add(self, *nodes: Node) -> None:
+        """Add nodes, each fed by those before it or by the network's."""
+        added: dict[str, Node] = {}
+        for node in nodes:
+            self.check_free(node.name, added)
+            self._check_sources(node, added)
+            added[node.name] = node
+        self._own()
+        last = next(reversed(self._nodes), None)
+        self._torn = True
+        self._nodes.update(added)
+        for position, node in enumerate(nodes, 0 if last is None else self._position[last] + 1):
+            self._position[node.name] = position
+            self._link(node)
+        self._stale.update(added)
+        self._torn = False
+
+    def update(self, node: Node) -> None:
+        """Replace the node that has this one's name."""
+        old = self[node.name]
+        self._check_sources(node)
+        self._own()
+        self._torn = True
+        self._nodes[node.name] = node
+        self._stale.add(node.name)
+        self._drop_cells(node.name)
+        if node.inputs != old.inputs:
+            self._unlink(old)
+            self._link(node)
+            position = self._position
+            if self._cycles or any(
+                position[s.layer] >= position[node.name] for s in node.sources()
+            ):
+                self._sorted = False
+        self._torn = False
+
+    def connect(self, source: Handle | None, name: str, slot: str) -> None:
+        node = self[name]
+        self.update(replace(node, inputs={**node.inputs, slot: source}))
+
+    def replace_uses(self, old: Handle, new: Handle) -> None:
+        """Feed from `new` all that `old` feeds, the outputs too, but not the layer `new` itself."""
+
+        def redirect(draft: Network) -> None:
+            draft._repoint(old.layer, lambda x: new if x == old else x, spare=new.layer)
+            draft.wiring = object()
+
+        self.change(redirect)
+
+    def remove(self, *names: str) -> None:
+        """Remove layers and the outputs that they give. Their consumers are left unconnected."""
+        self.change(*(partial(Network._remove, name=name) for name in names))
+
+    def _remove(self, name: str) -> None:
+        self._repoint(self[name].name, lambda _: None)
+        self._unlink(self._nodes.pop(name))
+        for table in (self._position, self._consumers, self._sites, self.cells):
+            table.pop(name, None)
+        self._stale.discard(name)
+        self._diagnosed.discard(name)
+
+    def rename(self, name: str, new_name: str) -> None:
+        self.change(lambda draft: draft._rename(name, new_name))
+
+    def _rename(self, name: str, new_name: str) -> None:
+        order = [new_name if node.name == name else node.name for node in self]
+        self.add(replace(self[name], name=new_name))
+        self._repoint(name, lambda source: Handle(new_name, source.index))
+        self._remove(name)
+        self._reorder(order)
+
+    def set_output(self, name: str, source: Handle | None) -> None:
+        self.wiring = object()
+        if source is None:
+            self.outputs = {key: handle for key, handle in self.outputs.items() if key != name}
+        else:
+            self.outputs = {**self.outputs, name: Handle(self[source.layer].name, source.index)}
+
+    def set_options(self, options: Options) -> None:
+        self._rebuild(options, self.wiring)
+
+    def _rebuild(self, options: Options, wiring: object = None) -> None:
+        """Make all other tables again from the nodes."""
+        fresh = Network(options)
+        fresh.outputs, fresh._nodes, fresh._sorted = self.outputs, self._nodes.copy(), False
+        fresh._reorder(list(self._nodes))
+        fresh._stale.update(self._nodes)
+        for node in self._nodes.values():
+            fresh._link(node)
+        fresh.wiring = wiring or object()
+        self.__dict__ = fresh.__dict__
+
+    def _own(self) -> None:
+        """Stop sharing tables with clones, before changing them."""
+        if self._torn:
+            self._rebuild(self.options)
+        self.derived = None
+        if self._shared:
+            for table in _SHARED_TABLES:
+                setattr(self, table, getattr(self, table).copy())
+            self._own_consumers = set()
+            self._shared = False
+
+    def check_free(self, name: str, added: Container[str] = ()) -> None:
+        if not isinstance(name, str) or not name:
+            raise UsageError(f"A layer's name is text that is not empty, not {name!r}.")
+        if name in self._nodes or name in added:
+            raise UsageError(f"The graph already has a layer named {name!r}.")
+
+    def _check_sources(self, node: Node, added: Container[str] = ()) -> None:
+        for source in node.sources():
+            if source.layer not in added:
+                self[source.layer]
+
+    def _link(self, node: Node) -> None:
+        self.wiring = object()
+        for producer in {source.layer for source in node.sources()}:
+            if producer not in self._own_consumers:
+                self._own_consumers.add(producer)
+                self._consumers[producer] = [*self._consumers.get(producer, ())]
+            self._consumers.setdefault(producer, []).append(node.name)
+
+    def _unlink(self, node: Node) -> None:
+        self.wiring = object()
+        for producer in {source.layer for source in node.sources()}:
+            self._consumers[producer] = [n for n in self.consumers(producer) if n != node.name]
+
+    def _repoint(
+        self, name: str, redirect: Callable[[Handle], Handle | None], spare: str | None = None
+    ) -> None:
+        def moved(source: Handle | None) -> Handle | None:
+            return redirect(source) if source and source.layer == name else source
+
+        for node in (self[consumer] for consumer in self.consumers(name) if consumer != spare):
+            self.update(replace(node, inputs={s: moved(h) for s, h in node.inputs.items()}))
+        self.outputs = {key: to for key, source in self.outputs.items() if (to := moved(source))}
+
+    def _drop_cells(self, name: str) -> None:
+        waiting = [name]
+        while waiting:
+            if self.cells.pop(name := waiting.pop(), None) is not None:
+                waiting += self.consumers(name)
+
+    # Inference
+
+    def _sort(self) -> None:
+        if self._torn:
+            self._rebuild(self.options)
+        if not self._sorted:
+            order, cycles = sort_layers(self._nodes)
+            self._stale.update(name for name in (*cycles, *self._cycles) if name in self._nodes)
+            self._reorder(order)
+            self._cycles, self._sorted = cycles, True
+
+    def _reorder(self, order: list[str]) -> None:
+        nodes = {name: self._nodes[name] for name in order}
+        vars(self).update(_nodes=nodes, _position={name: at for at, name in enumerate(order)})
+
+    def _infer(self) -> None:
+        self._sort()
+        if self._stale:
+            self._infer_stale()
+
+    def _infer_stale(self) -> None:
+        """Infer the stale layers in order, and go on to their consumers only if a fact changed."""
+        stale, position = self._stale, self._position
+        queue = sorted((position[name], name) for name in stale)
+        while queue:
+            _, name = heapq.heappop(queue)
+            site, old = self._infer_layer(self._nodes[name]), self._sites.get(name)
+            if old is None or not _same_facts(site, old):
+                for consumer in self._consumers.get(name, ()):
+                    if consumer not in stale and position[consumer] > position[name]:
+                        stale.add(consumer)
+                        heapq.heappush(queue, (position[consumer], consumer))
+            # Last: after an interrupt, the old site must still show that a fact has changed.
+            self._sites[name] = site
+            (self._diagnosed.add if site.diagnostics else self._diagnosed.discard)(name)
+            stale.discard(name)
+
+    def _infer_layer(self, node: Node) -> Site:
+        cycle = self._cycles.get(node.name, ())
+        given: dict[str, Fact] = {}
+        for slot, source in node.inputs.items():
+            if source is None:
+                continue
+            if source.layer in cycle:
+                given[slot] = NOTHING_KNOWN
+            elif source.index < len(facts := self._sites[source.layer].facts):
+                given[slot] = facts[source.index]
+        site = infer(node, given, self.options, fold=not cycle, precedents=self._precedents)
+        if cycle and cycle[0] == node.name:
+            report_cycle(site, cycle)
+        return site
+
+
+def _same_facts(a: Site, b: Site) -> bool:
+    return len(a.facts) == len(b.facts) and all(map(Fact.same_as, a.facts, b.facts))
+
+
+def reachable(starts: Iterable[Key], neighbours: Callable[[Key], Iterable[Key]]) -> set[Key]:
+    found = set(starts)
+    waiting = list(found)
+    while waiting:
+        for name in neighbours(waiting.pop()):
+            if name not in found:
+                found.add(name)
+                waiting.append(name)
+    return found

@@ -1,0 +1,137 @@
+"""A layer's place in a graph: its name, its sources and what is declared of its outputs."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from armviz.core.errors import UsageError
+from armviz.core.layer.base import Layer
+from armviz.core.layer.traits import Slot
+from armviz.core.tensors.tensor import Tensor, TensorInfo
+from armviz.core.text import counted, suggestion
+
+if TYPE_CHECKING:
+    pass
+
+Source = TypeVar("Source")
+
+MAX_SLOTS = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class Handle:
+    """One output of a layer."""
+
+    layer: str
+    index: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.layer}:{self.index}" if self.index else self.layer
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where in its file a layer came from."""
+
+    operator: str
+    index: int
+    subgraph: int = 0
+    tensors: tuple[str, ...] = ()
+    """The file's names for the layer's outputs, in their order. Empty for one that it lacks."""
+    subgraph_count: int = 1
+    """How many subgraphs a .tflite file has, used or not."""
+
+
+class FileClaim:
+    """Marks declared shapes as read from a file: they bind only while their premises stand."""
+
+    __slots__ = ("_premises",)
+
+    def __init__(self) -> None:
+        self._premises: Any = None
+
+    @property
+    def descriptor(self) -> Layer | None:
+        """The layer as the file has it, which is the first premise."""
+        return self._premises[0] if self._premises else None
+
+    def holds(self, premises: object) -> bool:
+        """The first premises seen are those of the file, since loading ends with inference."""
+        if self._premises is None:
+            self._premises = premises
+        return bool(premises == self._premises)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Node:
+    name: str
+    layer: Layer
+    inputs: Mapping[str, Handle | None] = field(default_factory=dict)
+    """By slot. A slot named after a field feeds that field."""
+    declared: tuple[TensorInfo | None, ...] = ()
+    claim: FileClaim | None = None
+    """None if the declared shapes are the user's, and so pinned."""
+    data: Tensor | None = None
+    """A Constant's tensor, or the sample data of an Input."""
+    origin: Origin | None = None
+    made_up: bool = False
+    """The data is weights that armviz invented, which it may make again in another shape."""
+
+    def sources(self) -> Iterator[Handle]:
+        return filter(None, self.inputs.values())
+
+    def declaration(self, index: int) -> TensorInfo | None:
+        return self.declared[index] if index < len(self.declared) else None
+
+    def holding(self, data: Tensor) -> "Node":
+        """With other data, of which nothing is declared."""
+        return replace(self, data=data, declared=(), claim=None)
+
+    def slots(self) -> tuple[Slot, ...]:
+        """The layer's slots, with a `many` slot spelled out as far as it is used."""
+        slots = self.layer.slots
+        if not (slots and slots[-1].many):
+            return slots
+        *fixed, many = slots
+        used = [n for name in self.inputs if (n := _position(many, name)) is not None]
+        count = max(used, default=-1 if many.optional else 0) + 1
+        return (*fixed, *(Slot(f"{many.name}{n}", data=many.data) for n in range(count)))
+
+
+def _position(many: Slot, name: str) -> int | None:
+    number = name.removeprefix(many.name)
+    if number != name and number.isdecimal() and number == str(int(number[:9])):
+        return int(number) if int(number) < MAX_SLOTS else None
+    return None
+
+
+def slot_name(layer: Layer, slot: str | int) -> str:
+    """The name of a slot that is given by name or position. Raises if there is no such slot."""
+    slots = layer.slots
+    many = slots[-1] if slots and slots[-1].many else None
+    fixed = [each.name for each in slots if not each.many]
+    if isinstance(slot, int):
+        if 0 <= slot < len(fixed):
+            return fixed[slot]
+        if many and len(fixed) <= slot < MAX_SLOTS:
+            return f"{many.name}{slot - len(fixed)}"
+        most = counted(MAX_SLOTS if many else len(fixed), "input")
+        raise UsageError(f"{layer.kind} takes at most {most}, so it has no slot {slot}.")
+    if slot in fixed or slot in layer.fields() or slot in layer.extra_feeds:
+        return slot
+    if many and _position(many, slot) is not None:
+        return slot
+    known = [*fixed, f"{many.name}0"] if many else fixed
+    raise UsageError(f"{layer.kind} has no input slot {slot!r}. {suggestion(slot, known)}")
+
+
+def by_slot(
+    layer: Layer, positional: Iterable[Source | None], named: Mapping[str, Source | None]
+) -> dict[str, Source]:
+    """Inputs given by position and by name, under their slots' names. None leaves a slot free."""
+    inputs = {slot_name(layer, n): source for n, source in enumerate(positional)}
+    for name, source in named.items():
+        if inputs.get(slot_name(layer, name)) is not None:
+            raise UsageError(f"{layer.kind}'s slot {name!r} is given twice.")
+        inputs[name] = source
+    return {slot: source for slot, source in inputs.items() if source is not None}

@@ -1,0 +1,1 @@
+"""Data to look at a graph with: patterns and pictures."""

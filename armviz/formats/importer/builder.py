@@ -1,0 +1,254 @@
+"""Builds a network from a file's operators: their order, names, constants and declarations."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from armviz.core.errors import FormatError
+from armviz.core.inference.operand import NOTHING_KNOWN, Fact
+from armviz.core.ir.boundary import Constant, Input
+from armviz.core.ir.network import Network
+from armviz.core.ir.ordering import producers_first
+from armviz.core.layer.dialect import Dialect, Options
+from armviz.core.layer.node import MAX_SLOTS, FileClaim, Handle, Node, Origin
+from armviz.core.tensors.dtypes import Array, DataType, data_type
+from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
+from armviz.formats.importer.entries import Op, Operand, Operator, Unsupported, Use
+from armviz.formats.limits import check_nesting, check_size
+from armviz.layers.standin import StandIn
+
+# What an entry runs into when a damaged file gives it operands that its operator cannot have.
+_MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+_CONSTANT = Constant()
+
+
+class Builder:
+    """One graph of a file. A key is the format's way to refer to a tensor.
+
+    Constants become layers only when a slot reads them, so one that went into a field leaves none.
+    """
+
+    def __init__(self, dialect: Dialect, depth: int) -> None:
+        check_nesting(depth)
+        self.depth, self.calls = depth, 0
+        """How many graphs lie around this one, and how many calls are being inlined in it."""
+        self.network = Network(Options(dialect=dialect))
+        self.handles: dict[Hashable, Handle] = {}
+        self.needed: set[Hashable] = set()
+        """The tensors that an operator reads or the graph gives."""
+        self._constants: dict[Hashable, Tensor | None] = {}
+        self._labels: dict[Hashable, str] = {}
+        self._names: dict[str, int] = {}
+        self._awaited: dict[Hashable, str] = {}
+        self._steps: list[str] = []
+        """The extra layers of the operator that is being added."""
+
+    # What each format tells
+
+    def tensor_name(self, key: Any) -> str:
+        raise NotImplementedError
+
+    def declared(self, key: Any) -> TensorInfo | None:
+        """What the file says of a tensor. Raises `Unsupported` for a type that armviz lacks."""
+        raise NotImplementedError
+
+    def read_constant(self, key: Any) -> Tensor | None:
+        raise NotImplementedError
+
+    def constant_identity(self, key: Hashable) -> tuple[str, Origin | None]:
+        """The name and origin of the layer that holds a constant."""
+        return self._labels.get(key) or self.tensor_name(key), None
+
+    # Tensors
+
+    def constant(self, key: Hashable) -> Tensor | None:
+        if key not in self._constants:
+            self._constants[key] = None if key in self.handles else self.read_constant(key)
+        return self._constants[key]
+
+    def fact(self, key: Hashable) -> Fact:
+        if (tensor := self.constant(key)) is not None:
+            return Fact(tensor.info, value=tensor.array)
+        if (handle := self.handles.get(key)) is None:
+            return NOTHING_KNOWN
+        return self.network.site(handle.layer).facts[handle.index]
+
+    def source(self, key: Hashable) -> Handle:
+        if key not in self.handles:
+            name, origin = self.constant_identity(key)
+            name = self.reserve(name)
+            try:
+                tensor = self.constant(key)
+            except Unsupported as why:
+                self.network.add(Node(name, StandIn(operator="Constant", reason=str(why))))
+            else:
+                self.network.add(Node(name, _CONSTANT, data=tensor, origin=origin))
+                if tensor is None:  # Nothing gives it, or a cycle does: validation says which.
+                    self._awaited[key] = name
+            self.handles[key] = Handle(name)
+        return self.handles[key]
+
+    def add_constant(self, name: str, array: Array, info: TensorInfo | None = None) -> Operand:
+        key, array = object(), frozen(np.asarray(array).view())
+        info = info or TensorInfo(None, data_type(array.dtype))
+        self._labels[key], self._constants[key] = name, Tensor(info.with_shape(array.shape), array)
+        return Operand(self, key)
+
+    # Layers
+
+    def reserve(self, wanted: str) -> str:
+        """A name that no other layer has: the wanted one, or that with a number."""
+        name = wanted
+        while name in self._names:
+            self._names[wanted] += 1
+            name = f"{wanted}_{self._names[wanted]}"
+        self._names[name] = 1
+        check_size(len(self._names))
+        return name
+
+    def name_operators(self, operators: Sequence[Operator]) -> None:
+        """Make the names unique. A repeated name never takes one that is some operator's own."""
+        repeats = []
+        for op in operators:
+            if op.name in self._names:
+                repeats.append(op)
+            else:
+                self.reserve(op.name)
+        for op in repeats:
+            op.name = self.reserve(op.name)
+
+    def add_input(self, key: Hashable, describe: Callable[[Any], Input]) -> None:
+        if key not in self.handles:
+            name = self.reserve(self.tensor_name(key))
+            try:
+                self.network.add(Node(name, describe(key)))
+            except Unsupported as why:
+                self.network.add(Node(name, StandIn(operator="Input", reason=str(why))))
+            self.handles[key] = Handle(name)
+
+    def add_operator(self, op: Op, entry: Callable[[Op], Use] | None) -> None:
+        """Add what the entry makes of the operator, or else a StandIn."""
+        if (reason := self.attempt(op, entry)) is not None:
+            self.add_stand_in(op, reason)
+
+    def attempt(self, op: Op, entry: Callable[[Op], Use] | None) -> str | None:
+        """Add what the entry makes of the operator, or else nothing, and say why not."""
+        self._steps.clear()
+        if (reason := self._refusal(op, entry)) is not None and self._steps:
+            self.network.remove(*reversed(self._steps))
+        return reason
+
+    def _refusal(self, op: Op, entry: Callable[[Op], Use] | None) -> str | None:
+        try:
+            if entry is None:
+                raise Unsupported("the operator is not implemented")
+            self.add_use(op, entry(op))
+        except FormatError:
+            raise
+        except Unsupported as why:
+            return str(why)
+        except _MALFORMED as error:
+            return f"its inputs or settings are malformed ({error})"
+        return None
+
+    def add_use(self, op: Operator, use: Use) -> None:
+        op.check_all_read()
+        count = use.layer.output_count()
+        declared: list[TensorInfo | None] = [None] * count
+        given = {}
+        positions = range(count) if use.outputs is None else use.outputs
+        for index, key in enumerate(op.output_keys):
+            position = positions[index] if index < len(positions) else None
+            if key is not None and index in op.given_by_steps:
+                self.bind(key, self.source(op.given_by_steps[index].key))
+            elif key is not None and position is not None and position < count:
+                declared[position], given[key] = self.declared(key), position
+            elif key in self.needed:
+                raise Unsupported(f"its output {index} is not implemented")
+        origin = op.origin
+        if list(given.values()) != list(range(len(origin.tensors))):
+            names = {position: self.tensor_name(key) for key, position in given.items()}
+            origin = replace(origin, tensors=tuple(names.get(n, "") for n in range(count)))
+        self._add_layer(op.name, use, declared, origin)
+        for key, position in given.items():
+            self.bind(key, Handle(op.name, position))
+
+    def add_stand_in(self, op: Operator, reason: str) -> None:
+        operands = [Operand(self, key) for key in op.reads if key is not None]
+        if max(len(operands), op.output_count) > MAX_SLOTS:
+            raise FormatError(f"{op.name} has more than {MAX_SLOTS:,} inputs or outputs.")
+        layer = StandIn(num_outputs=op.output_count, operator=op.type, reason=reason)
+        declared = [self._declared_if_possible(op, index) for index in range(op.output_count)]
+        inputs = {f"input{index}": operand for index, operand in enumerate(operands)}
+        self._add_layer(op.name, Use(layer, inputs), declared, op.origin)
+        for index, key in enumerate(op.output_keys):
+            if key is not None:
+                self.bind(key, Handle(op.name, index))
+
+    def add_step(self, name: str, use: Use, origin: Origin) -> list[Operand]:
+        name, count = self.reserve(name), use.layer.output_count()
+        self._add_layer(name, use, [None] * count, replace(origin, tensors=()))
+        self._steps.append(name)
+        handles = [Handle(name, index) for index in range(count)]
+        self.handles.update(zip(handles, handles, strict=True))
+        return [Operand(self, handle) for handle in handles]
+
+    @contextmanager
+    def inlining(self, call: Operator, results: Sequence[Hashable | None]) -> Iterator[None]:
+        """While a call is replaced by its body. `results` are the tensors that the body gives."""
+        del self._names[call.name]  # It is free for the layer that gives the first output.
+        self.calls += 1
+        check_nesting(self.depth + self.calls)
+        yield
+        self.calls -= 1
+        for key, result in zip(call.output_keys, results, strict=False):
+            if key is not None and result is not None and key != result:
+                self.bind(key, self.source(result))
+
+    def bind(self, key: Hashable, handle: Handle) -> None:
+        """From here on, the tensor is this output of a layer."""
+        self.handles[key], self._constants[key] = handle, None
+        if self._awaited and (waiting := self._awaited.pop(key, None)):
+            self.network.connect(handle, waiting, "layer_output")
+
+    def finish(self, outputs: Iterable[Hashable]) -> Network:
+        named: dict[str, Handle] = {}
+        for position, key in enumerate(outputs):
+            name, handle = self.tensor_name(key), self.source(key)
+            # A subgraph's outputs go by position, so there a tensor may be listed twice.
+            while name in named and (self.depth or named[name] != handle):
+                name = f"{name}_{position}"
+            named[name] = handle
+        self.network.outputs = named
+        self.network.diagnostics()  # Inference now fixes the premises of the file's claims.
+        return self.network
+
+    def _declared_if_possible(self, op: Operator, index: int) -> TensorInfo | None:
+        try:
+            return op.declared(index)
+        except Unsupported:
+            return None
+
+    def _add_layer(
+        self, name: str, use: Use, declared: list[TensorInfo | None], origin: Origin
+    ) -> None:
+        for index, kind in enumerate(use.types):
+            if kind is not None:
+                info = TensorInfo(None, kind) if isinstance(kind, DataType) else kind
+                stated = declared[index]
+                declared[index] = info.with_shape(stated.shape if stated else None)
+        inputs = {slot: self.source(operand.key) for slot, operand in use.inputs.items()}
+        self.network.add(Node(name, use.layer, inputs, tuple(declared), FileClaim(), origin=origin))
+
+
+def in_order(operators: Sequence[Op]) -> list[Op]:
+    """Producers before consumers, and otherwise as in the file."""
+    producer = {key: index for index, op in enumerate(operators) for key in op.output_keys}
+    producer.pop(None, None)
+    order, _ = producers_first(
+        range(len(operators)), lambda n: [producer[k] for k in operators[n].reads if k in producer]
+    )
+    return [operators[index] for index in order]

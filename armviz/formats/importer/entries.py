@@ -1,0 +1,224 @@
+"""What an import entry works with: one operator of a file, its operands, and the layer it makes."""
+
+import importlib
+import math
+import pkgutil
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import repeat
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+
+from armviz.core.layer.base import Layer
+from armviz.core.layer.node import MAX_SLOTS, Origin, by_slot
+from armviz.core.tensors.dtypes import Array, DataType
+from armviz.core.tensors.shapes import Shape
+from armviz.core.tensors.tensor import Tensor, TensorInfo
+
+if TYPE_CHECKING:
+    from armviz.formats.importer.builder import Builder
+
+
+class Unsupported(Exception):  # noqa: N818 - not an error: the operator becomes a StandIn
+    """Its text ends the warning "armviz cannot compute Resize: ...", so it names the setting."""
+
+
+class Operand:
+    """A tensor that an operator reads."""
+
+    __slots__ = ("_builder", "key")
+
+    def __init__(self, builder: "Builder", key: Hashable) -> None:
+        self._builder, self.key = builder, key
+
+    @property
+    def tensor(self) -> Tensor | None:
+        """Its stored values with their info, if it is a constant."""
+        return self._builder.constant(self.key)
+
+    @property
+    def value(self) -> Array | None:
+        """Its stored values, if it is a constant."""
+        tensor = self.tensor
+        return None if tensor is None else tensor.array
+
+    def constant(self, what: str) -> Array:
+        """Its stored values, where only a constant will do."""
+        if (value := self.value) is None:
+            raise Unsupported(f"{what} is computed, and only a constant is implemented")
+        return value
+
+    @property
+    def info(self) -> TensorInfo:
+        fact = self._builder.fact(self.key)
+        if not fact.typed:
+            raise Unsupported("the data type of an input is unknown")
+        return fact.info
+
+    @property
+    def dtype(self) -> DataType:
+        return self.info.dtype
+
+    @property
+    def shape(self) -> Shape:
+        """As inferred at the file's own input sizes. None, or a None in it, where unknown."""
+        return self._builder.fact(self.key).info.shape
+
+    @property
+    def rank(self) -> int:
+        if (shape := self.shape) is None:
+            raise Unsupported("the rank of an input is unknown")
+        return len(shape)
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """A layer with its inputs: what an entry makes of an operator."""
+
+    layer: Layer
+    inputs: dict[str, Operand]
+    types: tuple[TensorInfo | DataType | None, ...] = ()
+    outputs: Sequence[int | None] | None = None
+
+    def declaring(self, *types: TensorInfo | DataType | None) -> Self:
+        """With these types, and any scales, declared for the layer's outputs."""
+        return replace(self, types=types)
+
+    def giving(self, *outputs: int | None) -> Self:
+        """With the operator's outputs taken from these of the layer, in place of 0, 1, 2..."""
+        return replace(self, outputs=outputs)
+
+
+class Operator:
+    """One operator of a file. Each format adds its way to read options or attributes."""
+
+    def __init__(
+        self,
+        builder: "Builder",
+        name: str,
+        origin: Origin,
+        input_keys: Sequence[Hashable | None],
+        output_keys: Sequence[Hashable | None],
+    ) -> None:
+        self.builder, self.name, self.origin = builder, name, origin
+        self.input_keys, self.output_keys = input_keys, output_keys
+        self.reads = input_keys
+        """Its inputs, and any tensors that its subgraphs capture."""
+        self.given_by_steps: dict[int, Operand] = {}
+
+    @property
+    def type(self) -> str:
+        """The file's name for the kind of operator: CONV_2D, or Conv."""
+        return self.origin.operator
+
+    def __getitem__(self, index: int) -> Operand:
+        """A required input."""
+        if (operand := self.optional(index)) is None:
+            raise Unsupported(f"it has no input {index}")
+        return operand
+
+    def optional(self, index: int) -> Operand | None:
+        key = self.input_keys[index] if index < len(self.input_keys) else None
+        return None if key is None else Operand(self.builder, key)
+
+    @property
+    def inputs(self) -> list[Operand | None]:
+        return [self.optional(index) for index in range(len(self.input_keys))]
+
+    @property
+    def output_count(self) -> int:
+        return len(self.output_keys)
+
+    def declared(self, index: int = 0) -> TensorInfo | None:
+        """What the file says of an output."""
+        key = self.output_keys[index] if index < self.output_count else None
+        return None if key is None else self.builder.declared(key)
+
+    def uses_output(self, index: int) -> bool:
+        """Whether anything reads this output."""
+        return index < self.output_count and self.output_keys[index] in self.builder.needed
+
+    def layer(self, kind: Callable[..., Layer], /, *inputs: Operand | None, **named: Any) -> Use:
+        """A layer with these inputs, by position or slot name, and these fields.
+
+        An operand given for a field becomes that field's value if it is a constant, and otherwise
+        feeds it. None leaves a slot free and a field at its default.
+        """
+        fields = getattr(kind, "target", kind).fields()  # type: ignore[union-attr]
+        settings, wired = {}, {}
+        for name, given in named.items():
+            if not isinstance(given, Operand):
+                if given is not None or (name in fields and fields[name].required):
+                    settings[name] = given
+            elif name in fields and (value := given.value) is not None and _is_short(value):
+                single = fields[name].depth == 0 and value.size == 1
+                settings[name] = value.item() if single else value.tolist()
+            else:
+                wired[name] = given
+                if name in fields and fields[name].required:
+                    settings[name] = () if fields[name].depth else 1  # Until the feed is known.
+        is_plain = all(map(isinstance, settings.values(), repeat((int, str))))
+        layer = _shared_layer(kind, **settings) if is_plain else kind(**settings)
+        return Use(layer, by_slot(layer, inputs, wired))
+
+    def constant(self, role: str, array: Array, info: TensorInfo | None = None) -> Operand:
+        """A constant that the file does not hold as a tensor, named after the operator."""
+        return self.builder.add_constant(f"{self.name}_{role}", array, info)
+
+    def step(self, role: str, use: Use, gives: int | None = None) -> Operand:
+        """The output of a layer put before the operator's own, where one layer cannot do.
+
+        With `gives`, it is also that output of the operator.
+        """
+        result = self.steps(role, use)[(use.outputs and use.outputs[0]) or 0]
+        if gives is not None and gives < self.output_count:
+            self.given_by_steps[gives] = result
+        return result
+
+    def steps(self, role: str, use: Use) -> list[Operand]:
+        """Every output of such a layer."""
+        return self.builder.add_step(f"{self.name}_{role}", use, self.origin)
+
+    def check_all_read(self) -> None:
+        """Raise `Unsupported` if the entry ignored a setting."""
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _shared_layer(kind: Callable[..., Layer], /, **settings: int | str) -> Layer:
+    """Descriptors never change, and models repeat a few of them many times."""
+    return kind(**settings)
+
+
+def _is_short(array: Array) -> bool:
+    """Whether it fits in a field. As nested lists, even an empty array can be huge."""
+    return math.prod(filter(None, array.shape)) <= MAX_SLOTS
+
+
+Op = TypeVar("Op", bound=Operator)
+Entry = TypeVar("Entry", bound=Callable[..., Use])
+
+
+class Entries(Generic[Op]):
+    """A format's table of import entries, which the modules of one package fill."""
+
+    def __init__(self, package: str) -> None:
+        self._package = package
+        self._entries: dict[str, Callable[[Op], Use]] = {}
+        self._loaded = False
+
+    def __call__(self, *names: str) -> Callable[[Entry], Entry]:
+        """Decorator: the entry for the operators with these names."""
+
+        def register(entry: Entry) -> Entry:
+            self._entries.update(dict.fromkeys(names, entry))
+            return entry
+
+        return register
+
+    @property
+    def table(self) -> dict[str, Callable[[Op], Use]]:
+        if not self._loaded:
+            for module in pkgutil.iter_modules(importlib.import_module(self._package).__path__):
+                importlib.import_module(f"{self._package}.{module.name}")
+            self._loaded = True
+        return self._entries

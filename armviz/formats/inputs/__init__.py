@@ -1,0 +1,1 @@
+"""Input data from arrays, tensor files and images."""

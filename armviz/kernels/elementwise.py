@@ -1,0 +1,233 @@
+"""What each elementwise operation computes, and on which types."""
+
+from collections.abc import Callable
+from enum import auto
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from armviz.core.choice import Choice
+from armviz.core.errors import DataError
+from armviz.core.tensors.dtypes import ANY, BOOLEAN, INTEGERS, NUMBERS, Array, DataType
+from armviz.kernels.curves import erf
+
+
+class UnaryOperation(Choice):
+    Abs = auto()
+    Ceil = auto()
+    Exp = auto()
+    Log = auto()
+    LogicalNot = auto()
+    Neg = auto()
+    Rsqrt = auto()
+    Sin = auto()
+    Sqrt = auto()
+
+
+class UnaryFunction(Choice):
+    Acos = auto()
+    Acosh = auto()
+    Asin = auto()
+    Asinh = auto()
+    Atan = auto()
+    Atanh = auto()
+    BitwiseNot = auto()
+    Cos = auto()
+    Cosh = auto()
+    Erf = auto()
+    Expm1 = auto()
+    IsInf = auto()
+    IsNaN = auto()
+    IsNegInf = auto()
+    IsPosInf = auto()
+    Log1p = auto()
+    Reciprocal = auto()
+    Round = auto()
+    Sign = auto()
+    Sinh = auto()
+    Square = auto()
+    Tan = auto()
+
+
+class BinaryOperation(Choice):
+    Add = auto()
+    Sub = auto()
+    Mul = auto()
+    Div = auto()
+    FloorDiv = auto()
+    Maximum = auto()
+    Minimum = auto()
+    Power = auto()
+    SqDiff = auto()
+
+
+class BinaryFunction(Choice):
+    Atan2 = auto()
+    BitwiseAnd = auto()
+    BitwiseOr = auto()
+    BitwiseXor = auto()
+    FloorMod = auto()
+    LeftShift = auto()
+    LogicalXor = auto()
+    RightShift = auto()
+    TruncateMod = auto()
+
+
+class ComparisonOperation(Choice):
+    Equal = auto()
+    NotEqual = auto()
+    Greater = auto()
+    GreaterOrEqual = auto()
+    Less = auto()
+    LessOrEqual = auto()
+
+
+class LogicalBinaryOperation(Choice):
+    LogicalAnd = auto()
+    LogicalOr = auto()
+
+
+class Kernel(NamedTuple):
+    """One operation. It never writes to its inputs, and its result is a new array."""
+
+    apply: Callable[..., Any]
+    accepts: frozenset[DataType] = NUMBERS
+    is_test: bool = False
+    """Whether the result is Boolean, whatever the inputs are."""
+    keeps_range: bool = False
+
+
+def is_whole(x: Array) -> bool:
+    return x.dtype.kind in "iu"
+
+
+def as_float(x: Array) -> Array:
+    """Integers go to float64: left alone, NumPy would compute 8-bit ones in float16."""
+    return x.astype(np.float64) if is_whole(x) else x
+
+
+def divide(a: Array, b: Array) -> Array:
+    """Integers divide exactly, and truncate toward zero as in C."""
+    return np.asarray((a - np.fmod(a, _divisor(b))) // b if is_whole(a) else a / b)
+
+
+def _divisor(b: Array) -> Array:
+    if is_whole(b) and not b.all():
+        raise DataError("an integer cannot be divided by zero, but the divisor holds a 0.")
+    return b
+
+
+def _floor_divide(a: Array, b: Array) -> Any:
+    # For floats `//` differs: 1 // 0.1 is 9, where runtimes round the quotient first and give 10.
+    return a // _divisor(b) if is_whole(a) else np.floor(a / b)
+
+
+def _power(base: Array, exponent: Array) -> Any:
+    if is_whole(base) and is_whole(exponent):
+        # A negative power is a fraction, which truncates to 0, unless the base is 1 or -1.
+        whole = np.power(base.astype(np.int64), np.abs(exponent.astype(np.int64)))
+        return np.where((exponent < 0) & (np.abs(base) != 1), 0, whole)
+    base = as_float(base)
+    if exponent.size == 1 and exponent.ndim <= base.ndim and exponent.item() in (2, 3):
+        return base * base if exponent.item() == 2 else base * base * base  # as in Gelu; far faster
+    return np.power(base, exponent)
+
+
+def _squared_difference(a: Array, b: Array) -> Array:
+    difference = np.asarray(a - b)
+    difference *= difference
+    return difference
+
+
+def _real(function: Callable[[Array], Any]) -> Kernel:
+    return Kernel(lambda x: function(as_float(x)))
+
+
+KERNELS: dict[Choice, Kernel] = {
+    UnaryOperation.Abs: Kernel(np.abs),
+    UnaryOperation.Ceil: Kernel(np.ceil),
+    UnaryOperation.Exp: _real(np.exp),
+    UnaryOperation.Log: _real(np.log),
+    UnaryOperation.LogicalNot: Kernel(np.logical_not, BOOLEAN),
+    UnaryOperation.Neg: Kernel(np.negative),
+    UnaryOperation.Rsqrt: _real(lambda x: 1 / np.sqrt(x)),
+    UnaryOperation.Sin: _real(np.sin),
+    UnaryOperation.Sqrt: _real(np.sqrt),
+    UnaryFunction.Acos: _real(np.arccos),
+    UnaryFunction.Acosh: _real(np.arccosh),
+    UnaryFunction.Asin: _real(np.arcsin),
+    UnaryFunction.Asinh: _real(np.arcsinh),
+    UnaryFunction.Atan: _real(np.arctan),
+    UnaryFunction.Atanh: _real(np.arctanh),
+    UnaryFunction.BitwiseNot: Kernel(np.invert, INTEGERS),
+    UnaryFunction.Cos: _real(np.cos),
+    UnaryFunction.Cosh: _real(np.cosh),
+    UnaryFunction.Erf: _real(erf),
+    UnaryFunction.Expm1: _real(np.expm1),
+    UnaryFunction.IsInf: Kernel(np.isinf, is_test=True),
+    UnaryFunction.IsNaN: Kernel(np.isnan, is_test=True),
+    UnaryFunction.IsNegInf: Kernel(np.isneginf, is_test=True),
+    UnaryFunction.IsPosInf: Kernel(np.isposinf, is_test=True),
+    UnaryFunction.Log1p: _real(np.log1p),
+    UnaryFunction.Reciprocal: _real(np.reciprocal),
+    UnaryFunction.Round: Kernel(np.round),
+    UnaryFunction.Sign: Kernel(np.sign),
+    UnaryFunction.Sinh: _real(np.sinh),
+    UnaryFunction.Square: Kernel(np.square),
+    UnaryFunction.Tan: _real(np.tan),
+    BinaryOperation.Add: Kernel(np.add),
+    BinaryOperation.Sub: Kernel(np.subtract),
+    BinaryOperation.Mul: Kernel(np.multiply),
+    BinaryOperation.Div: Kernel(divide),
+    BinaryOperation.FloorDiv: Kernel(_floor_divide),
+    BinaryOperation.Maximum: Kernel(np.maximum, keeps_range=True),
+    BinaryOperation.Minimum: Kernel(np.minimum, keeps_range=True),
+    BinaryOperation.Power: Kernel(_power),
+    BinaryOperation.SqDiff: Kernel(_squared_difference),
+    BinaryFunction.Atan2: Kernel(lambda y, x: np.arctan2(as_float(y), as_float(x))),
+    BinaryFunction.BitwiseAnd: Kernel(np.bitwise_and, INTEGERS),
+    BinaryFunction.BitwiseOr: Kernel(np.bitwise_or, INTEGERS),
+    BinaryFunction.BitwiseXor: Kernel(np.bitwise_xor, INTEGERS),
+    BinaryFunction.FloorMod: Kernel(lambda a, b: np.mod(a, _divisor(b))),
+    BinaryFunction.LeftShift: Kernel(np.left_shift, INTEGERS),
+    BinaryFunction.LogicalXor: Kernel(np.logical_xor, BOOLEAN),
+    BinaryFunction.RightShift: Kernel(np.right_shift, INTEGERS),
+    BinaryFunction.TruncateMod: Kernel(lambda a, b: np.fmod(a, _divisor(b))),
+    ComparisonOperation.Equal: Kernel(np.equal, ANY, is_test=True),
+    ComparisonOperation.NotEqual: Kernel(np.not_equal, ANY, is_test=True),
+    ComparisonOperation.Greater: Kernel(np.greater, ANY, is_test=True),
+    ComparisonOperation.GreaterOrEqual: Kernel(np.greater_equal, ANY, is_test=True),
+    ComparisonOperation.Less: Kernel(np.less, ANY, is_test=True),
+    ComparisonOperation.LessOrEqual: Kernel(np.less_equal, ANY, is_test=True),
+    LogicalBinaryOperation.LogicalAnd: Kernel(np.logical_and, BOOLEAN),
+    LogicalBinaryOperation.LogicalOr: Kernel(np.logical_or, BOOLEAN),
+}
+
+FORMULAS: dict[Choice, str] = {
+    UnaryOperation.Abs: "|{}|",
+    UnaryOperation.Ceil: "⌈{}⌉",
+    UnaryOperation.LogicalNot: "not {}",
+    UnaryOperation.Neg: "−{}",
+    UnaryOperation.Rsqrt: "1 / √{}",
+    UnaryOperation.Sqrt: "√{}",
+    UnaryFunction.Reciprocal: "1 / {}",
+    UnaryFunction.Square: "{}²",
+    BinaryOperation.Add: "{} + {}",
+    BinaryOperation.Sub: "{} − {}",
+    BinaryOperation.Mul: "{}·{}",
+    BinaryOperation.Div: "{} / {}",
+    BinaryOperation.FloorDiv: "⌊{} / {}⌋",
+    BinaryOperation.Maximum: "max({}, {})",
+    BinaryOperation.Minimum: "min({}, {})",
+    BinaryOperation.Power: "{}^{}",
+    BinaryOperation.SqDiff: "({} − {})²",
+    ComparisonOperation.Equal: "({} == {})",
+    ComparisonOperation.NotEqual: "({} ≠ {})",
+    ComparisonOperation.Greater: "({} > {})",
+    ComparisonOperation.GreaterOrEqual: "({} ≥ {})",
+    ComparisonOperation.Less: "({} < {})",
+    ComparisonOperation.LessOrEqual: "({} ≤ {})",
+    LogicalBinaryOperation.LogicalAnd: "{} and {}",
+    LogicalBinaryOperation.LogicalOr: "{} or {}",
+}
+"""The operations that are not written as a call of their name."""

@@ -1,0 +1,1 @@
+"""The checks and base classes that several families of layers share."""

@@ -1,0 +1,105 @@
+"""What the layers that take positions from a tensor have in common."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from armviz.core.errors import DataError
+from armviz.core.inference.diagnostics import Code, Fault
+from armviz.core.inference.operand import Operand
+from armviz.core.inference.site import Site
+from armviz.core.layer.base import Layer
+from armviz.core.layer.traits import Family, Values
+from armviz.core.tensors.dtypes import ANY, INTEGERS, Array, DataType
+from armviz.core.tensors.sizes import Size
+from armviz.core.tensors.tensor import TensorInfo
+
+
+class Indexing(Layer):
+    """A layer with a slot named `indices`."""
+
+    family = Family.Movement
+    accepts = ANY
+    values: ClassVar[Values] = Values.REQUANTIZED
+    keeps_axes: ClassVar[bool] = False
+
+    def output_type(self, site: Site) -> TensorInfo | DataType:
+        site.input("indices").require_type(INTEGERS)
+        return super().output_type(site)
+
+
+def report_wild(site: Site, sizes: Sequence[Size], first_axis: int, *, signed: bool = True) -> None:
+    """Check constant indices without a run. The arguments are those of `check_indices`."""
+    indices, limits = site.input("indices"), [size.value for size in sizes]
+    if indices.value is None or site.errors or None in limits:
+        return
+    if problem := _wild(indices.value, [limit or 0 for limit in limits], first_axis, signed):
+        axes = range(first_axis, first_axis + len(sizes))
+        clashes = [indices.at(), *(x.at(axis) for x in site.data_inputs[:1] for axis in axes)]
+        site.report(Code.OUT_OF_BOUNDS, problem, clashes=clashes)
+
+
+def check_indices(
+    indices: Array, sizes: Sequence[int], first_axis: int, *, signed: bool = True
+) -> None:
+    """Raise if an index is outside its axis. With several sizes, each row is a coordinate."""
+    if problem := _wild(indices, sizes, first_axis, signed):
+        raise DataError(f"{problem}.")
+
+
+def _wild(indices: Array, sizes: Sequence[int], first_axis: int, signed: bool) -> str | None:
+    if not indices.size:
+        return None
+    columns = indices.reshape(-1, len(sizes)).T
+    for axis, (column, size) in enumerate(zip(columns, sizes, strict=True), first_axis):
+        low = -size if signed else 0
+        for index in (int(column.min()), int(column.max())):
+            if not low <= index < size:
+                allowed = f"must be from {low} to {size - 1}" if size else "have nothing to pick"
+                return f"indices {allowed}, since axis {axis} has size {size}, but one is {index}"
+    return None
+
+
+def coordinate_depth(indices: Operand, most: int, of: str) -> int | None:
+    """How many axes each row of `indices` addresses: its last size, which is at most `most`."""
+    if not indices.rank:
+        text = f"indices needs a last axis that holds coordinates, but {indices}"
+        raise Fault(Code.RANK, text, clashes=[indices.at()])
+    depth = indices.shape[-1]
+    if depth is not None and depth > most:
+        raise Fault(
+            Code.RANK,
+            f"the last size of indices must be at most {most}, the number of axes to address, "
+            f"but {indices} and {of}",
+            clashes=[indices.at(indices.rank - 1)],
+        )
+    return depth
+
+
+def coordinates(indices: Array) -> tuple[Array, ...]:
+    """Rows of coordinates as a NumPy index."""
+    return tuple(np.moveaxis(indices, -1, 0))
+
+
+def element_axis(site: Site) -> int:
+    """Check indices that stand in for one coordinate of each element, and give their axis."""
+    x, indices = site.input(), site.input("indices")
+    axis = site.axis("axis", x)
+    for other, size in enumerate(indices.require_rank(x.rank)):
+        if other != axis and x.sizes[other].is_below(size):
+            site.report(
+                Code.OUT_OF_BOUNDS,
+                f"indices must fit inside the input on axis {other}, but {indices} and {x}",
+                clashes=[indices.at(other), x.at(other)],
+            )
+    report_wild(site, [x.sizes[axis]], axis)
+    return axis
+
+
+def element_index(x: Array, indices: Array, axis: int) -> tuple[Array, ...]:
+    """The NumPy index of each element's own position, with `indices` in place of one axis."""
+    check_indices(indices, [x.shape[axis]], axis % x.ndim)
+    index: list[Array] = list(np.indices(indices.shape, sparse=True))
+    index[axis] = indices
+    return tuple(index)

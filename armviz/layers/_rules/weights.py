@@ -1,0 +1,138 @@
+"""What convolutions and FullyConnected share: weights, a bias and a fused activation."""
+
+import math
+from functools import partial
+from typing import ClassVar, Self
+
+import numpy as np
+
+from armviz.core.cache import Rearranged, once_each
+from armviz.core.formulas import applied, plus, weighted_sum
+from armviz.core.inference.diagnostics import Code, Fault
+from armviz.core.inference.operand import Operand
+from armviz.core.inference.site import Site
+from armviz.core.layer.base import Layer
+from armviz.core.layer.fields import Card, param
+from armviz.core.layer.traits import Slot
+from armviz.core.reading import Formula, Patch
+from armviz.core.tensors.dtypes import FLOATS, INDICES, NUMBERS, Array, DataType
+from armviz.core.tensors.sizes import Size
+from armviz.core.tensors.tensor import TensorInfo
+from armviz.kernels.vectors import as_row
+from armviz.layers._rules.fused_activation import (
+    FusedActivation,
+    activate,
+    fused_activation_param,
+    is_implied,
+)
+
+_BYTES = frozenset({DataType.QAsymmU8, DataType.QAsymmS8, DataType.QSymmS8})
+
+
+class Weighted(Layer):
+    """A layer that sums products with weights, and adds a bias to each output channel."""
+
+    slots: ClassVar[tuple[Slot, ...]] = (
+        Slot("input"),
+        Slot("weights", data=False),
+        Slot("bias", optional=True, data=False),
+    )
+
+    bias_enabled: bool | None = param(
+        None,
+        "Whether a bias is added. Left out, it is if one is connected.",
+        card=Card.NEVER,
+        advanced=True,
+    )
+    fused_activation: FusedActivation | None = fused_activation_param()
+
+    def changes_range(self) -> bool:
+        return True
+
+    def output_type(self, site: Site) -> TensorInfo | DataType:
+        x, weights, bias = site.input(), site.input("weights"), site.optional("bias")
+        x.require_type(self.accepts)
+        if site.is_armnn:
+            _require_type(weights, _BYTES if x.dtype in _BYTES else frozenset({x.dtype}), x)
+        else:  # Model files also pair float and 16-bit inputs with 8-bit weights.
+            weights.require_type(NUMBERS)
+        if bias is not None:
+            _check_bias_type(site, x, bias)
+        return x.info
+
+    def check_channels(self, site: Site, channels: Size, weights_axis: int) -> None:
+        """Check the bias and any per-axis scales against the output channels."""
+        weights, bias = site.input("weights"), site.optional("bias")
+        scaled = weights.fact.info.quantization_dim
+        if scaled is not None and weights.has_rank and scaled % weights.rank != weights_axis:
+            site.report(
+                Code.QUANTIZATION,
+                f"per-axis scales must run along the output channels, axis {weights_axis} of the "
+                f"weights, but those of {weights.name} run along axis {scaled}",
+                clashes=[weights.at(weights_axis)],
+            )
+        if self.bias_enabled is not None and self.bias_enabled != (bias is not None):
+            state = "none is connected" if bias is None else f"{bias.name} is connected as one"
+            site.report(
+                Code.INPUT_COUNT,
+                f"bias_enabled must say whether there is a bias, but it is {self.bias_enabled} "
+                f"and {state}",
+                field="bias_enabled",
+                suggest=[{"bias_enabled": bias is not None}],
+            )
+        if bias and bias.has_rank and not _is_vector(site, bias, channels):
+            site.report(
+                Code.CHANNELS,
+                f"the bias needs one value for each of the {channels} output channels, "
+                f"but {bias} and {weights}",
+                clashes=[bias.at(0 if bias.rank == 1 else None), weights.at(weights_axis)],
+            )
+
+    def streamlined(self, site: Site) -> Self:
+        implied = is_implied(self.fused_activation, site.output)
+        return self.replace(fused_activation=None) if implied else self
+
+    def finish(self, site: Site, sums: Array, bias: Array | None) -> Array:
+        """Add the bias to fresh sums, whose channels are last, and activate them in place."""
+        if bias is not None and sums.size:
+            row = _bias_row(site).of(bias)
+            rows = sums.reshape(-1, len(row))
+            rows += row.astype(sums.dtype, copy=False)
+            sums = rows.reshape(sums.shape)
+        return activate(sums, self.fused_activation)
+
+    def weighted_formula(self, x: Patch, weights: Array, bias: Patch | None) -> Formula:
+        """The arithmetic of one sum. The weights line up with the input's patch."""
+        text = weighted_sum(weights, x.values)
+        text = text if bias is None else plus(text, bias.value)
+        return Formula(applied(self.fused_activation, text), {"input": weights})
+
+
+@once_each
+def _bias_row(site: Site) -> Rearranged:
+    return Rearranged(partial(as_row, size=math.prod(site.known_output_shape())))
+
+
+def _is_vector(site: Site, bias: Operand, length: Size) -> bool:
+    if bias.rank != 1 and site.is_armnn:
+        return False
+    *leading, last = bias.shape or (1,)  # TFLite counts only the elements.
+    return not length.differs_from(last) and all(size in (1, None) for size in leading)
+
+
+def _require_type(operand: Operand, among: frozenset[DataType], x: Operand) -> None:
+    try:
+        operand.require_type(among)
+    except Fault as fault:
+        text = f"since {x.name} is {x.dtype}, {fault.text}"
+        raise Fault(Code.INPUT_TYPE, text, clashes=[operand.at(), x.at()]) from None
+
+
+def _check_bias_type(site: Site, x: Operand, bias: Operand) -> None:
+    if x.dtype in FLOATS:
+        _require_type(bias, frozenset({x.dtype}) if site.is_armnn else FLOATS, x)
+        return
+    _require_type(bias, frozenset({DataType.Signed32}) if site.is_armnn else INDICES, x)
+    if bias.fact.typed and np.any(bias.info.offset):
+        text = f"a bias must have offset 0, but {bias.name} has {bias.info.offset}"
+        site.report(Code.QUANTIZATION, text, clashes=[bias.at()])

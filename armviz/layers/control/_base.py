@@ -1,0 +1,119 @@
+"""What the layers that hold subgraphs share: checking a call, and what its results tell."""
+
+from collections.abc import Callable, Sequence
+
+from armviz.core.execution.subgraph import Subgraph
+from armviz.core.inference.diagnostics import Code, Fault
+from armviz.core.inference.operand import Fact, NotKnown
+from armviz.core.inference.site import Site
+from armviz.core.ir.boundary import Constant, Input
+from armviz.core.ir.names import with_short_names
+from armviz.core.ir.network import Network
+from armviz.core.layer.base import Layer
+from armviz.core.layer.node import Handle, Node, by_slot
+from armviz.core.layer.traits import Family, Values
+from armviz.core.tensors.dtypes import Array, DataType
+from armviz.core.tensors.quantization import requantize
+from armviz.core.tensors.shapes import agreement, format_shape
+from armviz.core.tensors.sizes import Sizes
+from armviz.core.tensors.tensor import Tensor, TensorInfo
+from armviz.core.text import counted
+
+
+class Caller(Layer):
+    """A layer whose outputs are what inference finds in its subgraphs."""
+
+    family = Family.Control
+    values = Values.STORED
+    keeps_axes = False
+    in_armnn = False
+    runs_subgraphs = True
+
+    def results(self, site: Site) -> list[Fact]:
+        raise NotImplementedError
+
+    def calls(self, site: Site) -> list[Network]:
+        """The subgraphs that may run, as inferred for what they are given."""
+        raise NotImplementedError
+
+    def repeats(self, site: Site) -> int | None:
+        """How many times one of `calls` runs, if that does not depend on the data."""
+        return None
+
+    def output_types(self, site: Site) -> Sequence[TensorInfo]:
+        results = self.results(site)
+        if not all(fact.typed for fact in results):
+            raise NotKnown
+        return [fact.info for fact in results]
+
+    def output_shapes(self, site: Site) -> Sequence[Sizes]:
+        return [(fact.certain or fact.info).shape for fact in self.results(site)]
+
+    def foresee(self, site: Site) -> Array:
+        """Inference must not fall back on the workload, since a loop can take any time."""
+        results = self.results(site)
+        if len(results) != 1 or results[0].value is None:
+            raise NotKnown
+        return results[0].value
+
+
+def check_signature(site: Site, field: str, inputs: int, outputs: int) -> None:
+    subgraph: Subgraph = getattr(site.layer, field)
+    if (len(subgraph.inputs), len(subgraph.outputs)) != (inputs, outputs):
+        raise Fault(
+            Code.INPUT_COUNT,
+            f"{field} must have {counted(inputs, 'input')} and {counted(outputs, 'output')}, "
+            f"but has {len(subgraph.inputs)} and {len(subgraph.outputs)}",
+            field=field,
+        )
+
+
+def check_single(fact: Fact, what: str, dtype: DataType = DataType.Boolean) -> None:
+    if any(size not in (1, None) for size in fact.info.shape or ()):
+        text = f"{what} must have one element, but is {format_shape(fact.info.shape)}"
+        raise Fault(Code.SHAPE_MISMATCH, text)
+    if fact.typed and fact.info.dtype is not dtype:
+        raise Fault(Code.INPUT_TYPE, f"{what} must be {dtype}, but is {fact.info.dtype}")
+
+
+def checked_results(site: Site, field: str, arguments: list[Fact]) -> list[Fact]:
+    """A subgraph's outputs. What is wrong inside it is reported on the layer that holds it."""
+    subgraph: Subgraph = getattr(site.layer, field)
+    for found in (network := subgraph.bound(arguments)).diagnostics():
+        text = f"in {field}, {with_short_names(network, found).message.rstrip('.')}"
+        site.report(found.code, text, field=field, severity=found.severity)
+    return subgraph.results(arguments)
+
+
+def either(first: list[Fact], second: list[Fact], rule: str) -> list[Fact]:
+    """What holds of tensors that may each be either of two."""
+    merged = []
+    for index, (a, b) in enumerate(zip(first, second, strict=True)):
+        if a.typed and b.typed and a.info.dtype is not b.info.dtype:
+            text = f"{rule}, but value {index} is {a.info.dtype} and then {b.info.dtype}"
+            raise Fault(Code.INPUT_TYPE, text)
+        shape = agreement((a.certain or a.info).shape, (b.certain or b.info).shape)
+        merged.append(Fact((a if a.typed else b).info.with_shape(shape), a.typed or b.typed))
+    return merged
+
+
+def invariants(facts: list[Fact], step: Callable[[list[Fact]], list[Fact]]) -> list[Fact]:
+    """What holds of a loop's values in every round. Each pass can only forget sizes, so it ends."""
+    while True:
+        widened = either(facts, step(facts), "the body must keep each value's type")
+        if all(map(Fact.same_as, facts, widened)):
+            return facts
+        facts = widened
+
+
+def recoded(values: Sequence[Array], facts: Sequence[Fact], new: list[TensorInfo]) -> list[Array]:
+    return list(map(requantize, values, (fact.info for fact in facts), new))
+
+
+def against(constant: float, layer: Layer, info: TensorInfo) -> Subgraph:
+    """For the examples: a subgraph that applies a layer to its input and a constant."""
+    network = Network()
+    network.add(Node("x", Input.of(info)))
+    network.add(Node("constant", Constant(), data=Tensor.of([float(constant)])))
+    network.add(Node("y", layer, by_slot(layer, [Handle("x"), Handle("constant")], {})))
+    return Subgraph(network, ("x",), (Handle("y"),))

@@ -1,0 +1,142 @@
+"""Control flow: Arm NN's Merge and Switch, and the If and the loops of model files."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from armviz.core.execution.subgraph import Subgraph
+from armviz.core.inference.diagnostics import Diagnostic, Severity
+from armviz.core.inference.operand import Fact
+from armviz.core.inference.site import Site
+from armviz.core.ir.names import with_short_names
+from armviz.core.ir.network import Network
+from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.fields import Card, param
+from armviz.core.layer.node import Handle
+from armviz.core.layer.traits import Family, Slot
+from armviz.core.registry import register
+from armviz.core.tensors.dtypes import ANY, Array
+from armviz.core.tensors.sizes import Sizes
+from armviz.core.tensors.tensor import TensorInfo
+from armviz.layers._rules.same_shape import shared_sizes
+from armviz.layers.control._base import (
+    Caller,
+    against,
+    check_signature,
+    check_single,
+    checked_results,
+    either,
+    recoded,
+)
+from armviz.layers.elementwise.arithmetic import ElementwiseBinary
+
+__all__ = ["If", "Merge", "Switch"]
+
+
+@register
+class Merge(Layer):
+    """Joins two paths after a Switch, passing on whichever input has a value, so both must have
+    one shape and type. It is not Concat. Arm NN defines it but cannot run it, and neither does
+    armviz: it has a shape rule and no workload."""
+
+    family = Family.Control
+    slots = (Slot("input0"), Slot("input1"))
+    accepts = ANY
+
+    def output_shape(self, site: Site) -> Sizes:
+        return shared_sizes(site, site.inputs)
+
+
+@register
+class Switch(Layer):
+    """Sends its input to one of two outputs, as a predicate decides, so both outputs have the
+    input's shape and type. Arm NN defines it but cannot run it, and neither does armviz: it has
+    a shape rule and no workload."""
+
+    family = Family.Control
+    slots = (Slot("input"), Slot("predicate", data=False))
+    accepts = ANY
+
+    def output_count(self) -> int:
+        return 2
+
+    def output_shapes(self, site: Site) -> Sequence[Sizes]:
+        return [site.input().sizes] * 2
+
+
+@register
+class If(Caller):
+    """Runs one of two subgraphs on its inputs, as a condition decides. Where constants and shapes
+    already tell the condition, only that branch is checked, and it sets the output shapes.
+    Otherwise a size is known only if both branches agree on it."""
+
+    slots = (Slot("condition", data=False), Slot("input", many=True, optional=True))
+
+    then_branch: Subgraph = param(doc="What runs if the condition is true.", card=Card.NEVER)
+    else_branch: Subgraph = param(doc="What runs if the condition is false.", card=Card.NEVER)
+
+    def output_count(self) -> int:
+        return len(self.then_branch.outputs)
+
+    def results(self, site: Site) -> list[Fact]:
+        condition = site.input()
+        check_single(condition.fact, f"condition ({condition.name})")
+        for field in ("then_branch", "else_branch"):
+            check_signature(site, field, len(site.data_inputs), self.output_count())
+        arguments = _arguments(site)
+        if condition.value is not None:
+            field = "then_branch" if condition.value.item() else "else_branch"
+            return checked_results(site, field, arguments)
+        results = [checked_results(site, f, arguments) for f in self._viable(site, arguments)]
+        return either(results[0], results[-1], "both branches must give the same types")
+
+    def calls(self, site: Site) -> list[Network]:
+        branches = [self.then_branch, self.else_branch]
+        if (condition := site.input().value) is not None:
+            branches = [self.then_branch if condition.item() else self.else_branch]
+        bound = (branch.bound(_arguments(site)) for branch in branches)
+        return [network for network in bound if not _errors(network)]
+
+    def repeats(self, site: Site) -> int:
+        return 1
+
+    def _viable(self, site: Site, arguments: list[Fact]) -> list[str]:
+        """The branches that the data may pick.
+
+        Models keep a branch for each size that they take, so one that fails only for today's
+        sizes, while the other works, earns no more than a warning.
+        """
+        fields = ["then_branch", "else_branch"]
+        failing = [f for f in fields if _errors(getattr(self, f).bound(arguments))]
+        if len(failing) != 1:
+            return fields
+        branch: Subgraph = getattr(self, failing[0])
+        shapes = [branch.network.info(Handle(name)).shape for name in branch.inputs]
+        own = [Fact(a.info.with_shape(s)) for a, s in zip(arguments, shapes, strict=True)]
+        if _errors(branch.bound(own)):
+            return fields
+        network = branch.bound(arguments)
+        found = with_short_names(network, _errors(network)[0])
+        text = f"{failing[0]} cannot run on inputs of these sizes: {found.message.rstrip('.')}"
+        site.report(found.code, text, field=failing[0], severity=Severity.Warning)
+        return [field for field in fields if field not in failing]
+
+    def compute(self, site: Site, condition: Array, *inputs: Array) -> list[Array]:
+        branch = self.then_branch if condition.item() else self.else_branch
+        arguments = _arguments(site)
+        return recoded(branch.run(arguments, inputs), branch.results(arguments), site.outputs)
+
+    @classmethod
+    def example(cls) -> Example:
+        info = TensorInfo((3, 4))
+        times, plus = (against(10, ElementwiseBinary(operation=o), info) for o in ("Mul", "Add"))
+        layer = cls(then_branch=times, else_branch=plus)
+        return Example(layer, {"condition": np.array([True]), "input0": info})
+
+
+def _arguments(site: Site) -> list[Fact]:
+    return [Fact(operand.info, value=operand.value) for operand in site.data_inputs]
+
+
+def _errors(network: Network) -> list[Diagnostic]:
+    return [found for found in network.diagnostics() if found.is_error]

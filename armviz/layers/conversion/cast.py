@@ -1,0 +1,173 @@
+"""Layers that change a tensor's type and keep its shape."""
+
+import numpy as np
+
+from armviz.core.formulas import call, number
+from armviz.core.inference.diagnostics import Code, Fault
+from armviz.core.inference.site import Site
+from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.fields import Card, param
+from armviz.core.layer.traits import Family, Slot, Values
+from armviz.core.reading import Element, Formula, Patch, Readings, aligned
+from armviz.core.registry import register
+from armviz.core.tensors.dtypes import ANY, FLOATS, QUANTIZED, REALS, Array, DataType
+from armviz.core.tensors.quantization import encode, round_away, saturate
+from armviz.core.tensors.tensor import TensorInfo
+from armviz.layers._rules.pointwise import Pointwise
+
+__all__ = ["BitCast", "Cast", "CastLike", "Dequantize", "Quantize"]
+
+
+_HALF_FLOATS = frozenset({DataType.Float16, DataType.BFloat16})
+
+
+class _Conversion(Layer):
+    """Gives each element of its first input another type."""
+
+    family = Family.Conversion
+    is_pointwise = keeps_values = converts_type = True
+
+    def reading(self, site: Site, output: int) -> Readings:
+        return {"input": aligned(site.input().rank)}
+
+
+@register
+class Quantize(_Conversion):
+    """Stores real values as small integers: `round(x / scale) + offset`, clamped to the type's
+    range, with ties away from zero. The type, scale and offset are those declared for the output.
+    Given a quantized input, it moves the values from one scale to another."""
+
+    maps_values = True
+
+    def output_type(self, site: Site) -> DataType:
+        x, declared = site.input(), site.node.declaration(0)
+        if x.fact.typed and not x.info.is_quantized:
+            x.require_type(REALS)
+        if declared is not None and declared.is_quantized:
+            return declared.dtype
+        return site.declared_type(DataType.Float32, QUANTIZED)
+
+    def compute(self, site: Site, x: Array) -> Array:
+        return x
+
+    @classmethod
+    def example(cls) -> Example:
+        output = TensorInfo(None, DataType.QAsymmU8, scale=0.1, offset=128)
+        return Example(cls(), {"input": TensorInfo((3, 4))}, [output])
+
+
+@register
+class Dequantize(_Conversion):
+    """Turns stored integers back into the real values that they stand for:
+    `scale × (q − offset)`. It also widens Float16, which is how models with half-size weights
+    read them. The output is Float32 unless another float type is declared."""
+
+    def output_type(self, site: Site) -> DataType:
+        x = site.input()
+        if x.fact.typed and not x.info.is_quantized:
+            x.require_type(QUANTIZED | _HALF_FLOATS)
+        return site.declared_type(DataType.Float32, FLOATS)
+
+    def compute(self, site: Site, x: Array) -> Array:
+        return x
+
+    @classmethod
+    def example(cls) -> Example:
+        return Example(cls(), {"input": TensorInfo((3, 4), DataType.QAsymmU8, 0.1, 128)})
+
+
+def _cast(site: Site, x: Array) -> Array:
+    target = site.output.dtype
+    if site.input().dtype in _HALF_FLOATS:
+        x = x.astype(np.float32)
+    if target in QUANTIZED and site.is_armnn:
+        return saturate(round_away(x.astype(np.float32)), target)
+    return encode(x, TensorInfo(None, target.numpy))
+
+
+@register
+class Cast(Pointwise):
+    """Converts each stored number to another type, and ignores scales and offsets: unlike
+    Dequantize, it turns a stored 200 into 200.0. Floats become integers by dropping the fraction,
+    though Arm NN rounds and clamps for a quantized type. Anything but zero becomes true."""
+
+    family = Family.Conversion
+    accepts = ANY
+    values = Values.STORED
+    keeps_values = converts_type = True
+
+    to: DataType | None = param(
+        None, "The output's type. Left out, it is the declared one.", extra=True, card=Card.ALWAYS
+    )
+
+    def output_type(self, site: Site) -> DataType:
+        if self.to is not None:
+            return self.to
+        declared = site.node.declaration(0)
+        return site.input().dtype if declared is None else declared.dtype
+
+    def compute(self, site: Site, x: Array) -> Array:
+        return _cast(site, x)
+
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        return Formula(call(site.output.dtype, x.values))
+
+    @classmethod
+    def example(cls) -> Example:
+        values = np.array([[-2.7, -1.5, -0.4, 0], [0.4, 1.5, 2.7, 300]], np.float32)
+        return Example(cls(to=DataType.Signed32), {"input": values})
+
+
+@register
+class CastLike(_Conversion):
+    """A Cast to the type of its second input, whose values and shape do not matter."""
+
+    slots = (Slot("input"), Slot("like", data=False))
+    accepts = ANY
+    values = Values.STORED
+    in_armnn = False
+
+    def output_type(self, site: Site) -> DataType:
+        return site.input("like").dtype
+
+    def compute(self, site: Site, x: Array, like: Array) -> Array:
+        return _cast(site, x)
+
+    def arithmetic(self, site: Site, at: Element, x: Patch, like: None) -> Formula:
+        return Formula(call(site.output.dtype, x.values))
+
+    @classmethod
+    def example(cls) -> Example:
+        return Example(cls(), {**Cast.example().inputs, "like": np.zeros(1, np.int32)})
+
+
+@register
+class BitCast(_Conversion):
+    """Reads each element's bits as another type of the same width, and changes none of them: the
+    Float32 1.0 is the Signed32 1065353216. To keep the values instead, use Cast."""
+
+    values = Values.STORED
+    keeps_values = False
+    in_armnn = False
+
+    to: DataType = param(DataType.Signed32, "The output's type.", card=Card.ALWAYS)
+
+    def output_type(self, site: Site) -> DataType:
+        x = site.input()
+        width = x.dtype.numpy.itemsize
+        if self.to.numpy.itemsize != width:
+            raise Fault(
+                Code.INPUT_TYPE,
+                f"the types must have one width, but {x.name} is {x.dtype} ({8 * width} bits) and "
+                f"to is {self.to} ({8 * self.to.numpy.itemsize} bits)",
+                field="to",
+                clashes=[x.at()],
+                suggest=[{"to": f"Signed{8 * width}"}],
+            )
+        return self.to
+
+    def compute(self, site: Site, x: Array) -> Array:
+        return x.view(self.to.numpy)
+
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
+        return Formula(f"the bits of {number(x.value)} as {self.to}")

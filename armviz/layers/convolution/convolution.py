@@ -1,0 +1,105 @@
+"""Convolutions."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from armviz.core.inference.diagnostics import Code
+from armviz.core.inference.site import Site
+from armviz.core.layer.base import Example
+from armviz.core.registry import register
+from armviz.core.tensors.sizes import Size
+from armviz.core.tensors.tensor import TensorInfo
+from armviz.layers._rules.windows import Sliding1d, Sliding2d, Sliding3d
+from armviz.layers.convolution._base import Convolving, Grouped, WeightSizes, WeightsLayout
+
+__all__ = ["Convolution1d", "Convolution2d", "Convolution3d", "DepthwiseConvolution2d"]
+
+
+_EDGES = np.outer([1, 2, 1], [-1, 0, 1]).astype(np.float32)
+"""Sobel's filter, which answers to vertical edges."""
+
+
+@register
+class Convolution2d(Grouped, Sliding2d):
+    """Slides each filter over an image. At each stop it multiplies the patch under it by its
+    weights, across all input channels, and sums: one output channel a filter. Padding adds zeros
+    around the image, a stride skips stops, and dilation spreads the taps apart. The weights are
+    `[O, H, W, I]` for NHWC and `[O, I, H, W]` for NCHW."""
+
+    @classmethod
+    def example(cls) -> Example:
+        weights = np.stack([_EDGES, _EDGES.T])[..., None]
+        inputs: dict[str, Any] = {"input": TensorInfo((1, 5, 6, 1)), "weights": weights}
+        return Example(cls(data_layout="NHWC"), {**inputs, "bias": np.zeros(2, np.float32)})
+
+
+@register
+class Convolution1d(Grouped, Sliding1d):
+    """A convolution along one axis, such as time. Each filter slides along the sequence and sums
+    its products with all input channels. The weights are `[O, W, I]` for NWC and `[O, I, W]` for
+    NCW."""
+
+    @classmethod
+    def example(cls) -> Example:
+        slope = np.array([[[-1, 0, 1]]], np.float32)
+        return Example(cls(data_layout="NCW"), {"input": TensorInfo((1, 1, 8)), "weights": slope})
+
+
+@register
+class Convolution3d(Grouped, Sliding3d):
+    """A convolution over a volume or a video: each filter slides along the depth as well as the
+    height and width. The weights are `[D, H, W, I, O]` in both layouts."""
+
+    def weights_order(self) -> WeightsLayout:
+        return self.weights_layout or WeightsLayout.KIO
+
+    @classmethod
+    def example(cls) -> Example:
+        mean = np.full((2, 2, 2, 1, 1), 1 / 8, np.float32)
+        inputs: dict[str, Any] = {"input": TensorInfo((1, 3, 4, 5, 1)), "weights": mean}
+        return Example(cls(data_layout="NDHWC"), inputs)
+
+
+@register
+class DepthwiseConvolution2d(Convolving, Sliding2d):
+    """Filters each channel by itself, so channels never mix and the work is a fraction of a full
+    convolution's. The weights are `[1, H, W, I × M]` in both layouts: each input channel has M
+    filters, and output channel `c` reads input channel `c // M`."""
+
+    def weights_order(self) -> WeightsLayout:
+        return WeightsLayout.IKO
+
+    def group_count(self, site: Site) -> int:
+        return site.input().known_shape[self.data_layout.channel_axis(4)]
+
+    def filter_count(self, site: Site) -> dict[str, int]:
+        filters, shape = site.input("weights").known_shape[3], site.input().fact.info.shape or ()
+        channels = shape[self.data_layout.channel_axis(4)] if len(shape) == 4 else None
+        return {"depth_multiplier": max(filters // (channels or filters), 1)}
+
+    def channel_sizes(self, channels: int, sizes: Mapping[str, int]) -> tuple[int, int, int]:
+        filters = channels * sizes["depth_multiplier"]
+        return filters, 1, filters
+
+    def output_channels(self, site: Site, channels: Size, weights: WeightSizes) -> Size:
+        x, source = site.input(), site.input("weights")
+        if weights.inputs.differs_from(1):
+            text = f"depthwise weights must be 1×H×W×channels, but {source}"
+            site.report(Code.CHANNELS, text, clashes=[source.at(0)])
+        filters = weights.outputs.value
+        if filters and channels.value is not None and filters % (channels.value or filters + 1):
+            self.report_channels(
+                site,
+                f"the input's channels must divide the weights' {filters}",
+                clashes=[x.at(self.data_layout.channel_axis(4)), source.at(3)],
+                suggest=self.other_layouts(),
+            )
+        return weights.outputs
+
+    @classmethod
+    def example(cls) -> Example:
+        weights = np.stack([_EDGES, np.full_like(_EDGES, 1 / 9)], -1)[None]
+        inputs: dict[str, Any] = {"input": TensorInfo((1, 5, 6, 2)), "weights": weights}
+        return Example(cls(data_layout="NHWC"), inputs)

@@ -1,0 +1,1 @@
+"""Layers that work on one element at a time."""

@@ -1,0 +1,1 @@
+"""Matrix products, and the layers built on them."""

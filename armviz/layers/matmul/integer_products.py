@@ -1,0 +1,170 @@
+"""ONNX's products of 8-bit integers, whose scales and zero points are tensors."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from armviz.core.formulas import filled, plus
+from armviz.core.inference.diagnostics import Code
+from armviz.core.inference.site import Site
+from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.traits import Slot, Values
+from armviz.core.reading import Element, Formula, Readings, listed
+from armviz.core.registry import register
+from armviz.core.tensors.dtypes import FLOATS, Array, DataType
+from armviz.core.tensors.quantization import saturate
+from armviz.core.tensors.sizes import Size, Sizes
+from armviz.core.tensors.tensor import TensorInfo
+from armviz.kernels.vectors import along
+from armviz.layers._rules.windows import Sliding1d, Sliding2d
+from armviz.layers.convolution._base import Grouped
+from armviz.layers.matmul.matmul import BatchMatMul
+
+__all__ = ["IntegerConvolution1d", "IntegerConvolution2d", "IntegerMatMul"]
+
+_BYTES = frozenset(dtype for dtype in DataType if dtype.endswith("8"))
+_ENCODINGS = tuple(
+    Slot(f"{owner}_{part}", optional=True, data=False)
+    for part in ("zero_point", "scale")
+    for owner in ("input", "weights", "output")
+)
+
+
+class IntegerProduct(Layer):
+    """Takes the zero points off two integer inputs, and requantizes their exact product."""
+
+    values = Values.STORED
+    accepts = _BYTES
+    in_armnn = False
+
+    def changes_range(self) -> bool:
+        return False
+
+    def output_type(self, site: Site) -> TensorInfo | DataType:
+        for slot, operand in site.operands.items():
+            if operand is not None:
+                wanted = frozenset({DataType.Signed32}) if slot == "bias" else _BYTES
+                operand.require_type(FLOATS if slot.endswith("scale") else wanted)
+        zero = site.optional("output_zero_point")
+        return DataType.Signed32 if zero is None else zero.dtype
+
+    def check_encodings(self, site: Site, rows: Size, channels: Size) -> None:
+        """Each scale and zero point is one number, or one for each row or output channel."""
+        lengths = {"input": rows, "weights": channels, "output": Size(1)}
+        for slot in _ENCODINGS:
+            operand, length = site.optional(slot.name), lengths[slot.name.split("_")[0]]
+            count = None if operand is None else operand.fact.info.size
+            if operand and count is not None and count != 1 and length.differs_from(count):
+                wanted = "1 value" if length.value == 1 else f"1 or {length} values"
+                text = f"{slot.name} needs {wanted}, but {operand}"
+                site.report(Code.QUANTIZATION, text, clashes=[operand.at()])
+
+    def centred(self, stored: Array, zero_point: Array | None, axis: int) -> Array:
+        """In float64, which BLAS multiplies and which holds these sums exactly."""
+        values = stored.astype(np.float64)
+        return values if zero_point is None else values - along(zero_point, axis, stored)
+
+    def requantized(self, site: Site, sums: Array, encodings: Sequence[Any], axis: int) -> Array:
+        _, _, zero_point, *scales = encodings
+        x, weights, output = (
+            np.float32(1) if scale is None else along(scale, scaled_axis, sums).astype(np.float32)
+            for scale, scaled_axis in zip(scales, (-2, axis, 0), strict=True)
+        )
+        steps = np.rint(sums * (x * weights / output))
+        return saturate(steps + (0 if zero_point is None else zero_point.item()), site.output.dtype)
+
+    def encoding_readings(self, site: Site, rows: int, channels: int) -> Readings:
+        """Those of the scales and zero points, given the output axes that they may run along."""
+        return {
+            x.slot: listed(math.prod(x.known_shape), rows if "input" in x.slot else channels)
+            for x in (site.optional(slot.name) for slot in _ENCODINGS)
+            if x is not None
+        }
+
+    def arithmetic(self, site: Site, at: Element, *inputs: Any) -> Formula:
+        operands, encodings = inputs[: -len(_ENCODINGS)], inputs[-len(_ENCODINGS) :]
+        zero_points = [0 if each is None else int(each.value) for each in encodings[:3]]
+        scales = [1 if each is None else each.value for each in encodings[3:]]
+        centred = [
+            each._replace(values=np.where(each.inside, each.values.astype(int) - zero_point, 0))
+            for each, zero_point in zip(operands[:2], zero_points, strict=False)
+        ]
+        sums = super().arithmetic(site, at, *centred, *operands[2:])
+        assert sums is not None
+        steps = [filled("the values are less their zero points, {} and {}", *zero_points[:2])]
+        if not any(encodings[2:]):
+            return Formula(sums.text, steps=steps)
+        rescaled = f"round(({sums.text})" + filled("·{}·{} / {})", *scales)
+        return Formula(plus(rescaled, zero_points[2]), steps=steps)
+
+
+@register
+class IntegerMatMul(IntegerProduct, BatchMatMul):
+    """A matrix product of 8-bit integers, less their zero points, summed exactly in 32 bits. With
+    scales and an output zero point connected, the sums are rescaled to 8 bits again."""
+
+    slots = (Slot("x"), Slot("y", data=False), *_ENCODINGS)
+
+    def output_shape(self, site: Site) -> Sizes:
+        sizes = super().output_shape(site)
+        (rows,) = self.matrices(site, site.input("x")).rows or [Size(1)]
+        (columns,) = self.matrices(site, site.input("y")).columns or [Size(1)]
+        self.check_encodings(site, rows, columns)
+        return sizes
+
+    def compute(self, site: Site, x: Array, y: Array, *encodings: Array | None) -> Array:
+        x = self.centred(x, encodings[0], -1 if self.transpose_x else -2)
+        y = self.centred(y, encodings[1], -2 if self.transpose_y else -1)
+        return self.requantized(site, super().compute(site, x, y), encodings, -1)
+
+    def reading(self, site: Site, output: int) -> Readings:
+        last = len(site.known_output_shape()) - 1
+        rows = last - len(self.matrices(site, site.input("y")).columns)
+        return {**super().reading(site, output), **self.encoding_readings(site, rows, last)}
+
+    @classmethod
+    def example(cls) -> Example:
+        x, y = np.arange(6, dtype=np.uint8).reshape(2, 3), np.eye(3, 2, dtype=np.int8)
+        return Example(cls(), {"x": x, "y": y, "input_zero_point": np.array(2, np.uint8)})
+
+
+class IntegerConvolving(IntegerProduct, Grouped):
+    slots = (*Grouped.slots, *_ENCODINGS)
+
+    def check_channels(self, site: Site, channels: Size, weights_axis: int) -> None:
+        super().check_channels(site, channels, weights_axis)
+        self.check_encodings(site, Size(1), channels)
+
+    def compute(
+        self, site: Site, x: Array, weights: Array, bias: Array | None, *encodings: Array | None
+    ) -> Array:
+        x = self.centred(x, encodings[0], 0)
+        weights = self.centred(weights, encodings[1], self.weights_axes[0])
+        sums = super().compute(site, x, weights, bias)
+        return self.requantized(site, sums, encodings, self.data_layout.channel_axis(x.ndim))
+
+    def reading(self, site: Site, output: int) -> Readings:
+        axis = self.data_layout.channel_axis(self.rank)
+        return {**super().reading(site, output), **self.encoding_readings(site, 0, axis)}
+
+    @classmethod
+    def example(cls) -> Example:
+        spatial = len(cls.directions)
+        x = np.arange(4**spatial, dtype=np.uint8).reshape(1, 1, *[4] * spatial)
+        inputs = {"input": x, "weights": np.ones((1, 1, *[2] * spatial), np.int8)}
+        layer = cls(data_layout=f"NC{'HW'[-spatial:]}")
+        return Example(layer, {**inputs, "input_zero_point": np.array(2, np.uint8)})
+
+
+@register
+class IntegerConvolution2d(IntegerConvolving, Sliding2d):
+    """A Convolution2d of 8-bit integers, less their zero points, summed exactly in 32 bits. With
+    scales and an output zero point connected, the sums are rescaled to 8 bits again."""
+
+
+@register
+class IntegerConvolution1d(IntegerConvolving, Sliding1d):
+    """A Convolution1d of 8-bit integers, less their zero points, summed exactly in 32 bits. With
+    scales and an output zero point connected, the sums are rescaled to 8 bits again."""

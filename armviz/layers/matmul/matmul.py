@@ -1,0 +1,280 @@
+"""Products of two matrices, or of two stacks of them."""
+
+import math
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from armviz.core.formulas import filled, plus, scaled, weighted_sum
+from armviz.core.inference.diagnostics import Clash, Code, Fault
+from armviz.core.inference.operand import Operand
+from armviz.core.inference.site import Site
+from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.fields import Card, param
+from armviz.core.layer.traits import Family, Slot
+from armviz.core.reading import WHOLE, AxisRule, Element, Formula, Patch, Reading, Readings, aligned
+from armviz.core.registry import register
+from armviz.core.tensors.dtypes import FLOATS, NUMBERS, QUANTIZED, Array, DataType
+from armviz.core.tensors.shapes import format_shape
+from armviz.core.tensors.sizes import AxisTerm, Size, Sizes
+from armviz.core.tensors.tensor import TensorInfo
+from armviz.layers._rules.broadcasting import broadcast
+from armviz.layers._rules.data_layout import DataLayout
+
+__all__ = ["BatchMatMul", "Gemm"]
+
+
+class Matrices(NamedTuple):
+    """An operand as a stack of matrices. A vector lacks its rows or its columns."""
+
+    batch: list[Size]
+    rows: list[Size]
+    columns: list[Size]
+
+
+def clashes_in(operand: Operand, size: Size) -> list[Clash]:
+    return [operand.at(term.axis) for term in size.terms() if isinstance(term, AxisTerm)]
+
+
+def check_inner(site: Site, columns: Size, rows: Size, flags: dict[str, bool]) -> bool:
+    """Whether the first input's columns match the second's rows. A repair flips a flag."""
+    if not columns.differs_from(rows):
+        return True
+    x, y = site.inputs[:2]
+    site.report(
+        Code.SHAPE_MISMATCH,
+        f"the columns of {x.slot} must match the rows of {y.slot}, but there are {columns} "
+        f"({x}) and {rows} ({y})",
+        clashes=[*clashes_in(x, columns), *clashes_in(y, rows)],
+        suggest=[{flag: not value} for flag, value in flags.items()],
+    )
+    return False
+
+
+def stretches_to(sizes: list[Size], target: list[Size]) -> bool:
+    """Whether sizes can broadcast to a target that does not itself stretch."""
+    pairs = zip(reversed(sizes), reversed(target), strict=False)
+    odd = any(own.differs_from(1) and own.differs_from(wanted) for own, wanted in pairs)
+    return not odd and len(sizes) <= len(target)
+
+
+def multiply(x: Array, y: Array) -> Array:
+    if x.ndim > 2 and y.ndim == 2:  # One large product is faster than a stack of small ones.
+        rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+        return np.asarray(rows @ y).reshape(*x.shape[:-1], y.shape[1])
+    return np.asarray(x @ y)
+
+
+def _adjugate(matrices: Array) -> Array:
+    """By the singular value decomposition, which also serves matrices with no inverse."""
+    finite = np.isfinite(matrices).all((-2, -1), keepdims=True)
+    u, values, vt = np.linalg.svd(np.where(finite, matrices, 0).astype(np.float64))
+    others = np.where(np.eye(values.shape[-1], dtype=bool), 1, values[..., None, :]).prod(-1)
+    others *= np.linalg.det(u @ vt)[..., None]
+    adjugate = np.where(finite, (u * others[..., None, :] @ vt).swapaxes(-1, -2), np.nan)
+    return (adjugate if matrices.dtype.kind == "f" else adjugate.round()).astype(matrices.dtype)
+
+
+def _adjoint_param(slot: str) -> Any:
+    doc = f"Use the adjugate of each square matrix in {slot}. This is not the transpose."
+    return param(False, doc, advanced=True)
+
+
+def _layout_param(slot: str) -> Any:
+    doc = f"With channels last, the matrices of {slot} lie along its height and width."
+    choices = (DataLayout.NCHW, DataLayout.NHWC, DataLayout.NCDHW, DataLayout.NDHWC)
+    return param(DataLayout.NCHW, doc, choices=choices, advanced=True)
+
+
+@register
+class BatchMatMul(Layer):
+    """Multiplies matrices: each output is the sum of products of a row of `x` and a column of
+    `y`, so those must be equally long. The last two axes are the matrices, and the axes before
+    them are a batch, which broadcasts."""
+
+    family = Family.Matrix
+    slots: ClassVar[tuple[Slot, ...]] = (Slot("x"), Slot("y"))
+    accepts = NUMBERS
+    keeps_axes = False
+
+    transpose_x: bool = param(False, "Swap the rows and columns of x first.")
+    transpose_y: bool = param(False, "Swap the rows and columns of y first.")
+    adjoint_x: bool = _adjoint_param("x")
+    adjoint_y: bool = _adjoint_param("y")
+    data_layout_x: DataLayout = _layout_param("x")
+    data_layout_y: DataLayout = _layout_param("y")
+
+    def changes_range(self) -> bool:
+        return True
+
+    def output_type(self, site: Site) -> TensorInfo | DataType:
+        x, y = site.input("x"), site.input("y")
+        if not site.is_armnn and y.fact.typed and y.dtype in QUANTIZED:  # y may be 8-bit weights.
+            return site.common_type([x], FLOATS | QUANTIZED)
+        return super().output_type(site)
+
+    def output_shape(self, site: Site) -> Sizes:
+        site.exclusive("transpose_x", "adjoint_x")
+        site.exclusive("transpose_y", "adjoint_y")
+        last = self.data_layout_x.channels_last
+        if last != self.data_layout_y.channels_last:
+            raise Fault(
+                Code.FIELD_CONFLICT,
+                f"both inputs must have their channels last or neither, but the layouts are "
+                f"{self.data_layout_x} and {self.data_layout_y}",
+                field="data_layout_y",
+                suggest=[
+                    {"data_layout_y": self.data_layout_x},
+                    {"data_layout_x": self.data_layout_y},
+                ],
+            )
+        x, y = site.input("x"), site.input("y")
+        left, right = self.matrices(site, x), self.matrices(site, y)
+        flags = {"transpose_x": self.transpose_x, "transpose_y": self.transpose_y}
+        batch = broadcast(site, [(x, left.batch), (y, right.batch)], "batch sizes")
+        outer = [*left.rows, *right.columns]
+        if not check_inner(site, left.columns[0], right.rows[0], flags):
+            outer = [Size(None)] * len(outer)
+        return [*batch[:-1], *outer, batch[-1]] if last else [*batch, *outer]
+
+    def matrices(self, site: Site, operand: Operand) -> Matrices:
+        slot = operand.slot
+        layout = getattr(self, f"data_layout_{slot}")
+        if layout.channels_last:
+            *batch, rows, columns, channels = operand.require_rank(len(layout), layout)
+            batch.append(channels)
+        elif operand.rank == 1 and not (site.is_armnn or getattr(self, f"adjoint_{slot}")):
+            return Matrices([], *(([], operand.sizes) if slot == "x" else (operand.sizes, [])))
+        else:
+            *batch, rows, columns = operand.require_rank(max(operand.rank, 2), "or more")
+        if getattr(self, f"adjoint_{slot}") and rows.differs_from(columns):
+            raise Fault(
+                Code.SHAPE_MISMATCH,
+                f"only a square matrix has an adjugate, but {operand}",
+                field=f"adjoint_{slot}",
+                clashes=[*clashes_in(operand, rows), *clashes_in(operand, columns)],
+                suggest=[
+                    {f"adjoint_{slot}": False, f"transpose_{slot}": on} for on in (True, False)
+                ],
+            )
+        if getattr(self, f"transpose_{slot}"):
+            rows, columns = columns, rows
+        return Matrices(batch, [rows], [columns])
+
+    def compute(self, site: Site, x: Array, y: Array) -> Array:
+        result = multiply(self._arranged(x, "x"), self._arranged(y, "y"))
+        return np.moveaxis(result, -3, -1) if self.data_layout_x.channels_last else result
+
+    def _arranged(self, matrices: Array, slot: str) -> Array:
+        if self.data_layout_x.channels_last:
+            matrices = np.moveaxis(matrices, -1, -3)
+        if getattr(self, f"transpose_{slot}") and matrices.ndim > 1:
+            return matrices.swapaxes(-1, -2)
+        return _adjugate(matrices) if getattr(self, f"adjoint_{slot}") else matrices
+
+    def macs(self, site: Site) -> int:
+        (inner,) = self.matrices(site, site.input()).columns
+        return math.prod(site.known_output_shape()) * (inner.value or 0)
+
+    def reading(self, site: Site, output: int) -> Readings:
+        x, y = site.inputs[:2]
+        left, right = self.matrices(site, x), self.matrices(site, y)
+        batch = [*range(len(site.known_output_shape()))]
+        place = -2 if self.data_layout_x.channels_last else -1
+        columns = [batch.pop(place) for _ in right.columns]
+        rows = [batch.pop(place) for _ in left.rows]
+        return {
+            "x": self._reading(x, [*left.batch, *left.rows], [*batch, *rows]),
+            "y": self._reading(y, [*right.batch, *right.columns], [*batch, *columns]),
+        }
+
+    def _reading(self, operand: Operand, kept: list[Size], axes: list[int]) -> Reading:
+        """The sizes that the product keeps become the last of these output axes."""
+        pairs = zip(reversed(kept), reversed(axes), strict=False)
+        rules = [(size.axis, axis) for size, axis in pairs if isinstance(size, AxisTerm)]
+        is_adjugate = getattr(self, f"adjoint_{operand.slot}")  # An entry reads most of its matrix.
+        follows = dict(rules[is_adjugate:])
+        return Reading([follows.get(n, WHOLE) for n in range(operand.rank)], exact=not is_adjugate)
+
+    def arithmetic(self, site: Site, at: Element, x: Patch, y: Patch) -> Formula:
+        column = y.values.reshape(x.values.shape)
+        return Formula(weighted_sum(x.values, column), {"x": column})
+
+    @classmethod
+    def example(cls) -> Example:
+        return Example(cls(), {"x": TensorInfo((2, 2, 3)), "y": TensorInfo((3, 4))})
+
+
+@register
+class Gemm(Layer):
+    """The general matrix product of BLAS and ONNX: `alpha × a·b + beta × c`. It is how most
+    exporters write a fully connected layer, with the weights as `b` and the bias as `c`."""
+
+    family = Family.Matrix
+    slots = (Slot("a"), Slot("b"), Slot("c", optional=True))
+    accepts = NUMBERS
+    keeps_axes = False
+    in_armnn = False
+
+    transpose_a: bool = param(False, "Swap the rows and columns of a first.")
+    transpose_b: bool = param(False, "Swap the rows and columns of b first.")
+    alpha: float = param(1.0, "The factor on the product.", span=(-2, 2))
+    beta: float = param(1.0, "The factor on c.", span=(-2, 2))
+    any_rank: bool = param(
+        False, "Let a be a vector or a stack of matrices.", card=Card.NEVER, advanced=True
+    )
+
+    def changes_range(self) -> bool:
+        return True
+
+    def output_shape(self, site: Site) -> Sizes:
+        a = site.input("a")
+        sizes = a.require_rank(max(a.rank, 1) if self.any_rank else 2)
+        *rows, columns = [*sizes[:-2], *sizes[-2:][:: -1 if self.transpose_a else 1]]
+        inner, outputs = site.input("b").require_rank(2)[:: -1 if self.transpose_b else 1]
+        result = [*rows, outputs]
+        flags = {"transpose_a": self.transpose_a, "transpose_b": self.transpose_b}
+        if not check_inner(site, columns, inner, flags):
+            return [None] * len(result)
+        if (c := site.optional("c")) and c.has_rank and not stretches_to(c.sizes, result):
+            shape = format_shape(size.value for size in result)
+            text = f"c must broadcast to the product, which is {shape}, but {c}"
+            site.report(Code.BROADCAST, text, clashes=[c.at()])
+        return result
+
+    def compute(self, site: Site, a: Array, b: Array, c: Array | None) -> Array:
+        a = a.swapaxes(-1, -2) if self.transpose_a and a.ndim > 1 else a
+        result = multiply(a, b.T if self.transpose_b else b)
+        if self.alpha != 1:
+            result = result * self.alpha
+        if c is None or self.beta == 0:
+            return result
+        return np.asarray(result + (c if self.beta == 1 else c * self.beta))
+
+    def macs(self, site: Site) -> int:
+        return math.prod((*site.known_output_shape()[:-1], *site.input("b").known_shape))
+
+    def reading(self, site: Site, output: int) -> Readings:
+        rank, c = site.input("a").rank, site.optional("c")
+        a: list[AxisRule] = [*range(rank - 1), WHOLE]
+        readings = {
+            "a": Reading([*a[:-2], *a[-2:][:: -1 if self.transpose_a else 1]]),
+            "b": Reading([rank - 1, WHOLE] if self.transpose_b else [WHOLE, rank - 1]),
+        }
+        return readings | ({"c": aligned(c.rank, rank)} if c and self.beta else {})
+
+    def arithmetic(self, site: Site, at: Element, a: Patch, b: Patch, c: Patch | None) -> Formula:
+        column = b.values.reshape(a.values.shape)
+        text = scaled(self.alpha, weighted_sum(a.values, column))
+        if c is not None:
+            text = (
+                plus(text, c.value)
+                if self.beta == 1
+                else text + filled(" + {}·{}", self.beta, c.value)
+            )
+        return Formula(text, {"a": self.alpha * column, "c": self.beta})
+
+    @classmethod
+    def example(cls) -> Example:
+        inputs = {"a": TensorInfo((2, 3)), "b": TensorInfo((4, 3)), "c": TensorInfo((4,))}
+        return Example(cls(transpose_b=True), inputs)

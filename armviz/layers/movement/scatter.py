@@ -1,0 +1,204 @@
+"""Layers that write into a copy of a tensor at the positions that another one lists."""
+
+from enum import auto
+from typing import Any
+
+import numpy as np
+
+from armviz.core.choice import Choice
+from armviz.core.inference.diagnostics import Code, Fault
+from armviz.core.inference.site import Site
+from armviz.core.layer.base import Example
+from armviz.core.layer.fields import Card, param
+from armviz.core.layer.traits import Slot, Values
+from armviz.core.reading import WHOLE, Reading, Readings
+from armviz.core.registry import register
+from armviz.core.tensors.dtypes import INDICES, INTEGERS, Array, DataType
+from armviz.core.tensors.shapes import compatible, format_shape
+from armviz.core.tensors.sizes import Size, Sizes
+from armviz.core.tensors.tensor import TensorInfo
+from armviz.layers._rules.boxes import box
+from armviz.layers._rules.indices import (
+    Indexing,
+    check_indices,
+    coordinate_depth,
+    coordinates,
+    element_axis,
+    element_index,
+    report_wild,
+)
+from armviz.layers._rules.same_shape import shared_sizes
+
+__all__ = ["DynamicUpdateSlice", "ScatterElements", "ScatterFunction", "ScatterNd"]
+
+
+class ScatterFunction(Choice):
+    Update = auto()
+    Add = auto()
+    Sub = auto()
+    Max = auto()
+    Min = auto()
+    Mul = auto()
+
+
+_COMBINE: dict[ScatterFunction, np.ufunc] = {
+    ScatterFunction.Add: np.add,
+    ScatterFunction.Sub: np.subtract,
+    ScatterFunction.Max: np.maximum,
+    ScatterFunction.Min: np.minimum,
+    ScatterFunction.Mul: np.multiply,
+}
+
+
+class _Scatter(Indexing):
+    slots = (Slot("input"), Slot("indices", data=False), Slot("updates"))
+    values = Values.REAL
+    keeps_values = True
+
+    function: ScatterFunction = param(
+        ScatterFunction.Update,
+        "How an update meets the value in its place. Where an index repeats, Update keeps the "
+        "last and the others apply them all.",
+    )
+
+    def changes_range(self) -> bool:
+        return self.function in (ScatterFunction.Add, ScatterFunction.Sub, ScatterFunction.Mul)
+
+    def _check_function(self, site: Site) -> None:
+        if self.function is ScatterFunction.Sub:
+            site.input("updates").require_type(self.accepts - {DataType.Boolean})
+
+    def _write(self, target: Array, index: Any, updates: Array) -> Array:
+        if self.function is ScatterFunction.Update:
+            target[index] = updates
+        else:
+            _COMBINE[self.function].at(target, index, updates)
+        return target
+
+
+@register
+class ScatterNd(_Scatter):
+    """Writes `updates` into a copy of the input, at the coordinates that the rows of `indices`
+    give: the reverse of GatherNd. Without `input_enabled`, the first input is only a list of
+    sizes, and the updates land in a tensor of zeros."""
+
+    input_enabled: bool = param(True, "The first input is the tensor itself, not its shape.")
+    axis: int = param(0, "Has no effect.", card=Card.NEVER)
+    axis_enabled: bool = param(False, "Must be off, as in Arm NN.", advanced=True)
+
+    def idle_fields(self) -> set[str]:
+        return {"axis"}
+
+    def output_type(self, site: Site) -> TensorInfo | DataType:
+        self._check_function(site)
+        if self.input_enabled:
+            return super().output_type(site)
+        site.input().require_type(INDICES)
+        site.input("indices").require_type(INTEGERS)
+        return site.input("updates").info
+
+    def output_shape(self, site: Site) -> Sizes:
+        x, indices, _ = site.inputs
+        if self.axis_enabled:
+            text = "axis_enabled must be off, but is set; ScatterElements scatters along an axis"
+            site.report(
+                Code.UNSUPPORTED, text, field="axis_enabled", suggest=[{"axis_enabled": False}]
+            )
+        sizes = x.sizes if self.input_enabled else x.listed_sizes()
+        if indices.has_rank:
+            self._check_updates(site, sizes)
+        return sizes
+
+    def _check_updates(self, site: Site, sizes: list[Size]) -> None:
+        _, indices, updates = site.inputs
+        shape = tuple(size.value for size in sizes)
+        depth = coordinate_depth(indices, len(sizes), f"the output is {format_shape(shape)}")
+        if depth is None:
+            return
+        wanted = (*indices.shape[:-1], *shape[depth:])
+        if not compatible(wanted, updates.fact.info.shape):
+            site.report(
+                Code.SHAPE_MISMATCH,
+                f"updates must be {format_shape(wanted)}, one slice of {format_shape(shape)} "
+                f"for each row of indices, but {updates} and {indices}",
+                clashes=[updates.at(), indices.at()],
+            )
+        if self.input_enabled:
+            report_wild(site, sizes[:depth], 0, signed=not site.is_armnn)
+
+    def compute(self, site: Site, x: Array, indices: Array, updates: Array) -> Array:
+        shape = site.known_output_shape()
+        check_indices(indices, shape[: indices.shape[-1]], 0, signed=not site.is_armnn)
+        target = x.copy() if self.input_enabled else np.zeros(shape, updates.dtype)
+        # A leading axis of 1 gives even an empty coordinate something to address.
+        whole = np.zeros(indices.shape[:-1], np.intp)
+        return self._write(target[None], (whole, *coordinates(indices)), updates).reshape(shape)
+
+    @classmethod
+    def example(cls) -> Example:
+        indices, updates = np.array([[3], [0]], np.int32), np.full((2, 3), -5, np.float32)
+        return Example(cls(), {"input": TensorInfo((4, 3)), "indices": indices, "updates": updates})
+
+
+@register
+class ScatterElements(_Scatter):
+    """Writes each element of `updates` into a copy of the input: the reverse of GatherElements.
+    Its entry in `indices` gives its position along `axis`; on the other axes it keeps its own."""
+
+    keeps_axes = True
+    in_armnn = False
+
+    axis: int = param(0, "The axis that the indices run along.", is_axis=True, card=Card.ALWAYS)
+
+    def output_type(self, site: Site) -> TensorInfo | DataType:
+        self._check_function(site)
+        return super().output_type(site)
+
+    def output_shape(self, site: Site) -> Sizes:
+        element_axis(site)
+        shared_sizes(site, site.inputs[1:], "indices and updates must have one shape")
+        return site.input().sizes
+
+    def compute(self, site: Site, x: Array, indices: Array, updates: Array) -> Array:
+        return self._write(x.copy(), element_index(x, indices, self.axis), updates)
+
+    @classmethod
+    def example(cls) -> Example:
+        indices, updates = np.array([[2, 0, 1]], np.int32), np.full((1, 3), -5, np.float32)
+        return Example(cls(), {"input": TensorInfo((3, 3)), "indices": indices, "updates": updates})
+
+
+@register
+class DynamicUpdateSlice(Indexing):
+    """Pastes `update` over a copy of the input, with its corner at `indices`. A corner that would
+    push it over an edge is moved back in. Language models use it to extend their caches."""
+
+    slots = (Slot("input"), Slot("update"), Slot("indices", data=False))
+    keeps_axes = True
+    in_armnn = False
+
+    def output_shape(self, site: Site) -> Sizes:
+        x, update, indices = site.inputs
+        if indices.require_rank(1)[0].differs_from(x.rank):
+            text = f"indices needs one entry for each axis, but {indices} and {x}"
+            raise Fault(Code.SHAPE_MISMATCH, text, clashes=[indices.at(0), x.at()])
+        for axis, size in enumerate(update.require_rank(x.rank)):
+            if x.sizes[axis].is_below(size):
+                text = f"update must fit inside the input on axis {axis}, but {update} and {x}"
+                site.report(Code.OUT_OF_BOUNDS, text, clashes=[update.at(axis), x.at(axis)])
+        return x.sizes
+
+    def compute(self, site: Site, x: Array, update: Array, indices: Array) -> Array:
+        limits = zip(indices.tolist(), x.shape, update.shape, strict=True)
+        corner = [min(max(at, 0), whole - part) for at, whole, part in limits]
+        pasted = x.copy()
+        pasted[box(corner, update.shape)] = update
+        return pasted
+
+    def reading(self, site: Site, output: int) -> Readings:
+        return {"indices": Reading([WHOLE])}
+
+    @classmethod
+    def example(cls) -> Example:
+        update, corner = np.full((2, 2), -5, np.float32), np.array([1, 2], np.int32)
+        return Example(cls(), {"input": TensorInfo((4, 5)), "update": update, "indices": corner})

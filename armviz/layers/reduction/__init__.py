@@ -1,0 +1,1 @@
+"""Layers that fold an axis, or walk along one."""

@@ -1,0 +1,1 @@
+"""Layers that sample between elements."""

@@ -1,0 +1,252 @@
+"""Interpolate: ONNX's resize, on any axes."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from armviz.core.cache import require_room
+from armviz.core.inference.diagnostics import Code, Fault
+from armviz.core.inference.site import Site
+from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.fields import Card, Floats, Ints, OpenInts, param
+from armviz.core.layer.traits import Family
+from armviz.core.reading import AxisRule, Element, Formula, Patch, Reading, Readings, Taps
+from armviz.core.registry import register
+from armviz.core.tensors.dtypes import ANY, Array
+from armviz.core.tensors.quantization import saturate
+from armviz.core.tensors.sizes import FieldTerm, Size, Sizes
+from armviz.core.tensors.tensor import TensorInfo
+from armviz.kernels.sampling import (
+    AspectRatio,
+    Coordinates,
+    InterpolationMode,
+    NearestMode,
+    blend,
+    cheapest_order,
+)
+from armviz.kernels.vectors import along
+
+__all__ = ["Interpolate"]
+
+
+@register
+class Interpolate(Layer):
+    """Resizes any axes, to given sizes or by given scales. Each output element is a sample at a
+    point on the input: Nearest takes one element there, Linear blends two along each axis, and
+    Cubic four. `coordinates` says where the points lie, which changes the values and never the
+    shape."""
+
+    family = Family.Movement
+    accepts = ANY
+    keeps_values = True
+    in_armnn = False
+
+    mode: InterpolationMode = param(
+        InterpolationMode.Nearest, "How a sample is taken.", card=Card.ALWAYS
+    )
+    sizes: OpenInts = param((), "The new size of each axis. Give these or the scales.", low=0)
+    scales: Floats = param((), "The factor on each axis. Sizes are rounded down.", span=(0.25, 4))
+    axes: Ints = param((), "The axes to resize. Left empty, all are.", is_axis=True)
+    coordinates: Coordinates = param(
+        Coordinates.HalfPixel, "How an output position becomes a point on the input."
+    )
+    nearest_mode: NearestMode = param(
+        NearestMode.RoundPreferFloor, "How a point is rounded to an element.", card=Card.NEVER
+    )
+    cubic_coeff_a: float = param(-0.75, "The sharpness of the cubic.", span=(-1, 0), advanced=True)
+    antialias: bool = param(False, "When shrinking, blend more elements.", advanced=True)
+    exclude_outside: bool = param(
+        False, "Leave out what lies past an edge, instead of repeating the edge.", advanced=True
+    )
+    keep_aspect_ratio_policy: AspectRatio = param(
+        AspectRatio.Stretch, "Whether to fit the sizes with one scale for all axes.", advanced=True
+    )
+    roi: Floats = param((), "The region to crop: all starts, then all ends, from 0 to 1.")
+    extrapolation_value: float = param(0.0, "The value of a point outside the input.")
+
+    def idle_fields(self) -> set[str]:
+        nearest = self.mode is InterpolationMode.Nearest
+        idle = {"antialias", "exclude_outside"} if nearest else {"nearest_mode"}
+        if self.mode is not InterpolationMode.Cubic:
+            idle.add("cubic_coeff_a")
+        if not self._crops:
+            idle |= {"roi", "extrapolation_value"}
+        return idle if self.sizes else idle | {"keep_aspect_ratio_policy"}
+
+    def _axes(self, site: Site) -> Sequence[int]:
+        x = site.input()
+        if self.axes:
+            return site.axes("axes", x)
+        return range(x.rank if x.has_rank else len(self.sizes or self.scales) or x.rank)
+
+    def open_shapes(self, site: Site) -> Sequence[Sizes]:
+        axes = self._axes(site)
+        return [[None if axis in axes else size for axis, size in enumerate(site.input().sizes)]]
+
+    def output_shape(self, site: Site) -> Sizes:
+        x, axes = site.input(), self._axes(site)
+        self._check_fields(len(axes))
+        sizes = x.sizes if self.axes else x.require_rank(len(axes))
+        for index, axis in enumerate(axes):
+            source, sizes[axis] = sizes[axis], self._size(site, index, sizes[axis])
+            if source.is_below(1) and sizes[axis].differs_from(0):
+                text = f"there must be an element to sample, but {x}"
+                site.report(Code.WINDOW, text, clashes=[x.at(axis)])
+        return sizes
+
+    def _check_fields(self, count: int) -> None:
+        if bool(self.sizes) == bool(self.scales):
+            state = "both are" if self.sizes else "neither is"
+            raise Fault(
+                Code.FIELD_CONFLICT,
+                f"either sizes or scales must be given, but {state}",
+                field="scales",
+                suggest=[{"scales": () if self.sizes else [1] * count}],
+            )
+        lengths = {"sizes" if self.sizes else "scales": count}
+        if self._crops:
+            lengths["roi"] = 2 * count
+        for field, length in lengths.items():
+            if len(given := getattr(self, field)) != length:
+                whole = [0] * count + [1] * count if field == "roi" else [1] * length + [*given]
+                text = f"{field} needs {length} entries for {count} axes, but has {len(given)}"
+                raise Fault(
+                    Code.FIELD_LENGTH, text, field=field, suggest=[{field: whole[-length:]}]
+                )
+        for field, low in (("scales", 0), ("roi", -(2**31))):
+            if not all(low < entry < 2**31 for entry in getattr(self, field)):
+                wanted = "finite" if low else "positive and finite"
+                text = f"{field} must be {wanted}, but is {list(getattr(self, field))}"
+                raise Fault(Code.FIELD_VALUE, text, field=field)
+
+    def _size(self, site: Site, index: int, source: Size) -> Size:
+        if self.scales:
+            scale = self.scales[index]
+            if scale.is_integer():
+                return source if scale == 1 else source * FieldTerm(int(scale), "scales", (index,))
+            # In float32, like ONNX Runtime: there 10 × 0.7 is 7, and in float64 just under.
+            size = source.value and int(np.float32(source.value) * np.float32(scale))
+            return Size(size, f"floor {scale:g}×", (source,))
+        if self.keep_aspect_ratio_policy is AspectRatio.Stretch:
+            return self.term("sizes", index)
+        if source.value is None or (common := self._common_scale(site)) is None:
+            return Size(None)
+        return Size(int(source.value * common + 0.5), f"round {common:g}×", (source,))
+
+    def _common_scale(self, site: Site) -> float | None:
+        pairs = [*zip(self.sizes, (site.input().shape[n] for n in self._axes(site)), strict=True)]
+        ratios = [new / (old or 1) for new, old in pairs if new is not None and old is not None]
+        fit = min if self.keep_aspect_ratio_policy is AspectRatio.NotLarger else max
+        return fit(ratios) if len(ratios) == len(pairs) else None
+
+    def _scale(self, site: Site, index: int, source: int, target: int) -> float:
+        if self.scales:
+            return self.scales[index]
+        stretch = self.keep_aspect_ratio_policy is AspectRatio.Stretch
+        return target / source if stretch else self._common_scale(site) or 1
+
+    def points(self, index: int, source: int, target: int, scale: float) -> Array:
+        """Where each output position lies on the input. In float32, like ONNX Runtime."""
+        positions = np.arange(target, dtype=np.float32)
+        start, end = 0.0, 1.0
+        match self.coordinates:
+            case Coordinates.Asymmetric:
+                return positions / scale
+            case Coordinates.TfHalfPixelForNn:
+                return (positions + 0.5) / scale
+            case Coordinates.PytorchHalfPixel if target == 1:
+                return positions
+            case Coordinates.HalfPixel | Coordinates.PytorchHalfPixel:
+                return (positions + 0.5) / scale - 0.5
+            case Coordinates.HalfPixelSymmetric:
+                return (source - target / scale) / 2 + (positions + 0.5) / scale - 0.5
+            case Coordinates.TfCropAndResize:
+                start, end = self.roi[index :: len(self.roi) // 2]
+                if target == 1:
+                    return positions + (start + end) / 2 * (source - 1)
+        return start * (source - 1) + positions * (end - start) * (source - 1) / max(target - 1, 1)
+
+    def compute(self, site: Site, x: Array) -> Array:
+        shape, dtype = site.known_output_shape(), x.dtype
+        if 0 in shape:
+            return np.zeros(shape, dtype)
+        outside, samplings = np.zeros((), bool), self._samplings(site)
+        for axis in cheapest_order([*samplings], x.shape, shape):
+            (points, taps, weights), size = samplings[axis], x.shape[axis]
+            is_nearest = self.mode is InterpolationMode.Nearest
+            x = x.take(taps[0], axis) if is_nearest else blend(x, axis, [*taps], [*weights])
+            if self._crops:
+                outside = outside | along(_is_outside(points, size), axis, x)
+        if self._crops:
+            x = np.where(outside, self.extrapolation_value, x)
+        return (
+            saturate(np.rint(x), site.output.dtype)
+            if dtype.kind in "iu" and x.dtype != dtype
+            else x
+        )
+
+    def reading(self, site: Site, output: int) -> Readings:
+        source = site.input().known_shape
+        rules: list[AxisRule] = [*range(len(source))]
+        for axis, (points, taps, weights) in self._samplings(site).items():
+            is_read = ~(_is_outside(points, source[axis]) & self._crops)
+            rules[axis] = Taps(axis, taps.T, (weights * is_read).T, points)
+        return {"input": Reading(rules)}
+
+    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula | None:
+        return None if x.values.size else Formula("extrapolation_value")
+
+    @property
+    def _crops(self) -> bool:
+        return self.coordinates is Coordinates.TfCropAndResize
+
+    def _samplings(self, site: Site) -> dict[int, tuple[Array, Array, Array]]:
+        """For each axis that changes: the points, and by `[tap, point]` the taps and weights."""
+        source, target, samplings = site.input().known_shape, site.known_output_shape(), {}
+        for index, axis in enumerate(self._axes(site) if 0 not in target else ()):
+            scale = self._scale(site, index, source[axis], target[axis])
+            if self._crops or scale != 1:
+                points = self.points(index, source[axis], target[axis], scale)
+                taps, weights = self._taps(points, scale, source[axis])
+                samplings[axis] = points, taps.clip(0, source[axis] - 1).astype(np.intp), weights
+        return samplings
+
+    def _taps(self, points: Array, scale: float, size: int) -> tuple[Array, Array]:
+        if self.mode is InterpolationMode.Nearest:
+            return self._nearest(points, scale)[None], np.ones((1, len(points)))
+        narrowing = min(scale, 1) if self.antialias else 1
+        radius = math.ceil((1 if self.mode is InterpolationMode.Linear else 2) / narrowing)
+        require_room((2 * radius, len(points)), 8, "the filter")
+        taps = np.add.outer(np.arange(1 - radius, radius + 1, dtype=np.float32), np.floor(points))
+        weights = self._filter(abs(taps - points) * narrowing)
+        if self.exclude_outside:
+            weights[_is_outside(taps, size)] = 0
+        return taps, weights / weights.sum(0)
+
+    def _nearest(self, points: Array, scale: float) -> Array:
+        match self.nearest_mode:
+            case NearestMode.RoundPreferFloor:
+                return np.asarray(np.ceil(points - 0.5))
+            case NearestMode.RoundPreferCeil:
+                return np.asarray(np.floor(points + 0.5))
+        shrinks = self.nearest_mode is NearestMode.CeilIfShrinking and scale < 1
+        return np.asarray(
+            (np.ceil if shrinks or self.nearest_mode is NearestMode.Ceil else np.floor)(points)
+        )
+
+    def _filter(self, distance: Array) -> Array:
+        if self.mode is InterpolationMode.Linear:
+            return np.asarray(np.maximum(1 - distance, 0))
+        a = self.cubic_coeff_a
+        near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
+        far = a * (((distance - 5) * distance + 8) * distance - 4)
+        return np.where(distance <= 1, near, np.where(distance < 2, far, 0))
+
+    @classmethod
+    def example(cls) -> Example:
+        return Example(cls(mode="Cubic", scales=[1.5, 2]), {"input": TensorInfo((4, 4))})
+
+
+def _is_outside(points: Array, size: int) -> Array:
+    return (points < 0) | (points > size - 1)

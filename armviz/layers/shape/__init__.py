@@ -1,0 +1,1 @@
+"""Layers that change, tell or fill a shape."""

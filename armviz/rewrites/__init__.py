@@ -1,0 +1,1 @@
+"""All that changes a graph on the user's behalf."""

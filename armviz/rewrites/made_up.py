@@ -1,0 +1,134 @@
+"""Weights that armviz invents for a layer that is built by hand. Their sizes follow its edits."""
+
+import math
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from armviz.core.errors import UsageError
+from armviz.core.inference.diagnostics import Fault
+from armviz.core.inference.operand import NotKnown
+from armviz.core.inference.site import Site
+from armviz.core.ir.network import Network
+from armviz.core.layer.node import Node
+from armviz.core.tensors.dtypes import FLOATS, Array, DataType
+from armviz.core.tensors.quantization import decode, encode
+from armviz.core.tensors.shapes import format_shape
+from armviz.core.tensors.tensor import Tensor, TensorInfo
+
+_MOST_WEIGHTS = 2**25
+
+
+def made_up_inputs(network: Network, name: str) -> dict[str, Node]:
+    """By slot, the made-up constants that only this layer reads."""
+    sources = {slot: network[x.layer] for slot, x in network[name].inputs.items() if x}
+    return {
+        slot: node
+        for slot, node in sources.items()
+        if node.made_up and network.consumers(node.name) == (name,)
+    }
+
+
+def mark_as_made_up(network: Network, name: str) -> None:
+    """Mark the weights and other constants that came with a layer's example."""
+    for operand in network.site(name).inputs:
+        if operand.source and not operand.is_data and (node := network[operand.source.layer]).data:
+            network.update(replace(node, made_up=True))
+
+
+def chosen_sizes(network: Network, name: str) -> dict[str, int]:
+    """The filter count, kernel size and the like of a layer whose weights are made up."""
+    with suppress(NotKnown, Fault):
+        if "weights" in made_up_inputs(network, name):
+            return (site := network.site(name)).layer.weight_sizes(site)
+    return {}
+
+
+def follow_edit(before: Network, network: Network) -> None:
+    """Fit the made-up weights of each layer that an edit has reached, and keep what was chosen."""
+    users = {user for node in network if node.made_up for user in network.consumers(node.name)}
+    for name in network.in_order(users):
+        old, new = before.sites.get(name), network.site(name)
+        is_resized = old and made_up_inputs(before, name) != made_up_inputs(network, name)
+        if old and old is not new:
+            with suppress(UsageError):  # Too many: the layer's own error then says what clashes.
+                fit_weights(network, name, chosen_sizes(network if is_resized else before, name))
+
+
+def fit_weights(network: Network, name: str, sizes: Mapping[str, int]) -> None:
+    """Make a layer's made-up weights again, if they do not suit its input and these sizes."""
+    _follow_type(network, name)
+    site, constants = network.site(name), made_up_inputs(network, name)
+    shapes: Mapping[str, tuple[int, ...]] = {}
+    with suppress(NotKnown, Fault):
+        shapes = site.layer.weight_shapes(site, sizes) if sizes else {}
+    shapes = {slot: shape for slot, shape in shapes.items() if slot in constants}
+    if any(_data(constants[slot]).array.shape != shape for slot, shape in shapes.items()):
+        for slot, shape in shapes.items():
+            _hold(network, constants[slot], _invented(site, slot, shape))
+    for _ in range(0 if sizes else 2 * len(constants)):
+        if not _repeat_to_fit(network, name):
+            break
+
+
+def _data(node: Node) -> Tensor:
+    assert node.data is not None
+    return node.data
+
+
+def _holds_reals(info: TensorInfo) -> bool:
+    return info.dtype in FLOATS or (info.is_quantized and not info.is_per_axis)
+
+
+def _hold(network: Network, node: Node, real: Array, dtype: DataType | None = None) -> None:
+    info = _data(node).info if dtype is None else TensorInfo(None, dtype)
+    network.update(node.holding(Tensor.of(encode(real, info), info.with_shape(real.shape))))
+
+
+def _follow_type(network: Network, name: str) -> None:
+    """Float weights take their input's precision."""
+    first = next(iter(network.site(name).data_inputs), None)
+    if first and first.fact.typed and first.dtype in FLOATS:
+        for node in made_up_inputs(network, name).values():
+            info, array = _data(node)
+            if _holds_reals(info) and info.dtype is not first.dtype:
+                _hold(network, node, decode(array, info), first.dtype)
+
+
+def _invented(site: Site, slot: str, shape: tuple[int, ...]) -> Array:
+    """A bias of zeros, or random weights that keep the output about as large as the input."""
+    if not 0 < math.prod(shape) <= _MOST_WEIGHTS:
+        raise UsageError(
+            f"armviz makes up from 1 to {_MOST_WEIGHTS:,} weights, not {format_shape(shape)}."
+        )
+    if not (letters := site.layer.axis_letters(slot)):
+        return np.zeros(shape, np.float32)
+    spread = math.sqrt(shape[letters.index("O")] / math.prod(shape))
+    chance = np.random.default_rng(zlib.crc32(ascii(site.node.name).encode()))
+    normal = chance.standard_normal(shape, np.float32)
+    return normal * (spread if _holds_reals(site.input(slot).info) else 4)
+
+
+def _repeat_to_fit(network: Network, name: str) -> bool:
+    """Where a made-up constant clashes with another input on an axis, repeat it to that size."""
+    site, constants = network.site(name), made_up_inputs(network, name)
+    for error in site.errors:
+        clashing = [(site.input(c.slot), c.axis) for c in error.clashes if c.slot in site.operands]
+        sized = [
+            (x, axis, x.shape[axis]) for x, axis in clashing if axis is not None and x.has_rank
+        ]
+        sized.sort(key=lambda each: [*site.operands].index(each[0].slot))
+        if len(sized) < 2:
+            continue
+        first, (weights, axis, size) = sized[0][0], sized[-1]
+        wanted = math.prod(each or 0 for x, _, each in sized if x is first)
+        if (node := constants.get(weights.slot)) and size and wanted not in (0, size):
+            info, array = _data(node)
+            if array.size // size * wanted <= _MOST_WEIGHTS:
+                repeated = array.take(np.arange(wanted) % size, axis)
+                network.update(node.holding(Tensor.of(repeated, info)))
+                return True
+    return False

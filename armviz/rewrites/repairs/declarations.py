@@ -1,0 +1,74 @@
+"""Proposals that bring declared shapes into line with inference."""
+
+from collections.abc import Iterable, Iterator
+
+from armviz.core.inference.diagnostics import Code, Diagnostic
+from armviz.core.inference.site import Site
+from armviz.core.ir.edits import Declare, Fix, Redeclare
+from armviz.core.ir.names import short_name
+from armviz.core.ir.network import Network
+from armviz.core.layer.dialect import ShapeInferenceMethod
+from armviz.core.tensors.shapes import compatible, format_shape, is_known
+from armviz.core.text import counted, listing
+
+_CODES = (Code.DECLARED_SHAPE, Code.UNDECLARED_SHAPE)
+
+
+def needs_shapes(network: Network) -> bool:
+    return network.options.shape_inference_method is ShapeInferenceMethod.ValidateOnly
+
+
+def adopted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
+    if diagnostic.code not in _CODES:
+        return
+    name = diagnostic.layer
+    if not (own := list(_adoptions(network, network.site(name), network.site(name)))):
+        return
+    shapes = listing(format_shape(edit.info.shape) for edit in own if edit.info)
+    title = f"Adopt the inferred shape {shapes} for {short_name(network, name)}"
+    yield Fix(title, tuple(own), changes_results=False)
+
+    later = network.in_order(network.descendants(name) - {name})
+    if any(_declared_shapes(network.sites[layer]) for layer in later) or needs_shapes(network):
+        free = network.clone()
+        for edit in _releases(network, [name, *later]):
+            edit.apply(free)
+        rest = [e for n in later for e in _adoptions(network, network.sites[n], free.sites[n])]
+        if rest:
+            layers = counted(len({edit.layer for edit in rest}), "later layer")
+            title = f"Adopt the inferred shapes for {short_name(network, name)} and {layers}"
+            yield Fix(title, (*own, *rest), changes_results=False)
+
+
+def released(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
+    if diagnostic.code is Code.DECLARED_SHAPE:
+        edits = tuple(_releases(network, [diagnostic.layer]))
+        yield Fix(
+            f"Release the shape of {short_name(network, diagnostic.layer)}",
+            edits,
+            changes_results=False,
+        )
+
+
+def _declared_shapes(site: Site) -> bool:
+    """Whether the layer has shapes that an edit upstream would not release."""
+    return site.node.claim is None and any(i and i.shape is not None for i in site.node.declared)
+
+
+def _adoptions(network: Network, site: Site, inferred: Site) -> Iterator[Declare | Redeclare]:
+    """Edits that give a layer's outputs the shapes that `inferred` has, where they need them."""
+    for index, fact in enumerate(inferred.facts):
+        declared, shape = site.node.declaration(index), inferred.inferred_shape(index)
+        binding = declared.shape if declared and inferred.claim_holds else None
+        if not compatible(binding, shape):
+            assert declared is not None
+            yield Redeclare(site.node.name, declared.with_shape(shape), index)
+        elif needs_shapes(network) and not is_known(binding) and fact.typed:
+            yield Declare(site.node.name, fact.info, index)
+
+
+def _releases(network: Network, names: Iterable[str]) -> Iterator[Redeclare]:
+    for name in names:
+        for index, info in enumerate(network[name].declared):
+            if info is not None and info.shape is not None:
+                yield Redeclare(name, info.with_shape(None), index)

@@ -1,0 +1,179 @@
+"""Proposals that change a size where it was set: in a field, a list of sizes, or weights."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from armviz.analysis.causes.cause import blamed_inputs
+from armviz.analysis.causes.lineage import Aspect, Trait, operand_in, traits_of
+from armviz.analysis.causes.narration import spelled
+from armviz.core.inference.diagnostics import Code, Diagnostic
+from armviz.core.inference.operand import Operand
+from armviz.core.inference.site import Site
+from armviz.core.ir.boundary import Input
+from armviz.core.ir.edits import Fix, SetData
+from armviz.core.ir.names import short_name
+from armviz.core.ir.network import Network
+from armviz.core.layer.fields import with_entry
+from armviz.core.layer.node import Node
+from armviz.core.tensors.shapes import clashing_axes
+from armviz.core.tensors.sizes import EntryTerm, FieldTerm
+from armviz.core.tensors.tensor import Tensor, frozen
+from armviz.rewrites.repairs.fields import set_fields
+from armviz.rewrites.repairs.solving import Lever, formula_of, levers
+
+Goal: TypeAlias = dict[int, int]
+"""The sizes that some axes of one tensor should have."""
+Plan: TypeAlias = list[Lever]
+"""Changes on one layer that together meet a goal."""
+
+
+def goals(site: Site, diagnostic: Diagnostic) -> Iterator[tuple[Operand, Goal]]:
+    """For each side of a clash, the sizes that would match the other side."""
+    sides: dict[Operand, Goal] = {}
+    for operand, axis in blamed_inputs(site, diagnostic):
+        if axis is not None and (size := operand.shape[axis]) is not None:
+            sides.setdefault(operand, {})[axis] = size
+    for operand, own in sides.items():
+        others = [list(sizes.values()) for side, sizes in sides.items() if side is not operand]
+        alike = (o for o in site.data_inputs if o.fact.info.rank == operand.rank)
+        for wanted in others or ([o.shape[axis] or 0 for axis in own] for o in alike):
+            sizes = [math.prod(wanted)] if len(own) == 1 else wanted
+            if len(sizes) == len(own) and sizes != list(own.values()):
+                yield operand, dict(zip(own, sizes, strict=True))
+
+
+def restored(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
+    """Give an input the shape that its file declared, on the layer whose edit took it away."""
+    for operand, _ in blamed_inputs(network.site(diagnostic.layer), diagnostic):
+        assert operand.source is not None
+        site, shape = network.sites[operand.source.layer], operand.fact.info.shape
+        declared = None if site.claim_holds else site.node.declaration(operand.source.index)
+        if declared and declared.shape and shape and len(shape) == declared.rank:
+            goal = {a: declared.shape[a] or 0 for a in clashing_axes(shape, declared.shape)}
+            plans = _plans(network, operand, goal)
+            yield from _settings(network, [p for p in plans if _is_edited(network, p[0].trait)])
+
+
+def matched(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
+    """The nearest value of a field on the cause path that matches the other branch."""
+    plans = all_plans(network, diagnostic)
+    plans.sort(key=lambda plan: _reluctance(network, plan[0]))
+    return _settings(network, plans)
+
+
+def all_plans(network: Network, diagnostic: Diagnostic) -> list[Plan]:
+    site = network.site(diagnostic.layer)
+    if diagnostic.code is not Code.DECLARED_SHAPE:
+        return [
+            p for operand, goal in goals(site, diagnostic) for p in _plans(network, operand, goal)
+        ]
+    found = [
+        levers(network.sites, Trait(site.node.name, index, Aspect.SIZE, axis), size, wanted)
+        for index, (sizes, info) in enumerate(zip(site.sizes, site.outputs, strict=True))
+        if sizes and info.shape and len(sizes) == info.rank
+        for axis, (size, wanted) in enumerate(zip(sizes, info.shape, strict=True))
+        if wanted is not None and size.differs_from(wanted)
+    ]
+    return list(_combined(found))
+
+
+def _plans(network: Network, operand: Operand, goal: Goal) -> Iterator[Plan]:
+    return _combined(
+        levers(network.sites, trait, size, wanted)
+        for axis, wanted in goal.items()
+        for trait in traits_of(operand, Aspect.SIZE, axis)
+        if (size := formula_of(network.sites, trait))
+    )
+
+
+def _combined(by_axis: Iterable[Iterable[Lever]]) -> Iterator[Plan]:
+    """Plans that mend every axis on one layer, with like fields: stride_y with stride_x."""
+    tables: list[dict[str, list[Lever]]] = []
+    for found in by_axis:
+        tables.append({})
+        for lever in found:
+            if type(lever.term) in (FieldTerm, EntryTerm) or not lever.term.terms():
+                tables[-1].setdefault(lever.trait.layer, []).append(lever)
+    for name in tables[0] if tables else ():
+        if all(name in table for table in tables):
+            options = zip(*(_options(table[name]) for table in tables), strict=False)
+            yield from ([lever for part in parts for lever in part] for parts in options)
+
+
+def _options(found: list[Lever]) -> list[Plan]:
+    """Each lever by itself, and two pads that share the change equally; the least change first."""
+    named = [lever for lever in found if lever.term.terms()] or found
+    options = [[lever] for lever in named]
+    shifts = [lever.shift for lever in named]
+    for at, shift in enumerate(shifts[:-1]):
+        if shift == shifts[at + 1] and shift % 2 == 0:
+            halves = [
+                lever._replace(value=lever.value - shift // 2) for lever in named[at : at + 2]
+            ]
+            options.insert(0, halves)
+    return sorted(options, key=lambda plan: sum(abs(lever.shift) for lever in plan))
+
+
+def _is_edited(network: Network, trait: Trait) -> bool:
+    """Whether this is the first layer to differ from the file."""
+    sites = network.sites
+    if isinstance(network[trait.layer].layer, Input):
+        return not all(sites[name].claim_holds for name in network.consumers(trait.layer))
+    producers = network.producers(trait.layer)
+    return not sites[trait.layer].claim_holds and all(sites[p].claim_holds for p in producers)
+
+
+def _reluctance(network: Network, lever: Lever) -> tuple[bool, ...]:
+    is_input = not network.sites[lever.trait.layer].operands
+    is_entry = isinstance(lever.term, EntryTerm)
+    return not _is_edited(network, lever.trait), lever.is_idle, is_input, is_entry
+
+
+def _settings(network: Network, plans: Iterable[Plan]) -> Iterator[Fix]:
+    for plan in plans:
+        site = network.sites[plan[0].trait.layer]
+        if fix := _field_fix(network, site, plan) or _entry_fix(network, site, plan):
+            yield fix
+
+
+def _field_fix(network: Network, site: Site, plan: Plan) -> Fix | None:
+    changes: dict[str, Any] = {}
+    for _, term, value, _ in plan:
+        if not isinstance(term, FieldTerm):
+            return None
+        low = site.layer.fields()[term.field].param.low
+        if low is not None and value < low:
+            return None
+        old = changes.get(term.field, getattr(site.layer, term.field))
+        changes[term.field] = with_entry(old, term.index, value)
+    layer, data = site.layer, site.node.data
+    if isinstance(layer, Input) and layer.has_data(data):
+        resized = layer.replace(**changes)
+        if not resized.has_data(data):
+            changes["sample"] = resized.improvised(site.node.name).sample
+    return set_fields(network, site, changes)
+
+
+def _entry_fix(network: Network, site: Site, plan: Plan) -> Fix | None:
+    """Change a constant that lists sizes."""
+    terms = [lever.term for lever in plan if isinstance(lever.term, EntryTerm)]
+    operand = operand_in(site, terms[0].slot) if len(terms) == len(plan) else None
+    if operand is None or (node := holder_of(network, operand)) is None or node.data is None:
+        return None
+    info, array = node.data
+    values = array.astype(object)
+    for term, lever in zip(terms, plan, strict=True):
+        values.flat[term.position] = lever.value
+    if array.dtype.kind not in "iu" or np.abs(values.ravel()).max() > np.iinfo(array.dtype).max:
+        return None
+    edit = SetData(node.name, Tensor(info, frozen(values.astype(array.dtype))))
+    return Fix(f"Set {short_name(network, node.name)} to {spelled(values.tolist())}", (edit,))
+
+
+def holder_of(network: Network, operand: Operand) -> Node | None:
+    """The Constant that gives an input, if one does."""
+    node = network[operand.source.layer] if operand.source else None
+    return node if node and node.data is not None and not isinstance(node.layer, Input) else None

@@ -1,0 +1,1 @@
+"""A graph as cards and edges."""

@@ -1,0 +1,141 @@
+"""What a layer's card says."""
+
+from typing import NotRequired, TypedDict
+
+from armviz.analysis.explain.axes import axis_labels
+from armviz.core.inference.operand import Operand
+from armviz.core.inference.site import Site
+from armviz.core.ir.names import short_name
+from armviz.core.ir.network import Network
+from armviz.core.layer.base import Layer
+from armviz.core.layer.node import Handle
+from armviz.core.tensors.shapes import format_shape
+from armviz.core.text import printable, shorten
+from armviz.view import wording
+
+WIDTH = 196
+BAND, LINE, PADDING = 22, 15, 4
+PILL = 26
+CHARACTERS = 31
+_MOST_LINES, _MOST_ROWS = 2, 6
+
+
+class Row(TypedDict):
+    """An input that is tucked into its consumer's card."""
+
+    layer: str
+    slot: str
+    text: str
+
+
+class Card(TypedDict):
+    layer: str
+    """The layer that a click selects."""
+    family: str
+    title: str
+    height: int
+    label: str
+    """The output's shape, drawn beside the edge that leaves the card."""
+    pill: NotRequired[str]
+    """"input" or "output", which are drawn as one rounded line."""
+    output: NotRequired[str]
+    """The whole name of the output that a pill stands for."""
+    band: NotRequired[str]
+    name: NotRequired[str]
+    lines: NotRequired[list[str]]
+    rows: NotRequired[list[Row]]
+
+
+class CardWriter:
+    """Writes cards. Models repeat a few descriptors many times, so it remembers their wording."""
+
+    def __init__(self, network: Network, tucked: dict[str, str]) -> None:
+        self._network, self._sites, self._tucked = network, network.sites, tucked
+        self.naming_axes: set[str] = set()
+        """Cards like `H 2+2` depend on a layout that another layer states."""
+        self._worded: dict[tuple[Layer, frozenset[str]], tuple[str, str, list[str]]] = {}
+
+    def layer_card(self, name: str) -> Card:
+        site = self._sites[name]
+        family, label = site.layer.family.value, _label(site)
+        if not site.operands and not site.feeds:
+            title = short_name(self._network, name, CHARACTERS - 4)
+            return Card(
+                layer=name, family=family, title=title, height=PILL, label=label, pill="input"
+            )
+        title, band, lines = self._words(site)
+        operands = (*site.inputs, *site.feeds.values())
+        rows = [_row(x, x.source) for x in operands if x.source and x.source.layer in self._tucked]
+        if len(rows) > _MOST_ROWS:
+            rest = rows[_MOST_ROWS - 1 :]
+            rows[_MOST_ROWS - 1 :] = [Row(layer=name, slot=f"and {len(rest)} more", text="")]
+        return Card(
+            layer=name,
+            family=family,
+            title=title,
+            band=band,
+            name=short_name(self._network, name, CHARACTERS),
+            lines=lines,
+            rows=rows,
+            label=label,
+            height=BAND + 2 * PADDING + LINE * (1 + len(lines) + len(rows)),
+        )
+
+    def output_card(self, name: str, source: Handle) -> Card:
+        title = short_name(self._network, name, CHARACTERS - 4)
+        return Card(
+            layer=source.layer,
+            family="Boundary",
+            title=title,
+            height=PILL,
+            label="",
+            pill="output",
+            output=name,
+        )
+
+    def _words(self, site: Site) -> tuple[str, str, list[str]]:
+        layer, fed = site.layer, frozenset(site.feeds)
+        if (layer, fed) in self._worded:
+            return self._worded[layer, fed]
+        by_axis = any(field.pairs and field.param.per_axis for field in layer.fields().values())
+        labels = axis_labels(self._network, Handle(site.node.name)) if by_axis else []
+        band = wording.band(layer)
+        title = _clip(printable(layer.title), 24 - (len(band) and len(band) + 1))
+        words = title, band, _wrap(wording.summary(layer, labels, fed))
+        if by_axis:
+            self.naming_axes.add(site.node.name)
+        else:
+            self._worded[layer, fed] = words
+        return words
+
+
+def _wrap(phrases: list[str]) -> list[str]:
+    lines: list[str] = []
+    for phrase in phrases:
+        if lines and (len(lines) == _MOST_LINES or len(lines[-1] + phrase) + 3 <= CHARACTERS):
+            lines[-1] += f" · {phrase}"
+        else:
+            lines.append(phrase)
+    return [_clip(shorten(line, 200), CHARACTERS) for line in lines]
+
+
+def _clip(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
+def _label(site: Site) -> str:
+    shapes = list(dict.fromkeys([format_shape(fact.info.shape) for fact in site.facts]))
+    if len(site.facts) == 1:
+        return _clip(shapes[0], 24)
+    return _clip(f"{len(site.facts)} of {shapes[0]}" if len(shapes) == 1 else ", ".join(shapes), 20)
+
+
+def _row(operand: Operand, source: Handle) -> Row:
+    info, value = operand.fact.info, operand.fact.value
+    room = CHARACTERS - 1 - min(len(operand.slot), 18)
+    text = format_shape(info.shape)
+    if value is not None and value.size <= 6 and value.ndim <= 1 and not info.is_quantized:
+        listed = wording.value_text(value.tolist())
+        is_telling = value.dtype.kind != "f" or value.size == 1
+        text = f"= {listed}" if is_telling and len(listed) + 2 <= room else text
+    return Row(layer=source.layer, slot=shorten(operand.slot, 18), text=_clip(text, room))

@@ -1,0 +1,142 @@
+"""Where cards stand and how edges run. `layering` gives the rows and their order."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import TypeAlias
+
+from armviz.view.graph.cards import WIDTH
+from armviz.view.graph.layering import Layering, Link, Neighbours, Rows
+
+Route: TypeAlias = list[float]
+"""Vertical runs as x, top, bottom, x, top, bottom…; an S-curve joins each to the next."""
+
+STEM = 19
+"""The straight run below a card, beside which its shape is written."""
+_BEND = 24
+_CARD_GAP, _LANE_GAP, _PORT_GAP = 32, 18, 30
+
+
+@dataclass
+class Layout:
+    """Each card's centre and top, and a route for each link."""
+
+    x: list[float]
+    y: list[float]
+    routes: dict[Link, Route] = field(default_factory=dict)
+
+
+def lay_out(heights: Sequence[int], links: Sequence[Link]) -> Layout:
+    """Cards are numbered in topological order, so a link that points back closes a cycle."""
+    links = list(dict.fromkeys(links))
+    layout = Layout([0.0] * len(heights), [0.0] * len(heights))
+    layering = Layering(len(heights), [link for link in links if link[0] < link[1]])
+    right = 0.0
+    for rows in layering.parts():
+        right = _Part(heights, rows, layering.parents).place(layout, right) + 2 * _CARD_GAP
+    _spread_arrivals(layout)
+    for lane, link in enumerate(link for link in links if link not in layout.routes):
+        layout.routes[link] = _detour(layout, heights, link, -_LANE_GAP * (1 + lane % 8))
+    return layout
+
+
+class _Part:
+    """One connected part. Its longest chain is drawn straight, and the rest makes room."""
+
+    def __init__(self, heights: Sequence[int], rows: Rows, parents: Neighbours) -> None:
+        self._heights, self._rows, self._parents = heights, rows, parents
+        self._x: dict[int, float] = {}
+        self._weight = self._chain_lengths()
+
+    def _is_card(self, vertex: int) -> bool:
+        return vertex < len(self._heights)
+
+    def _chain_lengths(self) -> dict[int, int]:
+        """For each vertex, the cards on the longest path through it. Lanes always yield."""
+        above: dict[int, int] = {}
+        below: dict[int, int] = defaultdict(int)
+        vertices = [vertex for row in self._rows for vertex in row]
+        for vertex in vertices:
+            longest = max([above[parent] for parent in self._parents[vertex]], default=0)
+            above[vertex] = longest + self._is_card(vertex)
+        for vertex in reversed(vertices):
+            for parent in self._parents[vertex]:
+                below[parent] = max(below[parent], below[vertex] + self._is_card(vertex))
+        return {v: above[v] + below[v] if self._is_card(v) else 0 for v in vertices}
+
+    def _gap(self, a: int, b: int) -> float:
+        cards = self._is_card(a) + self._is_card(b)
+        return cards * WIDTH / 2 + (_CARD_GAP if cards else _LANE_GAP)
+
+    def _place_row(self, row: list[int], axis: float) -> float:
+        x, weight = self._x, self._weight
+        wanted = {
+            vertex: x[max(parents, key=lambda p: (weight[p], -abs(x[p] - axis)))]
+            for vertex in row
+            if (parents := self._parents[vertex])
+        }
+        anchor = max(row, key=lambda v: (weight[v], v in wanted, -abs(wanted.get(v, 0) - axis)))
+        x[anchor] = wanted.get(anchor, axis)
+        at = row.index(anchor)
+        for side, run in ((1, row[at:]), (-1, row[at::-1])):
+            for inner, outer in pairwise(run):
+                nearest = x[inner] + side * self._gap(inner, outer)
+                x[outer] = side * max(side * nearest, side * wanted.get(outer, nearest))
+        return x[anchor]
+
+    def place(self, layout: Layout, left: float) -> float:
+        """Fill in this part's cards and routes to the right of `left`. Returns its right edge."""
+        axis = 0.0
+        for row in self._rows:
+            axis = self._place_row(row, axis)
+        shift = left + WIDTH / 2 - min(self._x.values())
+        runs: dict[int, Route] = {}
+        top = 0.0
+        for row in self._rows:
+            cards = [vertex for vertex in row if self._is_card(vertex)]
+            bottom = top + max([self._heights[card] for card in cards], default=0) + STEM
+            runs |= {vertex: [self._x[vertex] + shift, top, bottom] for vertex in row}
+            for card in cards:
+                layout.x[card], layout.y[card] = runs[card][0], top
+                for parent in self._parents[card]:
+                    self._route(layout, runs, parent, card)
+            top = bottom + _BEND
+        return max(self._x.values()) + shift + WIDTH / 2
+
+    def _route(self, layout: Layout, runs: dict[int, Route], vertex: int, card: int) -> None:
+        backwards = [[layout.x[card], layout.y[card] - 4, layout.y[card]]]
+        while True:
+            x, top, _ = run = runs[vertex]
+            if len(backwards) > 1 and backwards[-1][0] == x:
+                backwards[-1] = [x, top, backwards[-1][2]]
+            else:
+                backwards.append(run)
+            if self._is_card(vertex):
+                break
+            vertex = self._parents[vertex][0]
+        layout.routes[vertex, card] = [number for run in reversed(backwards) for number in run]
+
+
+def _spread_arrivals(layout: Layout) -> None:
+    """Give each edge its own point on the card that it enters. One that runs straight stays so."""
+    arrivals = defaultdict(list)
+    for (_, card), route in layout.routes.items():
+        arrivals[card].append(route)
+    for card, routes in arrivals.items():
+        if len(routes) > 1:
+            routes.sort(key=lambda route: route[-6])
+            centre = min(range(len(routes)), key=lambda n: abs(routes[n][-6] - layout.x[card]))
+            step = min(_PORT_GAP, (WIDTH / 2 - 12) / max(centre, len(routes) - 1 - centre))
+            for position, route in enumerate(routes):
+                route[-3] += round((position - centre) * step, 1)
+
+
+def _detour(layout: Layout, heights: Sequence[int], link: Link, lane: float) -> Route:
+    source, target = link
+    leave, enter = layout.y[source] + heights[source] + STEM, layout.y[target]
+    return [
+        *(layout.x[source], layout.y[source], leave),
+        *(lane, leave + _BEND, enter - _BEND),
+        *(layout.x[target] - WIDTH / 2 + 14, enter - 4, enter),
+    ]

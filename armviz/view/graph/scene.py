@@ -1,0 +1,107 @@
+"""A graph as cards and edges: the plain data that the explorer and the figures both draw."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from armviz.core.errors import UsageError
+from armviz.core.ir.network import Network
+from armviz.formats.limits import MAX_LAYERS
+from armviz.view.graph.cards import WIDTH, Card, CardWriter
+from armviz.view.graph.inlining import tucked_layers
+from armviz.view.graph.layout import STEM, Route, lay_out
+
+MAX_CONNECTIONS = 1_000_000
+
+
+class Edge(NamedTuple):
+    source: int
+    target: int
+    slot: str
+    """Empty on the edge to an output."""
+    route: Route
+
+
+class Scene:
+    """It follows descriptor edits without moving a card. New wiring needs a new scene."""
+
+    def __init__(
+        self, network: Network, *, shape_chains: bool = False, only: Collection[str] | None = None
+    ) -> None:
+        """`shape_chains` gives shape arithmetic cards too. `only` leaves out all other layers."""
+        check_size(network)
+        self.network = network
+        self._tucked = tucked_layers(network, shape_chains=not shape_chains)
+        names = [
+            node.name
+            for node in network
+            if node.name not in self._tucked and (only is None or node.name in only)
+        ]
+        self._index = {name: index for index, name in enumerate(names)}
+        writer = CardWriter(network, self._tucked)
+        self.cards = [writer.layer_card(name) for name in names]
+        self._naming_axes = writer.naming_axes
+        wires = [
+            (self._index[source.layer], target, slot)
+            for target, name in enumerate(names)
+            for slot, source in network[name].inputs.items()
+            if source and source.layer in self._index
+        ]
+        for name, source in network.outputs.items():
+            if source.layer in self._index:
+                wires.append((self._index[source.layer], len(self.cards), ""))
+                self.cards.append(writer.output_card(name, source))
+        layout = lay_out([card["height"] for card in self.cards], [wire[:2] for wire in wires])
+        self.x, self.y = layout.x, layout.y
+        self.edges = [Edge(a, b, slot, layout.routes[a, b]) for a, b, slot in wires]
+
+    def card_of(self, name: str) -> int | None:
+        """The card that shows a layer, as itself or as a row."""
+        return self._index.get(self._tucked.get(name, name))
+
+    def is_tucked(self, name: str) -> bool:
+        return name in self._tucked
+
+    def follow(self, network: Network) -> dict[int, Card]:
+        """Catch up with a network of the same wiring. Returns the cards that changed."""
+        before, after = self.network.sites, network.sites
+        self.network = network
+        if before is after:
+            return {}
+        writer = CardWriter(network, self._tucked)
+        changed = {}
+        for name, index in self._index.items():
+            if before[name] is not after[name] or name in self._naming_axes:
+                card = writer.layer_card(name)
+                if card != self.cards[index]:
+                    self.cards[index] = changed[index] = card
+        return changed
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        """Left, top, right and bottom."""
+        if not self.cards:
+            return 0, 0, WIDTH, WIDTH
+        lanes = [x for edge in self.edges for x in edge.route[::3]]
+        bottom = max(y + card["height"] for y, card in zip(self.y, self.cards, strict=True))
+        left, right = min(self.x) - WIDTH / 2, max(self.x) + WIDTH / 2
+        top = min([0, *(y for edge in self.edges for y in edge.route[2::3])])  # a cycle's way back
+        return min([left, *lanes]), top, max([right, *lanes]), bottom + STEM
+
+    def as_data(self) -> dict[str, Any]:
+        return {
+            "cards": self.cards,
+            "x": self.x,
+            "y": self.y,
+            "edges": self.edges,
+            "bounds": self.bounds,
+        }
+
+
+def check_size(network: Network) -> None:
+    connections = sum(len(node.inputs) for node in network)
+    for count, most, noun in (
+        (len(network), MAX_LAYERS, "layers"),
+        (connections, MAX_CONNECTIONS, "connections"),
+    ):
+        if count > most:
+            raise UsageError(f"The graph has {count:,} {noun}, and at most {most:,} can be drawn.")

@@ -1,0 +1,1 @@
+"""The selected layer's form, in plain ipywidgets."""

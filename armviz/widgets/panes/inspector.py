@@ -1,0 +1,125 @@
+"""The selected layer in words: its heading, its shape arithmetic and its connections."""
+
+from typing import Any
+
+from armviz.analysis.explain.size_formulas import formulas
+from armviz.core.inference.site import Site
+from armviz.core.ir.names import short_name
+from armviz.core.ir.network import Network
+from armviz.core.layer.node import Handle
+from armviz.core.tensors.dtypes import DataType
+from armviz.core.tensors.shapes import Shape, format_shape
+from armviz.core.tensors.tensor import TensorInfo
+from armviz.view.colours import FAMILY_COLOURS
+from armviz.widgets.form.parsing import as_text
+from armviz.widgets.session import Pane, action
+
+_MOST_LISTED, _MOST_SHAPES = 40, 4
+_MOST_SOURCES = 150
+
+
+class InspectorPane(Pane):
+    def refresh(self) -> None:
+        session = self.session
+        network, name = session.network, session.selected
+        if name is None:
+            session.surface.show(inspector=None)
+            return
+        site = network.site(name)
+        layer, origin = site.layer, site.node.origin
+        facts = [f"{origin.operator}, operator {origin.index} in its file"] if origin else []
+        if not layer.in_armnn:
+            facts.append("Arm NN has no such layer")
+        inputs = site.data_inputs or site.inputs
+        inspector = {
+            "layer": name,
+            "title": layer.title,
+            "colour": FAMILY_COLOURS[layer.family],
+            "explanation": layer.explanation(),
+            "facts": facts,
+            "inputs": [
+                {"slot": x.slot, "sizes": _sizes(x.fact.info.shape)} for x in inputs[:_MOST_SHAPES]
+            ],
+            "outputs": [format_shape(info.shape) for info in site.outputs[:_MOST_SHAPES]],
+            "more": [_more(len(each)) for each in (inputs, site.outputs)],
+            "formulas": [
+                {"label": f.label, "result": f.result, "parts": [vars(p) for p in f.parts]}
+                for f in formulas(network, name)
+                if site.inputs and not f.is_copy and f.words != "?"
+            ],
+            "tab": session.tab,
+            "connections": _connections(network, site) if session.tab == "connections" else None,
+        }
+        session.surface.show(inspector=inspector)
+
+    @action
+    def open_tab(self, tab: str) -> None:
+        self.session.tab = tab
+
+
+def _more(count: int) -> str:
+    return f" and {count - _MOST_SHAPES:,} more" if count > _MOST_SHAPES else ""
+
+
+def _sizes(shape: Shape) -> list[str]:
+    return format_shape(shape).split("×")
+
+
+def _connections(network: Network, site: Site) -> dict[str, Any]:
+    node = site.node
+    slots = [*site.operands, *site.feeds]
+    if (declared := site.layer.slots) and declared[-1].many:
+        slots.append(f"{declared[-1].name}{len(site.operands) - len(declared) + 1}")
+    return {
+        "inputs": [_input(network, slot, node.inputs.get(slot)) for slot in slots[:_MOST_LISTED]],
+        "sources": _sources(network, node.name),
+        "outputs": [_output(network, site, n) for n in range(min(len(site.facts), _MOST_LISTED))],
+        "types": list(DataType),
+    }
+
+
+def _source(network: Network, handle: Handle) -> dict[str, Any]:
+    return {"layer": handle.layer, "index": handle.index, "text": short_name(network, handle)}
+
+
+def _input(network: Network, slot: str, source: Handle | None) -> dict[str, Any]:
+    info = str(network.info(source)) if source else ""
+    return {"slot": slot, "source": source and _source(network, source), "info": info}
+
+
+def _sources(network: Network, name: str) -> list[dict[str, Any]]:
+    """The tensors nearest to a layer in the graph's order. Dragging reaches all the others."""
+    names = [node.name for node in network]
+    start = max(names.index(name) - _MOST_SOURCES // 2, 0)
+    return [
+        _source(network, Handle(other, index))
+        for other in names[start : start + _MOST_SOURCES]
+        if other != name
+        for index in range(min(len(network.sites[other].facts), 8))
+    ]
+
+
+def _output(network: Network, site: Site, index: int) -> dict[str, Any]:
+    handle = Handle(site.node.name, index)
+    declared = site.node.declaration(index)
+    if declared and not site.claim_holds:
+        declared = declared.with_shape(None)
+    consumers = [c for c in network.consumers(handle.layer) if handle in network[c].sources()]
+    return {
+        "info": str(site.outputs[index]),
+        "consumers": [_source(network, Handle(name)) for name in consumers[:_MOST_LISTED]],
+        "isOutput": handle in network.outputs.values(),
+        "declarable": bool(site.inputs),
+        "declared": declared and _declaration(declared),
+        "fromFile": site.node.claim is not None,
+    }
+
+
+def _declaration(info: TensorInfo) -> dict[str, str | bool]:
+    return {
+        "shape": "" if info.shape is None else format_shape(info.shape),
+        "dtype": info.dtype,
+        "quantized": info.is_quantized,
+        "scale": as_text(info.scale),
+        "offset": as_text(info.offset),
+    }

@@ -1,0 +1,184 @@
+"""The list of faults, with the cause and the fixes of the one that is open."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from armviz.analysis.causes.cause import Cause, cause_of
+from armviz.analysis.trials import workload_faults
+from armviz.core.errors import UsageError
+from armviz.core.execution.run import Progress, Run
+from armviz.core.inference.diagnostics import Diagnostic, Report
+from armviz.core.ir.edits import Fix
+from armviz.core.ir.names import short_name
+from armviz.core.ir.network import Network
+from armviz.core.text import printable
+from armviz.graph import validate
+from armviz.rewrites.repairs import find_fixes
+from armviz.widgets.kernel_loop import Step
+from armviz.widgets.session import Pane, Session, action
+
+_MOST_LISTED = 200
+_QUICK_LAYERS = 400
+"""In a larger graph the cause follows the error, which is then painted sooner."""
+
+
+class ProblemsPane(Pane):
+    def __init__(self, session: Session, refresh_all: Callable[[], None]) -> None:
+        super().__init__(session)
+        self._refresh_all = refresh_all
+        self.cause: Cause | None = None
+        self._checked: tuple[Network, bool] | None = None
+        self._own_layers: tuple[object, list[str]] = (None, [])
+        self._open: Diagnostic | None = None
+        self._asked_for: Diagnostic | None = None
+        self._fixes: list[Fix] | None = None
+
+    def refresh(self) -> None:
+        session = self.session
+        network = session.network
+        changed = self._checked != (network, session.checks_armnn)
+        if changed:
+            self._checked = network, session.checks_armnn
+            self._take(validate(network, "armnn" if session.checks_armnn else None))
+            self._start_trial()
+        session.selected = session.selected and session.now_named(session.selected)
+        if session.selected not in network:
+            session.select(self._first_stop())
+        own = [found for found in session.diagnostics if found.layer == session.selected]
+        candidates = own or session.diagnostics
+        kept = (found for found in (self._asked_for, self._open) if found in candidates)
+        opened = next(kept, candidates[0] if candidates else None)
+        if changed or opened != self._open:
+            self._explain(opened)
+        self._show()
+
+    def _take(self, report: Report) -> None:
+        self.session.report, self.session.diagnostics = report, report.errors + report.warnings
+
+    def _start_trial(self) -> None:
+        """No rule foretells a bug in a workload of the user's own, so those are run."""
+        session, network = self.session, self.session.network
+        if self._own_layers[0] is not network.wiring:
+            names = [node.name for node in network if not node.layer.is_built_in()]
+            self._own_layers = network.wiring, names
+        session.is_on_trial = bool(names := self._own_layers[1])
+
+        def trial(progress: Progress) -> Step:
+            run = Run(network, progress=progress, improvise=True)
+            return partial(self._end_trial, [*workload_faults(run, names)])
+
+        if names:
+            session.worker.submit("trial", trial)
+        else:
+            session.worker.cancel("trial")
+
+    def _end_trial(self, faults: list[Diagnostic]) -> None:
+        report = self.session.report
+        self.session.is_on_trial = False
+        self._take(replace(report, diagnostics=(*faults, *report.diagnostics)))
+        self._refresh_all()
+
+    def _first_stop(self) -> str | None:
+        """The first error, input with a size to set, or layer that computes; or else the last."""
+        network = self.session.network
+        known = network.sites
+        sites = [known[node.name] for node in network]
+        stops = chain(
+            (found.layer for found in self.session.diagnostics if found.is_error),
+            (site.node.name for site in sites if not site.operands and site.provisional),
+            (s.node.name for s in sites if any(x.fact.value is None for x in s.inputs)),
+            (site.node.name for site in reversed(sites)),
+        )
+        return next(stops, None)
+
+    def _explain(self, opened: Diagnostic | None) -> None:
+        network, worker = self.session.network, self.session.worker
+        self._open, self.cause, self._fixes = opened, None, None
+        worker.cancel("cause", "fixes")
+        if opened is None:
+            return
+        if len(network) <= _QUICK_LAYERS:
+            self.cause = cause_of(network, opened)
+        else:
+            worker.submit("cause", lambda _: partial(self._tell, cause_of(network, opened)))
+        worker.submit(
+            "fixes", lambda check: partial(self._offer, find_fixes(network, opened, check))
+        )
+
+    def _tell(self, cause: Cause) -> None:
+        self.cause = cause
+        self._refresh_all()
+
+    def _offer(self, fixes: list[Fix]) -> None:
+        self._fixes = fixes
+        self._show()
+
+    def _show(self) -> None:
+        network, found = self.session.network, self.session.diagnostics
+        opened = found.index(self._open) if self._open else 0
+        first = max(opened - _MOST_LISTED + 1, 0)
+        items = [
+            {
+                "position": position,
+                "error": each.is_error,
+                "code": each.code.value,
+                "message": _brief(network, each),
+            }
+            for position, each in enumerate(found[first : first + _MOST_LISTED], first)
+        ]
+        problems = {
+            "items": items,
+            "unlisted": len(found) - len(items),
+            "open": opened,
+            "caveats": self.session.report.caveats,
+        }
+        self.session.surface.show(problems=problems | self._details())
+
+    def _details(self) -> dict[str, Any]:
+        network, cause, fixes = self.session.network, self.cause, self._fixes
+        operands = [
+            {
+                "name": x.name,
+                "text": short_name(network, x.name, 31),
+                "sizes": None
+                if x.shape is None
+                else [str("?" if n is None else n) for n in x.shape],
+                "labels": list(x.labels),
+                "clashing": list(x.clashing),
+            }
+            for x in (cause.operands if cause else ())
+        ]
+        return {
+            "sentences": list(cause.sentences) if cause else [],
+            "operands": operands,
+            "fixes": fixes
+            and [{"title": f.title, "changesResults": f.changes_results} for f in fixes],
+        }
+
+    @action
+    def open_problem(self, position: int) -> None:
+        if found := self.session.diagnostics:
+            self._asked_for = found[position % len(found)]
+            self.session.select(self._asked_for.layer)
+
+    @action
+    def step_problem(self, by: int) -> None:
+        """Go to the next or previous problem, or to the open one if its layer is not selected."""
+        if self._open is not None:
+            by = by if self._open.layer == self.session.selected else 0
+            self.open_problem(self.session.diagnostics.index(self._open) + by)
+
+    @action
+    def apply_fix(self, title: str) -> None:
+        fix = next((fix for fix in self._fixes or () if fix.title == title), None)
+        if fix is None:
+            raise UsageError("The graph has changed since that fix was offered.")
+        self.session.graph.apply(fix)
+
+
+def _brief(network: Network, found: Diagnostic) -> str:
+    """The message with its layer's name shortened: those in files run to hundreds of characters."""
+    return short_name(network, found.layer, 60) + found.message.removeprefix(printable(found.layer))

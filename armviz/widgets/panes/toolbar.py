@@ -1,0 +1,139 @@
+"""The toolbar: undo, the graph's options, input data and saving."""
+
+from armviz.core.errors import UsageError
+from armviz.core.ir.boundary import Input
+from armviz.core.ir.names import short_name
+from armviz.core.layer.dialect import ShapeInferenceMethod
+from armviz.core.samples.patterns import Sample
+from armviz.core.samples.pictures import PixelRange
+from armviz.widgets.panes.graph import GraphPane
+from armviz.widgets.panes.overlays import OverlayPane
+from armviz.widgets.session import Pane, Session, action, local_action
+
+_MOST_INPUTS = 24
+
+
+class ToolbarPane(Pane):
+    def __init__(self, session: Session, graph_pane: GraphPane, overlays: OverlayPane) -> None:
+        super().__init__(session)
+        self._graph_pane, self._overlays = graph_pane, overlays
+        self._inputs: tuple[object, list[str]] = (None, [])
+        self._upload = bytearray()
+
+    def refresh(self) -> None:
+        session, matches = self.session, self._graph_pane.matches
+        options = session.network.options
+        toolbar = {
+            "canUndo": session.history.can_undo,
+            "canRedo": session.history.can_redo,
+            **_verdict(session),
+            "query": self._graph_pane.query,
+            "matches": len(matches),
+            "match": matches.index(session.selected) + 1 if session.selected in matches else 0,
+            "measures": list(self._overlays.measures),
+            "measure": self._overlays.chosen,
+            "inputs": [self._input(name) for name in self._input_names()],
+            "ranges": list(PixelRange),
+            "switches": {
+                "set_focus": self._graph_pane.focus is not None,
+                "show_shape_chains": self._graph_pane.shape_chains,
+                "check_armnn": session.checks_armnn,
+                "validate_only": options.shape_inference_method
+                is ShapeInferenceMethod.ValidateOnly,
+                "allow_expanded_dims": options.allow_expanded_dims,
+            },
+        }
+        session.surface.show(toolbar=toolbar)
+
+    def _input_names(self) -> list[str]:
+        network = self.session.network
+        if self._inputs[0] is not network.wiring:
+            names = [node.name for node in network if isinstance(node.layer, Input)]
+            self._inputs = network.wiring, names[:_MOST_INPUTS]
+        return self._inputs[1]
+
+    def _input(self, name: str) -> dict[str, object]:
+        site = self.session.network.site(name)
+        layer, data = site.layer, site.node.data
+        assert isinstance(layer, Input)
+        shown = layer if layer.has_data(data) else layer.improvised(name)
+        return {
+            "layer": name,
+            "text": short_name(self.session.network, name),
+            "info": str(site.output),
+            "sample": shown.sample,
+            "samples": [s for s in Sample if layer.replace(sample=s).has_data(data)],
+            "range": None if "pixel_range" in shown.idle_fields() else layer.pixel_range,
+        }
+
+    @action
+    def undo(self) -> None:
+        self.session.graph.restore(self.session.history.undo())
+
+    @action
+    def redo(self) -> None:
+        self.session.graph.restore(self.session.history.redo())
+
+    @action
+    def check_armnn(self, on: bool) -> None:
+        self.session.checks_armnn = on
+
+    @action
+    def validate_only(self, on: bool) -> None:
+        method = ShapeInferenceMethod.ValidateOnly if on else ShapeInferenceMethod.InferAndValidate
+        self.session.graph.configure(shape_inference_method=method)
+
+    @action
+    def allow_expanded_dims(self, on: bool) -> None:
+        self.session.graph.configure(allow_expanded_dims=on)
+
+    @action
+    def set_sample(self, layer: str, sample: str) -> None:
+        self.session.graph.edit(layer, sample=sample)
+
+    @action
+    def set_pixel_range(self, layer: str, pixel_range: str) -> None:
+        sample = self._input(layer)["sample"]  # An input with no data takes the photo on show.
+        self.session.graph.edit(layer, sample=sample, pixel_range=pixel_range)
+
+    @local_action
+    def upload_part(self, start: int, content: bytes = b"") -> None:
+        """A file comes in parts, since Jupyter's socket refuses a message over 10 MB."""
+        self._upload[start:] = content
+
+    @action
+    def finish_upload(self, layer: str, filename: str) -> None:
+        from armviz.formats.inputs.data import attach_input
+
+        content, self._upload = bytes(self._upload), bytearray()
+        with self.session.graph.editing() as network:
+            attach_input(network, layer, content, filename)
+
+    @local_action
+    def save(self, suffix: str, view: str) -> None:
+        """Hand a file to the view that asked, to download. Nothing is written beside the kernel."""
+        message = {"download": f"graph.{suffix}", "view": view}
+        self.session.surface.send(message, [self._exported(suffix)])
+
+    def _exported(self, suffix: str) -> bytes:
+        network = self.session.network
+        if suffix == "armviz":
+            from armviz.formats.native.archive import to_bytes
+
+            return to_bytes(network)
+        if suffix == "py":
+            return self.session.graph.to_code().encode()
+        if suffix in ("png", "svg"):
+            from armviz.view.figures.graph import draw_graph, rendered
+
+            return rendered(draw_graph(network, self._graph_pane.scene), suffix)
+        raise UsageError(f"armviz does not save .{suffix} files.")
+
+
+def _verdict(session: Session) -> dict[str, str]:
+    report = session.report
+    if report.diagnostics:
+        return {"headline": report.headline, "state": "error" if report.errors else "warning"}
+    if session.is_on_trial:
+        return {"headline": "Running…", "state": "unchecked"}
+    return {"headline": report.headline, "state": "unchecked" if report.unchecked else "ok"}

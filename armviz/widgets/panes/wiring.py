@@ -1,0 +1,183 @@
+"""Building a graph by hand: the palette, connections, declarations and removal."""
+
+from dataclasses import replace
+from typing import Any
+
+from armviz.core.choice import Choice
+from armviz.core.errors import UsageError
+from armviz.core.layer.fields import Card
+from armviz.core.layer.node import Handle, Node
+from armviz.core.registry import ALIASES, LAYERS, Alias
+from armviz.core.tensors.dtypes import QUANTIZED
+from armviz.core.tensors.shapes import ShapeLike
+from armviz.core.tensors.tensor import TensorInfo
+from armviz.rewrites.fitting import add_example, remove_from_chain
+from armviz.view.colours import FAMILY_COLOURS
+from armviz.widgets.form.parsing import parse_list
+from armviz.widgets.session import Pane, Session, action, local_action
+
+Source = dict[str, str | int]
+
+
+class Builder(Pane):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.open_palette()
+
+    @local_action
+    def open_palette(self) -> None:
+        """Sent again when asked for, since a cell may have registered a layer meanwhile."""
+        offers = sorted(
+            _offers().items(), key=lambda offer: (not offer[1].target.in_armnn, offer[0])
+        )
+        entries = [
+            {
+                "name": name,
+                "family": offer.target.family,
+                "colour": FAMILY_COLOURS[offer.target.family],
+                "explanation": offer.target.explanation(),
+            }
+            for name, offer in offers
+        ]
+        self.session.surface.show(palette=entries)
+
+    @action
+    def add_layer(
+        self,
+        kind: str,
+        before: str | None = None,
+        slot: str = "",
+        output: str | None = None,
+        branch: bool = False,
+    ) -> None:
+        """Put a layer on the edge that ends in a slot or an output, or else after the selection.
+
+        On a `branch`, it takes nothing over from its source.
+        """
+        session = self.session
+        with session.graph.editing() as network:
+            source = None if session.selected is None else Handle(session.selected)
+            if before:
+                source = network[before].inputs.get(slot)
+            elif output:
+                source = network.outputs.get(output)
+            added = Handle(add_example(network, _offers()[kind].example(), source))
+            follows = source is not None and source in network[added.layer].sources()
+            free = _unconnected(network[source.layer]) if source else []
+            if before and not branch:
+                network.connect(added, before, slot)
+            elif output and not branch:
+                network.set_output(output, added)
+            elif source and follows and not branch:
+                network.replace_uses(source, added)
+            elif source and free and not follows:
+                network.connect(added, source.layer, free[0])  # An input for what lacked one.
+            if not network.outputs:
+                network.set_output("output", added)
+            session.select(added.layer)
+
+    @action
+    def connect(self, layer: str, slot: str | None, source: Source | None) -> None:
+        """With no slot, the first that is free. A slot at the end of a list goes when emptied."""
+        handle = source and Handle(str(source["layer"]), int(source["index"]))
+        with self.session.graph.editing() as network:
+            node = network[layer]
+            if not handle and slot and self._is_spare(layer, slot):
+                network.update(
+                    replace(node, inputs={k: v for k, v in node.inputs.items() if k != slot})
+                )
+            else:
+                self.session.graph.connect(handle or None, layer, slot or self._free_slot(layer))
+        self.session.selected = layer
+
+    def _is_spare(self, layer: str, slot: str) -> bool:
+        node = self.session.network[layer]
+        slots = node.slots()
+        return len(slots) > len(node.layer.slots) and slots[-1].name == slot
+
+    def _free_slot(self, layer: str) -> str | int:
+        node = self.session.network[layer]
+        slots = node.slots()
+        if not slots:
+            raise UsageError(f"{layer} takes no input.")
+        if free := _unconnected(node):
+            return free[0]
+        if node.layer.slots[-1].many:
+            return len(slots)
+        return next((slot for slot in reversed(slots) if slot.data), slots[0]).name
+
+    @action
+    def remove(self, layer: str) -> None:
+        """Remove a layer with the constants that only it used. A chain closes over the gap."""
+        with self.session.graph.editing() as network:
+            self.session.select(remove_from_chain(network, layer))
+        self.session.renamed = {}
+
+    @action
+    def rename(self, layer: str, name: str) -> None:
+        if not (name := name.strip()):
+            raise UsageError("A layer needs a name.")
+        self.session.graph.rename(layer, name)
+        self.session.renamed |= {layer: name, name: layer}
+
+    @action
+    def move_output(self, name: str, layer: str, index: int) -> None:
+        with self.session.graph.editing() as network:
+            network.set_output(name, Handle(layer, index))
+
+    @action
+    def remove_output(self, name: str) -> None:
+        self.session.graph.remove_output(name)
+
+    @action
+    def mark_output(self, layer: str, index: int, on: bool) -> None:
+        graph, handle = self.session.graph, Handle(layer, index)
+        with graph.editing():
+            if on:
+                graph.output(handle)
+            for name, source in () if on else graph.outputs.items():
+                if source == handle:
+                    graph.remove_output(name)
+
+    @action
+    def pin(self, layer: str, index: int, on: bool) -> None:
+        handle = Handle(layer, index)
+        self.session.graph.declare(handle, self.session.network.info(handle) if on else None)
+
+    @action
+    def declare(self, layer: str, index: int, **typed: str) -> None:
+        """Change the `shape`, `dtype`, `scale` or `offset` that is declared, and keep the rest."""
+        handle, site = Handle(layer, index), self.session.network.site(layer)
+        old = site.node.declaration(index) or site.outputs[index]
+        shape: ShapeLike = old.shape if site.claim_holds else None
+        if "shape" in typed:
+            shape = typed["shape"].strip() or None
+        info = TensorInfo(shape, typed.get("dtype", old.dtype))
+        if info.dtype in QUANTIZED or (old.is_quantized and old.dtype == info.dtype):
+            scale = _numbers(typed, "scale", float) or old.scale
+            offset = _numbers(typed, "offset", int) or old.offset
+            info = TensorInfo(info.shape, info.dtype, scale, offset, old.quantization_dim)
+        self.session.graph.declare(handle, info)
+
+
+def _numbers(typed: dict[str, str], key: str, base: type) -> list[Any]:
+    numbers = parse_list(typed[key], base) if key in typed else []
+    if key in typed and (not numbers or None in numbers):
+        raise UsageError(f"A quantized tensor needs a number for its {key}.")
+    return numbers
+
+
+def _unconnected(node: Node) -> list[str]:
+    return [s.name for s in node.slots() if not node.inputs.get(s.name) and not s.optional]
+
+
+def _offers() -> dict[str, Alias]:
+    """Every layer by each name that a card can give it: ReLu as well as Activation."""
+    titled = {
+        str(choice): Alias(str(choice), layer, {name: choice})
+        for layer in reversed(LAYERS.values())
+        for name, field in layer.fields().items()
+        if field.param.card is Card.TITLE and issubclass(field.base, Choice)
+        for choice in field.base
+    }
+    return titled | ALIASES | {name: Alias(name, layer, {}) for name, layer in LAYERS.items()}

@@ -1,0 +1,157 @@
+// The selected layer's heading, its shape arithmetic, and the tabs below them.
+
+import { button, div, html, once, prose, put, span, textBox, update } from "../dom.js";
+
+/**
+ * @typedef {object} Part
+ * @property {string} words
+ * @property {string} number
+ * @property {string | null} field
+ * @property {number[]} index
+ * @property {string | null} slot
+ * @property {number | null} axis
+ * @typedef {{label: string, result: string, parts: Part[]}} Formula
+ * @typedef {object} InspectorState
+ * @property {string} layer
+ * @property {string} title
+ * @property {string} colour
+ * @property {string} explanation
+ * @property {string[]} facts
+ * @property {{slot: string, sizes: string[]}[]} inputs
+ * @property {string[]} outputs
+ * @property {[inputs: string, outputs: string]} more What is left out of each.
+ * @property {Formula[]} formulas
+ * @property {string} tab
+ * @property {import("./connections.js").ConnectionsState | null} connections
+ */
+
+const TABS = { values: "Values", numbers: "Numbers", connections: "Connections", table: "Table" };
+
+export class Inspector {
+  #kernel;
+  #bodies;
+  #layer = "";
+  #kind = span("armviz-kind");
+  #name = textBox("armviz-name", "Layer name", { title: "Rename" }, (name, box) =>
+    this.#kernel.send("rename", { layer: this.#layer, name, box }),
+  );
+  #about = html("div", "armviz-about", { hidden: true });
+  #inputs = span("");
+  #output = span("armviz-output-shape");
+  #formulas = div("armviz-formulas");
+  shapes = div(
+    "armviz-shapes",
+    div("armviz-shape-line", this.#inputs, this.#output),
+    this.#formulas,
+  );
+  tabBar = div("armviz-tabs");
+
+  /** @param {import("../dom.js").Kernel} kernel @param {Record<string, HTMLElement>} bodies By tab. */
+  constructor(kernel, bodies) {
+    this.#kernel = kernel;
+    this.#bodies = bodies;
+    this.#formulas.addEventListener("pointerover", (event) => lightTerm(event, true));
+    this.#formulas.addEventListener("pointerout", (event) => lightTerm(event, false));
+    const explain = () => void (this.#about.hidden = !this.#about.hidden);
+    this.heading = div(
+      "armviz-layer-heading",
+      div(
+        "",
+        this.#kind,
+        this.#name,
+        button("armviz-link", "What is it?", explain),
+        button(
+          "armviz-link",
+          "Delete",
+          once(() => kernel.send("remove", { layer: this.#layer })),
+        ),
+      ),
+      this.#about,
+    );
+    const tabs = Object.entries(TABS).map(([tab, label]) =>
+      html(
+        "button",
+        "",
+        { role: "tab", "data-tab": tab, onclick: () => kernel.send("open_tab", { tab }) },
+        label,
+      ),
+    );
+    put(this.tabBar, ...tabs, span("armviz-spacer"));
+    this.details = div("armviz-details", this.tabBar, ...Object.values(bodies));
+  }
+
+  /** @param {InspectorState | null} state */
+  show(state) {
+    for (const part of [this.heading, this.shapes, this.details]) part.hidden = !state;
+    if (!state) return;
+    if (state.layer !== this.#layer)
+      this.#name.value = this.#name.defaultValue = this.#layer = state.layer;
+    update(this.#kind, state.title);
+    this.#kind.style.background = state.colour;
+    update(
+      this.#about,
+      ...prose(state.explanation),
+      ...state.facts.map((fact) => div("armviz-muted", fact)),
+    );
+    update(
+      this.#inputs,
+      ...state.inputs.flatMap(inputShape),
+      state.inputs.length > 0 && span("armviz-muted", `${state.more[0]} → `),
+    );
+    update(this.#output, state.outputs.join(", ") + state.more[1]);
+    update(this.#formulas, ...state.formulas.map(formulaLine));
+    if (state.tab === this.details.dataset.tab) return;
+    for (const [tab, body] of Object.entries(this.#bodies)) body.hidden = tab !== state.tab;
+    this.details.dataset.tab = state.tab;
+    for (const tab of this.tabBar.querySelectorAll("[data-tab]")) {
+      tab.setAttribute("aria-selected", String(tab.getAttribute("data-tab") === state.tab));
+    }
+  }
+}
+
+/** @param {Formula} formula */
+function formulaLine({ label, result, parts }) {
+  /** @param {Part} part @param {string} text */
+  const term = ({ field, index, slot, axis }, text) =>
+    field === null && axis === null
+      ? text
+      : html(
+          "span",
+          "armviz-term",
+          { "data-reads": JSON.stringify([field, index, slot, axis]) },
+          text,
+        );
+  /** @param {"words" | "number"} form */
+  const side = (form) => [" = ", ...parts.map((part) => term(part, part[form]))];
+  const named = parts.some((part) => part.words !== part.number);
+  return div(
+    "armviz-formula",
+    html("b", "", {}, label),
+    ...(named ? side("words") : []),
+    ...(parts.length > 1 ? side("number") : []),
+    " = ",
+    html("b", "", {}, result),
+  );
+}
+
+/** Pointing at a term lights the control or the input axis that it reads. @param {Event} event @param {boolean} on */
+function lightTerm(event, on) {
+  const term = /** @type {HTMLElement} */ (event.target);
+  const root = term.closest(".armviz-explorer");
+  root?.querySelector(".armviz-lit")?.classList.remove("armviz-lit");
+  if (!on || !term.dataset.reads) return;
+  const [field, index, slot, axis] = JSON.parse(term.dataset.reads);
+  const control = field && root?.querySelector(`.armviz-field-${CSS.escape(field)}`);
+  const entry = control?.querySelector([".armviz-entry", ...index].join("-"));
+  const size = root?.querySelector(`[data-slot="${CSS.escape(slot ?? "")}"][data-axis="${axis}"]`);
+  (entry ?? control ?? size)?.classList.add("armviz-lit");
+}
+
+/** @param {{slot: string, sizes: string[]}} input @param {number} position */
+function inputShape({ slot, sizes }, position) {
+  const parts = sizes.flatMap((size, axis) => [
+    axis > 0 && "×",
+    html("span", "", { "data-slot": slot, "data-axis": axis }, size),
+  ]);
+  return [position > 0 && ", ", ...parts];
+}

@@ -1,0 +1,209 @@
+// The toolbar and its menus.
+
+import { button, checkbox, div, dropdown, html, layerLink, span, update } from "../dom.js";
+
+/**
+ * @typedef {{layer: string, text: string, info: string, sample: string, samples: string[], range: string | null}} InputState
+ * @typedef {object} ToolbarState
+ * @property {boolean} canUndo
+ * @property {boolean} canRedo
+ * @property {string} headline
+ * @property {"ok" | "unchecked" | "warning" | "error"} state
+ * @property {string} query
+ * @property {number} matches
+ * @property {number} match
+ * @property {string[]} measures
+ * @property {string | null} measure
+ * @property {InputState[]} inputs
+ * @property {string[]} ranges
+ * @property {Record<string, boolean>} switches
+ */
+
+const UPLOAD_PART = 4_000_000;
+const SWITCHES = [
+  ["set_focus", "Focus on the selection", "Draw only the layers near the selected one"],
+  [
+    "show_shape_chains",
+    "Show shape arithmetic",
+    "Give cards to the layers that only work out sizes",
+  ],
+  ["check_armnn", "Will Arm NN take it?", "Mark what Arm NN 23.08 would refuse or get wrong"],
+  ["validate_only", "ValidateOnly", "Every output shape must be declared in full"],
+  ["allow_expanded_dims", "Allow expanded dims", "With ValidateOnly, ignore axes of size 1"],
+];
+const DOWNLOADS = [
+  ["armviz", "Graph (.armviz)"],
+  ["py", "Python code"],
+  ["png", "Picture (PNG)"],
+  ["svg", "Picture (SVG)"],
+];
+
+/** A button that opens a panel, which closes on Escape or when the focus leaves. */
+export class Menu {
+  panel = html("div", "armviz-menu", { tabindex: -1, hidden: true });
+
+  /** @param {string} label @param {() => void} fill Puts the panel's content in. */
+  constructor(label, fill) {
+    this.fill = fill;
+    this.opener = button("", label, () => (this.panel.hidden ? this.open() : this.close()));
+    this.element = div("armviz-menu-holder", this.opener, this.panel);
+    this.element.addEventListener("keydown", (event) => event.key === "Escape" && this.close());
+    this.element.addEventListener("focusout", (event) => {
+      const next = /** @type {Node | null} */ (event.relatedTarget);
+      if (next && !this.element.contains(next)) this.panel.hidden = true;
+    });
+  }
+
+  open() {
+    this.panel.hidden = false;
+    this.panel.focus({ preventScroll: true });
+    this.fill();
+  }
+
+  close() {
+    this.opener.focus({ preventScroll: true });
+    this.panel.hidden = true;
+  }
+}
+
+export class Toolbar {
+  /** @type {ToolbarState | undefined} */
+  #state;
+  #kernel;
+  #menus;
+  #count = span("armviz-count");
+  #undo;
+  #redo;
+  #status;
+  #steps;
+
+  /** @param {import("../dom.js").Kernel} kernel @param {Menu} palette @param {string} viewId */
+  constructor(kernel, palette, viewId) {
+    this.#kernel = kernel;
+    this.search = html("input", "", {
+      type: "search",
+      placeholder: "Search layers",
+      "aria-label": "Search by name, type or regular expression",
+      oninput: () => kernel.gesture("search", { query: this.search.value }),
+      onkeydown: (/** @type {KeyboardEvent} */ event) => {
+        const by = { Enter: 1, ArrowDown: 1, ArrowUp: -1 }[event.key];
+        if (by) kernel.send("step_match", { query: this.search.value, by });
+      },
+    });
+    this.#undo = button("armviz-icon", "↶", () => kernel.send("undo"), "Undo");
+    this.#redo = button("armviz-icon", "↷", () => kernel.send("redo"), "Redo");
+    this.#status = button("armviz-status", "", () => kernel.send("step_problem", { by: 0 }));
+    this.#steps = span(
+      "armviz-steps",
+      button("armviz-icon", "‹", () => kernel.send("step_problem", { by: -1 }), "Previous problem"),
+      button("armviz-icon", "›", () => kernel.send("step_problem", { by: 1 }), "Next problem"),
+    );
+    this.#menus = [
+      this.#menu("Colour by", (state, menu) => this.#measureItems(state, menu)),
+      this.#menu("Input", (state) =>
+        state.inputs.map((input) => this.#inputItem(input, state.ranges)),
+      ),
+      this.#menu("Options", (state) =>
+        SWITCHES.map(([action, label, title]) =>
+          checkbox(label, state.switches[action], (on) => kernel.send(action, { on }), title),
+        ),
+      ),
+      this.#menu("Save", (_, menu) =>
+        DOWNLOADS.map(([suffix, label]) =>
+          this.#item(menu, label, "save", { suffix, view: viewId }),
+        ),
+      ),
+    ];
+    this.element = div(
+      "armviz-toolbar",
+      div("armviz-search", this.search, this.#count),
+      palette.element,
+      this.#undo,
+      this.#redo,
+      ...this.#menus.map((menu) => menu.element),
+      span("armviz-spacer"),
+      this.#steps,
+      this.#status,
+    );
+  }
+
+  /** @param {ToolbarState} state */
+  show(state) {
+    this.#state = state;
+    // Not `disabled`, which would drop the focus with the last step.
+    this.#undo.ariaDisabled = String(!state.canUndo);
+    this.#redo.ariaDisabled = String(!state.canRedo);
+    this.#status.textContent = state.headline;
+    this.#status.dataset.state = state.state;
+    this.#steps.hidden = !["warning", "error"].includes(state.state);
+    const found = state.match ? `${state.match} of ${state.matches}` : `${state.matches} found`;
+    this.#count.textContent = state.query.trim() ? found : "";
+    for (const menu of this.#menus) if (!menu.panel.hidden) menu.fill();
+  }
+
+  /** @param {string} label @param {(state: ToolbarState, menu: Menu) => Node[]} items */
+  #menu(label, items) {
+    /** @type {Menu} */
+    const menu = new Menu(
+      label,
+      () => this.#state && update(menu.panel, ...items(this.#state, menu)),
+    );
+    menu.opener.classList.add("armviz-drops");
+    return menu;
+  }
+
+  /** @param {Menu} menu @param {string} label @param {string} action @param {object} args */
+  #item(menu, label, action, args, chosen = false) {
+    return button(`armviz-item ${chosen ? "armviz-is-selected" : ""}`, label, () => {
+      menu.close();
+      this.#kernel.send(action, args);
+    });
+  }
+
+  /** @param {ToolbarState} state @param {Menu} menu */
+  #measureItems(state, menu) {
+    return [null, ...state.measures].map((name) =>
+      this.#item(menu, name ?? "Layer family", "colour_by", { name }, name === state.measure),
+    );
+  }
+
+  /** @param {InputState} input @param {string[]} ranges */
+  #inputItem({ layer, text, info, sample, samples, range }, ranges) {
+    const kernel = this.#kernel;
+    /** @param {{target: HTMLInputElement}} event */
+    const onchange = ({ target }) => {
+      for (const file of target.files ?? []) this.#upload(layer, file);
+      target.value = ""; // Or picking the same file again would be no change.
+    };
+    return div(
+      "armviz-input-item",
+      div("", layerLink(kernel, layer, text), span("armviz-muted", info)),
+      div(
+        "",
+        dropdown("Sample data", samples, sample, (chosen) =>
+          kernel.send("set_sample", { layer, sample: chosen }),
+        ),
+        range !== null &&
+          dropdown("Pixel range", ranges, range, (pixel_range) =>
+            kernel.send("set_pixel_range", { layer, pixel_range }),
+          ),
+        button(
+          "armviz-outlined",
+          "Upload…",
+          ({ target }) => /** @type {any} */ (target).nextElementSibling.click(),
+          "Upload a picture or an array",
+        ),
+        html("input", "", { type: "file", hidden: true, onchange }),
+      ),
+    );
+  }
+
+  /** @param {string} layer @param {File} file */
+  async #upload(layer, file) {
+    for (let start = 0; start < file.size; start += UPLOAD_PART) {
+      const part = await file.slice(start, start + UPLOAD_PART).arrayBuffer();
+      this.#kernel.send("upload_part", { start }, [part]);
+    }
+    this.#kernel.send("finish_upload", { layer, filename: file.name });
+  }
+}

@@ -1,0 +1,67 @@
+"""A network is built and read with the mouse, in an explorer that is 800 px wide."""
+
+from playwright.sync_api import expect
+
+from tests.widgets.browser.gestures import add_layer, box, card, select, type_into
+
+NARROW = "explorer = av.explore({}); explorer.layout.width = '800px'; g = explorer.graph; explorer"
+
+
+def is_within(inner, outer):
+    a, b = inner.bounding_box(), outer.bounding_box()
+    return all(
+        b[start] <= a[start] and a[start] + a[size] <= b[start] + b[size]
+        for start, size in (("x", "width"), ("y", "height"))
+    )
+
+
+def test_a_classifier_is_built_and_resized(notebook):
+    page = notebook.page
+    notebook.show(NARROW.format(""))
+    for kind in ("Input", "Convolution2d", "Reshape", "FullyConnected"):
+        add_layer(page, kind)
+    type_into(box(page, "outputs"), 10)
+    select(page, "convolution2d")
+    type_into(box(page, "filters"), 17)
+    type_into(box(page, "kernel_height"), 5)
+    expect(page.locator(".armviz-output-shape")).to_have_text("1×28×30×17")
+    select(page, "convolution2d")
+    page.keyboard.type("aPooling2d")
+    page.keyboard.press("Enter")
+    expect(card(page, "reshape").locator(".armviz-shape")).to_have_text(f"1×{14 * 15 * 17}")
+    expect(page.locator(".armviz-status")).to_have_text("No problems")
+    assert notebook.value_of("g.run().outputs['output'].shape") == [1, 10]
+    add_layer(page, "ReLu", branch=True)
+    assert notebook.value_of("sorted(g.to_networkx().successors('pooling2d'))") == [
+        "relu",
+        "reshape",
+    ]
+
+
+def test_a_layer_can_be_typed_before_the_kernel_has_answered(notebook):
+    page = notebook.page
+    notebook.show(NARROW.format("chain(ramp(2), floor=L.Floor())"))
+    select(page, "floor")
+    notebook.page.evaluate(
+        "void jupyterapp.shell.currentWidget.sessionContext.session.kernel"
+        ".requestExecute({code: 'time.sleep(1)'})"
+    )
+    page.keyboard.type("arelu")
+    page.keyboard.press("Enter")
+    expect(card(page, "relu")).to_be_visible()
+
+
+def test_the_toolbar_and_the_graph_fit(notebook):
+    page = notebook.page
+    notebook.show(NARROW.format("examples.tour()"))
+    toolbar, count = page.locator(".armviz-toolbar"), page.locator(".armviz-count")
+    height = toolbar.bounding_box()["height"]
+    notebook.python("g.edit('resize', target_height=9)")
+    search = page.get_by_placeholder("Search layers")
+    search.fill("a long query, which no layer matches")
+    expect(count).to_have_text("0 found")
+    assert count.bounding_box()["x"] >= search.bounding_box()["x"] + search.bounding_box()["width"]
+    assert toolbar.bounding_box()["height"] == height
+    assert is_within(page.locator(".armviz-status"), toolbar)
+    for name in ("resize", "grey"):
+        assert is_within(card(page, name), page.locator(".armviz-graph"))
