@@ -28,7 +28,7 @@ def made_up_inputs(network: Network, name: str) -> dict[str, Node]:
     return {
         slot: node
         for slot, node in sources.items()
-        if node.made_up and network.consumers(node.name) == (name,)
+        if node.made_up and not any(node.sources()) and network.consumers(node.name) == (name,)
     }
 
 
