@@ -25,11 +25,11 @@ if TYPE_CHECKING:
     from armviz.view.figures import Animation
     from armviz.widgets.explorer import Explorer
 
-Subject = Graph | Layer | type[Layer] | Alias
+GraphOrLayer = Graph | Layer | type[Layer] | Alias
 
 
 def explore(
-    subject: Subject | None = None,
+    subject: GraphOrLayer | None = None,
     select: Ref | None = None,
     *,
     compare_with: Graph | None = None,
@@ -122,7 +122,7 @@ def read_input(
     return data.read_input(source, info, pixel_range, mean, std, name=name)
 
 
-def draw(subject: Subject) -> "Figure":
+def draw(subject: GraphOrLayer) -> "Figure":
     """The graph as a matplotlib figure, which `savefig` writes as PNG, SVG or PDF."""
     from armviz.view.figures.graph import draw_graph
 
@@ -164,7 +164,7 @@ def _tensor_of(tensor: Tensor | ArrayLike) -> Tensor:
 
 
 def _run_of(graph: Graph | Run) -> Run:
-    return graph if isinstance(graph, Run) else Run(_graph_of(graph).snapshot(), improvise=True)
+    return graph if isinstance(graph, Run) else Run(_graph_of(graph).snapshot(), use_samples=True)
 
 
 def _output_in(graph: Graph | Run, layer: Ref) -> tuple[Run, Handle]:
@@ -172,7 +172,7 @@ def _output_in(graph: Graph | Run, layer: Ref) -> tuple[Run, Handle]:
     return run, layer if isinstance(layer, Handle) else Handle(run.network[layer].name)
 
 
-def _graph_of(subject: Subject) -> Graph:
+def _graph_of(subject: GraphOrLayer) -> Graph:
     if isinstance(subject, Graph):
         return subject
     if isinstance(subject, Layer | Alias) or (

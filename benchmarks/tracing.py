@@ -26,7 +26,7 @@ def milliseconds(function, run, key):
 
 
 def fresh_run(path):
-    return Run(av.load(PUBLIC / path).snapshot(), improvise=True)
+    return Run(av.load(PUBLIC / path).snapshot(), use_samples=True)
 
 
 def main():

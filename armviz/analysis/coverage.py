@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from armviz.core.cache import once_each
+from armviz.core.cache import cached_on_site
 from armviz.core.inference.diagnostics import Diagnostic, Report
 from armviz.core.inference.operand import Fact
 from armviz.core.inference.site import Site
@@ -70,7 +70,7 @@ def _obstacle(network: Network, site: Site, causes: Mapping[str, str]) -> str | 
     return None
 
 
-@once_each
+@cached_on_site
 def _lacks_facts(site: Site) -> bool:
     is_told = all(_is_known(operand.fact) for operand in site.inputs) or _takes_any_size(site)
     return not is_told or _waits_for_settings(site)

@@ -59,7 +59,7 @@ class Replay:
                     tensor = given.get(slot) or self.run.tensor(source)
                     alone.add(Node(inputs[slot].layer, Constant(), data=tensor))
             alone.add(replace(node, inputs=inputs, declared=declared, claim=None))
-            return _outputs(Run(alone, improvise=True), name)
+            return _outputs(Run(alone, use_samples=True), name)
         except RunError as error:
             return str(error)
 

@@ -16,23 +16,31 @@ from armviz.core.text import byte_size
 
 DEFAULT_BUDGET = 2 * 10**9
 _SLACK = 8
-"""Passing the budget frees an eighth of it more, so that the next count is some way off."""
+"""Eviction goes an eighth below the budget, so that it is not needed again at once."""
 _BATCH = 1024
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class Cell:
-    """Where one computation's results go. Graphs that share the computation share the cell."""
+class CacheEntry:
+    """Where one computation's results go. Graphs that share the computation share the entry."""
 
-    __slots__ = ("__weakref__", "decoded", "improvised", "is_constant", "memo", "nbytes", "values")
+    __slots__ = (
+        "__weakref__",
+        "decoded",
+        "from_samples",
+        "is_constant",
+        "memo",
+        "nbytes",
+        "values",
+    )
 
     def __init__(self, is_constant: bool, values: tuple[Array, ...] | None = None) -> None:
         self.values = values
         self.decoded: Array | None = None
         """The real values of quantized or 16-bit weights, which every run needs again."""
         self.is_constant = is_constant
-        self.improvised = False
+        self.from_samples = False
         """Whether the values rest on data made up for an input that has none."""
         self.nbytes = 0
         """What the cache has been charged for."""
@@ -40,15 +48,15 @@ class Cell:
 
 
 class Cache:
-    """Empties the cells filled longest ago when the budget is passed. It keeps no cell alive.
+    """Empties the entries filled longest ago when the budget is passed. It keeps no entry alive.
 
-    A run fills many cells, and most soon die. So charging only notes them, and the living are
-    counted when the budget may have been passed or the notes have doubled.
+    Most entries are garbage soon after a run fills them. So `charge` only records a weak reference,
+    and the live entries are added up when the budget may be exceeded or the references double.
     """
 
     def __init__(self, budget: int) -> None:
         self.budget = budget
-        self._cells: deque[weakref.ref[Cell]] = deque()
+        self._entries: deque[weakref.ref[CacheEntry]] = deque()
         self._most_held, self._count_at = 0, _BATCH
         self._lock = threading.Lock()
 
@@ -57,35 +65,35 @@ class Cache:
         self.trim()
         return self._most_held
 
-    def charge(self, cell: Cell, nbytes: int) -> None:
-        if nbytes and not cell.nbytes:
-            self._cells.append(weakref.ref(cell))
-        cell.nbytes += nbytes
+    def charge(self, entry: CacheEntry, nbytes: int) -> None:
+        if nbytes and not entry.nbytes:
+            self._entries.append(weakref.ref(entry))
+        entry.nbytes += nbytes
         self._most_held += nbytes
-        if self._most_held > self.budget or len(self._cells) > self._count_at:
+        if self._most_held > self.budget or len(self._entries) > self._count_at:
             self.trim()
 
     def trim(self) -> None:
         with self._lock:
-            noted = [self._cells.popleft()() for _ in range(len(self._cells))]
+            noted = [self._entries.popleft()() for _ in range(len(self._entries))]
             living = deque(filter(None, noted))
-            held = sum(cell.nbytes for cell in living)
+            held = sum(entry.nbytes for entry in living)
             goal = held if held <= self.budget else self.budget - self.budget // _SLACK
             while living and held > goal:
-                held -= (cell := living.popleft()).nbytes
-                cell.values, cell.decoded, cell.nbytes = None, None, 0
-            self._cells.extendleft(map(weakref.ref, reversed(living)))
+                held -= (entry := living.popleft()).nbytes
+                entry.values, entry.decoded, entry.nbytes = None, None, 0
+            self._entries.extendleft(map(weakref.ref, reversed(living)))
             self._most_held, self._count_at = held, 2 * len(living) + _BATCH
 
 
 CACHE = Cache(DEFAULT_BUDGET)
 
 
-def once_each(work_out: Function) -> Function:
-    """Decorator, for a function of a site or a cell, or a layer's method that takes only its site.
+def cached_on_site(work_out: Function) -> Function:
+    """Cache the result of a function of a site, or of a layer's method that takes only its site.
 
-    Sites never change and runs share them, so what depends only on a site is worked out once. The
-    result is kept on the site, and should not refer back to it.
+    Sites never change and runs share them. The result is kept on the site, and should not refer
+    back to it. A `CacheEntry` can hold such results too.
     """
 
     @wraps(work_out)
@@ -110,16 +118,16 @@ class Rearranged:
 
     def __init__(self, arrange: Callable[[Array], Array]) -> None:
         self._arrange = arrange
-        self._held: tuple[weakref.ref[Array], Cell] | None = None
+        self._held: tuple[weakref.ref[Array], CacheEntry] | None = None
 
     def of(self, weights: Array) -> Array:
         held = self._held
         if held and held[0]() is weights and (values := held[1].values):
             return values[0]
         arranged = self._arrange(weights)
-        cell = Cell(is_constant=True, values=(arranged,))
-        self._held = weakref.ref(weights), cell
-        CACHE.charge(cell, arranged.nbytes)
+        entry = CacheEntry(is_constant=True, values=(arranged,))
+        self._held = weakref.ref(weights), entry
+        CACHE.charge(entry, arranged.nbytes)
         return arranged
 
 

@@ -50,7 +50,7 @@ def values_goal(start: Network, expect: Mapping[str, ArrayLike] | None) -> Goal:
         raise NotFoundError(f"There is no output {unknown[0]!r}, nor such a layer. {hint}")
 
     def misses(network: Network) -> Iterator[str]:
-        run = Run(_with_samples_of(start, network), improvise=True)
+        run = Run(_with_samples_of(start, network), use_samples=True)
         for name, right in expected.items():
             try:
                 yield from _missed_values(run, name, right)

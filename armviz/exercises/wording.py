@@ -9,7 +9,7 @@ from armviz.analysis.explain.axes import axis_labels
 from armviz.core.ir.boundary import Constant, Input
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
-from armviz.core.layer.fields import Card
+from armviz.core.layer.fields import OnCard
 from armviz.core.layer.node import Handle
 from armviz.core.registry import ALIASES
 from armviz.core.tensors.dtypes import Array
@@ -17,7 +17,7 @@ from armviz.core.text import listing, printable
 
 _PROMPT, _RIGHT, _WRONG = "#8a94a6", "#009e73", "#e69f00"
 _MOST_LINES, _MOST_VALUES = 16, 8
-_ALWAYS_SHOWN = (Card.ALWAYS, Card.TITLE)
+_ALWAYS_SHOWN = (OnCard.ALWAYS, OnCard.TITLE)
 
 
 @dataclass(frozen=True, repr=False)

@@ -17,7 +17,7 @@ from armviz.formats import signatures
 from armviz.formats.files import MODEL_SUFFIXES
 from armviz.formats.limits import MAX_FILE_SIZE
 from armviz.formats.signatures import READABLE, FileType
-from armviz.formats.sources import Source
+from armviz.formats.sources import ModelSource
 
 _READERS = {
     signatures.TFLITE: "armviz.formats.tflite.reader",
@@ -32,7 +32,9 @@ _FOLDERS = {
 }
 
 
-def load_network(source: Source, input_shapes: Mapping[str, ShapeLike] | None = None) -> Network:
+def load_network(
+    source: ModelSource, input_shapes: Mapping[str, ShapeLike] | None = None
+) -> Network:
     """The network in a file, in bytes or in an ONNX ModelProto, with these input sizes set."""
     with collector_paused():
         network = _read(source)
@@ -42,7 +44,7 @@ def load_network(source: Source, input_shapes: Mapping[str, ShapeLike] | None = 
     return network
 
 
-def _read(source: Source) -> Network:
+def _read(source: ModelSource) -> Network:
     if isinstance(source, bytes):
         return _parse(io.BytesIO(source), len(source), None)
     if isinstance(source, Path):

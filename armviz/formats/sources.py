@@ -12,7 +12,7 @@ from armviz.formats.files import as_path, read_file
 if TYPE_CHECKING:
     from armviz.formats.onnx.protos import ModelProto
 
-Source: TypeAlias = "Path | bytes | ModelProto"
+ModelSource: TypeAlias = "Path | bytes | ModelProto"
 
 _ADVICE = {
     "torch": signatures.EXPORT_FROM_TORCH,
@@ -24,7 +24,7 @@ _ADVICE = {
 """By the package of an object's class, or of a base class."""
 
 
-def as_source(source: object) -> Source:
+def as_source(source: object) -> ModelSource:
     """Objects are told by their classes' names, so that no framework is imported."""
     if isinstance(source, str | os.PathLike):
         return as_path(source)

@@ -7,7 +7,7 @@ import numpy as np
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family, Slot
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import FLOATS, REALS, Array, DataType
@@ -42,11 +42,11 @@ class DetectionPostProcess(Layer):
     nms_score_threshold: float = param(0.0, "Boxes that score less are dropped.", span=(0, 1))
     use_regular_nms: bool = param(False, "Suppress within each class, not by each box's best.")
     max_classes_per_detection: int = param(1, "How many classes to give for each box.", low=1)
-    detections_per_class: int = param(1, "The most boxes to keep for one class.", card=Card.NEVER)
-    scale_y: float = param(1.0, "Divides the codes' y.", card=Card.NEVER, span=(1, 10))
-    scale_x: float = param(1.0, "Divides the codes' x.", card=Card.NEVER, span=(1, 10))
-    scale_h: float = param(1.0, "Divides the codes' log height.", card=Card.NEVER, span=(1, 10))
-    scale_w: float = param(1.0, "Divides the codes' log width.", card=Card.NEVER, span=(1, 10))
+    detections_per_class: int = param(1, "The most boxes to keep for one class.", card=OnCard.NEVER)
+    scale_y: float = param(1.0, "Divides the codes' y.", card=OnCard.NEVER, span=(1, 10))
+    scale_x: float = param(1.0, "Divides the codes' x.", card=OnCard.NEVER, span=(1, 10))
+    scale_h: float = param(1.0, "Divides the codes' log height.", card=OnCard.NEVER, span=(1, 10))
+    scale_w: float = param(1.0, "Divides the codes' log width.", card=OnCard.NEVER, span=(1, 10))
 
     def idle_fields(self) -> set[str]:
         return set() if self.use_regular_nms else {"detections_per_class"}

@@ -7,7 +7,7 @@ from armviz.core.errors import NoWorkloadError
 from armviz.core.inference.diagnostics import Code, Severity
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.node import MAX_SLOTS
 from armviz.core.layer.traits import Family, Slot, Values
 from armviz.core.registry import register
@@ -31,11 +31,11 @@ class StandIn(Layer):
     keeps_axes = False
 
     num_inputs: int | None = param(
-        None, "Checked against the connected inputs, if given.", low=0, card=Card.NEVER
+        None, "Checked against the connected inputs, if given.", low=0, card=OnCard.NEVER
     )
-    num_outputs: int = param(1, "How many outputs it has.", low=0, span=(0, 8), card=Card.NEVER)
-    operator: str = param("", "The name of the operator.", extra=True, card=Card.NEVER)
-    reason: str = param("", "Why it cannot be computed.", extra=True, card=Card.NEVER)
+    num_outputs: int = param(1, "How many outputs it has.", low=0, span=(0, 8), card=OnCard.NEVER)
+    operator: str = param("", "The name of the operator.", extra=True, card=OnCard.NEVER)
+    reason: str = param("", "Why it cannot be computed.", extra=True, card=OnCard.NEVER)
 
     @property
     def title(self) -> str:

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from armviz.core.layer.base import Layer
-from armviz.core.layer.fields import Card, Field
+from armviz.core.layer.fields import Field, OnCard
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -44,7 +44,7 @@ def band(layer: Layer) -> str:
     """What the card shows as a second band: a fused activation."""
     fields = layer.fields()
     return " ".join(
-        str(v) for k, v in layer.settings().items() if fields[k].param.card is Card.BAND
+        str(v) for k, v in layer.settings().items() if fields[k].param.card is OnCard.BAND
     )
 
 
@@ -53,13 +53,13 @@ def summary(layer: Layer, labels: list[str], skip: frozenset[str] = frozenset())
     groups: dict[str, list[Field]] = {}
     hidden = skip | layer.idle_fields()
     for name, field in in_reading_order(layer).items():
-        if field.param.card in (Card.IF_SET, Card.ALWAYS) and name not in hidden:
+        if field.param.card in (OnCard.IF_SET, OnCard.ALWAYS) and name not in hidden:
             groups.setdefault(field.param.group or name, []).append(field)
     phrases = []
     for group, fields in groups.items():
         values = [getattr(layer, field.name) for field in fields]
         pairs = zip(fields, values, strict=True)
-        if not any(v != f.default or f.param.card is Card.ALWAYS for f, v in pairs):
+        if not any(v != f.default or f.param.card is OnCard.ALWAYS for f, v in pairs):
             continue
         if len(fields) == 1:
             phrases += _phrases(group, fields[0], values[0], labels)

@@ -13,7 +13,7 @@ from armviz.rewrites.made_up import follow_edit
 from armviz.view.graph.scene import check_size
 from armviz.widgets.form.pane import FormPane
 from armviz.widgets.front_end import has_front_end, without_widget
-from armviz.widgets.kernel_loop import Step
+from armviz.widgets.kernel_loop import Callback
 from armviz.widgets.panes.graph import GraphPane
 from armviz.widgets.panes.inspector import InspectorPane
 from armviz.widgets.panes.numbers import NumbersPane
@@ -21,7 +21,7 @@ from armviz.widgets.panes.overlays import OverlayPane
 from armviz.widgets.panes.problems import ProblemsPane
 from armviz.widgets.panes.toolbar import ToolbarPane
 from armviz.widgets.panes.values import ValuesPane
-from armviz.widgets.panes.wiring import Builder
+from armviz.widgets.panes.wiring import WiringPane
 from armviz.widgets.session import Session
 
 _BURST = 0.25
@@ -55,7 +55,7 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
             InspectorPane(session),
             ValuesPane(session),
             NumbersPane(session),
-            Builder(session),
+            WiringPane(session),
         )
         self._actions = {name: act for pane in self._panes for name, act in pane.actions().items()}
         session.selected = select
@@ -122,7 +122,7 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
                 widget.close()
         super().close()
 
-    def _act(self, step: Step, series: object = None) -> None:
+    def _act(self, step: Callback, series: object = None) -> None:
         """Run a step that may edit the graph, then paint once. A `series` is one step to undo."""
 
         def acting() -> None:

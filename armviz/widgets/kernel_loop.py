@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from IPython.core.getipython import get_ipython
 
-Step: TypeAlias = Callable[[], None]
+Callback: TypeAlias = Callable[[], None]
 
 
 class KernelLoop:
@@ -18,12 +18,12 @@ class KernelLoop:
     posted steps wait for `run_posted`.
     """
 
-    def __init__(self, guarded: Callable[[Step], None]) -> None:
+    def __init__(self, guarded: Callable[[Callback], None]) -> None:
         kernel = getattr(get_ipython(), "kernel", None)
         self._io_loop = getattr(kernel, "io_loop", None)
         self._thread = threading.main_thread() if self._io_loop else threading.current_thread()
         self._guarded = guarded
-        self._posted: deque[tuple[Step, object]] = deque()
+        self._posted: deque[tuple[Callback, object]] = deque()
         self.is_busy = False
 
     @property
@@ -34,7 +34,7 @@ class KernelLoop:
     def is_empty(self) -> bool:
         return not self._posted
 
-    def call(self, step: Step, series: object = None) -> None:
+    def call(self, step: Callback, series: object = None) -> None:
         """Run a step now if this is the loop's thread, or else post it."""
         if not self.is_current:
             return self.post(step, series)
@@ -45,7 +45,7 @@ class KernelLoop:
         finally:
             self.is_busy = was_busy
 
-    def post(self, step: Step, series: object = None) -> None:
+    def post(self, step: Callback, series: object = None) -> None:
         """Run a step later. Of a run of steps in one `series`, such as a drag, the last will do."""
         self._posted.append((step, series))
         if self._io_loop:

@@ -12,7 +12,7 @@ from armviz.core.inference.diagnostics import Diagnostic, Report
 from armviz.core.ir.network import Network
 from armviz.graph import Graph
 from armviz.widgets.history import History
-from armviz.widgets.kernel_loop import KernelLoop, Step
+from armviz.widgets.kernel_loop import Callback, KernelLoop
 from armviz.widgets.surface import Surface
 from armviz.widgets.worker import Worker
 
@@ -62,14 +62,14 @@ class Session:
         self.reveals += 1
 
     def run(self) -> Run:
-        return Run(self.fed, improvise=True)
+        return Run(self.fed, use_samples=True)
 
     def notify(self, text: str, beside: str | None = None) -> None:
         """`beside` is the label of the box whose text is refused."""
         self._notices += 1
         self.surface.show(notice={"text": text, "beside": beside, "number": self._notices})
 
-    def _guarded(self, step: Step) -> None:
+    def _guarded(self, step: Callback) -> None:
         """Jupyter would hide what a step raises, so that is shown."""
         try:
             step()

@@ -8,9 +8,9 @@ from functools import partial
 from typing import TypeAlias
 
 from armviz.core.execution.run import Progress
-from armviz.widgets.kernel_loop import KernelLoop, Step
+from armviz.widgets.kernel_loop import Callback, KernelLoop
 
-Job: TypeAlias = Callable[[Progress], Step]
+Job: TypeAlias = Callable[[Progress], Callback]
 """Computes from a snapshot, calling `Progress` as it goes, and returns the step that shows the
 result. Only that step may touch the session."""
 
@@ -99,7 +99,7 @@ class Worker:
                 due = time.monotonic() + _REPORT_INTERVAL
                 self._loop.post(partial(report, done, total), series=self)
 
-        def finish(show: Step) -> None:
+        def finish(show: Callback) -> None:
             if is_wanted():
                 del self._jobs[name]
                 show()

@@ -17,7 +17,7 @@ from tests.support.models import public_model
 
 
 def measured(graph, name):
-    return MEASURES[name](Run(graph.snapshot(), improvise=True))
+    return MEASURES[name](Run(graph.snapshot(), use_samples=True))
 
 
 def root_of_negatives(shape):

@@ -68,7 +68,7 @@ def exercise(data):
     assert not (bugs := [d.message for d in report if d.code == av.Code.LAYER_BUG]), bugs[0]
     repr(graph)
     with _small_budget():
-        run = Run(graph.snapshot(), improvise=True)
+        run = Run(graph.snapshot(), use_samples=True)
         for name in graph.outputs:
             try:
                 run.outputs[name]

@@ -7,7 +7,7 @@ from itertools import islice
 
 from armviz.analysis.causes.lineage import (
     Aspect,
-    Step,
+    Derivation,
     Trait,
     operand_in,
     size_step,
@@ -140,7 +140,7 @@ def _context(site: Site, diagnostic: Diagnostic) -> Iterator[Trait]:
             yield from traits_of(operand, Aspect.SIZE)
 
 
-def _own_steps(site: Site) -> Iterator[Step]:
+def _own_steps(site: Site) -> Iterator[Derivation]:
     """How a layer arrives at the sizes that contradict its declarations."""
     for index, sizes in enumerate(site.sizes):
         declared, inferred = site.facts[index].info.shape, site.inferred_shape(index)
@@ -151,11 +151,14 @@ def _own_steps(site: Site) -> Iterator[Step]:
                 yield size_step(site, Trait(site.node.name, index, Aspect.SIZE, axis), sizes[axis])
         else:
             ranks = [t for operand in site.data_inputs for t in traits_of(operand, Aspect.RANK)]
-            yield Step(Trait(site.node.name, index, Aspect.VALUE), ranks)
+            yield Derivation(Trait(site.node.name, index, Aspect.VALUE), ranks)
 
 
 def _sentences(
-    network: Network, steps: dict[Trait, Step], told: list[Step], operands: list[CauseOperand]
+    network: Network,
+    steps: dict[Trait, Derivation],
+    told: list[Derivation],
+    operands: list[CauseOperand],
 ) -> list[str]:
     labels = {operand.name: operand.labels for operand in reversed(operands)}
     told = [step for step in told if step.trait.aspect is not Aspect.VALUE]

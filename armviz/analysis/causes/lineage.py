@@ -34,7 +34,7 @@ class Trait(NamedTuple):
         return Handle(self.layer, self.output)
 
 
-class Step(NamedTuple):
+class Derivation(NamedTuple):
     """How one layer arrives at a trait of its output."""
 
     trait: Trait
@@ -60,9 +60,9 @@ def traits_of(operand: Operand, aspect: Aspect, axis: int | None = None) -> list
     return [Trait(source.layer, source.index, aspect, each) for each in axes]
 
 
-def trace(sites: Mapping[str, Site], starts: Iterable[Trait]) -> dict[Trait, Step]:
+def trace(sites: Mapping[str, Site], starts: Iterable[Trait]) -> dict[Trait, Derivation]:
     """The steps behind these traits, nearest first."""
-    steps: dict[Trait, Step] = {}
+    steps: dict[Trait, Derivation] = {}
     waiting = deque(starts)
     while waiting:
         trait = waiting.popleft()
@@ -84,7 +84,7 @@ def operand_in(site: Site, slot: str) -> Operand | None:
     return site.operands.get(slot) or site.feeds.get(slot)
 
 
-def size_step(site: Site, trait: Trait, size: Size) -> Step:
+def size_step(site: Site, trait: Trait, size: Size) -> Derivation:
     sources: list[Trait] = []
     data: dict[Trait, int | None] = {}
     fields: dict[str, None] = {}
@@ -103,8 +103,8 @@ def size_step(site: Site, trait: Trait, size: Size) -> Step:
     carried = next(iter(data)) if len(data) == 1 else None
     if carried is not None and data[carried] == size.value:
         moves = () if carried.axis == trait.axis else _axis_fields(site)
-        return Step(trait, sources, carried, moves, passes_on=True, size=size)
-    return Step(trait, sources, carried, tuple(fields), size=size)
+        return Derivation(trait, sources, carried, moves, passes_on=True, size=size)
+    return Derivation(trait, sources, carried, tuple(fields), size=size)
 
 
 def _leaves(size: Size) -> list[Term]:
@@ -132,16 +132,16 @@ def _axis_fields(site: Site) -> tuple[str, ...]:
     )
 
 
-def _size_step(site: Site, trait: Trait) -> Step:
+def _size_step(site: Site, trait: Trait) -> Derivation:
     assert trait.axis is not None
     size = formula(site, trait.output, trait.axis)
-    return Step(trait, [], is_declared=True) if size is None else size_step(site, trait, size)
+    return Derivation(trait, [], is_declared=True) if size is None else size_step(site, trait, size)
 
 
-def _rank_step(site: Site, trait: Trait) -> Step:
+def _rank_step(site: Site, trait: Trait) -> Derivation:
     sizes, rank = site.sizes[trait.output], site.facts[trait.output].info.rank
     if sizes is None or len(sizes) != rank:
-        return Step(trait, [], is_declared=True)
+        return Derivation(trait, [], is_declared=True)
     copied = {size.slot for size in sizes if isinstance(size, AxisTerm)}
     listed = tuple({size.field: None for size in sizes if isinstance(size, FieldTerm)})
     keeps = site.layer.keeps_axes
@@ -149,29 +149,29 @@ def _rank_step(site: Site, trait: Trait) -> Step:
     sources = [source for o in inputs for source in traits_of(o, Aspect.RANK)]
     alike = [s for o in inputs if o.fact.info.rank == rank for s in traits_of(o, Aspect.RANK)]
     if alike:
-        return Step(trait, sources, alike[0], passes_on=True)
+        return Derivation(trait, sources, alike[0], passes_on=True)
     sources += [source for o in site.feeds.values() for source in traits_of(o, Aspect.VALUE)]
-    return Step(trait, sources, fields=listed or _axis_fields(site))
+    return Derivation(trait, sources, fields=listed or _axis_fields(site))
 
 
-def _encoding_step(site: Site, trait: Trait) -> Step:
+def _encoding_step(site: Site, trait: Trait) -> Derivation:
     info, is_type = site.facts[trait.output].info, trait.aspect is Aspect.TYPE
     for operand in site.data_inputs:
         given = operand.fact.info
         if given.dtype is info.dtype if is_type else given.same_encoding(info):
             sources = traits_of(operand, trait.aspect)
-            return Step(trait, sources, next(iter(sources), None), passes_on=True)
+            return Derivation(trait, sources, next(iter(sources), None), passes_on=True)
     if site.node.declaration(trait.output) is not None:
-        return Step(trait, [], is_declared=True)
+        return Derivation(trait, [], is_declared=True)
     fields = [
         name
         for name in site.layer.fields()
         if (getattr(site.layer, name) is info.dtype if is_type else name in ("scale", "offset"))
     ]
-    return Step(trait, [], fields=tuple(fields))
+    return Derivation(trait, [], fields=tuple(fields))
 
 
-def _value_step(site: Site, trait: Trait) -> Step:
+def _value_step(site: Site, trait: Trait) -> Derivation:
     """Values come from other known values or, as with Shape, from an input's sizes."""
     sources: list[Trait] = []
     for operand in (*site.inputs, *site.feeds.values()):
@@ -179,7 +179,7 @@ def _value_step(site: Site, trait: Trait) -> Step:
             sources += traits_of(operand, Aspect.VALUE)
         elif site.facts[trait.output].value is not None:
             sources += traits_of(operand, Aspect.SIZE)
-    return Step(trait, sources)
+    return Derivation(trait, sources)
 
 
 _STEPS = {

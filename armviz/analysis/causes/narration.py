@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator, Mapping
 
-from armviz.analysis.causes.lineage import Aspect, Step, Trait, operand_in
+from armviz.analysis.causes.lineage import Aspect, Derivation, Trait, operand_in
 from armviz.core.inference.site import Site
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
@@ -25,7 +25,7 @@ def encoding(info: TensorInfo) -> str:
     return f"{info.dtype} {info.formula}".strip()
 
 
-def chain(steps: Mapping[Trait, Step], first: Step) -> list[Step]:
+def chain(steps: Mapping[Trait, Derivation], first: Derivation) -> list[Derivation]:
     """The steps that carry one trait along, from the last back to where it starts."""
     found = {first.trait: first}
     step = first
@@ -35,7 +35,9 @@ def chain(steps: Mapping[Trait, Step], first: Step) -> list[Step]:
     return list(found.values())
 
 
-def sentence(network: Network, subject: str, steps: list[Step], forks: Container[Trait]) -> str:
+def sentence(
+    network: Network, subject: str, steps: list[Derivation], forks: Container[Trait]
+) -> str:
     """Why a chain ends as it does. Behind a fork, which another chain shares, nothing differs."""
     sites = network.sites
     clauses: list[str] = []
@@ -57,7 +59,7 @@ def sentence(network: Network, subject: str, steps: list[Step], forks: Container
     return f"{opening} because {', '.join([*earlier, f'and {last}']) if earlier else last}."
 
 
-def _state(site: Site, step: Step) -> str:
+def _state(site: Site, step: Derivation) -> str:
     info = site.facts[step.trait.output].info
     match step.trait.aspect:
         case Aspect.SIZE if step.size is not None:
@@ -73,12 +75,12 @@ def _state(site: Site, step: Step) -> str:
     return "?"
 
 
-def _opening(site: Site, subject: str, step: Step) -> str:
+def _opening(site: Site, subject: str, step: Derivation) -> str:
     verb = {Aspect.RANK: "has", Aspect.SCALE: "is stored as"}.get(step.trait.aspect, "is")
     return f"{subject} {verb} {_state(site, step)}"
 
 
-def _clause(network: Network, site: Site, step: Step) -> str:
+def _clause(network: Network, site: Site, step: Derivation) -> str:
     name, state = short_name(network, step.trait.layer), _state(site, step)
     if step.is_declared:
         return f"the output of {name} is declared so"
@@ -99,7 +101,7 @@ def setting(network: Network, site: Site, field: str) -> str:
     return f"{short_name(network, site.node.name)}.{field} is {spelled(getattr(site.layer, field))}"
 
 
-def _size_clause(network: Network, site: Site, step: Step, size: Size) -> str:
+def _size_clause(network: Network, site: Site, step: Derivation, size: Size) -> str:
     name = short_name(network, site.node.name)
     if isinstance(size, FieldTerm) and not step.sources:
         return f"{name}.{size.field}{''.join(f'[{n}]' for n in size.index)} is {size}"

@@ -33,7 +33,7 @@ def compare(
 ) -> Comparison:
     """What differs between two graphs, and by how much their values do on the same real data."""
     pairs = pair_layers(a, b)
-    runs = (Run(each, progress=progress, improvise=True) for each in fed_alike(a, b, inputs))
+    runs = (Run(each, progress=progress, use_samples=True) for each in fed_alike(a, b, inputs))
     first, second = map(Replay, runs)
     weights, known = weights_of(a), {*pairs.values(), *weights_of(b)}
     layers = [node.name for node in a if node.name not in weights]
@@ -108,7 +108,7 @@ def compare_with_runtime(
 
     Each layer is fed the runtime's own values, so its error is its own and never an earlier one.
     """
-    own = Replay(Run(fed(network, inputs), progress=progress, improvise=True))
+    own = Replay(Run(fed(network, inputs), progress=progress, use_samples=True))
     network, rows = own.network, []
     feeds = [own.run[name] for name in inputs_of(network)]
     arrays = runtime_tensors(network.options.dialect.name, source, feeds)

@@ -139,7 +139,7 @@ def _sample(sides: list[_Side], shape: Shape) -> Tensor | None:
     for name, layer, data in [side for side in sides if side.has_data] or [narrowest]:
         typed = layer if _sets_values(layer, data) else layer.with_type(narrowest.layer.info)
         if not layer.has_data(data):
-            typed = typed.replace(shape=shape).improvised(name)
+            typed = typed.replace(shape=shape).with_sample(name)
         elif layer.sample is not Sample.Given:
             typed = typed.replace(shape=shape)
         alone = Network()

@@ -29,7 +29,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Formula:
+class SizeFormula:
     label: str
     parts: tuple[Part, ...]
     result: str
@@ -57,7 +57,7 @@ class Explanation:
     """How one layer's output shapes come about."""
 
     headline: str
-    formulas: tuple[Formula, ...]
+    formulas: tuple[SizeFormula, ...]
     problems: tuple[str, ...]
 
     def __repr__(self) -> str:
@@ -79,7 +79,7 @@ def explain(network: Network, name: str) -> Explanation:
     )
 
 
-def formulas(network: Network, name: str) -> Iterator[Formula]:
+def formulas(network: Network, name: str) -> Iterator[SizeFormula]:
     site = network.site(name)
     labels = {
         x.slot: axis_labels(network, x.source) for x in site.inputs[:_MOST_TOKENS] if x.source
@@ -89,7 +89,7 @@ def formulas(network: Network, name: str) -> Iterator[Formula]:
         prefix = f"output {index}, " if len(site.sizes) > 1 else ""
         for axis, size in enumerate(sizes or ()):
             label = own[axis] if axis < len(own) and own[axis].isalpha() else f"axis {axis}"
-            yield Formula(prefix + label, _parts(size, labels), str(size))
+            yield SizeFormula(prefix + label, _parts(size, labels), str(size))
 
 
 def _parts(size: Size, labels: dict[str, list[str]]) -> tuple[Part, ...]:

@@ -12,7 +12,7 @@ from armviz.analysis.tracing.coding import decode_step
 from armviz.analysis.tracing.elements import MOST_STEPS, Account, TracedElement, label
 from armviz.analysis.tracing.equations import equation
 from armviz.analysis.tracing.hooks import blaming
-from armviz.analysis.tracing.layers import Traced
+from armviz.analysis.tracing.layers import TracedLayer
 from armviz.core.formulas import PRECISIONS, number, weighted_sum, written
 from armviz.core.inference.workload import Workload, encoding_read, results_of
 from armviz.core.layer.traits import Values
@@ -102,7 +102,7 @@ def _result(element: TracedElement) -> Any:
     return outputs[element.at.output].reshape(element.stored.shape)[element.index]
 
 
-def _unencoded(traced: Traced) -> tuple[Array, ...]:
+def _unencoded(traced: TracedLayer) -> tuple[Array, ...]:
     inputs: list[Any] = [x and traced.stored(x) for x in traced.site.operands.values()]
     for position, convert in Workload(traced.site).conversions.items():
         inputs[position] = convert(inputs[position])

@@ -10,7 +10,7 @@ import numpy as np
 
 from armviz.analysis.tracing.coding import as_encoded, decode_step, encode_step, real_at
 from armviz.analysis.tracing.hooks import blaming
-from armviz.analysis.tracing.layers import Traced
+from armviz.analysis.tracing.layers import TracedLayer
 from armviz.analysis.tracing.masks import reshaped, subscripted
 from armviz.analysis.tracing.separable import Separable
 from armviz.core.layer.node import Handle
@@ -39,7 +39,7 @@ class Account(NamedTuple):
 
 
 class TracedElement:
-    def __init__(self, traced: Traced, handle: Handle, index: Index) -> None:
+    def __init__(self, traced: TracedLayer, handle: Handle, index: Index) -> None:
         self.traced, self.site, self.layer = traced, traced.site, traced.layer
         self.index, self.name = index, subscripted("out", index)
         self.info, self.stored = traced.run.tensor(handle)

@@ -9,7 +9,7 @@ from armviz.analysis.tracing.hooks import blaming
 from armviz.analysis.tracing.masks import checked_index
 from armviz.analysis.tracing.moved import FILLED, Moved, first_numbers, origins
 from armviz.analysis.tracing.separable import Separable
-from armviz.core.cache import CACHE, Cell, once_each, require_room
+from armviz.core.cache import CACHE, CacheEntry, cached_on_site, require_room
 from armviz.core.errors import NotFoundError, UsageError
 from armviz.core.execution.run import Run
 from armviz.core.inference.operand import Operand
@@ -20,13 +20,13 @@ from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.shapes import is_known
 from armviz.core.text import suggestion
 
-Link: TypeAlias = Separable | Moved
+Linkage: TypeAlias = Separable | Moved
 
-_separable_links: Callable[[Site], dict[int, dict[str, Separable]]] = once_each(lambda _: {})
-_cells: Callable[[Site | Cell], dict[str, Cell]] = once_each(lambda _: {})
+_separable_links: Callable[[Site], dict[int, dict[str, Separable]]] = cached_on_site(lambda _: {})
+_entries: Callable[[Site | CacheEntry], dict[str, CacheEntry]] = cached_on_site(lambda _: {})
 
 
-class Traced:
+class TracedLayer:
     """A layer whose sizes are all known. Values are computed only if a size or link needs them."""
 
     def __init__(self, run: Run, name: str) -> None:
@@ -45,7 +45,7 @@ class Traced:
         shape = self.site.inferred_shape(output)
         return shape if is_known(shape) else shape_of(self.run, Handle(self.name, output))
 
-    def links(self, output: int) -> dict[str, Link]:
+    def links(self, output: int) -> dict[str, Linkage]:
         """By slot. Those whose values the output never reads are left out."""
         cached = _separable_links(self.site)
         if output not in cached:
@@ -103,14 +103,14 @@ class Traced:
         self, what: str, work_out: Callable[[], tuple[Array, ...]], *, by_data: bool
     ) -> tuple[Array, ...]:
         """Arrays held under the memory budget, while the layer, and perhaps its data, stay."""
-        owner: Site | Cell = self.site
+        owner: Site | CacheEntry = self.site
         if by_data or self.site is not self.run.network.site(self.name):
             self.run.compute([self.name])
-            owner = self.run.network.cells[self.name]
-        cell = _cells(owner).setdefault(what, Cell(is_constant=not by_data))
-        if (arrays := cell.values) is None:
-            cell.values = arrays = work_out()
-            CACHE.charge(cell, sum(array.nbytes for array in arrays))
+            owner = self.run.network.cached[self.name]
+        entry = _entries(owner).setdefault(what, CacheEntry(is_constant=not by_data))
+        if (arrays := entry.values) is None:
+            entry.values = arrays = work_out()
+            CACHE.charge(entry, sum(array.nbytes for array in arrays))
         return arrays
 
     def margins(self) -> Margins | None:
@@ -133,7 +133,7 @@ def shape_of(run: Run, handle: Handle) -> Index:
 
 def reached(run: Run, layer_name: str, slot: str, index: Any) -> list[Array]:
     """For one input element, a Boolean mask of the elements that read it, for each output."""
-    traced = Traced(run, layer_name)
+    traced = TracedLayer(run, layer_name)
     if (operand := traced.operands.get(slot)) is None:
         hint = suggestion(str(slot), traced.operands)
         raise NotFoundError(f"{layer_name} has no input in a slot {slot!r}. {hint}")
@@ -154,7 +154,7 @@ def provenance(run: Run, handle: str | Handle) -> Array | None:
     handle = run.handle(handle)
     if not run.network[handle.layer].layer.moves_data():
         return None
-    traced = Traced(run, handle.layer)
+    traced = TracedLayer(run, handle.layer)
     links, pads = [*traced.moves(handle.index).values()], traced.margins()
     if not links or not (pads or len(links) > 1 or (links[0].origins == FILLED).any()):
         return None

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from armviz.analysis.tracing.layers import Traced, shape_of
+from armviz.analysis.tracing.layers import TracedLayer, shape_of
 from armviz.analysis.tracing.masks import (
     bounding_ranges,
     checked_index,
@@ -42,9 +42,9 @@ class Trace:
             site = run.network.site(name)
             for output in range(len(site.facts)) if site.operands else ():
                 if (mask := self._masks.get(Handle(name, output))) is not None:
-                    self._follow(Traced(run, name), output, mask)
+                    self._follow(TracedLayer(run, name), output, mask)
 
-    def _follow(self, traced: Traced, output: int, mask: Array) -> None:
+    def _follow(self, traced: TracedLayer, output: int, mask: Array) -> None:
         mask = mask.reshape(traced.output_shape(output))
         for slot, link in traced.links(output).items():
             source, read = traced.operands[slot].source, link.backward(mask)

@@ -8,7 +8,7 @@ import numpy as np
 from armviz.analysis.tracing.computations import account_of_computation
 from armviz.analysis.tracing.copies import account_of_copy
 from armviz.analysis.tracing.elements import Read, TracedElement
-from armviz.analysis.tracing.layers import Traced, shape_of
+from armviz.analysis.tracing.layers import TracedLayer, shape_of
 from armviz.analysis.tracing.masks import checked_index
 from armviz.core.execution.run import Run
 from armviz.core.layer.node import Handle
@@ -39,7 +39,7 @@ class Working:
 def working(run: Run, handle: str | Handle, index: Any) -> Working:
     """Explain one element of a layer's output."""
     handle = run.handle(handle)
-    traced = Traced(run, handle.layer)
+    traced = TracedLayer(run, handle.layer)
     element = TracedElement(traced, handle, checked_index(index, shape_of(run, handle), handle))
     account = account_of_copy if traced.layer.moves_data() else account_of_computation
     text, steps, reads = account(element)

@@ -6,9 +6,9 @@ from typing import NamedTuple, TypeAlias, cast
 
 from numpy.typing import ArrayLike
 
-from armviz.core.cache import Cell, once_each
+from armviz.core.cache import CacheEntry, cached_on_site
 from armviz.core.errors import DataError, NotFoundError
-from armviz.core.execution.plan import Plan, cell_of
+from armviz.core.execution.plan import Plan, entry_of
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.network import Network
@@ -37,7 +37,7 @@ def feed(network: Network, inputs: Mapping[str, ArrayLike]) -> tuple[Network, Pl
     fed = awaiting.network.with_data(tensors)
     for name, tensor in tensors.items():
         if not fed.sites[name].errors:
-            fed.cells[name] = Cell(is_constant=False, values=(tensor.array,))
+            fed.cached[name] = CacheEntry(is_constant=False, values=(tensor.array,))
     return fed, awaiting.plans
 
 
@@ -62,15 +62,15 @@ def _as_tensor(network: Network, name: str, data: ArrayLike) -> Tensor:
         raise DataError(f"{name}: {error}") from None
 
 
-@once_each
+@cached_on_site
 def _type_of(site: Site) -> TensorInfo:
     layer = cast(Input, site.node.layer)
     return layer.info.with_shape(layer.shape)
 
 
 def _resized(network: Network, shapes: Mapping[str, tuple[int, ...]]) -> Network:
-    for node in network:  # With cells in place, runs share all that no input reaches.
-        cell_of(network, node.name)
+    for node in network:  # With their cache entries made, runs share all that no input reaches.
+        entry_of(network, node.name)
     resized = network.clone()
     for name, shape in shapes.items():
         node = network[name]

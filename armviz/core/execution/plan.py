@@ -5,7 +5,14 @@ from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-from armviz.core.cache import CACHE, Cell, keep_freed_memory, once_each, require_room, room_for
+from armviz.core.cache import (
+    CACHE,
+    CacheEntry,
+    cached_on_site,
+    keep_freed_memory,
+    require_room,
+    room_for,
+)
 from armviz.core.errors import BlockedError
 from armviz.core.inference.site import Site
 from armviz.core.inference.workload import Workload
@@ -18,10 +25,10 @@ from armviz.core.tensors.tensor import frozen
 
 Results: TypeAlias = dict[str, tuple[Array, ...]]
 
-_workload_of = once_each(Workload)
+_workload_of = cached_on_site(Workload)
 
 
-class Source(NamedTuple):
+class StepInput(NamedTuple):
     """Where a slot's values come from, and the shape that inference expects of them."""
 
     position: int
@@ -37,24 +44,26 @@ class Step:
 
     def __init__(self, network: Network, site: Site) -> None:
         self.name, self.site, self.workload = site.node.name, site, _workload_of(site)
-        self.is_constant = cell_of(network, self.name).is_constant
+        self.is_constant = entry_of(network, self.name).is_constant
         self.sources = [
-            Source(position, x.source.layer, x.source.index, x.fact.info.shape)
+            StepInput(position, x.source.layer, x.source.index, x.fact.info.shape)
             for position, x in enumerate(site.operands.values())
             if x and x.source
         ]
         self.conversions = dict(self.workload.conversions)
         for position, producer in self.workload.decoded.items():
-            if (cell := network.cells[producer]).is_constant:
-                self.conversions[position] = partial(_decode_once, cell, self.conversions[position])
+            if (entry := network.cached[producer]).is_constant:
+                self.conversions[position] = partial(
+                    _decode_once, entry, self.conversions[position]
+                )
         self.last_uses: list[str] = []
         """The layers whose values nothing needs after this step."""
 
 
-def _decode_once(cell: Cell, decode: Conversion, stored: Array) -> Array:
-    if (real := cell.decoded) is None:
-        cell.decoded = real = frozen(decode(stored))
-        CACHE.charge(cell, real.nbytes)
+def _decode_once(entry: CacheEntry, decode: Conversion, stored: Array) -> Array:
+    if (real := entry.decoded) is None:
+        entry.decoded = real = frozen(decode(stored))
+        CACHE.charge(entry, real.nbytes)
     return real
 
 
@@ -74,48 +83,50 @@ class Plan:
             last_user[name].last_uses.append(name)
         self._given = [*{*last_user, *targets}.difference(missing)]
 
-    def start(self, cells: dict[str, Cell]) -> Results | None:
-        """The cached values that the steps start from. None if these cells call for other steps."""
+    def start(self, cached: dict[str, CacheEntry]) -> Results | None:
+        """The cached values that the steps start from. None if other steps are needed now."""
         if self._budget != CACHE.budget:
             return None
-        for cell in filter(None, map(cells.get, self._missing)):
-            if cell.values is not None and not cell.improvised:
+        for entry in filter(None, map(cached.get, self._missing)):
+            if entry.values is not None and not entry.from_samples:
                 return None
         results = {}
         for name in self._given:
-            given = cells.get(name)
-            if given is None or given.improvised or (values := given.values) is None:
+            given = cached.get(name)
+            if given is None or given.from_samples or (values := given.values) is None:
                 return None
             results[name] = values
         return results
 
 
-def survey(network: Network, targets: Iterable[str], improvise: bool) -> tuple[Results, list[str]]:
+def find_uncached(
+    network: Network, targets: Iterable[str], use_samples: bool
+) -> tuple[Results, list[str]]:
     """The cached values to start from, and the layers to compute from them, in order."""
-    cached: Results = {}
+    results: Results = {}
     missing: set[str] = set()
-    cells, needed = network.cells, list(targets)
+    needed = list(targets)
     for name in needed:  # The list grows as the walk goes on.
-        if name in missing or name in cached:
+        if name in missing or name in results:
             continue
-        cell = cells.get(name)
-        values = cell.values if cell and (improvise or not cell.improvised) else None
+        entry = network.cached.get(name)
+        values = entry.values if entry and (use_samples or not entry.from_samples) else None
         if values is not None:
-            cached[name] = values
+            results[name] = values
         else:
             missing.add(name)
             needed += [source.layer for source in network[name].sources()]
-    return cached, network.in_order(missing)
+    return results, network.in_order(missing)
 
 
-def cell_of(network: Network, name: str) -> Cell:
-    """A layer's cell, made if need be. Its producers must have theirs."""
-    if (cell := network.cells.get(name)) is not None:
-        return cell
+def entry_of(network: Network, name: str) -> CacheEntry:
+    """A layer's cache entry, made if need be. Its producers must have theirs."""
+    if (entry := network.cached.get(name)) is not None:
+        return entry
     node = network[name]
-    sources = (network.cells.get(source.layer) for source in node.sources())
+    sources = (network.cached.get(source.layer) for source in node.sources())
     constant = not isinstance(node.layer, Input) and all(c and c.is_constant for c in sources)
-    return network.cells.setdefault(name, Cell(constant))
+    return network.cached.setdefault(name, CacheEntry(constant))
 
 
 def check_unblocked(site: Site, target: str) -> None:
@@ -129,7 +140,7 @@ def check_runnable(site: Site, target: str) -> None:
         require_room(shape, itemsize, site.node.name)
 
 
-@once_each
+@cached_on_site
 def _room_of(site: Site) -> float:
     """The bytes of the largest output; infinite if a fault blocks the layer."""
     if site.errors:

@@ -7,10 +7,17 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armviz.core.cache import CACHE, Cell
+from armviz.core.cache import CACHE, CacheEntry
 from armviz.core.errors import DataError, NotFoundError, UsageError
 from armviz.core.execution.feeding import feed
-from armviz.core.execution.plan import Plan, Results, Step, check_runnable, check_unblocked, survey
+from armviz.core.execution.plan import (
+    Plan,
+    Results,
+    Step,
+    check_runnable,
+    check_unblocked,
+    find_uncached,
+)
 from armviz.core.inference.declarations import per_axis_problem
 from armviz.core.inference.operand import Fact
 from armviz.core.inference.rules import infer
@@ -40,11 +47,11 @@ class Run:
         inputs: Mapping[str, ArrayLike] | None = None,
         *,
         progress: Progress | None = None,
-        improvise: bool = False,
+        use_samples: bool = False,
     ) -> None:
-        """With `improvise`, an input that has no data gets a sample instead of raising."""
+        """With `use_samples`, an input that has no data gets a sample instead of raising."""
         self.network, self._plans = feed(network, inputs) if inputs else (network.clone(), {})
-        self._progress, self._improvise = progress, improvise
+        self._progress, self._use_samples = progress, use_samples
 
     def __getitem__(self, key: str | Handle) -> Array:
         """The stored values of a handle, or of a layer's first output."""
@@ -77,7 +84,7 @@ class Run:
 
     def pending(self, names: Iterable[str]) -> list[str]:
         """The layers that reading these would have to compute, in order."""
-        return survey(self.network, names, self._improvise)[1]
+        return find_uncached(self.network, names, self._use_samples)[1]
 
     def handle(self, key: str | Handle) -> Handle:
         """The tensor that a name or a handle stands for, if the graph has it."""
@@ -103,10 +110,10 @@ class Run:
 
     def _plan(self, targets: tuple[str, ...]) -> tuple[Results, list[Step]]:
         """The cached values to start from, and the steps in order."""
-        plan = None if self._improvise else self._plans.get(targets)
-        if plan and (results := plan.start(self.network.cells)) is not None:
+        plan = None if self._use_samples else self._plans.get(targets)
+        if plan and (results := plan.start(self.network.cached)) is not None:
             return results, plan.steps
-        results, missing = survey(self.network, targets, self._improvise)
+        results, missing = find_uncached(self.network, targets, self._use_samples)
         if not missing:
             return results, []
         if len(self._plans) >= _MOST_PLANS:
@@ -117,32 +124,36 @@ class Run:
     @np.errstate(all="ignore")  # NaN and infinity are values to show, not warnings.
     def _evaluate(self, *targets: str) -> Results:
         results, steps = self._plan(targets)
-        cells, progress, improvised = self.network.cells, self._progress, False
+        cached, progress, from_samples = self.network.cached, self._progress, False
         for done, step in enumerate(steps):
             if progress:
                 progress(done, len(steps))
-            if self._improvise:
-                values, improvised = self._compute_or_improvise(step, results)
+            if self._use_samples:
+                values, from_samples = self._compute_or_sample(step, results)
             else:
                 values = _compute(step, results)
-            cell = cells.get(step.name) or cells.setdefault(step.name, Cell(step.is_constant))
-            cell.improvised = improvised  # First, or a reader might take made-up values as real.
-            results[step.name] = cell.values = values
+            entry = cached.get(step.name) or cached.setdefault(
+                step.name, CacheEntry(step.is_constant)
+            )
+            entry.from_samples = (
+                from_samples  # First, or a reader might take made-up values as real.
+            )
+            results[step.name] = entry.values = values
             if (data := step.site.node.data) is None or values[0] is not data.array:
                 for array in values:
-                    CACHE.charge(cell, array.nbytes)
+                    CACHE.charge(entry, array.nbytes)
             for name in step.last_uses:  # Let go early, or eviction could free nothing.
                 del results[name]
         return results
 
-    def _compute_or_improvise(self, step: Step, results: Results) -> tuple[tuple[Array, ...], bool]:
+    def _compute_or_sample(self, step: Step, results: Results) -> tuple[tuple[Array, ...], bool]:
         """The values, and whether they rest on made-up data."""
         node = step.site.node
         if isinstance(node.layer, Input) and not node.layer.has_data(node.data):
-            sampled = replace(node, layer=node.layer.improvised(node.name))
+            sampled = replace(node, layer=node.layer.with_sample(node.name))
             return run_workload(infer(sampled, {}, step.site.options), {}), True
-        cells = self.network.cells
-        return _compute(step, results), any(cells[x.layer].improvised for x in node.sources())
+        cached = self.network.cached
+        return _compute(step, results), any(cached[x.layer].from_samples for x in node.sources())
 
 
 def _compute(step: Step, results: Results) -> tuple[Array, ...]:

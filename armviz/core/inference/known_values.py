@@ -36,13 +36,13 @@ def known_entries(operand: Operand) -> Any:
 
 def _known_values(site: Site) -> list[Array] | tuple[Array, ...] | None:
     if not any(site.operands.values()):
-        held = site.layer.foresee(site)
+        held = site.layer.infer_values(site)
         if isinstance(held, np.ndarray):
             return [held]
     if site.provisional or not all(map(_is_small, site.facts)):
         return None
-    if (foreseen := site.layer.foresee(site)) is not None:
-        return [_narrowed(foreseen, site.facts[0])]
+    if (inferred := site.layer.infer_values(site)) is not None:
+        return [_narrowed(inferred, site.facts[0])]
     operands = site.inputs
     if not any(operand.fact.value is not None for operand in operands):
         return None

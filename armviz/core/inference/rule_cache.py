@@ -7,35 +7,35 @@ from armviz.core.inference.site import Site
 from armviz.core.tensors.sizes import Size
 
 _MOST = 4096
-"""Past this many cases all are forgotten, so that endless edits hold no more memory."""
+"""The cache is emptied at this size, so that a long run of edits does not grow it."""
 
 
-class Precedents:
-    """What the rules found in earlier cases, all under the same options."""
+class RuleCache:
+    """What the rules found for earlier layers, under one set of options."""
 
     def __init__(self) -> None:
-        self._rulings: dict[Hashable, tuple[list[list[Size] | None], tuple[Fact, ...], bool]] = {}
+        self._results: dict[Hashable, tuple[list[list[Size] | None], tuple[Fact, ...], bool]] = {}
 
-    def decide(self, site: Site, apply_rules: Callable[[Site], None]) -> None:
+    def apply(self, site: Site, apply_rules: Callable[[Site], None]) -> None:
         """Give a connected site its sizes and facts."""
-        case = _case(site)
-        if case and (ruling := self._rulings.get(case)):
-            site.sizes, site.facts, site.provisional = ruling
+        key = _key(site)
+        if key and (result := self._results.get(key)):
+            site.sizes, site.facts, site.provisional = result
             return
         apply_rules(site)
-        # Messages hold names, and a case leaves values out.
-        if case and not site.diagnostics and not any(x.value_was_read for x in site.inputs):
-            if len(self._rulings) >= _MOST:
-                self._rulings.clear()
-            self._rulings[case] = site.sizes, site.facts, site.provisional
+        # A diagnostic names its layer, and the key omits input values, so neither can be reused.
+        if key and not site.diagnostics and not any(x.value_was_read for x in site.inputs):
+            if len(self._results) >= _MOST:
+                self._results.clear()
+            self._results[key] = site.sizes, site.facts, site.provisional
 
 
-def _case(site: Site) -> Hashable:
-    """All that rules read, but for names and values. None if that cannot be told."""
+def _key(site: Site) -> Hashable:
+    """Everything that the rules read, except names and values. None if they may read more."""
     node = site.node
     if node.layer.runs_subgraphs or not node.layer.is_built_in():
         return None
-    case = [
+    key = [
         node.layer,
         node.declared,
         node.claim and site.claim_holds,
@@ -43,5 +43,5 @@ def _case(site: Site) -> Hashable:
     ]
     for slot, operand in site.operands.items():
         if operand is not None:
-            case += slot, operand.fact.info, operand.fact.typed
-    return tuple(case)
+            key += slot, operand.fact.info, operand.fact.typed
+    return tuple(key)

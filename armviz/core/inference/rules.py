@@ -13,7 +13,7 @@ from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.field_checks import fields_in_range
 from armviz.core.inference.known_values import SMALL, known_entries, with_known_values
 from armviz.core.inference.operand import NOTHING_KNOWN, Fact, NotKnown, Operand
-from armviz.core.inference.rule_cache import Precedents
+from armviz.core.inference.rule_cache import RuleCache
 from armviz.core.inference.site import Site
 from armviz.core.layer.dialect import Options
 from armviz.core.layer.fields import Field, entries, fields_of
@@ -34,12 +34,12 @@ def infer(
     options: Options,
     *,
     fold: bool = True,
-    precedents: Precedents | None = None,
+    rule_cache: RuleCache | None = None,
 ) -> Site:
     """Infer a node's outputs from the facts in its slots. Never raises; faults are on the site."""
     if any(map(_CERTAIN, given.values())):
         return _infer_in_doubt(node, given, options)
-    site = _infer(node, given, options, precedents)
+    site = _infer(node, given, options, rule_cache)
     if fold and not (site.diagnostics and site.errors):
         site.facts = with_known_values(site)
     return site
@@ -70,17 +70,17 @@ def _infer_in_doubt(node: Node, given: Mapping[str, Fact], options: Options) -> 
 
 
 def _infer(
-    node: Node, given: Mapping[str, Fact], options: Options, precedents: Precedents | None = None
+    node: Node, given: Mapping[str, Fact], options: Options, rule_cache: RuleCache | None = None
 ) -> Site:
     site = Site(node, options)
     _connect(site, given)
     fed = not site.feeds or bool(_attempt(site, _feed))
     if node.claim is not None:
         site.claim_holds = node.claim.holds(_premises(site))
-    if precedents is None or site.feeds or site.diagnostics:
+    if rule_cache is None or site.feeds or site.diagnostics:
         _apply_rules(site, fed)
     else:
-        precedents.decide(site, _apply_rules)
+        rule_cache.apply(site, _apply_rules)
     return site
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from armviz.core.cache import once_each
+from armviz.core.cache import cached_on_site
 from armviz.core.inference.diagnostics import Clash, Code, Diagnostic, Fault, Severity
 from armviz.core.inference.operand import Fact, NotKnown, Operand
 from armviz.core.layer.dialect import ARMNN, Options
@@ -35,7 +35,7 @@ class Site:
         self.provisional = False
         """Whether something that the rules read waits for the run. A rule may set it."""
         self.memo: dict[object, Any] = {}
-        """Where `once_each` keeps its results."""
+        """Where `cached_on_site` keeps its results."""
 
     def around(self, node: Node) -> "Site":
         """The same findings, for a node that differs in nothing that the rules read."""
@@ -229,6 +229,6 @@ class Site:
         return [1] if self.is_armnn and not sizes else sizes
 
 
-@once_each
+@cached_on_site
 def _inferred_shapes(site: Site) -> list[Shape]:
     return [*map(site.inferred_shape, range(len(site.sizes)))]

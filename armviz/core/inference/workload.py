@@ -46,7 +46,7 @@ class Workload:
                 is_real = site.layer.values is Values.REAL and info is x.fact.info
                 if is_real and x.source and not x.source.index:
                     self.decoded[position] = x.source.layer
-        self.compute = site.layer.streamlined(site).compute
+        self.compute = site.layer.specialized(site).compute
         self.outputs = [_Output(site, index) for index in range(len(site.facts))]
         self.tabulates, self.table = _maps_bytes(site), b""
 

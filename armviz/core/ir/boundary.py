@@ -10,7 +10,7 @@ from armviz.core.errors import DataError, UsageError
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, Floats, Ints, OpenInts, param
+from armviz.core.layer.fields import Floats, Ints, OnCard, OpenInts, param
 from armviz.core.layer.node import Node
 from armviz.core.layer.traits import Family, Slot, Values
 from armviz.core.registry import register
@@ -36,33 +36,33 @@ class Input(Layer):
     slots = ()
     values = Values.STORED
 
-    shape: OpenInts | None = param(doc="The sizes; None where unknown.", low=0, card=Card.NEVER)
-    dtype: DataType = param(DataType.Float32, "The data type.", card=Card.NEVER)
-    scale: Floats = param((1.0,), "The real size of one stored step.", card=Card.NEVER)
-    offset: Ints = param((0,), "The stored value that means real zero.", card=Card.NEVER)
+    shape: OpenInts | None = param(doc="The sizes; None where unknown.", low=0, card=OnCard.NEVER)
+    dtype: DataType = param(DataType.Float32, "The data type.", card=OnCard.NEVER)
+    scale: Floats = param((1.0,), "The real size of one stored step.", card=OnCard.NEVER)
+    offset: Ints = param((0,), "The stored value that means real zero.", card=OnCard.NEVER)
     quantization_dim: int | None = param(
         None,
         "The axis that a list of scales runs along.",
         advanced=True,
         extra=True,
-        card=Card.NEVER,
+        card=OnCard.NEVER,
     )
-    sample: Sample = param(Sample.Given, "The data to compute with.", card=Card.NEVER)
-    seed: int = param(0, "Picks the Random sample.", low=0, card=Card.NEVER)
+    sample: Sample = param(Sample.Given, "The data to compute with.", card=OnCard.NEVER)
+    seed: int = param(0, "Picks the Random sample.", low=0, card=OnCard.NEVER)
     pixel_range: PixelRange = param(
-        PixelRange.Auto, "The real values that a picture's 0..255 become.", card=Card.NEVER
+        PixelRange.Auto, "The real values that a picture's 0..255 become.", card=OnCard.NEVER
     )
-    mean: Floats = param((0.485, 0.456, 0.406), "Of 0..1 pixels, by channel.", card=Card.NEVER)
-    std: Floats = param((0.229, 0.224, 0.225), "Of 0..1 pixels, by channel.", card=Card.NEVER)
+    mean: Floats = param((0.485, 0.456, 0.406), "Of 0..1 pixels, by channel.", card=OnCard.NEVER)
+    std: Floats = param((0.229, 0.224, 0.225), "Of 0..1 pixels, by channel.", card=OnCard.NEVER)
     resizable: Ints = param(
         (),
         "The axes whose size follows the data that is fed.",
         advanced=True,
         extra=True,
-        card=Card.NEVER,
+        card=OnCard.NEVER,
     )
     size_names: tuple[str, ...] = param(
-        (), "What the file calls each size.", advanced=True, extra=True, card=Card.NEVER
+        (), "What the file calls each size.", advanced=True, extra=True, card=OnCard.NEVER
     )
 
     @classmethod
@@ -114,7 +114,7 @@ class Input(Layer):
             return given is not None and compatible(given.array.shape, self.shape)
         return self.sample is not Sample.Picture or given is not None
 
-    def improvised(self, name: str = "") -> Self:
+    def with_sample(self, name: str = "") -> Self:
         """This input with a sample that suits its name and shape, for looking without data."""
         if _ATTENTION_MASK.search(name):
             return self.replace(sample=Sample.Ones)  # A 0 would hide its token.
@@ -213,7 +213,7 @@ class Constant(Layer):
             )
         return site.node.data
 
-    def foresee(self, site: Site) -> Array | None:
+    def infer_values(self, site: Site) -> Array | None:
         return None if site.inputs else self._held(site).array
 
     def compute(self, site: Site, layer_output: Array | None) -> Array:

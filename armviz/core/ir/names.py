@@ -18,7 +18,7 @@ from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
 from armviz.core.text import printable
 
-Span: TypeAlias = tuple[int, int]
+TextSpan: TypeAlias = tuple[int, int]
 
 _IN_MESSAGES = 60
 _WORD = re.compile(r"[^\W_]+(?:[_.]\d+)*")
@@ -62,7 +62,7 @@ def _tables(wiring: object) -> dict[int, dict[str, str]]:
 def abbreviations(names: frozenset[str], width: int) -> dict[str, str]:
     """Each name's end. Names that then look alike also keep a word in which they differ."""
     whole = {name: printable(name) for name in sorted(names)}
-    kept: dict[str, list[Span]] = defaultdict(list)
+    kept: dict[str, list[TextSpan]] = defaultdict(list)
     # At first in less room, so that no two differ only in the stump of a word.
     for room in (width - _STUMP, width):
         short = {name: _cut(text, kept[name], room) for name, text in whole.items()}
@@ -109,7 +109,7 @@ def _own_part(text: str) -> str:
     return text.partition(";")[0] or text
 
 
-def _word_at(text: str, position: int) -> Span:
+def _word_at(text: str, position: int) -> TextSpan:
     """The word that holds a position, or the next one if a separator stands there."""
     first = max(position - _LONGEST_WORD + 3, 0)
     words = _WORD.finditer(text, first, position + 2 * _LONGEST_WORD)
@@ -118,7 +118,7 @@ def _word_at(text: str, position: int) -> Span:
     return start, min(max(end, position + 1), start + _LONGEST_WORD, len(text))
 
 
-def _cut(text: str, words: list[Span], width: int) -> str:
+def _cut(text: str, words: list[TextSpan], width: int) -> str:
     """These words, and as much of the name's end as fits."""
     measure, widest = (len, 1) if text.isascii() else (cell_len, 2)
     if measure(text) <= width:
@@ -132,7 +132,7 @@ def _cut(text: str, words: list[Span], width: int) -> str:
     return short
 
 
-def _joined(text: str, spans: Iterable[Span]) -> str:
+def _joined(text: str, spans: Iterable[TextSpan]) -> str:
     """The spans of a text, with an ellipsis for each gap."""
     result, reached = "", 0
     for start, end in sorted(spans):

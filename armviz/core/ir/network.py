@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from armviz.core.cache import Cell
+from armviz.core.cache import CacheEntry
 from armviz.core.errors import NotFoundError, UsageError
 from armviz.core.inference.diagnostics import Diagnostic
 from armviz.core.inference.operand import NOTHING_KNOWN, Fact
-from armviz.core.inference.rule_cache import Precedents
+from armviz.core.inference.rule_cache import RuleCache
 from armviz.core.inference.rules import infer, report_cycle
 from armviz.core.inference.site import Site
 from armviz.core.ir.ordering import sort_layers
@@ -21,7 +21,7 @@ from armviz.core.text import suggestion
 
 Key = TypeVar("Key")
 
-_SHARED_TABLES = ("cells", "_nodes", "_position", "_consumers", "_sites", "_diagnosed", "_stale")
+_SHARED_TABLES = ("cached", "_nodes", "_position", "_consumers", "_sites", "_diagnosed", "_stale")
 
 
 class Network:
@@ -36,8 +36,8 @@ class Network:
     def __init__(self, options: Options | None = None) -> None:
         self.options = options or Options()
         self.outputs: dict[str, Handle] = {}
-        self.cells: dict[str, Cell] = {}
-        """If a layer has a cell, so have its ancestors, and none has changed since."""
+        self.cached: dict[str, CacheEntry] = {}
+        """If a layer has a cache entry, so have its ancestors, and none has changed since."""
         self.wiring = object()
         """Replaced whenever layers or connections change, and only then."""
         self.derived: object = None
@@ -49,7 +49,7 @@ class Network:
         """The producers whose lists no clone shares, so that they may grow in place."""
         self._cycles: dict[str, tuple[str, ...]] = {}
         self._sites: dict[str, Site] = {}
-        self._precedents = Precedents()
+        self._rule_cache = RuleCache()
         self._diagnosed: set[str] = set()
         self._stale: set[str] = set()
         self._sorted = True
@@ -132,9 +132,9 @@ class Network:
         return twin
 
     def with_data(self, tensors: Mapping[str, Tensor]) -> "Network":
-        """A clone in which Inputs that have no cells hold this data, which changes no fact."""
+        """A clone in which Inputs that have no cache entry hold this data, which changes no fact."""
         twin = self.clone()
-        twin.cells, twin._sites = self.cells.copy(), self._sites.copy()
+        twin.cached, twin._sites = self.cached.copy(), self._sites.copy()
         twin._nodes = self._nodes.copy()
         for name, tensor in tensors.items():
             twin._nodes[name] = node = replace(self._nodes[name], data=tensor)
@@ -180,7 +180,7 @@ class Network:
         self._torn = True
         self._nodes[node.name] = node
         self._stale.add(node.name)
-        self._drop_cells(node.name)
+        self._drop_cached(node.name)
         if node.inputs != old.inputs:
             self._unlink(old)
             self._link(node)
@@ -211,7 +211,7 @@ class Network:
     def _remove(self, name: str) -> None:
         self._repoint(self[name].name, lambda _: None)
         self._unlink(self._nodes.pop(name))
-        for table in (self._position, self._consumers, self._sites, self.cells):
+        for table in (self._position, self._consumers, self._sites, self.cached):
             table.pop(name, None)
         self._stale.discard(name)
         self._diagnosed.discard(name)
@@ -292,10 +292,10 @@ class Network:
             self.update(replace(node, inputs={s: moved(h) for s, h in node.inputs.items()}))
         self.outputs = {key: to for key, source in self.outputs.items() if (to := moved(source))}
 
-    def _drop_cells(self, name: str) -> None:
+    def _drop_cached(self, name: str) -> None:
         waiting = [name]
         while waiting:
-            if self.cells.pop(name := waiting.pop(), None) is not None:
+            if self.cached.pop(name := waiting.pop(), None) is not None:
                 waiting += self.consumers(name)
 
     # Inference
@@ -345,7 +345,7 @@ class Network:
                 given[slot] = NOTHING_KNOWN
             elif source.index < len(facts := self._sites[source.layer].facts):
                 given[slot] = facts[source.index]
-        site = infer(node, given, self.options, fold=not cycle, precedents=self._precedents)
+        site = infer(node, given, self.options, fold=not cycle, rule_cache=self._rule_cache)
         if cycle and cycle[0] == node.name:
             report_cycle(site, cycle)
         return site

@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 from armviz.core.errors import NoWorkloadError, UsageError
-from armviz.core.layer.fields import Card, Field, fields_of
+from armviz.core.layer.fields import Field, OnCard, fields_of
 from armviz.core.layer.traits import Family, Slot, Values
 from armviz.core.layer.user_layers import check_class, tidy_class
 from armviz.core.tensors.dtypes import REALS, Array, DataType
@@ -117,7 +117,7 @@ class Layer:
     @property
     def title(self) -> str:
         """What to call the layer on a card."""
-        titles = (name for name, spec in self.fields().items() if spec.param.card is Card.TITLE)
+        titles = (name for name, spec in self.fields().items() if spec.param.card is OnCard.TITLE)
         return next((str(getattr(self, name)) for name in titles), self.kind)
 
     def settings(self) -> dict[str, Any]:
@@ -198,7 +198,7 @@ class Layer:
         """What is known of the outputs while a fed field waits for the run."""
         return [[None] * site.input().rank if self.keeps_axes else None] * self.output_count()
 
-    def foresee(self, site: "Site") -> Any:
+    def infer_values(self, site: "Site") -> Any:
         """The output as a (nested) list, None where unknown, if shapes alone tell it."""
         return None
 
@@ -211,7 +211,7 @@ class Layer:
         """
         raise NoWorkloadError(f"{self.kind} has no workload: it gives shapes, not values.")
 
-    def streamlined(self, site: "Site") -> Self:
+    def specialized(self, site: "Site") -> Self:
         """A descriptor whose workload gives the same stored values here, perhaps with less work."""
         return self
 

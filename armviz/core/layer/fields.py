@@ -28,7 +28,7 @@ Pairs: TypeAlias = tuple[tuple[int, int], ...]
 Rows: TypeAlias = tuple[tuple[int, ...], ...]
 
 
-class Card(Enum):
+class OnCard(Enum):
     """Where a field shows on its layer's card."""
 
     IF_SET = auto()  # in the summary, unless it has its default
@@ -57,7 +57,7 @@ class Param:
     """A stored value of the output's type. The form shows the real value beside it."""
     group: str = ""
     """Fields of one group share a line on the card: `stride 2×2`."""
-    card: Card = Card.IF_SET
+    card: OnCard = OnCard.IF_SET
     extra: bool = False
     """Arm NN's descriptor has no such field: it keeps what a file format says."""
     advanced: bool = False

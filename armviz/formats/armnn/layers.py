@@ -8,7 +8,7 @@ import numpy as np
 from armviz import layers as L
 from armviz.core.registry import lookup
 from armviz.formats.armnn.tensors import read_info, read_tensor, with_channels_last
-from armviz.formats.importer.entries import Operand, Unsupported, Use
+from armviz.formats.importer.entries import FileTensor, Unsupported, Use
 from armviz.formats.importer.flatbuffer import Table
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def _fields(descriptor: Table | None) -> dict[str, Any]:
 
 
 def _adapted(
-    kind: str, fields: dict[str, Any], op: "SerializedLayer", inputs: list[Operand | None]
+    kind: str, fields: dict[str, Any], op: "SerializedLayer", inputs: list[FileTensor | None]
 ) -> dict[str, Any]:
     """Fields that only repeat the inputs' shapes are left out, so that the layer follows edits."""
     shapes = [operand and operand.shape for operand in inputs]
@@ -91,14 +91,14 @@ def _joins_in_order(fields: dict[str, Any], shapes: list[Any]) -> bool:
     )
 
 
-def _held(op: "SerializedLayer", slot: str, table: Table) -> Operand:
+def _held(op: "SerializedLayer", slot: str, table: Table) -> FileTensor:
     tensor = read_tensor(table)
     if (op.type, slot) == ("DepthwiseConvolution2d", "weights") and op.builder.has_old_weights:
         tensor = with_channels_last(tensor)
     return op.constant(slot, tensor.array, tensor.info)
 
 
-def _as_seen(op: "SerializedLayer", index: int, slot: Table) -> Operand | None:
+def _as_seen(op: "SerializedLayer", index: int, slot: Table) -> FileTensor | None:
     """An input slot may see its source in another shape."""
     operand = op.optional(index)
     if operand is None or not slot.is_overridden:

@@ -12,7 +12,7 @@ from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.formats.armnn.layers import convert
 from armviz.formats.armnn.schema import SCHEMA
 from armviz.formats.armnn.tensors import read_info, read_tensor
-from armviz.formats.importer.builder import Builder, in_order
+from armviz.formats.importer.builder import NetworkBuilder, in_order
 from armviz.formats.importer.entries import Operator
 from armviz.formats.importer.flatbuffer import Table
 
@@ -45,7 +45,7 @@ class SerializedLayer(Operator):
         super().__init__(builder, name, Origin(kind, position), inputs, outputs)
 
 
-class ArmnnBuilder(Builder):
+class ArmnnBuilder(NetworkBuilder):
     def __init__(self, graph: Table) -> None:
         super().__init__(ARMNN, depth=0)
         self.has_old_weights = not (graph.versions and graph.versions.weights_layout)

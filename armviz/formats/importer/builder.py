@@ -16,7 +16,7 @@ from armviz.core.layer.dialect import Dialect, Options
 from armviz.core.layer.node import MAX_SLOTS, FileClaim, Handle, Node, Origin
 from armviz.core.tensors.dtypes import Array, DataType, data_type
 from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
-from armviz.formats.importer.entries import Op, Operand, Operator, Unsupported, Use
+from armviz.formats.importer.entries import FileTensor, Op, Operator, Unsupported, Use
 from armviz.formats.limits import check_nesting, check_size
 from armviz.layers.standin import StandIn
 
@@ -25,7 +25,7 @@ _MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueErro
 _CONSTANT = Constant()
 
 
-class Builder:
+class NetworkBuilder:
     """One graph of a file. A key is the format's way to refer to a tensor.
 
     Constants become layers only when a slot reads them, so one that went into a field leaves none.
@@ -91,11 +91,11 @@ class Builder:
             self.handles[key] = Handle(name)
         return self.handles[key]
 
-    def add_constant(self, name: str, array: Array, info: TensorInfo | None = None) -> Operand:
+    def add_constant(self, name: str, array: Array, info: TensorInfo | None = None) -> FileTensor:
         key, array = object(), frozen(np.asarray(array).view())
         info = info or TensorInfo(None, data_type(array.dtype))
         self._labels[key], self._constants[key] = name, Tensor(info.with_shape(array.shape), array)
-        return Operand(self, key)
+        return FileTensor(self, key)
 
     # Layers
 
@@ -177,7 +177,7 @@ class Builder:
             self.bind(key, Handle(op.name, position))
 
     def add_stand_in(self, op: Operator, reason: str) -> None:
-        operands = [Operand(self, key) for key in op.reads if key is not None]
+        operands = [FileTensor(self, key) for key in op.reads if key is not None]
         if max(len(operands), op.output_count) > MAX_SLOTS:
             raise FormatError(f"{op.name} has more than {MAX_SLOTS:,} inputs or outputs.")
         layer = StandIn(num_outputs=op.output_count, operator=op.type, reason=reason)
@@ -188,13 +188,13 @@ class Builder:
             if key is not None:
                 self.bind(key, Handle(op.name, index))
 
-    def add_step(self, name: str, use: Use, origin: Origin) -> list[Operand]:
+    def add_step(self, name: str, use: Use, origin: Origin) -> list[FileTensor]:
         name, count = self.reserve(name), use.layer.output_count()
         self._add_layer(name, use, [None] * count, replace(origin, tensors=()))
         self._steps.append(name)
         handles = [Handle(name, index) for index in range(count)]
         self.handles.update(zip(handles, handles, strict=True))
-        return [Operand(self, handle) for handle in handles]
+        return [FileTensor(self, handle) for handle in handles]
 
     @contextmanager
     def inlining(self, call: Operator, results: Sequence[Hashable | None]) -> Iterator[None]:

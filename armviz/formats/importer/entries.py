@@ -16,19 +16,19 @@ from armviz.core.tensors.shapes import Shape
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 
 if TYPE_CHECKING:
-    from armviz.formats.importer.builder import Builder
+    from armviz.formats.importer.builder import NetworkBuilder
 
 
 class Unsupported(Exception):  # noqa: N818 - not an error: the operator becomes a StandIn
     """Its text ends the warning "armviz cannot compute Resize: ...", so it names the setting."""
 
 
-class Operand:
+class FileTensor:
     """A tensor that an operator reads."""
 
     __slots__ = ("_builder", "key")
 
-    def __init__(self, builder: "Builder", key: Hashable) -> None:
+    def __init__(self, builder: "NetworkBuilder", key: Hashable) -> None:
         self._builder, self.key = builder, key
 
     @property
@@ -76,7 +76,7 @@ class Use:
     """A layer with its inputs: what an entry makes of an operator."""
 
     layer: Layer
-    inputs: dict[str, Operand]
+    inputs: dict[str, FileTensor]
     types: tuple[TensorInfo | DataType | None, ...] = ()
     outputs: Sequence[int | None] | None = None
 
@@ -94,7 +94,7 @@ class Operator:
 
     def __init__(
         self,
-        builder: "Builder",
+        builder: "NetworkBuilder",
         name: str,
         origin: Origin,
         input_keys: Sequence[Hashable | None],
@@ -104,25 +104,25 @@ class Operator:
         self.input_keys, self.output_keys = input_keys, output_keys
         self.reads = input_keys
         """Its inputs, and any tensors that its subgraphs capture."""
-        self.given_by_steps: dict[int, Operand] = {}
+        self.given_by_steps: dict[int, FileTensor] = {}
 
     @property
     def type(self) -> str:
         """The file's name for the kind of operator: CONV_2D, or Conv."""
         return self.origin.operator
 
-    def __getitem__(self, index: int) -> Operand:
+    def __getitem__(self, index: int) -> FileTensor:
         """A required input."""
         if (operand := self.optional(index)) is None:
             raise Unsupported(f"it has no input {index}")
         return operand
 
-    def optional(self, index: int) -> Operand | None:
+    def optional(self, index: int) -> FileTensor | None:
         key = self.input_keys[index] if index < len(self.input_keys) else None
-        return None if key is None else Operand(self.builder, key)
+        return None if key is None else FileTensor(self.builder, key)
 
     @property
-    def inputs(self) -> list[Operand | None]:
+    def inputs(self) -> list[FileTensor | None]:
         return [self.optional(index) for index in range(len(self.input_keys))]
 
     @property
@@ -138,7 +138,7 @@ class Operator:
         """Whether anything reads this output."""
         return index < self.output_count and self.output_keys[index] in self.builder.needed
 
-    def layer(self, kind: Callable[..., Layer], /, *inputs: Operand | None, **named: Any) -> Use:
+    def layer(self, kind: Callable[..., Layer], /, *inputs: FileTensor | None, **named: Any) -> Use:
         """A layer with these inputs, by position or slot name, and these fields.
 
         An operand given for a field becomes that field's value if it is a constant, and otherwise
@@ -147,7 +147,7 @@ class Operator:
         fields = getattr(kind, "target", kind).fields()  # type: ignore[union-attr]
         settings, wired = {}, {}
         for name, given in named.items():
-            if not isinstance(given, Operand):
+            if not isinstance(given, FileTensor):
                 if given is not None or (name in fields and fields[name].required):
                     settings[name] = given
             elif name in fields and (value := given.value) is not None and _is_short(value):
@@ -161,11 +161,11 @@ class Operator:
         layer = _shared_layer(kind, **settings) if is_plain else kind(**settings)
         return Use(layer, by_slot(layer, inputs, wired))
 
-    def constant(self, role: str, array: Array, info: TensorInfo | None = None) -> Operand:
+    def constant(self, role: str, array: Array, info: TensorInfo | None = None) -> FileTensor:
         """A constant that the file does not hold as a tensor, named after the operator."""
         return self.builder.add_constant(f"{self.name}_{role}", array, info)
 
-    def step(self, role: str, use: Use, gives: int | None = None) -> Operand:
+    def step(self, role: str, use: Use, gives: int | None = None) -> FileTensor:
         """The output of a layer put before the operator's own, where one layer cannot do.
 
         With `gives`, it is also that output of the operator.
@@ -175,7 +175,7 @@ class Operator:
             self.given_by_steps[gives] = result
         return result
 
-    def steps(self, role: str, use: Use) -> list[Operand]:
+    def steps(self, role: str, use: Use) -> list[FileTensor]:
         """Every output of such a layer."""
         return self.builder.add_step(f"{self.name}_{role}", use, self.origin)
 

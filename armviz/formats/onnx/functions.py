@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
-from armviz.formats.importer.entries import Operand
+from armviz.formats.importer.entries import FileTensor
 from armviz.formats.onnx.operator import OnnxOperator, Scope, operator
 from armviz.formats.onnx.protos import (
     FunctionProto,
@@ -106,7 +106,7 @@ def _nearest(versions: list[int], opset: int) -> int:
     return max((version for version in versions if version <= opset), default=min(versions))
 
 
-def _type_of(operand: Operand | None, *, sized: bool = False) -> TypeProto:
+def _type_of(operand: FileTensor | None, *, sized: bool = False) -> TypeProto:
     """The type and rank. A body that is not told the sizes still follows an edit of them."""
     proto = TypeProto()
     if operand is not None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Origin
 from armviz.core.tensors.dtypes import DataType
-from armviz.formats.importer.entries import Entries, Operand, Operator, Unsupported
+from armviz.formats.importer.entries import Entries, FileTensor, Operator, Unsupported
 from armviz.formats.onnx.protos import AttributeProto, GraphProto, NodeProto, defs, text
 from armviz.formats.onnx.tensors import element_type, read_tensor
 
@@ -74,7 +74,7 @@ class OnnxOperator(Operator):
         except (defs.SchemaError, TypeError):
             return None
 
-    def optional(self, index: int) -> Operand | None:
+    def optional(self, index: int) -> FileTensor | None:
         self._read.add(index)
         return super().optional(index)
 
@@ -98,14 +98,14 @@ class OnnxOperator(Operator):
         """Name the attributes, and the positions of inputs, that cannot affect the result."""
         self._read.update(settings)
 
-    def subgraphs(self, *names: str) -> tuple[list[Network], list[Operand]]:
+    def subgraphs(self, *names: str) -> tuple[list[Network], list[FileTensor]]:
         """The graphs in these attributes, and the computed tensors that any of them captures.
 
         Each graph's Input layers are its own inputs and then all the captured tensors, in order.
         """
         self._read.update(names)
         keys = zip(self._captured, self.scope.keys(self._captured), strict=True)
-        outer = {name: Operand(self.builder, key) for name, key in keys}
+        outer = {name: FileTensor(self.builder, key) for name, key in keys}
         graphs = [self.builder.subgraph(self.attributes[n].g, self.scope, outer) for n in names]
         return graphs, [operand for operand in outer.values() if operand.tensor is None]
 

@@ -14,8 +14,8 @@ from armviz.core.ir.network import Network
 from armviz.core.layer.node import Origin
 from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.tensor import Tensor, TensorInfo
-from armviz.formats.importer.builder import Builder, in_order
-from armviz.formats.importer.entries import Operand, Unsupported
+from armviz.formats.importer.builder import NetworkBuilder, in_order
+from armviz.formats.importer.entries import FileTensor, Unsupported
 from armviz.formats.limits import check_size
 from armviz.formats.onnx.external import ExternalData
 from armviz.formats.onnx.functions import call_scope, opsets_of, output_types, standard_body
@@ -48,10 +48,12 @@ def read_model(model: ModelProto, path: Path | None = None) -> Network:
         raise FormatError("The file is truncated, or is not an ONNX model: it holds no graph.")
     if not model.opset_import and model.ir_version >= 3:
         raise FormatError("The file is truncated or damaged: it names no opset.")
-    return OnnxBuilder(File(model, path)).build(model.graph, Scope(opsets_of(model.opset_import)))
+    return OnnxBuilder(OnnxFile(model, path)).build(
+        model.graph, Scope(opsets_of(model.opset_import))
+    )
 
 
-class File:
+class OnnxFile:
     """What all graphs of a model share."""
 
     def __init__(self, model: ModelProto, path: Path | None) -> None:
@@ -61,11 +63,11 @@ class File:
         self.operator_count = 0
 
 
-class OnnxBuilder(Builder):
+class OnnxBuilder(NetworkBuilder):
     """A key is a tensor's name or, inside a function, that call's scope and the name."""
 
     def __init__(
-        self, file: File, depth: int = 0, outer: Mapping[str, Operand] | None = None
+        self, file: OnnxFile, depth: int = 0, outer: Mapping[str, FileTensor] | None = None
     ) -> None:
         super().__init__(ONNX, depth)
         self.file, self.number, self._outer = file, next(file.graph_numbers), outer or {}
@@ -88,7 +90,7 @@ class OnnxBuilder(Builder):
         self._add_operators(operators)
         return self.finish(outputs)
 
-    def subgraph(self, graph: GraphProto, scope: Scope, outer: Mapping[str, Operand]) -> Network:
+    def subgraph(self, graph: GraphProto, scope: Scope, outer: Mapping[str, FileTensor]) -> Network:
         builder = OnnxBuilder(self.file, self.depth + self.calls + 1, outer)
         return builder.build(graph, replace(scope, arguments=None))
 

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from armviz.core.tensors.dtypes import FLOATS
-from armviz.formats.importer.entries import Operand, Use
+from armviz.formats.importer.entries import FileTensor, Use
 from armviz.kernels.sampling import InterpolationMode
 from armviz.layers.resize.interpolate import Interpolate
 from armviz.layers.resize.resize import Resize
@@ -50,7 +50,7 @@ def _by_scales(layer: Interpolate) -> dict[str, Any] | None:
     return {"scale_height": factors[0], "scale_width": factors[1], **unset}
 
 
-def _by_sizes(layer: Interpolate, x: Operand) -> dict[str, Any] | None:
+def _by_sizes(layer: Interpolate, x: FileTensor) -> dict[str, Any] | None:
     shape, targets = x.shape or (), layer.sizes[2:]
     if layer.sizes[:2] != shape[:2] or len(targets) != 2:
         return None

@@ -8,7 +8,7 @@ from armviz.core.ir.network import Network
 from armviz.core.layer.node import Origin
 from armviz.core.tensors.dtypes import FLOATS, DataType
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.formats.importer.entries import Entries, Operand, Operator, Unsupported
+from armviz.formats.importer.entries import Entries, FileTensor, Operator, Unsupported
 from armviz.formats.importer.flatbuffer import Table
 from armviz.formats.tflite.options import OPTIONS
 from armviz.formats.tflite.schema import SCHEMA
@@ -51,11 +51,11 @@ class TfliteOperator(Operator):
         self._options: Table | None = table.builtin_options or table.builtin_options_2
         self._read: set[str] = set()
 
-    def optional(self, index: int) -> Operand | None:
+    def optional(self, index: int) -> FileTensor | None:
         operand = super().optional(index)
         return self._as_signed(operand) if operand and self.type in _HYBRID else operand
 
-    def _as_signed(self, weights: Operand) -> Operand:
+    def _as_signed(self, weights: FileTensor) -> FileTensor:
         """Early converters put the int8 weights of a float operator in uint8 tensors."""
         held = weights.tensor
         if held is None or held.info.dtype is not DataType.QAsymmU8:

@@ -13,7 +13,7 @@ from armviz.core.ir.network import Network
 from armviz.core.layer.node import MAX_SLOTS
 from armviz.core.tensors.dtypes import INDICES, Array
 from armviz.core.tensors.tensor import Tensor, TensorInfo
-from armviz.formats.importer.builder import Builder, in_order
+from armviz.formats.importer.builder import NetworkBuilder, in_order
 from armviz.formats.importer.entries import Unsupported
 from armviz.formats.importer.flatbuffer import Table
 from armviz.formats.limits import check_size
@@ -35,10 +35,10 @@ _CALLS = {"CALL_ONCE": "init_subgraph_index", "STABLEHLO_COMPOSITE": "decomposit
 
 
 def read_network(data: bytes) -> Network:
-    return TfliteBuilder(File(data)).build(0)
+    return TfliteBuilder(TfliteFile(data)).build(0)
 
 
-class File:
+class TfliteFile:
     """The tables that all subgraphs share."""
 
     def __init__(self, data: bytes) -> None:
@@ -81,8 +81,8 @@ class File:
         return self._bytes[start : start + size]
 
 
-class TfliteBuilder(Builder):
-    def __init__(self, file: File, depth: int = 0) -> None:
+class TfliteBuilder(NetworkBuilder):
+    def __init__(self, file: TfliteFile, depth: int = 0) -> None:
         super().__init__(TFLITE, depth)
         self.file = file
         self.variables = Variables()

@@ -6,7 +6,7 @@ from typing import Any
 
 from armviz.core.choice import Choice
 from armviz.core.inference.operand import Operand
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.sizes import Size
 
@@ -49,4 +49,4 @@ class DataLayout(Choice):
 def layout_param(rank: int = 4) -> Any:
     """The `data_layout` field. It is required: Arm NN's default of NCHW misleads NHWC users."""
     choices = tuple(layout for layout in DataLayout if len(layout) == rank)
-    return param(doc="The order of the input's axes.", choices=choices, card=Card.NEVER)
+    return param(doc="The order of the input's axes.", choices=choices, card=OnCard.NEVER)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from armviz.core.choice import Choice
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.tensors.dtypes import QUANTIZED, Array, stored_range
 from armviz.core.tensors.quantization import encode
 from armviz.core.tensors.tensor import TensorInfo
@@ -29,7 +29,7 @@ _BOUNDS = {
 def fused_activation_param() -> Any:
     """The field `fused_activation: FusedActivation | None`."""
     doc = "Clamps the result: to 0 and above, to 0..6, or to -1..1."
-    return param(None, doc, card=Card.BAND, extra=True)
+    return param(None, doc, card=OnCard.BAND, extra=True)
 
 
 def is_implied(activation: FusedActivation | None, output: TensorInfo) -> bool:

@@ -6,13 +6,13 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from armviz.core.cache import Rearranged, once_each
+from armviz.core.cache import Rearranged, cached_on_site
 from armviz.core.formulas import applied, plus, weighted_sum
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Layer
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Slot
 from armviz.core.reading import Formula, Patch
 from armviz.core.tensors.dtypes import FLOATS, INDICES, NUMBERS, Array, DataType
@@ -41,7 +41,7 @@ class Weighted(Layer):
     bias_enabled: bool | None = param(
         None,
         "Whether a bias is added. Left out, it is if one is connected.",
-        card=Card.NEVER,
+        card=OnCard.NEVER,
         advanced=True,
     )
     fused_activation: FusedActivation | None = fused_activation_param()
@@ -88,7 +88,7 @@ class Weighted(Layer):
                 clashes=[bias.at(0 if bias.rank == 1 else None), weights.at(weights_axis)],
             )
 
-    def streamlined(self, site: Site) -> Self:
+    def specialized(self, site: Site) -> Self:
         implied = is_implied(self.fused_activation, site.output)
         return self.replace(fused_activation=None) if implied else self
 
@@ -108,7 +108,7 @@ class Weighted(Layer):
         return Formula(applied(self.fused_activation, text), {"input": weights})
 
 
-@once_each
+@cached_on_site
 def _bias_row(site: Site) -> Rearranged:
     return Rearranged(partial(as_row, size=math.prod(site.known_output_shape())))
 

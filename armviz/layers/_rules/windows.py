@@ -32,7 +32,7 @@ class Padding(Choice):
         return before, max(total, 0) - before
 
 
-class Direction(NamedTuple):
+class SpatialAxis(NamedTuple):
     """A spatial axis, and the fields that concern it."""
 
     name: str
@@ -42,17 +42,17 @@ class Direction(NamedTuple):
     after: str
 
 
-DEPTH = Direction("depth", "stride_z", "dilation_z", "pad_front", "pad_back")
-HEIGHT = Direction("height", "stride_y", "dilation_y", "pad_top", "pad_bottom")
-WIDTH = Direction("width", "stride_x", "dilation_x", "pad_left", "pad_right")
+DEPTH = SpatialAxis("depth", "stride_z", "dilation_z", "pad_front", "pad_back")
+HEIGHT = SpatialAxis("height", "stride_y", "dilation_y", "pad_top", "pad_bottom")
+WIDTH = SpatialAxis("width", "stride_x", "dilation_x", "pad_left", "pad_right")
 
 
-def stride_param(along: Direction, note: str = "", low: int = 1) -> Any:
+def stride_param(along: SpatialAxis, note: str = "", low: int = 1) -> Any:
     doc = f"How far the window moves along the {along.name}. {note}".strip()
     return param(1, doc, low=low, span=(1, 4), group="stride")
 
 
-def dilation_param(along: Direction, extra: bool = False) -> Any:
+def dilation_param(along: SpatialAxis, extra: bool = False) -> Any:
     doc = f"The distance between the window's taps along the {along.name}."
     return param(1, doc, low=1, span=(1, 4), group="dilation", extra=extra, advanced=True)
 
@@ -73,7 +73,7 @@ def _padding_param() -> Any:
 class Sliding(Layer):
     """A layer with a window. Subclasses have the fields that their `directions` name."""
 
-    directions: ClassVar[tuple[Direction, ...]]
+    directions: ClassVar[tuple[SpatialAxis, ...]]
 
     padding: Padding = _padding_param()
     if TYPE_CHECKING:  # Each rank declares this field with its own choices.
@@ -118,7 +118,7 @@ class Sliding(Layer):
             {axis: (w.before, w.after) for axis, w in self.windows_by_axis(site).items()}
         )
 
-    def window(self, along: Direction, size: int, stops: int, kernel: int) -> Window:
+    def window(self, along: SpatialAxis, size: int, stops: int, kernel: int) -> Window:
         stride, dilation = getattr(self, along.stride) or 1, getattr(self, along.dilation)
         pads = (0, 0)
         if self.padding is Padding.Explicit:
@@ -127,18 +127,18 @@ class Sliding(Layer):
             pads = self.padding.shares((stops - 1) * stride + (kernel - 1) * dilation + 1 - size)
         return Window(size, stops, kernel, stride, dilation, *pads)
 
-    def pads(self, along: Direction) -> list[FieldTerm]:
+    def pads(self, along: SpatialAxis) -> list[FieldTerm]:
         """The explicit pads, if they are in use."""
         sides = (along.before, along.after) if self.padding is Padding.Explicit else ()
         return [self.term(side) for side in sides]
 
-    def extent(self, along: Direction, kernel: Size) -> Size:
+    def extent(self, along: SpatialAxis, kernel: Size) -> Size:
         """The distance from a window's first tap to its last, both included."""
         dilation = self.term(along.dilation)
         return kernel if dilation.value == 1 else (kernel - 1) * dilation + 1
 
     def stops(
-        self, site: Site, along: Direction, size: Size, kernel: Size, *, ceiling: bool = False
+        self, site: Site, along: SpatialAxis, size: Size, kernel: Size, *, ceiling: bool = False
     ) -> Size:
         """How many positions the window takes along one axis."""
         stride = self.term(along.stride)
@@ -152,7 +152,7 @@ class Sliding(Layer):
             return Size(None)
         return steps + 1
 
-    def _report_misfit(self, site: Site, along: Direction, padded: Size, extent: Size) -> None:
+    def _report_misfit(self, site: Site, along: SpatialAxis, padded: Size, extent: Size) -> None:
         lack = (extent - padded).value or 0
         before, after = (pad.value or 0 for pad in self.pads(along) or (Size(0), Size(0)))
         wider = {along.before: before + lack // 2, along.after: after + lack - lack // 2}

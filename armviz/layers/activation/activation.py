@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from armviz.core.cache import once_each
+from armviz.core.cache import cached_on_site
 from armviz.core.choice import Choice
 from armviz.core.formulas import filled
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, entries, param
+from armviz.core.layer.fields import OnCard, entries, param
 from armviz.core.layer.traits import Family
 from armviz.core.reading import Element, Formula, Patch, Readings, aligned
 from armviz.core.registry import register
@@ -154,7 +154,7 @@ class Activation(Layer):
     maps_values = True
 
     function: ActivationFunction = param(
-        ActivationFunction.Sigmoid, "The function. Arm NN has those up to Gelu.", card=Card.TITLE
+        ActivationFunction.Sigmoid, "The function. Arm NN has those up to Gelu.", card=OnCard.TITLE
     )
     a: float | None = param(
         None,
@@ -193,7 +193,7 @@ class Activation(Layer):
             x = x.astype(np.float64)
         return _CURVES[self.function].apply(x, *self._arguments_for(site))
 
-    @once_each
+    @cached_on_site
     def _arguments_for(self, site: Site) -> Sequence[Any]:
         output = site.output
         if (

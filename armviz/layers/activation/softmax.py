@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from armviz.core.cache import once_each
+from armviz.core.cache import cached_on_site
 from armviz.core.formulas import call, filled, number, sum_of
 from armviz.core.inference.declarations import ImposedEncoding
 from armviz.core.inference.site import Site
@@ -46,7 +46,7 @@ class _Scores(Layer):
         self._axes(site)
         return site.input().sizes
 
-    @once_each
+    @cached_on_site
     def _axes(self, site: Site) -> range:
         axis = site.axis("axis", site.input())
         return range(axis, site.input().rank if self.flatten else axis + 1)

@@ -49,7 +49,7 @@ class Caller(Layer):
     def output_shapes(self, site: Site) -> Sequence[Sizes]:
         return [(fact.certain or fact.info).shape for fact in self.results(site)]
 
-    def foresee(self, site: Site) -> Array:
+    def infer_values(self, site: Site) -> Array:
         """Inference must not fall back on the workload, since a loop can take any time."""
         results = self.results(site)
         if len(results) != 1 or results[0].value is None:

@@ -11,7 +11,7 @@ from armviz.core.inference.site import Site
 from armviz.core.ir.names import with_short_names
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.node import Handle
 from armviz.core.layer.traits import Family, Slot
 from armviz.core.registry import register
@@ -72,8 +72,8 @@ class If(Caller):
 
     slots = (Slot("condition", data=False), Slot("input", many=True, optional=True))
 
-    then_branch: Subgraph = param(doc="What runs if the condition is true.", card=Card.NEVER)
-    else_branch: Subgraph = param(doc="What runs if the condition is false.", card=Card.NEVER)
+    then_branch: Subgraph = param(doc="What runs if the condition is true.", card=OnCard.NEVER)
+    else_branch: Subgraph = param(doc="What runs if the condition is false.", card=OnCard.NEVER)
 
     def output_count(self) -> int:
         return len(self.then_branch.outputs)

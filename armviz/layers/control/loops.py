@@ -13,7 +13,7 @@ from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Example
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.node import Handle, Node, by_slot
 from armviz.core.layer.traits import Slot
 from armviz.core.registry import register
@@ -37,9 +37,9 @@ _COUNT, _FLAG = TensorInfo((), DataType.Signed64), TensorInfo((), DataType.Boole
 
 
 class _Repeating(Caller):
-    body: Subgraph = param(doc="Gives the loop's next values.", card=Card.NEVER)
+    body: Subgraph = param(doc="Gives the loop's next values.", card=OnCard.NEVER)
     max_iterations: int = param(
-        10_000, "A loop that would go on for longer is an error.", low=0, card=Card.NEVER
+        10_000, "A loop that would go on for longer is an error.", low=0, card=OnCard.NEVER
     )
 
     def _check_rounds(self, done: int) -> None:
@@ -65,7 +65,7 @@ class While(_Repeating):
 
     slots = (Slot("input", many=True),)
 
-    condition: Subgraph = param(doc="Gives one Boolean: whether to go on.", card=Card.NEVER)
+    condition: Subgraph = param(doc="Gives one Boolean: whether to go on.", card=OnCard.NEVER)
 
     def output_count(self) -> int:
         return len(self.body.inputs)

@@ -6,7 +6,7 @@ from armviz.core.formulas import call, number
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family, Slot, Values
 from armviz.core.reading import Element, Formula, Patch, Readings, aligned
 from armviz.core.registry import register
@@ -97,7 +97,7 @@ class Cast(Pointwise):
     keeps_values = converts_type = True
 
     to: DataType | None = param(
-        None, "The output's type. Left out, it is the declared one.", extra=True, card=Card.ALWAYS
+        None, "The output's type. Left out, it is the declared one.", extra=True, card=OnCard.ALWAYS
     )
 
     def output_type(self, site: Site) -> DataType:
@@ -150,7 +150,7 @@ class BitCast(_Conversion):
     keeps_values = False
     in_armnn = False
 
-    to: DataType = param(DataType.Signed32, "The output's type.", card=Card.ALWAYS)
+    to: DataType = param(DataType.Signed32, "The output's type.", card=OnCard.ALWAYS)
 
     def output_type(self, site: Site) -> DataType:
         x = site.input()

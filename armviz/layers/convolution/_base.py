@@ -6,11 +6,11 @@ from enum import auto
 from functools import cache
 from typing import Any, NamedTuple, cast
 
-from armviz.core.cache import once_each
+from armviz.core.cache import cached_on_site
 from armviz.core.choice import Choice
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family
 from armviz.core.reading import (
     WHOLE,
@@ -65,7 +65,7 @@ def groups_param() -> Any:
 
 def weights_layout_param() -> Any:
     doc = "The order of the weights' Output, Input and Kernel axes. Left out, it is Arm NN's."
-    return param(None, doc, card=Card.NEVER, extra=True, advanced=True)
+    return param(None, doc, card=OnCard.NEVER, extra=True, advanced=True)
 
 
 class Convolving(Weighted, Sliding):
@@ -186,7 +186,7 @@ class Convolving(Weighted, Sliding):
         return self.weighted_formula(x, kernel, bias)
 
 
-@once_each
+@cached_on_site
 def _filter_of(site: Site) -> Filter:
     layer = cast(Convolving, site.layer)
     axis = layer.data_layout.channel_axis(layer.rank)

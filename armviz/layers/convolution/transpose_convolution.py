@@ -7,7 +7,7 @@ import numpy as np
 from armviz.core.inference.diagnostics import Code, Fault, Severity
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example
-from armviz.core.layer.fields import Card, Ints, OpenInts, param
+from armviz.core.layer.fields import Ints, OnCard, OpenInts, param
 from armviz.core.reading import NO_TAP, AxisRule, Taps
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import Array
@@ -19,11 +19,11 @@ from armviz.kernels.windows import Window
 from armviz.layers._rules.windows import (
     HEIGHT,
     WIDTH,
-    Direction,
     Padding,
     Sliding1d,
     Sliding2d,
     Sliding3d,
+    SpatialAxis,
     dilation_param,
 )
 from armviz.layers.convolution._base import Grouped, WeightSizes
@@ -40,7 +40,7 @@ class Transposed(Grouped):
     output_shape_enabled: bool | None = param(
         None,
         "Whether output_shape counts. Left out, it does if it is given.",
-        card=Card.NEVER,
+        card=OnCard.NEVER,
         advanced=True,
     )
     # Arm NN's name for this field hides the method, so these layers use `output_shapes`.
@@ -49,7 +49,7 @@ class Transposed(Grouped):
         "The output's shape. With Same or Valid padding, it picks one of the sizes that a "
         "convolution would turn into the input's.",
         low=0,
-        card=Card.NEVER,
+        card=OnCard.NEVER,
         advanced=True,
     )
     output_padding: Ints = param(
@@ -114,7 +114,7 @@ class Transposed(Grouped):
             self._size(site, *each) for each in zip(self.directions, spatial, kernel, strict=True)
         ]
 
-    def _size(self, site: Site, along: Direction, size: Size, kernel: Size) -> Size:
+    def _size(self, site: Site, along: SpatialAxis, size: Size, kernel: Size) -> Size:
         index, stride = self.directions.index(along), self.term(along.stride)
         if self.output_size:
             return self.term("output_size", index)
@@ -140,7 +140,7 @@ class Transposed(Grouped):
         return Size(None)
 
     def _check_reverse(
-        self, site: Site, along: Direction, asked: Size, size: Size, kernel: Size
+        self, site: Site, along: SpatialAxis, asked: Size, size: Size, kernel: Size
     ) -> None:
         """TFLite runs with any output shape, though only some make sense."""
         if (reverse := self.stops(site, along, asked, kernel)).differs_from(size):
@@ -171,7 +171,7 @@ class Transposed(Grouped):
             for axis, size in enumerate(sizes)
         ]
 
-    def window(self, along: Direction, size: int, stops: int, kernel: int) -> Window:
+    def window(self, along: SpatialAxis, size: int, stops: int, kernel: int) -> Window:
         window = super().window(along, stops, size, kernel)
         if self.has_output_shape and self.padding.is_same:  # The convolution's own padding
             reverse = super().window(along, stops, -(-stops // window.stride), kernel)

@@ -10,7 +10,7 @@ from armviz.core.choice import Choice
 from armviz.core.formulas import applied, call, filled, mean_of, sum_of
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Slot
 from armviz.core.reading import Element, Formula, Patch
 from armviz.core.registry import alias, register
@@ -53,7 +53,7 @@ __all__ = [
 
 
 def _operation_param(default: Choice) -> Any:
-    return param(default, "What is computed for each element.", card=Card.TITLE)
+    return param(default, "What is computed for each element.", card=OnCard.TITLE)
 
 
 def _table_and_row(layer: Layer, dtype: DataType = DataType.Float32) -> Example:

@@ -45,9 +45,9 @@ class Select(Pointwise):
         rows = (condition, [*condition.sizes, *stretch])
         return broadcast(site, [rows, *((x, x.sizes) for x in choices)])
 
-    def foresee(self, site: Site) -> Any:
+    def infer_values(self, site: Site) -> Any:
         # With a known condition, the engine moves partly known entries itself, and loses none.
-        return None if self.by_row or site.input().value is not None else super().foresee(site)
+        return None if self.by_row or site.input().value is not None else super().infer_values(site)
 
     def compute(self, site: Site, condition: Array, if_true: Array, if_false: Array) -> Array:
         if self.by_row and condition.ndim == 1:

@@ -11,7 +11,7 @@ from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family, Slot
 from armviz.core.reading import WHOLE, Element, Formula, Patch, Reading, Readings
 from armviz.core.registry import register
@@ -38,7 +38,7 @@ class Einsum(Layer):
     keeps_axes = False
     in_armnn = False
 
-    equation: str = param(doc="Each input's axes, then -> and the output's.", card=Card.ALWAYS)
+    equation: str = param(doc="Each input's axes, then -> and the output's.", card=OnCard.ALWAYS)
 
     def changes_range(self) -> bool:
         return True

@@ -10,7 +10,7 @@ from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family
 from armviz.core.reading import WHOLE, Element, Formula, Patch, Reading, Readings, listed
 from armviz.core.registry import register
@@ -33,12 +33,12 @@ class FullyConnected(Weighted):
     keeps_axes = False
 
     transpose_weight_matrix: bool = param(
-        False, "The weights are [outputs, inputs].", card=Card.NEVER
+        False, "The weights are [outputs, inputs].", card=OnCard.NEVER
     )
     constant_weights: bool = param(
         True,
         "Tells an Arm NN backend that the weights never change. The result is the same.",
-        card=Card.NEVER,
+        card=OnCard.NEVER,
         advanced=True,
     )
     keep_num_dims: bool = param(

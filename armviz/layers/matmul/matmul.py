@@ -10,7 +10,7 @@ from armviz.core.inference.diagnostics import Clash, Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family, Slot
 from armviz.core.reading import WHOLE, AxisRule, Element, Formula, Patch, Reading, Readings, aligned
 from armviz.core.registry import register
@@ -221,7 +221,7 @@ class Gemm(Layer):
     alpha: float = param(1.0, "The factor on the product.", span=(-2, 2))
     beta: float = param(1.0, "The factor on c.", span=(-2, 2))
     any_rank: bool = param(
-        False, "Let a be a vector or a stack of matrices.", card=Card.NEVER, advanced=True
+        False, "Let a be a vector or a stack of matrices.", card=OnCard.NEVER, advanced=True
     )
 
     def changes_range(self) -> bool:

@@ -9,7 +9,7 @@ from armviz.core.inference.diagnostics import Clash, Code, Fault
 from armviz.core.inference.operand import NotKnown, Operand
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, Rows, param
+from armviz.core.layer.fields import OnCard, Rows, param
 from armviz.core.layer.traits import Family, Slot, Values
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import ANY, Array
@@ -33,19 +33,19 @@ class Concat(Layer):
     accepts = ANY
     values = Values.REQUANTIZED
 
-    concat_axis: int = param(0, "The axis to join along.", is_axis=True, card=Card.ALWAYS)
+    concat_axis: int = param(0, "The axis to join along.", is_axis=True, card=OnCard.ALWAYS)
     view_origins: Rows | None = param(
         None,
         "Where each input starts in the output. Left out, they follow each other in order.",
         low=0,
-        card=Card.NEVER,
+        card=OnCard.NEVER,
         advanced=True,
     )
     num_views: int | None = param(
-        None, "Checked against the connected inputs, if given.", card=Card.NEVER, advanced=True
+        None, "Checked against the connected inputs, if given.", card=OnCard.NEVER, advanced=True
     )
     num_dimensions: int | None = param(
-        None, "Checked against the inputs' rank, if given.", card=Card.NEVER, advanced=True
+        None, "Checked against the inputs' rank, if given.", card=OnCard.NEVER, advanced=True
     )
 
     def idle_fields(self) -> set[str]:

@@ -5,7 +5,7 @@ import numpy as np
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Slot, Values
 from armviz.core.reading import WHOLE, Reading, Readings, aligned
 from armviz.core.registry import register
@@ -54,7 +54,7 @@ class Gather(Indexing):
 
     slots = _SLOTS
 
-    axis: int = param(0, "The axis to pick along.", is_axis=True, card=Card.ALWAYS)
+    axis: int = param(0, "The axis to pick along.", is_axis=True, card=OnCard.ALWAYS)
     batch_dims: int = param(0, _BATCH_DOC, extra=True, advanced=True)
 
     def _batches(self, index_rank: int) -> int:
@@ -140,7 +140,7 @@ class GatherElements(Indexing):
     keeps_axes = True
     in_armnn = False
 
-    axis: int = param(0, "The axis that the indices run along.", is_axis=True, card=Card.ALWAYS)
+    axis: int = param(0, "The axis that the indices run along.", is_axis=True, card=OnCard.ALWAYS)
 
     def output_shape(self, site: Site) -> Sizes:
         element_axis(site)

@@ -5,7 +5,7 @@ import numpy as np
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family, Slot, Values
 from armviz.core.reading import WHOLE, Element, Formula, Reading, Readings
 from armviz.core.registry import register
@@ -103,7 +103,7 @@ class Trilu(Layer):
     values = Values.REQUANTIZED
     in_armnn = False
 
-    upper: bool = param(True, "Keep the upper triangle, not the lower.", card=Card.ALWAYS)
+    upper: bool = param(True, "Keep the upper triangle, not the lower.", card=OnCard.ALWAYS)
     diagonal: int = param(0, "The last diagonal kept: 0 is the main one, 1 the one above it.")
 
     def output_shape(self, site: Site) -> Sizes:

@@ -9,7 +9,7 @@ from armviz.core.choice import Choice
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Slot, Values
 from armviz.core.reading import WHOLE, Reading, Readings
 from armviz.core.registry import register
@@ -83,7 +83,7 @@ class ScatterNd(_Scatter):
     sizes, and the updates land in a tensor of zeros."""
 
     input_enabled: bool = param(True, "The first input is the tensor itself, not its shape.")
-    axis: int = param(0, "Has no effect.", card=Card.NEVER)
+    axis: int = param(0, "Has no effect.", card=OnCard.NEVER)
     axis_enabled: bool = param(False, "Must be off, as in Arm NN.", advanced=True)
 
     def idle_fields(self) -> set[str]:
@@ -148,7 +148,7 @@ class ScatterElements(_Scatter):
     keeps_axes = True
     in_armnn = False
 
-    axis: int = param(0, "The axis that the indices run along.", is_axis=True, card=Card.ALWAYS)
+    axis: int = param(0, "The axis that the indices run along.", is_axis=True, card=OnCard.ALWAYS)
 
     def output_type(self, site: Site) -> TensorInfo | DataType:
         self._check_function(site)

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from armviz.core.cache import once_each
+from armviz.core.cache import cached_on_site
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, Ints, OpenInts, param, with_entry
+from armviz.core.layer.fields import Ints, OnCard, OpenInts, param, with_entry
 from armviz.core.layer.traits import Family, Values
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import ANY, Array, DataType
@@ -110,7 +110,7 @@ class StridedSlice(Layer):
         advanced=True,
     )
     end_is_offset: bool = param(False, "end counts from begin.", extra=True, advanced=True)
-    data_layout: DataLayout | None = param(None, "Has no effect.", card=Card.NEVER)
+    data_layout: DataLayout | None = param(None, "Has no effect.", card=OnCard.NEVER)
 
     def idle_fields(self) -> set[str]:
         masks = set() if self.axes is None else {"ellipsis_mask", "new_axis_mask"}
@@ -264,7 +264,7 @@ class StridedSlice(Layer):
     def compute(self, site: Site, x: Array) -> Array:
         return np.asarray(x[self._index(site)])
 
-    @once_each
+    @cached_on_site
     def _index(self, site: Site) -> tuple[Any, ...]:
         return (*(cut.subscript for cut in self._cuts(site)), ...)
 

@@ -11,7 +11,7 @@ from armviz.core.choice import Choice
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, Ints, Pairs, param, with_entry
+from armviz.core.layer.fields import Ints, OnCard, Pairs, param, with_entry
 from armviz.core.layer.traits import Family, Values
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import ANY, Array
@@ -36,7 +36,7 @@ class _Blocks(Layer):
 
 
 class _DepthBlocks(_Blocks):
-    block_size: int = param(1, "A block's side, in pixels.", low=1, span=(1, 4), card=Card.ALWAYS)
+    block_size: int = param(1, "A block's side, in pixels.", low=1, span=(1, 4), card=OnCard.ALWAYS)
     data_layout: DataLayout = layout_param()
     order: BlockOrder = param(
         BlockOrder.DCR,
@@ -130,7 +130,7 @@ class DepthToSpace(_DepthBlocks):
 
 class _BatchBlocks(_Blocks):
     block_shape: Ints = param(
-        (1, 1), "A block's size on each spatial axis.", low=1, span=(1, 4), card=Card.ALWAYS
+        (1, 1), "A block's size on each spatial axis.", low=1, span=(1, 4), card=OnCard.ALWAYS
     )
     data_layout: DataLayout = layout_param()
 

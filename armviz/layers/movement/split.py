@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, Self
 
-from armviz.core.cache import once_each
+from armviz.core.cache import cached_on_site
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, Ints, Rows, param, with_entry
+from armviz.core.layer.fields import Ints, OnCard, Rows, param, with_entry
 from armviz.core.layer.node import MAX_SLOTS
 from armviz.core.layer.traits import Family, Values
 from armviz.core.registry import register
@@ -33,7 +33,7 @@ class Splitter(Layer):
     accepts = ANY
     values = Values.COPIED  # Each output has a scale of its own, so the workload requantizes.
 
-    axis: int = param(0, "The axis to cut along.", is_axis=True, card=Card.ALWAYS)
+    axis: int = param(0, "The axis to cut along.", is_axis=True, card=OnCard.ALWAYS)
     num_views: int | None = param(
         None, "The number of outputs. Left out, one for each size given, or else 2.", low=1
     )
@@ -46,18 +46,18 @@ class Splitter(Layer):
     last_may_be_smaller: bool = param(
         False,
         "Round equal parts up, and give the last what is left.",
-        card=Card.NEVER,
+        card=OnCard.NEVER,
         extra=True,
         advanced=True,
     )
     view_origins: Rows | None = param(
-        None, "Where each output starts in the input.", low=0, card=Card.NEVER, advanced=True
+        None, "Where each output starts in the input.", low=0, card=OnCard.NEVER, advanced=True
     )
     view_sizes: Rows | None = param(
-        None, "Each output's shape.", low=0, card=Card.NEVER, advanced=True
+        None, "Each output's shape.", low=0, card=OnCard.NEVER, advanced=True
     )
     num_dimensions: int | None = param(
-        None, "Checked against the input's rank, if given.", card=Card.NEVER, advanced=True
+        None, "Checked against the input's rank, if given.", card=OnCard.NEVER, advanced=True
     )
 
     @property
@@ -192,7 +192,7 @@ class Splitter(Layer):
             return parts
         return [requantize(p, source, info) for p, info in zip(parts, site.outputs, strict=True)]
 
-    @once_each
+    @cached_on_site
     def _indices(self, site: Site) -> list[tuple[Any, ...]]:
         shapes = [site.known_output_shape(n) for n in range(self.output_count())]
         if self.view_origins is not None:
@@ -203,7 +203,7 @@ class Splitter(Layer):
         edges = accumulate((shape[self.axis] for shape in shapes), initial=0)
         return [(*before, slice(*pair)) for pair in pairwise(edges)]
 
-    @once_each
+    @cached_on_site
     def _requantizes(self, site: Site) -> bool:
         return not all(map(site.input().info.same_encoding, site.outputs))
 

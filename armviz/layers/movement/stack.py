@@ -6,7 +6,7 @@ from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import NotKnown, Operand
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, Ints, param
+from armviz.core.layer.fields import Ints, OnCard, param
 from armviz.core.layer.traits import Family, Slot, Values
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import ANY, Array
@@ -31,12 +31,14 @@ class Stack(Layer):
     values = Values.REQUANTIZED
     keeps_axes = False
 
-    axis: int = param(0, "Where the new axis goes: 0 to the rank.", is_axis=True, card=Card.ALWAYS)
+    axis: int = param(
+        0, "Where the new axis goes: 0 to the rank.", is_axis=True, card=OnCard.ALWAYS
+    )
     num_inputs: int | None = param(
-        None, "Checked against the connected inputs, if given.", card=Card.NEVER
+        None, "Checked against the connected inputs, if given.", card=OnCard.NEVER
     )
     input_shape: Ints | None = param(
-        None, "Checked against every input, if given.", low=0, per_axis=True, card=Card.NEVER
+        None, "Checked against every input, if given.", low=0, per_axis=True, card=OnCard.NEVER
     )
 
     def output_shape(self, site: Site) -> Sizes:

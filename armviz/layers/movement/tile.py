@@ -6,7 +6,7 @@ from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, OpenInts, param, with_entry
+from armviz.core.layer.fields import OnCard, OpenInts, param, with_entry
 from armviz.core.layer.traits import Family, Values
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import ANY, Array
@@ -56,7 +56,7 @@ class BroadcastTo(Layer):
     two_way: bool = param(
         False,
         "A 1 in the shape, or a missing leading size, keeps the input's, as in ONNX's Expand.",
-        card=Card.NEVER,
+        card=OnCard.NEVER,
         extra=True,
         advanced=True,
     )

@@ -4,12 +4,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from armviz.core.cache import once_each
+from armviz.core.cache import cached_on_site
 from armviz.core.errors import DataError
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, Ints, param
+from armviz.core.layer.fields import Ints, OnCard, param
 from armviz.core.layer.traits import Family, Slot, Values
 from armviz.core.reading import WHOLE, Reading, Readings
 from armviz.core.registry import register
@@ -34,7 +34,7 @@ class _AxisOrder(_Reordering):
 
     dim_mappings: Ints | None
 
-    @once_each
+    @cached_on_site
     def source_axes(self, site: Site) -> list[int]:
         """For each output axis, the input axis that it was."""
         x, given = site.input(), self.dim_mappings
@@ -103,7 +103,7 @@ class ChannelShuffle(_Reordering):
     becomes `a d b e c f`. ShuffleNet uses it to mix channels between grouped convolutions."""
 
     num_groups: int = param(doc="How many groups to cut the axis into.", low=1)
-    axis: int = param(0, "The axis to shuffle.", is_axis=True, card=Card.ALWAYS)
+    axis: int = param(0, "The axis to shuffle.", is_axis=True, card=OnCard.ALWAYS)
 
     def output_shape(self, site: Site) -> Sizes:
         x = site.input()

@@ -8,7 +8,7 @@ from armviz.core.formulas import factor, filled, mean_of, number, plus
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Layer
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family
 from armviz.core.reading import Element, Formula, Patch, Reading
 from armviz.core.tensors.dtypes import REALS, Array, DataType
@@ -33,7 +33,7 @@ class Rescaling(Layer):
 
 
 def eps_param(default: float) -> Any:
-    return param(default, "Keeps the divisor from zero.", low=0, span=(0, 1), card=Card.NEVER)
+    return param(default, "Keeps the divisor from zero.", low=0, span=(0, 1), card=OnCard.NEVER)
 
 
 def check_per_channel(site: Site, count: Size, axis: int, unit: str = "channel") -> None:

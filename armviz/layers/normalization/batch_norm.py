@@ -10,7 +10,7 @@ from armviz.core.formulas import filled, number, sum_of
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Slot
 from armviz.core.reading import Element, Formula, Margins, Patch, Reading, Readings, Taps, aligned
 from armviz.core.registry import register
@@ -179,7 +179,7 @@ class Normalization(_OfImages):
     a square of that side in the element's own channel."""
 
     norm_channel_type: NormalizationAlgorithmChannel = param(
-        NormalizationAlgorithmChannel.Across, "Where the neighbours are.", card=Card.ALWAYS
+        NormalizationAlgorithmChannel.Across, "Where the neighbours are.", card=OnCard.ALWAYS
     )
     norm_method_type: NormalizationAlgorithmMethod = param(
         NormalizationAlgorithmMethod.LocalBrightness,
@@ -188,7 +188,7 @@ class Normalization(_OfImages):
         advanced=True,
     )
     norm_size: int = param(
-        0, "The window reaches half of this, rounded down, to each side.", low=0, card=Card.ALWAYS
+        0, "The window reaches half of this, rounded down, to each side.", low=0, card=OnCard.ALWAYS
     )
     alpha: float = param(0.0, "Multiplies the sum of squares.", span=(0, 2))
     beta: float = param(0.0, "The exponent.", span=(0, 2))

@@ -8,7 +8,7 @@ from armviz.core.formulas import filled, mean_of, norm_of, number, plus, product
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example
-from armviz.core.layer.fields import Card, Ints, param
+from armviz.core.layer.fields import Ints, OnCard, param
 from armviz.core.layer.traits import Slot
 from armviz.core.reading import (
     WHOLE,
@@ -145,7 +145,7 @@ class GroupNormalization(Rescaling):
     slots = _SHIFTED
     in_armnn = False
 
-    num_groups: int = param(1, "It must divide the number of channels.", low=1, card=Card.ALWAYS)
+    num_groups: int = param(1, "It must divide the number of channels.", low=1, card=OnCard.ALWAYS)
     eps: float = eps_param(1e-5)
     scale_per_group: bool = param(
         False, "scale and bias hold a value for each group, not each channel.", advanced=True
@@ -207,7 +207,7 @@ class MeanVarianceNormalization(Rescaling):
         (0, 2, 3),
         "The axes to measure over. An empty list means all.",
         is_axis=True,
-        card=Card.ALWAYS,
+        card=OnCard.ALWAYS,
     )
     eps: float = eps_param(1e-9)
 
@@ -245,7 +245,7 @@ class LpNormalization(Rescaling):
     in_armnn = False
 
     axis: int = param(-1, "The axis that the vectors lie along.", is_axis=True)
-    p: int = param(2, "The order of the norm.", low=1, span=(1, 2), card=Card.ALWAYS)
+    p: int = param(2, "The order of the norm.", low=1, span=(1, 2), card=OnCard.ALWAYS)
 
     def output_shape(self, site: Site) -> Sizes:
         site.axis("axis", site.input())

@@ -8,7 +8,7 @@ from armviz.core.choice import Choice
 from armviz.core.formulas import call, norm_of, sum_of
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Layer
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family
 from armviz.core.reading import Formula
 from armviz.core.tensors.dtypes import NUMBERS, REALS, Array, DataType
@@ -34,7 +34,7 @@ class Summarizing(Layer):
     pool_type: PoolingAlgorithm = param(
         PoolingAlgorithm.Max,
         "L2 is the root of the mean square. Lp, which Arm NN lacks, is the p-norm.",
-        card=Card.ALWAYS,
+        card=OnCard.ALWAYS,
     )
     p: int = param(2, "The power in Lp.", low=1, span=(1, 4), extra=True)
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from armviz.core.cache import once_each
+from armviz.core.cache import cached_on_site
 from armviz.core.choice import Choice
 from armviz.core.formulas import applied
 from armviz.core.inference.diagnostics import Code
@@ -27,12 +27,12 @@ from armviz.layers._rules.windows import (
     DEPTH,
     HEIGHT,
     WIDTH,
-    Direction,
     Padding,
     Sliding,
     Sliding1d,
     Sliding2d,
     Sliding3d,
+    SpatialAxis,
     dilation_param,
     stride_param,
 )
@@ -64,11 +64,11 @@ class IndexOrder(Choice):
     ColumnMajor = auto()
 
 
-def _size_param(along: Direction) -> Any:
+def _size_param(along: SpatialAxis) -> Any:
     return param(doc=f"The window's {along.name}.", low=1, span=(1, 7), group="window")
 
 
-def _stride_param(along: Direction) -> Any:
+def _stride_param(along: SpatialAxis) -> Any:
     return stride_param(along, "If all strides are 0, it stops only once.", low=0)
 
 
@@ -122,7 +122,7 @@ class Pooling(Summarizing, Sliding):
             spatial = [Size(1)] * len(spatial)
         return [self.data_layout.pack(batch, spatial, channels)] * self.output_count()
 
-    def _size(self, site: Site, along: Direction, size: Size) -> Size:
+    def _size(self, site: Site, along: SpatialAxis, size: Size) -> Size:
         ceiling = self.output_shape_rounding is OutputShapeRounding.Ceiling
         stops = self.stops(site, along, size, self.term(f"pool_{along.name}"), ceiling=ceiling)
         if stops.value is None or size.value is None or self.padding.is_same:
@@ -183,7 +183,7 @@ class Pooling(Summarizing, Sliding):
         return Example(layer, {"input": TensorInfo((1, *(2, 4, 6)[-spatial:], 1))})
 
 
-@once_each
+@cached_on_site
 def _windows_of(site: Site) -> list[Window]:
     return cast(Pooling, site.layer).windows(site)
 

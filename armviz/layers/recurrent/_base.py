@@ -7,7 +7,7 @@ import numpy as np
 from armviz.core.inference.diagnostics import Code, Severity
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Layer
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family, Slot
 from armviz.core.tensors.dtypes import Array
 from armviz.core.text import listing
@@ -54,7 +54,7 @@ def example_weights(slots: Iterable[str], sizes: Mapping[str, int]) -> dict[str,
 
 def _intermediate_scale(gate: str) -> float:
     doc = f"The scale of the {gate} gate's sums in an integer kernel."
-    return param(0.0, doc, low=0, advanced=True, card=Card.NEVER)  # type: ignore[no-any-return]
+    return param(0.0, doc, low=0, advanced=True, card=OnCard.NEVER)  # type: ignore[no-any-return]
 
 
 class GatedLayer(Layer):
@@ -72,10 +72,14 @@ class GatedLayer(Layer):
     cell_intermediate_scale: float = _intermediate_scale("cell")
     output_intermediate_scale: float = _intermediate_scale("output")
     hidden_state_scale: float = param(
-        0.0, "The hidden state's scale in an integer kernel.", low=0, advanced=True, card=Card.NEVER
+        0.0,
+        "The hidden state's scale in an integer kernel.",
+        low=0,
+        advanced=True,
+        card=OnCard.NEVER,
     )
     hidden_state_zero_point: int = param(
-        0, "The hidden state's offset in an integer kernel.", advanced=True, card=Card.NEVER
+        0, "The hidden state's offset in an integer kernel.", advanced=True, card=OnCard.NEVER
     )
 
     @property

@@ -10,7 +10,7 @@ from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Slot
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import NUMBERS, QUANTIZED, REALS, Array
@@ -60,7 +60,7 @@ class _RealLstm(GatedLayer):
     clipping_thres_proj: float = param(0.0, "Limits the projection to ± this; 0 is off.", low=0)
     time_major: bool = param(False, "A sequence is time × batch × features, not batch first.")
     output_only: bool = param(
-        False, "Gives the last output alone, as TFLite does.", extra=True, card=Card.NEVER
+        False, "Gives the last output alone, as TFLite does.", extra=True, card=OnCard.NEVER
     )
 
     def idle_fields(self) -> set[str]:

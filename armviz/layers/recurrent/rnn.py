@@ -25,7 +25,7 @@ from armviz.layers._rules.agreement import NamedSizes
 
 __all__ = ["Direction", "GateFunction", "Gru", "PackedLstm", "Rnn"]
 
-Step: TypeAlias = Callable[..., Sequence[Array]]
+TimeStep: TypeAlias = Callable[..., Sequence[Array]]
 """From the input's part of the gates' sums, and the states, to the next states."""
 
 
@@ -159,7 +159,7 @@ class _Sequence(Layer):
             outputs = outputs.transpose(2, 0, 1, 3)
         return [outputs, *(final.transpose(order) for final in finals)]
 
-    def _step(self, given: dict[str, Any], way: int, recurrent_bias: Array) -> Step:
+    def _step(self, given: dict[str, Any], way: int, recurrent_bias: Array) -> TimeStep:
         raise NotImplementedError
 
     def _functions(self, way: int) -> list[Function]:
@@ -189,7 +189,12 @@ class _Sequence(Layer):
 
 
 def _unroll(
-    step: Step, sums: Array, lengths: Array | None, backward: bool, outputs: Array, finals: Array
+    step: TimeStep,
+    sums: Array,
+    lengths: Array | None,
+    backward: bool,
+    outputs: Array,
+    finals: Array,
 ) -> None:
     """Fill in `outputs`, and take `finals` from the first states to the last."""
     if lengths is not None and (wild := lengths[(lengths < 0) | (lengths > len(sums))]).size:
@@ -218,7 +223,7 @@ class Rnn(_Sequence):
     gate_count = 1
     usual_functions = (GateFunction.Tanh,)
 
-    def _step(self, given: dict[str, Any], way: int, recurrent_bias: Array) -> Step:
+    def _step(self, given: dict[str, Any], way: int, recurrent_bias: Array) -> TimeStep:
         weights, function = given["recurrent_weights"][way], self._clipping(*self._functions(way))
         return lambda fed, hidden: [function(fed + hidden @ weights.T + recurrent_bias)]
 
@@ -237,7 +242,7 @@ class Gru(_Sequence):
         False, "The reset gate acts after the recurrent weights, as in PyTorch."
     )
 
-    def _step(self, given: dict[str, Any], way: int, recurrent_bias: Array) -> Step:
+    def _step(self, given: dict[str, Any], way: int, recurrent_bias: Array) -> TimeStep:
         functions = [self._clipping(function) for function in self._functions(way)]
         cell = given["recurrent_weights"][way], recurrent_bias, functions, self.linear_before_reset
         return lambda fed, hidden: [gru_step(fed, hidden, *cell)]
@@ -261,7 +266,7 @@ class PackedLstm(_Sequence):
 
     input_forget: bool = param(False, "The forget gate is 1 − the input gate.")
 
-    def _step(self, given: dict[str, Any], way: int, recurrent_bias: Array) -> Step:
+    def _step(self, given: dict[str, Any], way: int, recurrent_bias: Array) -> TimeStep:
         weights, peepholes = given["recurrent_weights"][way], given["peephole_weights"]
         opening, entering, leaving = self._functions(way)
         units = weights.shape[1]

@@ -7,7 +7,7 @@ import numpy as np
 
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Layer
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family
 from armviz.core.tensors.dtypes import NUMBERS
 
@@ -16,7 +16,7 @@ class AlongAxis(Layer):
     family = Family.Reduction
     accepts = NUMBERS
 
-    axis: int = param(-1, "The axis to walk along.", is_axis=True, card=Card.ALWAYS)
+    axis: int = param(-1, "The axis to walk along.", is_axis=True, card=OnCard.ALWAYS)
 
     def feed(self, fed: Mapping[str, Any], site: Site) -> Self:
         """Files give a single number as a scalar, or as a list of one."""

@@ -7,7 +7,7 @@ import numpy as np
 from armviz.core.choice import Choice
 from armviz.core.formulas import product_of, sum_of
 from armviz.core.inference.site import Site
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.reading import (
     NO_TAP,
     Element,
@@ -53,7 +53,7 @@ class Cumulative(AlongAxis):
     in_armnn = False
 
     operation: CumulativeOperation = param(
-        CumulativeOperation.Sum, "How each element joins the total.", card=Card.ALWAYS
+        CumulativeOperation.Sum, "How each element joins the total.", card=OnCard.ALWAYS
     )
     exclusive: bool = param(False, "Leave each element out of its own total.")
     reverse: bool = param(False, "Run from the end of the axis to its start.")

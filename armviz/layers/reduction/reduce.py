@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from armviz.core.cache import once_each
+from armviz.core.cache import cached_on_site
 from armviz.core.choice import Choice
 from armviz.core.formulas import call, mean_of, product_of, sum_of
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, Ints, param
+from armviz.core.layer.fields import Ints, OnCard, param
 from armviz.core.layer.traits import Family
 from armviz.core.reading import Element, Formula, Patch, Readings, reduced
 from armviz.core.registry import register
@@ -80,7 +80,9 @@ _TYPES: dict[Choice, frozenset[DataType]] = {
 
 
 def _axes_param() -> Any:
-    return param((), "The axes to reduce. An empty list means all.", is_axis=True, card=Card.ALWAYS)
+    return param(
+        (), "The axes to reduce. An empty list means all.", is_axis=True, card=OnCard.ALWAYS
+    )
 
 
 class _Reduction(Layer):
@@ -90,7 +92,7 @@ class _Reduction(Layer):
 
     keep_dims: bool = param(False, "Keep each reduced axis, with size 1.")
     empty_means_none: bool = param(
-        False, "An empty list of axes reduces none, as in TFLite.", extra=True, card=Card.NEVER
+        False, "An empty list of axes reduces none, as in TFLite.", extra=True, card=OnCard.NEVER
     )
 
     @property
@@ -110,7 +112,7 @@ class _Reduction(Layer):
     def output_type(self, site: Site) -> TensorInfo:
         return site.common_type(site.inputs, _TYPES.get(self.reduction, NUMBERS))
 
-    @once_each
+    @cached_on_site
     def reduced_axes(self, site: Site) -> list[int]:
         x, given = site.input(), getattr(self, self.axes_field)
         if not given:
@@ -162,7 +164,7 @@ class Reduce(_Reduction):
 
     v_axis: Ints = _axes_param()
     reduce_operation: ReduceOperation = param(
-        ReduceOperation.Sum, "How the elements are folded.", card=Card.ALWAYS
+        ReduceOperation.Sum, "How the elements are folded.", card=OnCard.ALWAYS
     )
 
     @property
@@ -179,7 +181,7 @@ class MathReduce(_Reduction):
 
     v_axis: Ints = _axes_param()
     reduce_operation: ReduceFunction = param(
-        ReduceFunction.L2, "How the elements are folded.", card=Card.ALWAYS
+        ReduceFunction.L2, "How the elements are folded.", card=OnCard.ALWAYS
     )
 
     @property

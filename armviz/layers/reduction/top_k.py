@@ -10,7 +10,7 @@ from armviz.core.formulas import call
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.reading import (
     Element,
     Formula,
@@ -42,14 +42,14 @@ class ArgMinMax(AlongAxis):
     accepts = ANY
 
     function: ArgMinMaxFunction = param(
-        ArgMinMaxFunction.Min, "Which element to find.", card=Card.ALWAYS
+        ArgMinMaxFunction.Min, "Which element to find.", card=OnCard.ALWAYS
     )
     # Arm NN's name for this field hides a method, which `output_types` below does without.
     output_type: DataType = param(  # type: ignore[assignment]
         DataType.Signed32,
         "The positions' type, unless the output declares one.",
         choices=(DataType.Signed32, DataType.Signed64),
-        card=Card.NEVER,
+        card=OnCard.NEVER,
     )
     keep_dims: bool = param(False, "Keep the axis, with size 1.", extra=True)
     last_wins: bool = param(False, "Of equal elements, take the last.", extra=True, advanced=True)
@@ -97,13 +97,13 @@ class TopK(AlongAxis):
 
     in_armnn = False
 
-    k: int = param(1, "How many elements to keep.", low=0, card=Card.ALWAYS)
+    k: int = param(1, "How many elements to keep.", low=0, card=OnCard.ALWAYS)
     largest: bool = param(True, "Keep the greatest elements; otherwise, the least.")
     index_type: DataType = param(
         DataType.Signed32,
         "The positions' type.",
         choices=(DataType.Signed16, DataType.Signed32, DataType.Signed64),
-        card=Card.NEVER,
+        card=OnCard.NEVER,
     )
 
     def output_count(self) -> int:

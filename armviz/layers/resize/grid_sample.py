@@ -11,7 +11,7 @@ from armviz.core.choice import Choice
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family, Slot
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import FLOATS, Array
@@ -45,7 +45,7 @@ class GridSample(Layer):
         InterpolationMode.Linear,
         "How a sample is taken.",
         choices=(InterpolationMode.Nearest, InterpolationMode.Linear),
-        card=Card.ALWAYS,
+        card=OnCard.ALWAYS,
     )
     padding_mode: GridPadding = param(GridPadding.Zeros, "What lies outside the input.")
     align_corners: bool = param(False, "-1 and 1 are the corner pixels' centres, not their edges.")

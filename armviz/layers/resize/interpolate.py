@@ -9,7 +9,7 @@ from armviz.core.cache import require_room
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, Floats, Ints, OpenInts, param
+from armviz.core.layer.fields import Floats, Ints, OnCard, OpenInts, param
 from armviz.core.layer.traits import Family
 from armviz.core.reading import AxisRule, Element, Formula, Patch, Reading, Readings, Taps
 from armviz.core.registry import register
@@ -43,7 +43,7 @@ class Interpolate(Layer):
     in_armnn = False
 
     mode: InterpolationMode = param(
-        InterpolationMode.Nearest, "How a sample is taken.", card=Card.ALWAYS
+        InterpolationMode.Nearest, "How a sample is taken.", card=OnCard.ALWAYS
     )
     sizes: OpenInts = param((), "The new size of each axis. Give these or the scales.", low=0)
     scales: Floats = param((), "The factor on each axis. Sizes are rounded down.", span=(0.25, 4))
@@ -52,7 +52,7 @@ class Interpolate(Layer):
         Coordinates.HalfPixel, "How an output position becomes a point on the input."
     )
     nearest_mode: NearestMode = param(
-        NearestMode.RoundPreferFloor, "How a point is rounded to an element.", card=Card.NEVER
+        NearestMode.RoundPreferFloor, "How a point is rounded to an element.", card=OnCard.NEVER
     )
     cubic_coeff_a: float = param(-0.75, "The sharpness of the cubic.", span=(-1, 0), advanced=True)
     antialias: bool = param(False, "When shrinking, blend more elements.", advanced=True)

@@ -10,7 +10,7 @@ from armviz.core.choice import Choice
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family
 from armviz.core.reading import AxisRule, Reading, Readings, Taps
 from armviz.core.registry import alias, register
@@ -64,7 +64,7 @@ class Resize(Layer):
     target_height: int | None = param(doc="The output's height.", low=1, group="size")
     target_width: int | None = param(doc="The output's width.", low=1, group="size")
     method: ResizeMethod = param(
-        ResizeMethod.NearestNeighbor, "How a sample is taken.", card=Card.ALWAYS
+        ResizeMethod.NearestNeighbor, "How a sample is taken.", card=OnCard.ALWAYS
     )
     data_layout: DataLayout = layout_param()
     align_corners: bool = param(False, "Put the corner samples on the corner pixels.")

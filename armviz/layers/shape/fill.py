@@ -10,7 +10,7 @@ from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family, Slot, Values
 from armviz.core.reading import WHOLE, Element, Formula, Patch, Reading, Readings
 from armviz.core.registry import register
@@ -45,7 +45,7 @@ class Fill(_Maker):
     slots = (Slot("shape", data=False),)
     keeps_axes = False
 
-    value: float = param(0.0, "The real value of every element.", span=(-1, 1), card=Card.ALWAYS)
+    value: float = param(0.0, "The real value of every element.", span=(-1, 1), card=OnCard.ALWAYS)
 
     def output_type(self, site: Site) -> TensorInfo | DataType:
         site.input().require_type(INDICES)
@@ -114,7 +114,7 @@ class RandomNormal(_Maker):
 
     mean: float = param(0.0, "The centre of the distribution.", span=(-1, 1))
     scale: float = param(1.0, "The standard deviation.", low=0, span=(0, 2))
-    seed: int = param(0, "Picks the noise.", low=0, card=Card.NEVER)
+    seed: int = param(0, "Picks the noise.", low=0, card=OnCard.NEVER)
 
     def output_type(self, site: Site) -> DataType:
         return site.declared_type(site.input().dtype, FLOATS)

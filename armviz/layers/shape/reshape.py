@@ -10,7 +10,7 @@ from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import Card, Ints, OpenInts, param, with_entry
+from armviz.core.layer.fields import Ints, OnCard, OpenInts, param, with_entry
 from armviz.core.layer.traits import Family, Values
 from armviz.core.reading import Element, Formula
 from armviz.core.registry import register
@@ -43,7 +43,7 @@ class Reshape(_Reshaping):
     zero_copies: bool = param(
         False,
         "A 0 stands for the input's size on that axis.",
-        card=Card.NEVER,
+        card=OnCard.NEVER,
         extra=True,
         advanced=True,
     )
@@ -170,7 +170,7 @@ class ExpandDims(_Reshaping):
 
     in_armnn = False
 
-    axes: Ints = param((0,), "Where the new axes are in the output.", card=Card.ALWAYS)
+    axes: Ints = param((0,), "Where the new axes are in the output.", card=OnCard.ALWAYS)
 
     def output_shape(self, site: Site) -> Sizes:
         x = site.input()

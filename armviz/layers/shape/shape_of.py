@@ -31,7 +31,7 @@ class _Measure(Layer):
         return site.scalar_if_empty([])
 
     def compute(self, site: Site, *inputs: Array) -> Array:
-        return np.asarray(self.foresee(site), site.output.dtype.numpy)
+        return np.asarray(self.infer_values(site), site.output.dtype.numpy)
 
     def reading(self, site: Site, output: int) -> Readings:
         return {}
@@ -50,9 +50,9 @@ class Shape(_Measure):
     end: int | None = param(None, "The axis to stop before.", extra=True, advanced=True)
 
     def output_shape(self, site: Site) -> Sizes:
-        return [len(self.foresee(site)) if site.input().has_rank else None]
+        return [len(self.infer_values(site)) if site.input().has_rank else None]
 
-    def foresee(self, site: Site) -> Any:
+    def infer_values(self, site: Site) -> Any:
         return list(site.input().shape[self.start : self.end])
 
     def arithmetic(self, site: Site, at: Element, x: None) -> Formula:
@@ -64,7 +64,7 @@ class Shape(_Measure):
 class Rank(_Measure):
     """Gives the number of its input's axes: 3 for a 2×3×4 tensor."""
 
-    def foresee(self, site: Site) -> Any:
+    def infer_values(self, site: Site) -> Any:
         return site.input().rank
 
     def arithmetic(self, site: Site, at: Element, x: None) -> Formula:
@@ -77,7 +77,7 @@ class ElementCount(_Measure):
 
     in_armnn = False
 
-    def foresee(self, site: Site) -> Any:
+    def infer_values(self, site: Site) -> Any:
         return site.input().fact.info.size
 
     def arithmetic(self, site: Site, at: Element, x: None) -> Formula:
@@ -103,7 +103,7 @@ class BroadcastShape(_Measure):
         site.provisional |= any(x.value is None for x in site.inputs)
         return [len(sizes)]
 
-    def foresee(self, site: Site) -> Any:
+    def infer_values(self, site: Site) -> Any:
         return [size.value for size in self._sizes(site)]
 
     def reading(self, site: Site, output: int) -> Readings:

@@ -39,7 +39,7 @@ def _float32(scale: float) -> float:
 
 def sample_of(network: Network, source: Handle) -> Tensor | None:
     """A tensor's values on the sample data, if they are cheap to get."""
-    run = Run(network, improvise=True)
+    run = Run(network, use_samples=True)
     needed = (network.sites[n] for n in run.pending([source.layer]) if network[n].data is None)
     if sum(info.size or 0 for site in needed for info in site.outputs) > _MOST_ELEMENTS:
         return None

@@ -18,7 +18,7 @@ from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
 from armviz.kernels.vectors import along
 from armviz.rewrites.made_up import chosen_sizes, fit_weights, made_up_inputs
-from armviz.rewrites.repairs.sizes import all_plans, holder_of
+from armviz.rewrites.repairs.sizes import all_adjustments, holder_of
 
 _LARGEST_REFIT = 2**24
 
@@ -54,11 +54,11 @@ def made_up_again(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
 
 def refitted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     """Cut weights down, or fill them up with zeros, to the size that is needed."""
-    for plan in all_plans(network, diagnostic):
-        node = network[plan[0].trait.layer]
+    for adjustment in all_adjustments(network, diagnostic):
+        node = network[adjustment[0].trait.layer]
         if node.data is None or node.made_up or isinstance(node.layer, Input):
             continue
-        wanted = {lever.trait.axis: lever.value for lever in plan}
+        wanted = {lever.trait.axis: lever.value for lever in adjustment}
         old = node.data.array.shape
         shape = tuple(wanted.get(axis, size) for axis, size in enumerate(old))
         if min(shape) > 0 and math.prod(shape) <= _LARGEST_REFIT:

@@ -12,7 +12,7 @@ from armviz.core.inference.site import Site
 from armviz.core.ir.edits import Connect, Edit, Fix, SetFields
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
-from armviz.core.layer.fields import Card, Field, entries, with_entry
+from armviz.core.layer.fields import Field, OnCard, entries, with_entry
 from armviz.core.text import listing
 
 _MAY_BE_A_LAYOUT = {Code.CHANNELS, Code.SHAPE_MISMATCH, Code.WINDOW, Code.DIVISIBLE, Code.RANK}
@@ -53,7 +53,7 @@ def _is_restated(site: Site, name: str, new: Any, is_nearest: bool) -> bool:
         return is_nearest and (new > 0 or site.input().fact.info.rank == -old)
     if field.base is bool:  # A switch such as bias_enabled says what is meant to be computed.
         return False
-    only_checked = field.default is None and field.param.card is Card.NEVER
+    only_checked = field.default is None and field.param.card is OnCard.NEVER
     return only_checked and field.depth < 2 and not field.param.extra and bool(site.inputs)
 
 

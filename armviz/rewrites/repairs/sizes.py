@@ -24,15 +24,15 @@ from armviz.core.tensors.tensor import Tensor, frozen
 from armviz.rewrites.repairs.fields import set_fields
 from armviz.rewrites.repairs.solving import Lever, formula_of, levers
 
-Goal: TypeAlias = dict[int, int]
+WantedSizes: TypeAlias = dict[int, int]
 """The sizes that some axes of one tensor should have."""
-Plan: TypeAlias = list[Lever]
+Adjustment: TypeAlias = list[Lever]
 """Changes on one layer that together meet a goal."""
 
 
-def goals(site: Site, diagnostic: Diagnostic) -> Iterator[tuple[Operand, Goal]]:
+def goals(site: Site, diagnostic: Diagnostic) -> Iterator[tuple[Operand, WantedSizes]]:
     """For each side of a clash, the sizes that would match the other side."""
-    sides: dict[Operand, Goal] = {}
+    sides: dict[Operand, WantedSizes] = {}
     for operand, axis in blamed_inputs(site, diagnostic):
         if axis is not None and (size := operand.shape[axis]) is not None:
             sides.setdefault(operand, {})[axis] = size
@@ -53,18 +53,20 @@ def restored(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
         declared = None if site.claim_holds else site.node.declaration(operand.source.index)
         if declared and declared.shape and shape and len(shape) == declared.rank:
             goal = {a: declared.shape[a] or 0 for a in clashing_axes(shape, declared.shape)}
-            plans = _plans(network, operand, goal)
-            yield from _settings(network, [p for p in plans if _is_edited(network, p[0].trait)])
+            adjustments = _plans(network, operand, goal)
+            yield from _settings(
+                network, [p for p in adjustments if _is_edited(network, p[0].trait)]
+            )
 
 
 def matched(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     """The nearest value of a field on the cause path that matches the other branch."""
-    plans = all_plans(network, diagnostic)
-    plans.sort(key=lambda plan: _reluctance(network, plan[0]))
-    return _settings(network, plans)
+    adjustments = all_adjustments(network, diagnostic)
+    adjustments.sort(key=lambda adjustment: _reluctance(network, adjustment[0]))
+    return _settings(network, adjustments)
 
 
-def all_plans(network: Network, diagnostic: Diagnostic) -> list[Plan]:
+def all_adjustments(network: Network, diagnostic: Diagnostic) -> list[Adjustment]:
     site = network.site(diagnostic.layer)
     if diagnostic.code is not Code.DECLARED_SHAPE:
         return [
@@ -80,7 +82,7 @@ def all_plans(network: Network, diagnostic: Diagnostic) -> list[Plan]:
     return list(_combined(found))
 
 
-def _plans(network: Network, operand: Operand, goal: Goal) -> Iterator[Plan]:
+def _plans(network: Network, operand: Operand, goal: WantedSizes) -> Iterator[Adjustment]:
     return _combined(
         levers(network.sites, trait, size, wanted)
         for axis, wanted in goal.items()
@@ -89,7 +91,7 @@ def _plans(network: Network, operand: Operand, goal: Goal) -> Iterator[Plan]:
     )
 
 
-def _combined(by_axis: Iterable[Iterable[Lever]]) -> Iterator[Plan]:
+def _combined(by_axis: Iterable[Iterable[Lever]]) -> Iterator[Adjustment]:
     """Plans that mend every axis on one layer, with like fields: stride_y with stride_x."""
     tables: list[dict[str, list[Lever]]] = []
     for found in by_axis:
@@ -103,7 +105,7 @@ def _combined(by_axis: Iterable[Iterable[Lever]]) -> Iterator[Plan]:
             yield from ([lever for part in parts for lever in part] for parts in options)
 
 
-def _options(found: list[Lever]) -> list[Plan]:
+def _options(found: list[Lever]) -> list[Adjustment]:
     """Each lever by itself, and two pads that share the change equally; the least change first."""
     named = [lever for lever in found if lever.term.terms()] or found
     options = [[lever] for lever in named]
@@ -114,7 +116,7 @@ def _options(found: list[Lever]) -> list[Plan]:
                 lever._replace(value=lever.value - shift // 2) for lever in named[at : at + 2]
             ]
             options.insert(0, halves)
-    return sorted(options, key=lambda plan: sum(abs(lever.shift) for lever in plan))
+    return sorted(options, key=lambda adjustment: sum(abs(lever.shift) for lever in adjustment))
 
 
 def _is_edited(network: Network, trait: Trait) -> bool:
@@ -132,16 +134,16 @@ def _reluctance(network: Network, lever: Lever) -> tuple[bool, ...]:
     return not _is_edited(network, lever.trait), lever.is_idle, is_input, is_entry
 
 
-def _settings(network: Network, plans: Iterable[Plan]) -> Iterator[Fix]:
-    for plan in plans:
-        site = network.sites[plan[0].trait.layer]
-        if fix := _field_fix(network, site, plan) or _entry_fix(network, site, plan):
+def _settings(network: Network, adjustments: Iterable[Adjustment]) -> Iterator[Fix]:
+    for adjustment in adjustments:
+        site = network.sites[adjustment[0].trait.layer]
+        if fix := _field_fix(network, site, adjustment) or _entry_fix(network, site, adjustment):
             yield fix
 
 
-def _field_fix(network: Network, site: Site, plan: Plan) -> Fix | None:
+def _field_fix(network: Network, site: Site, adjustment: Adjustment) -> Fix | None:
     changes: dict[str, Any] = {}
-    for _, term, value, _ in plan:
+    for _, term, value, _ in adjustment:
         if not isinstance(term, FieldTerm):
             return None
         low = site.layer.fields()[term.field].param.low
@@ -153,19 +155,19 @@ def _field_fix(network: Network, site: Site, plan: Plan) -> Fix | None:
     if isinstance(layer, Input) and layer.has_data(data):
         resized = layer.replace(**changes)
         if not resized.has_data(data):
-            changes["sample"] = resized.improvised(site.node.name).sample
+            changes["sample"] = resized.with_sample(site.node.name).sample
     return set_fields(network, site, changes)
 
 
-def _entry_fix(network: Network, site: Site, plan: Plan) -> Fix | None:
+def _entry_fix(network: Network, site: Site, adjustment: Adjustment) -> Fix | None:
     """Change a constant that lists sizes."""
-    terms = [lever.term for lever in plan if isinstance(lever.term, EntryTerm)]
-    operand = operand_in(site, terms[0].slot) if len(terms) == len(plan) else None
+    terms = [lever.term for lever in adjustment if isinstance(lever.term, EntryTerm)]
+    operand = operand_in(site, terms[0].slot) if len(terms) == len(adjustment) else None
     if operand is None or (node := holder_of(network, operand)) is None or node.data is None:
         return None
     info, array = node.data
     values = array.astype(object)
-    for term, lever in zip(terms, plan, strict=True):
+    for term, lever in zip(terms, adjustment, strict=True):
         values.flat[term.position] = lever.value
     if array.dtype.kind not in "iu" or np.abs(values.ravel()).max() > np.iinfo(array.dtype).max:
         return None

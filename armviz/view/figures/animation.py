@@ -22,7 +22,7 @@ from armviz.formats.files import PathLike, as_path, replacing
 from armviz.view.figures.framing import layer_panels, left_out
 from armviz.view.figures.sheet import Sheet
 from armviz.view.figures.stills import layer_sheet, traced_in
-from armviz.view.tensors.highlights import Traced
+from armviz.view.tensors.highlights import CellTrace
 from armviz.view.tensors.panels import Missing, Panel
 from armviz.view.tensors.slices import Index, Slice
 
@@ -111,7 +111,7 @@ def _steps(panel: Panel) -> list[Index]:
 
 def _scenes(
     run: Run, handle: Handle, indices: Sequence[Index], stored: bool
-) -> Iterator[tuple[list[Panel | Missing], list[Traced]]]:
+) -> Iterator[tuple[list[Panel | Missing], list[CellTrace]]]:
     """Panels, each time that one turns to another plane, with the traces to show on them."""
     framed = ((layer_panels(run, handle, index, stored), index) for index in indices)
     for _, frames in groupby(framed, lambda frame: _planes(frame[0])):
@@ -123,7 +123,7 @@ def _planes(panels: Sequence[Panel | Missing]) -> list[object]:
     return [(panel.subject, panel.view.index) for panel in panels if isinstance(panel, Panel)]
 
 
-def _frames(sheet: Sheet, inches: Array, traces: Sequence[Traced]) -> Iterator[Image.Image]:
+def _frames(sheet: Sheet, inches: Array, traces: Sequence[CellTrace]) -> Iterator[Image.Image]:
     """The tensors are drawn once, and each trace on a copy of them."""
     sheet.widen_to(*inches)
     canvas: Any = FigureCanvasAgg(sheet.figure)

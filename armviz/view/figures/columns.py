@@ -18,7 +18,7 @@ MARGIN, NOTE, ARROW, BAR = 12, 11, 34, 64
 _CAPTION, _GAP, _HEIGHT, _NARROWEST_COLUMN = 36, 14, 240, 140
 _MOST_ACROSS = 5
 
-Rows: TypeAlias = list[list["Column"]]
+ColumnRows: TypeAlias = list[list["Column"]]
 
 
 @dataclass
@@ -67,7 +67,7 @@ class Column:
         return body + 14 * self.has_bar + NOTE * len(self.notes)
 
 
-class Table:
+class Arrangement:
     """The inputs on the left and the outputs on the right, in as many rows as they need."""
 
     def __init__(self, columns: Sequence[Column], largest_cell: float) -> None:
@@ -89,7 +89,7 @@ class Table:
             self.right += ARROW
         self._place(outputs)
 
-    def _place(self, rows: Rows) -> None:
+    def _place(self, rows: ColumnRows) -> None:
         lefts, top = [], 0.0
         for stacked in zip_longest(*rows):
             lefts.append(self.right + _GAP)
@@ -100,7 +100,7 @@ class Table:
         self.height = max(self.height, top)
 
 
-def _in_rows(*sides: list[Column]) -> list[Rows]:
+def _in_rows(*sides: list[Column]) -> list[ColumnRows]:
     """Each side in rows, as few as let all fit across."""
     count = 1
     while sum(lengths := [math.ceil(len(side) / count) for side in sides]) > _MOST_ACROSS:

@@ -16,13 +16,13 @@ from armviz.view.figures.columns import (
     NOTE,
     UNITS_PER_INCH,
     WIDTH,
+    Arrangement,
     Column,
-    Table,
     text_width,
 )
 from armviz.view.figures.graph import ERROR, INK, MUTED, NotebookFigure, write
 from armviz.view.figures.grids import BELOW, LEFT, badge
-from armviz.view.tensors.highlights import Traced
+from armviz.view.tensors.highlights import CellTrace
 from armviz.view.tensors.panels import Panel
 from armviz.view.wording import number
 
@@ -45,13 +45,13 @@ class Sheet:
         columns: Sequence[Column],
         heading: Heading = Heading(),  # noqa: B008 - immutable
         *,
-        traces: Sequence[Traced] = (),
+        traces: Sequence[CellTrace] = (),
         errors: Sequence[str] = (),
         footnotes: Sequence[str] = (),
     ) -> None:
         self._columns = columns
         has_point = any(each.point for traced in traces for each in traced.highlights.values())
-        table = Table(columns, _CELL_WITH_POINT if has_point else _CELL)
+        table = Arrangement(columns, _CELL_WITH_POINT if has_point else _CELL)
         title_width = text_width(heading.title, 10.5, "bold") + 12
         texts = [*errors, *footnotes, *(line for traced in traces for line in traced.lines)]
         wanted = min(max(map(len, texts), default=0) * _CHARACTER + 2 * _CHARACTER, WIDTH * 0.8)
@@ -84,7 +84,7 @@ class Sheet:
         self.figure.set_size_inches(width, height)
         self.axes.set(xlim=(0, width * UNITS_PER_INCH), ylim=(height * UNITS_PER_INCH, 0))
 
-    def show(self, traced: Traced) -> None:
+    def show(self, traced: CellTrace) -> None:
         for column in self._columns:
             if column.grid and (found := traced.highlights.get(column.panel.subject.caption)):
                 column.grid.highlight(self.axes, found)

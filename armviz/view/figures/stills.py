@@ -20,7 +20,7 @@ from armviz.view.figures.graph import RULE, draw_graph, rendered
 from armviz.view.figures.sheet import Heading, Sheet
 from armviz.view.tensors.highlights import (
     PADDING,
-    Traced,
+    CellTrace,
     assumed_padding,
     cell_kinds,
     source_tint,
@@ -71,7 +71,9 @@ def still_picture(run: Run, selected: str | None) -> bytes:
     return buffer.getvalue()
 
 
-def traced_in(run: Run, handle: Handle, panels: Sequence[Panel | Missing], index: Index) -> Traced:
+def traced_in(
+    run: Run, handle: Handle, panels: Sequence[Panel | Missing], index: Index
+) -> CellTrace:
     shown = [panel for panel in panels if isinstance(panel, Panel)]
     output = next(panel for panel in shown if panel.subject.handle == handle)
     return trace_cell(run, handle.layer, shown, output, index)
@@ -81,7 +83,7 @@ def layer_sheet(
     run: Run,
     name: str,
     panels: Sequence[Panel | Missing],
-    traces: Sequence[Traced] = (),
+    traces: Sequence[CellTrace] = (),
     errors: Sequence[str] | None = None,
 ) -> Sheet:
     site = run.network.site(name)

@@ -20,8 +20,8 @@ CHARACTERS = 31
 _MOST_LINES, _MOST_ROWS = 2, 6
 
 
-class Row(TypedDict):
-    """An input that is tucked into its consumer's card."""
+class CardRow(TypedDict):
+    """An input that is inlined into its consumer's card."""
 
     layer: str
     slot: str
@@ -43,14 +43,14 @@ class Card(TypedDict):
     band: NotRequired[str]
     name: NotRequired[str]
     lines: NotRequired[list[str]]
-    rows: NotRequired[list[Row]]
+    rows: NotRequired[list[CardRow]]
 
 
 class CardWriter:
     """Writes cards. Models repeat a few descriptors many times, so it remembers their wording."""
 
-    def __init__(self, network: Network, tucked: dict[str, str]) -> None:
-        self._network, self._sites, self._tucked = network, network.sites, tucked
+    def __init__(self, network: Network, inlined: dict[str, str]) -> None:
+        self._network, self._sites, self._inlined = network, network.sites, inlined
         self.naming_axes: set[str] = set()
         """Cards like `H 2+2` depend on a layout that another layer states."""
         self._worded: dict[tuple[Layer, frozenset[str]], tuple[str, str, list[str]]] = {}
@@ -65,10 +65,10 @@ class CardWriter:
             )
         title, band, lines = self._words(site)
         operands = (*site.inputs, *site.feeds.values())
-        rows = [_row(x, x.source) for x in operands if x.source and x.source.layer in self._tucked]
+        rows = [_row(x, x.source) for x in operands if x.source and x.source.layer in self._inlined]
         if len(rows) > _MOST_ROWS:
             rest = rows[_MOST_ROWS - 1 :]
-            rows[_MOST_ROWS - 1 :] = [Row(layer=name, slot=f"and {len(rest)} more", text="")]
+            rows[_MOST_ROWS - 1 :] = [CardRow(layer=name, slot=f"and {len(rest)} more", text="")]
         return Card(
             layer=name,
             family=family,
@@ -130,7 +130,7 @@ def _label(site: Site) -> str:
     return _clip(f"{len(site.facts)} of {shapes[0]}" if len(shapes) == 1 else ", ".join(shapes), 20)
 
 
-def _row(operand: Operand, source: Handle) -> Row:
+def _row(operand: Operand, source: Handle) -> CardRow:
     info, value = operand.fact.info, operand.fact.value
     room = CHARACTERS - 1 - min(len(operand.slot), 18)
     text = format_shape(info.shape)
@@ -138,4 +138,4 @@ def _row(operand: Operand, source: Handle) -> Row:
         listed = wording.value_text(value.tolist())
         is_telling = value.dtype.kind != "f" or value.size == 1
         text = f"= {listed}" if is_telling and len(listed) + 2 <= room else text
-    return Row(layer=source.layer, slot=shorten(operand.slot, 18), text=_clip(text, room))
+    return CardRow(layer=source.layer, slot=shorten(operand.slot, 18), text=_clip(text, room))

@@ -8,7 +8,7 @@ from armviz.core.ir.network import Network
 from armviz.core.tensors.dtypes import INTEGERS
 
 
-def tucked_layers(network: Network, *, shape_chains: bool) -> dict[str, str]:
+def inlined_layers(network: Network, *, shape_chains: bool) -> dict[str, str]:
     """Weights with their conversions and, if asked, shape arithmetic; each with its host card."""
     sites = network.sites
     shown = {source.layer for source in network.outputs.values()}
@@ -25,8 +25,8 @@ def tucked_layers(network: Network, *, shape_chains: bool) -> dict[str, str]:
     hosts: dict[str, str] = {}
     for name in reversed(order):
         consumers = network.consumers(name)
-        only_feeds_tucked = _is_known(sites[name]) and all(each in hosts for each in consumers)
-        if name in weights or name in arithmetic or only_feeds_tucked:
+        only_feeds_inlined = _is_known(sites[name]) and all(each in hosts for each in consumers)
+        if name in weights or name in arithmetic or only_feeds_inlined:
             hosts[name] = hosts.get(consumers[0], consumers[0])
     return {name: host for name, host in hosts.items() if host not in hosts}
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 Link: TypeAlias = tuple[int, int]
-Rows: TypeAlias = list[list[int]]
+Ranks: TypeAlias = list[list[int]]
 Neighbours: TypeAlias = list[list[int]]
 
 _MOST_LANES = 12_000
@@ -19,7 +19,7 @@ _SWEEP_BUDGET = 200_000
 
 
 class _Order(NamedTuple):
-    rows: Rows
+    rows: Ranks
     crossings: int
 
 
@@ -44,7 +44,7 @@ class Layering:
         self._position = [0] * len(rank)
         self._sweeps = min(_SWEEP_BUDGET // (len(rank) + len(links) + 1), _MOST_SWEEPS)
 
-    def parts(self) -> Iterator[Rows]:
+    def parts(self) -> Iterator[Ranks]:
         """The rows of each connected part, in the order of their first cards."""
         placed: set[int] = set()
         for start in range(len(self._rank)):
@@ -72,7 +72,7 @@ class Layering:
                 best, in_vain = _Order([*map(list.copy, rows)], crossings), 0
         return best
 
-    def _walk(self, start: int, mirrored: bool) -> Rows:
+    def _walk(self, start: int, mirrored: bool) -> Ranks:
         """Depth first, which keeps each branch together."""
         rows, waiting, seen = defaultdict[int, list[int]](list), [start], set()
         step = 1 if mirrored else -1
@@ -100,7 +100,7 @@ class Layering:
                 row[at] = vertex = next(moving)
                 position[vertex] = at
 
-    def _crossings(self, rows: Rows) -> int:
+    def _crossings(self, rows: Ranks) -> int:
         total, position, parents = 0, self._position, self.parents
         for row in rows:
             passed: list[int] = []

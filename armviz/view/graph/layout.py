@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import TypeAlias
 
 from armviz.view.graph.cards import WIDTH
-from armviz.view.graph.layering import Layering, Link, Neighbours, Rows
+from armviz.view.graph.layering import Layering, Link, Neighbours, Ranks
 
 Route: TypeAlias = list[float]
 """Vertical runs as x, top, bottom, x, top, bottom…; an S-curve joins each to the next."""
@@ -44,7 +44,7 @@ def lay_out(heights: Sequence[int], links: Sequence[Link]) -> Layout:
 class _Part:
     """One connected part. Its longest chain is drawn straight, and the rest makes room."""
 
-    def __init__(self, heights: Sequence[int], rows: Rows, parents: Neighbours) -> None:
+    def __init__(self, heights: Sequence[int], rows: Ranks, parents: Neighbours) -> None:
         self._heights, self._rows, self._parents = heights, rows, parents
         self._x: dict[int, float] = {}
         self._weight = self._chain_lengths()

@@ -7,7 +7,7 @@ from armviz.core.errors import UsageError
 from armviz.core.ir.network import Network
 from armviz.formats.limits import MAX_LAYERS
 from armviz.view.graph.cards import WIDTH, Card, CardWriter
-from armviz.view.graph.inlining import tucked_layers
+from armviz.view.graph.inlining import inlined_layers
 from armviz.view.graph.layout import STEM, Route, lay_out
 
 MAX_CONNECTIONS = 1_000_000
@@ -30,14 +30,14 @@ class Scene:
         """`shape_chains` gives shape arithmetic cards too. `only` leaves out all other layers."""
         check_size(network)
         self.network = network
-        self._tucked = tucked_layers(network, shape_chains=not shape_chains)
+        self._inlined = inlined_layers(network, shape_chains=not shape_chains)
         names = [
             node.name
             for node in network
-            if node.name not in self._tucked and (only is None or node.name in only)
+            if node.name not in self._inlined and (only is None or node.name in only)
         ]
         self._index = {name: index for index, name in enumerate(names)}
-        writer = CardWriter(network, self._tucked)
+        writer = CardWriter(network, self._inlined)
         self.cards = [writer.layer_card(name) for name in names]
         self._naming_axes = writer.naming_axes
         wires = [
@@ -56,10 +56,10 @@ class Scene:
 
     def card_of(self, name: str) -> int | None:
         """The card that shows a layer, as itself or as a row."""
-        return self._index.get(self._tucked.get(name, name))
+        return self._index.get(self._inlined.get(name, name))
 
-    def is_tucked(self, name: str) -> bool:
-        return name in self._tucked
+    def is_inlined(self, name: str) -> bool:
+        return name in self._inlined
 
     def follow(self, network: Network) -> dict[int, Card]:
         """Catch up with a network of the same wiring. Returns the cards that changed."""
@@ -67,7 +67,7 @@ class Scene:
         self.network = network
         if before is after:
             return {}
-        writer = CardWriter(network, self._tucked)
+        writer = CardWriter(network, self._inlined)
         changed = {}
         for name, index in self._index.items():
             if before[name] is not after[name] or name in self._naming_axes:

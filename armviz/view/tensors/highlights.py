@@ -36,7 +36,7 @@ class Highlight:
 
 
 @dataclass
-class Traced:
+class CellTrace:
     lines: list[str]
     highlights: dict[str, Highlight]
     """By the caption of each panel."""
@@ -44,17 +44,19 @@ class Traced:
     """By caption, a traced element of each panel whose plane shows none."""
 
 
-def trace_cell(run: Run, name: str, panels: Sequence[Panel], panel: Panel, index: Index) -> Traced:
+def trace_cell(
+    run: Run, name: str, panels: Sequence[Panel], panel: Panel, index: Index
+) -> CellTrace:
     """What an output cell of the layer comes from, or what an input cell reaches."""
     slot = panel.subject.slot
     if slot is None and panel.subject.handle.layer == name and run.network.site(name).inputs:
         traced = _backward(working(run, panel.subject.handle, index), panels)
     elif slot is None or not any(p.subject.slot is None for p in panels):
-        traced = Traced([_reading(panel, index)], {})
+        traced = CellTrace([_reading(panel, index)], {})
     else:
         masks = reached(run, name, slot, index)
         count = counted(sum(int(np.count_nonzero(mask)) for mask in masks), "output element")
-        traced = Traced([f"{_reading(panel, index)} reaches {count}"], {})
+        traced = CellTrace([f"{_reading(panel, index)} reaches {count}"], {})
         for each in panels:
             if each.subject.slot is None and each.subject.handle.layer == name:
                 _light(traced, each, masks[each.subject.handle.index])
@@ -63,8 +65,8 @@ def trace_cell(run: Run, name: str, panels: Sequence[Panel], panel: Panel, index
     return traced
 
 
-def _backward(found: Working, panels: Sequence[Panel]) -> Traced:
-    traced = Traced([found.text, *found.steps], {})
+def _backward(found: Working, panels: Sequence[Panel]) -> CellTrace:
+    traced = CellTrace([found.text, *found.steps], {})
     inputs = [(panel, slot) for panel in panels if (slot := panel.subject.slot)]
     for panel, slot in inputs:
         highlight, view = _light(traced, panel, found.masks[slot]), panel.view
@@ -79,7 +81,7 @@ def _backward(found: Working, panels: Sequence[Panel]) -> Traced:
     return traced
 
 
-def _light(traced: Traced, panel: Panel, mask: Array) -> Highlight:
+def _light(traced: CellTrace, panel: Panel, mask: Array) -> Highlight:
     lit, caption = panel.view.lit(mask), panel.subject.caption
     if not lit.any() and mask.any():
         first = unravelled(int(mask.argmax()), mask.shape)

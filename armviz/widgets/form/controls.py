@@ -12,14 +12,14 @@ from armviz.core.errors import ArmvizError
 from armviz.core.layer.fields import Field, with_entry
 from armviz.core.tensors.shapes import Shape
 from armviz.widgets.form.binding import Binding
-from armviz.widgets.form.factory import Kit
+from armviz.widgets.form.factory import WidgetFactory
 from armviz.widgets.form.parsing import as_text, parse_number, parse_value
-from armviz.widgets.form.sliders import Scale, Span, likely_span
-from armviz.widgets.kernel_loop import Step
+from armviz.widgets.form.sliders import Ends, SliderScale, likely_span
+from armviz.widgets.kernel_loop import Callback
 
 Change: TypeAlias = Callable[[Any], Any]
 """Makes a field's new value from its present one."""
-Act: TypeAlias = Callable[[Step, object], None]
+Act: TypeAlias = Callable[[Callback, object], None]
 """Runs a step on the kernel's loop, then paints. Its second argument names the slider dragged."""
 
 Maker: TypeAlias = Callable[..., Any]
@@ -45,7 +45,7 @@ class Setting:
 class _Row(NamedTuple):
     """Widgets that are made and closed together, and what brings them up to date."""
 
-    kit: Kit
+    factory: WidgetFactory
     widgets: list[Any]
     setters: list[Callable[[Any], None]]
 
@@ -57,8 +57,10 @@ class Control:
     what is being typed. So the box stays, and rows come and go only at its end.
     """
 
-    def __init__(self, kit: Kit, field: Field, act: Act, edit: Callable[[Change], None]) -> None:
-        self._kit, self._field, self._act, self._edit = kit, field, act, edit
+    def __init__(
+        self, factory: WidgetFactory, field: Field, act: Act, edit: Callable[[Change], None]
+    ) -> None:
+        self._factory, self._field, self._act, self._edit = factory, field, act, edit
         self.box: Any = None
         self._setting = Setting(None)
         self._kind: str | None = None
@@ -75,7 +77,7 @@ class Control:
         kept = count if kind == self._kind else 0
         self._kind, self._rows, spare = kind, self._rows[:kept], self._rows[kept:]
         while len(self._rows) < count:
-            self._rows.append(_Row(Kit(self._kit), [], []))
+            self._rows.append(_Row(WidgetFactory(self._factory), [], []))
             position = len(self._rows) - 2
             self._rows[-1].widgets.extend(self._head() if position < 0 else [self._entry(position)])
         for setter in (setter for row in self._rows for setter in row.setters):
@@ -85,11 +87,11 @@ class Control:
         classes = [f"armviz-{mark}" for mark in marks]
         children = [widget for row in self._rows for widget in row.widgets]
         children += [self._refusal] * bool(self._refused)
-        self.box = self.box or self._kit.make(ipywidgets.Box, *classes, children=children)
+        self.box = self.box or self._factory.make(ipywidgets.Box, *classes, children=children)
         with self.box.hold_sync():
             self.box._dom_classes, self.box.children = classes, children
         for row in spare:
-            row.kit.close()
+            row.factory.close()
 
     @property
     def is_shown(self) -> bool:
@@ -97,7 +99,7 @@ class Control:
 
     def close(self) -> None:
         for row in self._rows:
-            row.kit.close()
+            row.factory.close()
 
     def _kind_for(self, setting: Setting) -> str:
         field, value = self._field, setting.value
@@ -147,7 +149,7 @@ class Control:
         return widget
 
     def _refuse(self, binding: Binding, reason: str) -> None:
-        self._refusal = self._refusal or self._kit.make(ipywidgets.Label, "armviz-refusal")
+        self._refusal = self._refusal or self._factory.make(ipywidgets.Label, "armviz-refusal")
         self._refused, self._refusal.value = binding, f"{reason} Nothing was changed."
         if not isinstance(binding.widget, ipywidgets.Text):  # Typed text stays, to be corrected.
             binding.revert()
@@ -161,26 +163,26 @@ class Control:
     # Widgets, for the row that is being made
 
     def _maker(self, kind: Any, *classes: str, **traits: Any) -> Maker:
-        return partial(self._rows[-1].kit.make, kind, *classes, **traits)
+        return partial(self._rows[-1].factory.make, kind, *classes, **traits)
 
     def _label(self, text: Callable[[Any], str], *classes: str) -> Any:
-        label = self._rows[-1].kit.label(text(self._setting.value), "", *classes)
+        label = self._rows[-1].factory.label(text(self._setting.value), "", *classes)
         self._rows[-1].setters.append(lambda value: setattr(label, "value", text(value)))
         return label
 
     def _head(self) -> list[Any]:
-        kit, field = self._rows[-1].kit, self._field
+        factory, field = self._rows[-1].factory, self._field
         if self._kind == "flag":
             return [self._flag()]
-        name = kit.label(field.name, field.param.doc)
+        name = factory.label(field.name, field.param.doc)
         match self._kind:
             case "fixed":
                 return [name, self._label(self._with_source, "armviz-hint")]
             case "pairs":
-                sides = [kit.label(side, "", "armviz-side") for side in ("before", "after")]
-                return [kit.row([name, *sides, *self._resizers()], "armviz-heading")]
+                sides = [factory.label(side, "", "armviz-side") for side in ("before", "after")]
+                return [factory.row([name, *sides, *self._resizers()], "armviz-heading")]
             case "list":
-                return [kit.row([name, self._text()], "armviz-heading")]
+                return [factory.row([name, self._text()], "armviz-heading")]
             case "text":
                 return [name, self._text()]
             case "choice":
@@ -234,7 +236,7 @@ class Control:
         """A slider over the likely values, and a box that takes any."""
         field = self._field
         name = field.name + "".join(f"[{position}]" for position in index)
-        scale = Scale(field.base is int, partial(self._span, index))
+        scale = SliderScale(field.base is int, partial(self._span, index))
         box = self._box(name, "armviz-entry-box", "-".join(["armviz-entry", *map(str, index)]))
 
         def entry(value: Any) -> Any:
@@ -264,7 +266,7 @@ class Control:
         setters.append(stretch)  # Again, now that the handle has moved.
         return [slider, self._bind(box, lambda value: as_text(entry(value)), typed)]
 
-    def _span(self, index: tuple[int, ...], value: float) -> Span:
+    def _span(self, index: tuple[int, ...], value: float) -> Ends:
         sizes = self._setting.sizes if index and self._follows_axes() else None
         size = (sizes[index[0]] or 0) if sizes else 0
         return likely_span(self._field, value, len(self._setting.labels), size)
@@ -282,7 +284,7 @@ class Control:
         indices = [(position, 0), (position, 1)] if pairs else [(position,)]
         numbers = [widget for index in indices for widget in self._number(*index)]
         children = [self._label(axis_name), *numbers]
-        return self._rows[-1].kit.row(children, "armviz-pair" if pairs else "armviz-single")
+        return self._rows[-1].factory.row(children, "armviz-pair" if pairs else "armviz-single")
 
     def _resizers(self) -> list[Any]:
         buttons = []

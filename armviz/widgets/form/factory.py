@@ -5,12 +5,12 @@ from typing import Any
 import ipywidgets
 
 
-class Kit:
+class WidgetFactory:
     """Makes widgets, and closes them all. They share a layout and styles, as each costs a comm."""
 
-    def __init__(self, whole: "Kit | None" = None) -> None:
-        """A kit that is part of a `whole` uses its layout and styles, and can be closed sooner."""
-        self._whole: Kit = whole._whole if whole else self
+    def __init__(self, whole: "WidgetFactory | None" = None) -> None:
+        """One that is part of a `whole` uses its layout and styles, and can be closed sooner."""
+        self._whole: WidgetFactory = whole._whole if whole else self
         self._shared: dict[type, Any] = {}
         self._made: list[Any] = []
 

@@ -20,7 +20,7 @@ from armviz.core.text import counted
 from armviz.rewrites.made_up import chosen_sizes, fit_weights
 from armviz.view.wording import in_reading_order, number
 from armviz.widgets.form.controls import Act, Change, Control, Setting
-from armviz.widgets.form.factory import Kit
+from armviz.widgets.form.factory import WidgetFactory
 from armviz.widgets.session import Pane, Session
 
 _MOST_TYPED_VALUES = 16
@@ -60,7 +60,7 @@ class _Form:
 
     def __init__(self, session: Session, site: Site, act: Act) -> None:
         self._session, self._act, self._name = session, act, site.node.name
-        self._kit = kit = Kit()
+        self._factory = factory = WidgetFactory()
         self._kind, self._constants = type(site.layer), self._typed_constants(site)
         self._sizes = list(chosen_sizes(session.network, self._name))
         self._shows_all = False
@@ -68,7 +68,7 @@ class _Form:
         groups: dict[str, list[Control]] = {}  # so that stride_y and stride_x stand side by side
 
         def add(field: Field, edit: Callable[[str, Change], None]) -> None:
-            control = Control(kit, field, act, partial(edit, field.name))
+            control = Control(factory, field, act, partial(edit, field.name))
             self._controls[field.name] = control
             groups.setdefault(field.param.group or field.name, []).append(control)
 
@@ -82,12 +82,14 @@ class _Form:
             base = int if self._data(slot).array.dtype.kind in "iub" else float
             doc = f"The stored values of the constant {short_name(session.network, constant)}."
             add(Field(slot, (), Param(doc), base, depth=1), self._edit_constant)
-        self._more = kit.make(ipywidgets.Button, "armviz-more")
+        self._more = factory.make(ipywidgets.Button, "armviz-more")
         self._more.on_click(lambda _: act(partial(setattr, self, "_shows_all", True), None))
         self.show(site)
         boxes = [[control.box for control in group] for group in groups.values()]
         self.widgets = [
-            kit.make(ipywidgets.Box, "armviz-group", children=group) if len(group) > 1 else group[0]
+            factory.make(ipywidgets.Box, "armviz-group", children=group)
+            if len(group) > 1
+            else group[0]
             for group in (*boxes, [self._more])
         ]
 
@@ -112,7 +114,7 @@ class _Form:
     def close(self) -> None:
         for control in self._controls.values():
             control.close()
-        self._kit.close()
+        self._factory.close()
 
     @property
     def _layer(self) -> str:

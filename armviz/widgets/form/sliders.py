@@ -10,17 +10,17 @@ from typing import Any, TypeAlias
 
 from armviz.core.layer.fields import Field
 
-Span: TypeAlias = tuple[float, float]
+Ends: TypeAlias = tuple[float, float]
 
 _FEWEST_POSITIONS, _FARTHEST = 50, 10**18
 
 
-class Scale:
+class SliderScale:
     """What a slider's positions stand for: multiples of a power of ten."""
 
-    def __init__(self, whole: bool, span_for: Callable[[float], Span]) -> None:
+    def __init__(self, whole: bool, span_for: Callable[[float], Ends]) -> None:
         self._whole, self._span_for = whole, span_for
-        self._span: Span = (math.inf, -math.inf)
+        self._span: Ends = (math.inf, -math.inf)
         self._exponent = 0
 
     @property
@@ -53,7 +53,7 @@ class Scale:
         return round(value / 10.0**self._exponent)
 
 
-def likely_span(field: Field, value: float, rank: int, size: int) -> Span:
+def likely_span(field: Field, value: float, rank: int, size: int) -> Ends:
     """`rank` is the first input's, and `size` that of the axis which the value belongs to, or 0."""
     if field.param.span is not None:
         return field.param.span

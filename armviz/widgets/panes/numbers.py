@@ -38,7 +38,7 @@ class NumbersPane(Pane):
         tensors = (outputs[: _MOST_TENSORS // 2] + inputs)[:_MOST_TENSORS]
 
         def summarize(progress: Progress) -> Callable[[], None]:
-            run = Run(network, progress=progress, improvise=True)
+            run = Run(network, progress=progress, use_samples=True)
             summaries = [_summary(run, *tensor) for tensor in tensors]
             has_nan = any(summary["hasNan"] for summary in summaries)
             first = first_nan(run) if has_nan else None

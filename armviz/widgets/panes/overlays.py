@@ -11,7 +11,7 @@ from armviz.core.ir.names import short_name
 from armviz.formats.sources import bytes_of
 from armviz.view.colours import SEQUENTIAL, shade
 from armviz.view.graph.measures import COSTS, MEASURES, Measured, errors_of
-from armviz.widgets.kernel_loop import Step
+from armviz.widgets.kernel_loop import Callback
 from armviz.widgets.panes.graph import GraphPane
 from armviz.widgets.session import Pane, Session, action
 from armviz.widgets.surface import packed
@@ -59,7 +59,7 @@ class OverlayPane(Pane):
 
         def measure(progress: Progress) -> Measured:
             if name in MEASURES:
-                return MEASURES[name](Run(ours, progress=progress, improvise=True))
+                return MEASURES[name](Run(ours, progress=progress, use_samples=True))
             if name == _AGAINST_RUNTIME:
                 return errors_of(compare_with_runtime(ours, bytes_of(source), None, progress))
             assert other is not None
@@ -67,7 +67,7 @@ class OverlayPane(Pane):
 
         return measure
 
-    def _job(self, measure: Callable[[Progress], Measured], progress: Progress) -> Step:
+    def _job(self, measure: Callable[[Progress], Measured], progress: Progress) -> Callback:
         try:
             measured = measure(progress)
         except ArmvizError as error:
@@ -89,7 +89,7 @@ class OverlayPane(Pane):
                 "layer": layer,
                 "label": short_name(network, layer),
                 "kind": network[layer].layer.title,
-                "card": None if scene.is_tucked(layer) else scene.card_of(layer),
+                "card": None if scene.is_inlined(layer) else scene.card_of(layer),
                 "value": value if math.isfinite(value) else 1e308,
                 "text": measured.word(value),
                 # A square root, so that one huge layer does not leave all the others pale.

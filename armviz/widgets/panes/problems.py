@@ -17,7 +17,7 @@ from armviz.core.ir.network import Network
 from armviz.core.text import printable
 from armviz.graph import validate
 from armviz.rewrites.repairs import find_fixes
-from armviz.widgets.kernel_loop import Step
+from armviz.widgets.kernel_loop import Callback
 from armviz.widgets.session import Pane, Session, action
 
 _MOST_LISTED = 200
@@ -66,8 +66,8 @@ class ProblemsPane(Pane):
             self._own_layers = network.wiring, names
         session.is_on_trial = bool(names := self._own_layers[1])
 
-        def trial(progress: Progress) -> Step:
-            run = Run(network, progress=progress, improvise=True)
+        def trial(progress: Progress) -> Callback:
+            run = Run(network, progress=progress, use_samples=True)
             return partial(self._end_trial, [*workload_faults(run, names)])
 
         if names:

@@ -56,7 +56,7 @@ class ToolbarPane(Pane):
         site = self.session.network.site(name)
         layer, data = site.layer, site.node.data
         assert isinstance(layer, Input)
-        shown = layer if layer.has_data(data) else layer.improvised(name)
+        shown = layer if layer.has_data(data) else layer.with_sample(name)
         return {
             "layer": name,
             "text": short_name(self.session.network, name),

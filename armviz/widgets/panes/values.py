@@ -15,7 +15,7 @@ from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
 from armviz.core.text import counted
-from armviz.view.tensors.highlights import Highlight, Traced, trace_cell
+from armviz.view.tensors.highlights import CellTrace, Highlight, trace_cell
 from armviz.view.tensors.panels import Choices, Missing, Panel, make_panels, on_one_scale, turned
 from armviz.view.tensors.slices import Index, Role, Zoom
 from armviz.view.tensors.subjects import Subject, result_among, shown_at_first, subjects_of
@@ -54,7 +54,7 @@ class ValuesPane(Pane):
         self._shown: _Shown | None = None
         self._serial = 0
         self._pinned: tuple[str, Index] | None = None
-        self._pinned_trace: Traced | None = None
+        self._pinned_trace: CellTrace | None = None
 
     def refresh(self) -> None:
         session = self.session
@@ -89,10 +89,10 @@ class ValuesPane(Pane):
         field = _field_subjects(network, name) if self._pinned_output(chosen) else []
 
         def job(progress: Progress | None) -> Callable[[], None]:
-            run = Run(network, progress=progress, improvise=True)
+            run = Run(network, progress=progress, use_samples=True)
             made = make_panels(run, field, choices)
             made += on_one_scale(make_panels(run, chosen, choices), network[name].layer)
-            shown = _Shown(Run(network, improvise=True), name, subjects, made)
+            shown = _Shown(Run(network, use_samples=True), name, subjects, made)
             data, traced = shown.data(choices), _pinned_trace(shown, pinned)
             return lambda: self._show(shown, data, traced)
 
@@ -122,7 +122,7 @@ class ValuesPane(Pane):
             return None
         return (self._pinned_output(outputs) or result_among(shown.run.network, outputs)).caption
 
-    def _show(self, shown: _Shown, data: list[dict[str, Any]], traced: Traced | None) -> None:
+    def _show(self, shown: _Shown, data: list[dict[str, Any]], traced: CellTrace | None) -> None:
         self._shown, self._pinned_trace = shown, traced
         self._serial += 1
         quantized = any(panel.tensor.info.is_quantized for panel in shown.panels)
@@ -142,7 +142,7 @@ class ValuesPane(Pane):
             self.session.surface.show(values=values, pending=None)
             self._show_trace(traced)
 
-    def _show_trace(self, traced: Traced | None) -> None:
+    def _show_trace(self, traced: CellTrace | None) -> None:
         trace = traced and {
             "serial": self._serial,
             "lines": traced.lines,
@@ -249,7 +249,7 @@ def _work(site: Site) -> float:
     return sum(filter(None, sizes)) + site.layer.macs(site) / 16
 
 
-def _pinned_trace(shown: _Shown, pinned: tuple[str, Index] | None) -> Traced | None:
+def _pinned_trace(shown: _Shown, pinned: tuple[str, Index] | None) -> CellTrace | None:
     panel = pinned and shown.panel(pinned[0])
     if not pinned or not panel:
         return None
@@ -259,13 +259,13 @@ def _pinned_trace(shown: _Shown, pinned: tuple[str, Index] | None) -> Traced | N
     return _traced(shown, panel, index, with_field=True)
 
 
-def _traced(shown: _Shown, panel: Panel, index: Index, *, with_field: bool = False) -> Traced:
+def _traced(shown: _Shown, panel: Panel, index: Index, *, with_field: bool = False) -> CellTrace:
     field = shown.panel(_FIELD) if with_field else None
     try:
         traced = trace_cell(shown.run, shown.layer, shown.panels, panel, index)
         found = trace(shown.run, panel.subject.handle, index) if field else None
     except ArmvizError as error:
-        return Traced([str(error)], {})
+        return CellTrace([str(error)], {})
     if field and found is not None:
         mask, name = found[field.subject.handle], field.subject.name
         traced.highlights[_FIELD] = Highlight(field.view.lit(mask))

@@ -5,7 +5,7 @@ from typing import Any
 
 from armviz.core.choice import Choice
 from armviz.core.errors import UsageError
-from armviz.core.layer.fields import Card
+from armviz.core.layer.fields import OnCard
 from armviz.core.layer.node import Handle, Node
 from armviz.core.registry import ALIASES, LAYERS, Alias
 from armviz.core.tensors.dtypes import QUANTIZED
@@ -16,10 +16,10 @@ from armviz.view.colours import FAMILY_COLOURS
 from armviz.widgets.form.parsing import parse_list
 from armviz.widgets.session import Pane, Session, action, local_action
 
-Source = dict[str, str | int]
+HandleData = dict[str, str | int]
 
 
-class Builder(Pane):
+class WiringPane(Pane):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.open_palette()
@@ -77,7 +77,7 @@ class Builder(Pane):
             session.select(added.layer)
 
     @action
-    def connect(self, layer: str, slot: str | None, source: Source | None) -> None:
+    def connect(self, layer: str, slot: str | None, source: HandleData | None) -> None:
         """With no slot, the first that is free. A slot at the end of a list goes when emptied."""
         handle = source and Handle(str(source["layer"]), int(source["index"]))
         with self.session.graph.editing() as network:
@@ -177,7 +177,7 @@ def _offers() -> dict[str, Alias]:
         str(choice): Alias(str(choice), layer, {name: choice})
         for layer in reversed(LAYERS.values())
         for name, field in layer.fields().items()
-        if field.param.card is Card.TITLE and issubclass(field.base, Choice)
+        if field.param.card is OnCard.TITLE and issubclass(field.base, Choice)
         for choice in field.base
     }
     return titled | ALIASES | {name: Alias(name, layer, {}) for name, layer in LAYERS.items()}

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from armviz.analysis.tracing import reached, trace, working
-from armviz.analysis.tracing.layers import Traced
+from armviz.analysis.tracing.layers import TracedLayer
 from armviz.core import formulas
 from armviz.core.execution.run import Run
 from armviz.core.inference.workload import run_workload
@@ -135,7 +135,7 @@ class Subject:
 
     def check_whole_masks(self):
         """Many elements at once read what they read one by one."""
-        traced = Traced(self.run, self.name)
+        traced = TracedLayer(self.run, self.name)
         shape = traced.output_shape(0)
         mask = np.zeros(shape, bool)
         indices = some_indices(shape, self.rng)

@@ -7,7 +7,7 @@ import pytest
 
 import armviz as av
 from armviz import layers as L
-from armviz.core.cache import CACHE, Cache, Cell
+from armviz.core.cache import CACHE, Cache, CacheEntry
 from armviz.kernels.vectors import with_vector
 from tests.support.graphs import assert_same, single
 from tests.support.onnx_models import assert_matches_onnxruntime
@@ -159,14 +159,14 @@ def test_taps_share_products_in_a_transposed_convolution(side):
 
 def test_the_oldest_living_values_go_first():
     cache = Cache(budget=800)
-    kept = [Cell(False, values=(np.zeros(1),)) for _ in range(3)]
+    kept = [CacheEntry(False, values=(np.zeros(1),)) for _ in range(3)]
     cache.charge(kept[0], 300)
     for _ in range(5000):
-        cache.charge(Cell(False), 100)
+        cache.charge(CacheEntry(False), 100)
     cache.charge(kept[1], 300)
     assert (cache.held, kept[0].values is None) == (600, False)
     cache.charge(kept[2], 300)
-    assert [cell.values is None for cell in kept] == [True, False, False]
+    assert [entry.values is None for entry in kept] == [True, False, False]
 
 
 @pytest.mark.parametrize("slopes", [(0.25, 1), (0, 0.5), (-1, 2)])

@@ -6,7 +6,7 @@ import pytest
 import armviz as av
 from armviz import layers as L
 from armviz.core.layer.traits import Family
-from armviz.view.graph.inlining import tucked_layers
+from armviz.view.graph.inlining import inlined_layers
 
 
 def running_total(base=av.Layer, **members):
@@ -51,4 +51,4 @@ def test_a_family_neither_excuses_a_declaration_nor_hides_a_card():
     graph.add(running_total(family="Boundary"), weights, name="a")
     graph.add(L.Identity(), graph.add(running_total(family="Conversion"), weights, name="b"))
     assert "a" in [error.layer for error in graph.validate().errors]
-    assert "b" not in tucked_layers(graph.snapshot(), shape_chains=False)
+    assert "b" not in inlined_layers(graph.snapshot(), shape_chains=False)

@@ -18,7 +18,7 @@ from tests.support.models import CASES, public_model
 HOSTILE = '<b>"$\\frac$"</b>\x1b[31m\n&'
 
 
-def test_cards_show_descriptors_shapes_and_tucked_constants():
+def test_cards_show_descriptors_shapes_and_inlined_constants():
     cards = {card["layer"]: card for card in reversed(Scene(examples.tour().snapshot()).cards)}
     assert list(cards) == ["stack", "grey", "resize", "pad", "image"]
     assert cards["pad"]["lines"] == ["H 4+4 · W 4+4 · Reflect"]

@@ -1,13 +1,13 @@
 """ONNX Runtime's fused operators. Each becomes the layers that its optimizer joined."""
 
 from armviz import layers as L
-from armviz.formats.onnx.operators import OnnxOperator, Operand, Unsupported, Use, operator
+from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Unsupported, Use, operator
 from armviz.formats.onnx.operators.activations import FUNCTIONS
 from armviz.formats.onnx.operators.matrices import gemm
 from armviz.formats.onnx.operators.windows import conv
 
 
-def _with_sum(op: OnnxOperator, role: str, x: Operand, addend: Operand | None) -> Operand:
+def _with_sum(op: OnnxOperator, role: str, x: FileTensor, addend: FileTensor | None) -> FileTensor:
     return x if addend is None else op.step(role, op.layer(L.Addition, x, addend))
 
 

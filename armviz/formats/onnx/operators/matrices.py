@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from armviz.formats.onnx.operators import OnnxOperator, Operand, Unsupported, Use, operator
+from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Unsupported, Use, operator
 from armviz.formats.onnx.operators.windows import linear_encodings
 from armviz.layers.matmul.attention import Attention, ScoreStage
 from armviz.layers.matmul.einsum import Einsum
@@ -16,7 +16,7 @@ def matmul(op: OnnxOperator) -> Use:
 
 
 @operator("Gemm")
-def gemm(op: OnnxOperator, inputs: Sequence[Operand] = ()) -> Use:
+def gemm(op: OnnxOperator, inputs: Sequence[FileTensor] = ()) -> Use:
     return op.layer(
         Gemm,
         *(inputs or op.inputs),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from armviz import layers as L
 from armviz.core.tensors.shapes import MAX_RANK
 from armviz.formats.importer.scalars import number_or_feed
-from armviz.formats.onnx.operators import OnnxOperator, Operand, Unsupported, Use, operator
+from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Unsupported, Use, operator
 
 _FAR = 2**62
 """Exporters write an open end of a slice as the largest or smallest 64-bit integer, or near it."""
@@ -43,7 +43,7 @@ def concat(op: OnnxOperator) -> Use:
 
 @operator("Split")
 def split(op: OnnxOperator) -> Use:
-    sizes: Operand | list[int] | None = op.input_or_attribute(1, "split")
+    sizes: FileTensor | list[int] | None = op.input_or_attribute(1, "split")
     return op.layer(
         L.Splitter,
         op[0],

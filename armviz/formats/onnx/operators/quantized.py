@@ -6,16 +6,16 @@ import numpy as np
 
 from armviz import layers as L
 from armviz.formats.importer.packing import unpack_bits
-from armviz.formats.onnx.operators import OnnxOperator, Operand, Unsupported, Use, operator
+from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Unsupported, Use, operator
 from armviz.formats.onnx.operators.matrices import gemm
 from armviz.formats.onnx.operators.recurrent import recurrent
 from armviz.formats.onnx.operators.windows import window_pool
 
-_Encoded = tuple[Operand, Operand, Operand | None]
+_Encoded = tuple[FileTensor, FileTensor, FileTensor | None]
 """Stored values, their scale and their zero point."""
 
 
-def _real(op: OnnxOperator, index: int, axis: int | None = None) -> Operand:
+def _real(op: OnnxOperator, index: int, axis: int | None = None) -> FileTensor:
     """The input whose scale and zero point follow it."""
     encoded = op[index], op[index + 1], op.optional(index + 2)
     return op.step(f"real{index}", op.layer(L.DequantizeLinear, *encoded, axis=axis))
@@ -83,7 +83,7 @@ def quantized_gemm(op: OnnxOperator) -> Use:
     return real if op.optional(7) is None else _stored(op, real, 7)
 
 
-def _rescaled(op: OnnxOperator, sums: Operand, x_scale: Operand, y_scale: Operand) -> Use:
+def _rescaled(op: OnnxOperator, sums: FileTensor, x_scale: FileTensor, y_scale: FileTensor) -> Use:
     """The real values of sums of integer products."""
     scale = op.step("scale", op.layer(L.Multiplication, x_scale, y_scale))
     return op.layer(L.Multiplication, op.step("cast", op.layer(L.CastLike, sums, scale)), scale)
@@ -131,7 +131,7 @@ def matmul_n_bits(op: OnnxOperator) -> Use:
     if bits not in (2, 4, 8):
         raise Unsupported(f"bits = {bits} is not implemented")
 
-    def unpacked(packed: Operand, what: str, width: int) -> Operand:
+    def unpacked(packed: FileTensor, what: str, width: int) -> FileTensor:
         if packed.dtype.numpy != np.uint8:
             raise Unsupported(f"{what} of type {packed.dtype} are not implemented")
         fields = unpack_bits(packed.constant(what).ravel(), bits, np.dtype(np.uint8))
@@ -147,5 +147,5 @@ def matmul_n_bits(op: OnnxOperator) -> Use:
     return _plus_bias(op, op.layer(L.BatchMatMul, op[0], weights, transpose_y=True), op.optional(5))
 
 
-def _plus_bias(op: OnnxOperator, product: Use, bias: Operand | None) -> Use:
+def _plus_bias(op: OnnxOperator, product: Use, bias: FileTensor | None) -> Use:
     return product if bias is None else op.layer(L.Addition, op.step("product", product), bias)

@@ -1,7 +1,7 @@
 """LSTM, GRU and RNN."""
 
 from armviz import layers as L
-from armviz.formats.importer.entries import Operand, Use
+from armviz.formats.importer.entries import FileTensor, Use
 from armviz.formats.onnx.operator import OnnxOperator, operator
 
 _LAYERS = {
@@ -17,7 +17,7 @@ def standard(op: OnnxOperator) -> Use:
     return recurrent(op, op.type, op.inputs)
 
 
-def recurrent(op: OnnxOperator, cell: str, inputs: list[Operand | None]) -> Use:
+def recurrent(op: OnnxOperator, cell: str, inputs: list[FileTensor | None]) -> Use:
     layer, flags = _LAYERS[cell]
     op.ignore("output_sequence")  # Before opset 7, it says whether the first output is there.
     activations = op.attribute("activations", None)

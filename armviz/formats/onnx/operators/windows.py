@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from armviz import layers as L
-from armviz.formats.onnx.operators import OnnxOperator, Operand, Unsupported, Use, operator
+from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Unsupported, Use, operator
 from armviz.layers._rules.windows import Padding, Sliding
 
 _CONVOLUTIONS = (L.Convolution1d, L.Convolution2d, L.Convolution3d)
@@ -48,7 +48,7 @@ def _window(op: OnnxOperator, kind: type[Sliding]) -> dict[str, Any]:
 
 
 def _convolution(
-    op: OnnxOperator, kinds: Sequence[type[Sliding]], weights: Operand, **named: Any
+    op: OnnxOperator, kinds: Sequence[type[Sliding]], weights: FileTensor, **named: Any
 ) -> Use:
     kernel = op.attribute("kernel_shape", None)
     actual = (weights.shape or ())[2:]
@@ -85,7 +85,7 @@ def conv_integer(op: OnnxOperator) -> Use:
     return _convolution(op, _INTEGER, op[1], **zero_points)
 
 
-def linear_encodings(op: OnnxOperator) -> dict[str, Operand]:
+def linear_encodings(op: OnnxOperator) -> dict[str, FileTensor]:
     """The scales and zero points of a QLinear operator, by slot."""
     return {
         f"{owner}_{part}": op[index + offset]
@@ -104,7 +104,7 @@ def pool(op: OnnxOperator) -> Use:
     return window_pool(op, op[0], op.type.removesuffix("Pool"))
 
 
-def window_pool(op: OnnxOperator, x: Operand, pool_type: str) -> Use:
+def window_pool(op: OnnxOperator, x: FileTensor, pool_type: str) -> Use:
     kernel = op.attribute("kernel_shape") or ()
     kind = _of_rank(_POOLS, len(kernel))
     sizes = {f"pool_{along.name}": n for along, n in zip(kind.directions, kernel, strict=True)}

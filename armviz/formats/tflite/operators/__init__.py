@@ -7,7 +7,7 @@ An entry turns one operator into one layer. A custom operator goes by its custom
         return op.layer(Pad, op[0], pad_list=op[1], padding_mode=op.option("mode"))
 
 - `op[i]` is an input, `op.optional(i)` one that may be absent, and `op.inputs` all of them.
-  An `Operand` has `value` (if constant), `constant(what)`, `info`, `dtype`, `shape` and `rank`.
+  An `FileTensor` has `value` (if constant), `constant(what)`, `info`, `dtype`, `shape` and `rank`.
 - `op.layer(Class, *inputs, **slots_and_fields)`. An operand given for a field becomes its value if
   it is a constant, and otherwise feeds it. None leaves a slot free or a field at its default.
   Add `.giving(2)` if the operator's output is not the layer's output 0.
@@ -20,7 +20,7 @@ An entry turns one operator into one layer. A custom operator goes by its custom
 - `raise Unsupported("the option x = 3 is not implemented")` makes a StandIn with that warning.
 """
 
-from armviz.formats.importer.entries import Operand, Unsupported, Use
+from armviz.formats.importer.entries import FileTensor, Unsupported, Use
 from armviz.formats.tflite.operator import TfliteOperator, operator
 
-__all__ = ["Operand", "TfliteOperator", "Unsupported", "Use", "operator"]
+__all__ = ["FileTensor", "TfliteOperator", "Unsupported", "Use", "operator"]

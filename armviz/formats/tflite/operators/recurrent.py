@@ -8,12 +8,12 @@ from armviz import layers as L
 from armviz.core.layer.base import Layer
 from armviz.core.tensors.dtypes import FLOATS
 from armviz.core.tensors.quantization import decode
-from armviz.formats.importer.entries import Operand, Unsupported, Use
+from armviz.formats.importer.entries import FileTensor, Unsupported, Use
 from armviz.formats.tflite.fusion import fused
 from armviz.formats.tflite.operator import TfliteOperator, operator
 from armviz.layers.recurrent._base import WEIGHTS
 
-_Operands = Sequence[Operand | None]
+_Operands = Sequence[FileTensor | None]
 _SLOTS = ["input", *list(WEIGHTS)[:-4], "output_state_in", "cell_state_in", *list(WEIGHTS)[-4:]]
 # Without an activation, TFLite's kernel multiplies by a stale buffer in place of the cell state.
 _FUNCTIONS = {"RELU": 1, "RELU6": 3, "TANH": 4}
@@ -51,7 +51,7 @@ def _lstm(op: TfliteOperator, operands: _Operands, kind: type[Layer], time_major
 def bidirectional_lstm(op: TfliteOperator) -> Use:
     inputs = op.inputs
 
-    def one_way(x: Operand, way: int) -> Use:
+    def one_way(x: FileTensor, way: int) -> Use:
         weights, states = inputs[1 + 17 * way :][:17], inputs[35 + 2 * way :][:2]
         kind = L.UnidirectionalSequenceLstm
         return _lstm(op, [x, *weights, *states], kind, op.option("time_major"))
@@ -69,7 +69,7 @@ def rnn_step(op: TfliteOperator) -> Use:
 def sequence_rnn(op: TfliteOperator) -> Use:
     time_major = op.option("time_major")
 
-    def one_way(x: Operand, way: int) -> Use:
+    def one_way(x: FileTensor, way: int) -> Use:
         return op.layer(L.Squeeze, _rnn(op, x, way, time_major), axes=[1 if time_major else 2])
 
     if op.type.startswith("UNI"):
@@ -77,7 +77,7 @@ def sequence_rnn(op: TfliteOperator) -> Use:
     return _both_ways(op, one_way, auxiliary=op.inputs[9:])
 
 
-def _rnn(op: TfliteOperator, x: Operand, way: int, time_major: bool) -> Operand:
+def _rnn(op: TfliteOperator, x: FileTensor, way: int, time_major: bool) -> FileTensor:
     """ONNX's Rnn, whose weights and output have an axis for the direction."""
     if (function := op.option("fused_activation_function")) not in ("TANH", "RELU"):
         raise Unsupported(f"the activation {function} is not implemented")
@@ -94,7 +94,7 @@ def _rnn(op: TfliteOperator, x: Operand, way: int, time_major: bool) -> Operand:
 
 
 def _both_ways(
-    op: TfliteOperator, one_way: Callable[[Operand, int], Use], auxiliary: _Operands
+    op: TfliteOperator, one_way: Callable[[FileTensor, int], Use], auxiliary: _Operands
 ) -> Use:
     """The second cell reads the sequence reversed, and its results are reversed again."""
     if any(operand is not None and operand.shape != (0,) for operand in auxiliary):

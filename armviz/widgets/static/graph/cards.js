@@ -135,7 +135,7 @@ function contents(scene, card) {
       const y = middle(1 + lines.length + at);
       return svg(
         "g",
-        "armviz-tucked",
+        "armviz-inlined",
         { "data-layer": row.layer },
         svg("title", "", {}, row.layer),
         svg("rect", "", {

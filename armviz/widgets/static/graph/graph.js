@@ -252,7 +252,7 @@ export class GraphView {
     );
     const measure = this.#measures.get(index);
     if (measure) element.style.setProperty("--armviz-measure", measure.colour);
-    for (const row of element.querySelectorAll(".armviz-tucked")) {
+    for (const row of element.querySelectorAll(".armviz-inlined")) {
       row.classList.toggle(
         "armviz-is-selected",
         row.getAttribute("data-layer") === this.selectedLayer,

@@ -10,7 +10,7 @@ import { button, div, html, once, prose, put, span, textBox, update } from "../d
  * @property {number[]} index
  * @property {string | null} slot
  * @property {number | null} axis
- * @typedef {{label: string, result: string, parts: Part[]}} Formula
+ * @typedef {{label: string, result: string, parts: Part[]}} SizeFormula
  * @typedef {object} InspectorState
  * @property {string} layer
  * @property {string} title
@@ -20,7 +20,7 @@ import { button, div, html, once, prose, put, span, textBox, update } from "../d
  * @property {{slot: string, sizes: string[]}[]} inputs
  * @property {string[]} outputs
  * @property {[inputs: string, outputs: string]} more What is left out of each.
- * @property {Formula[]} formulas
+ * @property {SizeFormula[]} formulas
  * @property {string} tab
  * @property {import("./connections.js").ConnectionsState | null} connections
  */
@@ -109,7 +109,7 @@ export class Inspector {
   }
 }
 
-/** @param {Formula} formula */
+/** @param {SizeFormula} formula */
 function formulaLine({ label, result, parts }) {
   /** @param {Part} part @param {string} text */
   const term = ({ field, index, slot, axis }, text) =>
