@@ -132,7 +132,7 @@ class Network:
         return twin
 
     def with_data(self, tensors: Mapping[str, Tensor]) -> "Network":
-        """A clone in which Inputs that have no cache entry hold this data, which changes no fact."""
+        """A clone in which uncached Inputs hold this data, which must change no fact."""
         twin = self.clone()
         twin.cached, twin._sites = self.cached.copy(), self._sites.copy()
         twin._nodes = self._nodes.copy()
