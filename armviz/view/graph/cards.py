@@ -81,7 +81,8 @@ class CardWriter:
             height=BAND + 2 * PADDING + LINE * (1 + len(lines) + len(rows)),
         )
 
-    def output_card(self, name: str, source: Handle) -> Card:
+    def output_card(self, name: str) -> Card:
+        source = self._network.outputs[name]
         title = short_name(self._network, name, CHARACTERS - 4)
         return Card(
             layer=source.layer,

@@ -1,11 +1,11 @@
 """A graph as cards and edges: the plain data that the explorer and the figures both draw."""
 
-from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from armviz.core.errors import UsageError
 from armviz.core.ir.network import Network
 from armviz.formats.limits import MAX_LAYERS
+from armviz.view.graph.card_graph import around, card_graph
 from armviz.view.graph.cards import WIDTH, Card, CardWriter
 from armviz.view.graph.inlining import inlined_layers
 from armviz.view.graph.layout import STEM, Route, lay_out
@@ -25,31 +25,23 @@ class Scene:
     """It follows descriptor edits without moving a card. New wiring needs a new scene."""
 
     def __init__(
-        self, network: Network, *, shape_chains: bool = False, only: Collection[str] | None = None
+        self, network: Network, *, shape_chains: bool = False, focus: str | None = None
     ) -> None:
-        """`shape_chains` gives shape arithmetic cards too. `only` leaves out all other layers."""
+        """`shape_chains` gives shape arithmetic cards too. `focus` keeps the cards near one."""
         check_size(network)
         self.network = network
         self._inlined = inlined_layers(network, shape_chains=not shape_chains)
-        names = [
-            node.name
-            for node in network
-            if node.name not in self._inlined and (only is None or node.name in only)
-        ]
-        self._index = {name: index for index, name in enumerate(names)}
+        self.graph = card_graph(network, self._inlined)
+        if focus is not None:
+            self.graph = around(self.graph, self._inlined.get(focus, focus))
+        self._index = index = {card: at for at, card in enumerate(self.graph)}
         writer = CardWriter(network, self._inlined)
-        self.cards = [writer.layer_card(name) for name in names]
-        self._naming_axes = writer.naming_axes
-        wires = [
-            (self._index[source.layer], target, slot)
-            for target, name in enumerate(names)
-            for slot, source in network[name].inputs.items()
-            if source and source.layer in self._index
+        self.cards = [
+            writer.layer_card(card) if isinstance(card, str) else writer.output_card(card.name)
+            for card in self.graph
         ]
-        for name, source in network.outputs.items():
-            if source.layer in self._index:
-                wires.append((self._index[source.layer], len(self.cards), ""))
-                self.cards.append(writer.output_card(name, source))
+        self._naming_axes = writer.naming_axes
+        wires = [(index[a], index[b], slot) for a, b, slot in self.graph.in_edges(keys=True)]
         layout = lay_out([card["height"] for card in self.cards], [wire[:2] for wire in wires])
         self.x, self.y = layout.x, layout.y
         self.edges = [Edge(a, b, slot, layout.routes[a, b]) for a, b, slot in wires]
@@ -70,7 +62,9 @@ class Scene:
         writer = CardWriter(network, self._inlined)
         changed = {}
         for name, index in self._index.items():
-            if before[name] is not after[name] or name in self._naming_axes:
+            if isinstance(name, str) and (
+                before[name] is not after[name] or name in self._naming_axes
+            ):
                 card = writer.layer_card(name)
                 if card != self.cards[index]:
                     self.cards[index] = changed[index] = card

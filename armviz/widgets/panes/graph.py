@@ -13,8 +13,6 @@ from armviz.widgets.panes.problems import ProblemsPane
 from armviz.widgets.session import Pane, Session, action
 from armviz.widgets.surface import packed
 
-_FOCUS_RADIUS = 3
-
 
 class Mark(IntFlag):
     """One byte a card. The browser names the bits in this order."""
@@ -45,9 +43,8 @@ class GraphPane(Pane):
             self.focus = session.selected
         key = network.wiring, self.shape_chains, self.focus
         if key != self._laid_out:
-            only = None if self.focus is None else _neighbourhood(network, self.focus)
             with collector_paused():
-                self.scene = Scene(network, shape_chains=self.shape_chains, only=only)
+                self.scene = Scene(network, shape_chains=self.shape_chains, focus=self.focus)
             self._laid_out = key
             self.resync()
         elif changed := self.scene.follow(network):
@@ -122,13 +119,3 @@ class GraphPane(Pane):
     def set_focus(self, on: bool) -> None:
         self.focus = self.session.selected if on else None
         self.session.reveals += 1
-
-
-def _neighbourhood(network: Network, name: str) -> set[str]:
-    found = {name}
-    for neighbours in (network.producers, network.consumers):
-        ring = {name}
-        for _ in range(_FOCUS_RADIUS):
-            ring = {other for each in ring for other in neighbours(each)}
-            found |= ring
-    return found
