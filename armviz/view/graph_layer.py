@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from armviz.core.inference.diagnostics import Diagnostic
 from armviz.core.ir.boundary import Constant
 from armviz.core.ir.network import Network
+from armviz.core.ir.scopes import scope_of
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle, Origin
 from armviz.core.tensors.dtypes import Array
@@ -29,6 +30,10 @@ class GraphLayer:
     @property
     def layer(self) -> Layer:
         return self.descriptor
+
+    @property
+    def scope(self) -> tuple[str, ...]:
+        return scope_of(self.name, self.origin)
 
     def __repr__(self) -> str:
         inputs = ", ".join(str(source or "–") for source in self.inputs.values())

@@ -6,13 +6,14 @@ python -m tests.support.released FILE.armviz...  records them, with the armviz t
 import json
 import sys
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
 import armviz as av
 from armviz import layers as L
+
+_ORIGIN = ("operator", "index", "subgraph", "tensors", "subgraph_count")
 
 
 def contents(graph):
@@ -32,7 +33,7 @@ def contents(graph):
                     "outputs": layer.outputs,
                     "declared": layer.declared,
                     "declared_by_file": network[layer.name].claim is not None,
-                    "origin": layer.origin and asdict(layer.origin),
+                    "origin": layer.origin and {key: getattr(layer.origin, key) for key in _ORIGIN},
                 }
                 for layer in graph
             ],

@@ -40,6 +40,8 @@ class Origin:
     """The file's names for the layer's outputs, in their order. Empty for one that it lacks."""
     subgraph_count: int = 1
     """How many subgraphs a .tflite file has, used or not."""
+    scope: tuple[str, ...] = ()
+    """The modules or function calls around the operator, where the file states them."""
 
 
 class FileClaim:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 from armviz.formats.importer.entries import FileTensor
-from armviz.formats.onnx.operator import OnnxOperator, Scope, operator
+from armviz.formats.onnx.operator import Namespace, OnnxOperator, operator
 from armviz.formats.onnx.protos import (
     FunctionProto,
     NodeProto,
@@ -23,7 +23,7 @@ def opsets_of(imports: Iterable[Any]) -> dict[str, int]:
     return {"" if each.domain == "ai.onnx" else text(each.domain): each.version for each in imports}
 
 
-def call_scope(op: OnnxOperator, function: FunctionProto) -> Scope:
+def call_namespace(op: OnnxOperator, function: FunctionProto) -> Namespace:
     """What the function's names mean in this call."""
     arguments = dict.fromkeys(function.input) | dict(
         zip(function.input, op.input_keys, strict=False)
@@ -31,8 +31,8 @@ def call_scope(op: OnnxOperator, function: FunctionProto) -> Scope:
     results = zip(function.output, op.output_keys, strict=False)
     arguments |= {name: key for name, key in results if key is not None and name not in arguments}
     defaults = {each.name: each for each in function.attribute_proto}
-    opsets = {**op.scope.opsets, **opsets_of(function.opset_import)}
-    return Scope(opsets, defaults | op.attributes, arguments)
+    opsets = {**op.namespace.opsets, **opsets_of(function.opset_import)}
+    return Namespace(opsets, defaults | op.attributes, arguments)
 
 
 def standard_body(op: OnnxOperator) -> FunctionProto | None:
@@ -42,7 +42,7 @@ def standard_body(op: OnnxOperator) -> FunctionProto | None:
         return None
     try:
         function: FunctionProto = FunctionProto.FromString(_serialized_body(op, schema))
-        opsets = {**op.scope.opsets, **opsets_of(function.opset_import)}
+        opsets = {**op.namespace.opsets, **opsets_of(function.opset_import)}
         if not function.node or not all(_is_known(node, opsets) for node in function.node):
             return None
     except Exception:  # ONNX's C++ refuses a malformed node with errors of many unrelated types.
@@ -97,7 +97,7 @@ def _checked_node(op: OnnxOperator) -> NodeProto:
         node.attribute[-1].name = name
     context = checker.C.CheckerContext()
     context.ir_version = checker.DEFAULT_CONTEXT.ir_version
-    context.opset_imports = {"": op.opset, **op.scope.opsets}
+    context.opset_imports = {"": op.opset, **op.namespace.opsets}
     checker.check_node(node, context)
     return node
 

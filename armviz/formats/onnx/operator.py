@@ -9,6 +9,7 @@ from armviz.core.layer.node import Origin
 from armviz.core.tensors.dtypes import DataType
 from armviz.formats.importer.entries import Entries, FileTensor, Operator, Unsupported
 from armviz.formats.onnx.protos import AttributeProto, GraphProto, NodeProto, defs, text
+from armviz.formats.onnx.scopes import module_path
 from armviz.formats.onnx.tensors import element_type, read_tensor
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ _FROM_SCHEMA: Any = object()
 
 
 @dataclass(frozen=True, eq=False)
-class Scope:
+class Namespace:
     """What names mean in a graph, or in one call of a function."""
 
     opsets: Mapping[str, int]
@@ -36,17 +37,19 @@ class Scope:
 class OnnxOperator(Operator):
     builder: "OnnxBuilder"
 
-    def __init__(self, builder: "OnnxBuilder", node: NodeProto, index: int, scope: Scope) -> None:
-        self.node, self.scope = node, scope
+    def __init__(
+        self, builder: "OnnxBuilder", node: NodeProto, index: int, namespace: Namespace
+    ) -> None:
+        self.node, self.namespace = node, namespace
         self.domain = "" if node.domain == "ai.onnx" else text(node.domain)
         kind = f"{self.domain}.{text(node.op_type)}" if self.domain else text(node.op_type)
-        outputs = scope.keys(node.output)
+        outputs = namespace.keys(node.output)
         while outputs and outputs[-1] is None:
             outputs.pop()
         names = tuple([builder.tensor_name(key) for key in outputs if key])
         name = text(node.name) or (names[0] if names else f"{kind}_{index}")
-        origin = Origin(kind, index, builder.number, names)
-        super().__init__(builder, name, origin, scope.keys(node.input), outputs)
+        origin = Origin(kind, index, builder.number, names, scope=module_path(node))
+        super().__init__(builder, name, origin, namespace.keys(node.input), outputs)
         self.attributes: dict[str, AttributeProto] = {}
         self._captured: dict[str, None] = {}
         self._read: set[str | int] = set()
@@ -55,17 +58,17 @@ class OnnxOperator(Operator):
 
     def _take(self, attribute: AttributeProto) -> None:
         reference = attribute.ref_attr_name
-        if (given := self.scope.attributes.get(reference) if reference else attribute) is None:
+        if (given := self.namespace.attributes.get(reference) if reference else attribute) is None:
             return
         self.attributes[text(attribute.name)] = given
         if given.type == AttributeProto.GRAPH:
             self._captured |= _free_names(given.g)
-            self.reads = [*self.input_keys, *self.scope.keys(self._captured)]
+            self.reads = [*self.input_keys, *self.namespace.keys(self._captured)]
 
     @property
     def opset(self) -> int:
         """The version of the operator's domain that the model imports."""
-        return self.scope.opsets.get(self.domain, 1)
+        return self.namespace.opsets.get(self.domain, 1)
 
     @property
     def schema(self) -> "defs.OpSchema | None":
@@ -104,9 +107,9 @@ class OnnxOperator(Operator):
         Each graph's Input layers are its own inputs and then all the captured tensors, in order.
         """
         self._read.update(names)
-        keys = zip(self._captured, self.scope.keys(self._captured), strict=True)
+        keys = zip(self._captured, self.namespace.keys(self._captured), strict=True)
         outer = {name: FileTensor(self.builder, key) for name, key in keys}
-        graphs = [self.builder.subgraph(self.attributes[n].g, self.scope, outer) for n in names]
+        graphs = [self.builder.subgraph(self.attributes[n].g, self.namespace, outer) for n in names]
         return graphs, [operand for operand in outer.values() if operand.tensor is None]
 
     def check_all_read(self) -> None:

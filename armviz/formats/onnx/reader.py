@@ -18,8 +18,8 @@ from armviz.formats.importer.builder import NetworkBuilder, in_order
 from armviz.formats.importer.entries import FileTensor, Unsupported
 from armviz.formats.limits import check_size
 from armviz.formats.onnx.external import ExternalData
-from armviz.formats.onnx.functions import call_scope, opsets_of, output_types, standard_body
-from armviz.formats.onnx.operator import OnnxOperator, Scope, operator
+from armviz.formats.onnx.functions import call_namespace, opsets_of, output_types, standard_body
+from armviz.formats.onnx.operator import Namespace, OnnxOperator, operator
 from armviz.formats.onnx.protos import (
     DecodeError,
     FunctionProto,
@@ -29,6 +29,7 @@ from armviz.formats.onnx.protos import (
     text,
 )
 from armviz.formats.onnx.rules import ONNX
+from armviz.formats.onnx.scopes import scope_inside
 from armviz.formats.onnx.tensors import described, read_tensor, tensor_of
 
 
@@ -49,7 +50,7 @@ def read_model(model: ModelProto, path: Path | None = None) -> Network:
     if not model.opset_import and model.ir_version >= 3:
         raise FormatError("The file is truncated or damaged: it names no opset.")
     return OnnxBuilder(OnnxFile(model, path)).build(
-        model.graph, Scope(opsets_of(model.opset_import))
+        model.graph, Namespace(opsets_of(model.opset_import))
     )
 
 
@@ -64,7 +65,7 @@ class OnnxFile:
 
 
 class OnnxBuilder(NetworkBuilder):
-    """A key is a tensor's name or, inside a function, that call's scope and the name."""
+    """A key is a tensor's name or, inside a function, that call's namespace and the name."""
 
     def __init__(
         self, file: OnnxFile, depth: int = 0, outer: Mapping[str, FileTensor] | None = None
@@ -75,7 +76,7 @@ class OnnxBuilder(NetworkBuilder):
         self._constant_nodes: dict[Hashable, OnnxOperator] = {}
         self._types: dict[Hashable, TypeProto] = {}
 
-    def build(self, graph: GraphProto, scope: Scope) -> Network:
+    def build(self, graph: GraphProto, namespace: Namespace) -> Network:
         self._initializers = {each.name: each for each in graph.initializer}
         self._initializers |= {each.values.name: each for each in graph.sparse_initializer}
         self._types = {v.name: v.type for v in (*graph.value_info, *graph.output, *graph.input)}
@@ -85,14 +86,16 @@ class OnnxBuilder(NetworkBuilder):
             self.add_input(name, self._captured_input)
         outputs = [each.name for each in graph.output]
         self.needed.update(outputs)
-        operators = self._operators(graph.node, scope)
+        operators = self._operators(graph.node, namespace)
         self.name_operators(operators)
         self._add_operators(operators)
         return self.finish(outputs)
 
-    def subgraph(self, graph: GraphProto, scope: Scope, outer: Mapping[str, FileTensor]) -> Network:
+    def subgraph(
+        self, graph: GraphProto, namespace: Namespace, outer: Mapping[str, FileTensor]
+    ) -> Network:
         builder = OnnxBuilder(self.file, self.depth + self.calls + 1, outer)
-        return builder.build(graph, replace(scope, arguments=None))
+        return builder.build(graph, replace(namespace, arguments=None))
 
     def tensor_name(self, key: Any) -> str:
         return text(key[1] if isinstance(key, tuple) else key) or "unnamed"
@@ -137,13 +140,13 @@ class OnnxBuilder(NetworkBuilder):
     def _captured_input(self, name: str) -> Input:
         return Input.of(self._outer[name].info)
 
-    def _operators(self, nodes: Sequence[Any], scope: Scope) -> list[OnnxOperator]:
+    def _operators(self, nodes: Sequence[Any], namespace: Namespace) -> list[OnnxOperator]:
         """The nodes that compute. A Constant node is held like an initializer."""
         self.file.operator_count += len(nodes)
         check_size(self.file.operator_count)
         operators = []
         for index, node in enumerate(nodes):
-            op = OnnxOperator(self, node, index, scope)
+            op = OnnxOperator(self, node, index, namespace)
             if op.type == "Constant" and op.output_count == 1:
                 self._constant_nodes[op.output_keys[0]] = op
             else:
@@ -174,11 +177,15 @@ class OnnxBuilder(NetworkBuilder):
 
     def _inline(self, call: OnnxOperator, function: FunctionProto) -> None:
         """Add a function's nodes. The one that gives the first output takes the call's name."""
-        scope, first = call_scope(call, function), next(filter(None, call.output_keys), None)
-        with self.inlining(call, scope.keys(function.output)):
-            operators = self._operators(function.node, scope)
+        namespace, first = (
+            call_namespace(call, function),
+            next(filter(None, call.output_keys), None),
+        )
+        with self.inlining(call, namespace.keys(function.output)):
+            operators = self._operators(function.node, namespace)
+            inside = scope_inside(call.node, call.origin)
             for op in operators:
                 op.name = call.name if first in op.output_keys else f"{call.name}/{op.name}"
-                op.origin = replace(op.origin, index=call.origin.index)
+                op.origin = replace(op.origin, index=call.origin.index, scope=inside)
             self.name_operators(operators)
             self._add_operators(operators)

@@ -37,17 +37,17 @@ class TfliteOperator(Operator):
     builder: "TfliteBuilder"
 
     def __init__(
-        self, builder: "TfliteBuilder", table: Table, subgraph: int, index: int, scope: int
+        self, builder: "TfliteBuilder", table: Table, subgraph: int, index: int, namespace: int
     ) -> None:
         inputs, outputs = (
-            builder.keys(subgraph, scope, indices) for indices in (table.inputs, table.outputs)
+            builder.keys(subgraph, namespace, indices) for indices in (table.inputs, table.outputs)
         )
         names = tuple([builder.tensor_name(key) for key in outputs if key])
         kind = builder.file.operator_name(table.opcode_index)
         origin = Origin(kind, index, subgraph, names, len(builder.file.subgraphs))
         name = names[0] if names else f"{origin.operator.lower()}_{index}"
         super().__init__(builder, name, origin, inputs, outputs)
-        self._table, self._scope = table, scope
+        self._table, self._namespace = table, namespace
         self._options: Table | None = table.builtin_options or table.builtin_options_2
         self._read: set[str] = set()
 
@@ -90,7 +90,7 @@ class TfliteOperator(Operator):
 
     def intermediates(self) -> list[TensorInfo | None]:
         """The quantization of the tensors inside an integer LSTM."""
-        keys = self.builder.keys(self.origin.subgraph, self._scope, self._table.intermediates)
+        keys = self.builder.keys(self.origin.subgraph, self._namespace, self._table.intermediates)
         return [key and self.builder.declared(key) for key in keys]
 
     def subgraph(self, option: str) -> Network:

@@ -26,7 +26,7 @@ from armviz.formats.tflite.schema import SCHEMA
 from armviz.formats.tflite.variables import Variables
 
 Key: TypeAlias = tuple[int, int, int]
-"""A subgraph, a tensor in it, and a scope that tells apart the places where it is inlined."""
+"""A subgraph, a tensor in it, and a namespace that tells apart the places where it is inlined."""
 Item = TypeVar("Item")
 
 _READS_WIDE_SCALES = re.compile("CONV|FULLY_CONNECTED|MATMUL|LSTM|RNN|SVDF|QUANTIZE")
@@ -91,10 +91,10 @@ class TfliteBuilder(NetworkBuilder):
         """The caller's tensors, by the inputs and outputs of an inlined subgraph."""
 
     def build(self, subgraph: int) -> Network:
-        table, scope = self.file.subgraph(subgraph), next(self.file.scopes)
-        outputs = [key for key in self.keys(subgraph, scope, table.outputs) if key]
-        operators = self._operators(subgraph, scope)
-        for key in filter(None, self.keys(subgraph, scope, table.inputs)):
+        table, namespace = self.file.subgraph(subgraph), next(self.file.scopes)
+        outputs = [key for key in self.keys(subgraph, namespace, table.outputs) if key]
+        operators = self._operators(subgraph, namespace)
+        for key in filter(None, self.keys(subgraph, namespace, table.inputs)):
             self.add_input(key, self._input)
         self.needed.update(outputs)
         self._add_operators(operators)
@@ -111,10 +111,10 @@ class TfliteBuilder(NetworkBuilder):
             raise Unsupported("a subgraph that assigns variables is not implemented")
         return builder.network
 
-    def keys(self, subgraph: int, scope: int, indices: Array) -> list[Key | None]:
+    def keys(self, subgraph: int, namespace: int, indices: Array) -> list[Key | None]:
         if len(indices) > MAX_SLOTS:
             raise FormatError(f"An operator or graph has over {MAX_SLOTS:,} inputs or outputs.")
-        keys = [None if index == -1 else (subgraph, index, scope) for index in indices.tolist()]
+        keys = [None if index == -1 else (subgraph, index, namespace) for index in indices.tolist()]
         return [key and self._aliases.get(key, key) for key in keys] if self._aliases else keys
 
     def tensor_name(self, key: Key) -> str:
@@ -154,11 +154,11 @@ class TfliteBuilder(NetworkBuilder):
         info = self._encoding(key).with_shape(shape)
         return Input.of(info, resizable=tensors.resizable_axes(tensor))
 
-    def _operators(self, subgraph: int, scope: int) -> list[TfliteOperator]:
+    def _operators(self, subgraph: int, namespace: int) -> list[TfliteOperator]:
         tables = self.file.subgraph(subgraph).operators
         self.file.operator_count += len(tables)
         check_size(self.file.operator_count)
-        operators = [TfliteOperator(self, t, subgraph, n, scope) for n, t in enumerate(tables)]
+        operators = [TfliteOperator(self, t, subgraph, n, namespace) for n, t in enumerate(tables)]
         for op in operators:
             if _READS_WIDE_SCALES.search(op.type):
                 self._scale_matters.update(op.input_keys, op.output_keys)
@@ -180,9 +180,9 @@ class TfliteBuilder(NetworkBuilder):
 
     def _inline(self, call: TfliteOperator, subgraph: int) -> None:
         """Add a subgraph's operators in place of the one that calls it."""
-        table, scope = self.file.subgraph(subgraph), next(self.file.scopes)
+        table, namespace = self.file.subgraph(subgraph), next(self.file.scopes)
         inputs, outputs = (
-            self.keys(subgraph, scope, each) for each in (table.inputs, table.outputs)
+            self.keys(subgraph, namespace, each) for each in (table.inputs, table.outputs)
         )
         if (len(inputs), len(outputs)) != (len(call.input_keys), call.output_count):
             raise FormatError(f"The file is damaged: {call.name} does not fit subgraph {subgraph}.")
@@ -190,7 +190,7 @@ class TfliteBuilder(NetworkBuilder):
         aliases.update(zip(inputs, call.input_keys, strict=True))
         self._aliases.update(aliases)
         with self.inlining(call, [aliases[key] for key in outputs]):
-            self._add_operators(self._operators(subgraph, scope))
+            self._add_operators(self._operators(subgraph, namespace))
 
 
 def _operator_name(code: Table) -> str:
