@@ -17,7 +17,7 @@ from armviz.core.errors import DataError, UsageError
 from armviz.core.execution.feeding import batched
 from armviz.core.execution.run import Progress, Run
 from armviz.core.inference.diagnostics import Diagnostic, Report
-from armviz.core.ir.boundary import Constant, Input
+from armviz.core.ir.boundary import Constant, Input, inputs_of
 from armviz.core.ir.edits import Connect, Declare, Fix, SetFields
 from armviz.core.ir.names import with_short_names
 from armviz.core.ir.network import Network
@@ -158,7 +158,6 @@ class Graph:
             for name, origin in origins.items():
                 expect(origin, Origin, "An origin")
                 draft.update(replace(draft[name], origin=origin, claim=FileClaim()))
-            draft.diagnostics()  # Binds the claims to the graph as it stands.
 
         self._network.change(mark)
 
@@ -276,7 +275,7 @@ class Graph:
     @property
     def inputs(self) -> dict[str, TensorInfo]:
         network = self.snapshot()
-        return {n.name: network.info(Handle(n.name)) for n in network if isinstance(n.layer, Input)}
+        return {name: network.info(Handle(name)) for name in inputs_of(network)}
 
     @property
     def outputs(self) -> dict[str, Handle]:

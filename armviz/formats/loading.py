@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from armviz.core.collector import collector_paused
 from armviz.core.errors import FormatError, NotFoundError, UsageError
-from armviz.core.ir.boundary import Input
+from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
 from armviz.core.tensors.shapes import ShapeLike, as_shape, format_shape
 from armviz.core.text import byte_size, listing, shorten, suggestion
@@ -38,7 +38,7 @@ def load_network(
     """The network in a file, in bytes or in an ONNX ModelProto, with these input sizes set."""
     with collector_paused():
         network = _read(source)
-        network.diagnostics()  # A file's claims rest on its own input sizes.
+        network.diagnostics()  # Inference too is faster with the collector paused.
         if input_shapes is not None:
             _resize_inputs(network, input_shapes)
     return network
@@ -107,7 +107,7 @@ def _folder_error(folder: Path) -> FormatError:
 
 
 def _resize_inputs(network: Network, shapes: Mapping[str, ShapeLike]) -> None:
-    inputs = {node.name: node.layer for node in network if isinstance(node.layer, Input)}
+    inputs = inputs_of(network)
     if not isinstance(shapes, Mapping):
         example = f"{{{next(iter(inputs), 'x')!r}: (1, 224, 224, 3)}}"
         raise UsageError(f"input_shapes takes shapes by input name, as in {example}.")

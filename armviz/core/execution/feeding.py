@@ -10,7 +10,7 @@ from armviz.core.cache import CacheEntry, cached_on_site
 from armviz.core.errors import DataError, NotFoundError
 from armviz.core.execution.plan import Plan, entry_of
 from armviz.core.inference.site import Site
-from armviz.core.ir.boundary import Input
+from armviz.core.ir.boundary import Input, inputs_of
 from armviz.core.ir.network import Network
 from armviz.core.tensors.shapes import compatible
 from armviz.core.tensors.tensor import Tensor, TensorInfo
@@ -54,7 +54,7 @@ def batched(tensor: Tensor, layer: Input) -> Tensor:
 def _as_tensor(network: Network, name: str, data: ArrayLike) -> Tensor:
     site = network.sites.get(name)
     if site is None or not isinstance(site.node.layer, Input):
-        hint = suggestion(str(name), (n.name for n in network if isinstance(n.layer, Input)))
+        hint = suggestion(str(name), inputs_of(network))
         raise NotFoundError(f"The graph has no input {name!r}. {hint}")
     try:
         return batched(Tensor.of(data, _type_of(site)), site.node.layer)

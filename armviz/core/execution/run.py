@@ -200,8 +200,7 @@ def _with_data(site: Site, stored: Mapping[str, Array]) -> Site:
     """Run the rules again now that sizes and fed fields are known."""
     node = site.node
     if node.claim is not None:  # What a file says of a size that data decides is only a hint.
-        declared = tuple(info and info.with_shape(None) for info in node.declared)
-        node = replace(node, declared=declared, claim=None)
+        node = node.without_shapes()
     given = {
         o.slot: Fact(o.fact.info.with_shape(stored[o.slot].shape), value=stored[o.slot])
         for o in (*site.inputs, *site.feeds.values())

@@ -8,7 +8,7 @@ from typing import Self
 from armviz.core.errors import UsageError
 from armviz.core.execution.run import Run
 from armviz.core.inference.operand import Fact
-from armviz.core.ir.boundary import Constant, Input
+from armviz.core.ir.boundary import Constant, Input, inputs_of
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle, Node
 from armviz.core.tensors.dtypes import Array
@@ -33,7 +33,7 @@ class Subgraph:
         object.__setattr__(self, "network", self.network.clone())
         object.__setattr__(self, "inputs", tuple(self.inputs))
         object.__setattr__(self, "outputs", tuple(self.outputs))
-        if sorted(self.inputs) != sorted(_input_names(self.network)):
+        if sorted(self.inputs) != sorted(inputs_of(self.network)):
             raise UsageError(f"A subgraph must list each Input once, not {list(self.inputs)}.")
         for output in self.outputs:
             if not 0 <= output.index < len(self.network.site(output.layer).facts):
@@ -44,7 +44,7 @@ class Subgraph:
     @classmethod
     def of(cls, network: Network) -> Self:
         """A network, such as `graph.snapshot()`, with its inputs and outputs in their order."""
-        return cls(network, _input_names(network), tuple(network.outputs.values()))
+        return cls(network, tuple(inputs_of(network)), tuple(network.outputs.values()))
 
     @cached_property
     def depth(self) -> int:
@@ -99,12 +99,8 @@ class Subgraph:
         return f"<Subgraph of {self}>"
 
 
-def _input_names(network: Network) -> tuple[str, ...]:
-    return tuple(node.name for node in network if isinstance(node.layer, Input))
-
-
 def _content(node: Node) -> object:
     """All that decides a layer's values."""
-    types = {n: info.with_shape(None) for n, info in enumerate(node.declared) if info}
+    types = {n: info for n, info in enumerate(node.without_shapes().declared) if info}
     data = node.data and (node.data.info, node.data.array.tobytes())
     return node.layer, dict(node.inputs), types, data

@@ -224,5 +224,6 @@ class Constant(Layer):
         return Example(cls(), {"layer_output": Tensor.of([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]])})
 
 
-def inputs_of(network: Iterable[Node]) -> list[str]:
-    return [node.name for node in network if isinstance(node.layer, Input)]
+def inputs_of(network: Iterable[Node]) -> dict[str, Input]:
+    """The graph's Input layers by name, in order."""
+    return {node.name: node.layer for node in network if isinstance(node.layer, Input)}

@@ -42,11 +42,11 @@ class Declare:
         count = node.layer.output_count()
         if not 0 <= self.index < count:
             raise UsageError(f"{node.name} has no output {self.index}.")
-        declared = [node.declaration(index) for index in range(count)]
         if node.claim is not None:  # The file's other shapes must not become the user's pins.
-            declared = [info and info.with_shape(None) for info in declared]
+            node = node.without_shapes()
+        declared = [node.declaration(index) for index in range(count)]
         declared[self.index] = self.info
-        network.update(replace(node, declared=tuple(declared), claim=None))
+        network.update(replace(node, declared=tuple(declared)))
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,8 @@ class Network:
         self._rule_cache = RuleCache()
         self._diagnosed: set[str] = set()
         self._stale: set[str] = set()
+        self._has_new_claims = False
+        """Some node has a `FileClaim` that inference has yet to bind."""
         self._sorted = True
         self._shared = False
         self._torn = False
@@ -148,6 +150,7 @@ class Network:
 
     def change(self, *edits: Callable[["Network"], None]) -> None:
         """Make several edits on a copy, and take them over in one step."""
+        self._bind_claims()
         draft = object.__new__(Network)
         draft.__dict__.update(self.__dict__, _shared=True)
         draft._own()
@@ -156,17 +159,20 @@ class Network:
         self.__dict__ = draft.__dict__
 
     def add(self, *nodes: Node) -> None:
-        """Add nodes, each fed by those before it or by the network's."""
+        """Add nodes, in any order, which are fed by one another or by the network's."""
         added: dict[str, Node] = {}
         for node in nodes:
             self.check_free(node.name, added)
-            self._check_sources(node, added)
             added[node.name] = node
+        for node in nodes:
+            self._check_sources(node, added)
         self._own()
         last = next(reversed(self._nodes), None)
         self._torn = True
+        self._has_new_claims |= any(map(_has_new_claim, nodes))
         self._nodes.update(added)
         for position, node in enumerate(nodes, 0 if last is None else self._position[last] + 1):
+            self._sorted &= all(source.layer in self._position for source in node.sources())
             self._position[node.name] = position
             self._link(node)
         self._stale.update(added)
@@ -176,8 +182,10 @@ class Network:
         """Replace the node that has this one's name."""
         old = self[node.name]
         self._check_sources(node)
+        self._bind_claims()
         self._own()
         self._torn = True
+        self._has_new_claims = _has_new_claim(node)
         self._nodes[node.name] = node
         self._stale.add(node.name)
         self._drop_cached(node.name)
@@ -234,7 +242,13 @@ class Network:
             self.outputs = {**self.outputs, name: Handle(self[source.layer].name, source.index)}
 
     def set_options(self, options: Options) -> None:
+        self._bind_claims()
         self._rebuild(options, self.wiring)
+
+    def _bind_claims(self) -> None:
+        """Before an edit, since a file's claims are about the graph as it was when they came."""
+        if self._has_new_claims:
+            self._infer()
 
     def _rebuild(self, options: Options, wiring: object = None) -> None:
         """Make all other tables again from the nodes."""
@@ -242,6 +256,7 @@ class Network:
         fresh.outputs, fresh._nodes, fresh._sorted = self.outputs, self._nodes.copy(), False
         fresh._reorder(list(self._nodes))
         fresh._stale.update(self._nodes)
+        fresh._has_new_claims = self._has_new_claims
         for node in self._nodes.values():
             fresh._link(node)
         fresh.wiring = wiring or object()
@@ -317,6 +332,7 @@ class Network:
         self._sort()
         if self._stale:
             self._infer_stale()
+        self._has_new_claims = False
 
     def _infer_stale(self) -> None:
         """Infer the stale layers in order, and go on to their consumers only if a fact changed."""
@@ -349,6 +365,10 @@ class Network:
         if cycle and cycle[0] == node.name:
             report_cycle(site, cycle)
         return site
+
+
+def _has_new_claim(node: Node) -> bool:
+    return node.claim is not None and not node.claim.is_bound
 
 
 def _same_facts(a: Site, b: Site) -> bool:

@@ -2,16 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from armviz.core.errors import UsageError
 from armviz.core.layer.base import Layer
 from armviz.core.layer.traits import Slot
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import counted, suggestion
-
-if TYPE_CHECKING:
-    pass
 
 Source = TypeVar("Source")
 
@@ -45,7 +42,11 @@ class Origin:
 
 
 class FileClaim:
-    """Marks declared shapes as read from a file: they bind only while their premises stand."""
+    """Marks declared shapes as read from a file, so that they give way when the graph is edited.
+
+    A claim holds while its premises, the layer's descriptor and input shapes, are as inference
+    first found them. A `Network` sees to it that this happens before any edit.
+    """
 
     __slots__ = ("_premises",)
 
@@ -53,12 +54,16 @@ class FileClaim:
         self._premises: Any = None
 
     @property
+    def is_bound(self) -> bool:
+        return self._premises is not None
+
+    @property
     def descriptor(self) -> Layer | None:
         """The layer as the file has it, which is the first premise."""
         return self._premises[0] if self._premises else None
 
     def holds(self, premises: object) -> bool:
-        """The first premises seen are those of the file, since loading ends with inference."""
+        """Whether these are the file's premises. The first call binds the claim to its own."""
         if self._premises is None:
             self._premises = premises
         return bool(premises == self._premises)
@@ -88,6 +93,11 @@ class Node:
     def holding(self, data: Tensor) -> "Node":
         """With other data, of which nothing is declared."""
         return replace(self, data=data, declared=(), claim=None)
+
+    def without_shapes(self) -> "Node":
+        """With only the types of its outputs declared. No shape is left for a file to claim."""
+        types = tuple(info and info.with_shape(None) for info in self.declared)
+        return replace(self, declared=types, claim=None)
 
     def slots(self) -> tuple[Slot, ...]:
         """The layer's slots, with a `many` slot spelled out as far as it is used."""

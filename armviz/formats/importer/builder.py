@@ -42,7 +42,10 @@ class NetworkBuilder:
         self._constants: dict[Hashable, Tensor | None] = {}
         self._labels: dict[Hashable, str] = {}
         self._names: dict[str, int] = {}
-        self._awaited: dict[Hashable, str] = {}
+        self._placeholders: dict[Hashable, str] = {}
+        """The empty Constants that stand for tensors which were read before any layer gave them."""
+        self._late_sources: dict[str, Handle] = {}
+        """By placeholder, the output that turned out to be its tensor."""
         self._steps: list[str] = []
         """The extra layers of the operator that is being added."""
 
@@ -87,7 +90,7 @@ class NetworkBuilder:
             else:
                 self.network.add(Node(name, _CONSTANT, data=tensor, origin=origin))
                 if tensor is None:  # Nothing gives it, or a cycle does: validation says which.
-                    self._awaited[key] = name
+                    self._placeholders[key] = name
             self.handles[key] = Handle(name)
         return self.handles[key]
 
@@ -211,8 +214,8 @@ class NetworkBuilder:
     def bind(self, key: Hashable, handle: Handle) -> None:
         """From here on, the tensor is this output of a layer."""
         self.handles[key], self._constants[key] = handle, None
-        if self._awaited and (waiting := self._awaited.pop(key, None)):
-            self.network.connect(handle, waiting, "layer_output")
+        if self._placeholders and (placeholder := self._placeholders.pop(key, None)):
+            self._late_sources[placeholder] = handle
 
     def finish(self, outputs: Iterable[Hashable]) -> Network:
         named: dict[str, Handle] = {}
@@ -222,9 +225,18 @@ class NetworkBuilder:
             while name in named and (self.depth or named[name] != handle):
                 name = f"{name}_{position}"
             named[name] = handle
+        if self._late_sources:
+            self._connect_placeholders()
         self.network.outputs = named
-        self.network.diagnostics()  # Inference now fixes the premises of the file's claims.
         return self.network
+
+    def _connect_placeholders(self) -> None:
+        """Build the network anew: these edges are the file's own, not edits to it."""
+        nodes = {node.name: node for node in self.network}
+        for name, source in self._late_sources.items():
+            nodes[name] = replace(nodes[name], inputs={"layer_output": source})
+        self.network = Network(self.network.options)
+        self.network.add(*nodes.values())
 
     def _declared_if_possible(self, op: Operator, index: int) -> TensorInfo | None:
         try:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -72,9 +71,7 @@ class Writer:
         known = LAYERS.get(layer.kind, type(layer))
         if known is not type(layer) and known.__module__.startswith("armviz."):
             raise FormatError(f"{node.name} would open as armviz's own {layer.kind}. Rename that.")
-        declared = node.declared
-        if not site.claim_holds:
-            declared = tuple(info and info.with_shape(None) for info in declared)
+        declared = (node if site.claim_holds else node.without_shapes()).declared
         entries = {
             "name": node.name,
             "type": layer.kind,
@@ -147,18 +144,10 @@ class Reader:
                 dialect_named(graph["dialect"]),
             )
         )
-        nodes = [self._node(_expect(entry, dict)) for entry in _expect(graph["layers"], list)]
-        looping = []
-        for node in nodes:
-            if not all(source.layer in network for source in node.sources()):
-                looping.append(node)
-                node = replace(node, inputs={})
-            network.add(node)
-        for node in looping:
-            network.update(node)
+        network.add(*(self._node(_expect(entry, dict)) for entry in _expect(graph["layers"], list)))
         for name, source in _expect(graph["outputs"], dict).items():
             network.set_output(name, _read_handle(source))
-        return network.clone()  # It infers, which binds each claim to the graph as saved.
+        return network
 
     def _node(self, entry: dict[str, Any]) -> Node:
         name = entry["name"]
