@@ -67,10 +67,10 @@ class DetectionPostProcess(Layer):
         codes, scores, anchors = site.inputs
         sizes = NamedSizes(site)
         # TFLite also takes keypoints after a box's codes, and scores with no background.
-        has_keypoints = not site.is_armnn and (_last_size(codes.fact.info.shape) or 0) > 4
+        has_keypoints = not site.dialect.exact_fit and (_last_size(codes.fact.info.shape) or 0) > 4
         columns = _last_size(scores.fact.info.shape)
         sizes.match(codes, 1, "boxes", "codes" if has_keypoints else 4)
-        if site.is_armnn or columns != self.num_classes:
+        if site.dialect.exact_fit or columns != self.num_classes:
             sizes.fix("num_classes + 1", self.term("num_classes") + 1)
         sizes.match(scores, 1, "boxes", "num_classes + 1")
         sizes.match(anchors, "boxes", 4)

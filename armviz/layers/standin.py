@@ -58,7 +58,7 @@ class StandIn(Layer):
         if self.num_outputs > MAX_SLOTS:
             text = f"num_outputs must be at most {MAX_SLOTS:,}, but is {self.num_outputs:,}"
             site.report(Code.FIELD_VALUE, text, field="num_outputs", suggest=[{"num_outputs": 1}])
-        elif site.is_armnn and site.node.claim is None:
+        elif not site.dialect.unknown_shapes and site.node.claim is None:
             self._check_declared(site)
         return [None] * self.output_count()
 

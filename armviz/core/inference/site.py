@@ -6,7 +6,7 @@ from typing import Any
 from armviz.core.cache import cached_on_site
 from armviz.core.inference.diagnostics import Clash, Code, Diagnostic, Fault, Severity
 from armviz.core.inference.operand import Fact, NotKnown, Operand
-from armviz.core.layer.dialect import ARMNN, Options
+from armviz.core.layer.dialect import ARMNN, Dialect, Options
 from armviz.core.layer.node import Node
 from armviz.core.tensors.dtypes import ANY, DataType, describe_types
 from armviz.core.tensors.shapes import Shape, is_known
@@ -49,8 +49,8 @@ class Site:
         return self.options.dialect is ARMNN
 
     @property
-    def is_onnx(self) -> bool:
-        return self.options.dialect.name == "ONNX"
+    def dialect(self) -> Dialect:
+        return self.options.dialect
 
     # Inputs
 
@@ -155,8 +155,8 @@ class Site:
     def axis(self, field: str, operand: Operand, *, added: int = 0, signed: bool = True) -> int:
         """The axis that a field names, counted from 0.
 
-        `added` axes are about to be inserted. `signed` says whether Arm NN takes a negative
-        axis here; the other dialects always do.
+        `added` axes are about to be inserted. `signed` says whether this field may be negative
+        even in a dialect without `negative_indices`.
         """
         return self._axis(field, getattr(self.layer, field), operand, added, signed)
 
@@ -173,7 +173,7 @@ class Site:
 
     def _axis(self, field: str, axis: int, operand: Operand, added: int, signed: bool) -> int:
         count = operand.rank + added
-        low = -count if signed or not self.is_armnn else 0
+        low = -count if signed or self.dialect.negative_indices else 0
         if low <= axis < count:
             return axis % count
         allowed = f"must be from {low} to {count - 1}" if count else "has no axis to name"
@@ -225,8 +225,8 @@ class Site:
             self.report(code, text, field=field, suggest=[{field: actual}])
 
     def scalar_if_empty(self, sizes: Sequence[SizeLike]) -> Sequence[SizeLike]:
-        """The sizes left after dropping axes: where none is, Arm NN keeps one of size 1."""
-        return [1] if self.is_armnn and not sizes else sizes
+        """The sizes left after dropping axes. A dialect without scalars keeps one of size 1."""
+        return sizes if sizes or self.dialect.scalars else [1]
 
 
 @cached_on_site

@@ -103,7 +103,7 @@ def _maps_bytes(site: Site) -> bool:
 
 def encoding_read(site: Site, operand: Operand) -> TensorInfo:
     """What a workload takes an input's stored values to mean. Some runtimes ignore some scales."""
-    reads_as = site.options.dialect.reads_as
+    reads_as = site.dialect.reads_as
     return reads_as(site, operand) if reads_as else operand.fact.info
 
 

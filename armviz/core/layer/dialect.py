@@ -20,7 +20,11 @@ class ShapeInferenceMethod(Choice):
 
 @dataclass(frozen=True, slots=True)
 class Dialect:
-    """The format whose rules a graph follows, on top of each layer's own."""
+    """The format whose rules a graph follows, on top of each layer's own.
+
+    Where formats disagree about a layer, the layer reads a policy here, never the dialect's name.
+    The defaults are the most permissive rules, and each dialect states where it departs from them.
+    """
 
     name: str
     check: "Callable[[Site], None] | None" = None
@@ -28,11 +32,47 @@ class Dialect:
     reads_as: "Callable[[Site, Operand], TensorInfo] | None" = None
     """The encoding in which a workload reads an input, for runtimes that ignore some scales."""
 
+    # What is valid
+
+    negative_indices: bool = True
+    """Any axis or index may be negative, and then counts from the end."""
+    scalars: bool = True
+    """A result may have rank 0. Otherwise it keeps one axis of size 1."""
+    flexible_ranks: bool = True
+    """A layer takes other ranks than its usual one: a vector as a matrix, a 1×1×N bias."""
+    mixed_types: bool = True
+    """Weights, a bias, an exponent or probabilities may have another type than the input."""
+    exact_fit: bool = False
+    """Fields and inputs must fit exactly: no axis, column or window is short, spare or repeated."""
+    unknown_shapes: bool = True
+    """An output whose shape no rule can give may be left undeclared."""
+
+    # What is computed
+
+    fixed_encodings: bool = False
+    """Where a kernel cannot rescale, the layer decides its output's scale, not the declaration."""
+    float32_arithmetic: bool = False
+    """Fills, quantized casts and quantized means round as a plain float32 loop does."""
+    float64_ranges: bool = False
+    """A range's length is worked out in float64, not in the type of its bounds."""
+    clamps_slice_start: bool = False
+    """A backward slice from before the first element takes that one. Python's takes nothing."""
+
     def __str__(self) -> str:
         return self.name
 
 
-ARMNN = Dialect("ArmNN")
+ARMNN = Dialect(
+    "ArmNN",
+    negative_indices=False,
+    scalars=False,
+    flexible_ranks=False,
+    mixed_types=False,
+    exact_fit=True,
+    unknown_shapes=False,
+    fixed_encodings=True,
+    float32_arithmetic=True,
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,10 +52,10 @@ class Weighted(Layer):
     def output_type(self, site: Site) -> TensorInfo | DataType:
         x, weights, bias = site.input(), site.input("weights"), site.optional("bias")
         x.require_type(self.accepts)
-        if site.is_armnn:
-            _require_type(weights, _BYTES if x.dtype in _BYTES else frozenset({x.dtype}), x)
-        else:  # Model files also pair float and 16-bit inputs with 8-bit weights.
+        if site.dialect.mixed_types:  # Such as float or 16-bit inputs with 8-bit weights.
             weights.require_type(NUMBERS)
+        else:
+            _require_type(weights, _BYTES if x.dtype in _BYTES else frozenset({x.dtype}), x)
         if bias is not None:
             _check_bias_type(site, x, bias)
         return x.info
@@ -114,7 +114,7 @@ def _bias_row(site: Site) -> Rearranged:
 
 
 def _is_vector(site: Site, bias: Operand, length: Size) -> bool:
-    if bias.rank != 1 and site.is_armnn:
+    if bias.rank != 1 and not site.dialect.flexible_ranks:
         return False
     *leading, last = bias.shape or (1,)  # TFLite counts only the elements.
     return not length.differs_from(last) and all(size in (1, None) for size in leading)
@@ -130,9 +130,9 @@ def _require_type(operand: Operand, among: frozenset[DataType], x: Operand) -> N
 
 def _check_bias_type(site: Site, x: Operand, bias: Operand) -> None:
     if x.dtype in FLOATS:
-        _require_type(bias, frozenset({x.dtype}) if site.is_armnn else FLOATS, x)
+        _require_type(bias, FLOATS if site.dialect.mixed_types else frozenset({x.dtype}), x)
         return
-    _require_type(bias, frozenset({DataType.Signed32}) if site.is_armnn else INDICES, x)
+    _require_type(bias, INDICES if site.dialect.mixed_types else frozenset({DataType.Signed32}), x)
     if bias.fact.typed and np.any(bias.info.offset):
         text = f"a bias must have offset 0, but {bias.name} has {bias.info.offset}"
         site.report(Code.QUANTIZATION, text, clashes=[bias.at()])

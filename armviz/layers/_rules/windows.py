@@ -147,7 +147,7 @@ class Sliding(Layer):
         padded, extent = sum(self.pads(along), size), self.extent(along, kernel)
         room = padded - extent
         steps = room.ceil_div(stride) if ceiling else room // stride
-        if (room if site.is_armnn else steps).is_below(0):
+        if (room if site.dialect.exact_fit else steps).is_below(0):
             self._report_misfit(site, along, padded, extent)
             return Size(None)
         return steps + 1

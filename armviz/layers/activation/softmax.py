@@ -79,15 +79,11 @@ class Softmax(_Exponential):
 
     def output_type(self, site: Site) -> TensorInfo:
         usual = super().output_type(site)
-        if site.is_armnn and usual.dtype is DataType.QAsymmU8:  # Its optimizer does the same.
+        if site.dialect.fixed_encodings and usual.dtype is DataType.QAsymmU8:
             return ImposedEncoding(None, usual.dtype, usual.scale, usual.offset)
         declared = site.node.declaration(0)
-        if (
-            not site.is_armnn
-            and usual.is_quantized
-            and declared
-            and declared.dtype is DataType.QSymmS16
-        ):
+        may_widen = site.dialect.mixed_types and usual.is_quantized
+        if may_widen and declared and declared.dtype is DataType.QSymmS16:
             return declared  # TFLite gives finer probabilities from 8-bit scores.
         return usual
 

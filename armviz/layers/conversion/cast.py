@@ -80,7 +80,7 @@ def _cast(site: Site, x: Array) -> Array:
     target = site.output.dtype
     if site.input().dtype in _HALF_FLOATS:
         x = x.astype(np.float32)
-    if target in QUANTIZED and site.is_armnn:
+    if target in QUANTIZED and site.dialect.float32_arithmetic:
         return saturate(round_away(x.astype(np.float32)), target)
     return encode(x, TensorInfo(None, target.numpy))
 

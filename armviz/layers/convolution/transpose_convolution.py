@@ -150,7 +150,7 @@ class Transposed(Grouped):
                 f"{along.name} would be {reverse.working} and {site.input()}",
                 field="output_shape",
                 suggest=[{"output_shape_enabled": False}],
-                severity=Severity.Error if site.is_armnn else Severity.Warning,
+                severity=Severity.Error if site.dialect.exact_fit else Severity.Warning,
             )
 
     def _as_asked(self, site: Site, sizes: list[Size]) -> list[Size]:

@@ -99,7 +99,7 @@ class ElementwiseBinary(_Operation):
     fused_activation: FusedActivation | None = fused_activation_param()
 
     def output_type(self, site: Site) -> TensorInfo | DataType:
-        if self.operation is not BinaryOperation.Power or site.is_armnn:
+        if self.operation is not BinaryOperation.Power or not site.dialect.mixed_types:
             return super().output_type(site)
         base, exponent = site.inputs  # ONNX lets the exponent have a type of its own.
         exponent.require_type(NUMBERS)
@@ -211,7 +211,7 @@ class Prelu(Pointwise):
 
     def output_type(self, site: Site) -> TensorInfo | DataType:
         x, alpha = site.inputs
-        if site.is_armnn or not x.fact.typed or x.dtype not in QUANTIZED:
+        if not site.dialect.mixed_types or not x.fact.typed or x.dtype not in QUANTIZED:
             return super().output_type(site)
         alpha.require_type(QUANTIZED)  # In TFLite, 16-bit activations have 8-bit slopes.
         return x.info

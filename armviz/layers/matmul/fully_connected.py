@@ -78,7 +78,7 @@ class FullyConnected(Weighted):
         sizes = x.require_rank(max(x.rank, 1))
         if self.keep_num_dims:
             rows, length = sizes[:-1], sizes[-1]
-        elif site.is_armnn:
+        elif not site.dialect.flexible_ranks:
             rows, length = (sizes[:1], product(sizes[1:])) if x.rank > 1 else ([Size(1)], sizes[0])
         elif inputs.value is not None and sizes[-1].value == inputs.value and x.rank > 1:
             rows, length = [product(sizes[:-1])], sizes[-1]

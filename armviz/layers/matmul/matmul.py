@@ -109,8 +109,8 @@ class BatchMatMul(Layer):
 
     def output_type(self, site: Site) -> TensorInfo | DataType:
         x, y = site.input("x"), site.input("y")
-        if not site.is_armnn and y.fact.typed and y.dtype in QUANTIZED:  # y may be 8-bit weights.
-            return site.common_type([x], FLOATS | QUANTIZED)
+        if site.dialect.mixed_types and y.fact.typed and y.dtype in QUANTIZED:
+            return site.common_type([x], FLOATS | QUANTIZED)  # y is quantized weights.
         return super().output_type(site)
 
     def output_shape(self, site: Site) -> Sizes:
@@ -139,15 +139,15 @@ class BatchMatMul(Layer):
 
     def matrices(self, site: Site, operand: Operand) -> Matrices:
         slot = operand.slot
-        layout = getattr(self, f"data_layout_{slot}")
+        layout, is_adjoint = getattr(self, f"data_layout_{slot}"), getattr(self, f"adjoint_{slot}")
         if layout.channels_last:
             *batch, rows, columns, channels = operand.require_rank(len(layout), layout)
             batch.append(channels)
-        elif operand.rank == 1 and not (site.is_armnn or getattr(self, f"adjoint_{slot}")):
+        elif operand.rank == 1 and site.dialect.flexible_ranks and not is_adjoint:
             return Matrices([], *(([], operand.sizes) if slot == "x" else (operand.sizes, [])))
         else:
             *batch, rows, columns = operand.require_rank(max(operand.rank, 2), "or more")
-        if getattr(self, f"adjoint_{slot}") and rows.differs_from(columns):
+        if is_adjoint and rows.differs_from(columns):
             raise Fault(
                 Code.SHAPE_MISMATCH,
                 f"only a square matrix has an adjugate, but {operand}",

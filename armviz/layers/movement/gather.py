@@ -106,13 +106,14 @@ class GatherNd(Indexing):
         depth = coordinate_depth(indices, params.rank - batches, str(params))
         if depth is None:
             return None
-        report_wild(site, params.sizes[batches : batches + depth], batches, signed=_signed(site))
+        addressed = params.sizes[batches : batches + depth]
+        report_wild(site, addressed, batches, signed=site.dialect.negative_indices)
         return [*indices.sizes[:-1], *params.sizes[batches + depth :]]
 
     def compute(self, site: Site, params: Array, indices: Array) -> Array:
         batches = self.batch_dims
         addressed = params.shape[batches : batches + indices.shape[-1]]
-        check_indices(indices, addressed, batches, signed=_signed(site))
+        check_indices(indices, addressed, batches, signed=site.dialect.negative_indices)
         index = (*_batch_index(indices.shape[:-1], batches), *coordinates(indices))
         picked = np.asarray(params[index], params.dtype)
         return picked if addressed else np.broadcast_to(picked, site.known_output_shape())
@@ -125,10 +126,6 @@ class GatherNd(Indexing):
     def example(cls) -> Example:
         indices = np.array([[0, 1], [2, 3], [1, 0]], np.int32)
         return Example(cls(), {"params": TensorInfo((3, 4)), "indices": indices})
-
-
-def _signed(site: Site) -> bool:
-    return not site.is_armnn
 
 
 @register

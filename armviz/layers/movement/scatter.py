@@ -124,11 +124,11 @@ class ScatterNd(_Scatter):
                 clashes=[updates.at(), indices.at()],
             )
         if self.input_enabled:
-            report_wild(site, sizes[:depth], 0, signed=not site.is_armnn)
+            report_wild(site, sizes[:depth], 0, signed=site.dialect.negative_indices)
 
     def compute(self, site: Site, x: Array, indices: Array, updates: Array) -> Array:
         shape = site.known_output_shape()
-        check_indices(indices, shape[: indices.shape[-1]], 0, signed=not site.is_armnn)
+        check_indices(indices, shape[: indices.shape[-1]], 0, signed=site.dialect.negative_indices)
         target = x.copy() if self.input_enabled else np.zeros(shape, updates.dtype)
         # A leading axis of 1 gives even an empty coordinate something to address.
         whole = np.zeros(indices.shape[:-1], np.intp)

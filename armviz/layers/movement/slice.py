@@ -119,7 +119,7 @@ class StridedSlice(Layer):
     def output_type(self, site: Site) -> TensorInfo | DataType:
         own, declared = site.input().info, site.node.declaration(0)
         rescales = declared and declared.dtype is own.dtype and not declared.same_encoding(own)
-        if site.is_armnn and declared and rescales:
+        if site.dialect.fixed_encodings and declared and rescales:
             site.report(
                 Code.QUANTIZATION,
                 f"the output must keep the input's scale and offset, but {site.input().name} is "
@@ -181,7 +181,7 @@ class StridedSlice(Layer):
         entries: list[int | None] = [entry for entry in range(count) if entry != ellipsis]
         new = {entry for entry in range(count) if self.new_axis_mask >> entry & 1} - {ellipsis}
         spare = x.rank - len(entries) + len(new)
-        if spare < 0 or (spare and site.is_armnn and ellipsis == count and not new):
+        if spare < 0 or (spare and site.dialect.exact_fit and ellipsis == count and not new):
             self._refuse_length(x, spare)
         entries[ellipsis:ellipsis] = [None] * spare
         axes = iter(range(x.rank))
@@ -219,7 +219,7 @@ class StridedSlice(Layer):
         step = self.stride[entry] if self.stride else 1
         if begin is None:
             return 0
-        if step < 0 or (site.is_armnn and end is not None and abs(end - begin) > 1):
+        if step < 0 or (site.dialect.exact_fit and end is not None and abs(end - begin) > 1):
             narrow = {"end": with_entry(self.end, [entry], begin + 1)}
             forward = {"stride": self.stride and with_entry(self.stride, [entry], 1)}
             site.report(
@@ -249,8 +249,7 @@ class StridedSlice(Layer):
         begin, end = self.term("begin", entry), self.term("end", entry)
         first, last = (Size(0), size) if step > 0 else (size - 1, Size(-1))
         low, high = (first, last) if step > 0 else (last, first)
-        # Walking backwards from before the first element: Python takes nothing, ONNX takes it.
-        least_start = Size(0) if site.is_onnx else low
+        least_start = Size(0) if site.dialect.clamps_slice_start else low
         start = first if self.begin_mask >> entry & 1 else _inside(begin, size, least_start, high)
         bound = begin + end if self.end_is_offset else end
         stop = last if self.end_mask >> entry & 1 else _inside(bound, size, low, high)

@@ -41,7 +41,8 @@ class _AxisOrder(_Reordering):
         if given is None:
             return [*reversed(range(x.rank))]
         rank = x.rank if x.has_rank else len(given)
-        axes = [axis + rank if axis < 0 and not site.is_armnn else axis for axis in given]
+        signed = site.dialect.negative_indices
+        axes = [axis + rank if axis < 0 and signed else axis for axis in given]
         if sorted(axes) == [*range(rank)]:
             return axes
         nearest = [*dict.fromkeys([*(axis for axis in axes if 0 <= axis < rank), *range(rank)])]

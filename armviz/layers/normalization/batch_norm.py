@@ -50,7 +50,7 @@ class _OfImages(Rescaling):
 
     def output_shape(self, site: Site) -> Sizes:
         x = site.input()
-        rank = 4 if site.is_armnn else max(x.rank, 2)
+        rank = max(x.rank, 2) if site.dialect.flexible_ranks else 4
         batch, spatial, channels = self.data_layout.unpack(x, rank)
         check_per_channel(site, channels, self.data_layout.channel_axis(rank))
         return self.data_layout.pack(batch, spatial, channels)

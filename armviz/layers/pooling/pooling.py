@@ -146,9 +146,11 @@ class Pooling(Summarizing, Sliding):
         return [self.data_layout.from_channels_last(result) for result in results]
 
     def _has_ties(self, site: Site) -> bool:
-        """Whether this is a quantized Arm NN mean of so few values that ties are common."""
+        """Whether this is a quantized mean of so few values that the order of adding matters."""
         is_mean = self.pool_type is PoolingAlgorithm.Average and site.output.is_quantized
-        return site.is_armnn and is_mean and math.prod(self.kernel_shape(site)) <= 64
+        return (
+            site.dialect.float32_arithmetic and is_mean and math.prod(self.kernel_shape(site)) <= 64
+        )
 
     def _places(self, x: Array, windows: list[Window], largest: Array) -> Array:
         batch, *spatial, channels = x.shape

@@ -119,7 +119,7 @@ class _Reduction(Layer):
             return [] if self.empty_means_none else [*range(x.rank)]
         # Runtimes let a file name an axis twice, and name axis 0 of a scalar.
         count = max(x.rank, 1)
-        if not site.is_armnn and all(-count <= axis < count for axis in given):
+        if not site.dialect.exact_fit and all(-count <= axis < count for axis in given):
             return [axis for axis in range(x.rank) if axis in given or axis - x.rank in given]
         return site.axes(self.axes_field, x, signed=False)
 

@@ -58,7 +58,7 @@ class Fill(_Maker):
         return [self.output_shape(site)]
 
     def compute(self, site: Site, shape: Array) -> Array:
-        value: Any = np.float32(self.value) if site.is_armnn else self.value  # Arm NN's is a float
+        value: Any = np.float32(self.value) if site.dialect.float32_arithmetic else self.value
         if (fed := site.feeds.get("value")) and fed.value is not None:
             value = decode(fed.value, fed.info).reshape(())
         return np.full(site.known_output_shape(), encode(value, site.output))
@@ -214,8 +214,10 @@ class Range(Layer):
             span = EntryTerm(int(limit), "limit", 0) - EntryTerm(int(start), "start", 0)
             count = span.ceil_div(EntryTerm(int(delta), "delta", 0))
             return [count.at_least(0) if count.is_below(0) else count]
-        with np.errstate(all="ignore"):  # ONNX divides in float64, and TFLite in the own type.
-            steps = (np.float64(limit - start) if site.is_onnx else limit - start) / delta
+        with np.errstate(all="ignore"):
+            steps = (
+                np.float64(limit - start) if site.dialect.float64_ranges else limit - start
+            ) / delta
         if not np.isfinite(steps):
             text = f"a range must be finite, but goes from {start} to {limit} in steps of {delta}"
             raise Fault(Code.FIELD_VALUE, text, slot="limit")
