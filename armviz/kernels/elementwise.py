@@ -1,5 +1,6 @@
-"""What each elementwise operation computes, and on which types."""
+"""What each elementwise operation computes, how it is written, and which types it takes."""
 
+import math
 from collections.abc import Callable
 from enum import auto
 from typing import Any, NamedTuple
@@ -9,7 +10,18 @@ import numpy as np
 from armviz.core.choice import Choice
 from armviz.core.errors import DataError
 from armviz.core.tensors.dtypes import ANY, BOOLEAN, INTEGERS, NUMBERS, Array, DataType
-from armviz.kernels.curves import erf
+
+# Least-squares fit of atanh(erf(x)) / x as a polynomial in x², weighted by the error in erf.
+_ERF = (
+    1.12837928,
+    0.102768854,
+    -0.000191123924,
+    -0.000620574095,
+    8.79903394e-05,
+    -5.73374931e-06,
+    1.45954563e-07,
+)
+_ERF_SATURATES = 4.0
 
 
 class UnaryOperation(Choice):
@@ -91,6 +103,8 @@ class Kernel(NamedTuple):
     """One operation. It never writes to its inputs, and its result is a new array."""
 
     apply: Callable[..., Any]
+    formula: str = ""
+    """A template for its arithmetic. Without one, it is written as a call of its name."""
     accepts: frozenset[DataType] = NUMBERS
     is_test: bool = False
     """Whether the result is Boolean, whatever the inputs are."""
@@ -139,27 +153,41 @@ def _squared_difference(a: Array, b: Array) -> Array:
     return difference
 
 
-def _real(function: Callable[[Array], Any]) -> Kernel:
-    return Kernel(lambda x: function(as_float(x)))
+def erf(x: Array) -> Array:
+    """Within 2e-7 in float32. Float64, which models seldom use, goes through the C library."""
+    if x.dtype == np.float64:
+        return np.asarray(np.frompyfunc(math.erf, 1, 1)(x), np.float64)
+    squares = np.square(x).clip(0, _ERF_SATURATES**2)
+    series = squares * _ERF[-1]
+    for coefficient in _ERF[-2:0:-1]:
+        series += coefficient
+        series *= squares
+    series += _ERF[0]
+    series *= x
+    return np.asarray(np.tanh(series))
+
+
+def _real(function: Callable[[Array], Any], formula: str = "") -> Kernel:
+    return Kernel(lambda x: function(as_float(x)), formula)
 
 
 KERNELS: dict[Choice, Kernel] = {
-    UnaryOperation.Abs: Kernel(np.abs),
-    UnaryOperation.Ceil: Kernel(np.ceil),
+    UnaryOperation.Abs: Kernel(np.abs, "|{}|"),
+    UnaryOperation.Ceil: Kernel(np.ceil, "⌈{}⌉"),
     UnaryOperation.Exp: _real(np.exp),
     UnaryOperation.Log: _real(np.log),
-    UnaryOperation.LogicalNot: Kernel(np.logical_not, BOOLEAN),
-    UnaryOperation.Neg: Kernel(np.negative),
-    UnaryOperation.Rsqrt: _real(lambda x: 1 / np.sqrt(x)),
+    UnaryOperation.LogicalNot: Kernel(np.logical_not, "not {}", BOOLEAN),
+    UnaryOperation.Neg: Kernel(np.negative, "−{}"),
+    UnaryOperation.Rsqrt: _real(lambda x: 1 / np.sqrt(x), "1 / √{}"),
     UnaryOperation.Sin: _real(np.sin),
-    UnaryOperation.Sqrt: _real(np.sqrt),
+    UnaryOperation.Sqrt: _real(np.sqrt, "√{}"),
     UnaryFunction.Acos: _real(np.arccos),
     UnaryFunction.Acosh: _real(np.arccosh),
     UnaryFunction.Asin: _real(np.arcsin),
     UnaryFunction.Asinh: _real(np.arcsinh),
     UnaryFunction.Atan: _real(np.arctan),
     UnaryFunction.Atanh: _real(np.arctanh),
-    UnaryFunction.BitwiseNot: Kernel(np.invert, INTEGERS),
+    UnaryFunction.BitwiseNot: Kernel(np.invert, accepts=INTEGERS),
     UnaryFunction.Cos: _real(np.cos),
     UnaryFunction.Cosh: _real(np.cosh),
     UnaryFunction.Erf: _real(erf),
@@ -169,65 +197,36 @@ KERNELS: dict[Choice, Kernel] = {
     UnaryFunction.IsNegInf: Kernel(np.isneginf, is_test=True),
     UnaryFunction.IsPosInf: Kernel(np.isposinf, is_test=True),
     UnaryFunction.Log1p: _real(np.log1p),
-    UnaryFunction.Reciprocal: _real(np.reciprocal),
+    UnaryFunction.Reciprocal: _real(np.reciprocal, "1 / {}"),
     UnaryFunction.Round: Kernel(np.round),
     UnaryFunction.Sign: Kernel(np.sign),
     UnaryFunction.Sinh: _real(np.sinh),
-    UnaryFunction.Square: Kernel(np.square),
+    UnaryFunction.Square: Kernel(np.square, "{}²"),
     UnaryFunction.Tan: _real(np.tan),
-    BinaryOperation.Add: Kernel(np.add),
-    BinaryOperation.Sub: Kernel(np.subtract),
-    BinaryOperation.Mul: Kernel(np.multiply),
-    BinaryOperation.Div: Kernel(divide),
-    BinaryOperation.FloorDiv: Kernel(_floor_divide),
-    BinaryOperation.Maximum: Kernel(np.maximum, keeps_range=True),
-    BinaryOperation.Minimum: Kernel(np.minimum, keeps_range=True),
-    BinaryOperation.Power: Kernel(_power),
-    BinaryOperation.SqDiff: Kernel(_squared_difference),
+    BinaryOperation.Add: Kernel(np.add, "{} + {}"),
+    BinaryOperation.Sub: Kernel(np.subtract, "{} − {}"),
+    BinaryOperation.Mul: Kernel(np.multiply, "{}·{}"),
+    BinaryOperation.Div: Kernel(divide, "{} / {}"),
+    BinaryOperation.FloorDiv: Kernel(_floor_divide, "⌊{} / {}⌋"),
+    BinaryOperation.Maximum: Kernel(np.maximum, "max({}, {})", keeps_range=True),
+    BinaryOperation.Minimum: Kernel(np.minimum, "min({}, {})", keeps_range=True),
+    BinaryOperation.Power: Kernel(_power, "{}^{}"),
+    BinaryOperation.SqDiff: Kernel(_squared_difference, "({} − {})²"),
     BinaryFunction.Atan2: Kernel(lambda y, x: np.arctan2(as_float(y), as_float(x))),
-    BinaryFunction.BitwiseAnd: Kernel(np.bitwise_and, INTEGERS),
-    BinaryFunction.BitwiseOr: Kernel(np.bitwise_or, INTEGERS),
-    BinaryFunction.BitwiseXor: Kernel(np.bitwise_xor, INTEGERS),
+    BinaryFunction.BitwiseAnd: Kernel(np.bitwise_and, accepts=INTEGERS),
+    BinaryFunction.BitwiseOr: Kernel(np.bitwise_or, accepts=INTEGERS),
+    BinaryFunction.BitwiseXor: Kernel(np.bitwise_xor, accepts=INTEGERS),
     BinaryFunction.FloorMod: Kernel(lambda a, b: np.mod(a, _divisor(b))),
-    BinaryFunction.LeftShift: Kernel(np.left_shift, INTEGERS),
-    BinaryFunction.LogicalXor: Kernel(np.logical_xor, BOOLEAN),
-    BinaryFunction.RightShift: Kernel(np.right_shift, INTEGERS),
+    BinaryFunction.LeftShift: Kernel(np.left_shift, accepts=INTEGERS),
+    BinaryFunction.LogicalXor: Kernel(np.logical_xor, accepts=BOOLEAN),
+    BinaryFunction.RightShift: Kernel(np.right_shift, accepts=INTEGERS),
     BinaryFunction.TruncateMod: Kernel(lambda a, b: np.fmod(a, _divisor(b))),
-    ComparisonOperation.Equal: Kernel(np.equal, ANY, is_test=True),
-    ComparisonOperation.NotEqual: Kernel(np.not_equal, ANY, is_test=True),
-    ComparisonOperation.Greater: Kernel(np.greater, ANY, is_test=True),
-    ComparisonOperation.GreaterOrEqual: Kernel(np.greater_equal, ANY, is_test=True),
-    ComparisonOperation.Less: Kernel(np.less, ANY, is_test=True),
-    ComparisonOperation.LessOrEqual: Kernel(np.less_equal, ANY, is_test=True),
-    LogicalBinaryOperation.LogicalAnd: Kernel(np.logical_and, BOOLEAN),
-    LogicalBinaryOperation.LogicalOr: Kernel(np.logical_or, BOOLEAN),
+    ComparisonOperation.Equal: Kernel(np.equal, "({} == {})", ANY, is_test=True),
+    ComparisonOperation.NotEqual: Kernel(np.not_equal, "({} ≠ {})", ANY, is_test=True),
+    ComparisonOperation.Greater: Kernel(np.greater, "({} > {})", ANY, is_test=True),
+    ComparisonOperation.GreaterOrEqual: Kernel(np.greater_equal, "({} ≥ {})", ANY, is_test=True),
+    ComparisonOperation.Less: Kernel(np.less, "({} < {})", ANY, is_test=True),
+    ComparisonOperation.LessOrEqual: Kernel(np.less_equal, "({} ≤ {})", ANY, is_test=True),
+    LogicalBinaryOperation.LogicalAnd: Kernel(np.logical_and, "{} and {}", BOOLEAN),
+    LogicalBinaryOperation.LogicalOr: Kernel(np.logical_or, "{} or {}", BOOLEAN),
 }
-
-FORMULAS: dict[Choice, str] = {
-    UnaryOperation.Abs: "|{}|",
-    UnaryOperation.Ceil: "⌈{}⌉",
-    UnaryOperation.LogicalNot: "not {}",
-    UnaryOperation.Neg: "−{}",
-    UnaryOperation.Rsqrt: "1 / √{}",
-    UnaryOperation.Sqrt: "√{}",
-    UnaryFunction.Reciprocal: "1 / {}",
-    UnaryFunction.Square: "{}²",
-    BinaryOperation.Add: "{} + {}",
-    BinaryOperation.Sub: "{} − {}",
-    BinaryOperation.Mul: "{}·{}",
-    BinaryOperation.Div: "{} / {}",
-    BinaryOperation.FloorDiv: "⌊{} / {}⌋",
-    BinaryOperation.Maximum: "max({}, {})",
-    BinaryOperation.Minimum: "min({}, {})",
-    BinaryOperation.Power: "{}^{}",
-    BinaryOperation.SqDiff: "({} − {})²",
-    ComparisonOperation.Equal: "({} == {})",
-    ComparisonOperation.NotEqual: "({} ≠ {})",
-    ComparisonOperation.Greater: "({} > {})",
-    ComparisonOperation.GreaterOrEqual: "({} ≥ {})",
-    ComparisonOperation.Less: "({} < {})",
-    ComparisonOperation.LessOrEqual: "({} ≤ {})",
-    LogicalBinaryOperation.LogicalAnd: "{} and {}",
-    LogicalBinaryOperation.LogicalOr: "{} or {}",
-}
-"""The operations that are not written as a call of their name."""

@@ -1,15 +1,14 @@
 """One time step of each kind of recurrent cell, on real values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from armviz.core.tensors.dtypes import Array
-
-Function: TypeAlias = Callable[[Array], Array]
+from armviz.kernels.activations import Function
 
 _LAYER_NORM_EPS = 1e-8
 

@@ -9,7 +9,7 @@ import armviz as av
 from armviz import layers as L
 from armviz.core.errors import TooLargeError
 from armviz.core.reading import NO_TAP
-from armviz.kernels.curves import erf
+from armviz.kernels.elementwise import erf
 from tests.support.graphs import assert_same, compute, only_error, single
 
 NHWC = {"data_layout": "NHWC"}

@@ -11,6 +11,7 @@ from armviz.core.layer.fields import OnCard, param
 from armviz.core.tensors.dtypes import QUANTIZED, Array, stored_range
 from armviz.core.tensors.quantization import encode
 from armviz.core.tensors.tensor import TensorInfo
+from armviz.kernels.activations import clamp
 
 
 class FusedActivation(Choice):
@@ -33,7 +34,7 @@ def fused_activation_param() -> Any:
 
 
 def is_implied(activation: FusedActivation | None, output: TensorInfo) -> bool:
-    """Whether encoding clamps at least as tightly, as converters mostly arrange."""
+    """Whether quantizing the output already clamps it as tightly. Converters often arrange so."""
     if activation is None or output.dtype not in QUANTIZED or output.is_per_axis:
         return False
     return tuple(encode(_BOUNDS[activation], output).tolist()) == stored_range(output.dtype)
@@ -43,7 +44,5 @@ def activate(values: Array, activation: FusedActivation | None) -> Array:
     """Apply a fused activation to real values, in place unless they are read-only."""
     if activation is None:
         return values
-    low, high = _BOUNDS[activation]
     values = np.asarray(values)
-    top = None if high == math.inf and values.dtype.kind != "f" else high
-    return np.asarray(values.clip(low, top, out=values if values.flags.writeable else None))
+    return clamp(values, *_BOUNDS[activation], out=values if values.flags.writeable else None)

@@ -16,9 +16,8 @@ from armviz.core.reading import Element, Formula, Patch
 from armviz.core.registry import alias, register
 from armviz.core.tensors.dtypes import NUMBERS, QUANTIZED, Array, DataType
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.kernels.curves import ramp
+from armviz.kernels.activations import negative_part, relu
 from armviz.kernels.elementwise import (
-    FORMULAS,
     KERNELS,
     BinaryFunction,
     BinaryOperation,
@@ -81,7 +80,7 @@ class _Operation(Pointwise):
 
     def arithmetic(self, site: Site, at: Element, *inputs: Patch) -> Formula:
         values = [x.value for x in inputs]
-        if template := FORMULAS.get(self.operation):
+        if template := KERNELS[self.operation].formula:
             return Formula(filled(template, *values))
         return Formula(call(self.operation[0].lower() + self.operation[1:], values))
 
@@ -223,8 +222,8 @@ class Prelu(Pointwise):
         if x.dtype.kind == "f" and alpha.size and 0 < alpha.min() <= alpha.max() <= 1:
             scaled = with_vector(np.multiply, x, alpha)  # Such slopes lift only negative values.
             return np.maximum(x, scaled, out=scaled)
-        result = with_vector(np.multiply, ramp(x, downward=True), alpha)
-        result += ramp(x)  # Several times faster than `np.where`.
+        result = with_vector(np.multiply, negative_part(x), alpha)
+        result += relu(x)  # Several times faster than `np.where`.
         return result
 
     def arithmetic(self, site: Site, at: Element, x: Patch, alpha: Patch) -> Formula:

@@ -1,4 +1,4 @@
-"""Arm NN's Lstm and UnidirectionalSequenceLstm. The other recurrent layers are listed here too."""
+"""Arm NN's LSTM layers that compute on real values: Lstm and UnidirectionalSequenceLstm."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -18,8 +18,8 @@ from armviz.core.tensors.quantization import decode, encode
 from armviz.core.tensors.sizes import Sizes
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import listing
-from armviz.kernels.curves import sigmoid
-from armviz.kernels.recurrent import Function, Gate, LstmCell, clipped, weighted
+from armviz.kernels.activations import ActivationFunction, Function, activation, sigmoid
+from armviz.kernels.recurrent import Gate, LstmCell, clipped, weighted
 from armviz.layers.recurrent._base import (
     WEIGHT_SLOTS,
     WEIGHTS,
@@ -35,10 +35,10 @@ Item = TypeVar("Item")
 
 _FUNCTIONS: dict[int, tuple[str, Function]] = {
     0: ("none", lambda x: x),  # Arm NN's kernel reads a stale buffer in this case.
-    1: ("ReLu", lambda x: np.maximum(x, 0)),
-    3: ("ReLu6", lambda x: x.clip(0, 6)),
-    4: ("TanH", np.tanh),
-    6: ("Sigmoid", sigmoid),
+    1: ("ReLu", activation(ActivationFunction.ReLu)),
+    3: ("ReLu6", activation(ActivationFunction.BoundedReLu, 6, 0)),
+    4: ("TanH", activation(ActivationFunction.TanH)),
+    6: ("Sigmoid", activation(ActivationFunction.Sigmoid)),
 }
 _FUNCTION_CODES = listing((f"{code} ({name})" for code, (name, _) in _FUNCTIONS.items()), "or")
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from enum import auto
-from functools import partial
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -19,8 +18,8 @@ from armviz.core.registry import register
 from armviz.core.tensors.dtypes import FLOATS, INDICES, Array
 from armviz.core.tensors.sizes import Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.kernels.curves import sigmoid
-from armviz.kernels.recurrent import Function, Gate, LstmCell, clipped, gru_step, weighted
+from armviz.kernels.activations import ACTIVATIONS, ActivationFunction, Function, activation
+from armviz.kernels.recurrent import Gate, LstmCell, clipped, gru_step, weighted
 from armviz.layers._rules.agreement import NamedSizes
 
 __all__ = ["Direction", "GateFunction", "Gru", "PackedLstm", "Rnn"]
@@ -49,20 +48,12 @@ class GateFunction(Choice):
     Softplus = auto()
 
 
-# Each function, with the defaults of the alpha and beta that it takes before its argument.
-_FUNCTIONS: dict[GateFunction, tuple[Callable[..., Any], Floats]] = {
-    GateFunction.Sigmoid: (sigmoid, ()),
-    GateFunction.Tanh: (np.tanh, ()),
-    GateFunction.Relu: (lambda x: np.maximum(x, 0), ()),
-    GateFunction.Affine: (lambda a, b, x: a * x + b, (1.0, 0.0)),
-    GateFunction.LeakyRelu: (lambda a, x: np.where(x >= 0, x, a * x), (0.01,)),
-    GateFunction.ThresholdedRelu: (lambda a, x: np.where(x > a, x, 0), (1.0,)),
-    GateFunction.ScaledTanh: (lambda a, b, x: a * np.tanh(b * x), (1.0, 1.0)),
-    GateFunction.HardSigmoid: (lambda a, b, x: (a * x + b).clip(0, 1), (0.2, 0.5)),
-    GateFunction.Elu: (lambda a, x: np.where(x >= 0, x, a * np.expm1(x)), (1.0,)),
-    GateFunction.Softsign: (lambda x: x / (1 + np.abs(x)), ()),
-    GateFunction.Softplus: (lambda x: np.logaddexp(x, 0), ()),
+_OTHER_NAMES = {
+    GateFunction.Affine: ActivationFunction.Linear,
+    GateFunction.ScaledTanh: ActivationFunction.TanH,
+    GateFunction.Softplus: ActivationFunction.SoftReLu,
 }
+"""Where ONNX's name for an activation differs from Arm NN's in more than its case."""
 
 
 class _Sequence(Layer):
@@ -163,11 +154,13 @@ class _Sequence(Layer):
         raise NotImplementedError
 
     def _functions(self, way: int) -> list[Function]:
+        """One direction's. Each function that takes an alpha or a beta uses up the next one."""
         supplies = iter(self.activation_alpha), iter(self.activation_beta)
         functions: list[Function] = []
         for name in self.activations or self.usual_functions * self._directions:
-            function, defaults = _FUNCTIONS[name]
-            functions.append(partial(function, *map(next, supplies, defaults)))
+            function = _OTHER_NAMES.get(name) or ActivationFunction(name)
+            defaults = () if name is GateFunction.Tanh else ACTIVATIONS[function].defaults
+            functions.append(activation(function, *map(next, supplies, defaults)))
         count = len(self.usual_functions)
         return functions[way * count : (way + 1) * count]
 

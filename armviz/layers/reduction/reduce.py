@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from enum import auto
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from armviz.core.cache import cached_on_site
 from armviz.core.choice import Choice
-from armviz.core.formulas import call, mean_of, product_of, sum_of
+from armviz.core.formulas import call, mean_of, norm_of, product_of, sum_of
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
 from armviz.core.layer.fields import Ints, OnCard, param
@@ -43,39 +43,35 @@ class ReduceFunction(Choice):
     SumSquare = auto()
 
 
-_KERNELS: dict[Choice, Callable[[Array, Sequence[int]], Any]] = {
-    ReduceOperation.Sum: sum_over,
-    ReduceOperation.Max: max_over,
-    ReduceOperation.Mean: mean_over,
-    ReduceOperation.Min: min_over,
-    ReduceOperation.Prod: lambda x, axes: x.prod(tuple(axes), keepdims=True),
-    ReduceFunction.All: min_over,
-    ReduceFunction.Any: max_over,
-    ReduceFunction.L1: lambda x, axes: sum_over(np.abs(x), axes),
-    ReduceFunction.L2: lambda x, axes: np.sqrt(sum_over(np.square(as_float(x)), axes)),
-    ReduceFunction.LogSum: lambda x, axes: np.log(sum_over(as_float(x), axes)),
-    ReduceFunction.LogSumExp: lambda x, axes: log_sum_exp(as_float(x), axes),
-    ReduceFunction.SumSquare: lambda x, axes: sum_over(np.square(x), axes),
-}
-_FORMULAS: dict[Choice, Callable[[Array], str]] = {
-    ReduceOperation.Sum: sum_of,
-    ReduceOperation.Max: partial(call, "max"),
-    ReduceOperation.Mean: mean_of,
-    ReduceOperation.Min: partial(call, "min"),
-    ReduceOperation.Prod: product_of,
-    ReduceFunction.All: partial(call, "all"),
-    ReduceFunction.Any: partial(call, "any"),
-    ReduceFunction.L1: lambda x: sum_of(x, "|{}|"),
-    ReduceFunction.L2: lambda x: f"√({sum_of(x, '{}²')})",
-    ReduceFunction.LogSum: lambda x: f"log({sum_of(x)})",
-    ReduceFunction.LogSumExp: lambda x: f"log({sum_of(x, 'exp({})')})",
-    ReduceFunction.SumSquare: lambda x: sum_of(x, "{}²"),
-}
-_TYPES: dict[Choice, frozenset[DataType]] = {
-    ReduceOperation.Max: ANY,
-    ReduceOperation.Min: ANY,
-    ReduceFunction.All: BOOLEAN,
-    ReduceFunction.Any: BOOLEAN,
+class _Kernel(NamedTuple):
+    apply: Callable[[Array, Sequence[int]], Any]
+    formula: Callable[[Array], str]
+    accepts: frozenset[DataType] = NUMBERS
+
+
+_KERNELS: dict[Choice, _Kernel] = {
+    ReduceOperation.Sum: _Kernel(sum_over, sum_of),
+    ReduceOperation.Max: _Kernel(max_over, partial(call, "max"), ANY),
+    ReduceOperation.Mean: _Kernel(mean_over, mean_of),
+    ReduceOperation.Min: _Kernel(min_over, partial(call, "min"), ANY),
+    ReduceOperation.Prod: _Kernel(lambda x, axes: x.prod(tuple(axes), keepdims=True), product_of),
+    ReduceFunction.All: _Kernel(min_over, partial(call, "all"), BOOLEAN),
+    ReduceFunction.Any: _Kernel(max_over, partial(call, "any"), BOOLEAN),
+    ReduceFunction.L1: _Kernel(
+        lambda x, axes: sum_over(np.abs(x), axes), lambda x: sum_of(x, "|{}|")
+    ),
+    ReduceFunction.L2: _Kernel(
+        lambda x, axes: np.sqrt(sum_over(np.square(as_float(x)), axes)), partial(norm_of, p=2)
+    ),
+    ReduceFunction.LogSum: _Kernel(
+        lambda x, axes: np.log(sum_over(as_float(x), axes)), lambda x: f"log({sum_of(x)})"
+    ),
+    ReduceFunction.LogSumExp: _Kernel(
+        lambda x, axes: log_sum_exp(as_float(x), axes), lambda x: f"log({sum_of(x, 'exp({})')})"
+    ),
+    ReduceFunction.SumSquare: _Kernel(
+        lambda x, axes: sum_over(np.square(x), axes), lambda x: sum_of(x, "{}²")
+    ),
 }
 
 
@@ -97,7 +93,7 @@ class _Reduction(Layer):
 
     @property
     def reduction(self) -> Choice:
-        return ReduceOperation.Mean
+        return getattr(self, "reduce_operation", ReduceOperation.Mean)
 
     def idle_fields(self) -> set[str]:
         return {"empty_means_none"} if getattr(self, self.axes_field) else set()
@@ -110,7 +106,7 @@ class _Reduction(Layer):
         )
 
     def output_type(self, site: Site) -> TensorInfo:
-        return site.common_type(site.inputs, _TYPES.get(self.reduction, NUMBERS))
+        return site.common_type(site.inputs, _KERNELS[self.reduction].accepts)
 
     @cached_on_site
     def reduced_axes(self, site: Site) -> list[int]:
@@ -138,14 +134,14 @@ class _Reduction(Layer):
         return [[None] * site.input().rank if self.keep_dims else None]
 
     def compute(self, site: Site, x: Array) -> Array:
-        folded = _KERNELS[self.reduction](x, self.reduced_axes(site))
+        folded = _KERNELS[self.reduction].apply(x, self.reduced_axes(site))
         return np.asarray(folded).reshape(site.known_output_shape())
 
     def reading(self, site: Site, output: int) -> Readings:
         return {"input": reduced(site.input().rank, self.reduced_axes(site), self.keep_dims)}
 
     def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
-        text = _FORMULAS[self.reduction](x.values)
+        text = _KERNELS[self.reduction].formula(x.values)
         if self.reduction is ReduceOperation.Mean:
             return Formula(text, {"input": 1 / max(x.values.size, 1)})
         return Formula(text, {"input": 1} if self.reduction is ReduceOperation.Sum else {})
@@ -167,10 +163,6 @@ class Reduce(_Reduction):
         ReduceOperation.Sum, "How the elements are folded.", card=OnCard.ALWAYS
     )
 
-    @property
-    def reduction(self) -> Choice:
-        return self.reduce_operation
-
 
 @register
 class MathReduce(_Reduction):
@@ -183,10 +175,6 @@ class MathReduce(_Reduction):
     reduce_operation: ReduceFunction = param(
         ReduceFunction.L2, "How the elements are folded.", card=OnCard.ALWAYS
     )
-
-    @property
-    def reduction(self) -> Choice:
-        return self.reduce_operation
 
 
 @register
