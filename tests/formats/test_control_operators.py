@@ -49,9 +49,18 @@ def test_a_branch_that_only_these_sizes_break_is_a_warning_until_it_is_taken():
     graph = av.load(squeeze_if([], [value("single", bool, [])]), input_shapes={"x": (2, 3)})
     (warning,) = graph.validate().diagnostics
     assert (warning.is_error, warning.layer, warning.field_name) == (False, "y", "then_branch")
+    assert warning.path == ("y", "then_branch", "a")
     np.testing.assert_array_equal(graph.run({"x": X, "single": False})["y"], -X)
     with pytest.raises(av.ArmvizError, match="y: a has no value"):
         graph.run({"x": X, "single": True})["y"]
+
+
+def test_a_fault_two_subgraphs_deep_has_a_path():
+    bad, good = make_node("MatMul", ["x", "x"], ["a"]), make_node("Neg", ["x"], ["b"])
+    outer = onnx_if("c", "y", make_node("Abs", ["x"], ["d"]), onnx_if("c", "e", bad, good))
+    graph = av.load(model_of([outer], {"x": X, "c": np.array(True)}, ["y"]))
+    (found,) = graph.validate().diagnostics
+    assert found.path == ("y", "else_branch", "e", "then_branch", "a")
 
 
 def test_nesting_has_a_limit():

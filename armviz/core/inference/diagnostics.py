@@ -103,6 +103,12 @@ class Diagnostic:
     clashes: tuple[Clash, ...] = ()
     suggest: tuple[Mapping[str, Any], ...] = field(default=(), compare=False)
     find_fixes: "Callable[[Diagnostic], list[Fix]] | None" = field(default=None, compare=False)
+    inner: tuple[str, ...] = ()
+    """The way to the faulty layer inside a subgraph: field, layer, field, layer..."""
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        return (self.layer, *self.inner)
 
     @property
     def is_error(self) -> bool:

@@ -1,7 +1,7 @@
 """What a layer's rules and workload see: its inputs, and a place to report faults."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from armviz.core.cache import cached_on_site
 from armviz.core.inference.diagnostics import Clash, Code, Diagnostic, Fault, Severity
@@ -13,6 +13,9 @@ from armviz.core.tensors.shapes import Shape, is_known
 from armviz.core.tensors.sizes import Size, SizeLike
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import counted, listing, printable
+
+if TYPE_CHECKING:
+    from armviz.core.ir.network import Network
 
 
 class Site:
@@ -34,6 +37,8 @@ class Site:
         """False once edits have outdated the shapes that the file declares."""
         self.provisional = False
         """Whether something that the rules read waits for the run. A rule may set it."""
+        self.subgraphs: dict[str, Network] = {}
+        """By field, each subgraph's network as inferred for what this layer gives it."""
         self.memo: dict[object, Any] = {}
         """Where `cached_on_site` keeps its results."""
 
@@ -110,12 +115,15 @@ class Site:
         clashes: Sequence[Clash] = (),
         suggest: Sequence[Mapping[str, Any]] = (),
         severity: Severity = Severity.Error,
+        inner: tuple[str, ...] = (),
     ) -> None:
-        """State a fault and go on. The arguments are those of `Fault`."""
+        """State a fault and go on. The arguments are those of `Fault`, and `Diagnostic.inner`."""
         slot = slot or (clashes[0].slot if clashes else None)
         name = self.node.name
         message = printable(f"{name}: {text}.")
-        found = Diagnostic(code, severity, name, message, field, slot, (*clashes,), (*suggest,))
+        found = Diagnostic(
+            code, severity, name, message, field, slot, (*clashes,), (*suggest,), inner=inner
+        )
         if found not in self.diagnostics:
             self.diagnostics.append(found)
 

@@ -79,9 +79,12 @@ def check_single(fact: Fact, what: str, dtype: DataType = DataType.Boolean) -> N
 def checked_results(site: Site, field: str, arguments: list[Fact]) -> list[Fact]:
     """A subgraph's outputs. What is wrong inside it is reported on the layer that holds it."""
     subgraph: Subgraph = getattr(site.layer, field)
-    for found in (network := subgraph.bound(arguments)).diagnostics():
+    network = site.subgraphs[field] = subgraph.bound(arguments)
+    for found in network.diagnostics():
         text = f"in {field}, {with_short_names(network, found).message.rstrip('.')}"
-        site.report(found.code, text, field=field, severity=found.severity)
+        site.report(
+            found.code, text, field=field, severity=found.severity, inner=(field, *found.path)
+        )
     return subgraph.results(arguments)
 
 

@@ -110,16 +110,18 @@ class If(Caller):
         failing = [f for f in fields if _errors(getattr(self, f).bound(arguments))]
         if len(failing) != 1:
             return fields
-        branch: Subgraph = getattr(self, failing[0])
+        (field,) = failing
+        branch: Subgraph = getattr(self, field)
         shapes = [branch.network.info(Handle(name)).shape for name in branch.inputs]
         own = [Fact(a.info.with_shape(s)) for a, s in zip(arguments, shapes, strict=True)]
         if _errors(branch.bound(own)):
             return fields
-        network = branch.bound(arguments)
+        network = site.subgraphs[field] = branch.bound(arguments)
         found = with_short_names(network, _errors(network)[0])
-        text = f"{failing[0]} cannot run on inputs of these sizes: {found.message.rstrip('.')}"
-        site.report(found.code, text, field=failing[0], severity=Severity.Warning)
-        return [field for field in fields if field not in failing]
+        text = f"{field} cannot run on inputs of these sizes: {found.message.rstrip('.')}"
+        inner = (field, *found.path)
+        site.report(found.code, text, field=field, severity=Severity.Warning, inner=inner)
+        return [other for other in fields if other != field]
 
     def compute(self, site: Site, condition: Array, *inputs: Array) -> list[Array]:
         branch = self.then_branch if condition.item() else self.else_branch

@@ -54,6 +54,7 @@ _OTHER_NAMES = {
     GateFunction.Softplus: ActivationFunction.SoftReLu,
 }
 """Where ONNX's name for an activation differs from Arm NN's in more than its case."""
+_ACTIVATION_OF = {name: _OTHER_NAMES.get(name) or ActivationFunction(name) for name in GateFunction}
 
 
 class _Sequence(Layer):
@@ -158,7 +159,7 @@ class _Sequence(Layer):
         supplies = iter(self.activation_alpha), iter(self.activation_beta)
         functions: list[Function] = []
         for name in self.activations or self.usual_functions * self._directions:
-            function = _OTHER_NAMES.get(name) or ActivationFunction(name)
+            function = _ACTIVATION_OF[name]
             defaults = () if name is GateFunction.Tanh else ACTIVATIONS[function].defaults
             functions.append(activation(function, *map(next, supplies, defaults)))
         count = len(self.usual_functions)
