@@ -18,7 +18,7 @@ from armviz.graph import Graph, Ref, expect
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from armviz.analysis.compare.comparison import Comparison
+    from armviz.analysis.compare.results import Comparison
     from armviz.analysis.statistics import Statistics
     from armviz.analysis.tracing import Trace
     from armviz.core.ir.boundary import Input

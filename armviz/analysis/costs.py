@@ -8,7 +8,8 @@ from armviz.analysis.coverage import causes_of_unknowns, own_cause
 from armviz.core.execution.subgraph import Subgraph
 from armviz.core.inference.operand import NotKnown, Operand
 from armviz.core.inference.site import Site
-from armviz.core.ir.boundary import Constant, Input
+from armviz.core.ir.boundary import Input
+from armviz.core.ir.constants import constant_layers
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
@@ -46,13 +47,13 @@ class Costs:
 
 
 def costs_of(network: Network) -> Costs:
-    constant = _constants(network)
+    constant = constant_layers(network)
     weights: dict[Handle | None, int | None] = {}
     layers: dict[str, LayerCost] = {}
     nested: list[Costs] = []
     for node in (node for node in network if node.name not in constant):
         site = network.sites[node.name]
-        own = {operand.source: operand.fact.info.size for operand in _weights(site, constant)}
+        own = {operand.source: operand.fact.info.size for operand in _parameters(site, constant)}
         inner = [costs_of(v.network) for v in vars(node.layer).values() if isinstance(v, Subgraph)]
         parameters = _sum([*own.values(), *(each.parameters for each in inner)])
         layers[node.name] = LayerCost(parameters, _macs(site), _output_bytes(site))
@@ -90,17 +91,8 @@ def uncounted(network: Network, costs: Costs, figure: str) -> dict[str, str]:
     return {name: reason(network.sites[name]) for name in lacking}
 
 
-def _constants(network: Network) -> set[str]:
-    """The layers that hold weights, or only prepare them."""
-    constant: set[str] = set()
-    for node in network:
-        sources = [source.layer for source in node.sources()]
-        if isinstance(node.layer, Constant) or (sources and constant.issuperset(sources)):
-            constant.add(node.name)
-    return constant
-
-
-def _weights(site: Site, constant: set[str]) -> Iterator[Operand]:
+def _parameters(site: Site, constant: set[str]) -> Iterator[Operand]:
+    """The constant inputs, but for indices, sizes and masks."""
     for operand in site.inputs:
         info = operand.fact.info
         is_index = info.dtype in INDICES and not info.is_quantized and "bias" not in operand.slot
@@ -130,7 +122,7 @@ def _counts_macs(layer: Layer) -> bool:
 
 def _inner_macs(site: Site, layer: Caller) -> int | None:
     each = {
-        _sum(_macs(call.sites[name]) for name in call.sites.keys() - _constants(call))
+        _sum(_macs(call.sites[name]) for name in call.sites.keys() - constant_layers(call))
         for call in layer.calls(site)
     }
     if (repeats := layer.repeats(site)) == 0 or each == {0}:

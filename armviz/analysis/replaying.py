@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 
 from armviz.core.errors import RunError
 from armviz.core.execution.run import Run
-from armviz.core.ir.boundary import Constant, inputs_of
+from armviz.core.ir.boundary import Constant
+from armviz.core.ir.constants import constant_layers
 from armviz.core.ir.network import Network
 from armviz.core.layer.dialect import Options
 from armviz.core.layer.node import Handle, Node
@@ -18,7 +20,6 @@ class Replay:
     def __init__(self, run: Run) -> None:
         self.run, self.network = run, run.network
         self.reasons: dict[str, str] = {}
-        self._varying = run.network.descendants(*inputs_of(run.network))
 
     def __iter__(self) -> Iterator[tuple[str, list[Tensor]]]:
         """The layers that have values, producers first. The others end up in `reasons`."""
@@ -26,9 +27,9 @@ class Replay:
             if not isinstance(found := self.of(node.name), str):
                 yield node.name, found
 
-    def is_varying(self, name: str) -> bool:
-        """Whether a layer's values depend on an input."""
-        return name in self._varying
+    @cached_property
+    def constants(self) -> set[str]:
+        return constant_layers(self.network)
 
     def of(self, name: str) -> list[Tensor] | str:
         network = self.network
@@ -52,13 +53,12 @@ class Replay:
         node = self.network[name]
         alone = Network(Options(dialect=self.network.options.dialect))
         inputs = {slot: Handle(f"{name}.{slot}") for slot, source in node.inputs.items() if source}
-        declared = tuple(info and info.with_shape(None) for info in node.declared)
         try:
             for slot, source in node.inputs.items():
                 if source is not None:
                     tensor = given.get(slot) or self.run.tensor(source)
                     alone.add(Node(inputs[slot].layer, Constant(), data=tensor))
-            alone.add(replace(node, inputs=inputs, declared=declared, claim=None))
+            alone.add(replace(node.without_shapes(), inputs=inputs))
             return _outputs(Run(alone, use_samples=True), name)
         except RunError as error:
             return str(error)

@@ -13,7 +13,7 @@ import numpy as np
 from armviz.cli.common import Exit, input_shapes, output_format, say
 from armviz.core.errors import BlockedError, DataError, NotFoundError, UsageError
 from armviz.core.execution.run import Progress
-from armviz.core.ir.boundary import Input
+from armviz.core.ir.boundary import Input, inputs_of
 from armviz.core.layer.node import Handle
 from armviz.core.samples.patterns import Sample
 from armviz.core.tensors.dtypes import Array, DataType
@@ -144,11 +144,10 @@ def _fill_other_inputs(
     """Returns the inputs that the run takes a sample for."""
     network = graph.snapshot()
     needed = network.ancestors(*(handle.layer for handle in wanted.values())) - fed
-    for seed, (name, info) in enumerate(graph.inputs.items()):
-        node = network[name]
-        assert isinstance(node.layer, Input)
-        if name not in needed or (not sample and node.layer.has_data(node.data)):
+    for seed, (name, layer) in enumerate(inputs_of(network).items()):
+        if name not in needed or (not sample and layer.has_data(network[name].data)):
             continue
+        info = network.info(Handle(name))
         if not sample:
             raise UsageError(
                 f"The input {name} ({info}) has no data. "

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from armviz.core.errors import NotFoundError, RunError, UsageError
 from armviz.core.execution.run import Run
-from armviz.core.ir.boundary import Input
+from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import FLOATS, Array
@@ -92,9 +92,7 @@ def _wrong_places(given: Array, right: Array, info: TensorInfo) -> Array:
 def _with_samples_of(start: Network, network: Network) -> Network:
     """The learner's network on the teacher's data, since the learner may be looking at other."""
     restored = network.clone()
-    for node in start:
-        if isinstance(node.layer, Input):
-            samples = {field: getattr(node.layer, field) for field in SAMPLE_FIELDS}
-            own = restored[node.name]
-            restored.update(replace(own, layer=own.layer.replace(**samples), data=node.data))
+    for name, layer in inputs_of(start).items():
+        own, samples = restored[name], {field: getattr(layer, field) for field in SAMPLE_FIELDS}
+        restored.update(replace(own, layer=own.layer.replace(**samples), data=start[name].data))
     return restored

@@ -193,4 +193,4 @@ def _changed(before: Node, after: Node) -> Iterator[str]:
 
 
 def _declared_types(node: Node) -> dict[int, object]:
-    return {n: info.with_shape(None) for n, info in enumerate(node.declared) if info}
+    return {n: info for n, info in enumerate(node.without_shapes().declared) if info}

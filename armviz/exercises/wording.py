@@ -7,6 +7,7 @@ from html import escape
 
 from armviz.analysis.explain.axes import axis_labels
 from armviz.core.ir.boundary import Constant, Input
+from armviz.core.ir.constants import holder_of
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
 from armviz.core.layer.fields import OnCard
@@ -73,8 +74,8 @@ def _calls(network: Network, names: Iterable[str]) -> Iterator[str]:
         node, info = network[name], network.info(Handle(name))
         if node.inputs or not isinstance(node.layer, Input | Constant):
             yield f"{name} = {_descriptor(node.layer)}({', '.join(map(str, node.sources()))})"
-        elif node.data and isinstance(node.layer, Constant) and _is_sizes(node.data.array):
-            yield f"{name}: {info} = {node.data.array.tolist()}"
+        elif (holder := holder_of(network, Handle(name))) and _is_sizes(holder.data.array):
+            yield f"{name}: {info} = {holder.data.array.tolist()}"
         else:
             yield f"{name}: {info}"
 

@@ -8,7 +8,8 @@ import numpy as np
 from armviz.analysis.explain.axes import layout_of
 from armviz.core.errors import UsageError
 from armviz.core.inference.diagnostics import Code
-from armviz.core.ir.boundary import Constant, Input
+from armviz.core.ir.boundary import Constant, output_layers
+from armviz.core.ir.constants import constant_layers
 from armviz.core.ir.edits import Declare, Edit, SetData, SetFields
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Example, Layer
@@ -126,15 +127,9 @@ def remove_from_chain(network: Network, name: str) -> str | None:
     neighbours = [*(source.layer for source in sources), *network.consumers(name)]
     if len(sources) == 1 and len(site.facts) == 1:
         network.replace_uses(Handle(name), sources[0])
-    waiting = [name]
+    waiting, removable = [name], constant_layers(network) - output_layers(network)
     while waiting:
         producers = network.producers(unused := waiting.pop())
         network.remove(unused)
-        waiting += [p for p in producers if p in network and _is_spare_constant(network, p)]
+        waiting += [p for p in producers if p in removable and not network.consumers(p)]
     return next((other for other in neighbours if other in network), None)
-
-
-def _is_spare_constant(network: Network, name: str) -> bool:
-    if network.consumers(name) or any(out.layer == name for out in network.outputs.values()):
-        return False
-    return not any(isinstance(network[each].layer, Input) for each in network.ancestors(name))

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from armviz.core.inference.declarations import declarations_in_force
 from armviz.core.inference.diagnostics import Diagnostic
-from armviz.core.ir.boundary import Constant
+from armviz.core.ir.constants import holder_of
 from armviz.core.ir.network import Network
 from armviz.core.ir.scopes import scope_of
 from armviz.core.layer.base import Layer
@@ -44,15 +45,10 @@ class GraphLayer:
 def describe(network: Network, name: str) -> GraphLayer:
     site = network.site(name)
     node = site.node
-    holders = {slot: network[source.layer] for slot, source in node.inputs.items() if source}
-    constants = {
-        slot: holder.data.array
-        for slot, holder in (holders or {"layer_output": node}).items()
-        if isinstance(holder.layer, Constant) and holder.data is not None
-    }
-    declared = [node.declaration(index) for index in range(len(site.facts))]
-    if not site.claim_holds:
-        declared = [info and info.with_shape(None) for info in declared]
+    sources = node.inputs if any(node.sources()) else {"layer_output": Handle(name)}
+    holders = {slot: holder_of(network, source) for slot, source in sources.items()}
+    constants = {slot: holder.data.array for slot, holder in holders.items() if holder}
+    declared = declarations_in_force(site)
     inputs, diagnostics = dict(node.inputs), list(site.diagnostics)
     return GraphLayer(
         name, node.layer, inputs, site.outputs, constants, declared, diagnostics, node.origin

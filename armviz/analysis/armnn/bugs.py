@@ -9,6 +9,7 @@ from armviz import layers as L
 from armviz.analysis.armnn.findings import mistake
 from armviz.core.inference.diagnostics import Fault
 from armviz.core.inference.site import Site
+from armviz.core.ir.boundary import output_layers
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
 from armviz.core.tensors.dtypes import DataType
@@ -62,7 +63,7 @@ def in_graph(network: Network, site: Site) -> Iterator[Fault]:
 def _folded_mirror(network: Network, site: Site, pad: L.Pad) -> Iterator[Fault]:
     name = site.node.name
     consumers = network.consumers(name)
-    if len(consumers) != 1 or any(output.layer == name for output in network.outputs.values()):
+    if len(consumers) != 1 or name in output_layers(network):
         return
     after = network.sites[consumers[0]]
     padded = {axis for axis, pair in enumerate(pad.pad_list) if any(pair)}

@@ -1,4 +1,4 @@
-"""Running the rules over a graph."""
+"""Checking a whole graph against Arm NN's limits, parsers and bugs."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -8,13 +8,15 @@ from armviz.analysis.armnn import bugs, limits, parsers
 from armviz.core.inference.diagnostics import Code, Diagnostic, Fault
 from armviz.core.inference.operand import NotKnown
 from armviz.core.inference.site import Site
+from armviz.core.ir.boundary import output_layers
 from armviz.core.ir.network import Network, reachable
 
 ARMNN_CODES = (Code.ARMNN_REFUSES, Code.ARMNN_MISCOMPUTES)
 
-_RULES: tuple[Callable[[Site], Iterable[Fault]], ...] = (
-    parsers.unknown_operator,
-    limits.unknown_layer,
+_EXISTENCE_RULES = (parsers.unknown_operator, limits.unknown_layer)
+"""All that is asked of a layer that has an error already."""
+_RULES = (
+    *_EXISTENCE_RULES,
     limits.settings,
     limits.ranks,
     limits.types,
@@ -30,10 +32,8 @@ _FOUND: WeakKeyDictionary[Site, list[Diagnostic]] = WeakKeyDictionary()
 def armnn_diagnostics(network: Network) -> list[Diagnostic]:
     """For each layer, the first reason to refuse it, or else each way it would be miscomputed."""
     sites, kept = network.sites, _kept_layers(network)
-    first = next((node for node in network if node.origin and node.inputs), None)
-    found = (
-        _diagnostics(sites[first.name], parsers.second_subgraph(sites[first.name])) if first else []
-    )
+    first = next((sites[node.name] for node in network if node.origin and node.inputs), None)
+    found = _diagnostics(first, parsers.second_subgraph(first)) if first else []
     for node in network:
         site = sites[node.name]
         if node.name not in kept:
@@ -50,14 +50,13 @@ def _kept_layers(network: Network) -> set[str]:
     sites = network.sites
     if not any(site.feeds for site in sites.values()):
         return set(sites)
-    ends = [name for name in sites if not network.consumers(name)]
-    ends += [handle.layer for handle in network.outputs.values()]
+    ends = output_layers(network).union(name for name in sites if not network.consumers(name))
     return reachable(ends, lambda name: [o.source.layer for o in sites[name].inputs if o.source])
 
 
 def _local_findings(site: Site) -> list[Diagnostic]:
     if (found := _FOUND.get(site)) is None:
-        rules = _RULES[:2] if site.errors else _RULES
+        rules = _EXISTENCE_RULES if site.errors else _RULES
         found = _FOUND[site] = _diagnostics(site, _apply(rules, site))
     return found
 
@@ -69,11 +68,9 @@ def _apply(rules: Iterable[Callable[[Site], Iterable[Fault]]], site: Site) -> It
 
 
 def _in_context(network: Network, site: Site) -> Iterator[Fault]:
-    try:
+    with suppress(NotKnown):
         yield from parsers.computed_fields(network, site)
         yield from bugs.in_graph(network, site)
-    except NotKnown:
-        pass
 
 
 def _diagnostics(site: Site, faults: Iterable[Fault]) -> list[Diagnostic]:

@@ -1,4 +1,4 @@
-"""The two things that a rule can find."""
+"""What a check against Arm NN can find: that it refuses a layer, or computes it wrongly."""
 
 from typing import Any
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from armviz import layers as L
 from armviz.analysis.armnn.findings import mistake, refusal
-from armviz.analysis.armnn.parsers import declared_shape, is_parsed, is_tflite
+from armviz.analysis.armnn.parsers import is_parsed, is_tflite, needs_parser
+from armviz.core.inference.declarations import declared_shape
 from armviz.core.inference.diagnostics import Fault
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Layer
@@ -126,13 +127,14 @@ def types(site: Site) -> Iterator[Fault]:
     if isinstance(site.layer, L.Dequantize) and (x := site.input()).info.is_per_axis:
         yield refusal(f"Arm NN cannot dequantize {x.name}'s per-axis scales", clashes=[x.at()])
     indices = site.operands.get("indices")
-    if indices and indices.dtype is not DataType.Signed32 and (site.is_armnn or is_tflite(site)):
+    keeps_type = is_tflite(site) or not needs_parser(site)  # The ONNX parser narrows indices.
+    if indices and indices.dtype is not DataType.Signed32 and keeps_type:
         text = f"Arm NN's indices are Signed32, but {indices.name} is {indices.dtype}"
         yield refusal(text, clashes=[indices.at()])
 
 
 def _as_parsed(site: Site, dtype: DataType) -> DataType:
-    return dtype if site.is_armnn else _AS_PARSED.get(dtype, dtype)
+    return _AS_PARSED.get(dtype, dtype) if needs_parser(site) else dtype
 
 
 def weights(site: Site) -> Iterator[Fault]:
@@ -152,7 +154,7 @@ def weights(site: Site) -> Iterator[Fault]:
 
 def geometry(site: Site) -> Iterator[Fault]:
     layer = site.layer
-    if isinstance(layer, L.Fill) and site.is_armnn:
+    if isinstance(layer, L.Fill) and not needs_parser(site):
         if not is_known(declared_shape(site)):
             yield refusal("Arm NN never reads Fill's sizes, so its output shape must be declared")
     elif isinstance(layer, L.TransposeConvolution2d):

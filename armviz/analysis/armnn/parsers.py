@@ -7,10 +7,12 @@ import numpy as np
 
 from armviz import layers as L
 from armviz.analysis.armnn.findings import mistake, refusal
+from armviz.core.inference.declarations import declared_shape
 from armviz.core.inference.diagnostics import Fault
 from armviz.core.inference.site import Site
 from armviz.core.ir.network import Network
-from armviz.core.tensors.shapes import Shape, format_shape
+from armviz.core.layer.dialect import ARMNN
+from armviz.core.tensors.shapes import format_shape
 
 _TFLITE = """
     ABS ADD ARG_MAX ARG_MIN AVERAGE_POOL_2D BATCH_MATMUL BATCH_TO_SPACE_ND CAST CEIL CONCATENATION
@@ -30,6 +32,11 @@ _ONNX = """
 _OPERATORS = {"TFLite": frozenset(_TFLITE.split()), "ONNX": frozenset(_ONNX.split())}
 
 
+def needs_parser(site: Site) -> bool:
+    """Whether the graph reaches Arm NN through a parser, rather than being its own."""
+    return site.options.dialect is not ARMNN
+
+
 def is_tflite(site: Site) -> bool:
     return site.options.dialect.name == "TFLite"
 
@@ -40,12 +47,6 @@ def is_parsed(site: Site) -> bool:
     return origin is not None and origin.operator in _OPERATORS.get(site.options.dialect.name, ())
 
 
-def declared_shape(site: Site) -> Shape:
-    """The output's shape as Arm NN would be told it. A file's lapses once an edit outdates it."""
-    declared = site.node.declaration(0)
-    return declared.shape if declared and site.claim_holds else None
-
-
 def second_subgraph(site: Site) -> Iterator[Fault]:
     if is_tflite(site) and (origin := site.node.origin) and (count := origin.subgraph_count) > 1:
         yield refusal(f"Arm NN's TFLite parser takes one subgraph, but the file has {count}")
@@ -53,9 +54,7 @@ def second_subgraph(site: Site) -> Iterator[Fault]:
 
 def unknown_operator(site: Site) -> Iterator[Fault]:
     origin, dialect = site.node.origin, site.options.dialect.name
-    if origin is None or dialect not in _OPERATORS:
-        return
-    if not is_parsed(site):
+    if origin and dialect in _OPERATORS and not is_parsed(site):
         yield refusal(f"Arm NN's {dialect} parser has no {origin.operator} operator")
 
 

@@ -16,18 +16,6 @@ from armviz.core.ir.network import Network
 from armviz.core.layer.node import Node
 
 
-def weights_of(network: Network) -> set[str]:
-    """The layers that only hold or unpack data for others. They count as part of their readers."""
-    outputs = {handle.layer for handle in network.outputs.values()}
-    return {
-        node.name
-        for node in network
-        if isinstance(unconverted(network, node.name).layer, Constant)
-        and network.consumers(node.name)
-        and node.name not in outputs
-    }
-
-
 def changes(a: Network, b: Network, name: str, pairs: Mapping[str, str]) -> Iterator[str]:
     """A phrase for each difference."""
     first, second = a[name], b[pairs[name]]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 
 from armviz.analysis.compare import noise
-from armviz.analysis.compare.changes import changed_outputs, changes, weights_of
+from armviz.analysis.compare.changes import changed_outputs, changes
 from armviz.analysis.compare.differences import Outputs, row_of
 from armviz.analysis.compare.feeding import Inputs, fed, fed_alike
 from armviz.analysis.compare.pairing import (
@@ -18,14 +18,13 @@ from armviz.analysis.compare.results import Comparison, Row
 from armviz.analysis.compare.runtimes import runtime_tensors
 from armviz.analysis.replaying import Replay
 from armviz.core.execution.run import Progress, Run
-from armviz.core.ir.boundary import inputs_of
+from armviz.core.ir.boundary import inputs_of, output_layers
+from armviz.core.ir.constants import weight_layers
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle, Node
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.shapes import Shape, is_known
 from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
-
-__all__ = ["Comparison", "Row", "compare", "compare_with_runtime"]
 
 
 def compare(
@@ -35,7 +34,7 @@ def compare(
     pairs = pair_layers(a, b)
     runs = (Run(each, progress=progress, use_samples=True) for each in fed_alike(a, b, inputs))
     first, second = map(Replay, runs)
-    weights, known = weights_of(a), {*pairs.values(), *weights_of(b)}
+    weights, known = weight_layers(a), {*pairs.values(), *weight_layers(b)}
     layers = [node.name for node in a if node.name not in weights]
     is_noisy = _differ_in_precision(a, b, pairs)
 
@@ -48,7 +47,7 @@ def compare(
     rows = [
         row_of(name, other, first.of(name), second.of(other), partial(diverges, name), notes[name])
         for name, other in ((name, pairs[name]) for name in notes)
-        if notes[name] or first.is_varying(name) or not a.consumers(name)
+        if notes[name] or name not in first.constants or not a.consumers(name)
     ]
     rows += _output_rows(first, second, pairs, is_noisy)
     changed = {*filter(notes.get, notes), *changed_outputs(a, b, pairs)}
@@ -112,7 +111,7 @@ def compare_with_runtime(
     network, rows = own.network, []
     feeds = [own.run[name] for name in inputs_of(network)]
     arrays = runtime_tensors(network.options.dialect.name, source, feeds)
-    wanted = network.descendants(*inputs_of(network)) | {x.layer for x in network.outputs.values()}
+    wanted = network.descendants(*inputs_of(network)) | output_layers(network)
     nodes = [node for node in network if node.inputs and node.name in wanted]
     theirs = _by_handle(network, nodes, arrays)
     for node in nodes:

@@ -6,7 +6,7 @@ import numpy as np
 
 from armviz.analysis.compare.differences import differences
 from armviz.analysis.compare.feeding import reencoded
-from armviz.analysis.compare.pairing import original, unconverted
+from armviz.analysis.compare.pairing import original
 from armviz.analysis.replaying import Replay
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
@@ -52,12 +52,10 @@ def differ_beyond_noise(first: Replay, second: Replay, name: str, pairs: Mapping
     ours, theirs = {}, {}
     for slot, twin in b[other].inputs.items():
         if (source := a[name].inputs.get(slot)) and twin:
-            root, its_twin = unconverted(a, source.layer), unconverted(b, twin.layer)
+            root, twin_root = original(a, source).layer, original(b, twin).layer
             x, y = first.run.tensor(source), second.run.tensor(twin)
-            is_paired = twin.layer == pairs.get(source.layer) or its_twin.name == pairs.get(
-                root.name
-            )
-            if is_paired and first.is_varying(source.layer) and x.array.shape == y.array.shape:
+            is_paired = pairs.get(source.layer) == twin.layer or pairs.get(root) == twin_root
+            if is_paired and source.layer not in first.constants and x.array.shape == y.array.shape:
                 theirs[slot] = reencoded(x, y.info)
                 ours[slot] = reencoded(theirs[slot], x.info)
     expected, results = first.replayed(name, ours), second.replayed(other, theirs)
@@ -101,7 +99,7 @@ def _encodings(network: Network, name: str) -> list[TensorInfo]:
     site = network.sites[name]
     infos = site.outputs
     for operand in site.inputs:
-        root = unconverted(network, operand.source.layer).name if operand.source else name
+        root = original(network, operand.source).layer if operand.source else name
         infos += [operand.fact.info, network.info(Handle(root))]
     return infos
 

@@ -12,7 +12,7 @@ from armviz.core.tensors.quantization import decode
 
 _REACH = 3
 """How many layers without a counterpart may lie between two that have one."""
-_MOST_CANDIDATES = 64
+_MOST_CANDIDATES, _MOST_CONVERSIONS = 64, 16
 
 
 def pair_layers(a: Network, b: Network) -> dict[str, str]:
@@ -60,10 +60,11 @@ def is_only_converted(
 
 def original(network: Network, handle: Handle) -> Handle:
     """The tensor whose values these are, before they were quantized, widened or cast."""
-    for _ in range(_REACH):
+    for _ in range(_MOST_CONVERSIONS):  # They may form a cycle.
         node = network[handle.layer]
-        if node.layer.converts_type and (source := next(node.sources(), None)):
-            handle = source
+        if not (node.layer.converts_type and (source := next(node.sources(), None))):
+            break
+        handle = source
     return handle
 
 

@@ -17,7 +17,7 @@ from armviz.analysis.tracing.masks import (
 from armviz.core.cache import require_room
 from armviz.core.errors import NotFoundError
 from armviz.core.execution.run import Run
-from armviz.core.ir.boundary import Input
+from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.names import short_name
 from armviz.core.layer.node import Handle
 from armviz.core.reading import Index
@@ -81,8 +81,8 @@ class Trace:
         return np.broadcast_to(False, shape_of(self._run, handle))
 
     def __repr__(self) -> str:
-        network = self._run.network
-        inputs = [each for each in self if isinstance(network[each.layer].layer, Input)]
+        names = inputs_of(self._run.network)
+        inputs = [each for each in self if each.layer in names]
         reads = _few([*map(self._describe, inputs)]) if inputs else "no input"
         text = f"{subscripted(self._name(self.handle), self.index)} reads {reads}"
         if self.bounds:

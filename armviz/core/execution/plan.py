@@ -16,7 +16,7 @@ from armviz.core.cache import (
 from armviz.core.errors import BlockedError
 from armviz.core.inference.site import Site
 from armviz.core.inference.workload import Workload
-from armviz.core.ir.boundary import Input
+from armviz.core.ir.constants import gives_constants
 from armviz.core.ir.network import Network
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.quantization import Conversion
@@ -121,12 +121,11 @@ def find_uncached(
 
 def entry_of(network: Network, name: str) -> CacheEntry:
     """A layer's cache entry, made if need be. Its producers must have theirs."""
-    if (entry := network.cached.get(name)) is not None:
+    cached = network.cached
+    if (entry := cached.get(name)) is not None:
         return entry
-    node = network[name]
-    sources = (network.cached.get(source.layer) for source in node.sources())
-    constant = not isinstance(node.layer, Input) and all(c and c.is_constant for c in sources)
-    return network.cached.setdefault(name, CacheEntry(constant))
+    is_constant = gives_constants(network[name], lambda p: p in cached and cached[p].is_constant)
+    return cached.setdefault(name, CacheEntry(is_constant))
 
 
 def check_unblocked(site: Site, target: str) -> None:

@@ -132,12 +132,9 @@ class Run:
                 values, from_samples = self._compute_or_sample(step, results)
             else:
                 values = _compute(step, results)
-            entry = cached.get(step.name) or cached.setdefault(
-                step.name, CacheEntry(step.is_constant)
-            )
-            entry.from_samples = (
-                from_samples  # First, or a reader might take made-up values as real.
-            )
+            if (entry := cached.get(step.name)) is None:
+                entry = cached.setdefault(step.name, CacheEntry(step.is_constant))
+            entry.from_samples = from_samples  # Before the values, or they might pass as real.
             results[step.name] = entry.values = values
             if (data := step.site.node.data) is None or values[0] is not data.array:
                 for array in values:

@@ -41,6 +41,18 @@ def settle_output(site: Site, index: int, inferred_type: TensorInfo | DataType |
     return Fact(info, typed, certain=None if certain == shape else info.with_shape(certain))
 
 
+def declared_shape(site: Site, index: int = 0) -> Shape:
+    """The shape that an output is held to. A file's lapses once an edit outdates it."""
+    declaration = site.node.declaration(index)
+    return declaration.shape if declaration and site.claim_holds else None
+
+
+def declarations_in_force(site: Site) -> list[TensorInfo | None]:
+    """One for each output, without the shapes that have lapsed."""
+    node = site.node if site.claim_holds else site.node.without_shapes()
+    return [*map(node.declaration, range(len(site.facts)))]
+
+
 def _label(site: Site, index: int) -> str:
     return "the output" if len(site.sizes) == 1 else f"output {index}"
 
@@ -81,9 +93,7 @@ def _check_inheritance(site: Site, index: int, inherited: TensorInfo) -> None:
 
 def _settle_shape(site: Site, index: int) -> tuple[Shape, Shape]:
     """The shape to go on with, and the part of it that is beyond doubt."""
-    inferred = site.inferred_shape(index)
-    declaration = site.node.declaration(index)
-    declared = declaration.shape if declaration and site.claim_holds else None
+    inferred, declared = site.inferred_shape(index), declared_shape(site, index)
     strict = site.options.shape_inference_method is ShapeInferenceMethod.ValidateOnly
     if strict and not site.layer.is_boundary and not is_known(declared):
         state = "has none" if declared is None else f"is declared {format_shape(declared)}"

@@ -1,7 +1,6 @@
-"""Where data enters a graph: Input and Constant."""
+"""Where data enters a graph, at Input and Constant layers, and where it leaves."""
 
 import re
-from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +8,9 @@ import numpy as np
 from armviz.core.errors import DataError, UsageError
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
+from armviz.core.ir.network import Network
 from armviz.core.layer.base import Example, Layer
 from armviz.core.layer.fields import Floats, Ints, OnCard, OpenInts, param
-from armviz.core.layer.node import Node
 from armviz.core.layer.traits import Family, Slot, Values
 from armviz.core.registry import register
 from armviz.core.samples.patterns import Sample, pattern
@@ -224,6 +223,11 @@ class Constant(Layer):
         return Example(cls(), {"layer_output": Tensor.of([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]])})
 
 
-def inputs_of(network: Iterable[Node]) -> dict[str, Input]:
+def inputs_of(network: Network) -> dict[str, Input]:
     """The graph's Input layers by name, in order."""
     return {node.name: node.layer for node in network if isinstance(node.layer, Input)}
+
+
+def output_layers(network: Network) -> set[str]:
+    """The layers that give the graph's outputs."""
+    return {handle.layer for handle in network.outputs.values()}

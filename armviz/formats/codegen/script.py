@@ -234,7 +234,7 @@ def _declarations(site: Site, *, keep_types: bool) -> tuple[TensorInfo | None, .
         return ()
     if node.claim is None:
         return declared
-    types = tuple(info and info.with_shape(None) for info in declared)
+    types = node.without_shapes().declared[: len(declared)]
     in_force = declared if site.claim_holds else types
     if site.feeds or isinstance(node.layer, L.Fill):
         return in_force  # Arm NN reads no sizes from a tensor, and takes the declared ones.

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from armviz.analysis.causes.cause import cause_of
 from armviz.core.inference.diagnostics import Code, Diagnostic
+from armviz.core.ir.boundary import output_layers
 from armviz.core.ir.edits import Connect, Fix
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
@@ -48,7 +49,7 @@ def _connections(network: Network, options: Iterable[tuple[str, str, str]]) -> I
 
 
 def _loose(network: Network) -> list[str]:
-    outputs = {handle.layer for handle in network.outputs.values()}
+    outputs = output_layers(network)
     return [n.name for n in network if not network.consumers(n.name) and n.name not in outputs]
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from armviz.core.errors import UsageError
 from armviz.core.inference.diagnostics import Code, Diagnostic
-from armviz.core.ir.boundary import Input
+from armviz.core.ir.constants import holder_of
 from armviz.core.ir.edits import Fix, SetData
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
@@ -18,7 +18,7 @@ from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
 from armviz.kernels.vectors import along
 from armviz.rewrites.made_up import chosen_sizes, fit_weights, made_up_inputs
-from armviz.rewrites.repairs.sizes import all_adjustments, holder_of
+from armviz.rewrites.repairs.sizes import all_adjustments
 
 _LARGEST_REFIT = 2**24
 
@@ -31,8 +31,8 @@ def clamped(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     shapes = [operand.fact.info.shape or () for operand in site.data_inputs]
     limits = sorted({n for shape in shapes for n in (*shape, len(shape)) if n}, reverse=True)
     for operand in site.inputs:
-        holder = holder_of(network, operand)
-        if operand.is_data or not (holder and holder.data and holder.data.info.dtype in INDICES):
+        holder = holder_of(network, operand.source)
+        if operand.is_data or not (holder and holder.data.info.dtype in INDICES):
             continue
         info, array = holder.data
         for low, high in [*((-n, n - 1) for n in limits), *((0, n - 1) for n in limits), (1, None)]:
@@ -55,17 +55,17 @@ def made_up_again(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
 def refitted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     """Cut weights down, or fill them up with zeros, to the size that is needed."""
     for adjustment in all_adjustments(network, diagnostic):
-        node = network[adjustment[0].trait.layer]
-        if node.data is None or node.made_up or isinstance(node.layer, Input):
+        holder = holder_of(network, adjustment[0].trait.handle)
+        if holder is None or network[holder.name].made_up:
             continue
         wanted = {lever.trait.axis: lever.value for lever in adjustment}
-        old = node.data.array.shape
+        old = holder.data.array.shape
         shape = tuple(wanted.get(axis, size) for axis, size in enumerate(old))
         if min(shape) > 0 and math.prod(shape) <= _LARGEST_REFIT:
             grows = any(map(int.__gt__, shape, old))
             verb = "Pad {} with zeros to {}" if grows else "Cut {} down to {}"
-            edit = SetData(node.name, _resized(node.data, shape))
-            yield Fix(verb.format(short_name(network, node.name), format_shape(shape)), (edit,))
+            edit = SetData(holder.name, _resized(holder.data, shape))
+            yield Fix(verb.format(short_name(network, holder.name), format_shape(shape)), (edit,))
 
 
 def _resized(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:

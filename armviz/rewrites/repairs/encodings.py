@@ -11,17 +11,17 @@ from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input
+from armviz.core.ir.constants import Holder, holder_of
 from armviz.core.ir.edits import Fix, Redeclare, SetData
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
-from armviz.core.layer.node import Handle, Node
+from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import FLOATS, INDICES, QUANTIZED, DataType, stored_range
 from armviz.core.tensors.quantization import decode, encode
 from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
 from armviz.layers.conversion.cast import Cast, Dequantize, Quantize
 from armviz.rewrites.repairs.calibration import covering, sample_of, sample_output
 from armviz.rewrites.repairs.fields import set_fields
-from armviz.rewrites.repairs.sizes import holder_of
 from armviz.rewrites.repairs.wiring import insertion
 
 _USUAL_TYPES = (DataType.Float32, DataType.Signed32, DataType.Boolean, DataType.Signed64)
@@ -117,8 +117,7 @@ def _requantized_inputs(network: Network, site: Site, diagnostic: Diagnostic) ->
 def _converted(network: Network, site: Site, operand: Operand, target: TensorInfo) -> Fix:
     """Store a constant in another encoding; convert anything else with a layer."""
     source, name = operand.fact.info, site.node.name
-    if (holder := holder_of(network, operand)) and len(network.consumers(holder.name)) == 1:
-        assert holder.data is not None
+    if (holder := holder_of(network, operand.source)) and len(network.consumers(holder.name)) == 1:
         if target.dtype in QUANTIZED and not operand.is_data:
             target = covering(holder.data, target.dtype)
         return _reencoded(network, holder, target)
@@ -137,8 +136,7 @@ def _widens(source: TensorInfo, target: TensorInfo) -> bool:
     return np.can_cast(old, new) and not rounds and not target.is_quantized
 
 
-def _reencoded(network: Network, holder: Node, target: TensorInfo) -> Fix:
-    assert holder.data is not None
+def _reencoded(network: Network, holder: Holder, target: TensorInfo) -> Fix:
     real = decode(holder.data.array, holder.data.info)
     info = target.with_shape(real.shape)
     stored = frozen(encode(real, info))
@@ -149,8 +147,7 @@ def _reencoded(network: Network, holder: Node, target: TensorInfo) -> Fix:
     return Fix(title, (SetData(holder.name, Tensor(info, stored)),), not is_exact)
 
 
-def _relabelled(network: Network, holder: Node, target: TensorInfo) -> Fix:
-    assert holder.data is not None
+def _relabelled(network: Network, holder: Holder, target: TensorInfo) -> Fix:
     array = holder.data.array
     title = f"Read the stored values of {short_name(network, holder.name)} as {encoding(target)}"
     return Fix(title, (SetData(holder.name, Tensor(target.with_shape(array.shape), array)),))
@@ -169,7 +166,7 @@ def _bias_encodings(site: Site, bias: Operand) -> list[TensorInfo]:
 
 
 def _rescaled_constant(network: Network, site: Site, operand: Operand) -> Iterator[Fix]:
-    if (holder := holder_of(network, operand)) is None or holder.data is None:
+    if (holder := holder_of(network, operand.source)) is None:
         return
     dtype = holder.data.info.dtype
     if dtype in QUANTIZED:
@@ -196,6 +193,6 @@ def _mended_boundary(network: Network, site: Site) -> Iterator[Fix]:
             wanted = {"scale": tuple(scale), "offset": tuple(offset)}
             if changes := {f: new for f, new in wanted.items() if new != getattr(layer, f)}:
                 yield set_fields(network, site, changes)
-        elif site.node.data is not None:
+        elif holder := holder_of(network, Handle(site.node.name)):
             info = TensorInfo(None, dtype, scale, offset, given.quantization_dim)
-            yield _relabelled(network, site.node, info)
+            yield _relabelled(network, holder, info)

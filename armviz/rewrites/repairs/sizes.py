@@ -13,11 +13,11 @@ from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input
+from armviz.core.ir.constants import holder_of
 from armviz.core.ir.edits import Fix, SetData
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.layer.fields import with_entry
-from armviz.core.layer.node import Node
 from armviz.core.tensors.shapes import clashing_axes
 from armviz.core.tensors.sizes import EntryTerm, FieldTerm
 from armviz.core.tensors.tensor import Tensor, frozen
@@ -163,19 +163,13 @@ def _entry_fix(network: Network, site: Site, adjustment: Adjustment) -> Fix | No
     """Change a constant that lists sizes."""
     terms = [lever.term for lever in adjustment if isinstance(lever.term, EntryTerm)]
     operand = operand_in(site, terms[0].slot) if len(terms) == len(adjustment) else None
-    if operand is None or (node := holder_of(network, operand)) is None or node.data is None:
+    if operand is None or (holder := holder_of(network, operand.source)) is None:
         return None
-    info, array = node.data
+    info, array = holder.data
     values = array.astype(object)
     for term, lever in zip(terms, adjustment, strict=True):
         values.flat[term.position] = lever.value
     if array.dtype.kind not in "iu" or np.abs(values.ravel()).max() > np.iinfo(array.dtype).max:
         return None
-    edit = SetData(node.name, Tensor(info, frozen(values.astype(array.dtype))))
-    return Fix(f"Set {short_name(network, node.name)} to {spelled(values.tolist())}", (edit,))
-
-
-def holder_of(network: Network, operand: Operand) -> Node | None:
-    """The Constant that gives an input, if one does."""
-    node = network[operand.source.layer] if operand.source else None
-    return node if node and node.data is not None and not isinstance(node.layer, Input) else None
+    edit = SetData(holder.name, Tensor(info, frozen(values.astype(array.dtype))))
+    return Fix(f"Set {short_name(network, holder.name)} to {spelled(values.tolist())}", (edit,))

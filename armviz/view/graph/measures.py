@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from armviz.analysis.compare.comparison import Comparison
+from armviz.analysis.compare.results import Comparison
 from armviz.analysis.costs import costs_of, uncounted
 from armviz.analysis.replaying import Replay
 from armviz.analysis.statistics import Statistics, first_with, statistics

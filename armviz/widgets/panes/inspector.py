@@ -3,6 +3,7 @@
 from typing import Any
 
 from armviz.analysis.explain.size_formulas import formulas
+from armviz.core.inference.declarations import declarations_in_force
 from armviz.core.inference.site import Site
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
@@ -101,9 +102,7 @@ def _sources(network: Network, name: str) -> list[dict[str, Any]]:
 
 def _output(network: Network, site: Site, index: int) -> dict[str, Any]:
     handle = Handle(site.node.name, index)
-    declared = site.node.declaration(index)
-    if declared and not site.claim_holds:
-        declared = declared.with_shape(None)
+    declared = declarations_in_force(site)[index]
     consumers = [c for c in network.consumers(handle.layer) if handle in network[c].sources()]
     return {
         "info": str(site.outputs[index]),

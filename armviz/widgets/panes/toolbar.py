@@ -1,7 +1,7 @@
 """The toolbar: undo, the graph's options, input data and saving."""
 
 from armviz.core.errors import UsageError
-from armviz.core.ir.boundary import Input
+from armviz.core.ir.boundary import Input, inputs_of
 from armviz.core.ir.names import short_name
 from armviz.core.layer.dialect import ShapeInferenceMethod
 from armviz.core.samples.patterns import Sample
@@ -48,7 +48,7 @@ class ToolbarPane(Pane):
     def _input_names(self) -> list[str]:
         network = self.session.network
         if self._inputs[0] is not network.wiring:
-            names = [node.name for node in network if isinstance(node.layer, Input)]
+            names = list(inputs_of(network))
             self._inputs = network.wiring, names[:_MOST_INPUTS]
         return self._inputs[1]
 
