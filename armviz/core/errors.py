@@ -1,5 +1,8 @@
 """Everything that armviz raises on purpose."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from armviz.core.text import printable
 
 
@@ -44,3 +47,12 @@ class TooLargeError(RunError):
 
 class WorkloadBugError(RunError):
     """A workload crashed, or disagrees with its own shape rule."""
+
+
+@contextmanager
+def naming(subject: str | None) -> Iterator[None]:
+    """Begin a DataError's message with the input or file that it is about."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"{subject}: {error}" if subject else error) from None

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from armviz.core.cache import CACHE
-from armviz.core.errors import ArmvizError, DataError, FormatError, UsageError
+from armviz.core.errors import ArmvizError, DataError, FormatError, UsageError, naming
 from armviz.core.execution.feeding import batched
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.network import Network
@@ -44,19 +44,18 @@ def read_input(
     *,
     name: str | None = None,
 ) -> Array:
-    """Stored values for an input, from an array, an image, or a file's path or bytes.
-
-    `info` is `g.inputs[name]`, or `g[name].descriptor`, which also tells the resizable sizes.
-    An array must have that type and shape, but for a batch axis of 1. A picture is stretched to
-    it, and gives it a height and width where those are open. `pixel_range` is what the pixels'
-    0..255 become: "0..255", "0..1", "-1..1", or "MeanStd", which a `mean` or `std` implies.
-    `name` picks from a .npz.
-    """
+    """`av.read_input`. Unlike its info, an Input's descriptor also tells the resizable sizes."""
     if not isinstance(info, TensorInfo | Input):
         raise UsageError(f"read_input needs the input's TensorInfo, g.inputs[name], not {info!r}.")
     layer = with_range(info if isinstance(info, Input) else Input.of(info), pixel_range, mean, std)
-    with _naming(os.fspath(source) if isinstance(source, str | os.PathLike) else None):
-        return fitted(_read(source, layer, name), layer)
+    with naming(os.fspath(source) if isinstance(source, str | os.PathLike) else None):
+        data = _read(source, layer, name)
+        if not isinstance(data, Picture) and any(x is not None for x in (pixel_range, mean, std)):
+            raise UsageError(
+                "pixel_range, mean and std apply to an image, but this data is an array. "
+                "Arrays are fed as they are: scale it first, or pass Image.fromarray(pixels)."
+            )
+        return fitted(data, layer)
 
 
 def fitted(data: Any, layer: Input) -> Array:
@@ -76,7 +75,7 @@ def attach_input(network: Network, input_name: str, content: bytes, filename: st
     layer = node.layer
     if not isinstance(layer, Input):
         raise UsageError(f"{input_name} is a {layer.kind}, not an input.")
-    with _naming(filename):
+    with naming(filename):
         data = decode(bytes(content), layer, input_name)
         if isinstance(data, Picture):
             # A resizable size stays as it was set, unless it is still a file's placeholder of 1.
@@ -95,7 +94,7 @@ def inputs_named_in(content: bytes, filename: str, names: Iterable[str]) -> list
     """Those of these inputs that a .npz file has an array for, or an ONNX tensor is named after."""
     kind = signatures.file_type(io.BytesIO(content))
     if kind is signatures.NPZ:
-        with _naming(filename), _reading(".npz"), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        with naming(filename), _reading(".npz"), zipfile.ZipFile(io.BytesIO(content)) as archive:
             return [name for name in names if _named(_members(archive), name)]
     if kind is signatures.ONNX_TENSOR:
         with suppress(DataError):  # Reading it for an input will say why.
@@ -105,6 +104,7 @@ def inputs_named_in(content: bytes, filename: str, names: Iterable[str]) -> list
 
 
 def with_range(layer: Input, pixel_range: object, mean: object, std: object) -> Input:
+    """The input, set to scale pictures as asked. A mean or std implies the range MeanStd."""
     if mean is None and std is None:
         return layer if pixel_range is None else layer.replace(pixel_range=pixel_range)
     layer = layer.replace(
@@ -231,11 +231,3 @@ def _reading(kind: str) -> Iterator[None]:
         if "allow_pickle" in str(error):
             raise DataError("It holds pickled Python objects, which are never loaded.") from None
         raise DataError(f"It is a damaged {kind} file: {str(error).rstrip('.')}.") from None
-
-
-@contextmanager
-def _naming(filename: str | None) -> Iterator[None]:
-    try:
-        yield
-    except DataError as error:
-        raise DataError(f"{filename}: {error}" if filename else error) from None
