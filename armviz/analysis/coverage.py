@@ -22,7 +22,7 @@ def report_on(network: Network, diagnostics: Iterable[Diagnostic]) -> Report:
 
 
 def unchecked_layers(network: Network) -> dict[str, str]:
-    """A rule passes over a size or type that it does not know, so its silence proves nothing."""
+    """A rule skips any size or type that is unknown, so a layer with one may still be wrong."""
     sites, causes = network.sites, causes_of_unknowns(network)
     doubtful = {name for name in causes if _lacks_facts(sites[name])}
     doubtful.update(n for n, site in sites.items() if site.diagnostics or site.layer.runs_subgraphs)

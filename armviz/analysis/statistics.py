@@ -1,4 +1,4 @@
-"""The numbers that sum a tensor up, and the first layer at which they stop being numbers."""
+"""A tensor's range, mean and histogram; and the first layer that makes a NaN or infinity."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -57,7 +57,8 @@ class Statistics:
 
 def statistics(tensor: Tensor) -> Statistics:
     """Two passes over every element, a chunk at a time."""
-    count, ends = tensor.array.size, _ends(tensor.info)
+    count = tensor.array.size
+    ends = stored_range(tensor.info.dtype) if tensor.info.is_quantized else ()
     nans = finite_count = zeros = saturated = 0
     low, high, mean = math.inf, -math.inf, 0.0
     for stored, real, finite in _chunks(tensor):
@@ -89,10 +90,6 @@ def _count(mask: Array) -> int:
     return int(np.count_nonzero(mask))
 
 
-def _ends(info: TensorInfo) -> tuple[int, ...]:
-    return stored_range(info.dtype) if info.is_quantized else ()
-
-
 def _chunks(tensor: Tensor) -> Iterator[tuple[Array, Array, Array]]:
     """Runs of stored values, their real values, and the finite ones among those, as float64."""
     info, array = tensor
@@ -113,7 +110,7 @@ def _chunks(tensor: Tensor) -> Iterator[tuple[Array, Array, Array]]:
 
 
 def _edges(info: TensorInfo, low: float, high: float) -> tuple[float, ...]:
-    """Equal bins. Where values come in steps, each bin spans as many, or it would be a comb."""
+    """Equal bins. For integers, each spans a whole number of steps, so that none is a gap."""
     if low == high:
         margin = abs(low) / 2 or 0.5
         return low - margin, high + margin
@@ -150,7 +147,7 @@ def first_infinity(run: Run) -> str | None:
 
 
 def first_with(values: Replay, test: Callable[[Array], Array]) -> str | None:
-    """Among the layers that have values."""
+    """The first layer, of those that have values, with a float that passes the test."""
     for name, tensors in values:
         if any(info.dtype in FLOATS and test(array).any() for info, array in tensors):
             return name
@@ -158,7 +155,7 @@ def first_with(values: Replay, test: Callable[[Array], Array]) -> str | None:
 
 
 def _first_or_proof(run: Run, test: Callable[[Array], Array], what: str) -> str | None:
-    """None is an all-clear, so it needs every layer's values."""
+    """Raises rather than give None if some layer has no values to look at."""
     values = Replay(run)
     if (first := first_with(values, test)) is None and values.reasons:
         raise RunError(f"There is no telling if a layer makes {what}.", *omissions(values.reasons))

@@ -11,7 +11,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from armviz.cli.common import Exit, input_shapes, output_format, say
-from armviz.core.errors import BlockedError, DataError, NotFoundError, UsageError
+from armviz.core.errors import BlockedError, NotFoundError, UsageError, naming
 from armviz.core.execution.run import Progress
 from armviz.core.ir.boundary import Input, inputs_of
 from armviz.core.layer.node import Handle
@@ -109,21 +109,13 @@ def _input(graph: Graph, name: str) -> Input:
 
 
 def _decoded(graph: Graph, name: str, feed: _Feed) -> Array | Picture:
-    with _naming(name, feed):
+    with naming(f"{feed.path} for the input {name}"):
         return decode(feed.content, _input(graph, name), name)
 
 
 def _fitted(graph: Graph, name: str, feed: _Feed, data: Array | Picture) -> Array:
-    with _naming(name, feed):
+    with naming(f"{feed.path} for the input {name}"):
         return fitted(data, _input(graph, name))
-
-
-@contextmanager
-def _naming(name: str, feed: _Feed) -> Iterator[None]:
-    try:
-        yield
-    except DataError as error:
-        raise DataError(f"{feed.path} for the input {name}: {error}") from None
 
 
 def _set_pixel_range(graph: Graph, pictured: Sequence[str], arguments: Namespace) -> None:

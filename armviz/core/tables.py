@@ -1,4 +1,4 @@
-"""Rows of text as a table, for a terminal or a notebook."""
+"""Tables and blocks of text, for a terminal or a notebook."""
 
 import html
 from collections.abc import Container, Iterable, Sequence
@@ -17,6 +17,12 @@ def text_lines(rows: Sequence[Cells], right: Container[int] = ()) -> list[str]:
         return gap + cell if column in right else cell + gap
 
     return ["  ".join(padded(*each) for each in enumerate(row)).rstrip() for row in rows]
+
+
+def html_block(content: str, tag: str = "div", style: str = "") -> str:
+    """An element that MathJax skips, so that dollar signs in a name stay as they are."""
+    styled = style and f' style="{style}"'
+    return f'<{tag} class="tex2jax_ignore mathjax_ignore"{styled}>{content}</{tag}>'
 
 
 def html_table(header: Cells, rows: Iterable[Cells]) -> str:

@@ -20,9 +20,12 @@ def shorten(text: str, width: int) -> str:
     return f"{text[:head]}…{text[len(text) - (width - 1 - head) :]}"
 
 
-def listing(items: Iterable[object], conjunction: str = "and") -> str:
-    """`a, b and c`."""
-    *others, last = [str(item) for item in items] or ["none"]
+def listing(items: Iterable[object], conjunction: str = "and", most: int | None = None) -> str:
+    """`a, b and c`; or if there are more than `most`, `a, b and 5 more`."""
+    words = [str(item) for item in items] or ["none"]
+    if most is not None and len(words) > most:
+        words[most:] = [f"{len(words) - most:,} more"]
+    *others, last = words
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 

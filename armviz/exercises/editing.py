@@ -36,9 +36,8 @@ class Editing:
     def check(self, *answer: object) -> Verdict:
         """Judge `graph` as it stands."""
         if answer:
-            return Verdict(
-                False, "This exercise takes no answer. Edit its `graph`, then `check()`."
-            )
+            advice = "This exercise takes no answer. Edit its `graph`, then `check()`."
+            return Verdict(False, advice)
         network = self.graph.snapshot()
         if breach := next(self._rules.breaches(network), None):
             return Verdict(False, f"That does not count. {breach}")

@@ -6,7 +6,6 @@ import numpy as np
 
 from armviz.core.errors import UsageError
 from armviz.core.ir.names import with_short_names
-from armviz.core.layer.node import Handle
 from armviz.core.tensors.shapes import ShapeLike, as_shape, format_shape, is_known
 from armviz.exercises.rules import handle_in, snapshot_of
 from armviz.exercises.wording import Prompt, Verdict, recipe, what_is_off
@@ -20,11 +19,11 @@ class Prediction:
 
     def __init__(self, graph: Graph, layer: Ref, task: str | None) -> None:
         self._network = network = snapshot_of(graph)
-        self._handle: Handle = handle_in(network, layer)
+        self._handle = handle_in(network, layer)
         needed = network.ancestors(self._handle.layer)
-        self._is_faulty = any(network.site(name).errors for name in needed)
+        self._errors = [d for d in network.diagnostics() if d.is_error and d.layer in needed]
         self._shape = network.info(self._handle).shape
-        if not (self._is_faulty or is_known(self._shape)):
+        if not (self._errors or is_known(self._shape)):
             raise UsageError(f"The shape of {self._handle} is not known, so nobody can predict it.")
         task = task or f'What shape does `{self._handle}` give? If it cannot work, answer "error".'
         self.prompt = Prompt(task, recipe(network, needed))
@@ -40,18 +39,16 @@ class Prediction:
             given = as_shape(answer if np.iterable(answer) and not more else [answer, *more]) or ()
         except UsageError as error:
             return Verdict(False, str(error))
-        if self._is_faulty:
+        if self._errors:
             return Verdict(False, "Not yet. Check first that the inputs keep each layer's rules.")
         if off := what_is_off(self._network, self._handle, given, self._shape or ()):
             return Verdict(False, f"Not yet: {format_shape(given)} {off}.")
         return Verdict(True, f"Right: `{self._handle}` gives {format_shape(given)}.")
 
     def _judge_error(self) -> Verdict:
-        if not self._is_faulty:
+        if not self._errors:
             return Verdict(False, f"Not yet: `{self._handle}` does work.")
-        names = self._network.in_order(self._network.ancestors(self._handle.layer))
-        first = next(error for name in names for error in self._network.site(name).errors)
-        return Verdict(True, f"Right. {with_short_names(self._network, first).message}")
+        return Verdict(True, f"Right. {with_short_names(self._network, self._errors[0]).message}")
 
     def __repr__(self) -> str:
         return repr(self.prompt)

@@ -71,7 +71,8 @@ class Rules:
             return
         for node in now:
             yield from self._changes(node, now) if node.name in start else self._addition(node)
-            if _pins(node) != self._pins_at_start(node.name) and not self._needs_pin(node.name):
+            pins = start[node.name].pinned_shapes() if node.name in start else {}
+            if node.pinned_shapes() != pins and not self._needs_pin(node.name):
                 yield f"A declaration changes no size, so leave that of `{node.name}` as it was."
         for name, source in start.outputs.items():
             if source not in self._behind([now.outputs.get(name)], now):
@@ -99,7 +100,7 @@ class Rules:
         yield from self._rewiring(before, node, now, named or [])
 
     def _rewiring(self, before: Node, node: Node, now: Network, free: list[str]) -> Iterator[str]:
-        sources = _layers(self._behind(node.sources(), now))
+        sources = {source.layer for source in self._behind(node.sources(), now)}
         may_reorder = self._named is None or self._named.get(node.name) == []
         for slot, source in before.inputs.items():
             if not source or slot in free:
@@ -116,11 +117,12 @@ class Rules:
     def _behind(self, sources: Iterable[Handle | None], now: Network) -> set[Handle]:
         """These tensors, and those that they come from through added layers."""
         given = {source for source in sources if source}
-        added = [name for name in _layers(given) if name not in self._start]
-        names = reachable(
-            added, lambda name: [n for n in now.producers(name) if n not in self._start]
-        )
+        added = self._added(source.layer for source in given)
+        names = reachable(added, lambda name: self._added(now.producers(name)))
         return given.union(*(now[name].sources() for name in names))
+
+    def _added(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if name not in self._start]
 
     def _is_input(self, node: Node) -> bool:
         """A constant that a layer takes as data is an input too. Weights and sizes are settings."""
@@ -128,9 +130,6 @@ class Rules:
             return isinstance(node.layer, Input)
         sites = map(self._start.site, self._start.consumers(node.name))
         return any(x.source == Handle(node.name) for site in sites for x in site.data_inputs)
-
-    def _pins_at_start(self, name: str) -> dict[int, object]:
-        return _pins(self._start[name]) if name in self._start else {}
 
     def _needs_pin(self, name: str) -> bool:
         """Whether the fault is a missing declaration, or a wrong one that came with a file."""
@@ -153,10 +152,6 @@ def _named(network: Network, edit: Editable) -> dict[str, list[str]]:
     }
 
 
-def _layers(handles: Iterable[Handle]) -> set[str]:
-    return {handle.layer for handle in handles}
-
-
 def _names(names: str | Iterable[str]) -> Iterable[str]:
     return [names] if isinstance(names, str) else names
 
@@ -172,11 +167,6 @@ def _is_kept(node: Node, now: Network) -> bool:
     return node.name in now and type(now[node.name].layer) is type(node.layer)
 
 
-def _pins(node: Node) -> dict[int, object]:
-    declared = () if node.claim else node.declared
-    return {n: info.shape for n, info in enumerate(declared) if info and info.shape is not None}
-
-
 def _changed(before: Node, after: Node) -> Iterator[str]:
     """What differs. Looking at other sample data is no change."""
     is_input = isinstance(before.layer, Input)
@@ -184,13 +174,10 @@ def _changed(before: Node, after: Node) -> Iterator[str]:
         is_sample = is_input and field in (*SAMPLE_FIELDS, "resizable")
         if not is_sample and getattr(before.layer, field) != getattr(after.layer, field):
             yield field
-    if _declared_types(before) != _declared_types(after):
+    if before.declared_types() != after.declared_types():
         yield "output type"
     old, new = before.data, after.data
     if not is_input and old and new and old is not new:
         is_same = old.info == new.info and np.array_equal(old.array, new.array, equal_nan=True)
-        yield from [] if is_same else ["data"]
-
-
-def _declared_types(node: Node) -> dict[int, object]:
-    return {n: info for n, info in enumerate(node.without_shapes().declared) if info}
+        if not is_same:
+            yield "data"

@@ -13,6 +13,7 @@ from armviz.core.layer.base import Layer
 from armviz.core.layer.fields import OnCard
 from armviz.core.layer.node import Handle
 from armviz.core.registry import ALIASES
+from armviz.core.tables import html_block
 from armviz.core.tensors.dtypes import Array
 from armviz.core.text import listing, printable
 
@@ -60,7 +61,7 @@ def _html(text: str) -> str:
 
 def _box(colour: str, content: str) -> str:
     style = f"border-left:4px solid {colour};padding:4px 10px;margin:2px 0;line-height:1.5"
-    return f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{content}</div>'
+    return html_block(content, style=style)
 
 
 def recipe(network: Network, names: Iterable[str]) -> list[str]:

@@ -1,1 +1,1 @@
-"""Reading and writing files. Each format is imported when a file of it is first met."""
+"""Reading and writing files. Each format is imported when it is first needed."""

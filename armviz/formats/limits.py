@@ -28,7 +28,7 @@ def check_rank(rank: int) -> None:
 
 
 def check_constant_shape(name: str, shape: tuple[int, ...]) -> None:
-    """An empty constant has no data to bound its other sizes, yet as lists they take room."""
+    """An empty constant gets a lower limit: no data bounds its sizes, yet `tolist` takes room."""
     check_rank(len(shape))
     most = 2**20 if 0 in shape else 2**56
     if min(shape, default=0) < 0 or math.prod(filter(None, shape)) > most:

@@ -104,7 +104,7 @@ def file_type(file: BinaryIO) -> FileType | None:
 
 
 def likely_type(file: BinaryIO) -> FileType | None:
-    """The same, or else a guess: text has no signature, nor do ONNX and Arm NN write one."""
+    """As `file_type`, but it guesses at text, ONNX and Arm NN, which have no signature."""
     if found := file_type(file):
         return found
     file.seek(0)

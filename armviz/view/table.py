@@ -8,7 +8,7 @@ from armviz.core.inference.diagnostics import Diagnostic, Report
 from armviz.core.ir.names import short_name, with_short_names
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Node
-from armviz.core.tables import html_table, text_lines
+from armviz.core.tables import html_block, html_table, text_lines
 from armviz.core.text import counted, shorten
 
 _HEADER = ("Layer", "Descriptor", "Inputs", "Outputs", "")
@@ -24,11 +24,8 @@ def as_text(network: Network) -> str:
 
 def as_html(network: Network) -> str:
     report = Report(_first_problems(network))
-    return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><b>{html.escape(_caption(network))}</b>'
-        f"{html_table(_HEADER, _rows(network))}"
-        f"{report._repr_html_() if report.diagnostics else ''}</div>"
-    )
+    table = f"<b>{html.escape(_caption(network))}</b>{html_table(_HEADER, _rows(network))}"
+    return html_block(table + report._repr_html_() if report.diagnostics else table)
 
 
 def _first_problems(network: Network) -> tuple[Diagnostic, ...]:

@@ -8,11 +8,11 @@ from itertools import islice
 from armviz.analysis.causes.lineage import (
     Aspect,
     Derivation,
-    Trait,
+    Property,
     operand_in,
+    properties_of,
     size_step,
     trace,
-    traits_of,
 )
 from armviz.analysis.causes.narration import chain, encoding, sentence, setting
 from armviz.analysis.explain.axes import axis_labels
@@ -33,7 +33,7 @@ _ASPECTS = {
     Code.OUTPUT_TYPE: Aspect.TYPE,
     Code.QUANTIZATION: Aspect.SCALE,
 }
-_OWN_DOING = {
+_OWN_FAULTS = {
     Code.UNCONNECTED,
     Code.CYCLE,
     Code.INPUT_COUNT,
@@ -82,19 +82,18 @@ def cause_of(network: Network, diagnostic: Diagnostic) -> Cause:
     sites, site = network.sites, network.site(diagnostic.layer)
     blamed = list(blamed_inputs(site, diagnostic))
     own = list(_own_steps(site)) if diagnostic.code is Code.DECLARED_SHAPE else []
-    starts = [trait for operand, axis in blamed for trait in _traits(diagnostic, operand, axis)]
-    behind = [*starts, *(t for step in own for t in step.sources), *_context(site, diagnostic)]
+    starts = [prop for operand, axis in blamed for prop in _properties(diagnostic, operand, axis)]
+    behind = [*starts, *(p for step in own for p in step.sources), *_context(site, diagnostic)]
     steps = trace(sites, behind)
-    path = [site.node.name, *(trait.layer for trait in steps)]
+    path = [site.node.name, *(prop.layer for prop in steps)]
+    lost = site.node.inputs.get(diagnostic.slot or "")
     if diagnostic.code is Code.CYCLE:
         path += network.in_order(network.ancestors(*path) & network.descendants(*path))
-    elif diagnostic.code is Code.UNCONNECTED and (
-        lost := site.node.inputs.get(diagnostic.slot or "")
-    ):
+    elif diagnostic.code is Code.UNCONNECTED and lost:
         path.append(lost.layer)  # It no longer has the output that is read.
     settings = [(site.node.name, diagnostic.field_name)] if diagnostic.field_name else []
-    settings += [(s.trait.layer, field) for s in (*own, *steps.values()) for field in s.fields]
-    told = [*own, *(steps[trait] for trait in dict.fromkeys(starts) if trait in steps)]
+    settings += [(s.prop.layer, field) for s in (*own, *steps.values()) for field in s.fields]
+    told = [*own, *(steps[prop] for prop in dict.fromkeys(starts) if prop in steps)]
     operands = _operands(network, site, diagnostic, blamed)
     sentences = _sentences(network, steps, told, operands) + _advice(network, site, diagnostic)
     return Cause(
@@ -112,9 +111,9 @@ def blocked_layers(network: Network) -> set[str]:
 
 
 def blamed_inputs(site: Site, diagnostic: Diagnostic) -> Iterator[tuple[Operand, int | None]]:
-    """The inputs that a fault names, with their axes; failing that, those that it may rest on."""
+    """The inputs that a fault names, with their axes; or else those that may have caused it."""
     clashes = diagnostic.clashes
-    if not clashes and diagnostic.code not in _OWN_DOING:
+    if not clashes and diagnostic.code not in _OWN_FAULTS:
         slots = [diagnostic.slot] if diagnostic.slot else [o.slot for o in site.data_inputs]
         clashes = tuple(map(Clash, slots))
     for slot, axis in clashes:
@@ -123,21 +122,26 @@ def blamed_inputs(site: Site, diagnostic: Diagnostic) -> Iterator[tuple[Operand,
             yield operand, axis % rank if rank and axis is not None else None
 
 
-def _traits(diagnostic: Diagnostic, operand: Operand, axis: int | None) -> list[Trait]:
+def blamed_operands(site: Site, diagnostic: Diagnostic) -> list[Operand]:
+    """The same inputs, each once."""
+    return [*dict.fromkeys(operand for operand, _ in blamed_inputs(site, diagnostic))]
+
+
+def _properties(diagnostic: Diagnostic, operand: Operand, axis: int | None) -> list[Property]:
     aspect = _ASPECTS.get(diagnostic.code, Aspect.SIZE) if axis is None else Aspect.SIZE
-    return traits_of(operand, aspect, axis)
+    return properties_of(operand, aspect, axis)
 
 
-def _context(site: Site, diagnostic: Diagnostic) -> Iterator[Trait]:
-    """What else a fault rests on, though there is little to say of it."""
+def _context(site: Site, diagnostic: Diagnostic) -> Iterator[Property]:
+    """What else a fault depends on. It goes on the path, but gets no sentence."""
     for operand in site.feeds.values():
-        yield from traits_of(operand, Aspect.VALUE)
+        yield from properties_of(operand, Aspect.VALUE)
     axes = [axis for _, axis in diagnostic.clashes]
     is_whole_shape = diagnostic.code is Code.SHAPE_MISMATCH and None in axes
     is_output_size = diagnostic.code is Code.FIELD_VALUE and not (diagnostic.field_name or axes)
     if is_whole_shape or is_output_size:
         for operand in site.inputs:
-            yield from traits_of(operand, Aspect.SIZE)
+            yield from properties_of(operand, Aspect.SIZE)
 
 
 def _own_steps(site: Site) -> Iterator[Derivation]:
@@ -148,36 +152,37 @@ def _own_steps(site: Site) -> Iterator[Derivation]:
             continue
         if len(declared) == len(inferred):
             for axis in clashing_axes(declared, inferred):
-                yield size_step(site, Trait(site.node.name, index, Aspect.SIZE, axis), sizes[axis])
+                prop = Property(site.node.name, index, Aspect.SIZE, axis)
+                yield size_step(site, prop, sizes[axis])
         else:
-            ranks = [t for operand in site.data_inputs for t in traits_of(operand, Aspect.RANK)]
-            yield Derivation(Trait(site.node.name, index, Aspect.VALUE), ranks)
+            ranks = [p for operand in site.data_inputs for p in properties_of(operand, Aspect.RANK)]
+            yield Derivation(Property(site.node.name, index, Aspect.VALUE), ranks)
 
 
 def _sentences(
     network: Network,
-    steps: dict[Trait, Derivation],
+    steps: dict[Property, Derivation],
     told: list[Derivation],
     operands: list[CauseOperand],
 ) -> list[str]:
     labels = {operand.name: operand.labels for operand in reversed(operands)}
-    told = [step for step in told if step.trait.aspect is not Aspect.VALUE]
+    told = [step for step in told if step.prop.aspect is not Aspect.VALUE]
     if len(told) > 2:  # Among a whole shape's sizes, a batch of 1 is not news.
         told = [step for step in told if step.size is None or step.size.value != 1] or told
     chains = [chain(steps, step) for step in told[:_MOST_SENTENCES]]
-    uses = Counter(step.trait for steps_back in chains for step in steps_back)
-    forks = {trait for trait, count in uses.items() if count > 1}
+    uses = Counter(step.prop for steps_back in chains for step in steps_back)
+    forks = {prop for prop, count in uses.items() if count > 1}
     return [
-        sentence(network, _subject(network, steps_back[0].trait, labels), steps_back, forks)
+        sentence(network, _subject(network, steps_back[0].prop, labels), steps_back, forks)
         for steps_back in chains
     ]
 
 
-def _subject(network: Network, trait: Trait, labels: dict[str, list[str]]) -> str:
-    if trait.axis is None:
-        return short_name(network, trait.handle)
-    label = dict(enumerate(labels.get(trait.layer, ()))).get(trait.axis, str(trait.axis))
-    return f"{label if label.isalpha() else f'Axis {label}'} of {short_name(network, trait.handle)}"
+def _subject(network: Network, prop: Property, labels: dict[str, list[str]]) -> str:
+    if prop.axis is None:
+        return short_name(network, prop.handle)
+    label = dict(enumerate(labels.get(prop.layer, ()))).get(prop.axis, str(prop.axis))
+    return f"{label if label.isalpha() else f'Axis {label}'} of {short_name(network, prop.handle)}"
 
 
 def _advice(network: Network, site: Site, diagnostic: Diagnostic) -> list[str]:
@@ -197,7 +202,7 @@ def _advice(network: Network, site: Site, diagnostic: Diagnostic) -> list[str]:
                 if info.shape != site.inferred_shape(index)
             ]
         case Code.OUTPUT_TYPE | Code.QUANTIZATION if declared := site.node.declaration(0):
-            if all(operand.is_data for operand, _ in blamed_inputs(site, diagnostic)):
+            if all(operand.is_data for operand in blamed_operands(site, diagnostic)):
                 return [f"{author} declares {name} as {encoding(declared)}."]
         case Code.UNCONNECTED if lost := site.node.inputs.get(diagnostic.slot or ""):
             producer = short_name(network, lost.layer)
@@ -237,11 +242,11 @@ def _operands(
 
 
 def _declared_and_inferred(network: Network, site: Site) -> list[CauseOperand]:
-    own = [step.trait for step in _own_steps(site)]
+    own = [step.prop for step in _own_steps(site)]
     if not own:
         return []
     handle = own[0].handle
-    axes = tuple(t.axis for t in own if t.handle == handle and t.axis is not None)
+    axes = tuple(p.axis for p in own if p.handle == handle and p.axis is not None)
     declared, inferred = network.info(handle).shape, site.inferred_shape(handle.index)
     labels = axis_labels(network, handle)
     numbers = [str(axis) for axis in range(len(inferred or ()))]

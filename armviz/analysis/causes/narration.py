@@ -1,8 +1,8 @@
 """A lineage in words: "W of up is 6 because pool rounds 7/2 down, and up doubles it"."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Mapping
 
-from armviz.analysis.causes.lineage import Aspect, Derivation, Trait, operand_in
+from armviz.analysis.causes.lineage import Aspect, Derivation, Property, operand_in, parts_of
 from armviz.core.inference.site import Site
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
@@ -25,33 +25,33 @@ def encoding(info: TensorInfo) -> str:
     return f"{info.dtype} {info.formula}".strip()
 
 
-def chain(steps: Mapping[Trait, Derivation], first: Derivation) -> list[Derivation]:
-    """The steps that carry one trait along, from the last back to where it starts."""
-    found = {first.trait: first}
+def chain(steps: Mapping[Property, Derivation], first: Derivation) -> list[Derivation]:
+    """The steps that carry one property along, from the last back to where it starts."""
+    found = {first.prop: first}
     step = first
     while step.carried and step.carried in steps and step.carried not in found:
         step = steps[step.carried]
-        found[step.trait] = step
+        found[step.prop] = step
     return list(found.values())
 
 
 def sentence(
-    network: Network, subject: str, steps: list[Derivation], forks: Container[Trait]
+    network: Network, subject: str, steps: list[Derivation], forks: Container[Property]
 ) -> str:
-    """Why a chain ends as it does. Behind a fork, which another chain shares, nothing differs."""
+    """The steps as one sentence. It stops at a fork, from where another chain is the same."""
     sites = network.sites
     clauses: list[str] = []
     for step in steps:
-        site = sites[step.trait.layer]
-        if step.trait in forks and step.carried and clauses:
-            clauses.append(f"{short_name(network, step.trait.handle)} gives {_state(site, step)}")
+        site = sites[step.prop.layer]
+        if step.prop in forks and step.carried and clauses:
+            clauses.append(f"{short_name(network, step.prop.handle)} gives {_state(site, step)}")
             break
         if not step.passes_on:
             clauses.append(_clause(network, site, step))
         if len(clauses) == _MOST_CLAUSES:
             break
-    opening = _opening(sites[steps[0].trait.layer], subject, steps[0])
-    if len(steps) == 1 and (site := sites[steps[0].trait.layer]).layer.is_boundary:
+    opening = _opening(sites[steps[0].prop.layer], subject, steps[0])
+    if len(steps) == 1 and (site := sites[steps[0].prop.layer]).layer.is_boundary:
         return f"{opening}: the {site.layer.kind.lower()} comes that way."
     if not clauses:
         return f"{opening}."
@@ -60,12 +60,12 @@ def sentence(
 
 
 def _state(site: Site, step: Derivation) -> str:
-    info = site.facts[step.trait.output].info
-    match step.trait.aspect:
+    info = site.facts[step.prop.output].info
+    match step.prop.aspect:
         case Aspect.SIZE if step.size is not None:
             return str(step.size)
-        case Aspect.SIZE if info.shape is not None and step.trait.axis is not None:
-            return format_shape(info.shape[step.trait.axis :][:1])
+        case Aspect.SIZE if info.shape is not None and step.prop.axis is not None:
+            return format_shape(info.shape[step.prop.axis :][:1])
         case Aspect.RANK if info.rank is not None:
             return counted(info.rank, "axis", "axes")
         case Aspect.TYPE:
@@ -76,23 +76,23 @@ def _state(site: Site, step: Derivation) -> str:
 
 
 def _opening(site: Site, subject: str, step: Derivation) -> str:
-    verb = {Aspect.RANK: "has", Aspect.SCALE: "is stored as"}.get(step.trait.aspect, "is")
+    verb = {Aspect.RANK: "has", Aspect.SCALE: "is stored as"}.get(step.prop.aspect, "is")
     return f"{subject} {verb} {_state(site, step)}"
 
 
 def _clause(network: Network, site: Site, step: Derivation) -> str:
-    name, state = short_name(network, step.trait.layer), _state(site, step)
+    name, state = short_name(network, step.prop.layer), _state(site, step)
     if step.is_declared:
         return f"the output of {name} is declared so"
     if site.layer.is_boundary:
         role = site.layer.kind.lower()
-        return f"the {role} {name} {'is' if step.trait.aspect is Aspect.TYPE else 'has'} {state}"
+        return f"the {role} {name} {'is' if step.prop.aspect is Aspect.TYPE else 'has'} {state}"
     if step.size is not None:
         return _size_clause(network, site, step, step.size)
     if step.fields:
         return listing(setting(network, site, field) for field in step.fields)
-    if step.trait.aspect is Aspect.RANK and site.data_inputs:
-        shapes = site.data_inputs[0].fact.info.shape, site.facts[step.trait.output].info.shape
+    if step.prop.aspect is Aspect.RANK and site.data_inputs:
+        shapes = site.data_inputs[0].fact.info.shape, site.facts[step.prop.output].info.shape
         return f"{name} turns {format_shape(shapes[0])} into {format_shape(shapes[1])}"
     return f"{name} is a {site.layer.title}, which gives {state}"
 
@@ -125,7 +125,7 @@ def _is_data(site: Site, term: Size) -> bool:
 
 def _change(size: Size, given: int, result: int) -> str | None:
     """A formula's net effect on the size that it starts from, where that is simple to say."""
-    parts = list(_parts(size))
+    parts = parts_of(size)
     divisors = [p.operands[1].value for p in parts if p.operation in ("floor", "ceil")]
     if divisor := next((each for each in divisors if each and each > 1), None):
         if result * divisor == given:
@@ -139,9 +139,3 @@ def _change(size: Size, given: int, result: int) -> str | None:
     if result > given:
         return f"adds {result - given} to {given}"
     return f"takes {given - result} off {given}"
-
-
-def _parts(size: Size) -> Iterator[Size]:
-    yield size
-    for operand in size.operands:
-        yield from _parts(operand)

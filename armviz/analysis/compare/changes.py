@@ -1,4 +1,4 @@
-"""How two paired layers differ in what they are, rather than in what they compute."""
+"""How two paired layers differ in their fields, types, weights and connections."""
 
 from collections.abc import Iterator, Mapping
 

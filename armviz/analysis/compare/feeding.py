@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple, cast
+from typing import cast
 
 from numpy.typing import ArrayLike
 
 from armviz.analysis.compare.pairing import pair_inputs
-from armviz.core.errors import DataError, NotFoundError, RunError, UsageError
+from armviz.core.errors import NotFoundError, RunError, UsageError, naming
 from armviz.core.execution.run import Run
 from armviz.core.ir.boundary import Input, inputs_of
 from armviz.core.ir.network import Network
@@ -23,22 +23,6 @@ Inputs = Mapping[str, ArrayLike] | None
 
 _TRIED_SIZES = (32, 224)
 """For the sizes that both graphs leave open, other than the batch."""
-
-
-class _Side(NamedTuple):
-    """One graph's end of a pair of inputs."""
-
-    name: str
-    layer: Input
-    data: Tensor | None
-
-    @classmethod
-    def of(cls, node: Node) -> "_Side":
-        return cls(node.name, cast(Input, node.layer), node.data)
-
-    @property
-    def has_data(self) -> bool:
-        return self.layer.has_data(self.data)
 
 
 def reencoded(tensor: Tensor, info: TensorInfo) -> Tensor:
@@ -67,8 +51,7 @@ def fed_alike(a: Network, b: Network, inputs: Inputs = None) -> tuple[Network, N
             shapes[name] = merge(*wanted)
 
     def with_samples(open_size: int | None) -> tuple[Network, Network]:
-        sides = {name: [_Side.of(a[name]), _Side.of(b[pairs[name]])] for name in shapes}
-        made = {name: _sample(sides[name], _filled(shapes[name], open_size)) for name in shapes}
+        made = {n: _sample([a[n], b[pairs[n]]], _filled(shapes[n], open_size)) for n in shapes}
         samples = {name: tensor for name, tensor in made.items() if tensor}
         twins = {pairs[name]: tensor for name, tensor in samples.items()}
         return _holding(a, ours | samples), _holding(b, theirs | twins)
@@ -117,12 +100,10 @@ def _checked(inputs: Inputs, *networks: Network) -> Mapping[str, ArrayLike]:
 
 def _tensor(network: Network, name: str, data: ArrayLike) -> Tensor:
     info = network.info(Handle(name))
-    try:
+    with naming(name):
         if info.is_quantized and (given := Tensor.of(data)).array.dtype.kind == "f":
             return given
         return Tensor.of(data, info)
-    except DataError as error:
-        raise DataError(f"{name}: {error}") from None
 
 
 def _filled(shape: Shape, open_size: int | None) -> Shape:
@@ -132,12 +113,16 @@ def _filled(shape: Shape, open_size: int | None) -> Shape:
     return merge(shape, tuple(guesses[: len(shape)]))
 
 
-def _sample(sides: list[_Side], shape: Shape) -> Tensor | None:
-    """An input's own data or sample. One that sets no real values is made for the input that
-    stores integers, since the other can hold those values, but not the other way round."""
-    narrowest = min(sides, key=lambda side: side.layer.dtype.numpy.kind not in "iu")
-    for name, layer, data in [side for side in sides if side.has_data] or [narrowest]:
-        typed = layer if _sets_values(layer, data) else layer.with_type(narrowest.layer.info)
+def _sample(pair: list[Node], shape: Shape) -> Tensor | None:
+    """Data for a pair of inputs: what either one has, or else a sample.
+
+    If one stores integers, a sample is made in its type, so that both can hold the values.
+    """
+    layers = {node: cast(Input, node.layer) for node in pair}
+    narrowest = min(pair, key=lambda node: layers[node].dtype.numpy.kind not in "iu")
+    for node in [node for node in pair if layers[node].has_data(node.data)] or [narrowest]:
+        name, layer, data = node.name, layers[node], node.data
+        typed = layer if _sets_values(layer, data) else layer.with_type(layers[narrowest].info)
         if not layer.has_data(data):
             typed = typed.replace(shape=shape).with_sample(name)
         elif layer.sample is not Sample.Given:
@@ -150,6 +135,7 @@ def _sample(sides: list[_Side], shape: Shape) -> Tensor | None:
 
 
 def _sets_values(layer: Input, data: Tensor | None) -> bool:
+    """Whether an input's data has the same real values whatever the input's type."""
     if layer.sample is Sample.Given:
         return layer.has_data(data)
     return layer.sample in (Sample.Photo, Sample.Picture) and layer.pixel_range != PixelRange.Auto

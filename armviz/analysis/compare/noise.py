@@ -29,7 +29,7 @@ _NEGLIGIBLE = 1e-6
 
 
 def differ(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> bool:
-    """By more than another order of float arithmetic would explain."""
+    """Whether values differ by more than reordering float arithmetic would explain."""
     is_float = all(tensor.info.dtype in FLOATS for tensor in ours)
     return any(found.relative > _ROUNDING * is_float for found in differences(ours, theirs))
 
@@ -37,7 +37,7 @@ def differ(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> bool:
 def differ_from_runtime(
     network: Network, name: str, ours: Sequence[Tensor], theirs: Sequence[Tensor]
 ) -> bool:
-    """By more than other kernels would, given the same inputs."""
+    """Whether values differ by more than two correct kernels may, given the same inputs."""
     infos = _encodings(network, name)
     share = _OTHER_KERNELS if ours[0].info.dtype in FLOATS else 0.0
     if any(info.is_quantized or info.dtype in _HALF_FLOATS for info in infos):
@@ -75,7 +75,7 @@ def differ_beyond_noise(first: Replay, second: Replay, name: str, pairs: Mapping
 def exceeds_noise(
     ours: Sequence[Tensor], theirs: Sequence[Tensor], dtypes: Sequence[DataType] = ()
 ) -> bool:
-    """By more than rounding to these types explains; by default, to the tensors' own."""
+    """Whether values differ by more than rounding to these types (or their own) explains."""
     dtypes = dtypes or [tensor.info.dtype for tensor in (*ours, *theirs)]
     share = _HALF_FLOAT_NOISE if FLOATS.issuperset(dtypes) else _QUANTIZATION_NOISE
     step = _step([*ours, *theirs])
@@ -90,12 +90,12 @@ def conversion_loses(side: Replay, handle: Handle) -> bool:
 
 
 def _spoils(data: Sequence[Tensor], stored: Sequence[Tensor]) -> bool:
-    """Data that fills only a step or two is within a step, but is no longer the same data."""
+    """Whether quantizing wiped out most of the data, as a scale that is far too large does."""
     return any(d.rms > _SPOILT_INPUT * d.signal for d in differences(data, stored))
 
 
 def _encodings(network: Network, name: str) -> list[TensorInfo]:
-    """Those of a layer's outputs and inputs, and of what the inputs were converted from."""
+    """The infos of a layer's outputs and inputs, and of what the inputs were converted from."""
     site = network.sites[name]
     infos = site.outputs
     for operand in site.inputs:

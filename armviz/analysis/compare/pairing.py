@@ -16,7 +16,7 @@ _MOST_CANDIDATES, _MOST_CONVERSIONS = 64, 16
 
 
 def pair_layers(a: Network, b: Network) -> dict[str, str]:
-    """By name; and the rest by their kinds and their places among those already paired."""
+    """Pair layers by name, and the rest by their kinds and their paired neighbours."""
     pairing = _Pairing(a, b)
     pairing.pair_inputs()
     for node in a:

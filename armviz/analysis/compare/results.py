@@ -8,7 +8,7 @@ from itertools import compress
 from armviz.core.errors import RunError
 from armviz.core.inference.diagnostics import omissions
 from armviz.core.ir.names import abbreviations
-from armviz.core.tables import Cells, html_table, text_lines
+from armviz.core.tables import Cells, html_block, html_table, text_lines
 from armviz.core.tensors.shapes import Shape, format_shape
 from armviz.core.text import counted, listing, shorten
 
@@ -30,7 +30,7 @@ class Row:
     note: str = ""
     diverges: bool = False
     obstacle: str = ""
-    """Why there is no telling whether the layers diverge, if there is none."""
+    """Why the layers could not be compared. Empty if they were."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,17 +56,19 @@ class Comparison:
 
     @property
     def first_divergence(self) -> str | None:
-        """None only if every layer was compared: without a finding or that proof, it raises."""
+        """None means that no layer diverges. If some were not compared, it raises instead."""
         if not (self.diverging or self._is_complete):
             raise RunError(f"{self.headline}.", *self.caveats)
         return next(iter(self.diverging), None)
 
     @property
     def headline(self) -> str:
-        compared = counted(len({r.layer for r in self.rows if r.max_error is not None}), "layer")
+        count = counted(len({r.layer for r in self.rows if r.max_error is not None}), "layer")
         short = abbreviations(frozenset(self.sizes), _NAME_WIDTH)
         sizes = [f"{short[n]} at {format_shape(s)}" for n, s in self.sizes.items()]
-        scope = f"{compared} compared" + (f", with {_some(sizes)}" if sizes else "")
+        scope = f"{count} compared"
+        if sizes:
+            scope += f", with {listing(sizes, most=_MOST_NAMES)}"
         if diverging := self.diverging:
             return f"First to diverge: {shorten(diverging[0], 200)} ({scope})"
         return f"{'No layer diverges' if self._is_complete else 'No verdict'} ({scope})"
@@ -83,8 +85,9 @@ class Comparison:
         lines = [self.headline, *self.caveats]
         groups = {"Added": self.added, "Removed": self.removed, "Changed": self.changed}
         for label, names in groups.items():
-            short = abbreviations(frozenset(names), _NAME_WIDTH)
-            lines += [f"{label}: {_some([short[name] for name in names])}"] if names else []
+            if names:
+                short = abbreviations(frozenset(names), _NAME_WIDTH)
+                lines.append(f"{label}: {listing(map(short.get, names), most=_MOST_NAMES)}")
         return lines
 
     def _table(self) -> list[Cells]:
@@ -105,14 +108,7 @@ class Comparison:
         headline, *others = map(html.escape, self._summary())
         summary = "<br>".join([f"<b>{headline}</b>", *others])
         header, *rows = self._table()
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore">{summary}{html_table(header, rows)}</div>'
-        )
-
-
-def _some(items: list[str]) -> str:
-    more = len(items) - _MOST_NAMES
-    return listing([*items[:_MOST_NAMES], f"{more:,} more"] if more > 0 else items)
+        return html_block(summary + html_table(header, rows))
 
 
 def _gap(count: int) -> list[Cells]:

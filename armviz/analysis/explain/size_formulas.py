@@ -8,6 +8,7 @@ from itertools import islice
 from armviz.analysis.explain.axes import axis_labels
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
+from armviz.core.tables import html_block
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.sizes import AxisTerm, EntryTerm, FieldTerm, Size, Token
 from armviz.core.text import printable
@@ -65,7 +66,7 @@ class Explanation:
         return "\n  ".join(map(printable, [self.headline, *lines]))
 
     def _repr_html_(self) -> str:
-        return f'<pre class="tex2jax_ignore mathjax_ignore">{html.escape(repr(self))}</pre>'
+        return html_block(html.escape(repr(self)), "pre")
 
 
 def explain(network: Network, name: str) -> Explanation:

@@ -1,4 +1,4 @@
-"""The account of an element that a layer computes."""
+"""The arithmetic behind an element that a layer computes, in words."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -11,8 +11,7 @@ from armviz.analysis.tracing.calculator import calculate
 from armviz.analysis.tracing.coding import decode_step
 from armviz.analysis.tracing.elements import MOST_STEPS, Account, TracedElement, label
 from armviz.analysis.tracing.equations import equation
-from armviz.analysis.tracing.hooks import blaming
-from armviz.analysis.tracing.layers import TracedLayer
+from armviz.analysis.tracing.layers import TracedLayer, blaming
 from armviz.core.formulas import PRECISIONS, number, weighted_sum, written
 from armviz.core.inference.workload import Workload, encoding_read, results_of
 from armviz.core.layer.traits import Values
@@ -77,7 +76,7 @@ def _along(values: Any, axis: int, shape: Index) -> Array:
 
 
 def _formula(element: TracedElement, patches: dict[str, Patch], result: Any) -> Formula:
-    """The layer's own words; else what its only element, or its fixed weights, make plain."""
+    """The layer's own formula; or else a copy of one element, a weighted sum, or a count."""
     if element.exact and (given := element.arithmetic(*map(patches.get, element.site.operands))):
         return given
     if not (element.exact and (count := sum(map(element.count, patches)))):

@@ -1,4 +1,4 @@
-"""The account of an element that a layer only moves."""
+"""Where an element that a layer only moves comes from, in words."""
 
 from armviz.analysis.tracing.coding import decode_step, real_at
 from armviz.analysis.tracing.elements import MOST_STEPS, Account, Read, TracedElement, label
@@ -44,10 +44,8 @@ def _value(element: TracedElement, slot: str, origin: Index) -> tuple[str, list[
     info, stored = encoding_read(element.site, operand), element.traced.stored(operand)
     if info.same_encoding(element.info) or not info.is_quantized:
         return number(element.real), element.decoding()
-    real, decoding = (
-        real_at(stored, info, origin),
-        decode_step(label(slot, origin), stored, info, origin),
-    )
+    real = real_at(stored, info, origin)
+    decoding = decode_step(label(slot, origin), stored, info, origin)
     if element.layer.values is Values.COPIED and stored[origin] == element.stored[element.index]:
         change = f"whose stored {number(stored[origin])} now stands for {number(element.real)}"
         return f"{number(real)}, {change}", [decoding, *element.decoding()]

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from armviz.analysis.tracing.coding import as_encoded, decode_step, encode_step, real_at
-from armviz.analysis.tracing.hooks import blaming
-from armviz.analysis.tracing.layers import TracedLayer
+from armviz.analysis.tracing.layers import TracedLayer, blaming
 from armviz.analysis.tracing.masks import reshaped, subscripted
 from armviz.analysis.tracing.separable import Separable
 from armviz.core.layer.node import Handle
@@ -88,7 +87,7 @@ class TracedElement:
             yield reshaped(index, rule.view, rule.source)
 
     def reads(self, weights: Mapping[str, Any]) -> list[Read]:
-        """Each input may take half of the room that is left, and the last all of it."""
+        """Up to `MOST_READS`. Each input gets half of what remains, and the last gets all."""
         reads: list[Read] = []
         for count, slot in enumerate(self.rules, 1):
             room = MOST_READS - len(reads)

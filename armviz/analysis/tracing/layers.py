@@ -1,16 +1,16 @@
 """One layer of a run, with the links between its inputs and its outputs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from armviz.analysis.tracing.hooks import blaming
 from armviz.analysis.tracing.masks import checked_index
 from armviz.analysis.tracing.moved import FILLED, Moved, first_numbers, origins
 from armviz.analysis.tracing.separable import Separable
 from armviz.core.cache import CACHE, CacheEntry, cached_on_site, require_room
-from armviz.core.errors import NotFoundError, UsageError
+from armviz.core.errors import ArmvizError, NotFoundError, UsageError, WorkloadBugError
 from armviz.core.execution.run import Run
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
@@ -102,7 +102,7 @@ class TracedLayer:
     def kept(
         self, what: str, work_out: Callable[[], tuple[Array, ...]], *, by_data: bool
     ) -> tuple[Array, ...]:
-        """Arrays held under the memory budget, while the layer, and perhaps its data, stay."""
+        """Cache arrays until the layer is edited or, with `by_data`, until its values change."""
         owner: Site | CacheEntry = self.site
         if by_data or self.site is not self.run.network.site(self.name):
             self.run.compute([self.name])
@@ -117,11 +117,23 @@ class TracedLayer:
         return _margins_of(self.site)
 
     def interior(self) -> tuple[slice, ...]:
-        """The part of a mover's output that is not a border."""
+        """The part of the output that is not padding, in a layer that only moves data."""
         border = self.margins()
         widths = border.widths if border else {}
         sides = ((size, *widths.get(n, (0, 0))) for n, size in enumerate(self.output_shape(0)))
         return tuple(slice(before, max(size - after, 0)) for size, before, after in sides)
+
+
+@contextmanager
+def blaming(site: Site, hook: str) -> Iterator[None]:
+    """Name the tracing hook in any exception that it causes, since a user may have written it."""
+    try:
+        yield
+    except ArmvizError:
+        raise
+    except Exception as error:
+        text = f"{site.node.name}: tracing with {site.layer.kind}.{hook} raised {error!r}."
+        raise WorkloadBugError(text) from error
 
 
 def shape_of(run: Run, handle: Handle) -> Index:

@@ -1,4 +1,4 @@
-"""Indices, and Boolean masks. An axis that a mask is the same along stays a broadcast view."""
+"""Indices, and Boolean masks. Along an axis where a mask never varies, it is broadcast."""
 
 import operator
 from collections.abc import Iterable, Sequence

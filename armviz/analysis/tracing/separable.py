@@ -37,7 +37,7 @@ class _Axis:
 
     @cached_property
     def readers(self) -> Array:
-        """The taps turned round: `[input position, n]` is an output position, or -1."""
+        """The inverse of the taps: `[input position, n]` is an output position, or -1."""
         assert self.taps is not None
         used = self.holds(self.taps.positions)
         if self.taps.weights is not None:
@@ -91,9 +91,8 @@ class Separable:
         reached = [np.ones(size, bool) for size in self.target]
         for axis, at in zip(self.axes, reshaped(index, self.source, self.view), strict=True):
             if axis.follows is not None:
-                reached[axis.follows] &= grid_mask(
-                    [self.target[axis.follows]], [axis.readers_of(at)]
-                )
+                readers = grid_mask([self.target[axis.follows]], [axis.readers_of(at)])
+                reached[axis.follows] &= readers
         return grid_mask(self.target, reached)
 
     def backward(self, mask: Array) -> Array:

@@ -83,12 +83,11 @@ class Trace:
     def __repr__(self) -> str:
         names = inputs_of(self._run.network)
         inputs = [each for each in self if each.layer in names]
-        reads = _few([*map(self._describe, inputs)]) if inputs else "no input"
+        reads = listing(map(self._describe, inputs), most=_MOST_NAMES) if inputs else "no input"
         text = f"{subscripted(self._name(self.handle), self.index)} reads {reads}"
         if self.bounds:
-            text += (
-                f"; a bound, for want of an exact rule in {_few([*map(self._name, self.bounds)])}"
-            )
+            inexact = listing(map(self._name, self.bounds), most=_MOST_NAMES)
+            text += f"; a bound, for want of an exact rule in {inexact}"
         return f"<Trace: {text}>"
 
     def _describe(self, handle: Handle) -> str:
@@ -100,12 +99,7 @@ class Trace:
         return short_name(self._run.network, tensor, 60)
 
 
-def _few(items: list[str]) -> str:
-    others = len(items) - _MOST_NAMES
-    return listing([*items[:_MOST_NAMES], f"{others} more"] if others > 0 else items)
-
-
 def trace(run: Run, handle: str | Handle, index: Any) -> Trace:
-    """Follow an element back to every earlier tensor. Only values that pick elements count."""
+    """Follow an element back to every earlier tensor. Only indices and masks are computed."""
     handle = run.handle(handle)
     return Trace(run, handle, checked_index(index, shape_of(run, handle), handle))

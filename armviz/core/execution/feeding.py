@@ -1,4 +1,4 @@
-"""A network with data in its inputs. What only the data's shapes decide is worked out once."""
+"""Putting data in a network's inputs. Runs on data of the same shapes share their inference."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias, cast
 from numpy.typing import ArrayLike
 
 from armviz.core.cache import CacheEntry, cached_on_site
-from armviz.core.errors import DataError, NotFoundError
+from armviz.core.errors import DataError, NotFoundError, naming
 from armviz.core.execution.plan import Plan, entry_of
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input, inputs_of
@@ -19,10 +19,10 @@ from armviz.core.text import suggestion
 Plans: TypeAlias = dict[tuple[str, ...], Plan]
 
 
-class _Awaiting(NamedTuple):
-    """A network that lacks only data of certain shapes, and the plans of the runs so far."""
+class _Prepared(NamedTuple):
+    """A network inferred for inputs of certain shapes, and the plans of its runs so far."""
 
-    purpose: Hashable
+    key: Hashable
     network: Network
     plans: Plans
 
@@ -31,14 +31,14 @@ def feed(network: Network, inputs: Mapping[str, ArrayLike]) -> tuple[Network, Pl
     """A clone that holds the data, and the plans that all clones with such data share."""
     tensors = {name: _as_tensor(network, name, data) for name, data in inputs.items()}
     shapes = {name: tensor.array.shape for name, tensor in tensors.items()}
-    purpose, awaiting = (network.wiring, *shapes.items()), network.derived
-    if not isinstance(awaiting, _Awaiting) or awaiting.purpose != purpose:
-        network.derived = awaiting = _Awaiting(purpose, _resized(network, shapes), {})
-    fed = awaiting.network.with_data(tensors)
+    key, prepared = (network.wiring, *shapes.items()), network.derived
+    if not isinstance(prepared, _Prepared) or prepared.key != key:
+        network.derived = prepared = _Prepared(key, _resized(network, shapes), {})
+    fed = prepared.network.with_data(tensors)
     for name, tensor in tensors.items():
         if not fed.sites[name].errors:
             fed.cached[name] = CacheEntry(is_constant=False, values=(tensor.array,))
-    return fed, awaiting.plans
+    return fed, prepared.plans
 
 
 def batched(tensor: Tensor, layer: Input) -> Tensor:
@@ -56,7 +56,7 @@ def _as_tensor(network: Network, name: str, data: ArrayLike) -> Tensor:
     if site is None or not isinstance(site.node.layer, Input):
         hint = suggestion(str(name), inputs_of(network))
         raise NotFoundError(f"The graph has no input {name!r}. {hint}")
-    try:
+    try:  # Faster than `naming`, and every run comes this way.
         return batched(Tensor.of(data, _type_of(site)), site.node.layer)
     except DataError as error:
         raise DataError(f"{name}: {error}") from None
@@ -74,8 +74,6 @@ def _resized(network: Network, shapes: Mapping[str, tuple[int, ...]]) -> Network
     resized = network.clone()
     for name, shape in shapes.items():
         node = network[name]
-        try:
+        with naming(name):
             resized.update(replace(node, layer=cast(Input, node.layer).fed_with(shape), data=None))
-        except DataError as error:
-            raise DataError(f"{name}: {error}") from None
     return resized.clone()

@@ -101,6 +101,5 @@ class Subgraph:
 
 def _content(node: Node) -> object:
     """All that decides a layer's values."""
-    types = {n: info for n, info in enumerate(node.without_shapes().declared) if info}
     data = node.data and (node.data.info, node.data.array.tobytes())
-    return node.layer, dict(node.inputs), types, data
+    return node.layer, dict(node.inputs), node.declared_types(), data

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from armviz.core.choice import Choice
+from armviz.core.tables import html_block
 from armviz.core.text import counted
 
 if TYPE_CHECKING:
@@ -171,7 +172,7 @@ class Report:
 
     @property
     def caveats(self) -> list[str]:
-        """Why layers went unchecked. Errors come first, and are no all-clear, so they get none."""
+        """Why layers went unchecked. Only a report with no errors needs to say so."""
         return omissions(self.unchecked, "fully checked") if self.ok else []
 
     def __bool__(self) -> bool:
@@ -190,7 +191,5 @@ class Report:
             for d in self.diagnostics
         )
         items += "".join(f"<li>{html.escape(line)}</li>" for line in self.caveats)
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><b>{self.headline}</b>'
-            f'<ul style="list-style:none;padding:0">{items}</ul></div>'
-        )
+        bullets = f'<ul style="list-style:none;padding:0">{items}</ul>'
+        return html_block(f"<b>{self.headline}</b>{bullets}")

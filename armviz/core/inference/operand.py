@@ -28,7 +28,7 @@ class Fact:
     value: Array | None = None
     """The stored values, if known. An object array, with None in it, if partly known.
 
-    Rules read them through `Operand`, which notes it: their answer then holds for no other layer.
+    Rules read them through `Operand`, which records that, so that the rule cache is skipped.
     """
     certain: TensorInfo | None = None
     """Where a declaration contradicts inference upstream: what holds whichever is right."""

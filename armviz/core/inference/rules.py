@@ -53,8 +53,10 @@ def report_cycle(site: Site, cycle: Sequence[str]) -> None:
 
 
 def _infer_in_doubt(node: Node, given: Mapping[str, Fact], options: Options) -> Site:
-    """An upstream declaration contradicts inference. Faults are judged on what holds either way,
-    so that none merely follows from that one, while the shapes shown follow the declaration."""
+    """Infer a layer that comes after a declared shape which contradicts inference.
+
+    It shows the declared sizes, but only those on which both agree can give it a fault.
+    """
     certain = {
         slot: Fact(fact.certain, fact.typed) if fact.certain else fact
         for slot, fact in given.items()

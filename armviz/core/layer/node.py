@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from armviz.core.errors import UsageError
 from armviz.core.layer.base import Layer
 from armviz.core.layer.traits import Slot
+from armviz.core.tensors.shapes import Shape
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import counted, suggestion
 
@@ -93,6 +94,14 @@ class Node:
     def holding(self, data: Tensor) -> "Node":
         """With other data, of which nothing is declared."""
         return replace(self, data=data, declared=(), claim=None)
+
+    def pinned_shapes(self) -> dict[int, Shape]:
+        """By output, the shapes that the user declared. Unlike a file's, no edit releases them."""
+        declared = () if self.claim else self.declared
+        return {n: info.shape for n, info in enumerate(declared) if info and info.shape is not None}
+
+    def declared_types(self) -> dict[int, TensorInfo]:
+        return {n: info for n, info in enumerate(self.without_shapes().declared) if info}
 
     def without_shapes(self) -> "Node":
         """With only the types of its outputs declared. No shape is left for a file to claim."""

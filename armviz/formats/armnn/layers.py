@@ -49,9 +49,8 @@ def _fields(descriptor: Table | None) -> dict[str, Any]:
         elif isinstance(value, list):
             fields[name] = [row.data.tolist() for row in value]
         elif isinstance(value, np.ndarray):
-            fields[name] = (
-                value.reshape(-1, 2) if name in ("pad_list", "crops") else value
-            ).tolist()
+            is_pairs = name in ("pad_list", "crops")
+            fields[name] = (value.reshape(-1, 2) if is_pairs else value).tolist()
         elif isinstance(value, float):
             fields[name] = float(str(np.float32(value)))  # 0.1, not 0.10000000149
         else:
@@ -85,10 +84,8 @@ def _joins_in_order(fields: dict[str, Any], shapes: list[Any]) -> bool:
     starts = accumulate((shape[axis] for shape in shapes[:-1]), initial=0)
     origins = [[at * (a == axis) for a in range(len(shapes[0]))] for at in starts]
     others = {(*shape[:axis], *shape[axis + 1 :]) for shape in shapes}
-    return len(others) == 1 and (fields["view_origins"], fields["num_views"]) == (
-        origins,
-        len(shapes),
-    )
+    is_in_order = fields["view_origins"] == origins and fields["num_views"] == len(shapes)
+    return len(others) == 1 and is_in_order
 
 
 def _held(op: "SerializedLayer", slot: str, table: Table) -> FileTensor:
@@ -99,7 +96,7 @@ def _held(op: "SerializedLayer", slot: str, table: Table) -> FileTensor:
 
 
 def _as_seen(op: "SerializedLayer", index: int, slot: Table) -> FileTensor | None:
-    """An input slot may see its source in another shape."""
+    """An input slot may override its source's shape, which becomes a Reshape."""
     operand = op.optional(index)
     if operand is None or not slot.is_overridden:
         return operand

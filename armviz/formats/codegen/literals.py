@@ -106,19 +106,16 @@ class Literals:
         info, array = tensor
         if info.dtype is DataType.BFloat16:
             array = array.astype(np.float32)
-        implied = info.dtype is not DataType.Float64 and info == TensorInfo(
-            array.shape, array.dtype
-        )
+        is_plain = info == TensorInfo(array.shape, array.dtype)
+        implied = is_plain and info.dtype is not DataType.Float64  # That is read as Float32.
         return [self.array(array)] if implied else [self.array(array), self.info(info)]
 
     def array(self, array: Array) -> Expression:
         dtype = f"np.{array.dtype.name}"
-        if array.size == 0:
+        if array.size == 0 or (array.size > 8 and not array.view(f"u{array.itemsize}").any()):
             return call("np.zeros", repr(array.shape), dtype)
         if array.size > 8 and array.min() == array.max() != 0:
             return call("np.full", repr(array.shape), _number(array.flat[0]), dtype)
-        if array.size > 8 and not array.view(f"u{array.itemsize}").any():
-            return call("np.zeros", repr(array.shape), dtype)
         if array.size > _LONGEST_LITERAL:
             return self._pack(array)
         return call("np.array", _nested(array), dtype)

@@ -155,7 +155,7 @@ class _Builder:
         return late
 
     def _set_origins(self) -> None:
-        """They decide what Arm NN's parsers make of a layer, and whose its declared shapes are."""
+        """The Arm NN check reads origins, and they mark declared shapes as the file's."""
         entries = [
             prefixed(f"{text(node.name)}: ", self._script.value(node.origin))
             for node in self._network
@@ -185,10 +185,8 @@ class _Builder:
         """None if its layer is not written yet, or has lost that output to an edit."""
         if handle is None or handle.layer not in self._variables:
             return None
-        variable, count = (
-            self._variables[handle.layer],
-            self._network[handle.layer].layer.output_count(),
-        )
+        variable = self._variables[handle.layer]
+        count = self._network[handle.layer].layer.output_count()
         if handle.index >= count:
             return None
         return variable if count == 1 else f"{variable}[{handle.index}]"

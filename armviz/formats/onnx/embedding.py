@@ -1,4 +1,4 @@
-"""An ONNX model as one piece, which is how a runtime is handed it."""
+"""Moving an ONNX model's external data into it, so that a runtime can be given its bytes."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path

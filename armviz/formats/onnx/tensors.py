@@ -30,7 +30,6 @@ TYPES: dict[int, DataType] = {
     TensorProto.UINT32: DataType.Unsigned32,
     TensorProto.UINT64: DataType.Unsigned64,
 }
-_PLAIN = {dtype: TensorInfo(None, dtype) for dtype in TYPES.values()}
 _LISTS = {
     DataType.Float32: "float_data",
     DataType.Float64: "double_data",
@@ -63,7 +62,7 @@ def _described(serialized: bytes) -> TensorInfo | None:
     tensor = proto.tensor_type
     if not tensor.elem_type:
         return None
-    info = _PLAIN[element_type(tensor.elem_type)]
+    info = TensorInfo(None, element_type(tensor.elem_type))
     if not tensor.HasField("shape"):
         return info
     dims = tensor.shape.dim

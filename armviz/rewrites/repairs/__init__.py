@@ -1,4 +1,4 @@
-"""Repairs for a diagnostic. The modules here only propose; a trial on a clone decides."""
+"""Repairs for a diagnostic. Each module proposes some, and `search` tries them on a clone."""
 
 from armviz.rewrites.repairs.search import find_fixes
 

@@ -42,13 +42,12 @@ def reconnected(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
 
 def _connections(network: Network, options: Iterable[tuple[str, str, str]]) -> Iterator[Fix]:
     for source, name, slot in options:
-        edit = Connect(name, slot, Handle(source))
-        yield Fix(
-            f"Connect {short_name(network, source)} to {short_name(network, name)}.{slot}", (edit,)
-        )
+        title = f"Connect {short_name(network, source)} to {short_name(network, name)}.{slot}"
+        yield Fix(title, (Connect(name, slot, Handle(source)),))
 
 
 def _loose(network: Network) -> list[str]:
+    """The layers that nothing reads."""
     outputs = output_layers(network)
     return [n.name for n in network if not network.consumers(n.name) and n.name not in outputs]
 

@@ -55,10 +55,10 @@ def made_up_again(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
 def refitted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     """Cut weights down, or fill them up with zeros, to the size that is needed."""
     for adjustment in all_adjustments(network, diagnostic):
-        holder = holder_of(network, adjustment[0].trait.handle)
+        holder = holder_of(network, adjustment[0].prop.handle)
         if holder is None or network[holder.name].made_up:
             continue
-        wanted = {lever.trait.axis: lever.value for lever in adjustment}
+        wanted = {lever.prop.axis: lever.value for lever in adjustment}
         old = holder.data.array.shape
         shape = tuple(wanted.get(axis, size) for axis, size in enumerate(old))
         if min(shape) > 0 and math.prod(shape) <= _LARGEST_REFIT:

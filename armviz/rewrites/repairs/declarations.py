@@ -29,7 +29,7 @@ def adopted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     yield Fix(title, tuple(own), changes_results=False)
 
     later = network.in_order(network.descendants(name) - {name})
-    if any(_declared_shapes(network.sites[layer]) for layer in later) or needs_shapes(network):
+    if any(network[layer].pinned_shapes() for layer in later) or needs_shapes(network):
         free = network.clone()
         for edit in _releases(network, [name, *later]):
             edit.apply(free)
@@ -42,17 +42,8 @@ def adopted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
 
 def released(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     if diagnostic.code is Code.DECLARED_SHAPE:
-        edits = tuple(_releases(network, [diagnostic.layer]))
-        yield Fix(
-            f"Release the shape of {short_name(network, diagnostic.layer)}",
-            edits,
-            changes_results=False,
-        )
-
-
-def _declared_shapes(site: Site) -> bool:
-    """Whether the layer has shapes that an edit upstream would not release."""
-    return site.node.claim is None and any(i and i.shape is not None for i in site.node.declared)
+        title = f"Release the shape of {short_name(network, diagnostic.layer)}"
+        yield Fix(title, tuple(_releases(network, [diagnostic.layer])), changes_results=False)
 
 
 def _adoptions(network: Network, site: Site, inferred: Site) -> Iterator[Declare | Redeclare]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from armviz.analysis.causes.cause import blamed_inputs
+from armviz.analysis.causes.cause import blamed_operands
 from armviz.analysis.causes.narration import encoding
 from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.inference.operand import Operand
@@ -22,7 +22,7 @@ from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
 from armviz.layers.conversion.cast import Cast, Dequantize, Quantize
 from armviz.rewrites.repairs.calibration import covering, sample_of, sample_output
 from armviz.rewrites.repairs.fields import set_fields
-from armviz.rewrites.repairs.wiring import insertion
+from armviz.rewrites.repairs.insertions import insertion
 
 _USUAL_TYPES = (DataType.Float32, DataType.Signed32, DataType.Boolean, DataType.Signed64)
 
@@ -34,12 +34,15 @@ def rescaled(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     if not site.inputs:
         yield from _mended_boundary(network, site)
         return
-    for operand, _ in blamed_inputs(site, diagnostic):
+    blamed = blamed_operands(site, diagnostic)
+    for operand in blamed:
         if not operand.is_data:
             yield from _rescaled_constant(network, site, operand)
-    if site.node.declared:
-        yield from _requantized_inputs(network, site, diagnostic)
-    if all(operand.is_data for operand, _ in blamed_inputs(site, diagnostic)):
+    if site.node.declared and not site.output.is_per_axis:  # Bring the inputs to its scale.
+        for operand in blamed:
+            if operand.is_data and not operand.fact.info.same_encoding(site.output):
+                yield _converted(network, site, operand, site.output)
+    if all(operand.is_data for operand in blamed):
         for index, info in enumerate(site.outputs):
             if info.dtype in QUANTIZED:
                 options = _output_encodings(network, site, index, info.dtype)
@@ -51,7 +54,7 @@ def retyped(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     if diagnostic.code is Code.OUTPUT_TYPE:
         yield from _output_types(network, site)
     elif diagnostic.code is Code.INPUT_TYPE:
-        blamed = dict.fromkeys(o for o, _ in blamed_inputs(site, diagnostic) if o.fact.typed)
+        blamed = [o for o in blamed_operands(site, diagnostic) if o.fact.typed]
         for operand in blamed:
             others = [other.info for other in blamed if not other.info.is_per_axis]
             if not operand.is_data:
@@ -97,21 +100,10 @@ def _output_types(network: Network, site: Site) -> Iterator[Fix]:
         if fact.typed and declared and declared.dtype is fact.info.dtype:
             continue
         for dtype in [fact.info.dtype] if fact.typed else [DataType.QAsymmS8, *_USUAL_TYPES]:
+            info = TensorInfo(None, dtype)
             if dtype in QUANTIZED:
-                yield _declaration(
-                    network, site, index, next(_output_encodings(network, site, index, dtype))
-                )
-            else:
-                yield _declaration(network, site, index, TensorInfo(None, dtype))
-
-
-def _requantized_inputs(network: Network, site: Site, diagnostic: Diagnostic) -> Iterator[Fix]:
-    """Bring the inputs to the output's scale."""
-    blamed = dict.fromkeys(operand for operand, _ in blamed_inputs(site, diagnostic))
-    for operand in blamed:
-        is_matched = site.output.is_per_axis or operand.fact.info.same_encoding(site.output)
-        if operand.is_data and not is_matched:
-            yield _converted(network, site, operand, site.output)
+                info = next(_output_encodings(network, site, index, dtype))
+            yield _declaration(network, site, index, info)
 
 
 def _converted(network: Network, site: Site, operand: Operand, target: TensorInfo) -> Fix:
@@ -154,7 +146,7 @@ def _relabelled(network: Network, holder: Holder, target: TensorInfo) -> Fix:
 
 
 def _bias_encodings(site: Site, bias: Operand) -> list[TensorInfo]:
-    """A bias joins sums of products, so its scale is that of the input times the weights'."""
+    """A bias is added to sums of products, so its scale is the input's times the weights'."""
     factors = [o.fact.info for o in site.inputs if o is not bias and o.fact.info.is_quantized]
     if len(factors) != 2 or factors[0].is_per_axis or bias is not site.inputs[-1]:
         return []
@@ -187,8 +179,7 @@ def _mended_boundary(network: Network, site: Site) -> Iterator[Fix]:
         return
     scales = [abs(s) if 0 < abs(s) < 3e38 else 1.0 for s in np.ravel(given.scale).tolist()]
     offsets = np.clip(np.ravel(given.offset), *stored_range(dtype)).tolist()
-    options = [(scales, offsets), (scales[:1], offsets[:1])]
-    for scale, offset in options:
+    for scale, offset in (scales, offsets), (scales[:1], offsets[:1]):
         if isinstance(layer, Input):
             wanted = {"scale": tuple(scale), "offset": tuple(offset)}
             if changes := {f: new for f, new in wanted.items() if new != getattr(layer, f)}:

@@ -44,7 +44,7 @@ def set_fields(
 
 
 def _is_restated(site: Site, name: str, new: Any, is_nearest: bool) -> bool:
-    """Whether the layer computes the same with the new value: it only says it correctly."""
+    """Whether the new value is only a valid way to say what the old one meant."""
     field, old = site.layer.fields().get(name), getattr(site.layer, name, None)
     if field is None or old == new or name in site.layer.idle_fields():
         return True
@@ -68,9 +68,8 @@ def reverted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
             if value != own[name] and own[name] == getattr(site.layer, name):
                 groups[site.layer.fields()[name].param.group or name][name] = value
         everything = {name: value for group in groups.values() for name, value in group.items()}
-        yield from (
-            set_fields(network, site, each) for each in (*groups.values(), everything) if each
-        )
+        for changes in filter(None, (*groups.values(), everything)):
+            yield set_fields(network, site, changes)
 
 
 def suggested(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
@@ -95,9 +94,9 @@ def suggested(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
 def other_axes(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     """Working on another axis may suit the sizes, but is seldom what was meant."""
     site = network.site(diagnostic.layer)
-    return (
-        set_fields(network, site, c) for c in diagnostic.suggest if _moves_axis(site, diagnostic, c)
-    )
+    for changes in diagnostic.suggest:
+        if _moves_axis(site, diagnostic, changes):
+            yield set_fields(network, site, changes)
 
 
 def _moves_axis(site: Site, diagnostic: Diagnostic, changes: Mapping[str, Any]) -> bool:

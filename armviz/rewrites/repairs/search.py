@@ -18,8 +18,8 @@ from armviz.rewrites.repairs import (
     declarations,
     encodings,
     fields,
+    insertions,
     sizes,
-    wiring,
 )
 
 Proposer: TypeAlias = Callable[[Network, Diagnostic], Iterable[Fix]]
@@ -33,10 +33,10 @@ _PROPOSERS: tuple[Proposer, ...] = (
     fields.suggested,
     encodings.rescaled,
     encodings.retyped,
-    wiring.rearranged,
+    insertions.rearranged,
     sizes.matched,
     connections.reconnected,
-    wiring.padded_or_cropped,
+    insertions.padded_or_cropped,
     fields.other_axes,
 )
 _LAST_RESORTS: tuple[Proposer, ...] = (declarations.released, constants.refitted)
@@ -46,7 +46,7 @@ _MOST_OF_A_KIND = 3
 _MOST_TRIALS_OF_A_KIND = 24
 _MOST_FOLLOW_UPS = 2
 _EFFORT = 2400
-"""How many layers the trials may infer once there is a clean fix; far fewer once there are more."""
+"""How many layers the trials may infer after one clean fix. With n such fixes, it is 1/n²."""
 
 
 class Outcome(NamedTuple):

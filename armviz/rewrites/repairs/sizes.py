@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from armviz.analysis.causes.cause import blamed_inputs
-from armviz.analysis.causes.lineage import Aspect, Trait, operand_in, traits_of
+from armviz.analysis.causes.cause import blamed_inputs, blamed_operands
+from armviz.analysis.causes.lineage import Aspect, Property, formula_of, operand_in, properties_of
 from armviz.analysis.causes.narration import spelled
 from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.inference.operand import Operand
@@ -22,7 +22,7 @@ from armviz.core.tensors.shapes import clashing_axes
 from armviz.core.tensors.sizes import EntryTerm, FieldTerm
 from armviz.core.tensors.tensor import Tensor, frozen
 from armviz.rewrites.repairs.fields import set_fields
-from armviz.rewrites.repairs.solving import Lever, formula_of, levers
+from armviz.rewrites.repairs.solving import Lever, levers
 
 WantedSizes: TypeAlias = dict[int, int]
 """The sizes that some axes of one tensor should have."""
@@ -47,33 +47,29 @@ def goals(site: Site, diagnostic: Diagnostic) -> Iterator[tuple[Operand, WantedS
 
 def restored(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     """Give an input the shape that its file declared, on the layer whose edit took it away."""
-    for operand, _ in blamed_inputs(network.site(diagnostic.layer), diagnostic):
+    for operand in blamed_operands(network.site(diagnostic.layer), diagnostic):
         assert operand.source is not None
         site, shape = network.sites[operand.source.layer], operand.fact.info.shape
         declared = None if site.claim_holds else site.node.declaration(operand.source.index)
         if declared and declared.shape and shape and len(shape) == declared.rank:
             goal = {a: declared.shape[a] or 0 for a in clashing_axes(shape, declared.shape)}
-            adjustments = _plans(network, operand, goal)
-            yield from _settings(
-                network, [p for p in adjustments if _is_edited(network, p[0].trait)]
-            )
+            found = _adjustments(network, operand, goal)
+            yield from _fixes(network, [a for a in found if _is_edited(network, a[0].prop)])
 
 
 def matched(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     """The nearest value of a field on the cause path that matches the other branch."""
     adjustments = all_adjustments(network, diagnostic)
     adjustments.sort(key=lambda adjustment: _reluctance(network, adjustment[0]))
-    return _settings(network, adjustments)
+    return _fixes(network, adjustments)
 
 
 def all_adjustments(network: Network, diagnostic: Diagnostic) -> list[Adjustment]:
     site = network.site(diagnostic.layer)
     if diagnostic.code is not Code.DECLARED_SHAPE:
-        return [
-            p for operand, goal in goals(site, diagnostic) for p in _plans(network, operand, goal)
-        ]
+        return [a for goal in goals(site, diagnostic) for a in _adjustments(network, *goal)]
     found = [
-        levers(network.sites, Trait(site.node.name, index, Aspect.SIZE, axis), size, wanted)
+        levers(network.sites, Property(site.node.name, index, Aspect.SIZE, axis), size, wanted)
         for index, (sizes, info) in enumerate(zip(site.sizes, site.outputs, strict=True))
         if sizes and info.shape and len(sizes) == info.rank
         for axis, (size, wanted) in enumerate(zip(sizes, info.shape, strict=True))
@@ -82,23 +78,23 @@ def all_adjustments(network: Network, diagnostic: Diagnostic) -> list[Adjustment
     return list(_combined(found))
 
 
-def _plans(network: Network, operand: Operand, goal: WantedSizes) -> Iterator[Adjustment]:
+def _adjustments(network: Network, operand: Operand, goal: WantedSizes) -> Iterator[Adjustment]:
     return _combined(
-        levers(network.sites, trait, size, wanted)
+        levers(network.sites, prop, size, wanted)
         for axis, wanted in goal.items()
-        for trait in traits_of(operand, Aspect.SIZE, axis)
-        if (size := formula_of(network.sites, trait))
+        for prop in properties_of(operand, Aspect.SIZE, axis)
+        if (size := formula_of(network.sites[prop.layer], prop))
     )
 
 
 def _combined(by_axis: Iterable[Iterable[Lever]]) -> Iterator[Adjustment]:
-    """Plans that mend every axis on one layer, with like fields: stride_y with stride_x."""
+    """Adjustments to one layer that mend every axis, such as stride_y with stride_x."""
     tables: list[dict[str, list[Lever]]] = []
     for found in by_axis:
         tables.append({})
         for lever in found:
             if type(lever.term) in (FieldTerm, EntryTerm) or not lever.term.terms():
-                tables[-1].setdefault(lever.trait.layer, []).append(lever)
+                tables[-1].setdefault(lever.prop.layer, []).append(lever)
     for name in tables[0] if tables else ():
         if all(name in table for table in tables):
             options = zip(*(_options(table[name]) for table in tables), strict=False)
@@ -119,24 +115,25 @@ def _options(found: list[Lever]) -> list[Adjustment]:
     return sorted(options, key=lambda adjustment: sum(abs(lever.shift) for lever in adjustment))
 
 
-def _is_edited(network: Network, trait: Trait) -> bool:
+def _is_edited(network: Network, prop: Property) -> bool:
     """Whether this is the first layer to differ from the file."""
     sites = network.sites
-    if isinstance(network[trait.layer].layer, Input):
-        return not all(sites[name].claim_holds for name in network.consumers(trait.layer))
-    producers = network.producers(trait.layer)
-    return not sites[trait.layer].claim_holds and all(sites[p].claim_holds for p in producers)
+    if isinstance(network[prop.layer].layer, Input):
+        return not all(sites[name].claim_holds for name in network.consumers(prop.layer))
+    producers = network.producers(prop.layer)
+    return not sites[prop.layer].claim_holds and all(sites[p].claim_holds for p in producers)
 
 
 def _reluctance(network: Network, lever: Lever) -> tuple[bool, ...]:
-    is_input = not network.sites[lever.trait.layer].operands
+    """Sorts first what the user most likely meant to change."""
+    is_input = not network.sites[lever.prop.layer].operands
     is_entry = isinstance(lever.term, EntryTerm)
-    return not _is_edited(network, lever.trait), lever.is_idle, is_input, is_entry
+    return not _is_edited(network, lever.prop), lever.is_idle, is_input, is_entry
 
 
-def _settings(network: Network, adjustments: Iterable[Adjustment]) -> Iterator[Fix]:
+def _fixes(network: Network, adjustments: Iterable[Adjustment]) -> Iterator[Fix]:
     for adjustment in adjustments:
-        site = network.sites[adjustment[0].trait.layer]
+        site = network.sites[adjustment[0].prop.layer]
         if fix := _field_fix(network, site, adjustment) or _entry_fix(network, site, adjustment):
             yield fix
 

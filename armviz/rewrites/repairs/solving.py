@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from armviz.analysis.causes.lineage import Aspect, Trait, formula, operand_in, traits_of
+from armviz.analysis.causes.lineage import Aspect, Property, formula_of, operand_in, properties_of
 from armviz.core.inference.site import Site
 from armviz.core.tensors.sizes import AxisTerm, Overridable, Size
 
@@ -22,9 +22,9 @@ class Span(NamedTuple):
 
 
 class Lever(NamedTuple):
-    """A number in the formula for `trait` that would give the wanted size if it were `value`."""
+    """A number in the formula for `prop` that would give the wanted size if it were `value`."""
 
-    trait: Trait
+    prop: Property
     term: Size
     value: int
     is_idle: bool
@@ -35,31 +35,24 @@ class Lever(NamedTuple):
         return self.value - (self.term.value or 0)
 
 
-def levers(sites: Mapping[str, Site], trait: Trait, size: Size, wanted: int) -> Iterator[Lever]:
+def levers(sites: Mapping[str, Site], prop: Property, size: Size, wanted: int) -> Iterator[Lever]:
     """Each number behind `size` that could make it `wanted` by itself, nearest first."""
-    waiting, seen = deque([(trait, size, Span(wanted, wanted))]), {trait}
+    waiting, seen = deque([(prop, size, Span(wanted, wanted))]), {prop}
     while waiting:
-        trait, size, span = waiting.popleft()
+        prop, size, span = waiting.popleft()
         is_idle = any(isinstance(t, AxisTerm) and t.value == size.value for t in size.terms())
         if isinstance(size, Overridable):
             for term, fitting in _solve(size.override, span):
-                yield Lever(trait, term, fitting.nearest(term.value or 0), is_idle)
+                yield Lever(prop, term, fitting.nearest(term.value or 0), is_idle)
         for term, fitting in _solve(size, span):
             assert term.value is not None
             if not isinstance(term, AxisTerm):
-                yield Lever(trait, term, fitting.nearest(term.value), is_idle)
-            elif operand := operand_in(sites[trait.layer], term.slot):
-                for source in set(traits_of(operand, Aspect.SIZE, term.axis)) - seen:
+                yield Lever(prop, term, fitting.nearest(term.value), is_idle)
+            elif operand := operand_in(sites[prop.layer], term.slot):
+                for source in set(properties_of(operand, Aspect.SIZE, term.axis)) - seen:
                     seen.add(source)
-                    if behind := formula_of(sites, source):
+                    if behind := formula_of(sites[source.layer], source):
                         waiting.append((source, behind, fitting))
-
-
-def formula_of(sites: Mapping[str, Site], trait: Trait) -> Size | None:
-    site = sites[trait.layer]
-    if trait.axis is None or trait.output >= len(site.facts):
-        return None
-    return formula(site, trait.output, trait.axis)
 
 
 def _solve(size: Size, span: Span) -> Iterator[tuple[Size, Span]]:

@@ -17,6 +17,7 @@ from armviz.analysis.tracing.masks import unravelled
 from armviz.core.errors import UsageError
 from armviz.core.execution.run import Run
 from armviz.core.layer.node import Handle
+from armviz.core.reading import Index
 from armviz.core.tensors.dtypes import Array
 from armviz.formats.files import PathLike, as_path, replacing
 from armviz.view.figures.framing import layer_panels, left_out
@@ -24,16 +25,16 @@ from armviz.view.figures.sheet import Sheet
 from armviz.view.figures.stills import layer_sheet, traced_in
 from armviz.view.tensors.highlights import CellTrace
 from armviz.view.tensors.panels import Missing, Panel
-from armviz.view.tensors.slices import Index, Slice
+from armviz.view.tensors.slices import Slice
 
 _MOST_ROWS, _MOST_FRAMES = 8, 64
 _MOST_PLANES = 16
-"""The frames where tensors turn from plane to plane, each of which is drawn anew."""
+"""Fewer frames where they show different planes, since each plane is drawn from scratch."""
 
 
 @dataclass(frozen=True, repr=False)
 class Animation:
-    """It plays in a notebook."""
+    """A GIF that plays in a notebook."""
 
     gif: bytes
     indices: Sequence[Index]
@@ -62,9 +63,8 @@ def animate(run: Run, handle: Handle, seconds: float, stored: bool) -> Animation
     panel = next(p for p in panels if isinstance(p, Panel) and p.subject.handle == handle)
     if run.network[handle.layer].layer.moves_data():
         turns = any(isinstance(p, Panel) and left_out(p) for p in panels)
-        indices = _tour(
-            panel.view, provenance(run, handle), _MOST_PLANES if turns else _MOST_FRAMES
-        )
+        most = _MOST_PLANES if turns else _MOST_FRAMES
+        indices = _tour(panel.view, provenance(run, handle), most)
     else:
         indices = _steps(panel)
     scenes = [*_scenes(run, handle, indices, stored)]

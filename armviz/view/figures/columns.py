@@ -10,10 +10,11 @@ from typing import TypeAlias
 from armviz.core.tensors.dtypes import Array
 from armviz.view.figures.fonts import Label
 from armviz.view.figures.framing import left_out
+from armviz.view.figures.graph import UNITS_PER_INCH
 from armviz.view.figures.grids import BELOW, LEFT, Grid
 from armviz.view.tensors.panels import Missing, Panel
 
-UNITS_PER_INCH, WIDTH = 96, 680
+WIDTH = 680
 MARGIN, NOTE, ARROW, BAR = 12, 11, 34, 64
 _CAPTION, _GAP, _HEIGHT, _NARROWEST_COLUMN = 36, 14, 240, 140
 _MOST_ACROSS = 5

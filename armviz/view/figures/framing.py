@@ -8,10 +8,11 @@ from armviz.analysis.tracing.masks import unravelled
 from armviz.core.errors import UsageError
 from armviz.core.execution.run import Run
 from armviz.core.layer.node import Handle
+from armviz.core.reading import Index
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.tensor import Tensor
 from armviz.view.tensors.panels import Choices, Missing, Panel, make_panels, on_one_scale, turned
-from armviz.view.tensors.slices import Index, Role, Slice, Zoom, default_roles, looks_like_picture
+from armviz.view.tensors.slices import Role, Slice, Zoom, default_roles, looks_like_picture
 from armviz.view.tensors.subjects import Subject, subjects_of
 
 _TILES_ALONE, _TILES_IN_A_LAYER = 32, 9
@@ -60,7 +61,7 @@ def tiled_panels(
 
 
 def _fitting(subjects: list[Subject], handle: Handle, read: Container[str]) -> list[Subject]:
-    """Of very many, the first few, among which are that output and the inputs that it reads."""
+    """As many as a figure has room for, always with this output and the inputs that it reads."""
     inputs = sorted((s for s in subjects if s.slot), key=lambda s: s.slot not in read)
     outputs = sorted((s for s in subjects if not s.slot), key=lambda s: s.handle != handle)
     kept = {*inputs[:_MOST_INPUTS], *outputs[:_MOST_OUTPUTS]}

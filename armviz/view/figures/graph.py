@@ -1,4 +1,4 @@
-"""A scene as a matplotlib figure."""
+"""A graph as a matplotlib figure, and the colours and text that all figures share."""
 
 import math
 from collections import defaultdict
@@ -26,7 +26,7 @@ from armviz.view.graph.layout import Route
 from armviz.view.graph.scene import Scene
 
 INK, MUTED, RULE, ERROR = "#1f2430", "#667085", "#b8bfca", "#d32f2f"
-_UNITS_PER_INCH, _MARGIN = 96, 16
+UNITS_PER_INCH, _MARGIN = 96, 16
 _MOST_PIXELS, _LONGEST_SIDE = 60e6, 60_000
 _MOST_INK, _OVERVIEW_INK = 200e6, 50e6
 """The length of all edges in pixels, with which the time to draw them grows."""
@@ -75,7 +75,7 @@ def draw_graph(network: Network, scene: Scene | None = None) -> Figure:
         pixels = size * min(scale, _OVERVIEW_INK / (ink + 1))
         size, scale = np.clip(pixels, *_OVERVIEW_SIDES), 1
     figure = NotebookFigure(
-        figsize=tuple(size / _UNITS_PER_INCH), dpi=scale * _UNITS_PER_INCH, facecolor="white"
+        figsize=tuple(size / UNITS_PER_INCH), dpi=scale * UNITS_PER_INCH, facecolor="white"
     )
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set(xlim=(left - _MARGIN, right + _MARGIN), ylim=(bottom + _MARGIN, top - _MARGIN))
@@ -170,16 +170,8 @@ def _write_card(
     if faulty:
         write(axes, right + 12, y + 11, "✖", 10, ERROR)
     if "pill" in card:
-        write(
-            axes,
-            x,
-            y + card["height"] / 2,
-            card["title"],
-            8,
-            INK,
-            instead=legible_name,
-            ha="center",
-        )
+        middle = y + card["height"] / 2
+        write(axes, x, middle, card["title"], 8, INK, instead=legible_name, ha="center")
         return
     write(axes, left, y + BAND / 2, card["title"], 8, "white", weight="bold")
     if card["band"]:

@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.colors import to_rgba_array
@@ -14,13 +13,12 @@ from armviz.view.figures.columns import (
     BAR,
     MARGIN,
     NOTE,
-    UNITS_PER_INCH,
     WIDTH,
     Arrangement,
     Column,
     text_width,
 )
-from armviz.view.figures.graph import ERROR, INK, MUTED, NotebookFigure, write
+from armviz.view.figures.graph import ERROR, INK, MUTED, UNITS_PER_INCH, NotebookFigure, write
 from armviz.view.figures.grids import BELOW, LEFT, badge
 from armviz.view.tensors.highlights import CellTrace
 from armviz.view.tensors.panels import Panel
@@ -32,18 +30,14 @@ _CELL, _CELL_WITH_POINT = 32, 44  # the largest
 _MOST_LINES = 10
 
 
-class Heading(NamedTuple):
-    title: str = ""
-    detail: str = ""
-
-
 class Sheet:
-    """It leaves room for the longest of `traces`, any of which `show` then paints."""
+    """A page with room for the longest of `traces`, so that `show` can paint any of them."""
 
     def __init__(
         self,
         columns: Sequence[Column],
-        heading: Heading = Heading(),  # noqa: B008 - immutable
+        title: str = "",
+        detail: str = "",
         *,
         traces: Sequence[CellTrace] = (),
         errors: Sequence[str] = (),
@@ -52,14 +46,12 @@ class Sheet:
         self._columns = columns
         has_point = any(each.point for traced in traces for each in traced.highlights.values())
         table = Arrangement(columns, _CELL_WITH_POINT if has_point else _CELL)
-        title_width = text_width(heading.title, 10.5, "bold") + 12
+        title_width = text_width(title, 10.5, "bold") + 12
         texts = [*errors, *footnotes, *(line for traced in traces for line in traced.lines)]
         wanted = min(max(map(len, texts), default=0) * _CHARACTER + 2 * _CHARACTER, WIDTH * 0.8)
-        width = max(
-            table.right, MARGIN + max(wanted, title_width + text_width(heading.detail, 8.5))
-        )
+        width = max(table.right, MARGIN + max(wanted, title_width + text_width(detail, 8.5)))
         self._characters = int((width - MARGIN) / _CHARACTER)
-        top = MARGIN + _HEADING * bool(heading.title)
+        top = MARGIN + _HEADING * bool(title)
         self._text_top = top + table.height
         room = max((len(self._wrapped(traced.lines)) for traced in traces), default=0)
         fixed = [(line, ERROR) for line in self._wrapped([f"✖ {error}" for error in errors])]
@@ -70,8 +62,8 @@ class Sheet:
         self.axes = axes = self.figure.add_axes((0, 0, 1, 1))
         axes.set(xlim=(0, size[0]), ylim=(size[1], 0), autoscale_on=False)
         axes.set_axis_off()
-        write(axes, MARGIN, MARGIN + 6, heading.title, 10.5, INK, weight="bold")
-        write(axes, MARGIN + title_width, MARGIN + 6.5, heading.detail, 8.5, MUTED)
+        write(axes, MARGIN, MARGIN + 6, title, 10.5, INK, weight="bold")
+        write(axes, MARGIN + title_width, MARGIN + 6.5, detail, 8.5, MUTED)
         for column, left, down in table.places:
             self._paint_column(column, left + LEFT, top + down, top + down + table.caption)
         if table.arrow:

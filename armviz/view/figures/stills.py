@@ -11,13 +11,14 @@ from armviz.analysis.tracing.masks import checked_index
 from armviz.core.execution.run import Run
 from armviz.core.ir.names import short_name, with_short_names
 from armviz.core.layer.node import Handle
+from armviz.core.reading import Index
 from armviz.core.tensors.tensor import Tensor
 from armviz.core.text import listing, shorten
 from armviz.view import wording
 from armviz.view.figures.columns import Column
 from armviz.view.figures.framing import layer_panels, tensor_panel, tiled_panels
 from armviz.view.figures.graph import RULE, draw_graph, rendered
-from armviz.view.figures.sheet import Heading, Sheet
+from armviz.view.figures.sheet import Sheet
 from armviz.view.tensors.highlights import (
     PADDING,
     CellTrace,
@@ -27,7 +28,6 @@ from armviz.view.tensors.highlights import (
     trace_cell,
 )
 from armviz.view.tensors.panels import Missing, Panel
-from armviz.view.tensors.slices import Index
 from armviz.view.tensors.subjects import shown_at_first, subjects_of
 
 _MOST_LAYERS_BESIDE, _MOST_ERRORS, _MOST_NAMED = 16, 3, 4
@@ -93,16 +93,16 @@ def layer_sheet(
     errors = _errors_before(run, name) if errors is None else errors
     shown = {panel.subject for panel in panels}
     left_out = [s.caption for s in subjects_of(run.network, name) if s not in shown]
-    others = [f"{len(left_out) - _MOST_NAMED} more"] * (len(left_out) > _MOST_NAMED)
     keys = {
         "Dashed: padding.": any(map(_shows_padding, columns)),
         "●: the sample point.": any(h.point for t in traces for h in t.highlights.values()),
-        f"Not shown: {listing(left_out[:_MOST_NAMED] + others)}.": bool(left_out),
+        f"Not shown: {listing(left_out, most=_MOST_NAMED)}.": bool(left_out),
     }
     footnote = " ".join(key for key, applies in keys.items() if applies)
     return Sheet(
         columns,
-        Heading(short_name(run.network, name), shorten(detail, 90)),
+        short_name(run.network, name),
+        shorten(detail, 90),
         traces=traces,
         errors=errors[:_MOST_ERRORS],
         footnotes=[footnote] if footnote else [],

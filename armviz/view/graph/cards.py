@@ -52,7 +52,7 @@ class CardWriter:
     def __init__(self, network: Network, inlined: dict[str, str]) -> None:
         self._network, self._sites, self._inlined = network, network.sites, inlined
         self.naming_axes: set[str] = set()
-        """Cards like `H 2+2` depend on a layout that another layer states."""
+        """The cards that name axes, as in `H 2+2`. An edit to another layer may rename those."""
         self._worded: dict[tuple[Layer, frozenset[str]], tuple[str, str, list[str]]] = {}
 
     def layer_card(self, name: str) -> Card:

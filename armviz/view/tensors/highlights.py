@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from armviz.analysis.tracing import Working, margins, provenance, reached, working
+from armviz.analysis.tracing.coding import real_at
 from armviz.analysis.tracing.masks import unravelled
 from armviz.core.errors import RunError
 from armviz.core.execution.run import Run
 from armviz.core.inference.site import Site
+from armviz.core.reading import Index
 from armviz.core.tensors.dtypes import Array
-from armviz.core.tensors.quantization import decode
 from armviz.core.text import counted
 from armviz.view.colours import SOURCE_TINTS
 from armviz.view.tensors.panels import Panel
-from armviz.view.tensors.slices import Index
 from armviz.view.wording import number
 
 Place = tuple[int, float, float]
@@ -72,10 +72,8 @@ def _backward(found: Working, panels: Sequence[Panel]) -> CellTrace:
         highlight, view = _light(traced, panel, found.masks[slot]), panel.view
         for read in found.reads:
             if read.slot == slot and (cell := view.cell_of(read.index)):
-                weight = (
-                    "" if read.weight is None or panel.is_picture else f"×{number(read.weight, 2)}"
-                )
-                highlight.reads.append((*cell, weight))
+                weight = "" if read.weight is None else f"×{number(read.weight, 2)}"
+                highlight.reads.append((*cell, "" if panel.is_picture else weight))
         if found.point is not None and slot == next(iter(found.masks)):
             highlight.point = view.cell_of(found.point)
     return traced
@@ -92,8 +90,7 @@ def _light(traced: CellTrace, panel: Panel, mask: Array) -> Highlight:
 
 def _reading(panel: Panel, index: Index) -> str:
     info, array = panel.tensor
-    stored = array[index]
-    real = decode(array, info)[index] if info.is_per_axis else decode(np.asarray(stored), info)
+    stored, real = array[index], real_at(array, info, index)
     text = f"{panel.subject.caption}[{','.join(map(str, index))}] = {number(real.item(), 6)}"
     return f"{text} (stored {stored})" if info.is_quantized else text
 

@@ -13,19 +13,12 @@ from armviz.core.execution.run import Run
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
+from armviz.core.reading import Index
 from armviz.core.tensors.dtypes import FLOATS, Array, DataType
 from armviz.core.tensors.quantization import decode
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.view.colours import Scale
-from armviz.view.tensors.slices import (
-    Index,
-    Role,
-    Slice,
-    Zoom,
-    assign,
-    default_roles,
-    looks_like_picture,
-)
+from armviz.view.tensors.slices import Role, Slice, Zoom, assign, default_roles, looks_like_picture
 from armviz.view.tensors.subjects import Subject
 from armviz.view.wording import number
 
@@ -60,9 +53,11 @@ class Panel:
     def values(self) -> Array:
         """What is in view, real or stored, as tile × row × column × colour."""
         info, array = self.tensor
-        if self.stored or not info.is_per_axis:  # Decode only what is in view, where that is right.
-            return self.view.take(array) if self.stored else decode(self.view.take(array), info)
-        return self.view.take(decode(array, info))
+        if self.stored:
+            return self.view.take(array)
+        if info.is_per_axis:  # The scales fit the whole tensor's axes, not the view's.
+            return self.view.take(decode(array, info))
+        return decode(self.view.take(array), info)
 
     @cached_property
     def scale(self) -> Scale:
@@ -72,9 +67,8 @@ class Panel:
     def units(self) -> DataType | None:
         """The type of the integers that are shown, or None for real values."""
         info = self.tensor.info
-        return (
-            None if info.dtype in FLOATS or (info.is_quantized and not self.stored) else info.dtype
-        )
+        is_real = info.dtype in FLOATS or (info.is_quantized and not self.stored)
+        return None if is_real else info.dtype
 
     @property
     def is_picture(self) -> bool:

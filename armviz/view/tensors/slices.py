@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from armviz.core.choice import Choice
+from armviz.core.reading import Index
 from armviz.core.tensors.dtypes import Array
 
-Index: TypeAlias = tuple[int, ...]
 Cell: TypeAlias = tuple[int, int, int]
 """Tile, row and column."""
 

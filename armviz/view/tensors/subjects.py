@@ -45,7 +45,7 @@ def subjects_of(network: Network, name: str) -> list[Subject]:
 
 
 def shown_at_first(network: Network, name: str, subjects: Sequence[Subject]) -> list[Subject]:
-    """The data inputs and the outputs, up to a few. Weights join small examples."""
+    """The data inputs and the outputs, up to a few. A small layer also shows its weights."""
     site = network.site(name)
     inputs = [s for s in subjects if s.slot and s.is_data][:_MOST_A_SIDE]
     is_small = bool(site.facts) and (site.output.size or math.inf) <= _TEACHING_SIZE
@@ -55,7 +55,7 @@ def shown_at_first(network: Network, name: str, subjects: Sequence[Subject]) -> 
 
 
 def result_among(network: Network, outputs: Sequence[Subject]) -> Subject:
-    """The output that a layer is there for: one that is used, and the one it calls its output."""
+    """A layer's main output: first one that is used, then the one named "output"."""
     readers = network.consumers(outputs[0].handle.layer)
     used = {*network.outputs.values(), *(x for name in readers for x in network[name].sources())}
     return min(outputs, key=lambda output: (output.handle not in used, output.name != "output"))

@@ -14,10 +14,11 @@ from armviz.core.ir.boundary import Input
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
+from armviz.core.reading import Index
 from armviz.core.text import counted
 from armviz.view.tensors.highlights import CellTrace, Highlight, trace_cell
 from armviz.view.tensors.panels import Choices, Missing, Panel, make_panels, on_one_scale, turned
-from armviz.view.tensors.slices import Index, Role, Zoom
+from armviz.view.tensors.slices import Role, Zoom
 from armviz.view.tensors.subjects import Subject, result_among, shown_at_first, subjects_of
 from armviz.widgets.panes.panel_data import panel_data
 from armviz.widgets.session import Pane, Session, local_action

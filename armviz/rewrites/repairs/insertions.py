@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from itertools import dropwhile, permutations
 
-from armviz.analysis.causes.cause import blamed_inputs
+from armviz.analysis.causes.cause import blamed_operands
 from armviz.analysis.causes.narration import spelled
 from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.inference.operand import Operand
@@ -82,7 +82,7 @@ def _shapes(site: Site, diagnostic: Diagnostic) -> Iterator[tuple[Operand, tuple
     is_rank = diagnostic.code in (Code.RANK, Code.ARMNN_REFUSES)
     if not (is_rank or diagnostic.code in (*_SIZE_CLASHES, Code.CHANNELS)):
         return
-    blamed = dict.fromkeys(operand for operand, _ in blamed_inputs(site, diagnostic))
+    blamed = blamed_operands(site, diagnostic)
     shapes = {o: shape for o in blamed if is_known(shape := o.fact.info.shape)}
     known = {o: shape for o, shape in shapes.items() if math.prod(filter(None, shape)) < 2**63}
     for operand, shape in sorted(known.items(), key=lambda item: len(item[1])):
