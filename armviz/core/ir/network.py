@@ -161,18 +161,21 @@ class Network:
     def add(self, *nodes: Node) -> None:
         """Add nodes, in any order, which are fed by one another or by the network's."""
         added: dict[str, Node] = {}
+        late: list[Handle] = []
         for node in nodes:
             self.check_free(node.name, added)
+            for source in node.sources():
+                if source.layer not in self._nodes and source.layer not in added:
+                    late.append(source)
             added[node.name] = node
-        for node in nodes:
-            self._check_sources(node, added)
+        self._check_sources(late, added)
         self._own()
         last = next(reversed(self._nodes), None)
         self._torn = True
         self._has_new_claims |= any(map(_has_new_claim, nodes))
+        self._sorted &= not late
         self._nodes.update(added)
         for position, node in enumerate(nodes, 0 if last is None else self._position[last] + 1):
-            self._sorted &= all(source.layer in self._position for source in node.sources())
             self._position[node.name] = position
             self._link(node)
         self._stale.update(added)
@@ -181,7 +184,7 @@ class Network:
     def update(self, node: Node) -> None:
         """Replace the node that has this one's name."""
         old = self[node.name]
-        self._check_sources(node)
+        self._check_sources(node.sources())
         self._bind_claims()
         self._own()
         self._torn = True
@@ -279,8 +282,8 @@ class Network:
         if name in self._nodes or name in added:
             raise UsageError(f"The graph already has a layer named {name!r}.")
 
-    def _check_sources(self, node: Node, added: Container[str] = ()) -> None:
-        for source in node.sources():
+    def _check_sources(self, sources: Iterable[Handle], added: Container[str] = ()) -> None:
+        for source in sources:
             if source.layer not in added:
                 self[source.layer]
 
