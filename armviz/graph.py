@@ -3,7 +3,7 @@
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial, wraps
 from os import PathLike
@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeAlias, 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armviz.core.errors import DataError, UsageError
+from armviz.core.errors import DataError, NotFoundError, UsageError
 from armviz.core.execution.feeding import batched
+from armviz.core.execution.paths import LayerPath, edit_at, network_at
 from armviz.core.execution.run import Progress, Run
 from armviz.core.inference.diagnostics import Diagnostic, Report
 from armviz.core.ir.boundary import Constant, Input, inputs_of
@@ -42,6 +43,8 @@ Value = TypeVar("Value")
 Arguments = ParamSpec("Arguments")
 Ref: TypeAlias = str | Handle
 """A layer's name, which stands for its first output, or the handle of an output."""
+Place: TypeAlias = Ref | LayerPath
+"""Also the path to a layer in a subgraph."""
 Source: TypeAlias = Ref | Array | Tensor | None
 """What may feed a slot. An array becomes a constant."""
 
@@ -139,16 +142,16 @@ class Graph:
     # Editing
 
     @_edits
-    def edit(self, layer: Ref, /, **fields: Any) -> None:
+    def edit(self, layer: Place, /, **fields: Any) -> None:
         """Change fields of a layer's descriptor. The result need not be valid."""
-        SetFields(_name(layer), fields).apply(self._network)
+        edit_at(self._network, _path(layer), lambda at, name: SetFields(name, fields).apply(at))
 
     @_edits
-    def declare(self, output: Ref, info: TensorInfo | None) -> None:
+    def declare(self, output: Place, info: TensorInfo | None) -> None:
         """Pin an output's info (`shape=None` pins only its type), or release it with None."""
         expect(info, TensorInfo | None, "info")
-        handle = self._handle(output)
-        Declare(handle.layer, info, handle.index).apply(self._network)
+        index = output.index if isinstance(output, Handle) else 0
+        edit_at(self._network, _path(output), lambda at, name: Declare(name, info, index).apply(at))
 
     @_edits
     def set_origins(self, origins: Mapping[str, Origin]) -> None:
@@ -162,18 +165,10 @@ class Graph:
         self._network.change(mark)
 
     @_edits
-    def set_data(self, layer: Ref, array: ArrayLike, info: TensorInfo | None = None) -> None:
+    def set_data(self, layer: Place, array: ArrayLike, info: TensorInfo | None = None) -> None:
         """Replace a constant's values or an input's sample data. `info` changes its type too."""
-        node = self._network[_name(layer)]
-        if not isinstance(node.layer, Input | Constant):
-            raise UsageError(f"{node.name} is a {node.layer.kind}, so it holds no data.")
         expect(info, TensorInfo | None, "info")
-        tensor = Tensor.of(array, info or self._network.info(Handle(node.name)))
-        if isinstance(node.layer, Input):
-            typed = node.layer if info is None else node.layer.with_type(info)
-            tensor = batched(tensor, typed)
-            node = replace(node, layer=typed.fed_with(tensor.array.shape))
-        self._network.update(replace(node.holding(tensor), made_up=False))
+        edit_at(self._network, _path(layer), partial(_set_data, array, info))
 
     @_edits
     def connect(self, source: Source, layer: Ref, slot: str | int = 0) -> None:
@@ -281,9 +276,10 @@ class Graph:
     def outputs(self) -> dict[str, Handle]:
         return dict(self._network.outputs)
 
-    def __getitem__(self, layer: Ref) -> GraphLayer:
+    def __getitem__(self, layer: Place) -> GraphLayer:
         with self._lock:
-            return describe(self._network, _name(layer))
+            path = _path(layer)
+            return describe(network_at(self._network, path), path[-1])
 
     def __iter__(self) -> Iterator[GraphLayer]:
         """The layers, producers before consumers."""
@@ -291,16 +287,20 @@ class Graph:
         return (describe(network, node.name) for node in network)
 
     def __contains__(self, layer: object) -> bool:
-        return isinstance(layer, str | Handle) and _name(layer) in self._network
+        with self._lock, suppress(NotFoundError, UsageError):
+            path = _path(layer)
+            return path[-1] in network_at(self._network, path)
+        return False
 
     def __len__(self) -> int:
         return len(self._network)
 
-    def explain(self, layer: Ref) -> "Explanation":
+    def explain(self, layer: Place) -> "Explanation":
         """Each of a layer's output sizes as its formula, with the current numbers."""
         from armviz.analysis.explain.size_formulas import explain
 
-        return explain(self.snapshot(), _name(layer))
+        path = _path(layer)
+        return explain(network_at(self.snapshot(), path), path[-1])
 
     def to_networkx(self) -> "nx.MultiDiGraph[str]":
         from armviz.view.graph.networks import to_networkx
@@ -418,6 +418,18 @@ def load(source: object, input_shapes: Mapping[str, ShapeLike] | None = None) ->
     return Graph.of(network, model.absolute() if isinstance(model, Path) else model)
 
 
+def _set_data(array: ArrayLike, info: TensorInfo | None, network: Network, name: str) -> None:
+    node = network[name]
+    if not isinstance(node.layer, Input | Constant):
+        raise UsageError(f"{node.name} is a {node.layer.kind}, so it holds no data.")
+    tensor = Tensor.of(array, info or network.info(Handle(node.name)))
+    if isinstance(node.layer, Input):
+        typed = node.layer if info is None else node.layer.with_type(info)
+        tensor = batched(tensor, typed)
+        node = replace(node, layer=typed.fed_with(tensor.array.shape))
+    network.update(replace(node.holding(tensor), made_up=False))
+
+
 def _unpickle(data: bytes, classes: set[type[Layer]], source: object) -> Graph:
     for layer_class in classes:
         register(layer_class)
@@ -448,6 +460,14 @@ def _diagnose(network: Network, target: str | None) -> list[Diagnostic]:
     from armviz.analysis.armnn import armnn_diagnostics
 
     return [*network.diagnostics(), *armnn_diagnostics(network)]
+
+
+def _path(place: Any) -> LayerPath:
+    if not (isinstance(place, tuple) and place and all(isinstance(each, str) for each in place)):
+        return (_name(place),)
+    if len(place) % 2 == 0:
+        raise UsageError(f"A path goes layer, field, layer and so on, but is {place!r}.")
+    return place
 
 
 def _name(ref: Ref) -> str:

@@ -1,4 +1,4 @@
-"""Computed values, held under one memory budget for the whole process."""
+"""The cache of computed values, and the memory budget for any one tensor."""
 
 import threading
 import weakref
@@ -16,7 +16,7 @@ from armviz.core.text import byte_size
 
 DEFAULT_BUDGET = 2 * 10**9
 _SLACK = 8
-"""Eviction goes an eighth below the budget, so that it is not needed again at once."""
+"""Eviction goes an eighth below the capacity, so that it is not needed again at once."""
 _BATCH = 1024
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -48,14 +48,14 @@ class CacheEntry:
 
 
 class Cache:
-    """Empties the entries filled longest ago when the budget is passed. It keeps no entry alive.
+    """Empties the entries filled longest ago when it is over capacity. It keeps no entry alive.
 
     Most entries are garbage soon after a run fills them. So `charge` only records a weak reference,
-    and the live entries are added up when the budget may be exceeded or the references double.
+    and the live entries are added up when the cache may be full or the references double.
     """
 
-    def __init__(self, budget: int) -> None:
-        self.budget = budget
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
         self._entries: deque[weakref.ref[CacheEntry]] = deque()
         self._most_held, self._count_at = 0, _BATCH
         self._lock = threading.Lock()
@@ -70,7 +70,7 @@ class Cache:
             self._entries.append(weakref.ref(entry))
         entry.nbytes += nbytes
         self._most_held += nbytes
-        if self._most_held > self.budget or len(self._entries) > self._count_at:
+        if self._most_held > self.capacity or len(self._entries) > self._count_at:
             self.trim()
 
     def trim(self) -> None:
@@ -78,7 +78,7 @@ class Cache:
             noted = [self._entries.popleft()() for _ in range(len(self._entries))]
             living = deque(filter(None, noted))
             held = sum(entry.nbytes for entry in living)
-            goal = held if held <= self.budget else self.budget - self.budget // _SLACK
+            goal = held if held <= self.capacity else self.capacity - self.capacity // _SLACK
             while living and held > goal:
                 held -= (entry := living.popleft()).nbytes
                 entry.values, entry.decoded, entry.nbytes = None, None, 0
@@ -87,6 +87,7 @@ class Cache:
 
 
 CACHE = Cache(DEFAULT_BUDGET)
+_budget = DEFAULT_BUDGET
 
 
 def cached_on_site(work_out: Function) -> Function:
@@ -141,21 +142,32 @@ def room_for(shape: Shape, itemsize: int) -> int:
 def require_room(shape: Shape, itemsize: int, what: str) -> None:
     """Refuse a tensor that is larger than the budget, before anything allocates it."""
     needed = room_for(shape, itemsize)
-    if needed > CACHE.budget:
+    if needed > _budget:
         raise TooLargeError(
             f"{what}: {format_shape(shape)} would take {byte_size(needed)}, "
-            f"more than the memory budget of {byte_size(CACHE.budget)}. "
+            f"more than the memory budget of {byte_size(_budget)}. "
             "av.set_memory_budget(bytes) raises it."
         )
 
 
-def set_memory_budget(nbytes: float) -> int:
-    """Set how many bytes of computed values are kept, and return the previous budget.
+def memory_budget() -> int:
+    """The bytes of the largest tensor that may be computed or read."""
+    return _budget
 
-    No single tensor larger than the budget is computed. The default is 2 GB.
+
+def set_memory_budget(nbytes: float, *, cache: float | None = None) -> int:
+    """Set the bytes of the largest tensor that is computed, and return the previous budget.
+
+    `cache` is how many bytes of computed values are kept, by default as many. Both start at 2 GB.
     """
-    if isinstance(nbytes, bool) or not isinstance(nbytes, int | float) or not 0 < nbytes < 2**63:
-        raise UsageError(f"The memory budget is a positive number of bytes, not {nbytes!r}.")
-    previous, CACHE.budget = CACHE.budget, int(nbytes)
+    global _budget
+    budget, capacity = (_checked_bytes(n) for n in (nbytes, nbytes if cache is None else cache))
+    previous, _budget, CACHE.capacity = _budget, budget, capacity
     CACHE.trim()
     return previous
+
+
+def _checked_bytes(nbytes: float) -> int:
+    if isinstance(nbytes, bool) or not isinstance(nbytes, int | float) or not 0 < nbytes < 2**63:
+        raise UsageError(f"The memory budget is a positive number of bytes, not {nbytes!r}.")
+    return int(nbytes)

@@ -10,6 +10,7 @@ from armviz.core.cache import (
     CacheEntry,
     cached_on_site,
     keep_freed_memory,
+    memory_budget,
     require_room,
     room_for,
 )
@@ -73,9 +74,9 @@ class Plan:
     def __init__(self, network: Network, missing: list[str], targets: tuple[str, ...]) -> None:
         keep_freed_memory()
         sites = [network.sites[name] for name in missing]
-        self._budget, self._missing = CACHE.budget, missing
+        self._budget, self._missing = memory_budget(), missing
         for site in sites:
-            if _room_of(site) > CACHE.budget:
+            if _room_of(site) > memory_budget():
                 check_runnable(site, targets[0])
         self.steps = [Step(network, site) for site in sites]
         last_user = {x.layer: step for step in self.steps for x in step.site.node.sources()}
@@ -85,7 +86,7 @@ class Plan:
 
     def start(self, cached: dict[str, CacheEntry]) -> Results | None:
         """The cached values that the steps start from. None if other steps are needed now."""
-        if self._budget != CACHE.budget:
+        if self._budget != memory_budget():
             return None
         for entry in filter(None, map(cached.get, self._missing)):
             if entry.values is not None and not entry.from_samples:

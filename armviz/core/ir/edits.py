@@ -86,6 +86,35 @@ class Connect:
 
 
 @dataclass(frozen=True)
+class Add:
+    node: Node
+
+    def apply(self, network: Network) -> None:
+        network.add(self.node)
+
+
+@dataclass(frozen=True)
+class Remove:
+    """Remove layers and the outputs that they give. Their consumers are left unconnected."""
+
+    layers: tuple[str, ...]
+
+    def apply(self, network: Network) -> None:
+        network.remove(*self.layers)
+
+
+@dataclass(frozen=True)
+class ReplaceUses:
+    """Feed from `new` all that `old` feeds, outputs too, except the layer that gives `new`."""
+
+    old: Handle
+    new: Handle
+
+    def apply(self, network: Network) -> None:
+        network.replace_uses(self.old, self.new)
+
+
+@dataclass(frozen=True)
 class Insert:
     """Put a new layer on the edge that ends in a slot."""
 

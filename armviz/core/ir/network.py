@@ -208,6 +208,7 @@ class Network:
 
     def replace_uses(self, old: Handle, new: Handle) -> None:
         """Feed from `new` all that `old` feeds, the outputs too, but not the layer `new` itself."""
+        self[new.layer]
 
         def redirect(draft: Network) -> None:
             draft._repoint(old.layer, lambda x: new if x == old else x, spare=new.layer)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armviz.core.cache import CACHE
+from armviz.core.cache import memory_budget
 from armviz.core.choice import Choice
 from armviz.core.errors import DataError, TooLargeError
 from armviz.core.tensors.dtypes import QUANTIZED, Array, DataType, stored_range
@@ -95,7 +95,7 @@ def fit_picture(
     shape, axes = info.shape, picture_axes(info.shape)
     if axes is None or not is_known(shape) or 0 in shape:
         raise _no_room(shape)
-    if 4 * math.prod(shape) > CACHE.budget:
+    if 4 * math.prod(shape) > memory_budget():
         raise TooLargeError(f"A picture of {format_shape(shape)} would pass the memory budget.")
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[-1] not in (3, 4):
         raise DataError("It has no picture. Upload one, or choose another sample.")

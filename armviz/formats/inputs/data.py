@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from armviz.core.cache import CACHE
+from armviz.core.cache import memory_budget
 from armviz.core.errors import ArmvizError, DataError, FormatError, UsageError, naming
 from armviz.core.execution.feeding import batched
 from armviz.core.ir.boundary import Input
@@ -212,10 +212,10 @@ def _from_archive(archive: zipfile.ZipFile, name: str | None) -> Array:
         held = listing(map(repr, list(members)[:12]))
         problem = "Choose one with name=" if name is None else f"None is named {name!r}"
         raise DataError(f"It holds {len(members)} arrays, {held}. {problem}.")
-    if member.file_size > CACHE.budget:
+    if member.file_size > memory_budget():
         raise DataError(
             f"{member.filename} unpacks to {byte_size(member.file_size)}, "
-            f"more than the memory budget of {byte_size(CACHE.budget)}."
+            f"more than the memory budget of {byte_size(memory_budget())}."
         )
     with archive.open(member) as file:
         return np.lib.format.read_array(file, allow_pickle=False)

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from armviz.core.cache import CACHE
+from armviz.core.cache import memory_budget
 from armviz.core.errors import FormatError
 from armviz.core.tensors.dtypes import Array, DataType
 from armviz.core.tensors.shapes import format_shape
@@ -131,7 +131,7 @@ def _densified(proto: SparseTensorProto, external: ExternalData) -> Tensor:
     shape = _shape(proto, name)
     info, values = read_tensor(proto.values, external)
     indices = read_tensor(proto.indices, external).array
-    if math.prod(shape) * values.itemsize > CACHE.budget:
+    if math.prod(shape) * values.itemsize > memory_budget():
         raise Unsupported(f"{format_shape(shape)} values would not fit in the memory budget")
     dense = np.zeros(shape, values.dtype)
     try:

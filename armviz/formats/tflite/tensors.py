@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from armviz.core.cache import CACHE
+from armviz.core.cache import memory_budget
 from armviz.core.errors import FormatError
 from armviz.core.tensors.dtypes import FLOATS, Array, DataType
 from armviz.core.tensors.shapes import Shape, format_shape
@@ -125,5 +125,5 @@ def _data_shape(tensor: Table) -> tuple[int, ...]:
 
 def _check_fits(tensor: Table, dtype: DataType) -> None:
     shape = _data_shape(tensor)
-    if math.prod(shape) * dtype.numpy.itemsize > CACHE.budget:
+    if math.prod(shape) * dtype.numpy.itemsize > memory_budget():
         raise Unsupported(f"{format_shape(shape)} values would not fit in the memory budget")

@@ -158,7 +158,7 @@ def test_taps_share_products_in_a_transposed_convolution(side):
 
 
 def test_the_oldest_living_values_go_first():
-    cache = Cache(budget=800)
+    cache = Cache(capacity=800)
     kept = [CacheEntry(False, values=(np.zeros(1),)) for _ in range(3)]
     cache.charge(kept[0], 300)
     for _ in range(5000):
@@ -174,3 +174,12 @@ def test_prelu_takes_any_slopes(slopes):
     x = np.float32([[-4, -4], [8, 8]])
     result = single(L.Prelu(), x, alpha=np.float32(slopes)).run()["layer"]
     assert result.tolist() == [[-4 * slopes[0], -4 * slopes[1]], [8, 8]]
+
+
+def test_a_small_cache_does_not_limit_a_tensor():
+    previous = av.set_memory_budget(10**6, cache=100)
+    try:
+        assert single(L.Pad(pad_list=[(0, 999)]), np.float32([1])).run()["layer"].size == 1000
+        assert CACHE.held <= 100
+    finally:
+        av.set_memory_budget(previous)
