@@ -7,6 +7,7 @@ import numpy as np
 
 from armviz.core.errors import NotFoundError, UsageError
 from armviz.core.inference.diagnostics import Code
+from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Constant, Input
 from armviz.core.ir.network import Network, reachable
 from armviz.core.layer.base import Layer
@@ -71,8 +72,7 @@ class Rules:
             return
         for node in now:
             yield from self._changes(node, now) if node.name in start else self._addition(node)
-            pins = start[node.name].pinned_shapes() if node.name in start else {}
-            if node.pinned_shapes() != pins and not self._needs_pin(node.name):
+            if self._changes_pins(now.site(node.name)) and not self._needs_pin(node.name):
                 yield f"A declaration changes no size, so leave that of `{node.name}` as it was."
         for name, source in start.outputs.items():
             if source not in self._behind([now.outputs.get(name)], now):
@@ -130,6 +130,13 @@ class Rules:
             return isinstance(node.layer, Input)
         sites = map(self._start.site, self._start.consumers(node.name))
         return any(x.source == Handle(node.name) for site in sites for x in site.data_inputs)
+
+    def _changes_pins(self, site: Site) -> bool:
+        """A new pin that only repeats the inferred shape is no change."""
+        name = site.node.name
+        old = self._start[name].pinned_shapes() if name in self._start else {}
+        pins = site.node.pinned_shapes().items()
+        return old != {n: shape for n, shape in pins if n in old or shape != site.inferred_shape(n)}
 
     def _needs_pin(self, name: str) -> bool:
         """Whether the fault is a missing declaration, or a wrong one that came with a file."""

@@ -10,7 +10,7 @@ from armviz.core.errors import UsageError
 from armviz.core.inference.diagnostics import Code
 from armviz.core.ir.boundary import Constant, output_layers
 from armviz.core.ir.constants import constant_layers
-from armviz.core.ir.edits import Declare, Edit, SetData, SetFields
+from armviz.core.ir.edits import Declare, Edit, Redeclare, Remove, ReplaceUses, SetData, SetFields
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Example, Layer
 from armviz.core.layer.node import Handle, Node
@@ -114,7 +114,7 @@ def _repair_within(network: Network, name: str) -> None:
 
 
 def _is_within(edit: Edit, names: set[str]) -> bool:
-    return isinstance(edit, SetFields | SetData | Declare) and edit.layer in names
+    return isinstance(edit, SetFields | SetData | Declare | Redeclare) and edit.layer in names
 
 
 def remove_from_chain(network: Network, name: str) -> str | None:
@@ -126,10 +126,10 @@ def remove_from_chain(network: Network, name: str) -> str | None:
     sources = [x.source for x in site.data_inputs if x.source and x.source.layer != name]
     neighbours = [*(source.layer for source in sources), *network.consumers(name)]
     if len(sources) == 1 and len(site.facts) == 1:
-        network.replace_uses(Handle(name), sources[0])
-    waiting, removable = [name], constant_layers(network) - output_layers(network)
-    while waiting:
-        producers = network.producers(unused := waiting.pop())
-        network.remove(unused)
-        waiting += [p for p in producers if p in removable and not network.consumers(p)]
+        ReplaceUses(Handle(name), sources[0]).apply(network)
+    unused, constants = {name}, constant_layers(network) - output_layers(network)
+    for each in reversed(network.in_order(network.ancestors(name) & constants)):
+        if unused.issuperset(network.consumers(each)):
+            unused.add(each)
+    Remove(tuple(unused)).apply(network)
     return next((other for other in neighbours if other in network), None)

@@ -14,7 +14,7 @@ from armviz.core.inference.operand import NotKnown
 from armviz.core.inference.site import Site
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Node
-from armviz.core.tensors.dtypes import FLOATS, Array, DataType
+from armviz.core.tensors.dtypes import FLOATS, QUANTIZED, Array, DataType
 from armviz.core.tensors.quantization import decode, encode
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.tensor import Tensor, TensorInfo
@@ -60,7 +60,6 @@ def follow_edit(before: Network, network: Network) -> None:
 
 def fit_weights(network: Network, name: str, sizes: Mapping[str, int]) -> None:
     """Make a layer's made-up weights again, if they do not suit its input and these sizes."""
-    _follow_type(network, name)
     site, constants = network.site(name), made_up_inputs(network, name)
     shapes: Mapping[str, tuple[int, ...]] = {}
     with suppress(NotKnown, Fault):
@@ -68,7 +67,10 @@ def fit_weights(network: Network, name: str, sizes: Mapping[str, int]) -> None:
     shapes = {slot: shape for slot, shape in shapes.items() if slot in constants}
     if any(_data(constants[slot]).array.shape != shape for slot, shape in shapes.items()):
         for slot, shape in shapes.items():
-            _hold(network, constants[slot], _invented(site, slot, shape))
+            info = _data(constants[slot]).info
+            stored_as = TensorInfo(None) if _holds_reals(info) else info
+            _hold(network, constants[slot], _invented(site, slot, shape), stored_as)
+    _follow_type(network, name)
     for _ in range(0 if sizes else 2 * len(constants)):
         if not _repeat_to_fit(network, name):
             break
@@ -83,33 +85,55 @@ def _holds_reals(info: TensorInfo) -> bool:
     return info.dtype in FLOATS or (info.is_quantized and not info.is_per_axis)
 
 
-def _hold(network: Network, node: Node, real: Array, dtype: DataType | None = None) -> None:
-    info = _data(node).info if dtype is None else TensorInfo(None, dtype)
+def _hold(network: Network, node: Node, real: Array, info: TensorInfo) -> None:
     network.update(node.holding(Tensor.of(encode(real, info), info.with_shape(real.shape))))
 
 
 def _follow_type(network: Network, name: str) -> None:
-    """Float weights take their input's precision."""
+    """Store the made-up weights in the types that go with their layer's input."""
     first = next(iter(network.site(name).data_inputs), None)
-    if first and first.fact.typed and first.dtype in FLOATS:
-        for node in made_up_inputs(network, name).values():
-            info, array = _data(node)
-            if _holds_reals(info) and info.dtype is not first.dtype:
-                _hold(network, node, decode(array, info), first.dtype)
+    if first is None or not first.fact.typed:
+        return
+    for slot, node in made_up_inputs(network, name).items():
+        info, array = _data(node)
+        wanted = _holds_reals(info) and _encoding_for(network.site(name), slot, first.info)
+        if wanted and not info.same_encoding(wanted):
+            _hold(network, node, decode(array, info), wanted)
+
+
+def _encoding_for(site: Site, slot: str, x: TensorInfo) -> TensorInfo | None:
+    if x.dtype in FLOATS:
+        return TensorInfo(None, x.dtype)
+    if x.dtype not in QUANTIZED or x.is_per_axis or not site.layer.axis_letters("weights"):
+        return None
+    if slot == "bias":
+        return TensorInfo(None, DataType.Signed32, np.multiply(x.scale, _weight_step(site)))
+    offset = 128 if x.dtype is DataType.QAsymmU8 else 0
+    return TensorInfo(None, x.dtype, _weight_step(site), offset) if slot == "weights" else None
+
+
+def _spread(site: Site, shape: tuple[int, ...]) -> float:
+    """The deviation of random weights that keeps the output about as large as the input."""
+    letters = site.layer.axis_letters("weights") or "O"
+    return math.sqrt(shape[letters.index("O")] / math.prod(shape))
+
+
+def _weight_step(site: Site) -> float:
+    """A scale that fits four deviations into a signed byte."""
+    return _spread(site, site.input("weights").known_shape) / 32
 
 
 def _invented(site: Site, slot: str, shape: tuple[int, ...]) -> Array:
-    """A bias of zeros, or random weights that keep the output about as large as the input."""
+    """Random weights, or a bias of zeros."""
     if not 0 < math.prod(shape) <= _MOST_WEIGHTS:
         raise UsageError(
             f"armviz makes up from 1 to {_MOST_WEIGHTS:,} weights, not {format_shape(shape)}."
         )
-    if not (letters := site.layer.axis_letters(slot)):
+    if slot != "weights":
         return np.zeros(shape, np.float32)
-    spread = math.sqrt(shape[letters.index("O")] / math.prod(shape))
     chance = np.random.default_rng(zlib.crc32(ascii(site.node.name).encode()))
     normal = chance.standard_normal(shape, np.float32)
-    return normal * (spread if _holds_reals(site.input(slot).info) else 4)
+    return normal * (_spread(site, shape) if _holds_reals(site.input(slot).info) else 4)
 
 
 def _repeat_to_fit(network: Network, name: str) -> bool:

@@ -57,8 +57,8 @@ def photo_reshaped(g):
     g.connect(g.add(L.Reshape(target_shape=(1, 48, 48, 3)), "photo"), "tint", "input0")
 
 
-def encoding(scale, offset, dtype="QAsymmU8"):
-    return lambda g: g.declare("quantize", av.TensorInfo(None, dtype, scale, offset))
+def encoding(scale, offset, dtype="QAsymmU8", shape=None):
+    return lambda g: g.declare("quantize", av.TensorInfo(shape, dtype, scale, offset))
 
 
 def window(height, width, **fields):
@@ -145,7 +145,7 @@ WRONG = {
 OTHERWISE_RIGHT = {
     (2, "reach"): [padding("pad", (2, 2), (3, 2))],
     (5, "mend"): [gains(1, 3, 1, 1)],
-    (7, "widen"): [encoding(4, 2), encoding(0.4, 20), encoding(0.2, -88, "QAsymmS8")],
+    (7, "widen"): [encoding(4, 2), encoding(0.4, 20, shape=(4,)), encoding(0.2, -88, "QAsymmS8")],
     (8, "pool"): [window(3, 3, stride_y=1, stride_x=1)],
 }
 

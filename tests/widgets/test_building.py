@@ -9,6 +9,7 @@ import pytest
 import armviz as av
 from armviz import examples, layers as L
 from tests.support.explorers import Driver
+from tests.support.models import public_model
 
 
 def built(shape, *kinds):
@@ -127,3 +128,37 @@ def test_a_layer_put_before_one_output_leaves_the_others():
     ui.graph.output("stack", "copy")
     ui.do("add_layer", kind="ReLu", output="copy")
     assert ui.graph.outputs == {"stack": av.Handle("stack"), "copy": av.Handle("relu")}
+
+
+@pytest.mark.parametrize("dtype", ["QAsymmU8", "QAsymmS8"])
+@pytest.mark.parametrize("kind", ["Convolution2d", "DepthwiseConvolution2d", "FullyConnected"])
+def test_a_quantized_tensor_gets_quantized_weights(kind, dtype):
+    floats, ui = built((1, 6, 6, 3), kind), built((1, 6, 6, 3))
+    ui.graph.edit("input", dtype=dtype, scale=0.0137, offset=31)
+    ui.do("add_layer", kind=kind)
+    assert ui.messages == []
+    run = ui.graph.run()
+    expected = floats.graph.run({"input": run.real("input")})[kind.lower()]
+    np.testing.assert_allclose(
+        run.real(kind.lower()), expected, atol=0.03 * np.ptp(expected) + 0.02
+    )
+    ui.type({"FullyConnected": "outputs"}.get(kind, "kernel_width"), 5)
+    assert ui.messages == []
+
+
+def test_a_convolution_fits_into_a_quantized_model():
+    ui = Driver(av.load(public_model("resnet8_int8.tflite")))
+    ui.do("add_layer", kind="Convolution2d", branch=True)
+    assert ui.messages == []
+
+
+def test_a_scale_comes_back_with_its_type_or_its_declaration():
+    info = av.TensorInfo((2,), "QAsymmS8", 0.0509, -128)
+    graph = examples.chain(av.TensorInfo((2,), "QAsymmS8", 0.5), same=L.Identity())
+    graph.declare("same", info)
+    ui, output = Driver(graph), {"layer": "same", "index": 0}
+    for dtype in ("Float32", "QAsymmS8"):
+        ui.do("declare", dtype=dtype, **output)
+    for on in (False, True):
+        ui.do("pin", on=on, **output)
+    assert graph["same"].declared == [info]

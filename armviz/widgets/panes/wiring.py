@@ -22,6 +22,8 @@ HandleData = dict[str, str | int]
 class WiringPane(Pane):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
+        self._encodings: dict[Handle, TensorInfo] = {}
+        """Each output's last declared scale and offset, for a switch away and back to restore."""
         self.open_palette()
 
     @local_action
@@ -107,10 +109,11 @@ class WiringPane(Pane):
         return next((slot for slot in reversed(slots) if slot.data), slots[0]).name
 
     @action
-    def remove(self, layer: str) -> None:
-        """Remove a layer with the constants that only it used. A chain closes over the gap."""
-        with self.session.graph.editing() as network:
-            self.session.select(remove_from_chain(network, layer))
+    def remove(self, layer: str | None = None) -> None:
+        """Remove a layer, or else the selected one. A chain closes over the gap."""
+        if layer := layer or self.session.selected:
+            with self.session.graph.editing() as network:
+                self.session.select(remove_from_chain(network, layer))
         self.session.renamed = {}
 
     @action
@@ -142,7 +145,16 @@ class WiringPane(Pane):
     @action
     def pin(self, layer: str, index: int, on: bool) -> None:
         handle = Handle(layer, index)
-        self.session.graph.declare(handle, self.session.network.info(handle) if on else None)
+        info = self.session.network.info(handle)
+        if (last := self._last_encoding(handle)) and info.is_quantized:
+            info = last.with_shape(info.shape)
+        self.session.graph.declare(handle, info if on else None)
+
+    def _last_encoding(self, handle: Handle) -> TensorInfo | None:
+        declared = self.session.network[handle.layer].declaration(handle.index)
+        if declared and declared.is_quantized:
+            self._encodings[handle] = declared
+        return self._encodings.get(handle)
 
     @action
     def declare(self, layer: str, index: int, **typed: str) -> None:
@@ -153,6 +165,7 @@ class WiringPane(Pane):
         if "shape" in typed:
             shape = typed["shape"].strip() or None
         info = TensorInfo(shape, typed.get("dtype", old.dtype))
+        old = self._last_encoding(handle) or old
         if info.dtype in QUANTIZED or (old.is_quantized and old.dtype == info.dtype):
             scale = _numbers(typed, "scale", float) or old.scale
             offset = _numbers(typed, "offset", int) or old.offset

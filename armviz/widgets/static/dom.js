@@ -69,9 +69,20 @@ function become(old, fresh) {
   for (const { name, value } of fresh.attributes)
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   if (listeners.has(old) || listeners.has(fresh)) listen(old, listeners.get(fresh));
-  const state = stateOf(fresh);
+  const state = stateOf(isAhead(old, fresh) ? old : fresh);
   update(old, ...fresh.childNodes);
   Object.assign(old, state);
+}
+
+/** @type {WeakMap<Element, string[]>} The choices made in a menu that Python has yet to confirm. */
+const unconfirmed = new WeakMap();
+
+/** Whether the user has stepped on in a menu since the choice that Python now shows. @param {Element} old @param {Element} fresh */
+function isAhead(old, fresh) {
+  const choices = unconfirmed.get(old);
+  if (!choices || !(fresh instanceof HTMLSelectElement)) return false;
+  choices.splice(0, choices.indexOf(fresh.value) + 1 || choices.length);
+  return choices.length > 0;
 }
 
 /** What the user can change of a control, and so its attributes no longer set. @param {Element} element */
@@ -137,7 +148,10 @@ export function dropdown(title, options, chosen, onChange) {
     .map((option) => (typeof option === "string" ? [option, option] : option))
     .map(([value, label]) => html("option", "", { value, selected: value === chosen }, label));
   /** @param {{target: HTMLSelectElement}} event */
-  const onchange = ({ target }) => onChange(target.value);
+  const onchange = ({ target }) => {
+    unconfirmed.set(target, [...(unconfirmed.get(target) ?? []), target.value]);
+    onChange(target.value);
+  };
   return html("select", "", { title, "aria-label": title, onchange }, ...items);
 }
 

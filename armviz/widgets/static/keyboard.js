@@ -23,13 +23,17 @@ class Typing {
   /** @param {HTMLInputElement} box */
   constructor(box) {
     this.box = box;
-    this.pythonText = box.value;
+    this.pythonText = this.firstText = box.value;
     // A late answer to an earlier edit must not replace what is being typed. It waits here.
     Object.defineProperty(box, "value", {
       configurable: true,
       get: NATIVE_VALUE.get,
       set: (text) => (this.pythonText = text),
     });
+  }
+
+  get isUnchanged() {
+    return this.box.value === this.firstText;
   }
 
   /** @param {boolean} keep Whether the typed text stays. */
@@ -62,6 +66,11 @@ export class Keyboard {
       if (isTextBox(target)) this.#typing ??= new Typing(target);
     });
     root.addEventListener("change", () => this.#endTyping(true), true);
+    // Text that is typed again as it was brings no change event.
+    root.addEventListener(
+      "keyup",
+      ({ key }) => key === "Enter" && this.#typing?.isUnchanged && this.#endTyping(false),
+    );
     root.addEventListener("focusin", ({ target }) => {
       this.#focused = /** @type {HTMLElement} */ (target);
       // Notebook 7 sees a key before we do. Its bindings on `:focus` heed no mark on an ancestor.

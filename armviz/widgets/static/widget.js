@@ -6,6 +6,7 @@ import { GraphGestures } from "./graph/gestures.js";
 import { GraphView } from "./graph/graph.js";
 import { Inspector } from "./panes/inspector.js";
 import { Keyboard } from "./keyboard.js";
+import { guardClicks } from "./pointer.js";
 import { Notice } from "./notice.js";
 import { Numbers } from "./panes/numbers.js";
 import { Palette } from "./panes/palette.js";
@@ -45,6 +46,7 @@ function render({ model, el }) {
   const graph = new GraphView();
   const palette = new Palette(kernel, (kind, branch) => {
     kernel.send("add_layer", { kind, branch, ...gestures.edgeEnd });
+    graph.selectedEdge = null;
     graph.element.focus({ preventScroll: true });
   });
   const gestures = new GraphGestures(graph, kernel, () => palette.menu.open());
@@ -116,7 +118,10 @@ function render({ model, el }) {
   let keyboard;
   const resizing = new ResizeObserver(() => {
     const root = el.closest(".armviz-explorer"); // Only now is the surface in its frame.
-    if (root instanceof HTMLElement) keyboard ??= new Keyboard(root, kernel);
+    if (root instanceof HTMLElement && !keyboard) {
+      keyboard = new Keyboard(root, kernel);
+      guardClicks(root);
+    }
     graph.resize();
   });
   resizing.observe(graph.element);

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.widgets.browser.gestures import box, card, select, type_into
+from tests.widgets.browser.gestures import add_layer, box, card, select, type_into
 
 FILL = "g = examples.tour(); av.explore(g, 'grey')"
 RESIZE = "g = examples.tour(); av.explore(g, 'resize')"
@@ -165,3 +165,74 @@ def test_a_corrected_file_can_be_picked_again(notebook, tmp_path):
         chooser.value.set_files(path)
         expect(page.locator(".armviz-notice:visible")).to_have_count(int(len(data) == 3))
     notebook.expect_python("g.run()['floor'].tolist()", [31, -3])
+
+
+def test_the_second_click_on_a_menus_item_reaches_nothing_beneath(notebook):
+    page = notebook.page
+    notebook.show(RESIZE)
+    menu = page.locator(".armviz-menu-holder", has_text="Colour by")
+    menu.locator(".armviz-drops").click()
+    item = page.get_by_role("button", name="Saturation")
+    for beneath in (page.get_by_role("button", name="NCHW"), page.locator(".noUi-base").first):
+        at, to = item.bounding_box(), beneath.bounding_box()
+        shift = f"{to['x'] - at['x']}px {to['y'] - at['y'] - 4}px"  # Wherever a width may put it.
+        menu.locator(".armviz-menu").evaluate("(menu, by) => menu.style.translate = by", shift)
+        page.mouse.dblclick(to["x"] + 12, to["y"] + 2)
+        expect(item).to_be_hidden()
+        menu.locator(".armviz-menu").evaluate("menu => menu.style.translate = ''")
+        menu.locator(".armviz-drops").click()
+    select(page, "pad")
+    expect(page.get_by_role("button", name="Undo")).to_be_disabled()
+
+
+def test_a_click_counts_though_leaving_a_box_moves_its_button(notebook):
+    notebook.show(RESIZE)
+    type_into(box(notebook.page, "target_height"), "2,5", then=None)
+    notebook.page.get_by_role("button", name="NearestNeighbor").click(delay=300)
+    notebook.expect_python("g['resize'].descriptor.method", "NearestNeighbor")
+
+
+def test_delete_before_the_kernel_has_answered_removes_the_new_layer(notebook):
+    notebook.show(RESIZE)
+    select(notebook.page, "pad")
+    notebook.python("lag = 0.3")
+    notebook.page.keyboard.type("arelu")
+    for key in ("Enter", "Delete"):
+        notebook.page.keyboard.press(key)
+    select(notebook.page, "grey")
+    assert notebook.value_of("['pad' in g, 'relu' in g]") == [True, False]
+
+
+def test_an_outputs_pill_is_let_go_when_the_selection_moves(notebook):
+    page = notebook.page
+    notebook.show(RESIZE)
+    page.locator(".armviz-pill-title", has_text="stack").click(force=True)
+    page.get_by_placeholder("Search layers").fill("pad")
+    expect(page.locator(".armviz-name")).to_have_value("pad")
+    add_layer(page, "ReLu")
+    assert notebook.value_of("str(g['relu'].inputs['input'])") == "pad"
+
+
+def test_arrow_keys_walk_a_menu_of_sources(any_kernel):
+    notebook, page = any_kernel, any_kernel.page
+    notebook.show("g = chain(ramp(2), **{name: L.Floor() for name in 'abcde'}); av.explore(g, 'e')")
+    page.get_by_role("tab", name="Connections").click()
+    for _ in range(4):
+        page.get_by_label("Source of input").press("ArrowUp")
+        page.wait_for_timeout(200)
+    notebook.expect_python("str(g['e'].inputs['input'])", "x")
+
+
+def test_undo_follows_text_that_was_typed_twice(notebook):
+    page = notebook.page
+    notebook.show(RESIZE)
+    for _ in range(2):
+        type_into(box(page, "target_height"), 27)
+    page.keyboard.press("Control+z")
+    expect(page.locator(".armviz-output-shape")).to_have_text("1×20×20×3")
+
+
+def test_a_click_on_a_sliders_track_gives_it_the_keys(notebook):
+    notebook.show(RESIZE)
+    notebook.page.locator(".noUi-base").first.click(position={"x": 8, "y": 2})
+    expect(notebook.page.locator(".noUi-handle").first).to_be_focused()

@@ -189,10 +189,9 @@ export class GraphGestures {
 
   #remove() {
     const end = this.edgeEnd;
-    const layer = this.#view.selectedLayer;
     if (end?.before)
       this.#kernel.send("connect", { layer: end.before, slot: end.slot, source: null });
     else if (end) this.#kernel.send("remove_output", { name: end.output });
-    else if (layer !== null) this.#kernel.send("remove", { layer });
+    else this.#kernel.send("remove"); // The kernel's selection, which may be ahead of ours.
   }
 }

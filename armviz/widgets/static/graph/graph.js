@@ -102,6 +102,7 @@ export class GraphView {
     this.#flags = bytesOf(marks.flags);
     this.#owed.reveal ||= marks.reveals !== this.#reveals;
     this.#reveals = marks.reveals;
+    if (marks.layer !== this.selectedLayer) this.selectedEdge = null;
     this.select(marks.card, marks.layer);
   }
 

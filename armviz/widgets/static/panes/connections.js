@@ -39,22 +39,20 @@ export class Connections {
 
   /** @param {string} layer @param {ConnectionsState["inputs"][0]} input @param {Source[]} nearby */
   #input(layer, { slot, source, info }, nearby) {
-    const others = nearby.filter(
-      (other) => other.layer !== source?.layer || other.index !== source.index,
-    );
-    const sources = source ? [source, ...others] : others;
+    /** @param {Source} each */
+    const keyOf = (each) => `${each.index}:${each.layer}`;
+    const isListed = !source || nearby.some((each) => keyOf(each) === keyOf(source));
+    const sources = isListed ? nearby : [source, ...nearby];
     /** @type {[string, string][]} */
-    const options = sources.map((each, position) => [String(position), each.text]);
+    const options = sources.map((each) => [keyOf(each), each.text]);
     const picker = dropdown(
       `Source of ${slot}`,
       [["", "not connected"], ...options],
-      source ? "0" : "",
-      (value) =>
-        this.#kernel.send("connect", {
-          layer,
-          slot,
-          source: value ? sources[Number(value)] : null,
-        }),
+      source ? keyOf(source) : "",
+      (key) => {
+        const chosen = sources.find((each) => keyOf(each) === key) ?? null;
+        this.#kernel.send("connect", { layer, slot, source: chosen });
+      },
     );
     const jump = source && layerLink(this.#kernel, source.layer, "go to");
     return [span("armviz-producer", slot), div("armviz-cells", picker, jump, span("", info))];
