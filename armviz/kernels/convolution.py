@@ -20,9 +20,9 @@ from armviz.kernels.windows import Window
 _CHUNK = 2**16
 """Patches are gathered this many elements at a time, and multiplied while still in cache."""
 _LEAST_PATCHES = 256
-"""With fewer patches a chunk, BLAS spends its time rereading the weights."""
+"""With fewer patches in a chunk, BLAS spends its time rereading the weights."""
 _LONG_RUN = 64
-"""The channels of one pixel are a run long enough by themselves from this many up."""
+"""From this many channels up, one pixel alone is a long enough contiguous run."""
 
 
 class Geometry(NamedTuple):
@@ -206,8 +206,8 @@ class _Depthwise(Filter):
         return sums.reshape(self.shape)
 
 
-class Spreading(Filter):
-    """A transposed convolution. Here the windows slide over the result, and stop at the input."""
+class TransposedFilter(Filter):
+    """A transposed convolution. Its windows slide over the result, one for each input pixel."""
 
     def __init__(self, geometry: Geometry) -> None:
         super().__init__(geometry)
@@ -222,7 +222,7 @@ class Spreading(Filter):
 
     @cached_property
     def overlaps(self) -> list[tuple[tuple[slice, ...], ...]]:
-        """For each tap, the part of the input that it spreads, and where in the result to."""
+        """For each tap: the input pixels that it scales, and the result's that it adds to."""
         boxes = product(*(map(w.of_tap, range(w.kernel)) for w in self.geometry.windows))
         return [(*zip((slice(None),) * 2, *box, strict=True),) for box in boxes]
 

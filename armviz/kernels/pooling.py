@@ -8,12 +8,13 @@ from itertools import product
 import numpy as np
 
 from armviz.core.tensors.dtypes import Array
+from armviz.kernels.statistics import type_limits
 from armviz.kernels.windows import Window
 
 
 def window_max(x: Array, windows: Sequence[Window]) -> Array:
     """Padding is never read as a value, and a window with nothing else in it gives 0."""
-    largest = _combine(np.maximum, x, windows, _lowest(x))
+    largest = _combine(np.maximum, x, windows, type_limits(x)[0])
     for axis, window in enumerate(windows, 1):
         if window.overhangs:
             largest[(slice(None),) * axis + (window.counts() == 0,)] = 0
@@ -67,10 +68,6 @@ def _overlaps(windows: Sequence[Window], order: int = 1) -> Iterator[Iterator[tu
 
 def _is_whole(window: Window) -> bool:
     return window.stops == window.dilation == 1 and window.kernel - window.before >= window.size
-
-
-def _lowest(x: Array) -> float:
-    return -math.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
 
 
 def _live_taps(window: Window) -> range:

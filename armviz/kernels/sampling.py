@@ -16,32 +16,8 @@ class InterpolationMode(Choice):
     Cubic = auto()
 
 
-class Coordinates(Choice):
-    HalfPixel = auto()
-    HalfPixelSymmetric = auto()
-    PytorchHalfPixel = auto()
-    AlignCorners = auto()
-    Asymmetric = auto()
-    TfHalfPixelForNn = auto()
-    TfCropAndResize = auto()
-
-
-class NearestMode(Choice):
-    RoundPreferFloor = auto()
-    RoundPreferCeil = auto()
-    Floor = auto()
-    Ceil = auto()
-    CeilIfShrinking = auto()
-
-
-class AspectRatio(Choice):
-    Stretch = auto()
-    NotLarger = auto()
-    NotSmaller = auto()
-
-
 def cheapest_order(axes: Sequence[int], source: Sequence[int], target: Sequence[int]) -> list[int]:
-    """Shrinking comes before growing, and the inner axes, which are slow, when there is least."""
+    """Axes that shrink go first. The inner ones are slow, so they go while the tensor is small."""
     return sorted(axes, key=lambda axis: (1, -axis) if target[axis] > source[axis] else (0, axis))
 
 

@@ -50,15 +50,15 @@ def mean_over(x: Array, axes: Sequence[int]) -> Array:
 def max_over(x: Array, axes: Sequence[int]) -> Array:
     if len(axes) == 1 and 1 < x.shape[axes[0]] <= _SHORT_ROW and x.size > _FEW:
         return np.expand_dims(reduce(np.maximum, np.moveaxis(x, axes[0], 0)), axes[0])
-    return np.asarray(np.maximum.reduce(x, tuple(axes), keepdims=True, initial=_limits(x)[0]))
+    return np.asarray(np.maximum.reduce(x, tuple(axes), keepdims=True, initial=type_limits(x)[0]))
 
 
 def min_over(x: Array, axes: Sequence[int]) -> Array:
-    return np.asarray(x.min(tuple(axes), keepdims=True, initial=_limits(x)[1]))
+    return np.asarray(x.min(tuple(axes), keepdims=True, initial=type_limits(x)[1]))
 
 
-def _limits(x: Array) -> tuple[float, float]:
-    """The maximum and the minimum of no elements at all."""
+def type_limits(x: Array) -> tuple[float, float]:
+    """The least and greatest value of the type: where a maximum and a minimum start."""
     if is_whole(x):
         return np.iinfo(x.dtype).min, np.iinfo(x.dtype).max
     return (False, True) if x.dtype == bool else (-math.inf, math.inf)

@@ -9,7 +9,7 @@ from armviz.core.tensors.dtypes import Array
 
 
 class Window(NamedTuple):
-    """A window on one axis of `size` elements, in numbers. It stops at `stops` positions."""
+    """A window on one axis of `size` elements, in numbers. `stops` is the output's size there."""
 
     size: int
     stops: int

@@ -16,12 +16,7 @@ from armviz.kernels.elementwise import (
     UnaryFunction as UnaryFunction,
     UnaryOperation as UnaryOperation,
 )
-from armviz.kernels.sampling import (
-    AspectRatio as AspectRatio,
-    Coordinates as Coordinates,
-    InterpolationMode as InterpolationMode,
-    NearestMode as NearestMode,
-)
+from armviz.kernels.sampling import InterpolationMode as InterpolationMode
 from armviz.layers._rules.data_layout import DataLayout as DataLayout
 from armviz.layers._rules.fused_activation import FusedActivation as FusedActivation
 from armviz.layers._rules.windows import Padding as Padding
@@ -41,7 +36,6 @@ from armviz.layers.fourier import *
 from armviz.layers.matmul.attention import *
 from armviz.layers.matmul.einsum import *
 from armviz.layers.matmul.fully_connected import *
-from armviz.layers.matmul.integer_products import *
 from armviz.layers.matmul.matmul import *
 from armviz.layers.movement.concat import *
 from armviz.layers.movement.gather import *
@@ -56,8 +50,7 @@ from armviz.layers.movement.tile import *
 from armviz.layers.movement.transpose import *
 from armviz.layers.normalization.batch_norm import *
 from armviz.layers.normalization.layer_norm import *
-from armviz.layers.pooling._base import PoolingAlgorithm as PoolingAlgorithm
-from armviz.layers.pooling.pooling import *
+from armviz.layers.pooling import *
 from armviz.layers.recurrent.lstm import *
 from armviz.layers.recurrent.quantized_lstm import *
 from armviz.layers.recurrent.rnn import *

@@ -12,7 +12,7 @@ from armviz.core.layer.traits import Family, Slot
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import FLOATS, REALS, Array, DataType
 from armviz.core.tensors.sizes import Sizes
-from armviz.layers._rules.agreement import NamedSizes
+from armviz.layers._rules.agreement import Agreement
 
 __all__ = ["DetectionPostProcess", "NonMaxSuppression", "PaddedNonMaxSuppression"]
 
@@ -51,9 +51,6 @@ class DetectionPostProcess(Layer):
     def idle_fields(self) -> set[str]:
         return set() if self.use_regular_nms else {"detections_per_class"}
 
-    def output_count(self) -> int:
-        return 4
-
     def output_names(self) -> Sequence[str]:
         return "boxes", "classes", "scores", "count"
 
@@ -65,10 +62,10 @@ class DetectionPostProcess(Layer):
     def output_shapes(self, site: Site) -> Sequence[Sizes]:
         self._check_fields(site)
         codes, scores, anchors = site.inputs
-        sizes = NamedSizes(site)
+        sizes = Agreement(site)
         # TFLite also takes keypoints after a box's codes, and scores with no background.
-        has_keypoints = not site.dialect.exact_fit and (_last_size(codes.fact.info.shape) or 0) > 4
-        columns = _last_size(scores.fact.info.shape)
+        width, columns = ((x.fact.info.shape or (None,))[-1] for x in (codes, scores))
+        has_keypoints = not site.dialect.exact_fit and (width or 0) > 4
         sizes.match(codes, 1, "boxes", "codes" if has_keypoints else 4)
         if site.dialect.exact_fit or columns != self.num_classes:
             sizes.fix("num_classes + 1", self.term("num_classes") + 1)
@@ -152,7 +149,7 @@ class NonMaxSuppression(Layer):
 
     def output_shape(self, site: Site) -> Sizes:
         _check_overlap(site, self.iou_threshold)
-        sizes = NamedSizes(site)
+        sizes = Agreement(site)
         sizes.match(site.input("boxes"), "batch", "boxes", 4)
         sizes.match(site.input("scores"), "batch", "classes", "boxes")
         return [None, 3]
@@ -196,9 +193,6 @@ class PaddedNonMaxSuppression(Layer):
     )
     score_threshold: float = param(0.0, "Only boxes that score more stay.", span=(0, 1))
 
-    def output_count(self) -> int:
-        return 3
-
     def output_names(self) -> Sequence[str]:
         return "positions", "scores", "count"
 
@@ -208,7 +202,7 @@ class PaddedNonMaxSuppression(Layer):
 
     def output_shapes(self, site: Site) -> Sequence[Sizes]:
         _check_overlap(site, self.iou_threshold)
-        sizes = NamedSizes(site)
+        sizes = Agreement(site)
         sizes.match(site.input("boxes"), "boxes", 4)
         sizes.match(site.input("scores"), "boxes")
         return [[self.term("max_output_size")], [self.term("max_output_size")], []]
@@ -238,10 +232,6 @@ def _check_overlap(site: Site, iou_threshold: float) -> None:
 def _ordered(first: Array, second: Array) -> Array:
     """Boxes as their least and greatest corner, from any two opposite ones."""
     return np.concatenate([np.minimum(first, second), np.maximum(first, second)], -1)
-
-
-def _last_size(shape: Sequence[int | None] | None) -> int | None:
-    return shape[-1] if shape else None
 
 
 def _corners(centres: Array, extents: Array) -> Array:

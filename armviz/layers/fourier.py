@@ -14,7 +14,7 @@ from armviz.core.registry import register
 from armviz.core.tensors.dtypes import FLOATS, Array
 from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.layers._rules.agreement import NamedSizes
+from armviz.layers._rules.agreement import Agreement
 
 __all__ = ["RealFourier2d", "ShortTimeFourier"]
 
@@ -66,7 +66,7 @@ class ShortTimeFourier(_Fourier):
     onesided: bool = param(True, "Keep only the first half of a real signal's symmetric spectrum.")
 
     def output_shape(self, site: Site) -> Sizes:
-        sizes, x, window = NamedSizes(site), site.input(), site.optional("window")
+        sizes, x, window = Agreement(site), site.input(), site.optional("window")
         if window is None and self.frame_length is None:
             text = "frame_length or a window must be given, but neither is"
             raise Fault(Code.FIELD_VALUE, text, field="frame_length", suggest=[{"frame_length": 1}])

@@ -42,7 +42,7 @@ class StandIn(Layer):
         return self.operator or self.kind
 
     @property
-    def _excuse(self) -> str:
+    def _warning(self) -> str:
         reason = f": {self.reason}" if self.reason else ""
         return f"armviz cannot compute {self.operator or 'a StandIn'}{reason}"
 
@@ -50,7 +50,7 @@ class StandIn(Layer):
         return min(max(self.num_outputs, 0), MAX_SLOTS)
 
     def output_types(self, site: Site) -> Sequence[Any]:
-        site.report(Code.UNSUPPORTED, self._excuse, severity=Severity.Warning)
+        site.report(Code.UNSUPPORTED, self._warning, severity=Severity.Warning)
         return [site.node.declaration(index) for index in range(self.output_count())]
 
     def output_shapes(self, site: Site) -> Sequence[Sizes]:
@@ -71,7 +71,7 @@ class StandIn(Layer):
                 return
 
     def compute(self, site: Site, *inputs: Array) -> Array:
-        raise NoWorkloadError(f"{self._excuse}.")
+        raise NoWorkloadError(f"{self._warning}.")
 
     @classmethod
     def example(cls) -> Example:

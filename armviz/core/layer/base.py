@@ -158,7 +158,8 @@ class Layer:
     # The rules. They state faults with `site.report(...)`, or `raise Fault(...)` to stop there.
 
     def output_count(self) -> int:
-        return 1
+        """By default, one for each of `output_names`, or else one."""
+        return len(self.output_names()) or 1
 
     def output_names(self) -> Sequence[str]:
         """What each of several outputs holds. The one named "output" is the layer's result."""

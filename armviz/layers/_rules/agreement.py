@@ -1,11 +1,13 @@
-"""The rule for layers with many inputs whose sizes must agree, such as an LSTM's weights."""
+"""The rules for sizes on which a layer's inputs must agree."""
 
-from typing import NamedTuple
+from collections.abc import Container, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from armviz.core.inference.diagnostics import Clash, Code, Fault
-from armviz.core.inference.operand import Operand
+from armviz.core.inference.operand import NotKnown, Operand
 from armviz.core.inference.site import Site
-from armviz.core.tensors.sizes import FieldTerm, Size, SizeLike, as_size
+from armviz.core.tensors.sizes import AxisTerm, FieldTerm, Size, SizeLike, as_size
+from armviz.core.text import listing
 
 
 class _Setting(NamedTuple):
@@ -14,8 +16,8 @@ class _Setting(NamedTuple):
     clash: Clash | None = None
 
 
-class NamedSizes:
-    """Sizes by name. The first input to show one sets it, and later ones must agree."""
+class Agreement:
+    """Sizes that several inputs share, such as an LSTM's units. The first to show one sets it."""
 
     def __init__(self, site: Site) -> None:
         self._site = site
@@ -65,3 +67,45 @@ class NamedSizes:
             clashes=[clash, other] if other else [clash],
             suggest=[{field: found.value}] if field and isinstance(size, FieldTerm) else [],
         )
+
+
+def shared_sizes(
+    site: Site,
+    inputs: Sequence[Operand],
+    rule: str = "inputs must have one shape",
+    free: Container[int] = (),
+    suggest: Sequence[Mapping[str, Any]] = (),
+) -> list[Size]:
+    """The sizes that the inputs share. An axis that clashes, or is `free`, comes back unknown."""
+    ranked = [x for x in inputs if x.has_rank]
+    if not ranked:
+        raise NotKnown
+    first = ranked[0]
+    for other in ranked:
+        if other.rank != first.rank:
+            text = f"{rule}, but {first} and {other} (rank {first.rank} and rank {other.rank})"
+            raise Fault(Code.RANK, text, clashes=[first.at(), other.at()])
+    shared = []
+    clashes: dict[int, tuple[Operand, Operand]] = {}
+    for axis in range(first.rank):
+        known = [x for x in ranked if x.shape[axis] is not None] or ranked
+        odd = [x for x in known if x.shape[axis] != known[0].shape[axis]]
+        if odd and axis not in free:
+            clashes[axis] = known[0], odd[0]
+        shared.append(Size(None) if odd or axis in free else known[0].sizes[axis])
+    if clashes:
+        a, b = next(iter(clashes.values()))
+        axes = [axis for axis, pair in clashes.items() if pair == (a, b)]
+        site.report(
+            Code.SHAPE_MISMATCH,
+            f"{rule}, but {a} and {b} ({'axis' if len(axes) == 1 else 'axes'} {listing(axes)})",
+            clashes=[x.at(axis) for axis in axes for x in (a, b)],
+            suggest=suggest,
+        )
+    return shared
+
+
+def clashes_in(*sizes: Size) -> list[Clash]:
+    """The axes of the inputs that these sizes were worked out from."""
+    terms = (term for size in sizes for term in size.terms())
+    return [Clash(term.slot, term.axis) for term in terms if isinstance(term, AxisTerm)]

@@ -28,7 +28,7 @@ def broadcast(site: Site, shapes: Sequence[Named], what: str = "sizes") -> list[
     clashes: list[tuple[tuple[Operand | str, Size], ...]] = []
     for axis in range(-rank, 0):
         column = [(owner, sizes[axis]) for owner, sizes in shapes if len(sizes) >= -axis]
-        # A size above 1 decides; failing that an unknown one, which may yet be above 1.
+        # A known size other than 1 decides. Failing that, an unknown one does: it may not be 1.
         firm = [entry for entry in column if entry[1].value not in (1, None)]
         leader = (firm or [entry for entry in column if entry[1].value is None] or column)[0]
         odd = [entry for entry in firm if entry[1].value != leader[1].value]
@@ -38,6 +38,13 @@ def broadcast(site: Site, shapes: Sequence[Named], what: str = "sizes") -> list[
     if clashes:
         _report(site, clashes, what)
     return result
+
+
+def stretches_to(sizes: list[Size], target: list[Size]) -> bool:
+    """Whether sizes can broadcast to a target that does not itself stretch."""
+    pairs = zip(reversed(sizes), reversed(target), strict=False)
+    odd = any(own.differs_from(1) and own.differs_from(wanted) for own, wanted in pairs)
+    return not odd and len(sizes) <= len(target)
 
 
 def check_stretches(site: Site, small: Operand, target: Operand) -> None:

@@ -1,4 +1,4 @@
-"""Which axis is which."""
+"""Data layouts, such as NHWC: which axes are the batch, the channels and the spatial ones."""
 
 from enum import auto
 from functools import cached_property

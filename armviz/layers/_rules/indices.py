@@ -1,7 +1,6 @@
-"""What the layers that take positions from a tensor have in common."""
+"""Checking positions that come from a tensor, and turning them into NumPy indices."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 import numpy as np
 
@@ -9,32 +8,20 @@ from armviz.core.errors import DataError
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
-from armviz.core.layer.base import Layer
-from armviz.core.layer.traits import Family, Values
-from armviz.core.tensors.dtypes import ANY, INTEGERS, Array, DataType
+from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.sizes import Size
-from armviz.core.tensors.tensor import TensorInfo
 
 
-class Indexing(Layer):
-    """A layer with a slot named `indices`."""
-
-    family = Family.Movement
-    accepts = ANY
-    values: ClassVar[Values] = Values.REQUANTIZED
-    keeps_axes: ClassVar[bool] = False
-
-    def output_type(self, site: Site) -> TensorInfo | DataType:
-        site.input("indices").require_type(INTEGERS)
-        return super().output_type(site)
-
-
-def report_wild(site: Site, sizes: Sequence[Size], first_axis: int, *, signed: bool = True) -> None:
+def report_bad_indices(
+    site: Site, sizes: Sequence[Size], first_axis: int, *, signed: bool = True
+) -> None:
     """Check constant indices without a run. The arguments are those of `check_indices`."""
     indices, limits = site.input("indices"), [size.value for size in sizes]
     if indices.value is None or site.errors or None in limits:
         return
-    if problem := _wild(indices.value, [limit or 0 for limit in limits], first_axis, signed):
+    if problem := _out_of_range(
+        indices.value, [limit or 0 for limit in limits], first_axis, signed
+    ):
         axes = range(first_axis, first_axis + len(sizes))
         clashes = [indices.at(), *(x.at(axis) for x in site.data_inputs[:1] for axis in axes)]
         site.report(Code.OUT_OF_BOUNDS, problem, clashes=clashes)
@@ -44,11 +31,13 @@ def check_indices(
     indices: Array, sizes: Sequence[int], first_axis: int, *, signed: bool = True
 ) -> None:
     """Raise if an index is outside its axis. With several sizes, each row is a coordinate."""
-    if problem := _wild(indices, sizes, first_axis, signed):
+    if problem := _out_of_range(indices, sizes, first_axis, signed):
         raise DataError(f"{problem}.")
 
 
-def _wild(indices: Array, sizes: Sequence[int], first_axis: int, signed: bool) -> str | None:
+def _out_of_range(
+    indices: Array, sizes: Sequence[int], first_axis: int, signed: bool
+) -> str | None:
     if not indices.size:
         return None
     columns = indices.reshape(-1, len(sizes)).T
@@ -83,7 +72,7 @@ def coordinates(indices: Array) -> tuple[Array, ...]:
 
 
 def element_axis(site: Site) -> int:
-    """Check indices that stand in for one coordinate of each element, and give their axis."""
+    """Check the indices of GatherElements or ScatterElements, and give their axis."""
     x, indices = site.input(), site.input("indices")
     axis = site.axis("axis", x)
     for other, size in enumerate(indices.require_rank(x.rank)):
@@ -93,7 +82,7 @@ def element_axis(site: Site) -> int:
                 f"indices must fit inside the input on axis {other}, but {indices} and {x}",
                 clashes=[indices.at(other), x.at(other)],
             )
-    report_wild(site, [x.sizes[axis]], axis)
+    report_bad_indices(site, [x.sizes[axis]], axis)
     return axis
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import auto
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from armviz.core.cache import cached_on_site
 from armviz.core.choice import Choice
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
@@ -11,8 +12,9 @@ from armviz.core.layer.base import Layer
 from armviz.core.layer.fields import param
 from armviz.core.reading import Margins, Reading, Readings, Taps
 from armviz.core.tensors.dtypes import Array
-from armviz.core.tensors.sizes import AxisTerm, FieldTerm, Size
+from armviz.core.tensors.sizes import FieldTerm, Size
 from armviz.kernels.windows import Window
+from armviz.layers._rules.agreement import clashes_in
 from armviz.layers._rules.data_layout import DataLayout, layout_param
 
 
@@ -61,21 +63,17 @@ def _pad_param(side: str) -> Any:
     return param(0, f"The padding at the {side}.", low=0, span=(0, 4), group="pad")
 
 
-def _padding_param() -> Any:
-    return param(
-        Padding.Explicit,
-        "Explicit uses the pad fields and Valid pads nothing. Same pads so that only the stride "
-        "changes the size, with the odd element last; SameLower puts it first.",
-        extra=True,
-    )
-
-
 class Sliding(Layer):
     """A layer with a window. Subclasses have the fields that their `directions` name."""
 
     directions: ClassVar[tuple[SpatialAxis, ...]]
 
-    padding: Padding = _padding_param()
+    padding: Padding = param(
+        Padding.Explicit,
+        "Explicit uses the pad fields and Valid pads nothing. Same pads so that only the stride "
+        "changes the size, with the odd element last; SameLower puts it first.",
+        extra=True,
+    )
     if TYPE_CHECKING:  # Each rank declares this field with its own choices.
         data_layout: DataLayout
 
@@ -91,6 +89,7 @@ class Sliding(Layer):
     def kernel_shape(self, site: Site) -> Sequence[int]:
         raise NotImplementedError
 
+    @cached_on_site
     def windows(self, site: Site) -> list[Window]:
         """The window on each spatial axis, once every size is known."""
         source, result = site.input().known_shape, site.known_output_shape()
@@ -157,13 +156,12 @@ class Sliding(Layer):
         before, after = (pad.value or 0 for pad in self.pads(along) or (Size(0), Size(0)))
         wider = {along.before: before + lack // 2, along.after: after + lack - lack // 2}
         fields = [term.field for term in extent.terms() if isinstance(term, FieldTerm)]
-        sizes = [term for term in (*padded.terms(), *extent.terms()) if isinstance(term, AxisTerm)]
         site.report(
             Code.WINDOW,
             f"the window must fit in the padded input, but its {along.name} is {extent.working} "
             f"and the input's is {padded.working} ({site.input()}, {self.data_layout})",
             field=next(iter(fields), None),
-            clashes=[site.input(size.slot).at(size.axis) for size in sizes],
+            clashes=clashes_in(padded, extent),
             suggest=[
                 *({name: 1 if name == along.dilation else padded.value} for name in fields),
                 *([wider] if self.padding is Padding.Explicit and lack < 2**32 else []),

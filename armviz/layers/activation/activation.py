@@ -1,7 +1,7 @@
 """Activation."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from armviz.core.cache import cached_on_site
 from armviz.core.formulas import filled
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import OnCard, entries, param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family
 from armviz.core.reading import Element, Formula, Patch, Readings, aligned
 from armviz.core.registry import register
@@ -61,11 +61,6 @@ class Activation(Layer):
 
     def changes_range(self) -> bool:
         return self.function not in (_F.ReLu, _F.BoundedReLu, _F.LeakyReLu, _F.ThresholdedReLu)
-
-    def feed(self, fed: Mapping[str, Any], site: Site) -> Self:
-        """A tensor of one element serves as a number, whatever its rank."""
-        listed = {name: [entry for _, entry in entries(value)] for name, value in fed.items()}
-        return self.replace(**{k: v[0] if len(v) == 1 else v for k, v in listed.items()})
 
     def open_shapes(self, site: Site) -> Sequence[Sizes]:
         return self.output_shapes(site)

@@ -50,7 +50,7 @@ class Caller(Layer):
         return [(fact.certain or fact.info).shape for fact in self.results(site)]
 
     def infer_values(self, site: Site) -> Array:
-        """Inference must not fall back on the workload, since a loop can take any time."""
+        """Inference never runs the subgraphs, since a loop can take any time."""
         results = self.results(site)
         if len(results) != 1 or results[0].value is None:
             raise NotKnown
@@ -89,7 +89,7 @@ def checked_results(site: Site, field: str, arguments: list[Fact]) -> list[Fact]
 
 
 def either(first: list[Fact], second: list[Fact], rule: str) -> list[Fact]:
-    """What holds of tensors that may each be either of two."""
+    """What is known of each value if it may come from either list."""
     merged = []
     for index, (a, b) in enumerate(zip(first, second, strict=True)):
         if a.typed and b.typed and a.info.dtype is not b.info.dtype:
@@ -101,7 +101,7 @@ def either(first: list[Fact], second: list[Fact], rule: str) -> list[Fact]:
 
 
 def invariants(facts: list[Fact], step: Callable[[list[Fact]], list[Fact]]) -> list[Fact]:
-    """What holds of a loop's values in every round. Each pass can only forget sizes, so it ends."""
+    """What is true of a loop's values in every round. It ends, since a pass only drops sizes."""
     while True:
         widened = either(facts, step(facts), "the body must keep each value's type")
         if all(map(Fact.same_as, facts, widened)):
@@ -113,7 +113,7 @@ def recoded(values: Sequence[Array], facts: Sequence[Fact], new: list[TensorInfo
     return list(map(requantize, values, (fact.info for fact in facts), new))
 
 
-def against(constant: float, layer: Layer, info: TensorInfo) -> Subgraph:
+def with_constant(constant: float, layer: Layer, info: TensorInfo) -> Subgraph:
     """For the examples: a subgraph that applies a layer to its input and a constant."""
     network = Network()
     network.add(Node("x", Input.of(info)))

@@ -1,4 +1,4 @@
-"""Control flow: Arm NN's Merge and Switch, and the If and the loops of model files."""
+"""Branches: Arm NN's Merge and Switch, and the If of model files."""
 
 from collections.abc import Sequence
 
@@ -18,15 +18,15 @@ from armviz.core.registry import register
 from armviz.core.tensors.dtypes import ANY, Array
 from armviz.core.tensors.sizes import Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.layers._rules.same_shape import shared_sizes
+from armviz.layers._rules.agreement import shared_sizes
 from armviz.layers.control._base import (
     Caller,
-    against,
     check_signature,
     check_single,
     checked_results,
     either,
     recoded,
+    with_constant,
 )
 from armviz.layers.elementwise.arithmetic import ElementwiseBinary
 
@@ -131,7 +131,9 @@ class If(Caller):
     @classmethod
     def example(cls) -> Example:
         info = TensorInfo((3, 4))
-        times, plus = (against(10, ElementwiseBinary(operation=o), info) for o in ("Mul", "Add"))
+        times, plus = (
+            with_constant(10, ElementwiseBinary(operation=o), info) for o in ("Mul", "Add")
+        )
         layer = cls(then_branch=times, else_branch=plus)
         return Example(layer, {"condition": np.array([True]), "input0": info})
 

@@ -22,12 +22,12 @@ from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.layers.control._base import (
     Caller,
-    against,
     check_signature,
     check_single,
     checked_results,
     invariants,
     recoded,
+    with_constant,
 )
 from armviz.layers.elementwise.arithmetic import Comparison, ElementwiseBinary
 
@@ -96,8 +96,8 @@ class While(_Repeating):
     @classmethod
     def example(cls) -> Example:
         info = TensorInfo((1,))
-        below_100 = against(100, Comparison(operation="Less"), info)
-        doubled = against(2, ElementwiseBinary(operation="Mul"), info)
+        below_100 = with_constant(100, Comparison(operation="Less"), info)
+        doubled = with_constant(2, ElementwiseBinary(operation="Mul"), info)
         return Example(cls(condition=below_100, body=doubled, max_iterations=100), {"input0": info})
 
 

@@ -1,4 +1,4 @@
-"""Layers that change a tensor's type and keep its shape."""
+"""Casts, and Arm NN's Quantize and Dequantize, whose scales belong to the tensors."""
 
 import numpy as np
 
@@ -31,8 +31,14 @@ class _Conversion(Layer):
         return {"input": aligned(site.input().rank)}
 
 
+class _Recoding(_Conversion):
+    def compute(self, site: Site, x: Array) -> Array:
+        """The engine decodes the input and encodes the result, which is all there is to do."""
+        return x
+
+
 @register
-class Quantize(_Conversion):
+class Quantize(_Recoding):
     """Stores real values as small integers: `round(x / scale) + offset`, clamped to the type's
     range, with ties away from zero. The type, scale and offset are those declared for the output.
     Given a quantized input, it moves the values from one scale to another."""
@@ -47,9 +53,6 @@ class Quantize(_Conversion):
             return declared.dtype
         return site.declared_type(DataType.Float32, QUANTIZED)
 
-    def compute(self, site: Site, x: Array) -> Array:
-        return x
-
     @classmethod
     def example(cls) -> Example:
         output = TensorInfo(None, DataType.QAsymmU8, scale=0.1, offset=128)
@@ -57,7 +60,7 @@ class Quantize(_Conversion):
 
 
 @register
-class Dequantize(_Conversion):
+class Dequantize(_Recoding):
     """Turns stored integers back into the real values that they stand for:
     `scale × (q − offset)`. It also widens Float16, which is how models with half-size weights
     read them. The output is Float32 unless another float type is declared."""
@@ -67,9 +70,6 @@ class Dequantize(_Conversion):
         if x.fact.typed and not x.info.is_quantized:
             x.require_type(QUANTIZED | _HALF_FLOATS)
         return site.declared_type(DataType.Float32, FLOATS)
-
-    def compute(self, site: Site, x: Array) -> Array:
-        return x
 
     @classmethod
     def example(cls) -> Example:

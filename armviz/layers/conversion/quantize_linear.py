@@ -186,9 +186,6 @@ class DynamicQuantizeLinear(Layer):
     converts_type = True
     in_armnn = False
 
-    def output_count(self) -> int:
-        return 3
-
     def output_names(self) -> Sequence[str]:
         return "integers", "scale", "zero point"
 

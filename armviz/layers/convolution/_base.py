@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from enum import auto
 from functools import cache
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from armviz.core.cache import cached_on_site
 from armviz.core.choice import Choice
@@ -56,16 +56,6 @@ class WeightSizes(NamedTuple):
     outputs: Size
     kernel: list[Size]
     inputs: Size
-
-
-def groups_param() -> Any:
-    doc = "Splits the channels into this many groups, each with its own share of the filters."
-    return param(1, doc, low=1, span=(1, 4), extra=True, advanced=True)
-
-
-def weights_layout_param() -> Any:
-    doc = "The order of the weights' Output, Input and Kernel axes. Left out, it is Arm NN's."
-    return param(None, doc, card=OnCard.NEVER, extra=True, advanced=True)
 
 
 class Convolving(Weighted, Sliding):
@@ -154,8 +144,14 @@ class Convolving(Weighted, Sliding):
         return [shape[axis] for axis in self.weights_axes[1:-1]]
 
     def compute(self, site: Site, x: Array, weights: Array, bias: Array | None) -> Array:
-        sums = _filter_of(site)(self.data_layout.to_channels_last(x), weights)
+        sums = self._filter_for(site)(self.data_layout.to_channels_last(x), weights)
         return self.data_layout.from_channels_last(self.finish(site, sums, bias))
+
+    @cached_on_site
+    def _filter_for(self, site: Site) -> Filter:
+        axis, source = self.data_layout.channel_axis(self.rank), site.input().known_shape
+        channels = source[axis], site.known_output_shape()[axis], self.group_count(site)
+        return self.filter(Geometry(source[0], self.windows(site), *channels, self.weights_axes))
 
     def filter(self, geometry: Geometry) -> Filter:
         return convolution_filter(geometry)
@@ -186,22 +182,24 @@ class Convolving(Weighted, Sliding):
         return self.weighted_formula(x, kernel, bias)
 
 
-@cached_on_site
-def _filter_of(site: Site) -> Filter:
-    layer = cast(Convolving, site.layer)
-    axis = layer.data_layout.channel_axis(layer.rank)
-    source, outputs = site.input().known_shape, site.known_output_shape()[axis]
-    groups, windows = layer.group_count(site), layer.windows(site)
-    return layer.filter(
-        Geometry(source[0], windows, source[axis], outputs, groups, layer.weights_axes)
-    )
-
-
 class Grouped(Convolving):
     """A convolution whose fields give its groups and the order of its weights."""
 
-    groups: int = groups_param()
-    weights_layout: WeightsLayout | None = weights_layout_param()
+    groups: int = param(
+        1,
+        "Splits the channels into this many groups, each with its own share of the filters.",
+        low=1,
+        span=(1, 4),
+        extra=True,
+        advanced=True,
+    )
+    weights_layout: WeightsLayout | None = param(
+        None,
+        "The order of the weights' Output, Input and Kernel axes. Left out, it is Arm NN's.",
+        card=OnCard.NEVER,
+        extra=True,
+        advanced=True,
+    )
 
     def weights_order(self) -> WeightsLayout:
         usual = WeightsLayout.OKI if self.data_layout.channels_last else WeightsLayout.OIK

@@ -1,4 +1,4 @@
-"""Convolutions."""
+"""Plain, depthwise and integer convolutions."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,17 +8,27 @@ import numpy as np
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example
+from armviz.core.reading import Readings
 from armviz.core.registry import register
+from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.sizes import Size
 from armviz.core.tensors.tensor import TensorInfo
+from armviz.layers._rules.integer_product import ENCODINGS, IntegerProduct
 from armviz.layers._rules.windows import Sliding1d, Sliding2d, Sliding3d
 from armviz.layers.convolution._base import Convolving, Grouped, WeightSizes, WeightsLayout
 
-__all__ = ["Convolution1d", "Convolution2d", "Convolution3d", "DepthwiseConvolution2d"]
+__all__ = [
+    "Convolution1d",
+    "Convolution2d",
+    "Convolution3d",
+    "DepthwiseConvolution2d",
+    "IntegerConvolution1d",
+    "IntegerConvolution2d",
+]
 
 
 _EDGES = np.outer([1, 2, 1], [-1, 0, 1]).astype(np.float32)
-"""Sobel's filter, which answers to vertical edges."""
+"""Sobel's filter, which finds vertical edges."""
 
 
 @register
@@ -103,3 +113,43 @@ class DepthwiseConvolution2d(Convolving, Sliding2d):
         weights = np.stack([_EDGES, np.full_like(_EDGES, 1 / 9)], -1)[None]
         inputs: dict[str, Any] = {"input": TensorInfo((1, 5, 6, 2)), "weights": weights}
         return Example(cls(data_layout="NHWC"), inputs)
+
+
+class IntegerConvolving(IntegerProduct, Grouped):
+    slots = (*Grouped.slots, *ENCODINGS)
+
+    def check_channels(self, site: Site, channels: Size, weights_axis: int) -> None:
+        super().check_channels(site, channels, weights_axis)
+        self.check_encodings(site, Size(1), channels)
+
+    def compute(
+        self, site: Site, x: Array, weights: Array, bias: Array | None, *encodings: Array | None
+    ) -> Array:
+        x = self.centred(x, encodings[0], 0)
+        weights = self.centred(weights, encodings[1], self.weights_axes[0])
+        sums = super().compute(site, x, weights, bias)
+        return self.requantized(site, sums, encodings, self.data_layout.channel_axis(x.ndim))
+
+    def reading(self, site: Site, output: int) -> Readings:
+        axis = self.data_layout.channel_axis(self.rank)
+        return {**super().reading(site, output), **self.encoding_readings(site, 0, axis)}
+
+    @classmethod
+    def example(cls) -> Example:
+        spatial = len(cls.directions)
+        x = np.arange(4**spatial, dtype=np.uint8).reshape(1, 1, *[4] * spatial)
+        inputs = {"input": x, "weights": np.ones((1, 1, *[2] * spatial), np.int8)}
+        layer = cls(data_layout=f"NC{'HW'[-spatial:]}")
+        return Example(layer, {**inputs, "input_zero_point": np.array(2, np.uint8)})
+
+
+@register
+class IntegerConvolution2d(IntegerConvolving, Sliding2d):
+    """A Convolution2d of 8-bit integers, less their zero points, summed exactly in 32 bits. With
+    scales and an output zero point connected, the sums are rescaled to 8 bits again."""
+
+
+@register
+class IntegerConvolution1d(IntegerConvolving, Sliding1d):
+    """A Convolution1d of 8-bit integers, less their zero points, summed exactly in 32 bits. With
+    scales and an output zero point connected, the sums are rescaled to 8 bits again."""

@@ -14,7 +14,7 @@ from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.sizes import Size, Sizes, as_size
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.kernels.convolution import Filter, Geometry, Spreading
+from armviz.kernels.convolution import Filter, Geometry, TransposedFilter
 from armviz.kernels.windows import Window
 from armviz.layers._rules.windows import (
     HEIGHT,
@@ -32,7 +32,7 @@ __all__ = ["TransposeConvolution1d", "TransposeConvolution2d", "TransposeConvolu
 
 
 class Transposed(Grouped):
-    """A convolution run backwards: its windows slide over the output, and stop at the input.
+    """A convolution run backwards: windows slide over the output, one stop for each input pixel.
 
     With groups, the weights hold all input channels and one group's output channels.
     """
@@ -205,7 +205,7 @@ class Transposed(Grouped):
         """The pads crop the output."""
 
     def filter(self, geometry: Geometry) -> Filter:
-        return Spreading(geometry)
+        return TransposedFilter(geometry)
 
     @classmethod
     def example(cls) -> Example:

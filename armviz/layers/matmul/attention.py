@@ -28,9 +28,10 @@ from armviz.core.reading import (
 )
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import BOOLEAN, FLOATS, INDICES, NUMBERS, Array, DataType
-from armviz.core.tensors.sizes import AxisTerm, Size, Sizes
+from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.layers.matmul.matmul import stretches_to
+from armviz.layers._rules.agreement import clashes_in
+from armviz.layers._rules.broadcasting import stretches_to
 
 __all__ = ["Attention", "ScoreStage"]
 
@@ -71,9 +72,6 @@ class Attention(Layer):
     left_window_size: int | None = param(None, "How far back one sees.", low=0, advanced=True)
     right_window_size: int | None = param(None, "How far ahead one sees.", low=0, advanced=True)
     scores: ScoreStage = param(ScoreStage.Product, "Which scores to give.", advanced=True)
-
-    def output_count(self) -> int:
-        return 4
 
     def output_names(self) -> Sequence[str]:
         return "output", "all keys", "all values", "scores"
@@ -256,11 +254,7 @@ def _match(
                 Code.SHAPE_MISMATCH,
                 f"{x.slot} and {y.slot} must have one {_AXES[axis]}, but have {mine.working} "
                 f"({x}) and {theirs.working} ({y})",
-                clashes=[
-                    site.input(term.slot).at(term.axis)
-                    for term in (*mine.terms(), *theirs.terms())
-                    if isinstance(term, AxisTerm)
-                ],
+                clashes=clashes_in(mine, theirs),
             )
 
 

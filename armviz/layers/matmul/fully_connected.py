@@ -1,4 +1,4 @@
-"""FullyConnected, and the other layers built on matrix products."""
+"""FullyConnected."""
 
 import math
 from collections.abc import Mapping
@@ -17,8 +17,8 @@ from armviz.core.registry import register
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.sizes import Size, Sizes, product
 from armviz.core.tensors.tensor import TensorInfo
+from armviz.layers._rules.agreement import clashes_in
 from armviz.layers._rules.weights import Weighted
-from armviz.layers.matmul.matmul import clashes_in
 
 __all__ = ["FullyConnected"]
 
@@ -93,7 +93,7 @@ class FullyConnected(Weighted):
             Code.CHANNELS,
             f"the weights expect rows of {inputs} inputs, but {x}, so a row has {length.working} "
             f"({weights})",
-            clashes=[*clashes_in(x, length), *clashes_in(weights, inputs)],
+            clashes=clashes_in(length, inputs),
             suggest=[
                 {"transpose_weight_matrix": not self.transpose_weight_matrix},
                 {"keep_num_dims": not self.keep_num_dims},

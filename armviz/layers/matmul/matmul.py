@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from armviz.core.formulas import filled, plus, scaled, weighted_sum
-from armviz.core.inference.diagnostics import Clash, Code, Fault
+from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
@@ -18,10 +18,12 @@ from armviz.core.tensors.dtypes import FLOATS, NUMBERS, QUANTIZED, Array, DataTy
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.sizes import AxisTerm, Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.layers._rules.broadcasting import broadcast
+from armviz.layers._rules.agreement import clashes_in
+from armviz.layers._rules.broadcasting import broadcast, stretches_to
 from armviz.layers._rules.data_layout import DataLayout
+from armviz.layers._rules.integer_product import ENCODINGS, IntegerProduct
 
-__all__ = ["BatchMatMul", "Gemm"]
+__all__ = ["BatchMatMul", "Gemm", "IntegerMatMul"]
 
 
 class Matrices(NamedTuple):
@@ -32,11 +34,7 @@ class Matrices(NamedTuple):
     columns: list[Size]
 
 
-def clashes_in(operand: Operand, size: Size) -> list[Clash]:
-    return [operand.at(term.axis) for term in size.terms() if isinstance(term, AxisTerm)]
-
-
-def check_inner(site: Site, columns: Size, rows: Size, flags: dict[str, bool]) -> bool:
+def _check_inner(site: Site, columns: Size, rows: Size, flags: dict[str, bool]) -> bool:
     """Whether the first input's columns match the second's rows. A repair flips a flag."""
     if not columns.differs_from(rows):
         return True
@@ -45,17 +43,10 @@ def check_inner(site: Site, columns: Size, rows: Size, flags: dict[str, bool]) -
         Code.SHAPE_MISMATCH,
         f"the columns of {x.slot} must match the rows of {y.slot}, but there are {columns} "
         f"({x}) and {rows} ({y})",
-        clashes=[*clashes_in(x, columns), *clashes_in(y, rows)],
+        clashes=clashes_in(columns, rows),
         suggest=[{flag: not value} for flag, value in flags.items()],
     )
     return False
-
-
-def stretches_to(sizes: list[Size], target: list[Size]) -> bool:
-    """Whether sizes can broadcast to a target that does not itself stretch."""
-    pairs = zip(reversed(sizes), reversed(target), strict=False)
-    odd = any(own.differs_from(1) and own.differs_from(wanted) for own, wanted in pairs)
-    return not odd and len(sizes) <= len(target)
 
 
 def multiply(x: Array, y: Array) -> Array:
@@ -133,7 +124,7 @@ class BatchMatMul(Layer):
         flags = {"transpose_x": self.transpose_x, "transpose_y": self.transpose_y}
         batch = broadcast(site, [(x, left.batch), (y, right.batch)], "batch sizes")
         outer = [*left.rows, *right.columns]
-        if not check_inner(site, left.columns[0], right.rows[0], flags):
+        if not _check_inner(site, left.columns[0], right.rows[0], flags):
             outer = [Size(None)] * len(outer)
         return [*batch[:-1], *outer, batch[-1]] if last else [*batch, *outer]
 
@@ -152,7 +143,7 @@ class BatchMatMul(Layer):
                 Code.SHAPE_MISMATCH,
                 f"only a square matrix has an adjugate, but {operand}",
                 field=f"adjoint_{slot}",
-                clashes=[*clashes_in(operand, rows), *clashes_in(operand, columns)],
+                clashes=clashes_in(rows, columns),
                 suggest=[
                     {f"adjoint_{slot}": False, f"transpose_{slot}": on} for on in (True, False)
                 ],
@@ -189,7 +180,7 @@ class BatchMatMul(Layer):
         }
 
     def _reading(self, operand: Operand, kept: list[Size], axes: list[int]) -> Reading:
-        """The sizes that the product keeps become the last of these output axes."""
+        """`kept` are the operand's sizes that reach the output, as the last of its `axes`."""
         pairs = zip(reversed(kept), reversed(axes), strict=False)
         rules = [(size.axis, axis) for size, axis in pairs if isinstance(size, AxisTerm)]
         is_adjugate = getattr(self, f"adjoint_{operand.slot}")  # An entry reads most of its matrix.
@@ -203,6 +194,36 @@ class BatchMatMul(Layer):
     @classmethod
     def example(cls) -> Example:
         return Example(cls(), {"x": TensorInfo((2, 2, 3)), "y": TensorInfo((3, 4))})
+
+
+@register
+class IntegerMatMul(IntegerProduct, BatchMatMul):
+    """A matrix product of 8-bit integers, less their zero points, summed exactly in 32 bits. With
+    scales and an output zero point connected, the sums are rescaled to 8 bits again."""
+
+    slots = (Slot("x"), Slot("y", data=False), *ENCODINGS)
+
+    def output_shape(self, site: Site) -> Sizes:
+        sizes = super().output_shape(site)
+        (rows,) = self.matrices(site, site.input("x")).rows or [Size(1)]
+        (columns,) = self.matrices(site, site.input("y")).columns or [Size(1)]
+        self.check_encodings(site, rows, columns)
+        return sizes
+
+    def compute(self, site: Site, x: Array, y: Array, *encodings: Array | None) -> Array:
+        x = self.centred(x, encodings[0], -1 if self.transpose_x else -2)
+        y = self.centred(y, encodings[1], -2 if self.transpose_y else -1)
+        return self.requantized(site, super().compute(site, x, y), encodings, -1)
+
+    def reading(self, site: Site, output: int) -> Readings:
+        last = len(site.known_output_shape()) - 1
+        rows = last - len(self.matrices(site, site.input("y")).columns)
+        return {**super().reading(site, output), **self.encoding_readings(site, rows, last)}
+
+    @classmethod
+    def example(cls) -> Example:
+        x, y = np.arange(6, dtype=np.uint8).reshape(2, 3), np.eye(3, 2, dtype=np.int8)
+        return Example(cls(), {"x": x, "y": y, "input_zero_point": np.array(2, np.uint8)})
 
 
 @register
@@ -234,7 +255,7 @@ class Gemm(Layer):
         inner, outputs = site.input("b").require_rank(2)[:: -1 if self.transpose_b else 1]
         result = [*rows, outputs]
         flags = {"transpose_a": self.transpose_a, "transpose_b": self.transpose_b}
-        if not check_inner(site, columns, inner, flags):
+        if not _check_inner(site, columns, inner, flags):
             return [None] * len(result)
         if (c := site.optional("c")) and c.has_rank and not stretches_to(c.sizes, result):
             shape = format_shape(size.value for size in result)

@@ -1,1 +1,1 @@
-"""Layers that move elements and compute nothing."""
+"""Layers that join, cut, pad, pick and reorder elements."""

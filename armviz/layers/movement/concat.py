@@ -8,30 +8,28 @@ import numpy as np
 from armviz.core.inference.diagnostics import Clash, Code, Fault
 from armviz.core.inference.operand import NotKnown, Operand
 from armviz.core.inference.site import Site
-from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.base import Example
 from armviz.core.layer.fields import OnCard, Rows, param
-from armviz.core.layer.traits import Family, Slot, Values
+from armviz.core.layer.traits import Slot
 from armviz.core.registry import register
-from armviz.core.tensors.dtypes import ANY, Array
+from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.shapes import format_list, format_shape, is_known
 from armviz.core.tensors.sizes import Size, Sizes, total
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.layers._rules.boxes import box
-from armviz.layers._rules.same_shape import shared_sizes
+from armviz.kernels.boxes import box
+from armviz.layers._rules.agreement import shared_sizes
+from armviz.layers.movement._base import Moving
 
 __all__ = ["Concat"]
 
 
 @register
-class Concat(Layer):
+class Concat(Moving):
     """Joins tensors end to end along an axis that they already have. Their sizes on that axis
     add up, and all their other sizes must be equal: 2×3 and 2×4 join on axis 1 to give 2×7.
     With `view_origins`, each input is placed at a corner of your choice instead, as in Arm NN."""
 
-    family = Family.Movement
     slots = (Slot("input", many=True),)
-    accepts = ANY
-    values = Values.REQUANTIZED
 
     concat_axis: int = param(0, "The axis to join along.", is_axis=True, card=OnCard.ALWAYS)
     view_origins: Rows | None = param(

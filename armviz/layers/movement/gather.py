@@ -14,14 +14,14 @@ from armviz.core.tensors.quantization import decode, encode
 from armviz.core.tensors.sizes import Sizes
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.layers._rules.indices import (
-    Indexing,
     check_indices,
     coordinate_depth,
     coordinates,
     element_axis,
     element_index,
-    report_wild,
+    report_bad_indices,
 )
+from armviz.layers.movement._base import Indexing
 
 __all__ = ["EmbeddingLookup", "Gather", "GatherElements", "GatherNd"]
 
@@ -65,7 +65,7 @@ class Gather(Indexing):
         axis, sizes = site.axis("axis", params), params.sizes
         batches = self._batches(indices.rank)
         _check_batch(site, batches, min(axis, indices.rank))
-        report_wild(site, [sizes[axis]], axis)
+        report_bad_indices(site, [sizes[axis]], axis)
         return [*sizes[:axis], *indices.sizes[batches:], *sizes[axis + 1 :]]
 
     def compute(self, site: Site, params: Array, indices: Array) -> Array:
@@ -107,7 +107,7 @@ class GatherNd(Indexing):
         if depth is None:
             return None
         addressed = params.sizes[batches : batches + depth]
-        report_wild(site, addressed, batches, signed=site.dialect.negative_indices)
+        report_bad_indices(site, addressed, batches, signed=site.dialect.negative_indices)
         return [*indices.sizes[:-1], *params.sizes[batches + depth :]]
 
     def compute(self, site: Site, params: Array, indices: Array) -> Array:
@@ -178,14 +178,14 @@ class EmbeddingLookup(Indexing):
             raise Fault(
                 Code.RANK, f"table needs an axis of rows, but {table}", clashes=[table.at()]
             )
-        report_wild(site, table.sizes[:1], 0, signed=False)
+        report_bad_indices(site, table.sizes[:1], 0, signed=False)
         return [*indices.sizes, *table.sizes[1:]]
 
     def compute(self, site: Site, indices: Array, table: Array) -> Array:
         check_indices(indices, table.shape[:1], 0, signed=False)
         info, picks = site.input("table").info, indices.ravel()
         rows = table[picks]
-        # Positions, and partly known sizes, have no scale.
+        # Tracing and inference pass positions or sizes, which have another type and no scale.
         if table.dtype == info.dtype.numpy and not info.same_encoding(site.output):
             rows = encode(decode(rows, _of_rows(info, picks, table.ndim)), site.output)
         return rows.reshape(site.known_output_shape())

@@ -1,4 +1,4 @@
-"""Layers that keep some elements and drop or zero the others."""
+"""Layers that find, keep or zero some elements: NonZero, Compress and Trilu."""
 
 import numpy as np
 
@@ -6,13 +6,14 @@ from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
 from armviz.core.layer.fields import OnCard, param
-from armviz.core.layer.traits import Family, Slot, Values
+from armviz.core.layer.traits import Family, Slot
 from armviz.core.reading import WHOLE, Element, Formula, Reading, Readings
 from armviz.core.registry import register
-from armviz.core.tensors.dtypes import ANY, BOOLEAN, INDICES, Array, DataType
+from armviz.core.tensors.dtypes import BOOLEAN, INDICES, Array, DataType
 from armviz.core.tensors.quantization import decode, encode
 from armviz.core.tensors.sizes import Sizes, product
 from armviz.core.tensors.tensor import TensorInfo
+from armviz.layers.movement._base import Moving
 
 __all__ = ["Compress", "NonZero", "Trilu"]
 
@@ -48,14 +49,11 @@ class NonZero(Layer):
 
 
 @register
-class Compress(Layer):
+class Compress(Moving):
     """Keeps the slices along an axis for which `condition` is true. How many there are depends
     on the data, so that size is unknown until the run unless the condition is constant."""
 
-    family = Family.Movement
     slots = (Slot("input"), Slot("condition", data=False))
-    accepts = ANY
-    values = Values.REQUANTIZED
     in_armnn = False
 
     axis: int | None = param(
@@ -94,13 +92,10 @@ class Compress(Layer):
 
 
 @register
-class Trilu(Layer):
+class Trilu(Moving):
     """Keeps one triangle of each matrix, the last two axes, and zeroes the other. Transformers
     use it to build the mask that stops a token from attending to later ones."""
 
-    family = Family.Movement
-    accepts = ANY
-    values = Values.REQUANTIZED
     in_armnn = False
 
     upper: bool = param(True, "Keep the upper triangle, not the lower.", card=OnCard.ALWAYS)

@@ -10,16 +10,16 @@ from armviz.core.choice import Choice
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
-from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.base import Example
 from armviz.core.layer.fields import Ints, OpenInts, Pairs, param, with_entry
-from armviz.core.layer.traits import Family, Values
 from armviz.core.reading import Margins
 from armviz.core.registry import register
-from armviz.core.tensors.dtypes import ANY, Array
+from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.quantization import encode, round_away, saturate
 from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.layers._rules.boxes import surrounded
+from armviz.kernels.boxes import surrounded
+from armviz.layers.movement._base import Moving
 
 __all__ = ["BorderMode", "Pad", "PadOrCrop", "PaddingMode"]
 
@@ -65,15 +65,11 @@ def _stored(pad_value: float | None, output: TensorInfo) -> Array:
 
 
 @register
-class Pad(Layer):
+class Pad(Moving):
     """Adds a border before and after each axis, so each size grows by its two pad widths.
     Constant fills the border with one value. Reflect mirrors the tensor about its edge element
     (`c b | a b c`), and Symmetric repeats that element too (`b a | a b c`), so neither can add
     more than there is to mirror."""
-
-    family = Family.Movement
-    accepts = ANY
-    values = Values.REQUANTIZED
 
     pad_list: Pairs = param(doc="How much to add before and after each axis.", low=0, per_axis=True)
     padding_mode: PaddingMode = param(PaddingMode.Constant, "What the border holds.")
@@ -136,14 +132,11 @@ class Pad(Layer):
 
 
 @register
-class PadOrCrop(Layer):
+class PadOrCrop(Moving):
     """ONNX's wider form of Pad. A negative width cuts elements off, the widths may apply to some
     axes only, and the border can also repeat the edge element (`a a | a b c`) or wrap around from
     the other side (`b c | a b c`). Cutting comes before padding."""
 
-    family = Family.Movement
-    accepts = ANY
-    values = Values.REQUANTIZED
     in_armnn = False
 
     pads: OpenInts = param(doc="The width before each axis, then the width after each.")

@@ -17,17 +17,17 @@ from armviz.core.tensors.dtypes import INDICES, INTEGERS, Array, DataType
 from armviz.core.tensors.shapes import compatible, format_shape
 from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.layers._rules.boxes import box
+from armviz.kernels.boxes import box
+from armviz.layers._rules.agreement import shared_sizes
 from armviz.layers._rules.indices import (
-    Indexing,
     check_indices,
     coordinate_depth,
     coordinates,
     element_axis,
     element_index,
-    report_wild,
+    report_bad_indices,
 )
-from armviz.layers._rules.same_shape import shared_sizes
+from armviz.layers.movement._base import Indexing
 
 __all__ = ["DynamicUpdateSlice", "ScatterElements", "ScatterFunction", "ScatterNd"]
 
@@ -124,7 +124,7 @@ class ScatterNd(_Scatter):
                 clashes=[updates.at(), indices.at()],
             )
         if self.input_enabled:
-            report_wild(site, sizes[:depth], 0, signed=site.dialect.negative_indices)
+            report_bad_indices(site, sizes[:depth], 0, signed=site.dialect.negative_indices)
 
     def compute(self, site: Site, x: Array, indices: Array, updates: Array) -> Array:
         shape = site.known_output_shape()

@@ -9,27 +9,26 @@ from armviz.core.cache import cached_on_site
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
-from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.base import Example
 from armviz.core.layer.fields import Ints, OnCard, OpenInts, param, with_entry
-from armviz.core.layer.traits import Family, Values
+from armviz.core.layer.traits import Values
 from armviz.core.registry import register
-from armviz.core.tensors.dtypes import ANY, Array, DataType
+from armviz.core.tensors.dtypes import Array, DataType
 from armviz.core.tensors.shapes import format_list
 from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.layers._rules.boxes import box
+from armviz.kernels.boxes import box
 from armviz.layers._rules.data_layout import DataLayout
+from armviz.layers.movement._base import Moving
 
 __all__ = ["Slice", "StridedSlice"]
 
 
 @register
-class Slice(Layer):
+class Slice(Moving):
     """Cuts a box out of a tensor. On each axis it starts at `begin` and takes `size` elements,
     so the output's shape is `size`, and the box must lie inside the input."""
 
-    family = Family.Movement
-    accepts = ANY
     values = Values.COPIED
 
     begin: OpenInts = param(doc="Where the box starts on each axis.", low=0, per_axis=True)
@@ -84,14 +83,12 @@ def _mask(doc: str) -> Any:
 
 
 @register
-class StridedSlice(Layer):
+class StridedSlice(Moving):
     """Python's slicing, `x[begin:end:stride]`, on every axis at once. Negative positions count
     from the end, positions past an edge stop at it, and a negative stride walks backwards. Bit
     `i` of a mask changes entry `i`: it can leave a bound open (`x[:3]`), take a single position
     and drop its axis (`x[2]`), skip axes (`x[..., 1:]`) or insert one (`x[None]`)."""
 
-    family = Family.Movement
-    accepts = ANY
     values = Values.COPIED
 
     begin: OpenInts = param(doc="The first position on each axis.", per_axis=True)
@@ -273,7 +270,7 @@ class StridedSlice(Layer):
 
 
 def _inside(position: Size, size: Size, low: Size, high: Size) -> Size:
-    """A position counted from the start and held within bounds, which show only if they bind."""
+    """A position from the start, clamped. A bound enters the formula only if it is reached."""
     if position.is_below(0):
         position = size + position
     if position.is_below(low):

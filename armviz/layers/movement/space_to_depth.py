@@ -3,23 +3,24 @@
 import math
 from collections.abc import Iterable
 from enum import auto
-from typing import ClassVar
 
 import numpy as np
 
 from armviz.core.choice import Choice
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
-from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.base import Example
 from armviz.core.layer.fields import Ints, OnCard, Pairs, param, with_entry
-from armviz.core.layer.traits import Family, Values
+from armviz.core.layer.traits import Values
 from armviz.core.registry import register
-from armviz.core.tensors.dtypes import ANY, Array
+from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.quantization import encode
 from armviz.core.tensors.sizes import Size, Sizes, product
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.layers._rules.boxes import box, divided, nearest_divisors, surrounded
+from armviz.kernels.boxes import box, surrounded
 from armviz.layers._rules.data_layout import DataLayout, layout_param
+from armviz.layers._rules.divisibility import divided, nearest_divisors
+from armviz.layers.movement._base import Moving
 
 __all__ = ["BatchToSpaceNd", "BlockOrder", "DepthToSpace", "SpaceToBatchNd", "SpaceToDepth"]
 
@@ -29,13 +30,7 @@ class BlockOrder(Choice):
     CRD = auto()
 
 
-class _Blocks(Layer):
-    family = Family.Movement
-    accepts = ANY
-    values: ClassVar[Values] = Values.REQUANTIZED
-
-
-class _DepthBlocks(_Blocks):
+class _DepthBlocks(Moving):
     block_size: int = param(1, "A block's side, in pixels.", low=1, span=(1, 4), card=OnCard.ALWAYS)
     data_layout: DataLayout = layout_param()
     order: BlockOrder = param(
@@ -128,7 +123,7 @@ class DepthToSpace(_DepthBlocks):
         return Example(cls(block_size=2, data_layout="NHWC"), {"input": TensorInfo((1, 2, 3, 4))})
 
 
-class _BatchBlocks(_Blocks):
+class _BatchBlocks(Moving):
     block_shape: Ints = param(
         (1, 1), "A block's size on each spatial axis.", low=1, span=(1, 4), card=OnCard.ALWAYS
     )
@@ -158,7 +153,7 @@ class _BatchBlocks(_Blocks):
         return [0, *(before for before, _ in borders or [(0, 0)] * len(self.block_shape)), 0]
 
     def _to_batch_order(self) -> list[int]:
-        """From batch, (blocks, place in the block) an axis, channels: the places come first."""
+        """Moves the offsets first in `[batch, rows, offset, columns, offset, ..., channels]`."""
         last = 2 * len(self.block_shape) + 1
         return [*range(2, last, 2), 0, *range(1, last, 2), last]
 

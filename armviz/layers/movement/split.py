@@ -8,29 +8,29 @@ from armviz.core.cache import cached_on_site
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
-from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.base import Example
 from armviz.core.layer.fields import Ints, OnCard, Rows, param, with_entry
 from armviz.core.layer.node import MAX_SLOTS
-from armviz.core.layer.traits import Family, Values
+from armviz.core.layer.traits import Values
 from armviz.core.registry import register
-from armviz.core.tensors.dtypes import ANY, Array
+from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.quantization import requantize
 from armviz.core.tensors.shapes import format_list
 from armviz.core.tensors.sizes import Size, Sizes, total
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.layers._rules.boxes import box, divided, nearest_divisors
+from armviz.kernels.boxes import box
+from armviz.layers._rules.divisibility import divided, nearest_divisors
+from armviz.layers.movement._base import Moving
 
 __all__ = ["Splitter"]
 
 
 @register
-class Splitter(Layer):
+class Splitter(Moving):
     """Cuts a tensor into several outputs along one axis: into `num_views` equal parts, or into
     parts of `split_sizes`. It undoes a Concat or, with `drop_axis`, a Stack. With `view_origins`
     and `view_sizes`, each output is instead any box inside the input, as in Arm NN."""
 
-    family = Family.Movement
-    accepts = ANY
     values = Values.COPIED  # Each output has a scale of its own, so the workload requantizes.
 
     axis: int = param(0, "The axis to cut along.", is_axis=True, card=OnCard.ALWAYS)
@@ -187,7 +187,7 @@ class Splitter(Layer):
 
     def compute(self, site: Site, x: Array) -> list[Array]:
         parts, source = [x[index] for index in self._indices(site)], site.input().info
-        # Positions, or partly known sizes, come in another type and have no scale.
+        # Tracing and inference pass positions or sizes, which have another type and no scale.
         if not self._requantizes(site) or x.dtype != source.dtype.numpy:
             return parts
         return [requantize(p, source, info) for p, info in zip(parts, site.outputs, strict=True)]

@@ -5,30 +5,28 @@ import numpy as np
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import NotKnown, Operand
 from armviz.core.inference.site import Site
-from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.base import Example
 from armviz.core.layer.fields import Ints, OnCard, param
-from armviz.core.layer.traits import Family, Slot, Values
+from armviz.core.layer.traits import Slot
 from armviz.core.registry import register
-from armviz.core.tensors.dtypes import ANY, Array
+from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.shapes import clashing_axes, compatible, format_shape
 from armviz.core.tensors.sizes import FieldTerm, Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import listing
-from armviz.layers._rules.same_shape import shared_sizes
+from armviz.layers._rules.agreement import shared_sizes
+from armviz.layers.movement._base import Moving
 
 __all__ = ["Stack"]
 
 
 @register
-class Stack(Layer):
+class Stack(Moving):
     """Joins tensors of one shape along a new axis, so the rank grows by one. The new axis is
     inserted at `axis`, and its size is the number of inputs: three 2×4 tensors stack to 3×2×4 on
     axis 0, and to 2×4×3 on axis 2. To join along an axis that exists, use Concat."""
 
-    family = Family.Movement
     slots = (Slot("input", many=True),)
-    accepts = ANY
-    values = Values.REQUANTIZED
     keeps_axes = False
 
     axis: int = param(

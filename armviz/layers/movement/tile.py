@@ -5,26 +5,22 @@ import numpy as np
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
-from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.base import Example
 from armviz.core.layer.fields import OnCard, OpenInts, param, with_entry
-from armviz.core.layer.traits import Family, Values
 from armviz.core.registry import register
-from armviz.core.tensors.dtypes import ANY, Array
+from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
+from armviz.layers.movement._base import Moving
 
 __all__ = ["BroadcastTo", "Tile"]
 
 
 @register
-class Tile(Layer):
+class Tile(Moving):
     """Repeats the whole tensor along each axis, like tiles on a floor. Each size is multiplied
     by its entry in `multiples`: `a b` tiled twice is `a b a b`."""
-
-    family = Family.Movement
-    accepts = ANY
-    values = Values.REQUANTIZED
 
     multiples: OpenInts = param(doc="How many copies go along each axis.", low=0, per_axis=True)
 
@@ -44,13 +40,9 @@ class Tile(Layer):
 
 
 @register
-class BroadcastTo(Layer):
+class BroadcastTo(Moving):
     """Stretches a tensor to a larger shape by repeating it along its axes of size 1, and along
     new leading axes. Shapes line up at their last axis: 3×1 can become 2×3×4, but 3×2 cannot."""
-
-    family = Family.Movement
-    accepts = ANY
-    values = Values.REQUANTIZED
 
     broadcast_to_shape: OpenInts = param(doc="The output's sizes.", low=0)
     two_way: bool = param(

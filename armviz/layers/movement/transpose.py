@@ -1,34 +1,27 @@
 """Layers that put a tensor's axes, or the elements along one, in another order."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from armviz.core.cache import cached_on_site
 from armviz.core.errors import DataError
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
-from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.base import Example
 from armviz.core.layer.fields import Ints, OnCard, param
-from armviz.core.layer.traits import Family, Slot, Values
+from armviz.core.layer.traits import Slot, Values
 from armviz.core.reading import WHOLE, Reading, Readings
 from armviz.core.registry import register
-from armviz.core.tensors.dtypes import ANY, INDICES, Array, DataType
+from armviz.core.tensors.dtypes import INDICES, Array, DataType
 from armviz.core.tensors.shapes import format_list
 from armviz.core.tensors.sizes import Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.layers._rules.boxes import divided, nearest_divisors
+from armviz.layers._rules.divisibility import divided, nearest_divisors
+from armviz.layers.movement._base import Moving
 
 __all__ = ["ChannelShuffle", "Permute", "ReverseSequence", "ReverseV2", "Transpose"]
 
 
-class _Reordering(Layer):
-    family = Family.Movement
-    accepts = ANY
-    values: ClassVar[Values] = Values.REQUANTIZED
-
-
-class _AxisOrder(_Reordering):
+class _AxisOrder(Moving):
     values = Values.COPIED
     keeps_axes = False
 
@@ -99,7 +92,7 @@ class Permute(_AxisOrder):
 
 
 @register
-class ChannelShuffle(_Reordering):
+class ChannelShuffle(Moving):
     """Cuts an axis into groups and deals them out like cards: with two groups, `a b c d e f`
     becomes `a d b e c f`. ShuffleNet uses it to mix channels between grouped convolutions."""
 
@@ -132,7 +125,7 @@ class ChannelShuffle(_Reordering):
 
 
 @register
-class ReverseV2(_Reordering):
+class ReverseV2(Moving):
     """Reverses the order of the elements along each axis that its second input lists. Reversing
     an image's width mirrors it; the shape does not change."""
 
@@ -171,7 +164,7 @@ def _bad_axes(given: Array, rank: int) -> str | None:
 
 
 @register
-class ReverseSequence(_Reordering):
+class ReverseSequence(Moving):
     """Reverses the first few steps of each sequence in a batch and leaves the rest, its padding,
     in place. The second input holds each sequence's length. Bidirectional networks use it."""
 
@@ -201,8 +194,8 @@ class ReverseSequence(_Reordering):
     def compute(self, site: Site, x: Array, lengths: Array) -> Array:
         axes = (self.time_axis, self.batch_axis)
         count = x.shape[self.time_axis]
-        if (wild := lengths[(lengths < 0) | (lengths > count)]).size:
-            raise DataError(f"lengths must be from 0 to {count}, but one is {wild[0]}.")
+        if (bad := lengths[(lengths < 0) | (lengths > count)]).size:
+            raise DataError(f"lengths must be from 0 to {count}, but one is {bad[0]}.")
         steps = np.arange(count)[:, None]
         sources = np.where(steps < lengths, lengths - 1 - steps, steps)
         reordered = np.moveaxis(x, axes, (0, 1))[sources, np.arange(len(lengths))]

@@ -1,4 +1,4 @@
-"""Arm NN's normalizations, which rescale values by statistics and keep the shape."""
+"""Arm NN's normalizations: batch, instance, L2 and local response."""
 
 from collections.abc import Sequence
 from enum import auto

@@ -1,4 +1,4 @@
-"""The normalizations that ONNX has and Arm NN lacks."""
+"""The normalizations that only ONNX has: layer, RMS, group, mean-variance and Lp."""
 
 from collections.abc import Sequence
 

@@ -1,5 +1,6 @@
 """What Arm NN's LSTM layers share: their weights' slots, and the rules for them."""
 
+import math
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -11,7 +12,7 @@ from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family, Slot
 from armviz.core.tensors.dtypes import Array
 from armviz.core.text import listing
-from armviz.layers._rules.agreement import NamedSizes
+from armviz.layers._rules.agreement import Agreement
 
 GATES = ("input", "forget", "cell", "output")
 
@@ -39,7 +40,7 @@ _ALWAYS = {slot for gate in GATES[1:] for slot in basic_slots(gate)}
 WEIGHT_SLOTS = tuple(Slot(name, optional=name not in _ALWAYS, data=False) for name in WEIGHTS)
 
 
-def match_weights(site: Site, sizes: NamedSizes, slots: Iterable[str], projects: bool) -> None:
+def match_weights(site: Site, sizes: Agreement, slots: Iterable[str], projects: bool) -> None:
     for slot in slots:
         axes = [a if projects or a != "outputs" else "units" for a in WEIGHTS[slot]]
         sizes.match(site.optional(slot), *axes)
@@ -103,10 +104,10 @@ class GatedLayer(Layer):
             used.add("projection_bias")
         return [slot for slot in WEIGHTS if slot in used]
 
-    def match_inputs(self, site: Site, *input_axes: str) -> NamedSizes:
+    def match_inputs(self, site: Site, *input_axes: str) -> Agreement:
         """Check the weights, the input and the states, and give their sizes."""
         self._check_switches(site)
-        sizes = NamedSizes(site)
+        sizes = Agreement(site)
         match_weights(site, sizes, self.used_weights(), self.projection_enabled)
         sizes.match(site.input(), *input_axes)
         sizes.match(site.optional("output_state_in"), "batch", self.output_axis)
@@ -116,6 +117,11 @@ class GatedLayer(Layer):
     @property
     def output_axis(self) -> str:
         return "outputs" if self.projection_enabled else "units"
+
+    def macs(self, site: Site) -> int:
+        matrices = [slot for slot in self.used_weights() if len(WEIGHTS[slot]) == 2]
+        steps = math.prod(site.input().known_shape[:-1])
+        return steps * sum(math.prod(site.input(slot).known_shape) for slot in matrices)
 
     def _check_switches(self, site: Site) -> None:
         for switch, slots in self._switched().items():

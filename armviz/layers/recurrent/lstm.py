@@ -1,6 +1,5 @@
 """Arm NN's LSTM layers that compute on real values: Lstm and UnidirectionalSequenceLstm."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -22,7 +21,6 @@ from armviz.kernels.activations import ActivationFunction, Function, activation,
 from armviz.kernels.recurrent import Gate, LstmCell, clipped, weighted
 from armviz.layers.recurrent._base import (
     WEIGHT_SLOTS,
-    WEIGHTS,
     GatedLayer,
     bias_slot,
     example_weights,
@@ -137,11 +135,6 @@ class _RealLstm(GatedLayer):
             self.clipping_thres_cell,
         )
 
-    def macs(self, site: Site) -> int:
-        matrices = [slot for slot in self.used_weights() if len(WEIGHTS[slot]) == 2]
-        steps = math.prod(site.input().known_shape[:-1])
-        return steps * sum(math.prod(site.input(slot).known_shape) for slot in matrices)
-
     @classmethod
     def _example(cls, shape: tuple[int, ...]) -> Example:
         layer = cls(activation_func=4, cifg_enabled=False)
@@ -166,9 +159,6 @@ class Lstm(_RealLstm):
 
     def idle_fields(self) -> set[str]:
         return super().idle_fields() | {"time_major"}
-
-    def output_count(self) -> int:
-        return 1 if self.output_only else 4
 
     def output_names(self) -> Sequence[str]:
         return self._given(["scratch", "output state", "cell state", "output"])
@@ -197,9 +187,6 @@ class UnidirectionalSequenceLstm(_RealLstm):
     """An Lstm run over a whole sequence, each step starting from the states that the last one
     left. The input is batch × time × features, or has time first with `time_major`. The outputs
     are the last output state, the last cell state, and the output of every step."""
-
-    def output_count(self) -> int:
-        return 1 if self.output_only else 3
 
     def output_names(self) -> Sequence[str]:
         return self._given(["output state", "cell state", "output"])

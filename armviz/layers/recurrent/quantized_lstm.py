@@ -12,7 +12,7 @@ from armviz.core.tensors.dtypes import Array, DataType
 from armviz.core.tensors.quantization import encode
 from armviz.core.tensors.sizes import Sizes
 from armviz.core.tensors.tensor import Tensor, TensorInfo
-from armviz.layers._rules.agreement import NamedSizes
+from armviz.layers._rules.agreement import Agreement
 from armviz.layers.recurrent._base import (
     GATES,
     WEIGHT_SLOTS,
@@ -41,9 +41,6 @@ class QLstm(GatedLayer):
     def idle_fields(self) -> set[str]:
         return set() if self.projection_enabled else {"projection_clip"}
 
-    def output_count(self) -> int:
-        return 3
-
     def output_names(self) -> Sequence[str]:
         return "output state", "cell state", "output"
 
@@ -54,9 +51,6 @@ class QLstm(GatedLayer):
     def output_shapes(self, site: Site) -> Sequence[Sizes]:
         sizes = self.match_inputs(site, "batch", "features")
         return [[sizes["batch"], sizes[n]] for n in (self.output_axis, "units", self.output_axis)]
-
-    def macs(self, site: Site) -> int:
-        return _macs(site)
 
     @classmethod
     def example(cls) -> Example:
@@ -78,9 +72,6 @@ class QuantizedLstm(Layer):
     )
     keeps_axes = False
 
-    def output_count(self) -> int:
-        return 2
-
     def output_names(self) -> Sequence[str]:
         return "cell state", "output"
 
@@ -89,7 +80,7 @@ class QuantizedLstm(Layer):
         return [cell, output]
 
     def output_shapes(self, site: Site) -> Sequence[Sizes]:
-        sizes = NamedSizes(site)
+        sizes = Agreement(site)
         match_weights(site, sizes, _BASIC, projects=False)
         sizes.match(site.input(), "batch", "features")
         for state in site.data_inputs[1:]:
@@ -97,16 +88,12 @@ class QuantizedLstm(Layer):
         return [[sizes["batch"], sizes["units"]]] * 2
 
     def macs(self, site: Site) -> int:
-        return _macs(site)
+        matrices = (site.input(slot).known_shape for slot in _BASIC if slot.endswith("weights"))
+        return site.input().known_shape[0] * sum(map(math.prod, matrices))
 
     @classmethod
     def example(cls) -> Example:
         return _example(cls(), _BASIC, DataType.QAsymmU8, DataType.QAsymmU8)
-
-
-def _macs(site: Site) -> int:
-    matrices = (x.known_shape for x in site.inputs if not x.is_data and x.rank == 2)
-    return site.input().known_shape[0] * sum(map(math.prod, matrices))
 
 
 def _slot_type(slot: str, activations: DataType, matrices: DataType) -> DataType:

@@ -20,7 +20,7 @@ from armviz.core.tensors.sizes import Sizes
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.activations import ACTIVATIONS, ActivationFunction, Function, activation
 from armviz.kernels.recurrent import Gate, LstmCell, clipped, gru_step, weighted
-from armviz.layers._rules.agreement import NamedSizes
+from armviz.layers._rules.agreement import Agreement
 
 __all__ = ["Direction", "GateFunction", "Gru", "PackedLstm", "Rnn"]
 
@@ -103,12 +103,12 @@ class _Sequence(Layer):
             return [[batch, time, ways, units], *[[batch, ways, units]] * len(self.states)]
         return [[time, ways, batch, units], *[[ways, batch, units]] * len(self.states)]
 
-    def _match_inputs(self, site: Site) -> NamedSizes:
+    def _match_inputs(self, site: Site) -> Agreement:
         needed = len(self.usual_functions) * self._directions
         if len(self.activations) not in (0, needed):
             text = f"activations must name {needed} functions, but has {len(self.activations)}"
             site.report(Code.FIELD_LENGTH, text, field="activations", suggest=[{"activations": ()}])
-        sizes, recurrent = NamedSizes(site), site.input("recurrent_weights")
+        sizes, recurrent = Agreement(site), site.input("recurrent_weights")
         sizes.fix("directions", self._directions)
         sizes.fix("units", self.term("hidden_size"))
         rows, both = f"{self.gate_count}·units", f"{2 * self.gate_count}·units"
@@ -191,8 +191,8 @@ def _unroll(
     finals: Array,
 ) -> None:
     """Fill in `outputs`, and take `finals` from the first states to the last."""
-    if lengths is not None and (wild := lengths[(lengths < 0) | (lengths > len(sums))]).size:
-        raise DataError(f"sequence_lens must be from 0 to {len(sums)}, but holds {wild[0]}.")
+    if lengths is not None and (bad := lengths[(lengths < 0) | (lengths > len(sums))]).size:
+        raise DataError(f"sequence_lens must be from 0 to {len(sums)}, but holds {bad[0]}.")
     states: Sequence[Array] = list(finals)
     for time in range(len(sums))[:: -1 if backward else 1]:
         stepped = step(sums[time], *states)

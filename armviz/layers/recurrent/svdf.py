@@ -14,7 +14,7 @@ from armviz.core.tensors.dtypes import NUMBERS, REALS, Array
 from armviz.core.tensors.quantization import decode, encode
 from armviz.core.tensors.sizes import Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.layers._rules.agreement import NamedSizes
+from armviz.layers._rules.agreement import Agreement
 from armviz.layers._rules.fused_activation import FusedActivation, activate, fused_activation_param
 
 __all__ = ["Svdf"]
@@ -48,7 +48,7 @@ class Svdf(Layer):
         return site.input().info
 
     def output_shape(self, site: Site) -> Sizes:
-        sizes = NamedSizes(site)
+        sizes = Agreement(site)
         sizes.match(site.input("feature_weights"), "filters", "features")
         sizes.match(site.input("time_weights"), "filters", "memory")
         sizes.match(site.input(), "batch", "features")
@@ -69,10 +69,8 @@ class Svdf(Layer):
         stored = site.input("state").info
         newest = decode(encode(x @ features.T, stored), stored)
         memory = np.concatenate([state.reshape(len(x), *times.shape), newest[..., None]], axis=2)
-        sums = (memory[..., 1:] * times).sum(axis=2)
-        units = sums.reshape(len(x), len(times) // self.rank, min(self.rank, len(times))).sum(
-            axis=2
-        )
+        by_unit = len(x), len(times) // self.rank, min(self.rank, len(times))
+        units = (memory[..., 1:] * times).sum(axis=2).reshape(by_unit).sum(axis=2)
         return activate(units if bias is None else units + bias, self.fused_activation)
 
     def macs(self, site: Site) -> int:

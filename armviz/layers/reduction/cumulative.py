@@ -8,16 +8,7 @@ from armviz.core.choice import Choice
 from armviz.core.formulas import product_of, sum_of
 from armviz.core.inference.site import Site
 from armviz.core.layer.fields import OnCard, param
-from armviz.core.reading import (
-    NO_TAP,
-    Element,
-    Formula,
-    Patch,
-    Reading,
-    Readings,
-    Taps,
-    aligned,
-)
+from armviz.core.reading import NO_TAP, Element, Formula, Patch, Reading, Readings, Taps, aligned
 from armviz.core.registry import alias, register
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.sizes import Sizes

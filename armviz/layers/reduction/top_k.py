@@ -1,4 +1,4 @@
-"""Layers that walk along one axis: to find its best entries, or to keep a running total."""
+"""Layers that find the greatest or least entries along an axis: ArgMinMax and TopK."""
 
 from collections.abc import Sequence
 from enum import auto
@@ -11,14 +11,7 @@ from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example
 from armviz.core.layer.fields import OnCard, param
-from armviz.core.reading import (
-    Element,
-    Formula,
-    Patch,
-    Readings,
-    aligned,
-    reduced,
-)
+from armviz.core.reading import Element, Formula, Patch, Readings, aligned, reduced
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import ANY, INDICES, INTEGERS, Array, DataType
 from armviz.core.tensors.sizes import Size, Sizes
@@ -105,9 +98,6 @@ class TopK(AlongAxis):
         choices=(DataType.Signed16, DataType.Signed32, DataType.Signed64),
         card=OnCard.NEVER,
     )
-
-    def output_count(self) -> int:
-        return 2
 
     def output_names(self) -> Sequence[str]:
         return "values", "positions"

@@ -1,1 +1,1 @@
-"""Layers that sample between elements."""
+"""Layers that resize or warp a tensor, by sampling between its elements."""

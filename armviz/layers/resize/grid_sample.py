@@ -18,7 +18,7 @@ from armviz.core.tensors.dtypes import FLOATS, Array
 from armviz.core.tensors.sizes import Sizes
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.sampling import InterpolationMode
-from armviz.layers._rules.agreement import NamedSizes
+from armviz.layers._rules.agreement import Agreement
 
 __all__ = ["GridPadding", "GridSample"]
 
@@ -56,7 +56,7 @@ class GridSample(Layer):
         if (rank := x.rank if x.has_rank else grid.rank) not in (4, 5):
             text = f"both inputs must have 4 or 5 axes, but {x} and {grid}"
             raise Fault(Code.RANK, text, clashes=[x.at()])
-        sizes, spatial = NamedSizes(site), ("depth", "height", "width")[5 - rank :]
+        sizes, spatial = Agreement(site), ("depth", "height", "width")[5 - rank :]
         sizes.match(x, "batch", "channels", *spatial)
         sizes.match(grid, "batch", *(f"output {name}" for name in spatial), len(spatial))
         if any(sizes[name].is_below(1) for name in spatial):

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from enum import auto
 
 import numpy as np
 
 from armviz.core.cache import require_room
+from armviz.core.choice import Choice
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
@@ -17,17 +19,34 @@ from armviz.core.tensors.dtypes import ANY, Array
 from armviz.core.tensors.quantization import saturate
 from armviz.core.tensors.sizes import FieldTerm, Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.kernels.sampling import (
-    AspectRatio,
-    Coordinates,
-    InterpolationMode,
-    NearestMode,
-    blend,
-    cheapest_order,
-)
+from armviz.kernels.sampling import InterpolationMode, blend, cheapest_order
 from armviz.kernels.vectors import along
 
-__all__ = ["Interpolate"]
+__all__ = ["AspectRatio", "Coordinates", "Interpolate", "NearestMode"]
+
+
+class Coordinates(Choice):
+    HalfPixel = auto()
+    HalfPixelSymmetric = auto()
+    PytorchHalfPixel = auto()
+    AlignCorners = auto()
+    Asymmetric = auto()
+    TfHalfPixelForNn = auto()
+    TfCropAndResize = auto()
+
+
+class NearestMode(Choice):
+    RoundPreferFloor = auto()
+    RoundPreferCeil = auto()
+    Floor = auto()
+    Ceil = auto()
+    CeilIfShrinking = auto()
+
+
+class AspectRatio(Choice):
+    Stretch = auto()
+    NotLarger = auto()
+    NotSmaller = auto()
 
 
 @register

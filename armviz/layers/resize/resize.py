@@ -18,10 +18,7 @@ from armviz.core.tensors.dtypes import FLOATS, NUMBERS, Array
 from armviz.core.tensors.quantization import round_away
 from armviz.core.tensors.sizes import Overridable, Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.kernels.sampling import (
-    blend,
-    cheapest_order,
-)
+from armviz.kernels.sampling import blend, cheapest_order
 from armviz.layers._rules.data_layout import DataLayout, layout_param
 
 __all__ = ["Resize", "ResizeBilinear", "ResizeMethod"]

@@ -1,1 +1,1 @@
-"""Layers that change, tell or fill a shape."""
+"""Layers that change a shape, measure one, or make a tensor that has one."""

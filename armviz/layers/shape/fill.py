@@ -22,7 +22,7 @@ from armviz.core.tensors.tensor import TensorInfo
 __all__ = ["EyeLike", "Fill", "OneHot", "RandomNormal", "Range", "ZerosLike"]
 
 
-class _Maker(Layer):
+class _Generator(Layer):
     family = Family.Shape
     values = Values.STORED
 
@@ -37,7 +37,7 @@ def _type_of_feed(site: Site, *slots: str) -> TensorInfo | DataType:
 
 
 @register
-class Fill(_Maker):
+class Fill(_Generator):
     """Makes a tensor that holds one value everywhere. Its input is not data but a list of sizes:
     the length of that list is the output's rank, and its values are the output's sizes. The
     output is Float32 unless another type is declared."""
@@ -72,7 +72,7 @@ class Fill(_Maker):
 
 
 @register
-class ZerosLike(_Maker):
+class ZerosLike(_Generator):
     """Makes a tensor of zeros with its input's shape and type. It never looks at the values."""
 
     accepts = NUMBERS | {DataType.Boolean}
@@ -83,7 +83,7 @@ class ZerosLike(_Maker):
 
 
 @register
-class EyeLike(_Maker):
+class EyeLike(_Generator):
     """Makes a matrix of its input's shape with ones on a diagonal and zeros elsewhere. The output
     has the input's type unless another is declared."""
 
@@ -105,7 +105,7 @@ class EyeLike(_Maker):
 
 
 @register
-class RandomNormal(_Maker):
+class RandomNormal(_Generator):
     """Makes Gaussian noise of its input's shape, as speech and image generators need. The seed
     decides the values, so every run gives the same; they are not those of any other runtime. The
     output has the input's type unless another is declared."""
@@ -128,7 +128,7 @@ class RandomNormal(_Maker):
 
 
 @register
-class OneHot(_Maker):
+class OneHot(_Generator):
     """Turns each index into a row of `depth` values that is on at that position and off at all
     others: 2 becomes `0 0 1 0`. An index outside the row leaves it all off. The output is Float32
     unless another type is declared."""

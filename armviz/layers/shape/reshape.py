@@ -18,7 +18,7 @@ from armviz.core.tensors.dtypes import ANY, Array, DataType
 from armviz.core.tensors.shapes import MAX_RANK, format_list, is_known
 from armviz.core.tensors.sizes import Size, Sizes, product
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.layers._rules.boxes import nearest_divisors
+from armviz.layers._rules.divisibility import nearest_divisors
 
 __all__ = ["Dropout", "ExpandDims", "Flatten", "Identity", "Reshape", "Squeeze"]
 

@@ -1,4 +1,4 @@
-"""Layers that tell of a tensor's shape. Inference knows their values without a run."""
+"""Layers that measure a tensor's shape. Inference knows their values without a run."""
 
 from typing import Any
 

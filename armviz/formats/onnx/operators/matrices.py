@@ -6,8 +6,7 @@ from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Unsupported,
 from armviz.formats.onnx.operators.windows import linear_encodings
 from armviz.layers.matmul.attention import Attention, ScoreStage
 from armviz.layers.matmul.einsum import Einsum
-from armviz.layers.matmul.integer_products import IntegerMatMul
-from armviz.layers.matmul.matmul import BatchMatMul, Gemm
+from armviz.layers.matmul.matmul import BatchMatMul, Gemm, IntegerMatMul
 
 
 @operator("MatMul")

@@ -5,9 +5,9 @@ from typing import TypeVar
 from armviz.core.choice import Choice
 from armviz.formats.onnx.operators import OnnxOperator, Unsupported, Use, operator
 from armviz.formats.onnx.resizes import as_armnn_resize
-from armviz.kernels.sampling import AspectRatio, Coordinates, InterpolationMode, NearestMode
+from armviz.kernels.sampling import InterpolationMode
 from armviz.layers.resize.grid_sample import GridSample
-from armviz.layers.resize.interpolate import Interpolate
+from armviz.layers.resize.interpolate import AspectRatio, Coordinates, Interpolate, NearestMode
 
 Member = TypeVar("Member", bound=Choice)
 

@@ -8,11 +8,7 @@ from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Unsupported,
 from armviz.layers._rules.windows import Padding, Sliding
 
 _CONVOLUTIONS = (L.Convolution1d, L.Convolution2d, L.Convolution3d)
-_TRANSPOSED = (
-    L.TransposeConvolution1d,
-    L.TransposeConvolution2d,
-    L.TransposeConvolution3d,
-)
+_TRANSPOSED = (L.TransposeConvolution1d, L.TransposeConvolution2d, L.TransposeConvolution3d)
 _INTEGER = (L.IntegerConvolution1d, L.IntegerConvolution2d)
 _POOLS = (L.Pooling1d, L.Pooling2d, L.Pooling3d)
 _PADDINGS = {

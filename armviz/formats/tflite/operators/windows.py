@@ -15,7 +15,7 @@ from armviz.layers.convolution.transpose_convolution import (
     TransposeConvolution2d,
     TransposeConvolution3d,
 )
-from armviz.layers.pooling.pooling import Pooling2d, Pooling3d
+from armviz.layers.pooling import Pooling2d, Pooling3d
 from armviz.layers.resize.resize import Resize
 
 _AXES = {"D": "z", "H": "y", "W": "x"}

@@ -1,4 +1,4 @@
-"""ONNX's products of 8-bit integers, whose scales and zero points are tensors."""
+"""The base of ONNX's products of 8-bit integers, whose scales and zero points are inputs."""
 
 import math
 from collections.abc import Sequence
@@ -9,23 +9,17 @@ import numpy as np
 from armviz.core.formulas import filled, plus
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
-from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.base import Layer
 from armviz.core.layer.traits import Slot, Values
 from armviz.core.reading import Element, Formula, Readings, listed
-from armviz.core.registry import register
 from armviz.core.tensors.dtypes import FLOATS, Array, DataType
 from armviz.core.tensors.quantization import saturate
-from armviz.core.tensors.sizes import Size, Sizes
+from armviz.core.tensors.sizes import Size
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.vectors import along
-from armviz.layers._rules.windows import Sliding1d, Sliding2d
-from armviz.layers.convolution._base import Grouped
-from armviz.layers.matmul.matmul import BatchMatMul
-
-__all__ = ["IntegerConvolution1d", "IntegerConvolution2d", "IntegerMatMul"]
 
 _BYTES = frozenset(dtype for dtype in DataType if dtype.endswith("8"))
-_ENCODINGS = tuple(
+ENCODINGS = tuple(
     Slot(f"{owner}_{part}", optional=True, data=False)
     for part in ("zero_point", "scale")
     for owner in ("input", "weights", "output")
@@ -53,7 +47,7 @@ class IntegerProduct(Layer):
     def check_encodings(self, site: Site, rows: Size, channels: Size) -> None:
         """Each scale and zero point is one number, or one for each row or output channel."""
         lengths = {"input": rows, "weights": channels, "output": Size(1)}
-        for slot in _ENCODINGS:
+        for slot in ENCODINGS:
             operand, length = site.optional(slot.name), lengths[slot.name.split("_")[0]]
             count = None if operand is None else operand.fact.info.size
             if operand and count is not None and count != 1 and length.differs_from(count):
@@ -79,12 +73,12 @@ class IntegerProduct(Layer):
         """Those of the scales and zero points, given the output axes that they may run along."""
         return {
             x.slot: listed(math.prod(x.known_shape), rows if "input" in x.slot else channels)
-            for x in (site.optional(slot.name) for slot in _ENCODINGS)
+            for x in (site.optional(slot.name) for slot in ENCODINGS)
             if x is not None
         }
 
     def arithmetic(self, site: Site, at: Element, *inputs: Any) -> Formula:
-        operands, encodings = inputs[: -len(_ENCODINGS)], inputs[-len(_ENCODINGS) :]
+        operands, encodings = inputs[: -len(ENCODINGS)], inputs[-len(ENCODINGS) :]
         zero_points = [0 if each is None else int(each.value) for each in encodings[:3]]
         scales = [1 if each is None else each.value for each in encodings[3:]]
         centred = [
@@ -98,73 +92,3 @@ class IntegerProduct(Layer):
             return Formula(sums.text, steps=steps)
         rescaled = f"round(({sums.text})" + filled("·{}·{} / {})", *scales)
         return Formula(plus(rescaled, zero_points[2]), steps=steps)
-
-
-@register
-class IntegerMatMul(IntegerProduct, BatchMatMul):
-    """A matrix product of 8-bit integers, less their zero points, summed exactly in 32 bits. With
-    scales and an output zero point connected, the sums are rescaled to 8 bits again."""
-
-    slots = (Slot("x"), Slot("y", data=False), *_ENCODINGS)
-
-    def output_shape(self, site: Site) -> Sizes:
-        sizes = super().output_shape(site)
-        (rows,) = self.matrices(site, site.input("x")).rows or [Size(1)]
-        (columns,) = self.matrices(site, site.input("y")).columns or [Size(1)]
-        self.check_encodings(site, rows, columns)
-        return sizes
-
-    def compute(self, site: Site, x: Array, y: Array, *encodings: Array | None) -> Array:
-        x = self.centred(x, encodings[0], -1 if self.transpose_x else -2)
-        y = self.centred(y, encodings[1], -2 if self.transpose_y else -1)
-        return self.requantized(site, super().compute(site, x, y), encodings, -1)
-
-    def reading(self, site: Site, output: int) -> Readings:
-        last = len(site.known_output_shape()) - 1
-        rows = last - len(self.matrices(site, site.input("y")).columns)
-        return {**super().reading(site, output), **self.encoding_readings(site, rows, last)}
-
-    @classmethod
-    def example(cls) -> Example:
-        x, y = np.arange(6, dtype=np.uint8).reshape(2, 3), np.eye(3, 2, dtype=np.int8)
-        return Example(cls(), {"x": x, "y": y, "input_zero_point": np.array(2, np.uint8)})
-
-
-class IntegerConvolving(IntegerProduct, Grouped):
-    slots = (*Grouped.slots, *_ENCODINGS)
-
-    def check_channels(self, site: Site, channels: Size, weights_axis: int) -> None:
-        super().check_channels(site, channels, weights_axis)
-        self.check_encodings(site, Size(1), channels)
-
-    def compute(
-        self, site: Site, x: Array, weights: Array, bias: Array | None, *encodings: Array | None
-    ) -> Array:
-        x = self.centred(x, encodings[0], 0)
-        weights = self.centred(weights, encodings[1], self.weights_axes[0])
-        sums = super().compute(site, x, weights, bias)
-        return self.requantized(site, sums, encodings, self.data_layout.channel_axis(x.ndim))
-
-    def reading(self, site: Site, output: int) -> Readings:
-        axis = self.data_layout.channel_axis(self.rank)
-        return {**super().reading(site, output), **self.encoding_readings(site, 0, axis)}
-
-    @classmethod
-    def example(cls) -> Example:
-        spatial = len(cls.directions)
-        x = np.arange(4**spatial, dtype=np.uint8).reshape(1, 1, *[4] * spatial)
-        inputs = {"input": x, "weights": np.ones((1, 1, *[2] * spatial), np.int8)}
-        layer = cls(data_layout=f"NC{'HW'[-spatial:]}")
-        return Example(layer, {**inputs, "input_zero_point": np.array(2, np.uint8)})
-
-
-@register
-class IntegerConvolution2d(IntegerConvolving, Sliding2d):
-    """A Convolution2d of 8-bit integers, less their zero points, summed exactly in 32 bits. With
-    scales and an output zero point connected, the sums are rescaled to 8 bits again."""
-
-
-@register
-class IntegerConvolution1d(IntegerConvolving, Sliding1d):
-    """A Convolution1d of 8-bit integers, less their zero points, summed exactly in 32 bits. With
-    scales and an output zero point connected, the sums are rescaled to 8 bits again."""

@@ -1,25 +1,31 @@
-"""Pooling."""
+"""Pooling with a sliding window, and over whole channels."""
 
 import math
 from collections.abc import Sequence
 from enum import auto
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from armviz.core.cache import cached_on_site
 from armviz.core.choice import Choice
-from armviz.core.formulas import applied
+from armviz.core.formulas import applied, call, norm_of, sum_of
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
-from armviz.core.layer.base import Example
-from armviz.core.layer.fields import param
+from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.fields import OnCard, param
+from armviz.core.layer.traits import Family
 from armviz.core.reading import Element, Formula, Patch, Readings, aligned
 from armviz.core.registry import register
-from armviz.core.tensors.dtypes import Array, DataType
+from armviz.core.tensors.dtypes import NUMBERS, REALS, Array, DataType
 from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.kernels.pooling import averaged, window_argmax, window_sum_in_order
+from armviz.kernels.pooling import (
+    averaged,
+    window_argmax,
+    window_max,
+    window_sum,
+    window_sum_in_order,
+)
 from armviz.kernels.windows import Window
 from armviz.layers._rules.data_layout import DataLayout
 from armviz.layers._rules.fused_activation import FusedActivation, activate, fused_activation_param
@@ -36,7 +42,6 @@ from armviz.layers._rules.windows import (
     dilation_param,
     stride_param,
 )
-from armviz.layers.pooling._base import PoolingAlgorithm, Summarizing
 
 __all__ = [
     "GlobalPooling",
@@ -46,7 +51,15 @@ __all__ = [
     "Pooling1d",
     "Pooling2d",
     "Pooling3d",
+    "PoolingAlgorithm",
 ]
+
+
+class PoolingAlgorithm(Choice):
+    Max = auto()
+    Average = auto()
+    L2 = auto()
+    Lp = auto()
 
 
 class OutputShapeRounding(Choice):
@@ -72,7 +85,56 @@ def _stride_param(along: SpatialAxis) -> Any:
     return stride_param(along, "If all strides are 0, it stops only once.", low=0)
 
 
-class Pooling(Summarizing, Sliding):
+class _Pool(Layer):
+    """A layer that gives one number for each window on each channel."""
+
+    family = Family.Pooling
+    accepts = NUMBERS
+    keeps_values = True
+
+    pool_type: PoolingAlgorithm = param(
+        PoolingAlgorithm.Max,
+        "L2 is the root of the mean square. Lp, which Arm NN lacks, is the p-norm.",
+        card=OnCard.ALWAYS,
+    )
+    p: int = param(2, "The power in Lp.", low=1, span=(1, 4), extra=True)
+
+    def idle_fields(self) -> set[str]:
+        return super().idle_fields() | (set() if self.pool_type is PoolingAlgorithm.Lp else {"p"})
+
+    def changes_range(self) -> bool:
+        return self.pool_type is PoolingAlgorithm.Lp
+
+    def output_type(self, site: Site) -> TensorInfo | DataType:
+        is_max = self.pool_type is PoolingAlgorithm.Max
+        return site.common_type(site.data_inputs, self.accepts if is_max else REALS)
+
+    def pool(self, x: Array, windows: list[Window], with_padding: bool = False) -> Array:
+        match self.pool_type:
+            case PoolingAlgorithm.Max:
+                return window_max(x, windows)
+            case PoolingAlgorithm.Average:
+                return averaged(window_sum(x, windows), windows, with_padding)
+            case PoolingAlgorithm.L2:
+                squares = window_sum(np.square(x), windows)
+                return np.asarray(np.sqrt(averaged(squares, windows, with_padding)))
+            case PoolingAlgorithm.Lp:
+                return np.asarray(window_sum(abs(x) ** float(self.p), windows) ** (1 / self.p))
+
+    def pool_formula(self, values: Array, count: int) -> Formula:
+        """The arithmetic of one window, whose mean divides by `count`."""
+        match self.pool_type:
+            case PoolingAlgorithm.Max:
+                return Formula(call("max", values))
+            case PoolingAlgorithm.Average:
+                return Formula(f"({sum_of(values)}) / {count:,}", {"input": 1 / max(count, 1)})
+            case PoolingAlgorithm.L2:
+                return Formula(f"√(({sum_of(values, '{}²')}) / {count:,})")
+            case PoolingAlgorithm.Lp:
+                return Formula(norm_of(values, self.p))
+
+
+class Pooling(_Pool, Sliding):
     """Pooling, in any number of dimensions."""
 
     output_shape_rounding: OutputShapeRounding = param(
@@ -135,12 +197,12 @@ class Pooling(Summarizing, Sliding):
         return [getattr(self, f"pool_{along.name}") for along in self.directions]
 
     def compute(self, site: Site, x: Array) -> list[Array]:
-        x, windows = self.data_layout.to_channels_last(x), _windows_of(site)
+        x, windows = self.data_layout.to_channels_last(x), self.windows(site)
         with_padding = self.padding_method is PaddingMethod.IgnoreValue
         if self._has_ties(site):
             pooled = averaged(window_sum_in_order(x, windows), windows, with_padding)
         else:
-            pooled = self.summarize(x, windows, with_padding)
+            pooled = self.pool(x, windows, with_padding)
         found = [self._places(x, windows, pooled)] if self.output_count() == 2 else []
         results = (activate(pooled, self.fused_activation), *found)
         return [self.data_layout.from_channels_last(result) for result in results]
@@ -170,7 +232,7 @@ class Pooling(Summarizing, Sliding):
         with_padding = self.padding_method is PaddingMethod.IgnoreValue
         windows = self.windows_by_axis(site).items()
         count = math.prod(int(w.counts(with_padding)[at.position[axis]]) for axis, w in windows)
-        formula = self.summary_formula(x.elements, count)
+        formula = self.pool_formula(x.elements, count)
         if at.output:
             return Formula(f"the flat position in the input of {formula.text}")
         return Formula(applied(self.fused_activation, formula.text), formula.weights)
@@ -183,11 +245,6 @@ class Pooling(Summarizing, Sliding):
         }
         layer = cls(data_layout=f"N{'DHW'[-spatial:]}C", **twos)
         return Example(layer, {"input": TensorInfo((1, *(2, 4, 6)[-spatial:], 1))})
-
-
-@cached_on_site
-def _windows_of(site: Site) -> list[Window]:
-    return cast(Pooling, site.layer).windows(site)
 
 
 @register
@@ -230,7 +287,7 @@ class Pooling3d(Pooling, Sliding3d):
 
 
 @register
-class GlobalPooling(Summarizing):
+class GlobalPooling(_Pool):
     """Pools each whole channel into one number, whatever the input's size. The batch and the
     channels are the first two axes, and every axis after them becomes 1."""
 
@@ -243,7 +300,7 @@ class GlobalPooling(Summarizing):
 
     def compute(self, site: Site, x: Array) -> Array:
         windows = [Window(size, 1, size, 1, 1, 0, 0) for size in x.shape[2:]]
-        pooled = self.summarize(DataLayout.NCHW.to_channels_last(x), windows)
+        pooled = self.pool(DataLayout.NCHW.to_channels_last(x), windows)
         return DataLayout.NCHW.from_channels_last(pooled)
 
     def reading(self, site: Site, output: int) -> Readings:
@@ -251,7 +308,7 @@ class GlobalPooling(Summarizing):
         return {"input": aligned(rank, whole=range(2, rank))}
 
     def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
-        return self.summary_formula(x.values, x.values.size)
+        return self.pool_formula(x.values, x.values.size)
 
     @classmethod
     def example(cls) -> Example:
