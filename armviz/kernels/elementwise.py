@@ -111,33 +111,33 @@ class Kernel(NamedTuple):
     keeps_range: bool = False
 
 
-def is_whole(x: Array) -> bool:
+def is_integer(x: Array) -> bool:
     return x.dtype.kind in "iu"
 
 
 def as_float(x: Array) -> Array:
     """Integers go to float64: left alone, NumPy would compute 8-bit ones in float16."""
-    return x.astype(np.float64) if is_whole(x) else x
+    return x.astype(np.float64) if is_integer(x) else x
 
 
 def divide(a: Array, b: Array) -> Array:
     """Integers divide exactly, and truncate toward zero as in C."""
-    return np.asarray((a - np.fmod(a, _divisor(b))) // b if is_whole(a) else a / b)
+    return np.asarray((a - np.fmod(a, _divisor(b))) // b if is_integer(a) else a / b)
 
 
 def _divisor(b: Array) -> Array:
-    if is_whole(b) and not b.all():
+    if is_integer(b) and not b.all():
         raise DataError("an integer cannot be divided by zero, but the divisor holds a 0.")
     return b
 
 
 def _floor_divide(a: Array, b: Array) -> Any:
     # For floats `//` differs: 1 // 0.1 is 9, where runtimes round the quotient first and give 10.
-    return a // _divisor(b) if is_whole(a) else np.floor(a / b)
+    return a // _divisor(b) if is_integer(a) else np.floor(a / b)
 
 
 def _power(base: Array, exponent: Array) -> Any:
-    if is_whole(base) and is_whole(exponent):
+    if is_integer(base) and is_integer(exponent):
         # A negative power is a fraction, which truncates to 0, unless the base is 1 or -1.
         whole = np.power(base.astype(np.int64), np.abs(exponent.astype(np.int64)))
         return np.where((exponent < 0) & (np.abs(base) != 1), 0, whole)

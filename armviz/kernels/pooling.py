@@ -22,7 +22,7 @@ def window_max(x: Array, windows: Sequence[Window]) -> Array:
 
 
 def window_sum(x: Array, windows: Sequence[Window]) -> Array:
-    if all(map(_is_whole, windows)):  # BLAS adds up short rows several times faster than NumPy.
+    if all(map(_covers_axis, windows)):  # BLAS adds up short rows several times faster than NumPy.
         pixels = x.reshape(len(x), math.prod(x.shape[1:-1]), x.shape[-1])
         sums: Array = np.ones(pixels.shape[1], x.dtype) @ pixels
         return sums.reshape(len(x), *[1] * len(windows), x.shape[-1])
@@ -66,7 +66,7 @@ def _overlaps(windows: Sequence[Window], order: int = 1) -> Iterator[Iterator[tu
         yield zip(*box, strict=True)
 
 
-def _is_whole(window: Window) -> bool:
+def _covers_axis(window: Window) -> bool:
     return window.stops == window.dilation == 1 and window.kernel - window.before >= window.size
 
 

@@ -7,16 +7,12 @@ from functools import lru_cache, reduce
 import numpy as np
 
 from armviz.core.tensors.dtypes import Array
-from armviz.kernels.elementwise import divide, is_whole
+from armviz.kernels.elementwise import divide, is_integer
 
 _FEW = 1000
 """With fewer elements, the quickest way is the one with the fewest calls."""
 _SHORT_ROW = 16
 """NumPy reduces row by row; up to this length, going column by column is faster."""
-
-
-def kept_shape(x: Array, axes: Sequence[int]) -> list[int]:
-    return [1 if axis in axes else size for axis, size in enumerate(x.shape)]
 
 
 def sum_over(x: Array, axes: Sequence[int]) -> Array:
@@ -28,7 +24,7 @@ def sum_over(x: Array, axes: Sequence[int]) -> Array:
     outer, count, inner = block
     ones = np.ones(count, x.dtype)
     sums: Array = x.reshape(outer, count) @ ones if inner == 1 else ones @ x.reshape(block)
-    return sums.reshape(kept_shape(x, axes))
+    return sums.reshape([1 if axis in axes else size for axis, size in enumerate(x.shape)])
 
 
 @lru_cache(maxsize=1024)
@@ -44,7 +40,7 @@ def mean_over(x: Array, axes: Sequence[int]) -> Array:
     """The mean of integers is truncated toward zero."""
     sums = sum_over(x, axes)
     count = x.size // max(sums.size, 1)
-    return divide(sums, np.asarray(max(count, 1) if is_whole(x) else count, sums.dtype))
+    return divide(sums, np.asarray(max(count, 1) if is_integer(x) else count, sums.dtype))
 
 
 def max_over(x: Array, axes: Sequence[int]) -> Array:
@@ -59,7 +55,7 @@ def min_over(x: Array, axes: Sequence[int]) -> Array:
 
 def type_limits(x: Array) -> tuple[float, float]:
     """The least and greatest value of the type: where a maximum and a minimum start."""
-    if is_whole(x):
+    if is_integer(x):
         return np.iinfo(x.dtype).min, np.iinfo(x.dtype).max
     return (False, True) if x.dtype == bool else (-math.inf, math.inf)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from armviz.core.cache import cached_on_site
 from armviz.core.inference.diagnostics import Clash, Code, Diagnostic, Fault, Severity
 from armviz.core.inference.operand import Fact, NotKnown, Operand
-from armviz.core.layer.dialect import ARMNN, Dialect, Options
+from armviz.core.layer.dialect import Dialect, Options
 from armviz.core.layer.node import Node
 from armviz.core.tensors.dtypes import ANY, DataType, describe_types
 from armviz.core.tensors.shapes import Shape, is_known
@@ -47,11 +47,6 @@ class Site:
         twin = Site(node, self.options)
         vars(twin).update(vars(self), node=node, memo={})
         return twin
-
-    @property
-    def is_armnn(self) -> bool:
-        """Whether the graph follows Arm NN's rules, rather than a file format's."""
-        return self.options.dialect is ARMNN
 
     @property
     def dialect(self) -> Dialect:

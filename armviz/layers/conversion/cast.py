@@ -13,7 +13,6 @@ from armviz.core.registry import register
 from armviz.core.tensors.dtypes import ANY, FLOATS, QUANTIZED, REALS, Array, DataType
 from armviz.core.tensors.quantization import encode, round_away, saturate
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.layers._rules.pointwise import Pointwise
 
 __all__ = ["BitCast", "Cast", "CastLike", "Dequantize", "Quantize"]
 
@@ -76,25 +75,27 @@ class Dequantize(_Recoding):
         return Example(cls(), {"input": TensorInfo((3, 4), DataType.QAsymmU8, 0.1, 128)})
 
 
-def _cast(site: Site, x: Array) -> Array:
-    target = site.output.dtype
-    if site.input().dtype in _HALF_FLOATS:
-        x = x.astype(np.float32)
-    if target in QUANTIZED and site.dialect.float32_arithmetic:
-        return saturate(round_away(x.astype(np.float32)), target)
-    return encode(x, TensorInfo(None, target.numpy))
+class _Casting(_Conversion):
+    accepts = ANY
+    values = Values.STORED
+
+    def compute(self, site: Site, x: Array, like: Array | None = None) -> Array:
+        target = site.output.dtype
+        if site.input().dtype in _HALF_FLOATS:
+            x = x.astype(np.float32)
+        if target in QUANTIZED and site.dialect.float32_arithmetic:
+            return saturate(round_away(x.astype(np.float32)), target)
+        return encode(x, TensorInfo(None, target.numpy))
+
+    def arithmetic(self, site: Site, at: Element, x: Patch, like: None = None) -> Formula:
+        return Formula(call(site.output.dtype, x.values))
 
 
 @register
-class Cast(Pointwise):
+class Cast(_Casting):
     """Converts each stored number to another type, and ignores scales and offsets: unlike
     Dequantize, it turns a stored 200 into 200.0. Floats become integers by dropping the fraction,
     though Arm NN rounds and clamps for a quantized type. Anything but zero becomes true."""
-
-    family = Family.Conversion
-    accepts = ANY
-    values = Values.STORED
-    keeps_values = converts_type = True
 
     to: DataType | None = param(
         None, "The output's type. Left out, it is the declared one.", extra=True, card=OnCard.ALWAYS
@@ -106,12 +107,6 @@ class Cast(Pointwise):
         declared = site.node.declaration(0)
         return site.input().dtype if declared is None else declared.dtype
 
-    def compute(self, site: Site, x: Array) -> Array:
-        return _cast(site, x)
-
-    def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
-        return Formula(call(site.output.dtype, x.values))
-
     @classmethod
     def example(cls) -> Example:
         values = np.array([[-2.7, -1.5, -0.4, 0], [0.4, 1.5, 2.7, 300]], np.float32)
@@ -119,22 +114,14 @@ class Cast(Pointwise):
 
 
 @register
-class CastLike(_Conversion):
+class CastLike(_Casting):
     """A Cast to the type of its second input, whose values and shape do not matter."""
 
     slots = (Slot("input"), Slot("like", data=False))
-    accepts = ANY
-    values = Values.STORED
     in_armnn = False
 
     def output_type(self, site: Site) -> DataType:
         return site.input("like").dtype
-
-    def compute(self, site: Site, x: Array, like: Array) -> Array:
-        return _cast(site, x)
-
-    def arithmetic(self, site: Site, at: Element, x: Patch, like: None) -> Formula:
-        return Formula(call(site.output.dtype, x.values))
 
     @classmethod
     def example(cls) -> Example:

@@ -26,6 +26,7 @@ from armviz.kernels.elementwise import (
     UnaryFunction,
     UnaryOperation,
     divide,
+    is_integer,
 )
 from armviz.kernels.vectors import with_vector
 from armviz.layers._rules.fused_activation import FusedActivation, activate, fused_activation_param
@@ -262,7 +263,7 @@ class ElementwiseVariadic(Pointwise):
             return reduce(np.minimum, inputs)
         if self.operation is VariadicOperation.Sum:
             return reduce(np.add, inputs)
-        wide = np.int64 if inputs[0].dtype.kind in "iu" else inputs[0].dtype
+        wide = np.int64 if is_integer(inputs[0]) else inputs[0].dtype
         return divide(
             reduce(np.add, inputs[1:], inputs[0].astype(wide)), np.array(len(inputs), wide)
         )

@@ -117,11 +117,8 @@ class Pad(Moving):
 
     def compute(self, site: Site, x: Array) -> Array:
         if self.padding_mode is PaddingMode.Constant or not x.size or not x.ndim:
-            return surrounded(x, self.pad_list, self.stored_pad_value(site.output))
+            return surrounded(x, self.pad_list, _stored(self.pad_value, site.output))
         return np.pad(x, self.pad_list, _NUMPY_MODES[self.padding_mode])
-
-    def stored_pad_value(self, output: TensorInfo) -> Array:
-        return _stored(self.pad_value, output)
 
     def margins(self, site: Site) -> Margins:
         return Margins(dict(enumerate(self.pad_list)), "mirrors")
