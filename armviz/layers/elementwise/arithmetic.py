@@ -30,7 +30,7 @@ from armviz.kernels.elementwise import (
 )
 from armviz.kernels.vectors import with_vector
 from armviz.layers._rules.fused_activation import FusedActivation, activate, fused_activation_param
-from armviz.layers._rules.pointwise import TWO_INPUTS, Pointwise
+from armviz.layers.elementwise._base import TWO_INPUTS, Pointwise
 
 __all__ = [
     "Addition",

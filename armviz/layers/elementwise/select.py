@@ -14,7 +14,7 @@ from armviz.core.tensors.dtypes import ANY, BOOLEAN, Array, DataType
 from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.layers._rules.broadcasting import broadcast
-from armviz.layers._rules.pointwise import Pointwise
+from armviz.layers.elementwise._base import Pointwise
 
 __all__ = ["Select"]
 
