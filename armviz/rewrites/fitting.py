@@ -83,7 +83,7 @@ def _likely_layout(network: Network, shape: tuple[int | None, ...]) -> str:
     if rank <= 2:
         return "NW" if shape[0] == 1 and rank == 2 else "HW"[-rank:]
     axes = picture_axes(shape) if rank == 4 and 3 in (shape[1], shape[3]) else None
-    channels_last = axes.channels == 3 if axes else network.options.dialect.name != "ONNX"
+    channels_last = axes.channels == 3 if axes else network.options.dialect.channels_last
     spatial = "DHW"[2 - rank :].rjust(rank - 2, "D")
     return f"N{spatial}C" if channels_last else f"NC{spatial}"
 

@@ -31,6 +31,8 @@ class Dialect:
     """Runs on each layer once its outputs are inferred, and reports on the site."""
     reads_as: "Callable[[Site, Operand], TensorInfo] | None" = None
     """The encoding in which a workload reads an input, for runtimes that ignore some scales."""
+    channels_last: bool = True
+    """Where a tensor's channels usually stand, if no layer says."""
 
     # What is valid
 

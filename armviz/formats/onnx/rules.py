@@ -29,4 +29,4 @@ def _check_one_float_type(site: Site) -> None:
         )
 
 
-ONNX = Dialect("ONNX", _check, float64_ranges=True, clamps_slice_start=True)
+ONNX = Dialect("ONNX", _check, channels_last=False, float64_ranges=True, clamps_slice_start=True)
