@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from armviz.analysis.tracing.calculator import calculate
-from armviz.analysis.tracing.coding import decode_step
 from armviz.analysis.tracing.elements import MOST_STEPS, Account, TracedElement, label
 from armviz.analysis.tracing.equations import equation
 from armviz.analysis.tracing.layers import TracedLayer, blaming
@@ -96,7 +95,7 @@ def _look_alike(first: Any, second: Any) -> bool:
 def _result(element: TracedElement) -> Any:
     """The element as the workload gave it, before any encoding."""
     if not (element.layer.values is Values.REAL and element.info.is_quantized):
-        return element.stored[element.index]
+        return element.value
     outputs = element.traced.kept("unencoded", partial(_unencoded, element.traced), by_data=True)
     return outputs[element.at.output].reshape(element.stored.shape)[element.index]
 
@@ -109,10 +108,9 @@ def _unencoded(traced: TracedLayer) -> tuple[Array, ...]:
 
 
 def _decoding(element: TracedElement, slot: str) -> list[str]:
-    operand, count = element.site.input(slot), element.count(slot)
-    info, stored = encoding_read(element.site, operand), element.traced.stored(operand)
-    if not info.is_quantized:
+    if not encoding_read(element.site, element.site.input(slot)).is_quantized:
         return []
+    count = element.count(slot)
     shown, rest = (count, "") if count <= MOST_STEPS else (1, f", and {count - 1:,} more")
     indices = islice(element.indices(slot), shown)
-    return [decode_step(label(slot, at), stored, info, at) + rest for at in indices]
+    return [step + rest for at in indices for step in element.read(slot, at).decoding()]

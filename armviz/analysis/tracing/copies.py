@@ -1,19 +1,18 @@
 """Where an element that a layer only moves comes from, in words."""
 
-from armviz.analysis.tracing.coding import decode_step, real_at
+from armviz.analysis.tracing.coding import StoredElement
 from armviz.analysis.tracing.elements import MOST_STEPS, Account, Read, TracedElement, label
 from armviz.analysis.tracing.moved import Moved
 from armviz.core.formulas import number
-from armviz.core.inference.workload import encoding_read
 from armviz.core.layer.traits import Values
-from armviz.core.reading import Formula, Index
+from armviz.core.reading import Formula
 
 
 def account_of_copy(element: TracedElement) -> Account:
     picks, pickers = _picks(element), element.reads({})
     for slot, link in element.links.items():
         if isinstance(link, Moved) and (origin := link.origin(element.position)) is not None:
-            value, steps = _value(element, slot, origin)
+            value, steps = _value(element, element.read(slot, origin))
             text = _text(element, value, label(slot, origin))
             return Account(text, [*picks, *steps], [Read(slot, origin), *pickers])
     reason = element.arithmetic() or Formula("padding")
@@ -38,15 +37,12 @@ def _picks(element: TracedElement) -> list[str]:
     ]
 
 
-def _value(element: TracedElement, slot: str, origin: Index) -> tuple[str, list[str]]:
+def _value(element: TracedElement, source: StoredElement) -> tuple[str, list[str]]:
     """The element that is copied and what becomes of it, with the steps."""
-    operand = element.site.input(slot)
-    info, stored = encoding_read(element.site, operand), element.traced.stored(operand)
-    if info.same_encoding(element.info) or not info.is_quantized:
+    if source.info.same_encoding(element.info) or not source.info.is_quantized:
         return number(element.real), element.decoding()
-    real = real_at(stored, info, origin)
-    decoding = decode_step(label(slot, origin), stored, info, origin)
-    if element.layer.values is Values.COPIED and stored[origin] == element.stored[element.index]:
-        change = f"whose stored {number(stored[origin])} now stands for {number(element.real)}"
-        return f"{number(real)}, {change}", [decoding, *element.decoding()]
-    return number(real) + element.as_encoded(real), [decoding, *element.encoding(real)]
+    real, decoding = source.real, source.decoding()
+    if element.layer.values is Values.COPIED and source.value == element.value:
+        change = f"whose stored {number(source.value)} now stands for {number(element.real)}"
+        return f"{number(real)}, {change}", decoding + element.decoding()
+    return number(real) + element.as_encoded(real), decoding + element.encoding(real)

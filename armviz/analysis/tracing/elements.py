@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from armviz.analysis.tracing.coding import as_encoded, decode_step, encode_step, real_at
+from armviz.analysis.tracing.coding import StoredElement
 from armviz.analysis.tracing.layers import TracedLayer, blaming
 from armviz.analysis.tracing.masks import reshaped, subscripted
 from armviz.analysis.tracing.separable import Separable
+from armviz.core.inference.workload import encoding_read
 from armviz.core.layer.node import Handle
 from armviz.core.reading import Element, Formula, Index, Patch
 
@@ -37,11 +38,12 @@ class Account(NamedTuple):
     reads: list[Read]
 
 
-class TracedElement:
+class TracedElement(StoredElement):
     def __init__(self, traced: TracedLayer, handle: Handle, index: Index) -> None:
         self.traced, self.site, self.layer = traced, traced.site, traced.layer
-        self.index, self.name = index, subscripted("out", index)
-        self.info, self.stored = traced.run.tensor(handle)
+        info, self.stored = traced.run.tensor(handle)
+        super().__init__(subscripted("out", index), info, self.stored, index)
+        self.index = index
         self.position = reshaped(index, self.stored.shape, traced.output_shape(handle.index))
         self.at, self.links = Element(handle.index, self.position), traced.links(handle.index)
         self.exact = all(link.exact for link in self.links.values())
@@ -52,10 +54,6 @@ class TracedElement:
         }
         """The links that can list their elements."""
 
-    @property
-    def real(self) -> Any:
-        return real_at(self.stored, self.info, self.index)
-
     def arithmetic(self, *patches: Patch | None) -> Formula | None:
         with blaming(self.site, "arithmetic"):
             given = self.layer.arithmetic(self.site, self.at, *patches)
@@ -64,18 +62,11 @@ class TracedElement:
                 raise TypeError(f"it must give text, a Formula or None, not {given!r:.40}")
         return formula
 
-    def as_encoded(self, real: Any) -> str:
-        return as_encoded(real, self.stored, self.info, self.index)
-
-    def decoding(self) -> list[str]:
-        if not self.info.is_quantized:
-            return []
-        return [decode_step(self.name, self.stored, self.info, self.index)]
-
-    def encoding(self, real: Any) -> list[str]:
-        if not self.info.is_quantized:
-            return []
-        return [encode_step(real, self.stored, self.info, self.index)]
+    def read(self, slot: str, index: Index) -> StoredElement:
+        """An input's element, in the encoding that the layer reads it with."""
+        operand = self.site.input(slot)
+        info = encoding_read(self.site, operand)
+        return StoredElement(label(slot, index), info, self.traced.stored(operand), index)
 
     def count(self, slot: str) -> int:
         return math.prod(map(len, self.rules[slot].positions_inside(self.position)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from armviz.analysis.tracing import Working, margins, provenance, reached, working
-from armviz.analysis.tracing.coding import real_at
+from armviz.analysis.tracing.coding import StoredElement
 from armviz.analysis.tracing.masks import unravelled
 from armviz.core.errors import RunError
 from armviz.core.execution.run import Run
@@ -89,10 +89,10 @@ def _light(traced: CellTrace, panel: Panel, mask: Array) -> Highlight:
 
 
 def _reading(panel: Panel, index: Index) -> str:
-    info, array = panel.tensor
-    stored, real = array[index], real_at(array, info, index)
-    text = f"{panel.subject.caption}[{','.join(map(str, index))}] = {number(real.item(), 6)}"
-    return f"{text} (stored {stored})" if info.is_quantized else text
+    name = f"{panel.subject.caption}[{','.join(map(str, index))}]"
+    element = StoredElement(name, *panel.tensor, index)
+    text = f"{name} = {number(element.real.item(), 6)}"
+    return f"{text} (stored {element.value})" if element.info.is_quantized else text
 
 
 def cell_kinds(run: Run, panel: Panel) -> Array | None:
