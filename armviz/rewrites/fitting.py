@@ -10,7 +10,7 @@ from armviz.core.errors import UsageError
 from armviz.core.inference.diagnostics import Code
 from armviz.core.ir.boundary import Constant, output_layers
 from armviz.core.ir.constants import constant_layers
-from armviz.core.ir.edits import Declare, Edit, Redeclare, Remove, ReplaceUses, SetData, SetFields
+from armviz.core.ir.edits import Edit, Redeclare, Remove, ReplaceUses, SetData, SetFields
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Example, Layer
 from armviz.core.layer.node import Handle, Node
@@ -114,7 +114,7 @@ def _repair_within(network: Network, name: str) -> None:
 
 
 def _is_within(edit: Edit, names: set[str]) -> bool:
-    return isinstance(edit, SetFields | SetData | Declare | Redeclare) and edit.layer in names
+    return isinstance(edit, SetFields | SetData | Redeclare) and edit.layer in names
 
 
 def remove_from_chain(network: Network, name: str) -> str | None:

@@ -30,26 +30,6 @@ class SetFields:
 
 
 @dataclass(frozen=True)
-class Declare:
-    """Pin an output's info; or with None, release it."""
-
-    layer: str
-    info: TensorInfo | None
-    index: int = 0
-
-    def apply(self, network: Network) -> None:
-        node = network[self.layer]
-        count = node.layer.output_count()
-        if not 0 <= self.index < count:
-            raise UsageError(f"{node.name} has no output {self.index}.")
-        if node.claim is not None:  # The file's other shapes must not become the user's pins.
-            node = node.without_shapes()
-        declared = [node.declaration(index) for index in range(count)]
-        declared[self.index] = self.info
-        network.update(replace(node, declared=tuple(declared)))
-
-
-@dataclass(frozen=True)
 class Redeclare:
     """Correct an output's info. A file's claim stays one, and goes on following edits."""
 
@@ -58,10 +38,22 @@ class Redeclare:
     index: int = 0
 
     def apply(self, network: Network) -> None:
-        node = network[self.layer]
+        network.update(self._declaring(network[self.layer]))
+
+    def _declaring(self, node: Node) -> Node:
         count = node.layer.output_count()
+        if not 0 <= self.index < count:
+            raise UsageError(f"{node.name} has no output {self.index}.")
         declared = (self.info if n == self.index else node.declaration(n) for n in range(count))
-        network.update(replace(node, declared=tuple(declared)))
+        return replace(node, declared=tuple(declared))
+
+
+class Declare(Redeclare):
+    """Pin an output's info; or with None, release it."""
+
+    def apply(self, network: Network) -> None:
+        node = network[self.layer]  # The file's other shapes must not become the user's pins.
+        network.update(self._declaring(node.without_shapes() if node.claim else node))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from armviz.analysis.explain.axes import axis_labels
 from armviz.core.errors import UsageError
 from armviz.core.inference.site import Site
-from armviz.core.ir.boundary import Constant
+from armviz.core.ir.constants import holder_of
 from armviz.core.ir.names import short_name
 from armviz.core.layer.fields import Field, Param
 from armviz.core.layer.node import Handle
@@ -153,16 +153,15 @@ class _Form:
 
     def _typed_constants(self, site: Site) -> dict[str, str]:
         """The short lists among a layer's constants, such as Fill's sizes, by slot."""
-        sources = {x.slot: x.source.layer for x in site.inputs if x.source and not x.is_data}
-        sources |= {slot: x.source.layer for slot, x in site.feeds.items() if x.source}
+        sources = {x.slot: x.source for x in (*site.inputs, *site.feeds.values()) if not x.is_data}
         typed = {}
-        for slot, name in (sources or {"values": site.node.name}).items():
-            node = self._session.network[name]
-            if isinstance(node.layer, Constant) and node.data and slot not in site.layer.fields():
-                array = node.data.array
-                is_sizes = array.dtype.kind == "i" and not node.data.info.is_quantized
-                if array.size <= _MOST_TYPED_VALUES and (is_sizes or node is site.node):
-                    typed[slot] = name
+        for slot, source in (sources or {"values": Handle(site.node.name)}).items():
+            holder = holder_of(self._session.network, source)
+            if holder and slot not in site.layer.fields():
+                info, array = holder.data
+                is_sizes = array.dtype.kind == "i" and not info.is_quantized
+                if array.size <= _MOST_TYPED_VALUES and (is_sizes or not sources):
+                    typed[slot] = holder.name
         return typed
 
     def _data(self, slot: str) -> Tensor:

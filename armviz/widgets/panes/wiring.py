@@ -5,11 +5,11 @@ from typing import Any
 
 from armviz.core.choice import Choice
 from armviz.core.errors import UsageError
+from armviz.core.inference.declarations import declarations_in_force
 from armviz.core.layer.fields import OnCard
 from armviz.core.layer.node import Handle, Node
 from armviz.core.registry import ALIASES, LAYERS, Alias
 from armviz.core.tensors.dtypes import QUANTIZED
-from armviz.core.tensors.shapes import ShapeLike
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.rewrites.fitting import add_example, remove_from_chain
 from armviz.view.colours import FAMILY_COLOURS
@@ -160,10 +160,8 @@ class WiringPane(Pane):
     def declare(self, layer: str, index: int, **typed: str) -> None:
         """Change the `shape`, `dtype`, `scale` or `offset` that is declared, and keep the rest."""
         handle, site = Handle(layer, index), self.session.network.site(layer)
-        old = site.node.declaration(index) or site.outputs[index]
-        shape: ShapeLike = old.shape if site.claim_holds else None
-        if "shape" in typed:
-            shape = typed["shape"].strip() or None
+        old = declarations_in_force(site)[index] or site.outputs[index]
+        shape = (typed["shape"].strip() or None) if "shape" in typed else old.shape
         info = TensorInfo(shape, typed.get("dtype", old.dtype))
         old = self._last_encoding(handle) or old
         if info.dtype in QUANTIZED or (old.is_quantized and old.dtype == info.dtype):
