@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, note, strategies as st
 
 import armviz as av
-from armviz.core.cache import CACHE
 from armviz.core.errors import DataError, RunError, UsageError, WorkloadBugError
 from armviz.core.ir.network import Network
 from armviz.core.tensors.shapes import compatible
@@ -25,9 +24,11 @@ from tests.support.drafts import (
 
 
 @pytest.fixture(autouse=True)
-def small_memory_budget(monkeypatch):
+def small_memory_budget():
     """Absurd fields are refused at once, and do not fill the machine."""
-    monkeypatch.setattr(CACHE, "budget", 10**7)
+    previous = av.set_memory_budget(10**7)
+    yield
+    av.set_memory_budget(previous)
 
 
 def validated(graph):
