@@ -7,7 +7,7 @@ An entry turns one operator into one layer. A custom operator goes by its custom
         return op.layer(Pad, op[0], pad_list=op[1], padding_mode=op.option("mode"))
 
 - `op[i]` is an input, `op.optional(i)` one that may be absent, and `op.inputs` all of them.
-  An `FileTensor` has `value` (if constant), `constant(what)`, `info`, `dtype`, `shape` and `rank`.
+  A `FileTensor` has `value` (if constant), `constant(what)`, `info`, `dtype`, `shape` and `rank`.
 - `op.layer(Class, *inputs, **slots_and_fields)`. An operand given for a field becomes its value if
   it is a constant, and otherwise feeds it. None leaves a slot free or a field at its default.
   Add `.giving(2)` if the operator's output is not the layer's output 0.

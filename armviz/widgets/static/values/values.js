@@ -40,7 +40,7 @@ export class Values {
     "armviz-outlined",
     "▶ Play",
     () => this.#togglePlay(),
-    "Callback through the output's cells",
+    "Step through the output's cells",
   );
   #stored = checkbox("stored values", false, (on) => this.#kernel.send("show_stored", { on }));
   #progress = span("armviz-progress");
