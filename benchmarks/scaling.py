@@ -20,7 +20,8 @@ import armviz as av
 from armviz import layers as L
 from armviz.core.execution.run import Run
 from armviz.view.graph.search import search
-from armviz.view.tensors.panels import Choices, make_panels, subjects_of
+from armviz.view.tensors.panels import Choices, make_panels
+from armviz.view.tensors.subjects import subjects_of
 from armviz.widgets.panes.panel_data import panel_data
 from benchmarks.report import deep_model, heading, least_time, row, scratch
 from tests.support import onnx_models, tflite_models

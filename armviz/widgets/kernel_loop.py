@@ -24,26 +24,26 @@ class KernelLoop:
         self._thread = threading.main_thread() if self._io_loop else threading.current_thread()
         self._guarded = guarded
         self._posted: deque[tuple[Callback, object]] = deque()
-        self.is_busy = False
+        self._is_running = False
 
     @property
     def is_current(self) -> bool:
         return threading.current_thread() is self._thread
 
     @property
-    def is_empty(self) -> bool:
-        return not self._posted
+    def is_idle(self) -> bool:
+        return not (self._is_running or self._posted)
 
     def call(self, step: Callback, series: object = None) -> None:
         """Run a step now if this is the loop's thread, or else post it."""
         if not self.is_current:
             return self.post(step, series)
-        was_busy = self.is_busy
+        was_running = self._is_running
         try:
-            self.is_busy = True
+            self._is_running = True
             self._guarded(step)
         finally:
-            self.is_busy = was_busy
+            self._is_running = was_running
 
     def post(self, step: Callback, series: object = None) -> None:
         """Run a step later. Of a run of steps in one `series`, such as a drag, the last will do."""
@@ -56,4 +56,4 @@ class KernelLoop:
             step, series = self._posted.popleft()
             if series is None or not self._posted or self._posted[0][1] != series:
                 self.call(step)
-        self.is_busy = False  # An interrupt may have cut a step short of its `finally`.
+        self._is_running = False  # An interrupt may have cut a step short of its `finally`.

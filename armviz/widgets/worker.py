@@ -53,7 +53,7 @@ class Worker:
             if self._loop.is_current:
                 self._loop.run_posted()
                 self._start_next()
-            if not self._jobs and self._loop.is_empty:
+            if not self._jobs and self._loop.is_idle:
                 return True
             if time.monotonic() > deadline:
                 return False
@@ -91,7 +91,7 @@ class Worker:
         def check(done: int, total: int) -> None:
             nonlocal due
             time.sleep(0)  # Lets the kernel's threads in now, not after Python's 5 ms turn.
-            while self._loop.is_busy:  # Stand still while an edit is handled.
+            while not self._loop.is_idle and is_wanted():  # Stand still while an edit is handled.
                 time.sleep(_PAUSE)
             if not is_wanted():
                 raise _SupersededError

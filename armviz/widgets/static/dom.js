@@ -57,6 +57,8 @@ export function update(element, ...children) {
     const [old, fresh] = [present[position], typeof child === "string" ? new Text(child) : child];
     if (!old) element.append(fresh);
     else if (old.nodeName !== fresh.nodeName) old.replaceWith(fresh);
+    else if (old instanceof SVGElement && old.isEqualNode(fresh))
+      return; // It has no listeners.
     else if (old instanceof Element && fresh instanceof Element) become(old, fresh);
     else if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
   });
