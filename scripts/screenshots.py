@@ -39,9 +39,7 @@ def main():
 
         notebook.use_theme("Dark")
         model = PUBLIC / "tflite" / "blazeface_back_float16.tflite"
-        notebook.show(
-            f"explorer = av.explore(av.load({str(model)!r}), 'conv2d_10', height=660); explorer"
-        )
+        notebook.show(f"explorer = av.explore(av.load({str(model)!r}), 'conv2d_10'); explorer")
         canvas, position = output_cell(notebook, 22, 25)
         canvas.click(position=position)
         save(notebook, "blazeface")

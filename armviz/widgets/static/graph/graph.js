@@ -197,7 +197,8 @@ export class GraphView {
     const afresh = owed.firstView || camera.zoom < READABLE_ZOOM;
     owed.reveal = owed.firstView = false;
     if (index >= scene.cards.length) return;
-    const zooms = [camera.fitZoom, camera.widthZoom];
+    // A large graph may be wide far from here, so only a small one shrinks to its width.
+    const zooms = [camera.fitZoom, scene.cards.length < 30 ? camera.widthZoom : 0];
     if (afresh) camera.zoom = zooms.find((zoom) => zoom >= COMFORTABLE_ZOOM) ?? 0.95;
     if (afresh || !this.#showsSelection()) camera.reveal(scene.x[index], scene.y[index] + 30);
   }
