@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import ipywidgets
+from IPython.display import Image, display
 
 from armviz.core.errors import ArmvizError
 from armviz.graph import Graph, Ref
 from armviz.rewrites.made_up import follow_edit
 from armviz.view.graph.scene import check_size
 from armviz.widgets.form.pane import FormPane
-from armviz.widgets.front_end import has_front_end, without_widget
+from armviz.widgets.front_end import has_front_end
 from armviz.widgets.kernel_loop import Callback
 from armviz.widgets.panes.graph import GraphPane
 from armviz.widgets.panes.inspector import InspectorPane
@@ -185,9 +186,13 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         bundle: dict[str, Any] = super()._repr_mimebundle_(**options)
-        is_live = has_front_end()
-        if os.environ.get("ARMVIZ_PICTURES") or not is_live:  # To be read with no kernel.
-            from armviz.view.figures import still_picture
+        if os.environ.get("ARMVIZ_PICTURES"):  # For notebooks that will be read with no kernel.
+            bundle["image/png"] = self._still_picture()
+        elif not has_front_end():  # An output of its own, since nbconvert prefers the widget.
+            display(Image(self._still_picture()))  # type: ignore[no-untyped-call]
+        return bundle
 
-            bundle["image/png"] = still_picture(self._session.run(), self.selected)
-        return bundle if is_live else without_widget(bundle)
+    def _still_picture(self) -> bytes:
+        from armviz.view.figures import still_picture
+
+        return still_picture(self._session.run(), self.selected)

@@ -1,7 +1,6 @@
 """Whether a browser is there to draw widgets."""
 
 import os
-from typing import Any
 
 from IPython.core.getipython import get_ipython
 
@@ -12,8 +11,3 @@ def has_front_end() -> bool:
     kernel = getattr(get_ipython(), "kernel", None)
     request = kernel.get_parent().get("content", {}) if kernel else {}
     return bool(request.get("allow_stdin", True)) or "VOILA_KERNEL_ID" in os.environ
-
-
-def without_widget(bundle: dict[str, Any]) -> dict[str, Any]:
-    """nbconvert would prefer the widget to the picture beside it, and show nothing."""
-    return {kind: data for kind, data in bundle.items() if "widget-view" not in kind}
