@@ -51,9 +51,8 @@ def follow_edit(before: Network, network: Network) -> None:
     """Fit the made-up weights of each layer that an edit has reached, and keep what was chosen."""
     users = {user for node in network if node.made_up for user in network.consumers(node.name)}
     for name in network.in_order(users):
-        old, new = before.sites.get(name), network.site(name)
-        is_resized = old and made_up_inputs(before, name) != made_up_inputs(network, name)
-        if old and old is not new:
+        if name in before and before.site(name) is not network.site(name):
+            is_resized = made_up_inputs(before, name) != made_up_inputs(network, name)
             with suppress(UsageError):  # Too many: the layer's own error then says what clashes.
                 fit_weights(network, name, chosen_sizes(network if is_resized else before, name))
 
