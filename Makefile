@@ -6,7 +6,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 	&& echo $$python && break; done)
 
-.PHONY: lab test lint bench fuzz limits front-ends
+.PHONY: lab test lint bench fuzz limits front-ends sweep
 
 lab: $(VENV)/.installed-all
 	$(BIN)/python -m armviz lab $(ARGS)
@@ -25,6 +25,9 @@ bench: $(VENV)/.installed-bench
 
 fuzz limits front-ends: $(VENV)/.installed-dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m scripts.$(subst -,_,$@) $(ARGS)
+
+sweep: $(VENV)/.installed-dev
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m scripts.sweeps $(ARGS)
 
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --disable-pip-version-check --editable ".[$*]"

@@ -1,0 +1,1 @@
+"""Differential sweeps: armviz's verdicts on changed models, against the real runtimes'."""
