@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx.helper import make_node
+from onnx.helper import make_function, make_node, make_opsetid
 
 import armviz as av
 from tests.support.onnx_models import assert_model_matches, graph_of, model_of, value
@@ -129,3 +129,23 @@ def test_tflite_while(start):
     model.operator("ADD", [x, x], [model.output("doubled", REALS)])
     data, feeds = model.to_bytes(), {"i": np.array(start, np.int32), "x": X}
     assert_outputs_match(av.load(data), feeds, litert_outputs(data, feeds))
+
+
+def test_a_loop_body_may_leave_its_types_out():
+    nodes = [make_node("Identity", ["going"], ["more"]), make_node("Neg", ["v"], ["next"])]
+    inputs = [value("round", np.int64, []), value("going", bool, []), value("v")]
+    body = graph_of(nodes, inputs, [value("more", bool), "next"])
+    loop = make_node("Loop", ["trips", "", "x"], ["y"], body=body)
+    assert_model_matches(model_of([loop], {"x": X}, ["y"], {"trips": np.int64(3)}), {"x": X})
+
+
+@pytest.mark.parametrize("given", [["x", "c"], ["x", "c", ""], ["x", "c", "floor"]])
+def test_a_function_may_use_an_omitted_input_two_branches_deep(given):
+    clip = make_node("Clip", ["a", "low"], ["clipped"])
+    inner = onnx_if("q", "picked", clip, make_node("Abs", ["a"], ["positive"]))
+    outer = onnx_if("q", "b", inner, make_node("Neg", ["a"], ["negative"]))
+    function = make_function("f", "G", ["a", "q", "low"], ["b"], [outer], [make_opsetid("", 21)])
+    feeds, call = {"x": X, "c": np.array(True)}, make_node("G", given, ["y"], domain="f")
+    model = model_of([call], feeds, ["y"], {"floor": np.float32(3)}, functions=[function])
+    expected = np.maximum(X, 3) if "floor" in given else X
+    assert_outputs_match(av.load(model), feeds, {"y": expected})

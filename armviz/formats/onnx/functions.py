@@ -78,12 +78,13 @@ def _serialized_body(op: OnnxOperator, schema: Any) -> bytes:
         version = _nearest(schema.function_opset_versions, op.opset)
         return bytes(schema.get_function_with_opset_version(version))
     version = _nearest(schema.context_dependent_function_opset_versions, op.opset)
-    types = [_type_of(operand).SerializeToString() for operand in op.inputs]
-    return bytes(
-        schema.get_context_dependent_function_with_opset_version(
-            version, node.SerializeToString(), types
-        )
-    )
+
+    def body(sized: bool) -> bytes:
+        types = [_type_of(operand, sized=sized).SerializeToString() for operand in op.inputs]
+        define = schema.get_context_dependent_function_with_opset_version
+        return bytes(define(version, node.SerializeToString(), types))
+
+    return body(sized=False) or body(sized=True)  # Some need a size, such as a Conv's groups.
 
 
 def _checked_node(op: OnnxOperator) -> NodeProto:

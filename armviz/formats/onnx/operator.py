@@ -1,12 +1,13 @@
 """One ONNX node, as its import entry sees it."""
 
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Origin
 from armviz.core.tensors.dtypes import DataType
+from armviz.core.tensors.tensor import TensorInfo
 from armviz.formats.importer.entries import Entries, FileTensor, Operator, Unsupported
 from armviz.formats.onnx.protos import AttributeProto, GraphProto, NodeProto, defs, text
 from armviz.formats.onnx.scopes import module_path
@@ -27,10 +28,12 @@ class Namespace:
     """Those of the call, which the function's nodes refer to."""
     arguments: Mapping[str, Hashable | None] | None = None
     """The caller's tensors, by the function's names for them. None outside a function."""
+    omitted: frozenset[str] = frozenset()
+    """In a function's subgraph, the optional inputs that the call left out."""
 
     def keys(self, names: Iterable[str]) -> list[Hashable | None]:
         if self.arguments is None:
-            return [name or None for name in names]
+            return [name if name and name not in self.omitted else None for name in names]
         return [self.arguments.get(name, (self, name)) if name else None for name in names]
 
 
@@ -101,15 +104,21 @@ class OnnxOperator(Operator):
         """Name the attributes, and the positions of inputs, that cannot affect the result."""
         self._read.update(settings)
 
-    def subgraphs(self, *names: str) -> tuple[list[Network], list[FileTensor]]:
+    def subgraphs(
+        self, *names: str, arguments: Sequence[TensorInfo | None] = ()
+    ) -> tuple[list[Network], list[FileTensor]]:
         """The graphs in these attributes, and the computed tensors that any of them captures.
 
         Each graph's Input layers are its own inputs and then all the captured tensors, in order.
+        `arguments` describe its own inputs, for a file that leaves their types or shapes out.
         """
         self._read.update(names)
         keys = zip(self._captured, self.namespace.keys(self._captured), strict=True)
-        outer = {name: FileTensor(self.builder, key) for name, key in keys}
-        graphs = [self.builder.subgraph(self.attributes[n].g, self.namespace, outer) for n in names]
+        outer = {name: FileTensor(self.builder, key) for name, key in keys if key is not None}
+        omitted = frozenset(self._captured.keys() - outer.keys())
+        inside = replace(self.namespace, arguments=None, omitted=omitted)
+        protos = (self.attributes[name].g for name in names)
+        graphs = [self.builder.subgraph(proto, inside, outer, arguments) for proto in protos]
         return graphs, [operand for operand in outer.values() if operand.tensor is None]
 
     def check_all_read(self) -> None:

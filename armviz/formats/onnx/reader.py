@@ -75,6 +75,8 @@ class OnnxBuilder(NetworkBuilder):
         self._initializers: dict[Hashable, Any] = {}
         self._constant_nodes: dict[Hashable, OnnxOperator] = {}
         self._types: dict[Hashable, TypeProto] = {}
+        self._arguments: dict[str, TensorInfo | None] = {}
+        """What the layer that holds this graph passes to its inputs."""
 
     def build(self, graph: GraphProto, namespace: Namespace) -> Network:
         self._initializers = {each.name: each for each in graph.initializer}
@@ -92,10 +94,15 @@ class OnnxBuilder(NetworkBuilder):
         return self.finish(outputs)
 
     def subgraph(
-        self, graph: GraphProto, namespace: Namespace, outer: Mapping[str, FileTensor]
+        self,
+        graph: GraphProto,
+        namespace: Namespace,
+        outer: Mapping[str, FileTensor],
+        arguments: Sequence[TensorInfo | None],
     ) -> Network:
         builder = OnnxBuilder(self.file, self.depth + self.calls + 1, outer)
-        return builder.build(graph, replace(namespace, arguments=None))
+        builder._arguments = dict(zip((each.name for each in graph.input), arguments, strict=False))
+        return builder.build(graph, namespace)
 
     def tensor_name(self, key: Any) -> str:
         return text(key[1] if isinstance(key, tuple) else key) or "unnamed"
@@ -132,8 +139,11 @@ class OnnxBuilder(NetworkBuilder):
         raise Unsupported(f"a Constant with {name} is not implemented")
 
     def _input(self, name: str) -> Input:
-        if (info := described(self._types[name])) is None:
+        passed = self._arguments.get(name)
+        if (info := described(self._types[name]) or passed) is None:
             raise Unsupported("the file gives it no type")
+        if passed and info.shape is None:
+            info = info.with_shape(passed.shape)
         names = [text(dim.dim_param) for dim in self._types[name].tensor_type.shape.dim]
         return Input.of(info, size_names=names if any(names) else ())
 

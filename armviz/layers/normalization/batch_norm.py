@@ -15,7 +15,7 @@ from armviz.core.layer.traits import Slot
 from armviz.core.reading import Element, Formula, Margins, Patch, Reading, Readings, Taps, aligned
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import Array
-from armviz.core.tensors.sizes import Sizes
+from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.statistics import standardized, sum_over
 from armviz.kernels.vectors import along
@@ -70,6 +70,13 @@ class BatchNormalization(_OfImages):
 
     eps: float = eps_param(1e-4)
 
+    def output_shape(self, site: Site) -> Sizes:
+        x = site.input()
+        if x.rank == 1 and site.dialect.flexible_ranks:  # A vector is a batch with one channel.
+            check_per_channel(site, Size(1), 0)
+            return x.sizes
+        return super().output_shape(site)
+
     def compute(
         self, site: Site, x: Array, mean: Array, variance: Array, beta: Array, gamma: Array
     ) -> Array:
@@ -80,7 +87,8 @@ class BatchNormalization(_OfImages):
 
     def reading(self, site: Site, output: int) -> Readings:
         rank = site.input().rank
-        return {"input": aligned(rank), **per_channel(site, self.data_layout.channel_axis(rank))}
+        axis = self.data_layout.channel_axis(rank) if rank > 1 else 0
+        return {"input": aligned(rank), **per_channel(site, axis)}
 
     def arithmetic(self, site: Site, at: Element, *inputs: Patch) -> Formula:
         x, mean, variance, beta, gamma = (each.value for each in inputs)

@@ -123,3 +123,10 @@ def test_normalizations():
 def test_what_is_not_implemented_is_named(name, operands, settings, named):
     model, _ = one_node(name, *operands, **settings)
     assert any(named in found.message for found in av.load(model).validate().warnings)
+
+
+def test_batch_normalization_takes_a_vector_as_one_channel():
+    learned = np.float32([[2], [0.5], [-1], [4]])
+    assert_matches_onnxruntime("BatchNormalization", np.float32([1, 2, 3]), *learned)
+    model, _ = one_node("BatchNormalization", np.float32([1, 2, 3]), *learned.repeat(3, 1))
+    assert "one value for each channel, 1" in av.load(model).validate().errors[0].message

@@ -1,7 +1,10 @@
 """If and Loop."""
 
 from armviz import layers as L
-from armviz.formats.importer.entries import Use
+from armviz.core.tensors.dtypes import DataType
+from armviz.core.tensors.shapes import Shape
+from armviz.core.tensors.tensor import TensorInfo
+from armviz.formats.importer.entries import FileTensor, Unsupported, Use
 from armviz.formats.importer.subgraphs import callable_subgraph
 from armviz.formats.onnx.operator import OnnxOperator, operator
 
@@ -15,7 +18,17 @@ def if_(op: OnnxOperator) -> Use:
 
 @operator("Loop")
 def loop(op: OnnxOperator) -> Use:
-    (body,), captured = op.subgraphs("body")
-    inputs = [op.optional(0), op.optional(1), *op.inputs[2:]]
-    carried = len(inputs) - 2
-    return op.layer(L.Loop, *inputs, *captured, body=callable_subgraph(body), carried=carried)
+    carried = [op[index] for index in range(2, len(op.inputs))]
+    counters = [TensorInfo((), DataType.Signed64), TensorInfo((), DataType.Boolean)]
+    arguments = [*counters, *(_argument(x, None) for x in carried)]  # A round may change shapes.
+    (body,), captured = op.subgraphs("body", arguments=arguments)
+    inputs = [op.optional(0), op.optional(1), *carried, *captured]
+    return op.layer(L.Loop, *inputs, body=callable_subgraph(body), carried=len(carried))
+
+
+def _argument(x: FileTensor, shape: Shape) -> TensorInfo | None:
+    """What a body is passed, unless a fault upstream hides the type."""
+    try:
+        return x.info.with_shape(shape)
+    except Unsupported:
+        return None
