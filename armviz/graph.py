@@ -210,7 +210,7 @@ class Graph:
         old = self.options
         method = ShapeInferenceMethod(shape_inference_method or old.shape_inference_method)
         expanded = old.allow_expanded_dims if allow_expanded_dims is None else allow_expanded_dims
-        self._network.set_options(Options(method, bool(expanded), old.dialect))
+        self._network.set_options(Options(method, bool(expanded), old.dialect, old.header))
 
     @_edits
     def apply(self, fix: Fix) -> None:

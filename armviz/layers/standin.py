@@ -50,7 +50,9 @@ class StandIn(Layer):
         return min(max(self.num_outputs, 0), MAX_SLOTS)
 
     def output_types(self, site: Site) -> Sequence[Any]:
-        site.report(Code.UNSUPPORTED, self._warning, severity=Severity.Warning)
+        flaws = site.node.record.flaws if site.node.record else ()
+        if all(flaw.text != self.reason for flaw in flaws):  # Otherwise it is invalid.
+            site.report(Code.UNSUPPORTED, self._warning, severity=Severity.Warning)
         return [site.node.declaration(index) for index in range(self.output_count())]
 
     def output_shapes(self, site: Site) -> Sequence[Sizes]:

@@ -13,11 +13,13 @@ from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.field_checks import fields_in_range
 from armviz.core.inference.known_values import SMALL, known_entries, with_known_values
 from armviz.core.inference.operand import NOTHING_KNOWN, Fact, NotKnown, Operand
+from armviz.core.inference.records import report_flaws
 from armviz.core.inference.rule_cache import RuleCache
 from armviz.core.inference.site import Site
 from armviz.core.layer.dialect import Options
 from armviz.core.layer.fields import Field, entries, fields_of
 from armviz.core.layer.node import Node
+from armviz.core.layer.record import Record
 from armviz.core.layer.traits import Slot
 from armviz.core.tensors.shapes import MAX_RANK, format_list, is_known
 from armviz.core.tensors.sizes import Size, as_size
@@ -83,7 +85,16 @@ def _infer(
         _apply_rules(site, fed)
     else:
         rule_cache.apply(site, _apply_rules)
+    if node.record is not None:
+        _check_record(site, node.record)
     return site
+
+
+def _check_record(site: Site, record: Record) -> None:
+    if record.flaws:
+        report_flaws(site, record)
+    if (check := site.options.dialect.check_record) and record.describes(site.node.layer):
+        _attempt(site, lambda site: check(site, record))
 
 
 def _apply_rules(site: Site, fed: bool = True) -> None:

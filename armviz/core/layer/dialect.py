@@ -1,7 +1,7 @@
 """The rules that a whole graph follows, on top of each layer's own."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import auto
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from armviz.core.tensors.tensor import TensorInfo
 if TYPE_CHECKING:
     from armviz.core.inference.operand import Operand
     from armviz.core.inference.site import Site
+    from armviz.core.layer.record import Record
 
 
 class ShapeInferenceMethod(Choice):
@@ -31,6 +32,8 @@ class Dialect:
     """Runs on each layer once its outputs are inferred, and reports on the site."""
     reads_as: "Callable[[Site, Operand], TensorInfo] | None" = None
     """The encoding in which a workload reads an input, for runtimes that ignore some scales."""
+    check_record: "Callable[[Site, Record], None] | None" = None
+    """Runs last on each layer that is still its file's operator. No result of it is cached."""
     channels_last: bool = True
     """Where a tensor's channels usually stand, if no layer says."""
 
@@ -82,3 +85,5 @@ class Options:
     shape_inference_method: ShapeInferenceMethod = ShapeInferenceMethod.InferAndValidate
     allow_expanded_dims: bool = False
     dialect: Dialect = ARMNN
+    header: bytes = field(default=b"", repr=False, compare=False)
+    """What the file says of the whole model, such as its opsets. Only that format reads it."""

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from armviz.core.errors import UsageError
 from armviz.core.layer.base import Layer
+from armviz.core.layer.record import Record
 from armviz.core.layer.traits import Slot
 from armviz.core.tensors.shapes import Shape
 from armviz.core.tensors.tensor import Tensor, TensorInfo
@@ -84,6 +85,7 @@ class Node:
     origin: Origin | None = None
     made_up: bool = False
     """The data is weights that armviz invented, which it may make again in another shape."""
+    record: Record | None = None
 
     def sources(self) -> Iterator[Handle]:
         return filter(None, self.inputs.values())

@@ -193,7 +193,7 @@ class _Builder:
 
 
 def _new_graph(options: Options) -> Expression:
-    changes = _differences(options, Options())
+    changes = _differences(replace(options, header=b""), Options())
     if "dialect" in changes:
         changes["dialect"] = options.dialect.name
     return call("av.Graph", **Literals().keywords(changes))

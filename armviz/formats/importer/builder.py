@@ -14,9 +14,10 @@ from armviz.core.ir.network import Network
 from armviz.core.ir.ordering import producers_first
 from armviz.core.layer.dialect import Dialect, Options
 from armviz.core.layer.node import MAX_SLOTS, FileClaim, Handle, Node, Origin
+from armviz.core.layer.record import Flaw, Record
 from armviz.core.tensors.dtypes import Array, DataType, data_type
 from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
-from armviz.formats.importer.entries import FileTensor, Op, Operator, Unsupported, Use
+from armviz.formats.importer.entries import FileTensor, Invalid, Op, Operator, Unsupported, Use
 from armviz.formats.limits import check_nesting, check_size
 from armviz.layers.standin import StandIn
 
@@ -31,11 +32,11 @@ class NetworkBuilder:
     Constants become layers only when a slot reads them, so one that went into a field leaves none.
     """
 
-    def __init__(self, dialect: Dialect, depth: int) -> None:
+    def __init__(self, dialect: Dialect, depth: int, header: bytes = b"") -> None:
         check_nesting(depth)
         self.depth, self.calls = depth, 0
         """How many graphs lie around this one, and how many calls are being inlined in it."""
-        self.network = Network(Options(dialect=dialect))
+        self.network = Network(Options(dialect=dialect, header=header))
         self.handles: dict[Hashable, Handle] = {}
         self.needed: set[Hashable] = set()
         """The tensors that an operator reads or the graph gives."""
@@ -151,6 +152,9 @@ class NetworkBuilder:
             self.add_use(op, entry(op))
         except FormatError:
             raise
+        except Invalid as fault:
+            op.flaws.append(Flaw(fault.code, str(fault)))
+            return str(fault)
         except Unsupported as why:
             return str(why)
         except _MALFORMED as error:
@@ -175,18 +179,20 @@ class NetworkBuilder:
         if list(given.values()) != list(range(len(origin.tensors))):
             names = {position: self.tensor_name(key) for key, position in given.items()}
             origin = replace(origin, tensors=tuple(names.get(n, "") for n in range(count)))
-        self._add_layer(op.name, use, declared, origin)
+        outputs = [given.get(key, -1) for key in op.output_keys]
+        self._add_layer(op.name, use, declared, origin, _record(op, use, outputs))
         for key, position in given.items():
             self.bind(key, Handle(op.name, position))
 
     def add_stand_in(self, op: Operator, reason: str) -> None:
-        operands = [FileTensor(self, key) for key in op.reads if key is not None]
+        operands = [FileTensor(self, key, n) for n, key in enumerate(op.reads) if key is not None]
         if max(len(operands), op.output_count) > MAX_SLOTS:
             raise FormatError(f"{op.name} has more than {MAX_SLOTS:,} inputs or outputs.")
         layer = StandIn(num_outputs=op.output_count, operator=op.type, reason=reason)
         declared = [self._declared_if_possible(op, index) for index in range(op.output_count)]
-        inputs = {f"input{index}": operand for index, operand in enumerate(operands)}
-        self._add_layer(op.name, Use(layer, inputs), declared, op.origin)
+        use = Use(layer, {f"input{index}": operand for index, operand in enumerate(operands)})
+        record = _record(op, use, range(op.output_count))
+        self._add_layer(op.name, use, declared, op.origin, record)
         for index, key in enumerate(op.output_keys):
             if key is not None:
                 self.bind(key, Handle(op.name, index))
@@ -245,7 +251,12 @@ class NetworkBuilder:
             return None
 
     def _add_layer(
-        self, name: str, use: Use, declared: list[TensorInfo | None], origin: Origin
+        self,
+        name: str,
+        use: Use,
+        declared: list[TensorInfo | None],
+        origin: Origin,
+        record: Record | None = None,
     ) -> None:
         for index, kind in enumerate(use.types):
             if kind is not None:
@@ -253,7 +264,18 @@ class NetworkBuilder:
                 stated = declared[index]
                 declared[index] = info.with_shape(stated.shape if stated else None)
         inputs = {slot: self.source(operand.key) for slot, operand in use.inputs.items()}
-        self.network.add(Node(name, use.layer, inputs, tuple(declared), FileClaim(), origin=origin))
+        self.network.add(
+            Node(name, use.layer, inputs, (*declared,), FileClaim(), origin=origin, record=record)
+        )
+
+
+def _record(op: Operator, use: Use, outputs: Iterable[int]) -> Record | None:
+    data, version = op.encoded()
+    if not (data or op.flaws):
+        return None
+    wired = {operand.position: slot for slot, operand in use.inputs.items()}
+    slots = [wired.get(position, "") for position in range(len(op.input_keys))]
+    return Record(use.layer, data, version, (*slots,), (*outputs,), (*op.flaws,))
 
 
 def in_order(operators: Sequence[Op]) -> list[Op]:

@@ -9,8 +9,10 @@ from functools import lru_cache
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
+from armviz.core.inference.diagnostics import Code
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import MAX_SLOTS, Origin, by_slot
+from armviz.core.layer.record import Flaw
 from armviz.core.tensors.dtypes import Array, DataType
 from armviz.core.tensors.shapes import Shape
 from armviz.core.tensors.tensor import Tensor, TensorInfo
@@ -23,13 +25,28 @@ class Unsupported(Exception):  # noqa: N818 - not an error: the operator becomes
     """Its text ends the warning "armviz cannot compute Resize: ...", so it names the setting."""
 
 
+class Invalid(Unsupported):
+    """The operator breaks its format's rules, and no layer can show how. Its StandIn has an error.
+
+    The text gives the rule and then the numbers: "pads needs 4 entries, but has 3".
+    """
+
+    def __init__(self, text: str, code: Code = Code.ATTRIBUTE) -> None:
+        super().__init__(text)
+        self.code = code
+
+
 class FileTensor:
     """A tensor that an operator reads."""
 
-    __slots__ = ("_builder", "key")
+    __slots__ = ("_builder", "key", "position")
 
-    def __init__(self, builder: "NetworkBuilder", key: Hashable) -> None:
+    def __init__(
+        self, builder: "NetworkBuilder", key: Hashable, position: int | None = None
+    ) -> None:
         self._builder, self.key = builder, key
+        self.position = position
+        """Among the operator's inputs, if it is one."""
 
     @property
     def tensor(self) -> Tensor | None:
@@ -105,6 +122,8 @@ class Operator:
         self.reads = input_keys
         """Its inputs, and any tensors that its subgraphs capture."""
         self.given_by_steps: dict[int, FileTensor] = {}
+        self.flaws: list[Flaw] = []
+        """What is wrong in the file and would not show on the layer. Anyone may add to it."""
 
     @property
     def type(self) -> str:
@@ -114,12 +133,12 @@ class Operator:
     def __getitem__(self, index: int) -> FileTensor:
         """A required input."""
         if (operand := self.optional(index)) is None:
-            raise Unsupported(f"it has no input {index}")
+            raise Invalid(f"{self.type} needs input {index}, but has none", Code.INPUT_COUNT)
         return operand
 
     def optional(self, index: int) -> FileTensor | None:
         key = self.input_keys[index] if index < len(self.input_keys) else None
-        return None if key is None else FileTensor(self.builder, key)
+        return None if key is None else FileTensor(self.builder, key, index)
 
     @property
     def inputs(self) -> list[FileTensor | None]:
@@ -178,6 +197,10 @@ class Operator:
     def steps(self, role: str, use: Use) -> list[FileTensor]:
         """Every output of such a layer."""
         return self.builder.add_step(f"{self.name}_{role}", use, self.origin)
+
+    def encoded(self) -> tuple[bytes, int]:
+        """The data and version for its `Record`."""
+        return b"", 0
 
     def check_all_read(self) -> None:
         """Raise `Unsupported` if the entry ignored a setting."""

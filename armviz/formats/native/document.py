@@ -1,20 +1,24 @@
 """A graph as the JSON document of an .armviz file, and back. Field metadata drives both ways."""
 
 import math
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 import armviz.layers  # noqa: F401 - registers the layers
 from armviz.core.errors import FormatError
 from armviz.core.execution.subgraph import Subgraph
+from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
 from armviz.core.layer.dialect import Options, ShapeInferenceMethod
 from armviz.core.layer.fields import Field, fields_of
 from armviz.core.layer.node import FileClaim, Handle, Node, Origin, slot_name
+from armviz.core.layer.record import Flaw, Record
 from armviz.core.registry import LAYERS
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.shapes import is_known
@@ -62,6 +66,7 @@ class Writer:
             "dialect": dialect_named(options.dialect.name).name,
             "shape_inference_method": options.shape_inference_method,
             "allow_expanded_dims": options.allow_expanded_dims,
+            "header": b64encode(options.header).decode(),
             "layers": [self._node(sites[node.name]) for node in network],
             "outputs": {name: _write_handle(source) for name, source in network.outputs.items()},
         }
@@ -82,8 +87,22 @@ class Writer:
             "data": node.data and self._tensor(node.data),
             "made_up": node.made_up,
             "origin": node.origin and self._fields(node.origin, node.name),
+            "record": node.record and self._record(node.record, node),
         }
         return {key: value for key, value in entries.items() if value}
+
+    def _record(self, record: Record, node: Node) -> dict[str, Any]:
+        entries = {
+            "data": b64encode(record.data).decode(),
+            "version": record.version,
+            "slots": record.slots,
+            "outputs": record.outputs,
+            "flaws": [self._fields(flaw, node.name) for flaw in record.flaws],
+            "is_mended": record.is_mended,
+        }
+        if record.layer != node.layer:
+            entries |= {"type": record.layer.kind, "fields": self._fields(record.layer, node.name)}
+        return entries
 
     def _fields(self, holder: object, owner: str) -> dict[str, Any]:
         kind: type = type(holder)
@@ -142,6 +161,7 @@ class Reader:
                 ShapeInferenceMethod(graph["shape_inference_method"]),
                 _expect(graph["allow_expanded_dims"], bool),
                 dialect_named(graph["dialect"]),
+                b64decode(graph.get("header", "")),
             )
         )
         network.add(*(self._node(_expect(entry, dict)) for entry in _expect(graph["layers"], list)))
@@ -165,8 +185,23 @@ class Reader:
             tuple(None if info is None else _read_info(info) for info in declared),
             FileClaim() if entry.get("declared_by_file") else None,
             None if data is None else self._tensor(data),
-            None if origin is None else _read_origin(origin),
+            None if origin is None else _read_fields(Origin, origin),
             entry.get("made_up") is True,
+            self._record(entry["record"], name, layer) if "record" in entry else None,
+        )
+
+    def _record(self, entry: Any, name: str, layer: Layer) -> Record:
+        if "type" in _expect(entry, dict):
+            layer = self._layer(name, _expect(entry["type"], str), entry["fields"])
+        flaws = [_read_fields(Flaw, flaw) for flaw in _expect(entry["flaws"], list)]
+        return Record(
+            layer,
+            b64decode(entry["data"]),
+            _expect(entry["version"], int),
+            tuple(_expect(slot, str) for slot in entry["slots"]),
+            tuple(_expect(position, int) for position in entry["outputs"]),
+            tuple(replace(flaw, code=Code(flaw.code)) for flaw in flaws),
+            _expect(entry["is_mended"], bool),
         )
 
     def _layer(self, name: str, kind: str, given: Any) -> Layer:
@@ -255,6 +290,6 @@ def _read_info(entry: Any) -> TensorInfo:
     )
 
 
-def _read_origin(entry: Mapping[str, Any]) -> Origin:
-    fields = fields_of(Origin)
-    return Origin(**{key: fields[key].coerce(value) for key, value in _expect(entry, dict).items()})
+def _read_fields(kind: type[Kind], entry: Mapping[str, Any]) -> Kind:
+    fields = fields_of(cast(type, kind))
+    return kind(**{key: fields[key].coerce(value) for key, value in _expect(entry, dict).items()})

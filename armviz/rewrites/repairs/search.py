@@ -19,12 +19,14 @@ from armviz.rewrites.repairs import (
     encodings,
     fields,
     insertions,
+    records,
     sizes,
 )
 
 Proposer: TypeAlias = Callable[[Network, Diagnostic], Iterable[Fix]]
 
 _PROPOSERS: tuple[Proposer, ...] = (
+    records.mended,
     connections.restored,
     constants.made_up_again,
     declarations.adopted,
