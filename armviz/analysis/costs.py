@@ -63,7 +63,7 @@ def costs_of(network: Network) -> Costs:
     return Costs(
         layers,
         parameters=sum(filter(None, weights.values())) + sum(each.parameters for each in nested),
-        constant_bytes=sum(data.array.nbytes for data in held if data)
+        constant_bytes=sum(data.info.nbytes or 0 for data in held if data)
         + sum(each.constant_bytes for each in nested),
         macs=sum(cost.macs or 0 for cost in layers.values()),
         activation_bytes=sum(cost.activation_bytes or 0 for cost in layers.values()),

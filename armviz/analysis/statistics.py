@@ -11,7 +11,7 @@ from armviz.analysis.replaying import Replay
 from armviz.core.errors import RunError
 from armviz.core.execution.run import Run
 from armviz.core.inference.diagnostics import omissions
-from armviz.core.tensors.dtypes import FLOATS, Array, stored_range
+from armviz.core.tensors.dtypes import ALL_FLOATS, Array, stored_range
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import counted
 
@@ -114,7 +114,7 @@ def _edges(info: TensorInfo, low: float, high: float) -> tuple[float, ...]:
     if low == high:
         margin = abs(low) / 2 or 0.5
         return low - margin, high + margin
-    if info.dtype in FLOATS or isinstance(info.scale, tuple) or high - low > 2**24 * info.scale:
+    if info.dtype in ALL_FLOATS or isinstance(info.scale, tuple) or high - low > 2**24 * info.scale:
         return tuple(low * (1 - n / BINS) + high * (n / BINS) for n in range(BINS + 1))
     levels = round((high - low) / info.scale) + 1
     per_bin = math.ceil(levels / BINS)
@@ -149,7 +149,7 @@ def first_infinity(run: Run) -> str | None:
 def first_with(values: Replay, test: Callable[[Array], Array]) -> str | None:
     """The first layer, of those that have values, with a float that passes the test."""
     for name, tensors in values:
-        if any(info.dtype in FLOATS and test(array).any() for info, array in tensors):
+        if any(info.dtype in ALL_FLOATS and test(array).any() for info, array in tensors):
             return name
     return None
 

@@ -16,7 +16,7 @@ from armviz.core.execution.run import Progress
 from armviz.core.ir.boundary import Input, inputs_of
 from armviz.core.layer.node import Handle
 from armviz.core.samples.patterns import Sample
-from armviz.core.tensors.dtypes import Array, DataType
+from armviz.core.tensors.dtypes import NOT_IN_NUMPY, Array
 from armviz.core.tensors.shapes import format_shape, is_known
 from armviz.core.text import counted, listing, suggestion
 from armviz.formats.files import as_path, read_file, replacing
@@ -53,8 +53,8 @@ def execute(arguments: Namespace) -> Exit:
         run.compute(handle.layer for handle in wanted.values())
         results = {}
         for name, handle in wanted.items():
-            is_bfloat = run.network.info(handle).dtype is DataType.BFloat16  # .npy lacks the type.
-            results[name] = run.real(handle) if arguments.real or is_bfloat else run[handle]
+            is_widened = run.network.info(handle).dtype in NOT_IN_NUMPY
+            results[name] = run.real(handle) if arguments.real or is_widened else run[handle]
 
     for label, arrays in (("Input ", data), ("Output", results)):
         for name, array in arrays.items():

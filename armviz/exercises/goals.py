@@ -12,7 +12,7 @@ from armviz.core.execution.run import Run
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
-from armviz.core.tensors.dtypes import FLOATS, Array
+from armviz.core.tensors.dtypes import ALL_FLOATS, Array
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import suggestion
@@ -81,7 +81,7 @@ def _missed_values(run: Run, name: str, right: Array) -> Iterator[str]:
 
 def _wrong_places(given: Array, right: Array, info: TensorInfo) -> Array:
     """Stored integers hold a value exactly or not at all. Floats gather rounding errors."""
-    if info.dtype not in FLOATS:
+    if info.dtype not in ALL_FLOATS:
         return np.argwhere(~np.isclose(given, right, _DECODING_TOLERANCE, 0))
     sizes = np.abs(right[np.isfinite(right) & (right != 0)])
     usual = np.quantile(sizes, 0.5, method="lower") if sizes.size else 0

@@ -16,6 +16,7 @@ from armviz.kernels.elementwise import (
     UnaryFunction as UnaryFunction,
     UnaryOperation as UnaryOperation,
 )
+from armviz.kernels.narrowing import RoundMode as RoundMode
 from armviz.kernels.sampling import InterpolationMode as InterpolationMode
 from armviz.layers._rules.data_layout import DataLayout as DataLayout
 from armviz.layers._rules.fused_activation import FusedActivation as FusedActivation

@@ -27,7 +27,8 @@ def every_type():
     values = np.random.default_rng(0).uniform(0, 100, 200)
     for dtype in av.DataType:
         for shape in [(), (0, 3), (2, 3), (10, 20)]:
-            array = values[: int(np.prod(shape))].reshape(shape).astype(dtype.numpy)
+            held = values % 2 if dtype.bits < 8 else values
+            array = held[: int(np.prod(shape))].reshape(shape).astype(dtype.numpy)
             g.output(g.constant(f"{dtype}{shape}", array, av.TensorInfo(shape, dtype)))
     g.constant("odd", np.float32([np.nan, -np.inf, -0.0, 1e-45, 0.1, 7.038531e-26]))
     g.constant("wide", np.uint64([2**64 - 1]))

@@ -3,8 +3,6 @@
 import re
 from typing import Any, Self
 
-import numpy as np
-
 from armviz.core.errors import DataError, UsageError
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
@@ -15,11 +13,11 @@ from armviz.core.layer.traits import Family, Slot, Values
 from armviz.core.registry import register
 from armviz.core.samples.patterns import Sample, pattern
 from armviz.core.samples.pictures import PixelRange, fit_picture, picture_axes, stock_photo
-from armviz.core.tensors.dtypes import ANY, FLOATS, INDICES, QUANTIZED, Array, DataType
+from armviz.core.tensors.dtypes import ALL_FLOATS, ANY, INDICES, QUANTIZED, Array, DataType
 from armviz.core.tensors.quantization import decode, requantize
 from armviz.core.tensors.shapes import Shape, compatible, format_shape, is_known
 from armviz.core.tensors.sizes import Sizes
-from armviz.core.tensors.tensor import Tensor, TensorInfo
+from armviz.core.tensors.tensor import Tensor, TensorInfo, overflows
 
 _ATTENTION_MASK = re.compile(r"(attention|attn|input)_?mask|^mask(:0)?$", re.IGNORECASE)
 
@@ -178,7 +176,7 @@ def _retyped(given: Tensor, info: TensorInfo) -> Array:
     if stored is given.array or info.is_quantized:
         return stored
     real = decode(given.array, given.info)
-    lost = np.isinf(stored) & ~np.isinf(real) if info.dtype in FLOATS else stored != real
+    lost = overflows(real, stored, info.dtype) if info.dtype in ALL_FLOATS else stored != real
     if lost.any():
         raise DataError(
             f"its data is {given.info.dtype} and holds {real[lost][0]!s}, which {info.dtype} "

@@ -7,7 +7,15 @@ import numpy as np
 
 from armviz.core.choice import Choice
 from armviz.core.samples.pictures import picture_axes
-from armviz.core.tensors.dtypes import FLOATS, QUANTIZED, Array, DataType, stored_range
+from armviz.core.tensors.dtypes import (
+    ALL_FLOATS,
+    NARROW_FLOATS,
+    NARROW_INTEGERS,
+    QUANTIZED,
+    Array,
+    DataType,
+    stored_range,
+)
 from armviz.core.tensors.quantization import encode
 from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import TensorInfo
@@ -41,7 +49,9 @@ def _ramp(shape: tuple[int, ...], info: TensorInfo) -> Array:
     count = math.prod(shape)
     if info.dtype is DataType.Boolean:
         return np.arange(count) % 2
-    if info.dtype in FLOATS:
+    if info.dtype in NARROW_FLOATS:
+        return np.linspace(0.5, 6, count)  # The narrowest holds no more.
+    if info.dtype in ALL_FLOATS:
         if count > _LONGEST_COUNT:
             return np.linspace(0, 1, count, dtype=np.float32)
         return np.arange(1, count + 1)
@@ -54,10 +64,12 @@ def _ramp(shape: tuple[int, ...], info: TensorInfo) -> Array:
 
 def _random(shape: tuple[int, ...], info: TensorInfo, seed: int) -> Array:
     generator = np.random.default_rng(seed)
-    if info.dtype in FLOATS:
+    if info.dtype is DataType.Float8E8M0:  # It has only positive powers of two.
+        return np.asarray(2.0 ** generator.integers(-4, 1, shape))
+    if info.dtype in ALL_FLOATS:
         values = np.asarray(generator.random(shape, np.float32) * 2 - 1)
         return values.round(1) if values.size <= _MOST_READ_BY_EYE else values
-    if info.dtype in QUANTIZED:
+    if info.dtype in QUANTIZED | NARROW_INTEGERS:
         low, high = stored_range(info.dtype)
     else:  # Plain integers are often indices, which small values keep in range.
         low, high = 0, 1 if info.dtype is DataType.Boolean else 9

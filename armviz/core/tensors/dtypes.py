@@ -32,11 +32,26 @@ class DataType(Choice):
     Unsigned16 = auto()
     Unsigned32 = auto()
     Unsigned64 = auto()
+    Float8E4M3FN = auto()
+    Float8E4M3FNUZ = auto()
+    Float8E5M2 = auto()
+    Float8E5M2FNUZ = auto()
+    Float8E8M0 = auto()
+    Float4E2M1 = auto()
+    Signed4 = auto()
+    Unsigned4 = auto()
+    Signed2 = auto()
+    Unsigned2 = auto()
 
     @property
     def numpy(self) -> np.dtype[Any]:
         """The NumPy type of the stored values."""
         return _numpy_type(self)
+
+    @property
+    def bits(self) -> int:
+        """The width of a value in a file. In an array, none takes less than a byte."""
+        return _UNDER_A_BYTE.get(self) or 8 * self.numpy.itemsize
 
 
 _PLAIN = {
@@ -53,6 +68,16 @@ _PLAIN = {
     "uint16": DataType.Unsigned16,
     "uint32": DataType.Unsigned32,
     "uint64": DataType.Unsigned64,
+    "float8_e4m3fn": DataType.Float8E4M3FN,
+    "float8_e4m3fnuz": DataType.Float8E4M3FNUZ,
+    "float8_e5m2": DataType.Float8E5M2,
+    "float8_e5m2fnuz": DataType.Float8E5M2FNUZ,
+    "float8_e8m0fnu": DataType.Float8E8M0,
+    "float4_e2m1fn": DataType.Float4E2M1,
+    "int4": DataType.Signed4,
+    "uint4": DataType.Unsigned4,
+    "int2": DataType.Signed2,
+    "uint2": DataType.Unsigned2,
 }
 _STORAGE = {plain: name for name, plain in _PLAIN.items()} | {
     DataType.QAsymmU8: "uint8",
@@ -60,31 +85,53 @@ _STORAGE = {plain: name for name, plain in _PLAIN.items()} | {
     DataType.QSymmS8: "int8",
     DataType.QSymmS16: "int16",
 }
+_UNDER_A_BYTE = {
+    DataType.Float4E2M1: 4,
+    DataType.Signed4: 4,
+    DataType.Unsigned4: 4,
+    DataType.Signed2: 2,
+    DataType.Unsigned2: 2,
+}
 
 ANY = frozenset(DataType)
 BOOLEAN = frozenset({DataType.Boolean})
-FLOATS = frozenset(dtype for dtype in DataType if "Float" in dtype)
+ALL_FLOATS = frozenset(dtype for dtype in DataType if "Float" in dtype)
+FLOATS = frozenset({DataType.Float32, DataType.Float16, DataType.BFloat16, DataType.Float64})
+NARROW_FLOATS = ALL_FLOATS - FLOATS
+NARROW_INTEGERS = frozenset(_UNDER_A_BYTE) - NARROW_FLOATS
+NARROW = NARROW_FLOATS | NARROW_INTEGERS
+"""Types for storage: layers convert and move them, but do no arithmetic in them."""
 QUANTIZED = frozenset(dtype for dtype in DataType if dtype.startswith("Q"))
-INTEGERS = ANY - FLOATS - QUANTIZED - BOOLEAN
+INTEGERS = ANY - FLOATS - QUANTIZED - BOOLEAN - NARROW
 INDICES = frozenset({DataType.Signed32, DataType.Signed64})
 REALS = FLOATS | QUANTIZED
 NUMBERS = REALS | INTEGERS
+NOT_IN_NUMPY = NARROW | {DataType.BFloat16}
+"""ml_dtypes holds these, and a .npy file cannot."""
 
 
 @cache
 def _numpy_type(dtype: DataType) -> np.dtype[Any]:
-    if dtype is DataType.BFloat16:
+    if dtype in NOT_IN_NUMPY:
         import ml_dtypes
 
-        return cast(np.dtype[Any], np.dtype(ml_dtypes.bfloat16))
+        return cast(np.dtype[Any], np.dtype(getattr(ml_dtypes, _STORAGE[dtype])))
     return np.dtype(_STORAGE[dtype])
 
 
 @cache
 def stored_range(dtype: DataType) -> tuple[int, int]:
     """The least and greatest value of an integer or quantized type."""
-    limits = np.iinfo(dtype.numpy)
-    return limits.min, limits.max
+    count = 1 << dtype.bits
+    return (0, count - 1) if dtype.numpy.name.startswith("u") else (-count // 2, count // 2 - 1)
+
+
+@cache
+def largest_float(dtype: DataType) -> float:
+    """The greatest finite value of a float type."""
+    import ml_dtypes
+
+    return float(ml_dtypes.finfo(dtype.numpy).max)  # type: ignore[no-untyped-call]
 
 
 @cache
@@ -113,6 +160,8 @@ def describe_types(dtypes: frozenset[DataType]) -> str:
         (FLOATS, "a float type"),
         (QUANTIZED, "a quantized type"),
         (INTEGERS, "an integer type"),
+        (NARROW_FLOATS, "a float type of 4 or 8 bits"),
+        (NARROW_INTEGERS, "an integer type of 2 or 4 bits"),
     ):
         if family <= dtypes:
             names.append(name)

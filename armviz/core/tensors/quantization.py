@@ -7,7 +7,14 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from armviz.core.tensors.dtypes import FLOATS, Array, DataType, stored_range
+from armviz.core.tensors.dtypes import (
+    ALL_FLOATS,
+    NARROW_FLOATS,
+    NARROW_INTEGERS,
+    Array,
+    DataType,
+    stored_range,
+)
 from armviz.core.tensors.tensor import TensorInfo
 
 # Adding a full half would carry 0.49999997 over to 1; this never does, and still lifts every tie.
@@ -18,12 +25,16 @@ _FEW = 2**11
 """Up to this many elements, one look-up in a table is quicker than three steps of arithmetic."""
 _FLOAT32 = np.dtype(np.float32)
 _LAST_BIT = np.array(1, np.uint32)
+_WIDENED = {
+    **dict.fromkeys((DataType.Float16, DataType.BFloat16, *NARROW_FLOATS), DataType.Float32),
+    **dict.fromkeys(NARROW_INTEGERS, DataType.Signed8),
+}
 
 Conversion: TypeAlias = Callable[[Array], Array]
 
 
 def decode(stored: Array, info: TensorInfo) -> Array:
-    """The real values: float32 for quantized and 16-bit float tensors, others as they are."""
+    """The real values: float32 if quantized or a shorter float, and int8 if a shorter integer."""
     convert = decoder(info)
     return stored if convert is None else convert(np.asarray(stored))
 
@@ -38,9 +49,7 @@ def decoder(info: TensorInfo) -> Conversion | None:
     """`decode`, prepared for many calls. None if stored values are real already."""
     if info.is_quantized:
         return _quantizer(info.dtype, info.scale, info.offset, info.quantization_dim).decode
-    if info.dtype is DataType.Float16 or info.dtype is DataType.BFloat16:
-        return partial(_cast, DataType.Float32)
-    return None
+    return partial(_cast, _WIDENED[info.dtype]) if info.dtype in _WIDENED else None
 
 
 def encoder(info: TensorInfo) -> Conversion:
@@ -51,7 +60,7 @@ def encoder(info: TensorInfo) -> Conversion:
 
 
 def _cast(dtype: DataType, values: Array) -> Array:
-    if dtype in FLOATS or dtype is DataType.Boolean or values.dtype.kind != "f":
+    if dtype in ALL_FLOATS or dtype is DataType.Boolean or values.dtype.kind != "f":
         return values.astype(dtype.numpy, copy=False)
     return saturate(np.trunc(values), dtype)
 

@@ -9,7 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from armviz.core.errors import DataError, UsageError
-from armviz.core.tensors.dtypes import FLOATS, QUANTIZED, Array, DataType, data_type, stored_range
+from armviz.core.tensors.dtypes import (
+    ALL_FLOATS,
+    NARROW_FLOATS,
+    QUANTIZED,
+    Array,
+    DataType,
+    data_type,
+    largest_float,
+    stored_range,
+)
 from armviz.core.tensors.shapes import Shape, ShapeLike, as_shape, element_count, format_shape
 
 Number = TypeVar("Number", int, float)
@@ -85,8 +94,9 @@ class TensorInfo:
 
     @property
     def nbytes(self) -> int | None:
+        """The bytes that a file takes for it, with 2- and 4-bit values packed."""
         size = self.size
-        return None if size is None else size * self.dtype.numpy.itemsize
+        return None if size is None else -(-size * self.dtype.bits // 8)
 
     @property
     def is_quantized(self) -> bool:
@@ -94,7 +104,7 @@ class TensorInfo:
         if self.dtype in QUANTIZED:
             return True
         scaled = self.scale != 1 or self.offset != 0
-        return scaled and self.dtype not in FLOATS and self.dtype is not DataType.Boolean
+        return scaled and self.dtype not in ALL_FLOATS and self.dtype is not DataType.Boolean
 
     @property
     def is_per_axis(self) -> bool:
@@ -167,6 +177,13 @@ def frozen(array: Array) -> Array:
     return array
 
 
+def overflows(real: Array, stored: Array, dtype: DataType) -> Array:
+    """Where a finite value is too large for the float type that it was stored in."""
+    if dtype in NARROW_FLOATS:  # Most of them have no infinity to show it.
+        return np.asarray(np.isfinite(real) & (np.abs(real) > largest_float(dtype)))
+    return np.asarray(np.isinf(stored) & ~np.isinf(real))
+
+
 def _natural_type(array: Array, own: DataType, typed: bool) -> DataType:
     """NumPy's 64-bit defaults are seldom meant: networks compute in 32 bits."""
     if own is DataType.Float64:
@@ -185,15 +202,15 @@ def _convert(array: Array, own: DataType, wanted: DataType, typed: bool) -> Arra
     if array.dtype == wanted.numpy or array.size == 0:
         return array.astype(wanted.numpy, order="C")
     problem = f"The data is {array.dtype}, but {wanted} ({wanted.numpy}) is needed"
-    if wanted in FLOATS:
-        if own not in FLOATS and typed:
+    if wanted in ALL_FLOATS:
+        if own not in ALL_FLOATS and typed:
             raise DataError(f"{problem}. Scale it as the model expects, and convert it.")
         with np.errstate(over="ignore"):
             converted = array.astype(wanted.numpy, order="C")
-        if np.isinf(converted).sum() > np.isinf(array).sum():
+        if overflows(array, converted, wanted).any():
             raise DataError(f"{problem}, which cannot hold its largest values.")
         return converted
-    if own in FLOATS:
+    if own in ALL_FLOATS:
         hint = " Real values go through av.quantize(data, info)." if wanted in QUANTIZED else ""
         raise DataError(f"{problem}.{hint}")
     low, high = (0, 1) if wanted is DataType.Boolean else stored_range(wanted)

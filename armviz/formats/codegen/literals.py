@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from armviz.core.errors import FormatError
-from armviz.core.tensors.dtypes import Array, DataType
+from armviz.core.tensors.dtypes import NOT_IN_NUMPY, Array, DataType
+from armviz.core.tensors.quantization import decode
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 
 WIDTH, INDENT = 100, "    "
@@ -104,8 +105,8 @@ class Literals:
     def tensor(self, tensor: Tensor) -> list[Expression]:
         """The arguments that give it: an array, and its info unless the array implies that."""
         info, array = tensor
-        if info.dtype is DataType.BFloat16:
-            array = array.astype(np.float32)
+        if info.dtype in NOT_IN_NUMPY:
+            array = decode(array, TensorInfo(None, info.dtype))
         is_plain = info == TensorInfo(array.shape, array.dtype)
         implied = is_plain and info.dtype is not DataType.Float64  # That is read as Float32.
         return [self.array(array)] if implied else [self.array(array), self.info(info)]

@@ -1,14 +1,31 @@
-"""Integers of fewer than 8 bits."""
+"""Values of fewer than 8 bits, which files pack into bytes with the first in the low bits."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.dtypes import Array, DataType
 from armviz.core.tensors.tensor import frozen
 
 
 def unpack_bits(raw: Array, bits: int, dtype: np.dtype[Any]) -> Array:
-    """One value a byte, from several packed with the first in the low bits."""
-    to_top = np.arange(8 - bits, -1, -bits, dtype=np.uint8)
-    return frozen(((raw[:, None] << to_top).view(dtype) >> (8 - bits)).ravel())
+    """One value a byte. The last axis grows by as many as a byte held."""
+    tops = [(raw << shift).view(dtype) >> (8 - bits) for shift in range(8 - bits, -1, -bits)]
+    return frozen(np.stack(tops, -1).reshape(*raw.shape[:-1], raw.shape[-1] * len(tops)))
+
+
+def from_bytes(raw: Array, dtype: DataType, shape: tuple[int, ...]) -> Array:
+    """A tensor from its little-endian bytes: a view of them, unless they are packed."""
+    if dtype.bits < 8:
+        raw = unpack_bits(raw, dtype.bits, raw.dtype)[: math.prod(shape)]
+    return raw.view(dtype.numpy.newbyteorder("<")).reshape(shape)
+
+
+def to_bytes(array: Array, dtype: DataType) -> Array:
+    """What `from_bytes` reads."""
+    raw = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
+    if dtype.bits >= 8:
+        return raw
+    bits = np.unpackbits(raw[:, None], axis=1, count=dtype.bits, bitorder="little")
+    return np.packbits(bits, bitorder="little")

@@ -1,7 +1,6 @@
 """Input data from arrays, tensor files and images, fitted to a graph's input."""
 
 import io
-import math
 import os
 import re
 import zipfile
@@ -26,6 +25,7 @@ from armviz.core.text import byte_size, listing
 from armviz.formats import signatures
 from armviz.formats.files import read_file
 from armviz.formats.importer.entries import Unsupported
+from armviz.formats.importer.packing import from_bytes
 
 _READABLE = "an image, or a .npy, .npz or ONNX .pb tensor"
 _NUMBERS_AS_TEXT = re.compile(rb"(?=[-+.\deE,;\s\[\]]+\Z)(?=\D*\d).*?[,;\s]")
@@ -157,7 +157,7 @@ def decode(content: bytes, layer: Input, name: str | None) -> Array | Picture:
     if _NUMBERS_AS_TEXT.match(content):
         raise DataError(f"It is text, not {_READABLE}. Read it with np.loadtxt, and use np.save.")
     shape = _raw_shape(layer)
-    size = None if shape is None else math.prod(shape) * layer.dtype.numpy.itemsize
+    size = TensorInfo(shape, layer.dtype).nbytes
     try:
         if kind is signatures.ONNX_TENSOR:
             return _onnx_tensor(content)[1]
@@ -165,8 +165,8 @@ def decode(content: bytes, layer: Input, name: str | None) -> Array | Picture:
     except DataError:  # Raw values may begin like any format with a short signature.
         if kind is signatures.IMAGE or len(content) != size:
             raise
-    stored = np.dtype(np.uint8) if layer.dtype is DataType.Boolean else layer.dtype.numpy
-    return np.frombuffer(content, stored).reshape(shape)
+    stored = DataType.Unsigned8 if layer.dtype is DataType.Boolean else layer.dtype
+    return from_bytes(np.frombuffer(content, np.uint8), stored, shape or ())
 
 
 def _raw_shape(layer: Input) -> tuple[int, ...] | None:

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar, cast
 
-import numpy as np
-
 import armviz.layers  # noqa: F401 - registers the layers
 from armviz.core.errors import FormatError
 from armviz.core.execution.subgraph import Subgraph
@@ -24,6 +22,7 @@ from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.formats.dialects import dialect_named
+from armviz.formats.importer.packing import from_bytes, to_bytes
 
 Kind = TypeVar("Kind")
 
@@ -34,7 +33,7 @@ class Writer:
     """Turns graphs into JSON values, and collects their arrays."""
 
     def __init__(self) -> None:
-        self._placed: dict[int, tuple[int, Array]] = {}
+        self._placed: dict[int, tuple[int, Tensor]] = {}
         self._end = 0
         self._subgraphs: dict[int, tuple[int, dict[str, Any]]] = {}
 
@@ -44,10 +43,10 @@ class Writer:
 
     def blocks(self) -> Iterator[memoryview]:
         """The bytes of the arrays, with the gaps that align them."""
-        for _, array in self._placed.values():
-            little = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
-            yield little.reshape(-1).view(np.uint8).data
-            yield memoryview(bytes(-array.nbytes % ALIGNMENT))
+        for _, (info, array) in self._placed.values():
+            raw = to_bytes(array, info.dtype)
+            yield raw.data
+            yield memoryview(bytes(-raw.size % ALIGNMENT))
 
     def _subgraph(self, subgraph: Subgraph) -> int:
         """Its place in the list of subgraphs, which is after all that it contains."""
@@ -123,11 +122,13 @@ class Writer:
         raise FormatError(f"{owner}.{field} holds a {type(value).__name__}, which cannot be saved.")
 
     def _tensor(self, tensor: Tensor) -> dict[str, Any]:
-        info, array = tensor
+        array = tensor.array
+        info = tensor.info.with_shape(array.shape)
         if id(array) not in self._placed:  # Shared weights are stored once.
-            self._placed[id(array)] = (self._end, array)
-            self._end += array.nbytes + -array.nbytes % ALIGNMENT
-        return {**_write_info(info.with_shape(array.shape)), "at": self._placed[id(array)][0]}
+            self._placed[id(array)] = (self._end, tensor)
+            self._end += info.nbytes or 0
+            self._end += -self._end % ALIGNMENT
+        return {**_write_info(info), "at": self._placed[id(array)][0]}
 
 
 class Reader:
@@ -236,8 +237,7 @@ class Reader:
             raise ValueError(f"a tensor of {info} at byte {start} does not lie within its arrays")
         key = (start, info.dtype, info.shape)
         if key not in self._views:
-            stored = self._block[start:end].view(info.dtype.numpy.newbyteorder("<"))
-            self._views[key] = stored.reshape(info.shape)
+            self._views[key] = from_bytes(self._block[start:end], info.dtype, info.shape)
         return Tensor(info, self._views[key])
 
 

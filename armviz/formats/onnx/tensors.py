@@ -11,6 +11,7 @@ from armviz.core.tensors.dtypes import Array, DataType
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
 from armviz.formats.importer.entries import Unsupported
+from armviz.formats.importer.packing import from_bytes
 from armviz.formats.limits import check_constant_shape, check_rank
 from armviz.formats.onnx.external import ExternalData
 from armviz.formats.onnx.protos import DecodeError, SparseTensorProto, TensorProto, TypeProto, text
@@ -29,6 +30,17 @@ TYPES: dict[int, DataType] = {
     TensorProto.UINT16: DataType.Unsigned16,
     TensorProto.UINT32: DataType.Unsigned32,
     TensorProto.UINT64: DataType.Unsigned64,
+    TensorProto.FLOAT8E4M3FN: DataType.Float8E4M3FN,
+    TensorProto.FLOAT8E4M3FNUZ: DataType.Float8E4M3FNUZ,
+    TensorProto.FLOAT8E5M2: DataType.Float8E5M2,
+    TensorProto.FLOAT8E5M2FNUZ: DataType.Float8E5M2FNUZ,
+    TensorProto.UINT4: DataType.Unsigned4,
+    TensorProto.INT4: DataType.Signed4,
+    # By number, since older releases of onnx have no names for these.
+    23: DataType.Float4E2M1,
+    24: DataType.Float8E8M0,
+    25: DataType.Unsigned2,
+    26: DataType.Signed2,
 }
 _LISTS = {
     DataType.Float32: "float_data",
@@ -82,17 +94,17 @@ def read_tensor(proto: TensorProto | SparseTensorProto, external: ExternalData) 
     if isinstance(proto, SparseTensorProto):
         return _densified(proto, external)
     dtype, shape = element_type(proto.data_type), _shape(proto, proto.name)
-    stored, count = dtype.numpy, math.prod(shape)
+    size = _plain_info(shape, dtype).nbytes
     if proto.data_location == TensorProto.EXTERNAL:
-        raw = external.read(proto, count * stored.itemsize)
+        raw = external.read(proto, size)
     else:
         raw = proto.raw_data or _listed_bytes(proto, dtype)
-    if len(raw) != count * stored.itemsize:
+    if len(raw) != size:
         raise FormatError(
             f"The file is damaged: {text(proto.name)} is {format_shape(shape)}, which takes "
-            f"{count * stored.itemsize:,} bytes, but it has {len(raw):,}."
+            f"{size:,} bytes, but it has {len(raw):,}."
         )
-    return tensor_of(np.frombuffer(raw, stored).reshape(shape), dtype)
+    return tensor_of(from_bytes(np.frombuffer(raw, np.uint8), dtype, shape), dtype)
 
 
 def parse_tensor(data: bytes) -> tuple[str, Array]:
@@ -114,14 +126,14 @@ def _listed_bytes(proto: TensorProto, dtype: DataType) -> bytes:
     if dtype in _LISTS:
         wide = np.uint64 if dtype is DataType.Unsigned32 else dtype.numpy
         return np.array(getattr(proto, _LISTS[dtype]), wide).astype(dtype.numpy).tobytes()
-    # Every narrower type is listed as int32: 16-bit floats, by their bits.
+    # Every narrower type is listed as int32: floats by their bits, and packed ones by the byte.
     return np.array(proto.int32_data, np.int32).astype(f"u{dtype.numpy.itemsize}").tobytes()
 
 
 def embed(proto: TensorProto, external: ExternalData) -> None:
     """Move a tensor's data from its file into the proto, even if armviz lacks its type."""
     dtype = TYPES.get(proto.data_type)
-    size = math.prod(_shape(proto, proto.name)) * dtype.numpy.itemsize if dtype else None
+    size = TensorInfo(_shape(proto, proto.name), dtype).nbytes if dtype else None
     proto.raw_data, proto.data_location = external.read(proto, size), TensorProto.DEFAULT
     del proto.external_data[:]
 

@@ -10,9 +10,19 @@ from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family, Slot, Values
 from armviz.core.reading import Element, Formula, Patch, Readings, aligned
 from armviz.core.registry import register
-from armviz.core.tensors.dtypes import ANY, FLOATS, QUANTIZED, REALS, Array, DataType
-from armviz.core.tensors.quantization import encode, round_away, saturate
+from armviz.core.tensors.dtypes import (
+    ANY,
+    FLOATS,
+    NARROW_FLOATS,
+    NARROW_INTEGERS,
+    QUANTIZED,
+    REALS,
+    Array,
+    DataType,
+)
+from armviz.core.tensors.quantization import decode, encode, round_away, saturate
 from armviz.core.tensors.tensor import TensorInfo
+from armviz.kernels.narrowing import RoundMode, to_narrow_float, to_narrow_integer, to_power_of_two
 
 __all__ = ["BitCast", "Cast", "CastLike", "Dequantize", "Quantize"]
 
@@ -79,10 +89,24 @@ class _Casting(_Conversion):
     accepts = ANY
     values = Values.STORED
 
+    saturate: bool = param(
+        True,
+        "For an 8-bit float: what is out of range becomes its limit, not NaN or infinity.",
+        advanced=True,
+        extra=True,
+    )
+    round_mode: RoundMode = param(
+        RoundMode.Up, "For Float8E8M0: which power of two to take.", advanced=True, extra=True
+    )
+
     def compute(self, site: Site, x: Array, like: Array | None = None) -> Array:
-        target = site.output.dtype
-        if site.input().dtype in _HALF_FLOATS:
-            x = x.astype(np.float32)
+        x, target = decode(x, TensorInfo(None, x.dtype)), site.output.dtype
+        if target is DataType.Float8E8M0:
+            return to_power_of_two(x, self.round_mode, self.saturate)
+        if target in NARROW_FLOATS:
+            return to_narrow_float(x, target, self.saturate)
+        if target in NARROW_INTEGERS:
+            return to_narrow_integer(x, target)
         if target in QUANTIZED and site.dialect.float32_arithmetic:
             return saturate(round_away(x.astype(np.float32)), target)
         return encode(x, TensorInfo(None, target.numpy))
@@ -100,6 +124,13 @@ class Cast(_Casting):
     to: DataType | None = param(
         None, "The output's type. Left out, it is the declared one.", extra=True, card=OnCard.ALWAYS
     )
+
+    def idle_fields(self) -> set[str]:
+        in_use = {
+            "saturate": self.to in NARROW_FLOATS,
+            "round_mode": self.to is DataType.Float8E8M0,
+        }
+        return {name for name, used in in_use.items() if not used}
 
     def output_type(self, site: Site) -> DataType:
         if self.to is not None:
@@ -141,15 +172,15 @@ class BitCast(_Conversion):
 
     def output_type(self, site: Site) -> DataType:
         x = site.input()
-        width = x.dtype.numpy.itemsize
-        if self.to.numpy.itemsize != width:
+        width = x.dtype.bits
+        if self.to.bits != width:
             raise Fault(
                 Code.INPUT_TYPE,
-                f"the types must have one width, but {x.name} is {x.dtype} ({8 * width} bits) and "
-                f"to is {self.to} ({8 * self.to.numpy.itemsize} bits)",
+                f"the types must have one width, but {x.name} is {x.dtype} ({width} bits) and "
+                f"to is {self.to} ({self.to.bits} bits)",
                 field="to",
                 clashes=[x.at()],
-                suggest=[{"to": f"Signed{8 * width}"}],
+                suggest=[{"to": f"Signed{width}"}],
             )
         return self.to
 

@@ -24,19 +24,28 @@ from armviz.core.reading import (
     listed,
 )
 from armviz.core.registry import register
-from armviz.core.tensors.dtypes import FLOATS, INTEGERS, Array, DataType
+from armviz.core.tensors.dtypes import FLOATS, INTEGERS, NARROW, NARROW_FLOATS, Array, DataType
 from armviz.core.tensors.quantization import saturate
 from armviz.core.tensors.shapes import compatible, format_shape
 from armviz.core.tensors.sizes import Sizes
 from armviz.core.tensors.tensor import TensorInfo
+from armviz.kernels.narrowing import to_narrow_float
 from armviz.kernels.vectors import along
 
 __all__ = ["DequantizeLinear", "DynamicQuantizeLinear", "QuantizeLinear"]
+
+_SCALES = FLOATS | {DataType.Float8E8M0}
+_STORED = INTEGERS | NARROW - {DataType.Float8E8M0}
 
 
 def quantize_to_even(x: Array, scale: Array, zero_point: Array, dtype: DataType) -> Array:
     """ONNX's formula. Unlike Arm NN and TFLite, it takes ties to the even step."""
     return saturate(np.rint(x / scale) + zero_point, dtype)
+
+
+def per_entry(blocks: Array, block_size: int, axis: int, length: int) -> Array:
+    """A value for each entry of an axis, from one for each block."""
+    return blocks.take(np.arange(length) // block_size, axis)
 
 
 class _Linear(Layer):
@@ -86,7 +95,7 @@ class _Linear(Layer):
         if parameter is None:
             return np.zeros((), np.uint8)
         if self.block_size and parameter.size != 1:
-            return parameter.take(np.arange(x.shape[self.axis]) // self.block_size, self.axis)
+            return per_entry(parameter, self.block_size, self.axis, x.shape[self.axis])
         return along(parameter, self.axis, x)
 
     def reading(self, site: Site, output: int) -> Readings:
@@ -104,32 +113,41 @@ class _Linear(Layer):
 @register
 class QuantizeLinear(_Linear):
     """ONNX's Quantize: `round(x / scale) + zero_point`, clamped to the type's range, with ties to
-    the even step. The scale and zero point are inputs, so the result is a plain integer tensor,
-    of the zero point's type, which a DequantizeLinear gives its meaning back."""
+    the even step. The scale and zero point are inputs, so the result is a plain tensor of the
+    zero point's type, which a DequantizeLinear gives its meaning back. For a float type of 4 or 8
+    bits, the rounding is to that type's nearest value."""
 
     to: DataType | None = param(
         None,
         "The output's type. Left out, it is the zero point's, or Unsigned8.",
-        choices=tuple(dtype for dtype in DataType if dtype in INTEGERS),
+        choices=tuple(dtype for dtype in DataType if dtype in _STORED),
+    )
+    saturate: bool = param(
+        True,
+        "For an 8-bit float: what is out of range becomes its limit, not NaN or infinity.",
+        advanced=True,
     )
 
     def output_type(self, site: Site) -> DataType:
-        for operand in (site.input(), site.input("scale")):
-            operand.require_type(FLOATS | {DataType.Signed32})
+        site.input().require_type(FLOATS | {DataType.Signed32})
+        site.input("scale").require_type(_SCALES | {DataType.Signed32})
         zero_point = site.optional("zero_point")
         if zero_point is None:
             return self.to or DataType.Unsigned8
-        zero_point.require_type(frozenset({self.to}) if self.to else INTEGERS)
+        zero_point.require_type(frozenset({self.to}) if self.to else _STORED)
         return zero_point.dtype
 
     def compute(self, site: Site, x: Array, scale: Array, zero_point: Array | None) -> Array:
         scale, zero_point = self._spread(scale, x), self._spread(zero_point, x)
+        if site.output.dtype in NARROW_FLOATS:
+            return to_narrow_float(x / scale + zero_point, site.output.dtype, self.saturate)
         return quantize_to_even(x, scale, zero_point, site.output.dtype)
 
     def arithmetic(
         self, site: Site, at: Element, x: Patch, scale: Patch, zero_point: Patch | None
     ) -> Formula:
-        text = filled("round({} / {})", x.value, scale.value)
+        form = "{} / {}" if site.output.dtype in NARROW_FLOATS else "round({} / {})"
+        text = filled(form, x.value, scale.value)
         return Formula(plus(text, zero_point.value) if zero_point else text)
 
     @classmethod
@@ -153,8 +171,8 @@ class DequantizeLinear(_Linear):
 
     def output_type(self, site: Site) -> DataType:
         x, scale, *zero_point = site.inputs
-        site.common_type([x, *zero_point], INTEGERS)
-        scale.require_type(FLOATS)
+        site.common_type([x, *zero_point], _STORED)
+        scale.require_type(_SCALES if self.to else FLOATS)
         return self.to or scale.dtype
 
     def compute(self, site: Site, x: Array, scale: Array, zero_point: Array | None) -> Array:

@@ -14,7 +14,7 @@ from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
 from armviz.core.reading import Index
-from armviz.core.tensors.dtypes import FLOATS, Array, DataType
+from armviz.core.tensors.dtypes import ALL_FLOATS, Array, DataType
 from armviz.core.tensors.quantization import decode
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.view.colours import Scale
@@ -53,7 +53,7 @@ class Panel:
     def values(self) -> Array:
         """What is in view, real or stored, as tile × row × column × colour."""
         info, array = self.tensor
-        if self.stored:
+        if self.stored and info.is_quantized:
             return self.view.take(array)
         if info.is_per_axis:  # The scales fit the whole tensor's axes, not the view's.
             return self.view.take(decode(array, info))
@@ -67,7 +67,7 @@ class Panel:
     def units(self) -> DataType | None:
         """The type of the integers that are shown, or None for real values."""
         info = self.tensor.info
-        is_real = info.dtype in FLOATS or (info.is_quantized and not self.stored)
+        is_real = info.dtype in ALL_FLOATS or (info.is_quantized and not self.stored)
         return None if is_real else info.dtype
 
     @property

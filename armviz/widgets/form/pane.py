@@ -14,6 +14,7 @@ from armviz.core.ir.constants import holder_of
 from armviz.core.ir.names import short_name
 from armviz.core.layer.fields import Field, Param
 from armviz.core.layer.node import Handle
+from armviz.core.tensors.dtypes import ALL_FLOATS, data_type
 from armviz.core.tensors.quantization import decode, encode, round_away, saturate
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import counted
@@ -79,7 +80,7 @@ class _Form:
         for field in in_reading_order(site.layer).values():
             add(field, self._edit_field)
         for slot, constant in self._constants.items():
-            base = int if self._data(slot).array.dtype.kind in "iub" else float
+            base = float if self._data(slot).info.dtype in ALL_FLOATS else int
             doc = f"The stored values of the constant {short_name(session.network, constant)}."
             add(Field(slot, (), Param(doc), base, depth=1), self._edit_constant)
         self._more = factory.make(ipywidgets.Button, "armviz-more")
@@ -194,7 +195,8 @@ class _Form:
 
 def _listed(array: Any) -> list[float]:
     """Each value as the shortest number that reads back as it."""
-    return [int(v) if array.dtype.kind in "iub" else float(str(v)) for v in array.ravel()]
+    is_float = data_type(array.dtype) in ALL_FLOATS
+    return [float(str(v)) if is_float else int(v) for v in array.ravel()]
 
 
 def _both_readings(value: float | None, info: TensorInfo) -> str:

@@ -7,6 +7,7 @@ from armviz.core.tensors.dtypes import (
     BOOLEAN,
     FLOATS,
     INTEGERS,
+    NARROW,
     QUANTIZED,
     DataType,
     data_type,
@@ -38,7 +39,7 @@ def test_anything_else_lists_the_choices(given):
 
 
 def test_every_type_is_in_one_family():
-    assert sorted([*FLOATS, *QUANTIZED, *INTEGERS, *BOOLEAN]) == sorted(ANY)
+    assert sorted([*FLOATS, *QUANTIZED, *INTEGERS, *BOOLEAN, *NARROW]) == sorted(ANY)
 
 
 def test_plain_types_come_back_from_their_storage():

@@ -23,7 +23,6 @@ _OPERATIONS = {
 }
 _OF_TWO = {"Max": L.Maximum, "Min": L.Minimum, "Sum": L.Addition}
 _INFINITIES = {(True, True): "IsInf", (True, False): "IsNegInf", (False, True): "IsPosInf"}
-_FLOAT8_ONLY = ("saturate", "round_mode")
 
 
 @operator(*_OPERATIONS)
@@ -78,14 +77,16 @@ def where(op: OnnxOperator) -> Use:
 
 @operator("Cast")
 def cast(op: OnnxOperator) -> Use:
-    op.ignore(*_FLOAT8_ONLY)
-    return op.layer(L.Cast, op[0], to=op.type_attribute("to"))
+    return op.layer(L.Cast, op[0], to=op.type_attribute("to"), **_narrowing(op))
 
 
 @operator("CastLike")
 def cast_like(op: OnnxOperator) -> Use:
-    op.ignore(*_FLOAT8_ONLY)
-    return op.layer(L.CastLike, op[0], op[1])
+    return op.layer(L.CastLike, op[0], op[1], **_narrowing(op))
+
+
+def _narrowing(op: OnnxOperator) -> dict[str, object]:
+    return {name: op.attribute(name, None) for name in ("saturate", "round_mode")}
 
 
 @operator("BitCast")
@@ -96,13 +97,13 @@ def bit_cast(op: OnnxOperator) -> Use:
 @operator("QuantizeLinear", "com.microsoft.QuantizeLinear")
 @operator("DequantizeLinear", "com.microsoft.DequantizeLinear")
 def linear_quantization(op: OnnxOperator) -> Use:
-    op.ignore(*_FLOAT8_ONLY)
     return op.layer(
         L.DequantizeLinear if op.type.endswith("DequantizeLinear") else L.QuantizeLinear,
         *op.inputs,
         axis=op.attribute("axis"),
         block_size=op.attribute("block_size"),
         to=op.type_attribute("output_dtype"),
+        saturate=op.attribute("saturate", None),
     )
 
 
