@@ -43,6 +43,7 @@ def _print_json(model: str, report: Report, unreadable: str | None = None) -> No
 def _entry(found: Diagnostic) -> dict[str, Any]:
     return {
         "code": found.code,
+        "rule": found.rule,
         "layer": found.layer,
         "field": found.field_name,
         "slot": found.slot,

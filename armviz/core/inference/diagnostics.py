@@ -111,6 +111,8 @@ class Diagnostic:
     find_fixes: "Callable[[Diagnostic], list[Fix]] | None" = field(default=None, compare=False)
     inner: tuple[str, ...] = ()
     """The way to the faulty layer inside a subgraph: field, layer, field, layer..."""
+    rule: str | None = None
+    """Which of a target's rules is broken, such as "parser/resize-flag". Programs may match it."""
 
     @property
     def path(self) -> tuple[str, ...]:

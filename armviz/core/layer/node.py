@@ -41,6 +41,8 @@ class Origin:
     """How many subgraphs a .tflite file has, used or not."""
     scope: tuple[str, ...] = ()
     """The modules or function calls around the operator, where the file states them."""
+    field_tensors: tuple[tuple[str, str], ...] = ()
+    """The fields that the file gives as constant tensors, each with that tensor's data type."""
 
 
 class FileClaim:

@@ -179,6 +179,8 @@ class NetworkBuilder:
         if list(given.values()) != list(range(len(origin.tensors))):
             names = {position: self.tensor_name(key) for key, position in given.items()}
             origin = replace(origin, tensors=tuple(names.get(n, "") for n in range(count)))
+        if use.field_tensors:
+            origin = replace(origin, field_tensors=use.field_tensors)
         outputs = [given.get(key, -1) for key in op.output_keys]
         self._add_layer(op.name, use, declared, origin, _record(op, use, outputs))
         for key, position in given.items():

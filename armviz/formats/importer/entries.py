@@ -96,6 +96,7 @@ class Use:
     inputs: dict[str, FileTensor]
     types: tuple[TensorInfo | DataType | None, ...] = ()
     outputs: Sequence[int | None] | None = None
+    field_tensors: tuple[tuple[str, str], ...] = ()
 
     def declaring(self, *types: TensorInfo | DataType | None) -> Self:
         """With these types, and any scales, declared for the layer's outputs."""
@@ -164,7 +165,7 @@ class Operator:
         feeds it. None leaves a slot free and a field at its default.
         """
         fields = getattr(kind, "target", kind).fields()  # type: ignore[union-attr]
-        settings, wired = {}, {}
+        settings, wired, field_tensors = {}, {}, []
         for name, given in named.items():
             if not isinstance(given, FileTensor):
                 if given is not None or (name in fields and fields[name].required):
@@ -172,13 +173,14 @@ class Operator:
             elif name in fields and (value := given.value) is not None and _is_short(value):
                 single = fields[name].depth == 0 and value.size == 1
                 settings[name] = value.item() if single else value.tolist()
+                field_tensors.append((name, given.dtype))
             else:
                 wired[name] = given
                 if name in fields and fields[name].required:
                     settings[name] = () if fields[name].depth else 1  # Until the feed is known.
         is_plain = all(map(isinstance, settings.values(), repeat((int, str))))
         layer = _shared_layer(kind, **settings) if is_plain else kind(**settings)
-        return Use(layer, by_slot(layer, inputs, wired))
+        return Use(layer, by_slot(layer, inputs, wired), field_tensors=tuple(field_tensors))
 
     def constant(self, role: str, array: Array, info: TensorInfo | None = None) -> FileTensor:
         """A constant that the file does not hold as a tensor, named after the operator."""
