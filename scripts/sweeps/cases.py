@@ -32,6 +32,8 @@ class Answer:
 
     For example "breaks the format's rules", of a model that it runs all the same.
     """
+    kind: str = ""
+    """The kind of refusal, where a sweep tells them apart. Both answers must then have one kind."""
 
 
 class Outcome(StrEnum):
@@ -40,6 +42,7 @@ class Outcome(StrEnum):
     AGREED = "agreed"
     NOT_COMPUTED = "accepted, not computed"
     FALSE_ALARM = "false alarm"
+    WRONG_KIND = "wrong kind"
     WRONG_VALUES = "wrong values"
     CRASHED = "armviz crashed"
 

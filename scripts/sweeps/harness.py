@@ -67,6 +67,8 @@ def failures(sweep: Sweep, seed: int, models: int) -> list[Result]:
 
 
 def _judge(sweep: Sweep, case: Case, runtime: Answer, ours: Answer) -> tuple[Outcome, str]:
+    if ours.refusal and runtime.refusal and ours.kind != runtime.kind:
+        return Outcome.WRONG_KIND, ours.refusal
     if ours.refusal is not None:
         return Outcome.FALSE_ALARM if runtime.refusal is None else Outcome.CAUGHT, ours.refusal
     if runtime.refusal is not None:

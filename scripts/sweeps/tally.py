@@ -30,6 +30,12 @@ class Tally:
         forbidden = (Outcome.FALSE_ALARM, Outcome.WRONG_VALUES, Outcome.CRASHED)
         return _caught(self.outcomes) >= TARGET and not any(map(self.outcomes.get, forbidden))
 
+    @property
+    def agreement(self) -> float:
+        """The part of the models on which armviz and the runtime agree."""
+        agreed = sum(count for outcome, count in self.outcomes.items() if not outcome.is_failure)
+        return agreed / max(self.outcomes.total(), 1)
+
     def __str__(self) -> str:
         everything = sum(self.asides.values(), self.outcomes)
         lines = [
@@ -40,6 +46,7 @@ class Tally:
         for outcome in self._by_operator:
             lines.append(f"{outcome}, by operator: {_counts(self._by_operator[outcome])}")
             lines.append(f"{outcome}, by change: {_counts(self._by_change[outcome])}")
+        lines.append(f"Agreed on {self.agreement:.2%} of models")
         lines.append(f"Caught {_caught(self.outcomes):.2%} of refusals")
         if self.asides:
             lines.append(f"Caught {_caught(everything):.2%} with those set aside")
