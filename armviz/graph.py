@@ -22,6 +22,15 @@ from armviz.core.ir.boundary import Constant, Input, inputs_of
 from armviz.core.ir.edits import Connect, Declare, Fix, SetFields
 from armviz.core.ir.names import with_short_names
 from armviz.core.ir.network import Network
+from armviz.core.ir.signatures import (
+    InSignature,
+    input_named,
+    model_diagnostics,
+    open_signature,
+    signature_network,
+    signature_networks,
+)
+from armviz.core.ir.state import State, final_state
 from armviz.core.layer.base import Layer
 from armviz.core.layer.dialect import Dialect, Options, ShapeInferenceMethod
 from armviz.core.layer.node import FileClaim, Handle, Node, Origin, by_slot, slot_name
@@ -44,7 +53,7 @@ Arguments = ParamSpec("Arguments")
 Ref: TypeAlias = str | Handle
 """A layer's name, which stands for its first output, or the handle of an output."""
 Place: TypeAlias = Ref | LayerPath
-"""Also the path to a layer in a subgraph."""
+"""Also the path to a layer in a subgraph or a signature."""
 Source: TypeAlias = Ref | Array | Tensor | None
 """What may feed a slot. An array becomes a constant."""
 
@@ -166,7 +175,10 @@ class Graph:
 
     @_edits
     def set_data(self, layer: Place, array: ArrayLike, info: TensorInfo | None = None) -> None:
-        """Replace a constant's values or an input's sample data. `info` changes its type too."""
+        """Replace a constant's values, an input's sample data or a state's first value.
+
+        `info` changes its type too.
+        """
         expect(info, TensorInfo | None, "info")
         edit_at(self._network, _path(layer), partial(_set_data, array, info))
 
@@ -213,6 +225,11 @@ class Graph:
         self._network.set_options(Options(method, bool(expanded), old.dialect, old.header))
 
     @_edits
+    def open_signature(self, name: str) -> None:
+        """Become the graph of another of the model's signatures. Each keeps its edits."""
+        open_signature(self._network, name)
+
+    @_edits
     def apply(self, fix: Fix) -> None:
         """Make the edits of a fix: all of them or, if one no longer applies, none."""
         self._network.change(expect(fix, Fix, "fix").apply)
@@ -237,7 +254,7 @@ class Graph:
     # Asking
 
     def validate(self, target: str | None = None) -> Report:
-        """Every independent fault, in one pass.
+        """Every independent fault of every signature, in one pass.
 
         `target="armnn"` adds what Arm NN 23.08 would refuse or silently get wrong.
         """
@@ -247,17 +264,27 @@ class Graph:
         """The shapes that clash in a fault, and the layers and fields that made them so."""
         from armviz.analysis.causes.cause import cause_of
 
-        return cause_of(self.snapshot(), expect(diagnostic, Diagnostic, "diagnostic"))
+        signature = expect(diagnostic, Diagnostic, "diagnostic").signature
+        return cause_of(signature_network(self.snapshot(), signature), diagnostic)
 
     def run(
-        self, inputs: Mapping[str, ArrayLike] | None = None, *, progress: Progress | None = None
+        self,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        *,
+        state: Mapping[str, ArrayLike] | None = None,
+        progress: Progress | None = None,
     ) -> Run:
-        """The graph's values for these inputs; others use their sample data. Computed when read."""
+        """The graph's values for these inputs; others use their sample data. Computed when read.
+
+        A model with state starts afresh, unless `state` is that of an earlier run.
+        """
         if not isinstance(inputs, Mapping | None):
             names = ", ".join(f"{name!r}: data" for name in self.inputs)
             raise UsageError(f"run takes data by input name, as in run({{{names}}}).")
+        if not isinstance(state, Mapping | None):
+            raise UsageError("state takes data by variable name, as in state=earlier_run.state.")
         with self._lock:
-            return Run(self._network, inputs, progress=progress)
+            return Run(self._network, inputs, state=state, progress=progress)
 
     @property
     def options(self) -> Options:
@@ -275,6 +302,23 @@ class Graph:
     @property
     def outputs(self) -> dict[str, Handle]:
         return dict(self._network.outputs)
+
+    @property
+    def state(self) -> dict[str, TensorInfo]:
+        """The variables that last from one call to the next. Most models have none."""
+        network = self.snapshot()
+        return {name: network.info(handle) for name, handle in final_state(network).items()}
+
+    @property
+    def signatures(self) -> list[str]:
+        """The names of the model's ways in. Only a TFLite model has any."""
+        return list(signature_networks(self._network))
+
+    @property
+    def signature(self) -> str | None:
+        """The one that is open."""
+        signature = self._network.signature
+        return signature.name if signature else None
 
     def __getitem__(self, layer: Place) -> GraphLayer:
         with self._lock:
@@ -404,23 +448,29 @@ class Graph:
         return None if source is None else self._handle(source)
 
 
-def load(source: object, input_shapes: Mapping[str, ShapeLike] | None = None) -> Graph:
+def load(
+    source: object,
+    input_shapes: Mapping[str, ShapeLike] | None = None,
+    *,
+    signature: str | None = None,
+) -> Graph:
     """Open a .tflite, .onnx, .armnn or .armviz model from its path or bytes.
 
     It also takes an ONNX ModelProto, and the ONNXProgram that `torch.onnx.export` returns.
     `input_shapes` sets the sizes of inputs by name; every other shape follows.
+    `signature` opens that one of a TFLite model, with its own names for the inputs and outputs.
     """
     from armviz.formats.loading import load_network
     from armviz.formats.sources import as_source
 
     model = as_source(source)
-    network = load_network(model, input_shapes)
+    network = load_network(model, input_shapes, signature)
     return Graph.of(network, model.absolute() if isinstance(model, Path) else model)
 
 
 def _set_data(array: ArrayLike, info: TensorInfo | None, network: Network, name: str) -> None:
-    node = network[name]
-    if not isinstance(node.layer, Input | Constant):
+    node = network[name if name in network else input_named(network, name)]
+    if not isinstance(node.layer, Input | Constant | State):
         raise UsageError(f"{node.name} is a {node.layer.kind}, so it holds no data.")
     tensor = Tensor.of(array, info or network.info(Handle(node.name)))
     if isinstance(node.layer, Input):
@@ -448,25 +498,23 @@ def validate(network: Network, target: str | None) -> Report:
     from armviz.analysis.coverage import report_on
 
     finder = partial(_find_fixes, network)
-    found = (with_short_names(network, each) for each in _diagnose(network, target))
+    found = [*model_diagnostics(network), *_for_target(network, target)]
     return report_on(network, (replace(each, find_fixes=finder) for each in found))
 
 
-def _diagnose(network: Network, target: str | None) -> list[Diagnostic]:
+def _for_target(network: Network, target: str | None) -> list[Diagnostic]:
     if target is None:
-        return network.diagnostics()
+        return []
     if str(target).replace(" ", "").lower() != "armnn":
         raise UsageError(f'The only target is "armnn", not {target!r}.')
     from armviz.analysis.armnn import armnn_diagnostics
 
-    return [*network.diagnostics(), *armnn_diagnostics(network)]
+    return [with_short_names(network, found) for found in armnn_diagnostics(network)]
 
 
 def _path(place: Any) -> LayerPath:
     if not (isinstance(place, tuple) and place and all(isinstance(each, str) for each in place)):
         return (_name(place),)
-    if len(place) % 2 == 0:
-        raise UsageError(f"A path goes layer, field, layer and so on, but is {place!r}.")
     return place
 
 
@@ -495,4 +543,7 @@ def _declarations(layer: Layer, outputs: object) -> tuple[TensorInfo | None, ...
 def _find_fixes(network: Network, diagnostic: Diagnostic) -> list[Fix]:
     from armviz.rewrites.repairs import find_fixes
 
-    return find_fixes(network, diagnostic)
+    fixes = find_fixes(signature_network(network, name := diagnostic.signature), diagnostic)
+    if name is None:
+        return fixes
+    return [replace(fix, edits=tuple(InSignature(name, e) for e in fix.edits)) for fix in fixes]

@@ -92,8 +92,8 @@ def uncounted(network: Network, costs: Costs, figure: str) -> dict[str, str]:
 
 
 def _parameters(site: Site, constant: set[str]) -> Iterator[Operand]:
-    """The constant inputs, but for indices, sizes and masks."""
-    for operand in site.inputs:
+    """The constant inputs, but for indices, sizes, masks and the values of variables."""
+    for operand in () if site.layer.is_state else site.inputs:
         info = operand.fact.info
         is_index = info.dtype in INDICES and not info.is_quantized and "bias" not in operand.slot
         is_constant = operand.source and operand.source.layer in constant

@@ -11,14 +11,23 @@ from armviz.core.ir.boundary import Input
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network, reachable
 from armviz.core.tensors.shapes import format_shape, is_known
-from armviz.core.text import shorten
+from armviz.core.text import printable, shorten
 from armviz.layers.control._base import Caller
 from armviz.layers.standin import StandIn
 
 
 def report_on(network: Network, diagnostics: Iterable[Diagnostic]) -> Report:
     """What validation found in a snapshot, with what it could not check."""
-    return Report(tuple(diagnostics), partial(unchecked_layers, network))
+    return Report(tuple(diagnostics), partial(_unchecked_in_model, network))
+
+
+def _unchecked_in_model(network: Network) -> dict[str, str]:
+    elsewhere = {
+        f"{signature}/{name}": f"In the signature {printable(signature)}: {reason}"
+        for signature, other in network.other_signatures.items()
+        for name, reason in unchecked_layers(other).items()
+    }
+    return unchecked_layers(network) | elsewhere
 
 
 def unchecked_layers(network: Network) -> dict[str, str]:
@@ -55,6 +64,8 @@ def own_cause(network: Network, site: Site) -> str:
         return f"armviz has no rules for {name} ({shorten(site.layer.title, 60)})."
     if isinstance(site.layer, Input):
         return f"{name} has sizes that are not set: {format_shape(site.layer.shape)}."
+    if site.layer.is_state:
+        return f"{name} has no value until another signature sets it."
     return f"The data decides the sizes that {name} works with."
 
 

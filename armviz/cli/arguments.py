@@ -83,6 +83,9 @@ def _parser() -> argparse.ArgumentParser:
             metavar="[NAME=]SHAPE",
             help="set an input's sizes, as in x=1x224x224x3; repeat it for each input",
         )
+        sub.add_argument(
+            "--signature", metavar="NAME", help="open this signature of a TFLite model"
+        )
         return sub
 
     check = command(
@@ -111,7 +114,10 @@ def _parser() -> argparse.ArgumentParser:
         f"MODEL is {_MODEL_HELP}. Other arguments, such as --no-browser or --port 8890, go to "
         "JupyterLab.",
     )
-    lab.usage = "armviz lab [MODEL] [--input-shape [NAME=]SHAPE] [--dir FOLDER] [JUPYTER OPTIONS]"
+    lab.usage = (
+        "armviz lab [MODEL] [--input-shape [NAME=]SHAPE] [--signature NAME] [--dir FOLDER] "
+        "[JUPYTER OPTIONS]"
+    )
     lab.add_argument(
         "--dir", metavar="FOLDER", help="where to keep the notebooks (default: armviz-notebooks)"
     )

@@ -7,43 +7,49 @@ from typing import Any
 from armviz.cli.common import Exit, open_model, say
 from armviz.core.errors import ArmvizError
 from armviz.core.inference.diagnostics import Diagnostic, Report
+from armviz.core.text import listing
+from armviz.graph import Graph
 
 
 def execute(arguments: Namespace) -> Exit:
     try:
-        graph = open_model(arguments.model, arguments.input_shape)
+        graph = open_model(arguments.model, arguments.input_shape, arguments.signature)
         report = graph.validate(arguments.target)
     except ArmvizError as error:
         if arguments.json:
-            _print_json(arguments.model, Report(()), unreadable=str(error))
+            _print_json(arguments.model, Report(()), Graph(), unreadable=str(error))
         raise
     if arguments.json:
-        _print_json(arguments.model, report)
+        _print_json(arguments.model, report, graph)
     else:
         for found in report:
             say(f"{found.severity.lower()} [{found.code}] {found.message}")
         for line in report.caveats:
             say(line)
+        if len(graph.signatures) > 1:
+            say(f"Checked the signatures {listing(graph.signatures)}.")
         say(f"{arguments.model}: {report.headline}")
     return Exit.OK if report.ok else Exit.FAULTS
 
 
-def _print_json(model: str, report: Report, unreadable: str | None = None) -> None:
+def _print_json(model: str, report: Report, graph: Graph, unreadable: str | None = None) -> None:
     document = {
         "model": model,
         "valid": report.ok and unreadable is None,
         "unreadable": unreadable,
-        "errors": [*map(_entry, report.errors)],
-        "warnings": [*map(_entry, report.warnings)],
+        "signatures": graph.signatures,
+        "errors": [_entry(found, graph) for found in report.errors],
+        "warnings": [_entry(found, graph) for found in report.warnings],
         "unchecked": report.unchecked,
     }
     print(json.dumps(document, indent=2))
 
 
-def _entry(found: Diagnostic) -> dict[str, Any]:
+def _entry(found: Diagnostic, graph: Graph) -> dict[str, Any]:
     return {
         "code": found.code,
         "rule": found.rule,
+        "signature": found.signature or graph.signature,
         "layer": found.layer,
         "field": found.field_name,
         "slot": found.slot,

@@ -23,17 +23,17 @@ def say(line: str = "") -> None:
     print(printable(line))
 
 
-def open_model(path: str, shape_options: Sequence[str]) -> av.Graph:
-    return av.load(path, input_shapes(path, shape_options) or None)
+def open_model(path: str, shape_options: Sequence[str], signature: str | None = None) -> av.Graph:
+    return av.load(path, input_shapes(path, shape_options, signature) or None, signature=signature)
 
 
-def input_shapes(path: str, options: Sequence[str]) -> dict[str, Shape]:
+def input_shapes(path: str, options: Sequence[str], signature: str | None) -> dict[str, Shape]:
     """The shapes that --input-shape gives, by name. A model's only input need not be named."""
     shapes = {}
     for option in options:
         name, _, shape = option.rpartition("=")
         if not name:
-            names = list(av.load(path).inputs)
+            names = list(av.load(path, signature=signature).inputs)
             if len(names) != 1:
                 raise UsageError(f"--input-shape needs NAME=SHAPE. The inputs: {listing(names)}.")
             name = names[0]

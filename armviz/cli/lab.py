@@ -38,8 +38,9 @@ def execute(arguments: Namespace) -> Exit:
 
 def prepare(arguments: Namespace) -> Path:
     """The notebook to open, in a folder that the user may write in."""
-    if arguments.input_shape and not arguments.model:
-        raise UsageError("--input-shape needs a MODEL.")
+    signature = arguments.signature
+    if (arguments.input_shape or signature) and not arguments.model:
+        raise UsageError(f"{'--signature' if signature else '--input-shape'} needs a MODEL.")
     course, in_checkout = _PACKAGE / "notebooks", not (_PACKAGE / "notebooks").is_dir()
     if in_checkout:
         course = _PACKAGE.parent / "notebooks"
@@ -49,12 +50,13 @@ def prepare(arguments: Namespace) -> Path:
     if not arguments.dir and (folder.parent / _RECORD).exists():
         folder = folder.parent  # Started from inside the working folder.
     if arguments.model:
-        shapes = input_shapes(arguments.model, arguments.input_shape)
-        av.load(arguments.model, shapes)  # A mistake is easier to mend here than in a notebook.
+        shapes = input_shapes(arguments.model, arguments.input_shape, signature)
+        # A mistake is easier to mend here than in a notebook.
+        av.load(arguments.model, shapes, signature=signature)
     try:
         copy_course(course, folder)
         if arguments.model:  # Links stay unresolved: external data lies beside the link.
-            return _model_notebook(as_path(arguments.model).absolute(), shapes, folder)
+            return _model_notebook(as_path(arguments.model).absolute(), shapes, signature, folder)
     except OSError as error:
         problem = f"Cannot use {error.filename}: {error.strerror}"
         raise FormatError(f"{problem}. Choose another folder with --dir.") from None
@@ -88,9 +90,12 @@ def _write(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def _model_notebook(model: Path, shapes: Mapping[str, Shape], folder: Path) -> Path:
+def _model_notebook(
+    model: Path, shapes: Mapping[str, Shape], signature: str | None, folder: Path
+) -> Path:
     """The notebook for this model and these shapes. One that exists is the user's by now."""
     options = f", input_shapes={dict(shapes)!r}" if shapes else ""
+    options += "" if signature is None else f", signature={text(signature)}"
     source = f"import armviz as av\n\ng = av.load({text(str(model))}{options})\nav.explore(g)"
     stem = re.sub(r"[^\w-]+", "-", model.stem, flags=re.ASCII)[:60]
     path = folder / f"explore-{stem}-{hashlib.sha256(source.encode()).hexdigest()[:6]}.ipynb"

@@ -14,6 +14,8 @@ from armviz.cli.common import Exit, input_shapes, output_format, say
 from armviz.core.errors import BlockedError, NotFoundError, UsageError, naming
 from armviz.core.execution.run import Progress
 from armviz.core.ir.boundary import Input, inputs_of
+from armviz.core.ir.network import Network
+from armviz.core.ir.signatures import input_named
 from armviz.core.layer.node import Handle
 from armviz.core.samples.patterns import Sample
 from armviz.core.tensors.dtypes import NOT_IN_NUMPY, Array
@@ -29,18 +31,20 @@ _SECONDS_BEFORE_PROGRESS = 0.5
 class _Feed(NamedTuple):
     path: str
     content: bytes
+    member: str | None = None
+    """The name by which the input was asked for, which may be its signature's."""
 
 
 def execute(arguments: Namespace) -> Exit:
-    shapes = input_shapes(arguments.model, arguments.input_shape)
-    graph = load(arguments.model, shapes or None)
+    shapes = input_shapes(arguments.model, arguments.input_shape, arguments.signature)
+    graph = load(arguments.model, shapes or None, signature=arguments.signature)
     wanted = _wanted(graph, arguments.layer)
-    feeds = _assign_files(arguments.input, list(graph.inputs))
+    feeds = _assign_files(arguments.input, graph.snapshot())
     if arguments.output is not None:
         sources = [arguments.model, *(feed.path for feed in feeds.values())]
         kind = output_format(arguments.output, ("npz", "npy")[: 1 + (len(wanted) == 1)], sources)
     for name in shapes:  # A size that the user has set does not give way to a picture's.
-        graph.edit(name, resizable=())
+        graph.edit(input_named(graph.snapshot(), name), resizable=())
     held = {name: _decoded(graph, name, feed) for name, feed in feeds.items()}
     sampled = _fill_other_inputs(graph, set(feeds), wanted, arguments.sample)
     pictured = [name for name, each in held.items() if isinstance(each, Picture)]
@@ -72,17 +76,20 @@ def _wanted(graph: Graph, layers: Sequence[str]) -> dict[str, Handle]:
     return wanted
 
 
-def _assign_files(options: Sequence[str], names: list[str]) -> dict[str, _Feed]:
+def _assign_files(options: Sequence[str], network: Network) -> dict[str, _Feed]:
     """Files go to the inputs that are named for them or in them, and the rest in order."""
     feeds: dict[str, _Feed] = {}
-    unnamed = []
+    names, unnamed = list(inputs_of(network)), []
+    ports = network.signature.inputs if network.signature else ()
+    aliases = [*dict.fromkeys([*names, *(n for p in ports if p.name for n in (p.key, p.tensor))])]
     for option in options:
-        name, path = _split_name(option, names)
+        name, path = _split_name(option, aliases)
         feed = _Feed(path, read_file(path))
-        targets = [name] if name else inputs_named_in(feed.content, path, names)
+        given = [name] if name else inputs_named_in(feed.content, path, aliases)
+        targets = {input_named(network, each): feed._replace(member=each) for each in given}
         if twice := feeds.keys() & targets:
             raise UsageError(f"--input feeds {listing(twice)} twice.")
-        feeds |= dict.fromkeys(targets, feed)
+        feeds |= targets
         if not targets:
             unnamed.append(feed)
     free = [name for name in names if name not in feeds]
@@ -110,7 +117,7 @@ def _input(graph: Graph, name: str) -> Input:
 
 def _decoded(graph: Graph, name: str, feed: _Feed) -> Array | Picture:
     with naming(f"{feed.path} for the input {name}"):
-        return decode(feed.content, _input(graph, name), name)
+        return decode(feed.content, _input(graph, name), feed.member or name)
 
 
 def _fitted(graph: Graph, name: str, feed: _Feed, data: Array | Picture) -> Array:

@@ -11,7 +11,7 @@ from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.tables import text_lines
 from armviz.core.tensors.shapes import format_shape, is_known
-from armviz.core.text import byte_size, shorten
+from armviz.core.text import byte_size, listing, shorten
 from armviz.graph import Graph
 
 _HEADER = ("Layer", "Type", "Output", "Parameters", "MACs", "Memory")
@@ -19,11 +19,11 @@ _FIGURES = range(3, 6)
 
 
 def execute(arguments: Namespace) -> Exit:
-    graph = open_model(arguments.model, arguments.input_shape)
+    graph = open_model(arguments.model, arguments.input_shape, arguments.signature)
     network = graph.snapshot()
     costs = costs_of(network)
     if arguments.json:
-        print(json.dumps(_as_json(network, costs), indent=2))
+        print(json.dumps(_as_json(graph, costs), indent=2))
     else:
         rows = [_HEADER, *(_row(network, name, costs) for name in costs.layers)]
         print(*text_lines(rows, right=_FIGURES), sep="\n", end="\n\n")
@@ -31,8 +31,8 @@ def execute(arguments: Namespace) -> Exit:
     return Exit.OK
 
 
-def _as_json(network: Network, costs: Costs) -> dict[str, object]:
-    totals = asdict(costs)
+def _as_json(graph: Graph, costs: Costs) -> dict[str, object]:
+    network, totals = graph.snapshot(), asdict(costs)
     layers = [
         {
             "name": name,
@@ -42,7 +42,13 @@ def _as_json(network: Network, costs: Costs) -> dict[str, object]:
         }
         for name, cost in totals.pop("layers").items()
     ]
-    return {"totals": totals, "layers": layers}
+    return {
+        "signature": graph.signature,
+        "signatures": graph.signatures,
+        "state": {name: {"shape": o.shape, "dtype": o.dtype} for name, o in graph.state.items()},
+        "totals": totals,
+        "layers": layers,
+    }
 
 
 def _row(network: Network, name: str, costs: Costs) -> tuple[str, ...]:
@@ -67,10 +73,16 @@ def _count(number: int | None) -> str:
 
 def _print_totals(graph: Graph, costs: Costs) -> None:
     network, bound = graph.snapshot(), "" if costs.complete else "at least "
+    if graph.signature is not None:
+        others = [name for name in graph.signatures if name != graph.signature]
+        hint = f" (also {listing(others)}: use --signature)" if others else ""
+        say(f"Signature    {graph.signature}{hint}")
     for name, info in graph.inputs.items():
         say(f"Input        {name}: {info}")
     for name, handle in graph.outputs.items():
         say(f"Output       {name}: {network.info(handle)}")
+    for name, info in graph.state.items():
+        say(f"State        {name}: {info}")
     say(f"Parameters   {costs.parameters:,} ({byte_size(costs.constant_bytes)} of constants)")
     say(f"MACs         {bound}{costs.macs:,}")
     peak, total = byte_size(costs.peak_bytes), byte_size(costs.activation_bytes)

@@ -11,6 +11,7 @@ from armviz.core.collector import collector_paused
 from armviz.core.errors import FormatError, NotFoundError, UsageError
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
+from armviz.core.ir.signatures import input_named, open_signature, use_signature_names
 from armviz.core.tensors.shapes import ShapeLike, as_shape, format_shape
 from armviz.core.text import byte_size, listing, shorten, suggestion
 from armviz.formats import signatures
@@ -33,11 +34,16 @@ _FOLDERS = {
 
 
 def load_network(
-    source: ModelSource, input_shapes: Mapping[str, ShapeLike] | None = None
+    source: ModelSource,
+    input_shapes: Mapping[str, ShapeLike] | None = None,
+    signature: str | None = None,
 ) -> Network:
     """The network in a file, in bytes or in an ONNX ModelProto, with these input sizes set."""
     with collector_paused():
         network = _read(source)
+        if signature is not None:
+            open_signature(network, signature)
+            use_signature_names(network)
         network.diagnostics()  # Inference too is faster with the collector paused.
         if input_shapes is not None:
             _resize_inputs(network, input_shapes)
@@ -112,7 +118,7 @@ def _resize_inputs(network: Network, shapes: Mapping[str, ShapeLike]) -> None:
         example = f"{{{next(iter(inputs), 'x')!r}: (1, 224, 224, 3)}}"
         raise UsageError(f"input_shapes takes shapes by input name, as in {example}.")
     for name, given in shapes.items():
-        if name not in inputs:
+        if (name := input_named(network, name)) not in inputs:
             raise NotFoundError(f"The model has no input {name!r}. {suggestion(str(name), inputs)}")
         old, new = inputs[name].shape, as_shape(given)
         if old and new is not None and len(new) != len(old):

@@ -6,6 +6,7 @@ out are the layers that the engine itself needs, and the choices that several la
 
 from armviz.core.execution.subgraph import Subgraph as Subgraph
 from armviz.core.ir.boundary import Constant as Constant, Input as Input
+from armviz.core.ir.state import NextState as NextState, State as State
 from armviz.core.samples.patterns import Sample as Sample
 from armviz.core.samples.pictures import PixelRange as PixelRange
 from armviz.kernels.elementwise import (

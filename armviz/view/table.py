@@ -5,11 +5,12 @@ from itertools import islice
 
 from armviz.analysis.coverage import report_on
 from armviz.core.inference.diagnostics import Diagnostic, Report
-from armviz.core.ir.names import short_name, with_short_names
+from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
+from armviz.core.ir.signatures import model_diagnostics, signature_networks
 from armviz.core.layer.node import Node
 from armviz.core.tables import html_block, html_table, text_lines
-from armviz.core.text import counted, shorten
+from armviz.core.text import counted, listing, printable, shorten
 
 _HEADER = ("Layer", "Descriptor", "Inputs", "Outputs", "")
 _MOST_ROWS = 40
@@ -29,13 +30,17 @@ def as_html(network: Network) -> str:
 
 
 def _first_problems(network: Network) -> tuple[Diagnostic, ...]:
-    return tuple(with_short_names(network, found) for found in network.diagnostics()[:_MOST_ROWS])
+    return tuple(islice(model_diagnostics(network), _MOST_ROWS))
 
 
 def _caption(network: Network) -> str:
-    state = report_on(network, network.diagnostics()).headline.lower()
+    state = report_on(network, model_diagnostics(network)).headline.lower()
     counts = f"{counted(len(network), 'layer')}, {counted(len(network.outputs), 'output')}"
-    return f"Graph ({network.options.dialect}): {counts}, {state}"
+    kind = str(network.options.dialect)
+    if network.signature and network.other_signatures:
+        names = listing(signature_networks(network), most=8)
+        kind += printable(f", signature {network.signature.name} of {names}")
+    return f"Graph ({kind}): {counts}, {state}"
 
 
 def _rows(network: Network) -> list[tuple[str, ...]]:

@@ -10,6 +10,7 @@ from armviz.core.errors import ArmvizError
 from armviz.core.execution.run import Run
 from armviz.core.inference.diagnostics import Diagnostic, Report
 from armviz.core.ir.network import Network
+from armviz.core.ir.signatures import signature_networks
 from armviz.graph import Graph
 from armviz.widgets.history import History
 from armviz.widgets.kernel_loop import Callback, KernelLoop
@@ -26,7 +27,7 @@ class Session:
         self.loop = KernelLoop(self._guarded)
         self.worker = Worker(self.loop)
         self.history = History(graph.snapshot())
-        self.opened_as = self.history.present
+        self._first = self.history.present
         self.other: Network | None = None
         """The graph to compare with, as it stands. Replaced only when that is edited."""
         self.selected: str | None = None
@@ -47,6 +48,17 @@ class Session:
     @property
     def network(self) -> Network:
         return self.history.present
+
+    @property
+    def opened_as(self) -> Network:
+        """The signature on show, as it was when the explorer opened."""
+        signature = self.network.signature
+        return signature_networks(self._first).get(signature.name if signature else "", self._first)
+
+    @property
+    def shown_diagnostics(self) -> list[Diagnostic]:
+        """Those of the signature on show."""
+        return [found for found in self.diagnostics if found.signature is None]
 
     @property
     def fed(self) -> Network:

@@ -51,6 +51,13 @@ def test_tflite_lstm(variant, function):
         assert_matches_litert(name, *lstm_operands(x, variant), options=chosen, tolerance=1e-4)
 
 
+def test_a_tflite_lstm_takes_its_states_in_any_shape():
+    operands = lstm_operands(reals(BATCH, TIME, FEATURES), "projection")
+    operands[18:20] = variable(reals(BATCH * 2)), variable(reals(1, BATCH, UNITS))
+    chosen = options("UnidirectionalSequenceLSTM", fused_activation_function="TANH")
+    assert_matches_litert(SEQUENCE, *operands, options=chosen)
+
+
 def test_tflite_int8_lstm():
     def convert(slot, real):
         dtype, scale = np.int8, 1 / 127

@@ -24,10 +24,10 @@ def as_tensor(data):
     return av.Tensor(av.TensorInfo(array.shape, array.dtype), array)
 
 
-def assert_outputs_match(graph, feeds, expected, *, steps=1, tolerance=1e-5):
+def assert_outputs_match(graph, feeds, expected, *, state=None, steps=1, tolerance=1e-5):
     """No diagnostic; equal types and shapes; values within `tolerance`, or `steps` if quantized."""
     assert not graph.validate().diagnostics, graph.validate()
-    run = graph.run(feeds)
+    run = graph.run(feeds, state=state)
     for name, wanted in expected.items():
         handle, actual = graph.outputs[name], run.outputs[name]
         info = graph[handle].outputs[handle.index]

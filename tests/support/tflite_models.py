@@ -103,6 +103,12 @@ class Model:
         self.graph.operators.append(made)
         return made
 
+    def signature(self, key, inputs, outputs):
+        """Make the current subgraph a signature. `inputs` and `outputs` give tensors by name."""
+        maps = ([schema.TensorMapT(*item) for item in each.items()] for each in (inputs, outputs))
+        made = schema.SignatureDefT(*maps, key, len(self.root.subgraphs) - 1)
+        self.root.signatureDefs = [*(self.root.signatureDefs or ()), made]
+
     def to_bytes(self):
         builder = flatbuffers.Builder()
         builder.Finish(self.root.Pack(builder), b"TFL3")
@@ -165,7 +171,23 @@ def assert_matches_litert(name, *operands, steps=1, tolerance=1e-5, **described)
     """Compare one operator with LiteRT; the arguments are `one_operator`'s. Returns the graph."""
     data, feeds = one_operator(name, *operands, **described)
     graph = av.load(data)
-    assert_outputs_match(
-        graph, feeds, litert_outputs(data, feeds), steps=steps, tolerance=tolerance
-    )
+    if any(isinstance(operand, Held) and operand.is_variable for operand in operands):
+        assert_calls_match_litert(graph, data, feeds, steps=steps, tolerance=tolerance)
+    else:
+        expected = litert_outputs(data, feeds)
+        assert_outputs_match(graph, feeds, expected, steps=steps, tolerance=tolerance)
     return graph
+
+
+def assert_calls_match_litert(graph, data, feeds, *, steps=1, tolerance=1e-5):
+    """Three calls on the same data, each from the state that the one before left."""
+    interpreter, state, calls = litert(data, feeds), None, []
+    for _ in range(3):
+        outputs = interpreter.get_output_details()
+        calls.append({each["name"]: interpreter.get_tensor(each["index"]) for each in outputs})
+        assert_outputs_match(graph, feeds, calls[-1], state=state, steps=steps, tolerance=tolerance)
+        state = graph.run(feeds, state=state).state
+        for each in interpreter.get_input_details():
+            interpreter.set_tensor(each["index"], feeds[each["name"]])
+        interpreter.invoke()
+    assert any((calls[0][name] != calls[1][name]).any() for name in calls[0]), "no state shows"

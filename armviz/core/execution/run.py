@@ -25,6 +25,8 @@ from armviz.core.inference.site import Site
 from armviz.core.inference.workload import run_workload
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.network import Network
+from armviz.core.ir.signatures import output_named
+from armviz.core.ir.state import final_state
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.quantization import decode
@@ -46,11 +48,17 @@ class Run:
         network: Network,
         inputs: Mapping[str, ArrayLike] | None = None,
         *,
+        state: Mapping[str, ArrayLike] | None = None,
         progress: Progress | None = None,
         use_samples: bool = False,
     ) -> None:
         """With `use_samples`, an input that has no data gets a sample instead of raising."""
-        self.network, self._plans = feed(network, inputs) if inputs else (network.clone(), {})
+        self._given_state = dict(state or {})
+        self.network, self._plans = (
+            feed(network, inputs or {}, self._given_state)
+            if inputs or state
+            else (network.clone(), {})
+        )
         self._progress, self._use_samples = progress, use_samples
 
     def __getitem__(self, key: str | Handle) -> Array:
@@ -77,6 +85,14 @@ class Run:
     @property
     def outputs(self) -> Mapping[str, Array]:
         return _Outputs(self)
+
+    @property
+    def state(self) -> dict[str, Array]:
+        """What the call leaves in each variable, to pass to the next run."""
+        final = final_state(self.network)
+        self.compute(handle.layer for handle in final.values())
+        untouched = {name: np.asarray(data) for name, data in self._given_state.items()}
+        return untouched | {variable: self[handle] for variable, handle in final.items()}
 
     def compute(self, names: Iterable[str]) -> None:
         """Compute these layers in one pass, ahead of reading them."""
@@ -174,13 +190,13 @@ class _Outputs(Mapping[str, Array]):
         self._run, self._handles = run, run.network.outputs
 
     def __getitem__(self, name: str) -> Array:
-        if name not in self._handles:
+        if (name := output_named(self._run.network, name)) not in self._handles:
             hint = suggestion(str(name), self._handles)
             raise NotFoundError(f"The graph has no output {name!r}. {hint}")
         return self._run[self._handles[name]]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._handles
+        return isinstance(name, str) and output_named(self._run.network, name) in self._handles
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._handles)

@@ -103,7 +103,8 @@ def _settle_shape(site: Site, index: int) -> tuple[Shape, Shape]:
             f"{state} (inference gives {format_shape(inferred)})",
         )
     if compatible(declared, inferred):
-        shape = merge(inferred, declared)
+        is_stale = site.node.claim and site.dialect.stale_claims and not site.errors
+        shape = inferred if is_stale and inferred is not None else merge(inferred, declared)
         return shape, shape
     assert declared is not None
     assert inferred is not None

@@ -113,10 +113,12 @@ class Diagnostic:
     """The way to the faulty layer inside a subgraph: field, layer, field, layer..."""
     rule: str | None = None
     """Which of a target's rules is broken, such as "parser/resize-flag". Programs may match it."""
+    signature: str | None = None
+    """The signature that holds the layer, unless that is the open one."""
 
     @property
     def path(self) -> tuple[str, ...]:
-        return (self.layer, *self.inner)
+        return (*(() if self.signature is None else [self.signature]), self.layer, *self.inner)
 
     @property
     def is_error(self) -> bool:

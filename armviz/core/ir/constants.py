@@ -14,6 +14,8 @@ def gives_constants(node: Node, is_constant: Callable[[str], bool]) -> bool:
 
     Of the layers that nothing feeds, only a Constant does: a StandIn may stand for an input.
     """
+    if node.layer.is_state:
+        return False
     producers = [source.layer for source in node.sources()]
     return all(map(is_constant, producers)) if producers else isinstance(node.layer, Constant)
 

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from armviz.core.cache import CacheEntry
 from armviz.core.errors import NotFoundError, UsageError
@@ -18,6 +18,9 @@ from armviz.core.layer.dialect import Options
 from armviz.core.layer.node import Handle, Node
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import suggestion
+
+if TYPE_CHECKING:
+    from armviz.core.ir.signatures import Signature
 
 Key = TypeVar("Key")
 
@@ -36,6 +39,9 @@ class Network:
     def __init__(self, options: Options | None = None) -> None:
         self.options = options or Options()
         self.outputs: dict[str, Handle] = {}
+        self.signature: Signature | None = None
+        self.other_signatures: Mapping[str, Network] = {}
+        """The model's other ways in. The table and its networks are replaced, never edited."""
         self.cached: dict[str, CacheEntry] = {}
         """If a layer has a cache entry, so have its ancestors, and none has changed since."""
         self.wiring = object()
@@ -124,7 +130,8 @@ class Network:
 
     def is_clone_of(self, other: "Network") -> bool:
         """Whether the two come from one network, with no edit since."""
-        return self._nodes is other._nodes and self.outputs == other.outputs
+        same = self._nodes is other._nodes and self.other_signatures == other.other_signatures
+        return same and self.outputs == other.outputs
 
     def clone(self) -> "Network":
         self._infer()
@@ -237,6 +244,7 @@ class Network:
         self._repoint(name, lambda source: Handle(new_name, source.index))
         self._remove(name)
         self._reorder(order)
+        self.signature = self.signature and self.signature.renaming(name, new_name)
 
     def set_output(self, name: str, source: Handle | None) -> None:
         self.wiring = object()
@@ -258,6 +266,7 @@ class Network:
         """Make all other tables again from the nodes."""
         fresh = Network(options)
         fresh.outputs, fresh._nodes, fresh._sorted = self.outputs, self._nodes.copy(), False
+        fresh.signature, fresh.other_signatures = self.signature, self.other_signatures
         fresh._reorder(list(self._nodes))
         fresh._stale.update(self._nodes)
         fresh._has_new_claims = self._has_new_claims

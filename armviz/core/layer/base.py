@@ -67,6 +67,8 @@ class Layer:
     """The output is the first input in another type or encoding."""
     is_boundary: ClassVar[bool] = False
     """Data enters the graph here."""
+    is_state: ClassVar[bool] = False
+    """Its value passes from one call of the model to the next."""
     runs_subgraphs: ClassVar[bool] = False
     in_armnn: ClassVar[bool] = True
     extra_feeds: ClassVar[tuple[str, ...]] = ()

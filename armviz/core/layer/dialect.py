@@ -51,6 +51,8 @@ class Dialect:
     """Fields and inputs must fit exactly: no axis, column or window is short, spare or repeated."""
     unknown_shapes: bool = True
     """An output whose shape no rule can give may be left undeclared."""
+    stale_claims: bool = False
+    """Where the rules leave a size open, the one that a file declares is only a placeholder."""
 
     # What is computed
 

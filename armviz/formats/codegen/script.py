@@ -152,6 +152,9 @@ class _Builder:
         if declared:
             keywords["outputs"] = listed(map(self._script.value, declared))
         self._assign(node, call("g.add", self._script.layer(node.layer), *positional, **keywords))
+        if node.data:  # A State's first value.
+            array, info = self._script.tensor(node.data)[0], self._script.info(node.data.info)
+            self._do(call("g.set_data", text(node.name), array, info))
         return late
 
     def _set_origins(self) -> None:

@@ -97,6 +97,12 @@ class Use:
     types: tuple[TensorInfo | DataType | None, ...] = ()
     outputs: Sequence[int | None] | None = None
     field_tensors: tuple[tuple[str, str], ...] = ()
+    updates: tuple[tuple[int, FileTensor], ...] = ()
+
+    def updating(self, first: int, *variables: FileTensor) -> Self:
+        """With the outputs from `first` on as the new values of these tensors, in their types."""
+        types = (*[None] * first, *(variable.info for variable in variables))
+        return replace(self, types=types, updates=tuple(enumerate(variables, first)))
 
     def declaring(self, *types: TensorInfo | DataType | None) -> Self:
         """With these types, and any scales, declared for the layer's outputs."""

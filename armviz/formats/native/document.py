@@ -3,7 +3,7 @@
 import math
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, TypeVar, cast
 
 import armviz.layers  # noqa: F401 - registers the layers
@@ -12,6 +12,7 @@ from armviz.core.execution.subgraph import Subgraph
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
 from armviz.core.ir.network import Network
+from armviz.core.ir.signatures import Port, Signature
 from armviz.core.layer.base import Layer
 from armviz.core.layer.dialect import Options, ShapeInferenceMethod
 from armviz.core.layer.fields import Field, fields_of
@@ -38,8 +39,9 @@ class Writer:
         self._subgraphs: dict[int, tuple[int, dict[str, Any]]] = {}
 
     def document(self, network: Network) -> dict[str, Any]:
-        graph = self._network(network)
-        return {"graph": graph, "subgraphs": [entry for _, entry in self._subgraphs.values()]}
+        graph, *others = map(self._network, (network, *network.other_signatures.values()))
+        document = {"graph": graph, "subgraphs": [entry for _, entry in self._subgraphs.values()]}
+        return document | ({"other_signatures": others} if others else {})
 
     def blocks(self) -> Iterator[memoryview]:
         """The bytes of the arrays, with the gaps that align them."""
@@ -68,6 +70,7 @@ class Writer:
             "header": b64encode(options.header).decode(),
             "layers": [self._node(sites[node.name]) for node in network],
             "outputs": {name: _write_handle(source) for name, source in network.outputs.items()},
+            **({"signature": asdict(network.signature)} if network.signature else {}),
         }
 
     def _node(self, site: Site) -> dict[str, Any]:
@@ -149,7 +152,14 @@ class Reader:
             inputs = tuple(_expect(entry["inputs"], list))
             outputs = tuple(map(_read_handle, entry["outputs"]))
             self._subgraphs.append(Subgraph(self._network(entry["graph"]), inputs, outputs))
-        return self._network(document["graph"])
+        network = self._network(document["graph"])
+        others = [*map(self._network, _expect(document.get("other_signatures", []), list))]
+        if others:
+            names = [_expect(each.signature, Signature).name for each in (network, *others)]
+            if len(set(names)) < len(names):
+                raise ValueError("two signatures have one name")
+            network.other_signatures = dict(zip(names[1:], map(Network.clone, others), strict=True))
+        return network
 
     def _subgraph(self, index: int) -> Subgraph:
         if not 0 <= _expect(index, int) < len(self._subgraphs):
@@ -168,6 +178,8 @@ class Reader:
         network.add(*(self._node(_expect(entry, dict)) for entry in _expect(graph["layers"], list)))
         for name, source in _expect(graph["outputs"], dict).items():
             network.set_output(name, _read_handle(source))
+        if "signature" in graph:
+            network.signature = _read_signature(graph["signature"])
         return network
 
     def _node(self, entry: dict[str, Any]) -> Node:
@@ -293,3 +305,12 @@ def _read_info(entry: Any) -> TensorInfo:
 def _read_fields(kind: type[Kind], entry: Mapping[str, Any]) -> Kind:
     fields = fields_of(cast(type, kind))
     return kind(**{key: fields[key].coerce(value) for key, value in _expect(entry, dict).items()})
+
+
+def _read_signature(entry: Any) -> Signature:
+    inputs, outputs = (
+        tuple(Port(*(_expect(name, str) for name in port)) for port in entry[side])
+        for side in ("inputs", "outputs")
+    )
+    position, subgraph = _expect(entry["position"], int), _expect(entry["subgraph"], int)
+    return Signature(_expect(entry["name"], str), position, subgraph, inputs, outputs)

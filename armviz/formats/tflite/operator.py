@@ -95,7 +95,7 @@ class TfliteOperator(Operator):
 
     def subgraph(self, option: str) -> Network:
         """The subgraph that an option names. Its inputs and outputs keep their order."""
-        return self.builder.subgraph(self.option(option))
+        return self.builder.subgraph(self.option(option), self.name)
 
     def check_all_read(self) -> None:
         for name, default in self._options.defaults.items() if self._options else ():

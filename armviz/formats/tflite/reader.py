@@ -1,7 +1,7 @@
 """From the bytes of a .tflite file to a network."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import count
 from typing import Any, TypeAlias, TypeVar
 
@@ -10,20 +10,22 @@ import numpy as np
 from armviz.core.errors import FormatError
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.network import Network
-from armviz.core.layer.node import MAX_SLOTS
-from armviz.core.tensors.dtypes import INDICES, Array
+from armviz.core.ir.state import has_state
+from armviz.core.layer.node import MAX_SLOTS, Handle
+from armviz.core.tensors.dtypes import INDICES, Array, DataType
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.formats.importer.builder import NetworkBuilder, in_order
-from armviz.formats.importer.entries import Unsupported
+from armviz.formats.importer.entries import Unsupported, Use
 from armviz.formats.importer.flatbuffer import Table
 from armviz.formats.limits import check_size
-from armviz.formats.tflite import tensors
+from armviz.formats.tflite import placeholders, tensors
 from armviz.formats.tflite.complex import complex_entry
 from armviz.formats.tflite.operator import TfliteOperator, operator
 from armviz.formats.tflite.options import OPERATORS
 from armviz.formats.tflite.rules import TFLITE
 from armviz.formats.tflite.schema import SCHEMA
-from armviz.formats.tflite.variables import Variables
+from armviz.formats.tflite.signature_defs import with_signatures
+from armviz.formats.tflite.variables import ResourceVariables, VariableTensors
 
 Key: TypeAlias = tuple[int, int, int]
 """A subgraph, a tensor in it, and a namespace that tells apart the places where it is inlined."""
@@ -35,7 +37,7 @@ _CALLS = {"CALL_ONCE": "init_subgraph_index", "STABLEHLO_COMPOSITE": "decomposit
 
 
 def read_network(data: bytes) -> Network:
-    return TfliteBuilder(TfliteFile(data)).build(0)
+    return with_signatures(TfliteFile(data))
 
 
 class TfliteFile:
@@ -47,7 +49,11 @@ class TfliteFile:
         self._operator_names = [_operator_name(code) for code in model.operator_codes]
         self._buffers: list[Table] = model.buffers
         self.subgraphs: list[Table] = model.subgraphs
+        self.signature_defs: list[Table] = model.signature_defs
         self._tensors: dict[int, list[Table]] = {}
+        self._arrays: dict[Hashable, Array] = {}
+        self._variable_names: dict[Hashable, str] = {}
+        self._entry_points: dict[int, TfliteBuilder] = {}
         self.scopes = count()
         self.built: dict[int, TfliteBuilder] = {}
         self.operator_count = 0
@@ -55,11 +61,37 @@ class TfliteFile:
     def subgraph(self, index: int) -> Table:
         return _item(self.subgraphs, index, "subgraph")
 
-    def tensor(self, key: Key) -> Table:
-        subgraph, index, _ = key
+    def entry_point(self, subgraph: int) -> "TfliteBuilder":
+        """A subgraph that a program calls, once it is built."""
+        if subgraph not in self._entry_points:
+            self._entry_points[subgraph] = builder = TfliteBuilder(self)
+            builder.network = placeholders.without_failing_batch(builder.build(subgraph))
+        return self._entry_points[subgraph]
+
+    def tensors(self, subgraph: int) -> list[Table]:
         if subgraph not in self._tensors:
             self._tensors[subgraph] = self.subgraph(subgraph).tensors
-        return _item(self._tensors[subgraph], index, "tensor")
+        return self._tensors[subgraph]
+
+    def tensor(self, key: Key) -> Table:
+        return _item(self.tensors(key[0]), key[1], "tensor")
+
+    def values(self, tensor: Table, raw: Array, dtype: DataType) -> Array:
+        """Signatures share their weights, which are then unpacked and saved only once."""
+        if len(self.signature_defs) < 2 or tensor.sparsity:
+            return tensors.values(tensor, raw, dtype)
+        key = tensor.buffer, tensor.type, tensors.stored_shape(tensor)
+        if key not in self._arrays:
+            self._arrays[key] = tensors.values(tensor, raw, dtype)
+        return self._arrays[key]
+
+    def variable_name(self, identity: Hashable, wanted: str) -> str:
+        """A name that no other variable has, in any signature."""
+        if identity not in self._variable_names:
+            is_taken = wanted in self._variable_names.values()
+            number = len(self._variable_names) + 1
+            self._variable_names[identity] = f"{wanted}_{number}" if is_taken else wanted
+        return self._variable_names[identity]
 
     def operator_name(self, index: int) -> str:
         return _item(self._operator_names, index, "operator code")
@@ -85,7 +117,10 @@ class TfliteBuilder(NetworkBuilder):
     def __init__(self, file: TfliteFile, depth: int = 0) -> None:
         super().__init__(TFLITE, depth)
         self.file = file
-        self.variables = Variables()
+        self.variables, self.resources = VariableTensors(self), ResourceVariables(self)
+        self.inputs: dict[int, str] = {}
+        self.outputs: dict[int, str] = {}
+        """The graph's names for its inputs and outputs, by the index of their tensors."""
         self._scale_matters: set[object] = set()
         self._aliases: dict[Key, Key | None] = {}
         """The caller's tensors, by the inputs and outputs of an inlined subgraph."""
@@ -96,18 +131,23 @@ class TfliteBuilder(NetworkBuilder):
         operators = self._operators(subgraph, namespace)
         for key in filter(None, self.keys(subgraph, namespace, table.inputs)):
             self.add_input(key, self._input)
+            self.inputs[key[1]] = self.handles[key].layer
         self.needed.update(outputs)
         self._add_operators(operators)
-        return self.finish(outputs)
+        names = {source: name for name, source in self.finish(outputs).outputs.items()}
+        self.outputs = {key[1]: names.get(self.handles[key], "") for key in outputs}
+        self.variables.finish()
+        self.resources.finish()
+        return self.network
 
-    def subgraph(self, index: int) -> Network:
+    def subgraph(self, index: int, caller: str) -> Network:
         if (builder := self.file.built.get(index)) is None:
             builder = TfliteBuilder(self.file, self.depth + self.calls + 1)
             builder.build(index)
             self.file.built[index] = builder
-        if builder.variables.assigned:
-            self.variables.assigned = True
-            self.variables.forget()
+        if builder.resources.are_assigned:
+            self.resources.forget(caller)
+        if builder.resources.are_assigned or has_state(builder.network):
             raise Unsupported("a subgraph that assigns variables is not implemented")
         return builder.network
 
@@ -134,7 +174,7 @@ class TfliteBuilder(NetworkBuilder):
         raw = self.file.buffer(tensor.buffer)
         if len(raw) or tensor.sparsity:
             info = self._encoding(key)
-            array = tensors.values(tensor, raw, info.dtype)
+            array = self.file.values(tensor, raw, info.dtype)
         elif tensor.is_variable or 0 in tensor.shape:
             info = self._encoding(key)
             array = tensors.initial_state(tensor, info)
@@ -149,16 +189,19 @@ class TfliteBuilder(NetworkBuilder):
         return TensorInfo(None, info.dtype) if is_ignored else info
 
     def _input(self, key: Key) -> Input:
-        tensor = self.file.tensor(key)
-        shape = tuple(None if size < 0 else size for size in tensors.stored_shape(tensor))
-        info = self._encoding(key).with_shape(shape)
-        return Input.of(info, resizable=tensors.resizable_axes(tensor))
+        return placeholders.input_layer(self.file.tensor(key), self._encoding(key))
+
+    def _add_layer(self, name: str, use: Use, *details: Any) -> None:
+        super()._add_layer(name, use, *details)
+        self.variables.updates |= {x.key: Handle(name, index) for index, x in use.updates}
 
     def _operators(self, subgraph: int, namespace: int) -> list[TfliteOperator]:
         tables = self.file.subgraph(subgraph).operators
         self.file.operator_count += len(tables)
         check_size(self.file.operator_count)
         operators = [TfliteOperator(self, t, subgraph, n, namespace) for n, t in enumerate(tables)]
+        held = enumerate(self.file.tensors(subgraph))
+        self.variables.keys.update((subgraph, n, namespace) for n, t in held if t.is_variable)
         for op in operators:
             if _READS_WIDE_SCALES.search(op.type):
                 self._scale_matters.update(op.input_keys, op.output_keys)
@@ -167,16 +210,18 @@ class TfliteBuilder(NetworkBuilder):
     def _add_operators(self, operators: list[TfliteOperator]) -> None:
         self.name_operators(operators)
         self.needed.update(key for op in operators for key in op.input_keys if key)
-        for op in in_order(operators):
+        # What a variable holds depends on when it is read, so there the file's order stands.
+        writes_variable = any(self.variables.keys.intersection(op.output_keys) for op in operators)
+        for op in operators if writes_variable else in_order(operators):
             if op.type == "VAR_HANDLE" and op.output_count == 1:
-                name = op.option("shared_name") or op.name
-                self.variables.declare(op.output_keys[0], op.option("container"), name)
+                self.resources.declare(op)
             elif op.type in _CALLS and op.has_option(_CALLS[op.type]):
                 self._inline(op, op.option(_CALLS[op.type]))
-            elif any(map(self.is_complex, (*op.input_keys, *op.output_keys))):
-                self.add_operator(op, complex_entry)
             else:
-                self.add_operator(op, operator.table.get(op.type))
+                is_complex = any(map(self.is_complex, (*op.input_keys, *op.output_keys)))
+                self.variables.before(op)
+                self.add_operator(op, complex_entry if is_complex else operator.table.get(op.type))
+                self.variables.after(op)
 
     def _inline(self, call: TfliteOperator, subgraph: int) -> None:
         """Add a subgraph's operators in place of the one that calls it."""
@@ -189,8 +234,11 @@ class TfliteBuilder(NetworkBuilder):
         aliases: dict[Any, Any] = dict(zip(outputs, call.output_keys, strict=True))
         aliases.update(zip(inputs, call.input_keys, strict=True))
         self._aliases.update(aliases)
+        was_initializing = self.resources.is_initializing
+        self.resources.is_initializing |= call.type == "CALL_ONCE"
         with self.inlining(call, [aliases[key] for key in outputs]):
             self._add_operators(self._operators(subgraph, namespace))
+        self.resources.is_initializing = was_initializing
 
 
 def _operator_name(code: Table) -> str:

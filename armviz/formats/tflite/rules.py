@@ -165,4 +165,4 @@ def _check_fixed(site: Site, scale: float, offset: int | None) -> None:
         )
 
 
-TFLITE = Dialect("TFLite", _check, _reads_as)
+TFLITE = Dialect("TFLite", _check, _reads_as, stale_claims=True)

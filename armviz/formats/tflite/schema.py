@@ -5,7 +5,12 @@ from armviz.formats.tflite.options import OPTIONS
 
 SCHEMA = Schema(
     tables={
-        "Model": "version:I operator_codes:[OperatorCode] subgraphs:[SubGraph] _ buffers:[Buffer]",
+        "Model": (
+            "version:I operator_codes:[OperatorCode] subgraphs:[SubGraph] _ buffers:[Buffer] _ _ "
+            "signature_defs:[SignatureDef]"
+        ),
+        "SignatureDef": "inputs:[TensorMap] outputs:[TensorMap] signature_key:s _ subgraph_index:I",
+        "TensorMap": "name:s tensor_index:I",
         "OperatorCode": "deprecated_builtin_code:b custom_code:s _ builtin_code:i",
         "SubGraph": "tensors:[Tensor] inputs:[i] outputs:[i] operators:[Operator] name:s",
         "Buffer": "data:[B] offset:Q size:Q",

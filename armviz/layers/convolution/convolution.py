@@ -8,6 +8,7 @@ import numpy as np
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example
+from armviz.core.layer.fields import param
 from armviz.core.reading import Readings
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import Array
@@ -37,6 +38,29 @@ class Convolution2d(Grouped, Sliding2d):
     weights, across all input channels, and sums: one output channel a filter. Padding adds zeros
     around the image, a stride skips stops, and dilation spreads the taps apart. The weights are
     `[O, H, W, I]` for NHWC and `[O, I, H, W]` for NCHW."""
+
+    auto_groups: bool = param(
+        False,
+        "As many groups as the weights' channels go into the input's, as in TFLite.",
+        extra=True,
+        advanced=True,
+    )
+
+    def idle_fields(self) -> set[str]:
+        return super().idle_fields() | ({"groups"} if self.auto_groups else set())
+
+    def group_count(self, site: Site) -> int:
+        if not self.auto_groups:
+            return self.groups
+        channels = site.input().shape[self.data_layout.channel_axis(self.rank)]
+        each = site.input("weights").shape[self.weights_axes[-1]]
+        return channels // each if channels and each and channels % each == 0 else 1
+
+    def output_channels(self, site: Site, channels: Size, weights: WeightSizes) -> Size:
+        if not self.auto_groups:
+            return super().output_channels(site, channels, weights)
+        fixed = self.replace(groups=self.group_count(site), auto_groups=False)
+        return fixed.output_channels(site, channels, weights)
 
     @classmethod
     def example(cls) -> Example:

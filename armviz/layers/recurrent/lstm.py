@@ -60,16 +60,23 @@ class _RealLstm(GatedLayer):
     output_only: bool = param(
         False, "Gives the last output alone, as TFLite does.", extra=True, card=OnCard.NEVER
     )
+    with_states: bool = param(
+        False, "With output_only, the two states follow the output.", extra=True, card=OnCard.NEVER
+    )
 
     def idle_fields(self) -> set[str]:
         idle = {name for name in self.fields() if name.endswith(("_scale", "_zero_point"))}
+        idle |= set() if self.output_only else {"with_states"}
         return idle if self.projection_enabled else idle | {"clipping_thres_proj"}
 
     def changes_range(self) -> bool:
         return True
 
     def _given(self, outputs: list[Item]) -> list[Item]:
-        return outputs[-1:] if self.output_only else outputs
+        *_, output_state, cell_state, output = outputs
+        if not self.output_only:
+            return outputs
+        return [output, output_state, cell_state] if self.with_states else [output]
 
     def _state_types(self, site: Site) -> tuple[TensorInfo, TensorInfo]:
         """The types of the output and the cell state. Integer models keep the cell in 16 bits."""

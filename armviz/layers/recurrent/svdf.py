@@ -1,13 +1,14 @@
 """Svdf."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
-from armviz.core.layer.fields import param
+from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family, Slot
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import NUMBERS, REALS, Array
@@ -38,16 +39,26 @@ class Svdf(Layer):
 
     rank: int = param(1, "How many filters make one unit.", low=1)
     fused_activation: FusedActivation | None = fused_activation_param()
+    with_state: bool = param(False, "Give the new state as a second output.", card=OnCard.NEVER)
+
+    def output_count(self) -> int:
+        return 1 + self.with_state
+
+    def output_names(self) -> Sequence[str]:
+        return "output", "state"
 
     def changes_range(self) -> bool:
         return True
 
-    def output_type(self, site: Site) -> TensorInfo:
+    def output_types(self, site: Site) -> Sequence[TensorInfo]:
         for operand in site.inputs:
             operand.require_type(NUMBERS if operand.slot == "bias" else REALS)
-        return site.input().info
+        return [site.input().info, site.input("state").info][: self.output_count()]
 
-    def output_shape(self, site: Site) -> Sizes:
+    def output_shapes(self, site: Site) -> Sequence[Sizes]:
+        return [self._result_sizes(site), site.input("state").sizes][: self.output_count()]
+
+    def _result_sizes(self, site: Site) -> Sizes:
         sizes = Agreement(site)
         sizes.match(site.input("feature_weights"), "filters", "features")
         sizes.match(site.input("time_weights"), "filters", "memory")
@@ -65,13 +76,14 @@ class Svdf(Layer):
 
     def compute(
         self, site: Site, x: Array, features: Array, times: Array, bias: Array | None, state: Array
-    ) -> Array:
+    ) -> list[Array]:
         stored = site.input("state").info
         newest = decode(encode(x @ features.T, stored), stored)
         memory = np.concatenate([state.reshape(len(x), *times.shape), newest[..., None]], axis=2)
         by_unit = len(x), len(times) // self.rank, min(self.rank, len(times))
         units = (memory[..., 1:] * times).sum(axis=2).reshape(by_unit).sum(axis=2)
-        return activate(units if bias is None else units + bias, self.fused_activation)
+        result = activate(units if bias is None else units + bias, self.fused_activation)
+        return [result, memory[..., 1:].reshape(state.shape)][: self.output_count()]
 
     def macs(self, site: Site) -> int:
         weights = (site.input(slot).known_shape for slot in ("feature_weights", "time_weights"))

@@ -102,7 +102,8 @@ class CardWriter:
         labels = axis_labels(self._network, Handle(site.node.name)) if by_axis else []
         band = wording.band(layer)
         title = _clip(printable(layer.title), 24 - (len(band) and len(band) + 1))
-        words = title, band, _wrap(wording.summary(layer, labels, fed))
+        phrases = wording.summary(layer, labels, fed) + ["lasts between calls"] * layer.is_state
+        words = title, band, _wrap(phrases)
         if by_axis:
             self.naming_axes.add(site.node.name)
         else:

@@ -71,8 +71,8 @@ class GraphPane(Pane):
                 if card is not None:
                     flags[card] |= bit
 
-        mark((found.layer for found in session.diagnostics if found.is_error), Mark.ERROR)
-        mark((found.layer for found in session.diagnostics if not found.is_error), Mark.WARNING)
+        mark((found.layer for found in session.shown_diagnostics if found.is_error), Mark.ERROR)
+        mark((f.layer for f in session.shown_diagnostics if not f.is_error), Mark.WARNING)
         mark(blocked, Mark.BLOCKED)
         mark(cause.path if cause else (), Mark.CAUSE)
         mark(self.matches, Mark.MATCH)

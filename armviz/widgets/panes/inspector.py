@@ -29,6 +29,8 @@ class InspectorPane(Pane):
         site = network.site(name)
         layer, origin = site.layer, site.node.origin
         facts = [f"{origin.operator}, operator {origin.index} in its file"] if origin else []
+        if layer.is_state:
+            facts.append("Lasts between calls; shown here for the first call")
         if not layer.in_armnn:
             facts.append("Arm NN has no such layer")
         inputs = site.data_inputs or site.inputs

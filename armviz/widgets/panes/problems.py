@@ -14,6 +14,7 @@ from armviz.core.inference.diagnostics import Diagnostic, Report
 from armviz.core.ir.edits import Fix
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
+from armviz.core.ir.signatures import signature_network
 from armviz.core.text import printable
 from armviz.graph import validate
 from armviz.rewrites.repairs import find_fixes
@@ -47,8 +48,8 @@ class ProblemsPane(Pane):
         session.selected = session.selected and session.now_named(session.selected)
         if session.selected not in network:
             session.select(self._first_stop())
-        own = [found for found in session.diagnostics if found.layer == session.selected]
-        candidates = own or session.diagnostics
+        own = [found for found in session.shown_diagnostics if found.layer == session.selected]
+        candidates = own or session.shown_diagnostics
         kept = (found for found in (self._asked_for, self._open) if found in candidates)
         opened = next(kept, candidates[0] if candidates else None)
         if changed or opened != self._open:
@@ -87,7 +88,7 @@ class ProblemsPane(Pane):
         known = network.sites
         sites = [known[node.name] for node in network]
         stops = chain(
-            (found.layer for found in self.session.diagnostics if found.is_error),
+            (found.layer for found in self.session.shown_diagnostics if found.is_error),
             (site.node.name for site in sites if not site.operands and site.provisional),
             (s.node.name for s in sites if any(x.fact.value is None for x in s.inputs)),
             (site.node.name for site in reversed(sites)),
@@ -118,7 +119,7 @@ class ProblemsPane(Pane):
 
     def _show(self) -> None:
         network, found = self.session.network, self.session.diagnostics
-        opened = found.index(self._open) if self._open else 0
+        opened = found.index(self._open) if self._open else -1
         first = max(opened - _MOST_LISTED + 1, 0)
         items = [
             {
@@ -161,8 +162,10 @@ class ProblemsPane(Pane):
     @action
     def open_problem(self, position: int) -> None:
         if found := self.session.diagnostics:
-            self._asked_for = found[position % len(found)]
-            self.session.select(self._asked_for.layer)
+            self._asked_for = asked = found[position % len(found)]
+            if asked.signature is not None:
+                self.session.graph.open_signature(asked.signature)
+            self.session.select(asked.layer)
 
     @action
     def step_problem(self, by: int) -> None:
@@ -170,6 +173,8 @@ class ProblemsPane(Pane):
         if self._open is not None:
             by = by if self._open.layer == self.session.selected else 0
             self.open_problem(self.session.diagnostics.index(self._open) + by)
+        else:
+            self.open_problem(0)  # Any that there are lie in other signatures.
 
     @action
     def apply_fix(self, title: str) -> None:
@@ -181,4 +186,5 @@ class ProblemsPane(Pane):
 
 def _brief(network: Network, found: Diagnostic) -> str:
     """The message with its layer's name shortened: those in files run to hundreds of characters."""
-    return short_name(network, found.layer, 60) + found.message.removeprefix(printable(found.layer))
+    name = short_name(signature_network(network, found.signature), found.layer, 60)
+    return name + found.message.removeprefix(printable(found.layer))

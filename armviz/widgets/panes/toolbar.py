@@ -3,6 +3,7 @@
 from armviz.core.errors import UsageError
 from armviz.core.ir.boundary import Input, inputs_of
 from armviz.core.ir.names import short_name
+from armviz.core.ir.signatures import signature_networks
 from armviz.core.layer.dialect import ShapeInferenceMethod
 from armviz.core.samples.patterns import Sample
 from armviz.core.samples.pictures import PixelRange
@@ -33,6 +34,8 @@ class ToolbarPane(Pane):
             "measures": list(self._overlays.measures),
             "measure": self._overlays.chosen,
             "inputs": [self._input(name) for name in self._input_names()],
+            "signatures": list(signature_networks(session.network)),
+            "signature": session.network.signature and session.network.signature.name,
             "ranges": list(PixelRange),
             "switches": {
                 "set_focus": self._graph_pane.focus is not None,
@@ -73,6 +76,12 @@ class ToolbarPane(Pane):
     @action
     def redo(self) -> None:
         self.session.graph.restore(self.session.history.redo())
+
+    @action
+    def open_signature(self, name: str) -> None:
+        if name != self.session.graph.signature:
+            self.session.graph.open_signature(name)
+            self.session.select(None)
 
     @action
     def check_armnn(self, on: bool) -> None:

@@ -207,32 +207,6 @@ def test_sparse_weights_that_promise_more_than_they_hold_are_refused():
         av.load(model.to_bytes())
 
 
-def variable_handle(model):
-    handle = model.tensor("state", av.TensorInfo(()), type=schema.TensorType.RESOURCE)
-    model.operator("VAR_HANDLE", [], [handle], options("VarHandle", container="", shared_name="s"))
-    return handle
-
-
-def test_each_run_starts_from_the_initial_state():
-    model = Model()
-    model.operator("CALL_ONCE", [], [], options("CallOnce", init_subgraph_index=1))
-    x, state, total = model.input("x", INFO), variable_handle(model), model.tensor("total", INFO)
-    model.operator("READ_VARIABLE", [state], [before := model.output("before", INFO)])
-    model.operator("ADD", [before, x], [total], options("Add"))
-    model.operator("ASSIGN_VARIABLE", [state, total], [])
-    model.operator("READ_VARIABLE", [state], [model.output("after", INFO)])
-    model.begin_subgraph()
-    model.operator("ASSIGN_VARIABLE", [variable_handle(model), model.constant("start", 10 * X)], [])
-    graph = assert_matches(model, {"x": X})
-    np.testing.assert_array_equal(graph.run({"x": 2 * X}).outputs["after"], 12 * X)
-
-
-def test_variable_that_is_never_assigned_is_a_stand_in():
-    model = Model()
-    model.operator("READ_VARIABLE", [variable_handle(model)], [model.output("y", INFO)])
-    assert "no known value" in av.load(model.to_bytes()).validate().warnings[0].message
-
-
 def composite(subgraph):
     model = chain("xmy", ["STABLEHLO_COMPOSITE"] * 2)
     for op in model.graph.operators:

@@ -15,7 +15,7 @@ An entry turns one operator into one layer. A custom operator goes by its custom
   An option that is set and never read makes a StandIn. See also `op.custom_options()`,
   `op.intermediates()` and `op.subgraph("then_subgraph_index")`.
 - Outputs are declared from the file; `op.declared(i)` and `op.output_count` tell of them.
-- A variable tensor is a constant that holds the initial state.
+- Add `.updating(1, state)` if the layer's output 1 is the new value of that variable tensor.
 - `op.constant(role, array)` makes a constant, and `op.step(role, op.layer(...))` an extra layer.
 - `raise Unsupported("the option x = 3 is not implemented")` makes a StandIn with that warning.
 """

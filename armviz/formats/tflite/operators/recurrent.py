@@ -1,20 +1,22 @@
-"""TFLite's recurrent operators. Their states are variable tensors, which a run takes at zero."""
+"""TFLite's recurrent operators. Their states are variable tensors, which each call updates."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from armviz import layers as L
+from armviz.core.inference.diagnostics import Code
 from armviz.core.layer.base import Layer
 from armviz.core.tensors.dtypes import FLOATS
 from armviz.core.tensors.quantization import decode
-from armviz.formats.importer.entries import FileTensor, Unsupported, Use
+from armviz.formats.importer.entries import FileTensor, Invalid, Unsupported, Use
 from armviz.formats.tflite.fusion import fused
 from armviz.formats.tflite.operator import TfliteOperator, operator
 from armviz.layers.recurrent._base import WEIGHTS
 
 _Operands = Sequence[FileTensor | None]
-_SLOTS = ["input", *list(WEIGHTS)[:-4], "output_state_in", "cell_state_in", *list(WEIGHTS)[-4:]]
+_STATES = ("output_state_in", "cell_state_in")
+_SLOTS = ["input", *list(WEIGHTS)[:-4], *_STATES, *list(WEIGHTS)[-4:]]
 # Without an activation, TFLite's kernel multiplies by a stale buffer in place of the cell state.
 _FUNCTIONS = {"RELU": 1, "RELU6": 3, "TANH": 4}
 
@@ -32,7 +34,13 @@ def _lstm(op: TfliteOperator, operands: _Operands, kind: type[Layer], time_major
     inputs = dict.fromkeys(_SLOTS) | dict(zip(_SLOTS, operands, strict=False))
     if (function := op.option("fused_activation_function")) not in _FUNCTIONS:
         raise Unsupported(f"the activation {function} is not implemented")
-    return op.layer(
+    hidden, cell, weights = (inputs[slot] for slot in (*_STATES, "recurrent_to_output_weights"))
+    if hidden is None or cell is None:
+        raise Invalid(f"{op.type} needs both of its states, but lacks one", Code.INPUT_COUNT)
+    units, width = weights.shape if weights and weights.shape and weights.rank == 2 else (0, 0)
+    variables = op.builder.variables
+    states = variables.state(op, hidden, width), variables.state(op, cell, units)
+    use = op.layer(
         kind,
         activation_func=_FUNCTIONS[function],
         clipping_thres_cell=op.option("cell_clip"),
@@ -43,8 +51,10 @@ def _lstm(op: TfliteOperator, operands: _Operands, kind: type[Layer], time_major
         layer_norm_enabled=inputs["forget_layer_norm_weights"] is not None,
         time_major=time_major,
         output_only=True,
+        with_states=True,
         **inputs,
     )
+    return use.updating(1, *states)
 
 
 @operator("BIDIRECTIONAL_SEQUENCE_LSTM")
@@ -81,16 +91,16 @@ def _rnn(op: TfliteOperator, x: FileTensor, way: int, time_major: bool) -> FileT
     """ONNX's Rnn, whose weights and output have an axis for the direction."""
     if (function := op.option("fused_activation_function")) not in ("TANH", "RELU"):
         raise Unsupported(f"the activation {function} is not implemented")
-    held = (op[4 * way + index] for index in (1, 2, 3, 4))
-    weights, recurrent, bias, state = (
-        decode(c.constant("a weight or state"), c.info) for c in held
-    )
-    if state.any():
-        raise Unsupported("an initial state other than zero is not implemented")
+    held = (op[4 * way + index] for index in (1, 2, 3))
+    weights, recurrent, bias = (decode(c.constant("a weight"), c.info) for c in held)
     packed = {"weights": weights, "recurrent": recurrent, "bias": np.pad(bias, (0, len(bias)))}
     constants = (op.constant(role, array[None]) for role, array in packed.items())
     fields = {"activations": [function], "batch_first": not time_major}
-    return op.step("rnn", op.layer(L.Rnn, x, *constants, **fields))
+    state, directions = op.builder.variables.state(op, op[4 * way + 4]), [0 if time_major else 1]
+    initial = op.step("initial", op.layer(L.ExpandDims, state, axes=directions))
+    steps, last = op.steps("rnn", op.layer(L.Rnn, x, *constants, initial_h=initial, **fields))
+    op.step("state", op.layer(L.Squeeze, last, axes=directions).updating(0, state))
+    return steps
 
 
 def _both_ways(
@@ -113,4 +123,5 @@ def svdf(op: TfliteOperator) -> Use:
     activation = fused(op)
     if op[0].dtype not in FLOATS:
         activation = None  # The integer kernel only clamps to the output's range.
-    return op.layer(L.Svdf, *op.inputs, rank=op.option("rank"), fused_activation=activation)
+    fields = {"rank": op.option("rank"), "fused_activation": activation, "with_state": True}
+    return op.layer(L.Svdf, *op.inputs, **fields).updating(1, op.builder.variables.state(op, op[4]))

@@ -1,6 +1,6 @@
-"""Sparse weights and resource variables. A read is wired to the assignment before it."""
+"""Sparse weights and resource variables."""
 
-from armviz.formats.tflite.operators import TfliteOperator, Unsupported, Use, operator
+from armviz.formats.tflite.operators import TfliteOperator, Use, operator
 from armviz.layers.shape.reshape import Identity
 
 
@@ -11,12 +11,9 @@ def densify(op: TfliteOperator) -> Use:
 
 @operator("READ_VARIABLE")
 def read_variable(op: TfliteOperator) -> Use:
-    if (value := op.builder.variables.read(op[0])) is None:
-        raise Unsupported("the variable has no known value at this point")
-    return op.layer(Identity, value)
+    return op.builder.resources.read(op)
 
 
 @operator("ASSIGN_VARIABLE")
 def assign_variable(op: TfliteOperator) -> Use:
-    op.builder.variables.assign(op[0], op[1])
-    return op.layer(Identity, op[1])
+    return op.builder.resources.assign(op)

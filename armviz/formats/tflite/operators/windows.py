@@ -37,15 +37,17 @@ def _window(op: TfliteOperator, axes: str = "HW", *, dilated: bool = True) -> di
     return fields
 
 
-def _groups(op: TfliteOperator) -> int:
+def _groups(op: TfliteOperator) -> dict[str, Any]:
     """TFLite has no option for groups: there are as many as the weights' channels go into."""
     channels, each = ((op[index].shape or (None,))[-1] for index in (0, 1))
-    return channels // each if channels and each and channels % each == 0 else 1
+    if channels is None or each is None:
+        return {"auto_groups": True}
+    return {"groups": channels // each if channels and each and channels % each == 0 else 1}
 
 
 @operator("CONV_2D")
 def conv_2d(op: TfliteOperator) -> Use:
-    return op.layer(Convolution2d, *op.inputs, groups=_groups(op), **_window(op))
+    return op.layer(Convolution2d, *op.inputs, **_groups(op), **_window(op))
 
 
 @operator("DEPTHWISE_CONV_2D")

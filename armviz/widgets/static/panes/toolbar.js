@@ -15,6 +15,8 @@ import { button, checkbox, div, dropdown, html, layerLink, span, update } from "
  * @property {string[]} measures
  * @property {string | null} measure
  * @property {InputState[]} inputs
+ * @property {string[]} signatures
+ * @property {string | null} signature
  * @property {string[]} ranges
  * @property {Record<string, boolean>} switches
  */
@@ -71,6 +73,7 @@ export class Toolbar {
   #state;
   #kernel;
   #menus;
+  #signatures;
   #count = span("armviz-count");
   #undo;
   #redo;
@@ -98,7 +101,15 @@ export class Toolbar {
       button("armviz-icon", "‹", () => kernel.send("step_problem", { by: -1 }), "Previous problem"),
       button("armviz-icon", "›", () => kernel.send("step_problem", { by: 1 }), "Next problem"),
     );
+    this.#signatures = this.#menu("", (state, menu) =>
+      state.signatures.map((name) =>
+        this.#item(menu, name, "open_signature", { name }, name === state.signature),
+      ),
+    );
+    this.#signatures.opener.classList.add("armviz-signature");
+    this.#signatures.opener.title = "The open signature";
     this.#menus = [
+      this.#signatures,
       this.#menu("Colour by", (state, menu) => this.#measureItems(state, menu)),
       this.#menu("Input", (state) =>
         state.inputs.map((input) => this.#inputItem(input, state.ranges)),
@@ -133,6 +144,8 @@ export class Toolbar {
     // Not `disabled`, which would drop the focus with the last step.
     this.#undo.ariaDisabled = String(!state.canUndo);
     this.#redo.ariaDisabled = String(!state.canRedo);
+    this.#signatures.element.hidden = state.signatures.length < 2;
+    this.#signatures.opener.textContent = state.signature;
     this.#status.textContent = state.headline;
     this.#status.dataset.state = state.state;
     this.#steps.hidden = !["warning", "error"].includes(state.state);
