@@ -1,7 +1,11 @@
 """The ways to sample a tensor between its elements, which the resizing layers share."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterator, Mapping, Sequence
 from enum import auto
+from functools import reduce
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +18,54 @@ class InterpolationMode(Choice):
     Nearest = auto()
     Linear = auto()
     Cubic = auto()
+
+
+class Tap(NamedTuple):
+    """Along one axis, for each sample: a position that it blends, and that position's share."""
+
+    position: Any
+    weight: Any = 1
+
+
+def linear_weights(distance: Array) -> Array:
+    return np.asarray(np.maximum(1 - distance, 0))
+
+
+def cubic_weights(distance: Array, a: float = -0.75) -> Array:
+    near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
+    far = a * (((distance - 5) * distance + 8) * distance - 4)
+    return np.where(distance <= 1, near, np.where(distance < 2, far, 0))
+
+
+def linear_taps(points: Array, size: int) -> list[Tap]:
+    """The two elements around each point, on an axis that has zeros past its ends."""
+    points = np.where(np.isnan(points), -1, points).clip(-1, size)
+    below = np.floor(points)
+    return [zero_padded(tap, 1 - abs(points - tap), size) for tap in (below, below + 1)]
+
+
+def zero_padded(positions: Array, weights: Array, size: int) -> Tap:
+    inside = positions.clip(0, size - 1)
+    return Tap(inside.astype(np.intp), weights * (inside == positions))
+
+
+def weighted_corners(x: Array, by_axis: Sequence[Sequence[Tap]]) -> Iterator[Array]:
+    """For each choice of one tap an axis, the elements there times their share of the samples.
+
+    The taps address the leading axes of `x` and broadcast against each other. Its last axis, the
+    channels, comes along whole.
+    """
+    pixels = x.reshape(-1, x.shape[-1])
+    for corner in product(*by_axis):
+        positions, weights = zip(*corner, strict=True)
+        term = pixels.take(np.ravel_multi_index(positions, x.shape[:-1]), 0)
+        term *= reduce(operator.mul, weights[::-1])[..., None]
+        yield term
+
+
+def sample(x: Array, by_axis: Sequence[Sequence[Tap]]) -> Array:
+    """The sum of `weighted_corners`: values at scattered points."""
+    return reduce(operator.iadd, weighted_corners(x, by_axis))
 
 
 def cheapest_order(axes: Sequence[int], source: Sequence[int], target: Sequence[int]) -> list[int]:
@@ -31,3 +83,32 @@ def blend(x: Array, axis: int, taps: Sequence[Array], weights: Sequence[Array]) 
         term *= along(weight, axis, x)
         total += term
     return total
+
+
+def truncated_linear(x: Array, points: Mapping[int, Array]) -> Array:
+    """A linear resize of integers, at these points by axis, before its fractions are cut off.
+
+    Cutting turns the least rounding error into a whole step, so this is ONNX Runtime's very
+    arithmetic: one sum over the corners, in float32 or, for NHWC bytes, with 10-bit weights.
+    """
+    is_nhwc = x.ndim == 4 and 1 in points
+    spatial = (1, 2) if is_nhwc else range(2 if x.ndim > 3 else 0, x.ndim)
+    one = 2**10 if is_nhwc and x.itemsize == 1 else None
+    by_axis: list[Sequence[Tap]] = []
+    for axis, size in enumerate(x.shape):
+        at = points.get(axis, np.arange(size, dtype=np.float32))
+        at = at.reshape(-1, *[1] * (x.ndim - 1 - axis)).clip(0, size - 1)
+        blends = axis in spatial or axis in points
+        by_axis.append(_edge_taps(at, size, one) if blends else [Tap(at.astype(np.intp))])
+    exact = np.float64 if one or x.itemsize > 4 else np.float32
+    return sample(x.astype(exact)[..., None], by_axis)[..., 0]
+
+
+def _edge_taps(points: Array, size: int, one: int | None) -> list[Tap]:
+    """On the last element, both taps take half of it. With `one`, shares are whole `1 / one`s."""
+    below = np.floor(points)
+    share = np.where(below == size - 1, 0.5, points - below)
+    if one:
+        share = np.floor(share * one) / one
+    lower = below.astype(np.intp)
+    return [Tap(lower, 1 - share), Tap(np.minimum(lower + 1, size - 1), share)]

@@ -55,6 +55,7 @@ class Code(Choice):
     DUPLICATE = "duplicate", "A file gives two operators, or two tensors, one name."
     ORDER = "order", "An operator comes before the one whose output it reads."
     UNSUPPORTED = "unsupported", "armviz cannot compute this operator or setting."
+    RUNTIME_DEPARTS = "runtime-departs", "The runtime departs from its format's specification here."
     ARMNN_REFUSES = "armnn-refuses", "Arm NN 23.08 would refuse this layer."
     ARMNN_MISCOMPUTES = "armnn-miscomputes", "Arm NN 23.08 would run this layer and be wrong."
     LAYER_BUG = "layer-bug", "The layer's own shape rule, or in the explorer its workload, raised."

@@ -1,28 +1,40 @@
 """Interpolate: ONNX's resize, on any axes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import auto
+from typing import NamedTuple
 
 import numpy as np
 
 from armviz.core.cache import require_room
 from armviz.core.choice import Choice
-from armviz.core.inference.diagnostics import Code, Fault
+from armviz.core.inference.diagnostics import Code, Fault, Severity
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
 from armviz.core.layer.fields import Floats, Ints, OnCard, OpenInts, param
 from armviz.core.layer.traits import Family
 from armviz.core.reading import AxisRule, Element, Formula, Patch, Reading, Readings, Taps
 from armviz.core.registry import register
-from armviz.core.tensors.dtypes import ANY, Array
+from armviz.core.tensors.dtypes import ANY, INTEGERS, Array, DataType
 from armviz.core.tensors.quantization import saturate
+from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.sizes import FieldTerm, Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.kernels.sampling import InterpolationMode, blend, cheapest_order
+from armviz.kernels.sampling import (
+    InterpolationMode,
+    blend,
+    cheapest_order,
+    cubic_weights,
+    linear_weights,
+    truncated_linear,
+)
 from armviz.kernels.vectors import along
 
 __all__ = ["AspectRatio", "Coordinates", "Interpolate", "NearestMode"]
+
+_TIE = 1e-6
+"""A point this close to halfway is a tie, as in ONNX Runtime: float32 misses most true ones."""
 
 
 class Coordinates(Choice):
@@ -47,6 +59,17 @@ class AspectRatio(Choice):
     Stretch = auto()
     NotLarger = auto()
     NotSmaller = auto()
+
+
+class _Sampling(NamedTuple):
+    """Along one axis. The taps and weights are `[tap, point]`."""
+
+    points: Array
+    taps: Array
+    weights: Array
+
+    def blend(self, x: Array, axis: int) -> Array:
+        return blend(x, axis, [*self.taps], [*self.weights])
 
 
 @register
@@ -112,7 +135,26 @@ class Interpolate(Layer):
             if source.is_below(1) and sizes[axis].differs_from(0):
                 text = f"there must be an element to sample, but {x}"
                 site.report(Code.WINDOW, text, clashes=[x.at(axis)])
+        for text in self._departures(site, sizes):
+            site.report(Code.RUNTIME_DEPARTS, text, severity=Severity.Warning)
         return sizes
+
+    def _departures(self, site: Site, sizes: list[Size]) -> Iterator[str]:
+        """Where ONNX Runtime, and so this layer, gives other values than ONNX specifies."""
+        x = site.input()
+        if self._truncates and x.fact.typed and x.dtype in INTEGERS:
+            yield f"{x.name} is {x.dtype}, so ONNX Runtime cuts off the fractions that ONNX rounds"
+        if x.fact.typed and self._clamps_as_unsigned(x.dtype):
+            yield f"{x.name} is {x.dtype}, but with antialias ONNX Runtime clamps it to 0..255"
+        if not (x.has_rank and is_known(x.shape) and all(size.value for size in sizes)):
+            return
+        target = [size.value or 1 for size in sizes]
+        for index, axis in enumerate(self._axes(site)):
+            scale = self._scale(site, index, x.shape[axis] or 1, target[axis])
+            is_cropped = self._crops and self.roi[index :: len(self.roi) // 2] != (0, 1)
+            if (scale != 1 or is_cropped) and self._skips(axis, scale, x.shape, target):
+                ignored = "roi" if is_cropped else f"scale, {scale:g}"
+                yield f"axis {axis} keeps its size ({x}), so ONNX Runtime ignores its {ignored}"
 
     def _check_fields(self, count: int) -> None:
         if bool(self.sizes) == bool(self.scales):
@@ -168,7 +210,7 @@ class Interpolate(Layer):
     def points(self, index: int, source: int, target: int, scale: float) -> Array:
         """Where each output position lies on the input. In float32, like ONNX Runtime."""
         positions = np.arange(target, dtype=np.float32)
-        start, end = 0.0, 1.0
+        start, end = np.float32(0), np.float32(1)
         match self.coordinates:
             case Coordinates.Asymmetric:
                 return positions / scale
@@ -179,31 +221,47 @@ class Interpolate(Layer):
             case Coordinates.HalfPixel | Coordinates.PytorchHalfPixel:
                 return (positions + 0.5) / scale - 0.5
             case Coordinates.HalfPixelSymmetric:
-                return (source - target / scale) / 2 + (positions + 0.5) / scale - 0.5
+                step = np.float32(scale)
+                offset = source / 2 * (1 - target / (step * source))
+                return (offset + (positions + np.float64(0.5)) / step - 0.5).astype(np.float32)
             case Coordinates.TfCropAndResize:
-                start, end = self.roi[index :: len(self.roi) // 2]
+                start, end = map(np.float32, self.roi[index :: len(self.roi) // 2])
                 if target == 1:
                     return positions + (start + end) / 2 * (source - 1)
         return start * (source - 1) + positions * (end - start) * (source - 1) / max(target - 1, 1)
 
     def compute(self, site: Site, x: Array) -> Array:
-        shape, dtype = site.known_output_shape(), x.dtype
+        shape, source = site.known_output_shape(), x.shape
         if 0 in shape:
-            return np.zeros(shape, dtype)
-        outside, samplings = np.zeros((), bool), self._samplings(site)
-        for axis in cheapest_order([*samplings], x.shape, shape):
-            (points, taps, weights), size = samplings[axis], x.shape[axis]
-            is_nearest = self.mode is InterpolationMode.Nearest
-            x = x.take(taps[0], axis) if is_nearest else blend(x, axis, [*taps], [*weights])
-            if self._crops:
-                outside = outside | along(_is_outside(points, size), axis, x)
-        if self._crops:
-            x = np.where(outside, self.extrapolation_value, x)
-        return (
-            saturate(np.rint(x), site.output.dtype)
-            if dtype.kind in "iu" and x.dtype != dtype
-            else x
-        )
+            return np.zeros(shape, x.dtype)
+        samplings = self._samplings(site)
+        if self.mode is InterpolationMode.Nearest:
+            for axis in cheapest_order([*samplings], source, shape):
+                x = x.take(samplings[axis].taps[0], axis)
+        elif x.dtype.kind in "iu":
+            x = self._blended_integers(x, samplings, site.output.dtype)
+        else:
+            for axis in cheapest_order([*samplings], source, shape):
+                x = samplings[axis].blend(x, axis)
+        for axis, sampling in samplings.items() if self._crops else ():
+            outside = along(_is_outside(sampling.points, source[axis]), axis, x)
+            x = np.where(outside, self._filler(x, site.output.dtype), x)
+        return x
+
+    def _filler(self, x: Array, dtype: DataType) -> Array | float:
+        value = self.extrapolation_value
+        return saturate(np.trunc(value), dtype) if x.dtype.kind in "iu" else value
+
+    def _blended_integers(
+        self, x: Array, samplings: dict[int, _Sampling], dtype: DataType
+    ) -> Array:
+        if samplings and self._truncates:
+            points = {axis: sampling.points for axis, sampling in samplings.items()}
+            return saturate(np.trunc(truncated_linear(x, points)), dtype)
+        clamp = DataType.Unsigned8 if self._clamps_as_unsigned(dtype) else dtype
+        for axis in sorted(samplings, reverse=True):  # ONNX Runtime rounds after each axis.
+            x = saturate(np.floor(samplings[axis].blend(x, axis) + 0.5), clamp).astype(x.dtype)
+        return x
 
     def reading(self, site: Site, output: int) -> Readings:
         source = site.input().known_shape
@@ -220,15 +278,29 @@ class Interpolate(Layer):
     def _crops(self) -> bool:
         return self.coordinates is Coordinates.TfCropAndResize
 
-    def _samplings(self, site: Site) -> dict[int, tuple[Array, Array, Array]]:
-        """For each axis that changes: the points, and by `[tap, point]` the taps and weights."""
+    @property
+    def _truncates(self) -> bool:
+        return self.mode is InterpolationMode.Linear and not self.antialias
+
+    def _clamps_as_unsigned(self, dtype: DataType) -> bool:
+        blends = self.mode is not InterpolationMode.Nearest
+        return blends and self.antialias and dtype is DataType.Signed8
+
+    def _skips(self, axis: int, scale: float, source: Sequence[int], target: Sequence[int]) -> bool:
+        """Whether ONNX Runtime passes an axis on as it is."""
+        keeps_size = source[axis] == target[axis] if self.antialias else [*source] == [*target]
+        return scale == 1 or keeps_size
+
+    def _samplings(self, site: Site) -> dict[int, _Sampling]:
+        """By axis, for those that change."""
         source, target, samplings = site.input().known_shape, site.known_output_shape(), {}
         for index, axis in enumerate(self._axes(site) if 0 not in target else ()):
             scale = self._scale(site, index, source[axis], target[axis])
-            if self._crops or scale != 1:
+            if not self._skips(axis, scale, source, target):
                 points = self.points(index, source[axis], target[axis], scale)
                 taps, weights = self._taps(points, scale, source[axis])
-                samplings[axis] = points, taps.clip(0, source[axis] - 1).astype(np.intp), weights
+                inside = taps.clip(0, source[axis] - 1).astype(np.intp)
+                samplings[axis] = _Sampling(points, inside, weights)
         return samplings
 
     def _taps(self, points: Array, scale: float, size: int) -> tuple[Array, Array]:
@@ -244,23 +316,20 @@ class Interpolate(Layer):
         return taps, weights / weights.sum(0)
 
     def _nearest(self, points: Array, scale: float) -> Array:
+        below = np.floor(points)
         match self.nearest_mode:
             case NearestMode.RoundPreferFloor:
-                return np.asarray(np.ceil(points - 0.5))
+                return np.asarray(below + (points - below - 0.5 > _TIE))
             case NearestMode.RoundPreferCeil:
-                return np.asarray(np.floor(points + 0.5))
+                return np.asarray(below + (points - below - 0.5 >= -_TIE))
         shrinks = self.nearest_mode is NearestMode.CeilIfShrinking and scale < 1
-        return np.asarray(
-            (np.ceil if shrinks or self.nearest_mode is NearestMode.Ceil else np.floor)(points)
-        )
+        rounds_up = shrinks or self.nearest_mode is NearestMode.Ceil
+        return np.asarray(np.ceil(points) if rounds_up else below)
 
     def _filter(self, distance: Array) -> Array:
         if self.mode is InterpolationMode.Linear:
-            return np.asarray(np.maximum(1 - distance, 0))
-        a = self.cubic_coeff_a
-        near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
-        far = a * (((distance - 5) * distance + 8) * distance - 4)
-        return np.where(distance <= 1, near, np.where(distance < 2, far, 0))
+            return linear_weights(distance)
+        return cubic_weights(distance, self.cubic_coeff_a)
 
     @classmethod
     def example(cls) -> Example:

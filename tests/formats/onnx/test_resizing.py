@@ -5,7 +5,13 @@ import pytest
 from onnx import helper
 
 import armviz as av
-from tests.support.onnx_models import assert_matches_onnxruntime, const, model_of
+from tests.support.onnx_models import (
+    assert_matches_onnxruntime,
+    const,
+    model_of,
+    one_node,
+    onnxruntime_outputs,
+)
 
 X = np.random.default_rng(0).normal(size=(1, 2, 5, 7)).astype(np.float32)
 
@@ -64,3 +70,47 @@ def test_a_fix_matches_the_target_to_the_other_branch():
     assert fix.title == "Set up.target_height to 5 and target_width to 7"
     graph.apply(fix)
     assert graph.run({"x": X})["sum"].shape == X.shape
+
+
+POINTS = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]
+
+
+def exact_warnings(model, feeds):
+    """The warnings of a model whose values equal ONNX Runtime's to the last bit."""
+    graph = av.load(model)
+    np.testing.assert_array_equal(
+        graph.run(feeds).outputs["y0"], onnxruntime_outputs(model, feeds)["y0"], strict=True
+    )
+    assert all(found.code is av.Code.RUNTIME_DEPARTS for found in graph.validate())
+    return [found.message for found in graph.validate().warnings]
+
+
+@pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
+@pytest.mark.parametrize("points", POINTS)
+def test_nearest_breaks_ties_as_onnxruntime_does(points, rounding):
+    attributes = {"coordinate_transformation_mode": points, "nearest_mode": rounding}
+    for source, target in [((14, 20, 26), (19, 6, 11)), ((2, 28, 22), (41, 38, 15))]:
+        x = np.arange(np.prod(source), dtype=np.float32).reshape(source)
+        model, feeds = one_node("Resize", x, None, None, const(np.int64(target)), **attributes)
+        assert exact_warnings(model, feeds) == []
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int32])
+@pytest.mark.parametrize(
+    "scales", [(2, 1.7), (1.5, 0.6, 3), (1, 1, 2.5, 3), (1, 3, 0.7, 1), (1, 1, 2, 1, 1.5)]
+)
+def test_linear_cuts_integers_off_and_warns(scales, dtype):
+    rng = np.random.default_rng(len(scales))
+    x = rng.choice([14, 14, 14, 3, 201], rng.integers(4, 8, len(scales))).astype(dtype)
+    model, feeds = one_node("Resize", x, None, const(np.float32(scales)), mode="linear")
+    (warning,) = exact_warnings(model, feeds)
+    assert "cuts off the fractions" in warning
+
+
+def test_settings_that_change_no_size_are_ignored_with_a_warning():
+    x, region = X[0, 0], const(np.float32([0.5, 0, 1, 1]))
+    scaled = one_node("Resize", x, None, const(np.float32([1, 1.1])), mode="linear")
+    assert "axis 1 keeps its size" in exact_warnings(*scaled)[0]
+    crop = {"coordinate_transformation_mode": "tf_crop_and_resize"}
+    cropped = one_node("Resize", x, region, None, const(np.int64([5, 3])), **crop)
+    assert "ignores its roi" in exact_warnings(*cropped)[0]
