@@ -15,7 +15,7 @@ import numpy as np
 
 from armviz.core.cache import Rearranged, require_room
 from armviz.core.tensors.dtypes import Array
-from armviz.kernels.windows import Window
+from armviz.kernels.windows import Window, overlaps
 
 _CHUNK = 2**16
 """Patches are gathered this many elements at a time, and multiplied while still in cache."""
@@ -223,8 +223,8 @@ class TransposedFilter(Filter):
     @cached_property
     def overlaps(self) -> list[tuple[tuple[slice, ...], ...]]:
         """For each tap: the input pixels that it scales, and the result's that it adds to."""
-        boxes = product(*(map(w.of_tap, range(w.kernel)) for w in self.geometry.windows))
-        return [(*zip((slice(None),) * 2, *box, strict=True),) for box in boxes]
+        batch = slice(None)
+        return [((batch, *a), (batch, *b)) for a, b in overlaps(self.geometry.windows)]
 
     def _sums(self, x: Array, weights: Array) -> Array:
         _, _, channels, outputs, groups, _ = self.geometry

@@ -86,7 +86,7 @@ def blend(x: Array, axis: int, taps: Sequence[Array], weights: Sequence[Array]) 
 
 
 def truncated_linear(x: Array, points: Mapping[int, Array]) -> Array:
-    """A linear resize of integers, at these points by axis, before its fractions are cut off.
+    """A linear resize of integers, at these points by axis, with its fractions cut off.
 
     Cutting turns the least rounding error into a whole step, so this is ONNX Runtime's very
     arithmetic: one sum over the corners, in float32 or, for NHWC bytes, with 10-bit weights.
@@ -94,18 +94,25 @@ def truncated_linear(x: Array, points: Mapping[int, Array]) -> Array:
     is_nhwc = x.ndim == 4 and 1 in points
     spatial = (1, 2) if is_nhwc else range(2 if x.ndim > 3 else 0, x.ndim)
     one = 2**10 if is_nhwc and x.itemsize == 1 else None
-    by_axis: list[Sequence[Tap]] = []
-    for axis, size in enumerate(x.shape):
-        at = points.get(axis, np.arange(size, dtype=np.float32))
-        at = at.reshape(-1, *[1] * (x.ndim - 1 - axis)).clip(0, size - 1)
-        blends = axis in spatial or axis in points
-        by_axis.append(_edge_taps(at, size, one) if blends else [Tap(at.astype(np.intp))])
+    axes = sorted({*spatial, *points})
+    lines = (points.get(axis, np.arange(x.shape[axis], dtype=np.float32)) for axis in axes)
+    by_axis = [_edge_taps(at, x.shape[axis], one) for axis, at in zip(axes, lines, strict=True)]
     exact = np.float64 if one or x.itemsize > 4 else np.float32
-    return sample(x.astype(exact)[..., None], by_axis)[..., 0]
+
+    def term(corner: Sequence[Tap]) -> Array:
+        taken, weight = x, np.ones((), exact)
+        for axis, tap in zip(axes, corner, strict=True):
+            taken = taken.take(tap.position, axis)
+        for axis, tap in zip(axes[::-1], corner[::-1], strict=True):
+            weight = weight * along(tap.weight, axis, x)
+        return np.asarray(taken.astype(exact) * weight)
+
+    return reduce(operator.iadd, map(term, product(*by_axis))).astype(x.dtype)
 
 
 def _edge_taps(points: Array, size: int, one: int | None) -> list[Tap]:
     """On the last element, both taps take half of it. With `one`, shares are whole `1 / one`s."""
+    points = points.clip(0, size - 1)
     below = np.floor(points)
     share = np.where(below == size - 1, 0.5, points - below)
     if one:

@@ -1,5 +1,7 @@
 """A window that slides along one axis, in numbers."""
 
+from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -55,3 +57,10 @@ class Window(NamedTuple):
         first = np.maximum(-((starts - low) // self.dilation), 0)
         end = np.minimum(-((starts - high) // self.dilation), self.kernel)
         return np.asarray(np.maximum(end - first, 0))
+
+
+def overlaps(windows: Sequence[Window]) -> Iterator[tuple[tuple[slice, ...], tuple[slice, ...]]]:
+    """For each tap of a window on several axes: its stops, and the elements that it is on."""
+    for box in product(*(map(window.of_tap, range(window.kernel)) for window in windows)):
+        stops, elements = zip(*box, strict=True)
+        yield stops, elements

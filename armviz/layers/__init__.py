@@ -26,19 +26,23 @@ from armviz.layers.activation.activation import *
 from armviz.layers.activation.softmax import *
 from armviz.layers.control.branches import *
 from armviz.layers.control.loops import *
+from armviz.layers.control.scan import *
 from armviz.layers.conversion.cast import *
 from armviz.layers.conversion.quantize_linear import *
 from armviz.layers.convolution._base import WeightsLayout as WeightsLayout
 from armviz.layers.convolution.convolution import *
+from armviz.layers.convolution.deformable import *
 from armviz.layers.convolution.transpose_convolution import *
 from armviz.layers.detection import *
 from armviz.layers.elementwise.arithmetic import *
 from armviz.layers.elementwise.select import *
 from armviz.layers.fourier import *
 from armviz.layers.matmul.attention import *
+from armviz.layers.matmul.determinant import *
 from armviz.layers.matmul.einsum import *
 from armviz.layers.matmul.fully_connected import *
 from armviz.layers.matmul.matmul import *
+from armviz.layers.movement.chunk import *
 from armviz.layers.movement.concat import *
 from armviz.layers.movement.gather import *
 from armviz.layers.movement.mask import *
@@ -50,6 +54,7 @@ from armviz.layers.movement.split import *
 from armviz.layers.movement.stack import *
 from armviz.layers.movement.tile import *
 from armviz.layers.movement.transpose import *
+from armviz.layers.movement.unpool import *
 from armviz.layers.normalization.batch_norm import *
 from armviz.layers.normalization.layer_norm import *
 from armviz.layers.pooling import *
@@ -60,9 +65,11 @@ from armviz.layers.recurrent.svdf import *
 from armviz.layers.reduction.cumulative import *
 from armviz.layers.reduction.reduce import *
 from armviz.layers.reduction.top_k import *
+from armviz.layers.reduction.unique import *
 from armviz.layers.resize.grid_sample import *
 from armviz.layers.resize.interpolate import *
 from armviz.layers.resize.resize import *
+from armviz.layers.resize.roi_align import *
 from armviz.layers.shape.fill import *
 from armviz.layers.shape.reshape import *
 from armviz.layers.shape.shape_of import *

@@ -21,9 +21,10 @@ def test_stft(parts, onesided, window):
 
 @pytest.mark.parametrize("align_corners", [0, 1])
 @pytest.mark.parametrize("padding_mode", ["zeros", "border", "reflection"])
-@pytest.mark.parametrize("mode", ["linear", "nearest"])
+@pytest.mark.parametrize("mode", ["linear", "nearest", "cubic"])
 @pytest.mark.parametrize("sizes", [(4, 5), (3, 2, 4)])
 def test_grid_sample(sizes, mode, padding_mode, align_corners):
+    sizes = sizes[-2:] if mode == "cubic" else sizes  # ONNX Runtime has no tricubic.
     x, grid = reals(2, 3, *sizes), 2 * reals(2, *[4] * len(sizes), len(sizes))
     attributes = {"mode": mode, "padding_mode": padding_mode, "align_corners": align_corners}
     assert_matches_onnxruntime("GridSample", x, grid, **attributes)

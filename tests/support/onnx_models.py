@@ -5,6 +5,7 @@ assert_matches_onnxruntime("Pad", x, const(np.int64(pads)), mode="reflect", opse
 
 import numpy as np
 import onnxruntime
+import pytest
 from onnx import ValueInfoProto, helper, numpy_helper
 
 import armviz as av
@@ -72,3 +73,11 @@ def assert_model_matches(model, feeds, tolerance=1e-5):
 def assert_matches_onnxruntime(op_type, *operands, tolerance=1e-5, **described):
     """Compare one node with ONNX Runtime; the arguments are `one_node`'s. Returns the graph."""
     return assert_model_matches(*one_node(op_type, *operands, **described), tolerance)
+
+
+def assert_refused_alike(model, feeds, message):
+    """ONNX Runtime refuses the model, and armviz's first error, found without a run, says this."""
+    with pytest.raises(Exception, match="ONNXRuntimeError"):
+        onnxruntime_outputs(model, feeds)
+    errors = av.load(model).validate().errors
+    assert message in (errors[0].message if errors else "no error")

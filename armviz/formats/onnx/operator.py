@@ -65,7 +65,7 @@ class OnnxOperator(Operator):
             return
         self.attributes[text(attribute.name)] = given
         if given.type == AttributeProto.GRAPH:
-            self._captured |= _free_names(given.g)
+            self._captured |= free_names(given.g)
             self.reads = [*self.input_keys, *self.namespace.keys(self._captured)]
 
     @property
@@ -119,7 +119,7 @@ class OnnxOperator(Operator):
         inside = replace(self.namespace, arguments=None, omitted=omitted)
         protos = (self.attributes[name].g for name in names)
         graphs = [self.builder.subgraph(proto, inside, outer, arguments) for proto in protos]
-        return graphs, [operand for operand in outer.values() if operand.tensor is None]
+        return graphs, [x for x in self.builder.opened(outer).values() if x.tensor is None]
 
     def check_all_read(self) -> None:
         for name in self.attributes:
@@ -155,7 +155,7 @@ class OnnxOperator(Operator):
         raise Unsupported(f"the attribute {text(attribute.name)} is of a kind not implemented")
 
 
-def _free_names(graph: GraphProto) -> dict[str, None]:
+def free_names(graph: GraphProto) -> dict[str, None]:
     """The tensors that a subgraph takes from the graphs around it, in order of use."""
     own = {"", *(each.name for each in (*graph.input, *graph.initializer))}
     own.update(sparse.values.name for sparse in graph.sparse_initializer)
@@ -165,7 +165,7 @@ def _free_names(graph: GraphProto) -> dict[str, None]:
         used += node.input
         for attribute in node.attribute:
             if attribute.type == AttributeProto.GRAPH:
-                used += _free_names(attribute.g)
+                used += free_names(attribute.g)
     used += (output.name for output in graph.output)
     return {name: None for name in used if name not in own}
 

@@ -30,6 +30,7 @@ from armviz.formats.onnx.protos import (
 )
 from armviz.formats.onnx.rules import ONNX
 from armviz.formats.onnx.scopes import scope_inside
+from armviz.formats.onnx.sequences import TensorSequence, drop_unread
 from armviz.formats.onnx.tensors import described, read_tensor, tensor_of
 
 
@@ -62,6 +63,8 @@ class OnnxFile:
         self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self.graph_numbers = count()
         self.operator_count = 0
+        self.shapes_hold = True
+        """False once the shapes that the file declares from here on are known to be wrong."""
 
 
 class OnnxBuilder(NetworkBuilder):
@@ -77,6 +80,10 @@ class OnnxBuilder(NetworkBuilder):
         self._types: dict[Hashable, TypeProto] = {}
         self._arguments: dict[str, TensorInfo | None] = {}
         """What the layer that holds this graph passes to its inputs."""
+        self.sequences: dict[Hashable, TensorSequence] = {}
+        """Those of the graph's sequences whose tensors are known."""
+        self._all_operators: list[OnnxOperator] = []
+        self._outputs: list[str] = []
 
     def build(self, graph: GraphProto, namespace: Namespace) -> Network:
         self._initializers = {each.name: each for each in graph.initializer}
@@ -86,12 +93,16 @@ class OnnxBuilder(NetworkBuilder):
             self.add_input(name, self._input)
         for name in (name for name, operand in self._outer.items() if operand.tensor is None):
             self.add_input(name, self._captured_input)
-        outputs = [each.name for each in graph.output]
+        for key in self.sequences:
+            self.add_input(key, _no_tensor)
+        outputs = self._outputs = [each.name for each in graph.output]
         self.needed.update(outputs)
         operators = self._operators(graph.node, namespace)
         self.name_operators(operators)
         self._add_operators(operators)
-        return self.finish(outputs)
+        network = self.finish(outputs)
+        drop_unread(network, filter(None, map(self.handles.get, self.sequences)))
+        return network
 
     def subgraph(
         self,
@@ -100,16 +111,38 @@ class OnnxBuilder(NetworkBuilder):
         outer: Mapping[str, FileTensor],
         arguments: Sequence[TensorInfo | None],
     ) -> Network:
-        builder = OnnxBuilder(self.file, self.depth + self.calls + 1, outer)
+        builder = OnnxBuilder(self.file, self.depth + self.calls + 1, self.opened(outer))
+        for name, operand in outer.items():
+            if sequence := self.sequences.get(operand.key):
+                tensors = [FileTensor(builder, key) for key in self.opened({name: operand})]
+                builder.sequences[name] = replace(sequence, tensors=tuple(tensors))
         builder._arguments = dict(zip((each.name for each in graph.input), arguments, strict=False))
         return builder.build(graph, namespace)
+
+    def only_reader(self, key: Hashable) -> OnnxOperator | None:
+        """The operator that reads a tensor, if nothing else needs it."""
+        readers = [op for op in self._all_operators if key in op.reads]
+        return readers[0] if len(readers) == 1 and key not in self._outputs else None
+
+    def opened(self, outer: Mapping[str, FileTensor]) -> dict[str, FileTensor]:
+        """What a subgraph captures, with each sequence's tensors in its place."""
+        tensors: dict[str, FileTensor] = {}
+        for name, operand in outer.items():
+            if sequence := self.sequences.get(operand.key):
+                tensors |= {f"{name}[{n}]": x for n, x in enumerate(sequence.tensors)}
+            else:
+                tensors[name] = operand
+        return tensors
 
     def tensor_name(self, key: Any) -> str:
         return text(key[1] if isinstance(key, tuple) else key) or "unnamed"
 
     def declared(self, key: Hashable) -> TensorInfo | None:
         """Some exporters write 0 for a size that they do not know."""
-        info = described(self._types[key]) if key in self._types else None
+        is_described = key in self._types and key not in self.sequences
+        info = described(self._types[key]) if is_described else None
+        if info and not self.file.shapes_hold:
+            return info.with_shape(None)
         if info and info.shape and 0 in info.shape:
             return info.with_shape(tuple(size or None for size in info.shape))
         return info
@@ -163,6 +196,7 @@ class OnnxBuilder(NetworkBuilder):
                 operators.append(op)
                 self.needed.update(op.reads)
         self.needed.discard(None)
+        self._all_operators += operators
         return operators
 
     def _add_operators(self, operators: list[OnnxOperator]) -> None:
@@ -199,3 +233,7 @@ class OnnxBuilder(NetworkBuilder):
                 op.origin = replace(op.origin, index=call.origin.index, scope=inside)
             self.name_operators(operators)
             self._add_operators(operators)
+
+
+def _no_tensor(name: str) -> Input:
+    raise Unsupported("a captured sequence is used as a whole, which is not implemented")

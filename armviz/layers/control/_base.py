@@ -2,6 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
+from armviz.core.cache import require_room
+from armviz.core.errors import DataError
 from armviz.core.execution.subgraph import Subgraph
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Fact, NotKnown
@@ -120,3 +124,30 @@ def with_constant(constant: float, layer: Layer, info: TensorInfo) -> Subgraph:
     network.add(Node("constant", Constant(), data=Tensor.of([float(constant)])))
     network.add(Node("y", layer, by_slot(layer, [Handle("x"), Handle("constant")], {})))
     return Subgraph(network, ("x",), (Handle("y"),))
+
+
+class Collector:
+    """Joins the tensors that a loop's rounds give for one output."""
+
+    def __init__(self, info: TensorInfo, axis: int, *, is_new_axis: bool = True) -> None:
+        self._info, self._axis, self._is_new_axis = info, axis, is_new_axis
+        self._parts: list[Array] = []
+        self._size = 0
+
+    def add(self, value: Array) -> None:
+        part = np.expand_dims(value, self._axis) if self._is_new_axis else value
+        first = self._parts[0] if self._parts else part
+        if self._other_sizes(first) != self._other_sizes(part):
+            shapes = f"{format_shape(first.shape)} and then {format_shape(part.shape)}"
+            raise DataError(f"a stacked output must keep its shape, but grows by {shapes}.")
+        self._size += part.size
+        require_room((self._size,), part.itemsize, "a stacked output")
+        self._parts.append(part)
+
+    def _other_sizes(self, part: Array) -> tuple[int, ...]:
+        return part.swapaxes(0, self._axis).shape[1:]
+
+    def joined(self, *, backwards: bool = False) -> Array:
+        if self._parts:
+            return np.concatenate(self._parts[::-1] if backwards else self._parts, self._axis)
+        return np.empty([size or 0 for size in self._info.shape or (0,)], self._info.dtype.numpy)

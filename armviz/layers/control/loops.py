@@ -1,10 +1,10 @@
 """TFLite's While and ONNX's Loop."""
 
 from collections.abc import Sequence
+from itertools import starmap
 
 import numpy as np
 
-from armviz.core.cache import require_room
 from armviz.core.errors import DataError
 from armviz.core.execution.subgraph import Subgraph
 from armviz.core.inference.diagnostics import Code, Fault
@@ -13,7 +13,7 @@ from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Example
-from armviz.core.layer.fields import OnCard, param
+from armviz.core.layer.fields import OnCard, Pairs, param
 from armviz.core.layer.node import Handle, Node, by_slot
 from armviz.core.layer.traits import Slot
 from armviz.core.registry import register
@@ -22,6 +22,7 @@ from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.layers.control._base import (
     Caller,
+    Collector,
     check_signature,
     check_single,
     checked_results,
@@ -115,6 +116,12 @@ class Loop(_Repeating):
     )
 
     carried: int = param(doc="How many of the inputs the body updates; the rest stay.", low=0)
+    concatenated: Pairs = param(
+        (),
+        "(stack, axis) for each stack whose rounds are joined along an axis that they have.",
+        card=OnCard.NEVER,
+        advanced=True,
+    )
 
     def output_count(self) -> int:
         return max(len(self.body.outputs) - 1, 0)
@@ -130,8 +137,20 @@ class Loop(_Repeating):
             if operand := site.optional(slot):
                 check_single(operand.fact, f"{slot} ({operand.name})", info.dtype)
         arguments = self._arguments(site)
-        stacked = self._round(site, arguments)[carried:]
-        return [*arguments[2 : 2 + carried], *map(_stacked, stacked)]
+        slices = self._round(site, arguments)[carried:]
+        return [*arguments[2 : 2 + carried], *starmap(self._stack_of, enumerate(slices))]
+
+    def _stack_of(self, index: int, fact: Fact) -> Fact:
+        shape, axis = (fact.certain or fact.info).shape, dict(self.concatenated).get(index)
+        if shape is None:
+            return Fact(fact.info.with_shape(None), fact.typed)
+        if axis is None:
+            return Fact(fact.info.with_shape((None, *shape)), fact.typed)
+        if not -len(shape) <= axis < len(shape):
+            text = f"stack {index} is {format_shape(shape)} a round, and has no axis {axis}"
+            raise Fault(Code.AXIS, text, field="concatenated", suggest=[{"concatenated": ()}])
+        sizes = (None if n == axis % len(shape) else size for n, size in enumerate(shape))
+        return Fact(fact.info.with_shape(tuple(sizes)), fact.typed)
 
     def _arguments(self, site: Site) -> list[Fact]:
         """What holds of the body's inputs in every round."""
@@ -175,7 +194,11 @@ class Loop(_Repeating):
     ) -> list[Array]:
         infos = [*self._counter_infos(), *(x.info for x in site.data_inputs)]
         values, done, going = list(inputs), 0, condition is None or _holds(condition)
-        stacks: list[list[Array]] = [[] for _ in site.outputs[self.carried :]]
+        axes = dict(self.concatenated)
+        stacks = [
+            Collector(info, axes.get(index, 0), is_new_axis=index not in axes)
+            for index, info in enumerate(site.outputs[self.carried :])
+        ]
         while going and (trips is None or done < trips.item()):
             self._check_rounds(done)
             counters = zip(infos, (done, True), strict=False)
@@ -184,9 +207,9 @@ class Loop(_Repeating):
             results = recoded(results, self.body.results(facts)[1:], site.outputs)
             values[: self.carried], done = results[: self.carried], done + 1
             for stack, result in zip(stacks, results[self.carried :], strict=True):
-                _push(stack, result)
+                stack.add(result)
             going = _holds(verdict)
-        return [*values[: self.carried], *map(_joined, stacks, site.outputs[self.carried :])]
+        return [*values[: self.carried], *(stack.joined() for stack in stacks)]
 
     @classmethod
     def example(cls) -> Example:
@@ -198,22 +221,3 @@ class Loop(_Repeating):
         body = Subgraph(network, tuple(inputs), tuple(map(Handle, ("going", "doubled", "x"))))
         layer = cls(body=body, carried=1, max_iterations=100)
         return Example(layer, {"trip_count": np.array(4, np.int64), "input0": info})
-
-
-def _stacked(fact: Fact) -> Fact:
-    shape = (fact.certain or fact.info).shape
-    return Fact(fact.info.with_shape(None if shape is None else (None, *shape)), fact.typed)
-
-
-def _push(stack: list[Array], value: Array) -> None:
-    if stack and stack[0].shape != value.shape:
-        first, later = format_shape(stack[0].shape), format_shape(value.shape)
-        raise DataError(f"a stacked output must keep its shape, but is {first} and then {later}.")
-    require_room((len(stack) + 1, *value.shape), value.itemsize, "a stacked output")
-    stack.append(value)
-
-
-def _joined(stack: list[Array], info: TensorInfo) -> Array:
-    if stack:
-        return np.stack(stack)
-    return np.empty([size or 0 for size in info.shape or (0,)], info.dtype.numpy)

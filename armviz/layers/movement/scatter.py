@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from armviz.core.choice import Choice
+from armviz.core.errors import DataError
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example
@@ -27,9 +28,9 @@ from armviz.layers._rules.indices import (
     element_index,
     report_bad_indices,
 )
-from armviz.layers.movement._base import Indexing
+from armviz.layers.movement._base import Indexing, Moving
 
-__all__ = ["DynamicUpdateSlice", "ScatterElements", "ScatterFunction", "ScatterNd"]
+__all__ = ["DynamicUpdateSlice", "ScatterElements", "ScatterFunction", "ScatterNd", "TensorScatter"]
 
 
 class ScatterFunction(Choice):
@@ -39,6 +40,7 @@ class ScatterFunction(Choice):
     Max = auto()
     Min = auto()
     Mul = auto()
+    Mean = auto()
 
 
 _COMBINE: dict[ScatterFunction, np.ufunc] = {
@@ -50,6 +52,15 @@ _COMBINE: dict[ScatterFunction, np.ufunc] = {
 }
 
 
+def _mean_with(target: Array, index: Any, updates: Array) -> Array:
+    """Integers are summed exactly, and their mean is rounded down."""
+    is_whole = target.dtype.kind in "iu"
+    sums, counts = target.astype(object if is_whole else np.float64), np.ones(target.shape, int)
+    np.add.at(sums, index, updates.astype(sums.dtype))
+    np.add.at(counts, index, 1)
+    return np.asarray(sums // counts if is_whole else sums / counts).astype(target.dtype)
+
+
 class _Scatter(Indexing):
     slots = (Slot("input"), Slot("indices", data=False), Slot("updates"))
     values = Values.REAL
@@ -58,19 +69,21 @@ class _Scatter(Indexing):
     function: ScatterFunction = param(
         ScatterFunction.Update,
         "How an update meets the value in its place. Where an index repeats, Update keeps the "
-        "last and the others apply them all.",
+        "last and the others apply them all. Mean counts the old value too.",
     )
 
     def changes_range(self) -> bool:
         return self.function in (ScatterFunction.Add, ScatterFunction.Sub, ScatterFunction.Mul)
 
     def _check_function(self, site: Site) -> None:
-        if self.function is ScatterFunction.Sub:
+        if self.function in (ScatterFunction.Sub, ScatterFunction.Mean):
             site.input("updates").require_type(self.accepts - {DataType.Boolean})
 
     def _write(self, target: Array, index: Any, updates: Array) -> Array:
         if self.function is ScatterFunction.Update:
             target[index] = updates
+        elif self.function is ScatterFunction.Mean:
+            return _mean_with(target, index, updates)
         else:
             _COMBINE[self.function].at(target, index, updates)
         return target
@@ -202,3 +215,64 @@ class DynamicUpdateSlice(Indexing):
     def example(cls) -> Example:
         update, corner = np.full((2, 2), -5, np.float32), np.array([1, 2], np.int32)
         return Example(cls(), {"input": TensorInfo((4, 5)), "update": update, "indices": corner})
+
+
+@register
+class TensorScatter(Moving):
+    """Writes new tokens into a copy of a key or value cache of fixed size. Along `axis`, each
+    entry of the batch takes its `update` at its own position in `indices`, or else at 0."""
+
+    slots = (Slot("input"), Slot("update"), Slot("indices", optional=True, data=False))
+    in_armnn = False
+
+    axis: int = param(-2, "The axis of the sequence.", is_axis=True, card=OnCard.ALWAYS)
+    circular: bool = param(False, "What passes the end of the cache goes on at its start.")
+
+    def output_type(self, site: Site) -> TensorInfo | DataType:
+        if indices := site.optional("indices"):
+            indices.require_type(INTEGERS)
+        return super().output_type(site)
+
+    def output_shape(self, site: Site) -> Sizes:
+        (x, update), indices = site.data_inputs, site.optional("indices")
+        if not (axis := site.axis("axis", x)):
+            text = f"axis cannot be the batch's, but is {self.axis} and {x}"
+            raise Fault(Code.AXIS, text, field="axis", suggest=[{"axis": 1}])
+        rule = f"the cache and the update may differ only on axis {axis}"
+        shared_sizes(site, site.data_inputs, rule, free=[axis])
+        if x.sizes[axis].is_below(update.require_rank(x.rank)[axis]):
+            text = f"update must fit inside the cache on axis {axis}, but {update} and {x}"
+            site.report(Code.OUT_OF_BOUNDS, text, clashes=[update.at(axis), x.at(axis)])
+        if indices and indices.require_rank(1)[0].differs_from(x.sizes[0]):
+            text = f"indices needs one position for each entry of the batch, but {indices} and {x}"
+            site.report(Code.SHAPE_MISMATCH, text, clashes=[indices.at(0), x.at(0)])
+        if indices and indices.value is not None and (misfit := self._misfit(site, indices.value)):
+            site.report(Code.OUT_OF_BOUNDS, misfit, clashes=[indices.at(), x.at(axis)])
+        return x.sizes
+
+    def _misfit(self, site: Site, starts: Array) -> str | None:
+        room, tokens = (x.sizes[self.axis] for x in site.data_inputs)
+        first, last = int(starts.min(initial=0)), int(starts.max(initial=0))
+        if first < 0:
+            return f"indices cannot be negative, but one is {first}"
+        if not self.circular and room.is_below(end := last + tokens):
+            return f"the update must fit in the cache's {room} places, but ends at {end.working}"
+        return None
+
+    def compute(self, site: Site, x: Array, update: Array, starts: Array | None) -> Array:
+        starts = np.zeros(len(x), np.intp) if starts is None else starts
+        if text := self._misfit(site, starts):
+            raise DataError(f"{text}.")
+        cache, tokens = x.copy(), np.moveaxis(update, self.axis, 1)
+        places = np.add.outer(starts.astype(np.intp), np.arange(tokens.shape[1]))
+        places %= x.shape[self.axis] or 1
+        np.moveaxis(cache, self.axis, 1)[np.arange(len(x))[:, None], places] = tokens
+        return cache
+
+    def reading(self, site: Site, output: int) -> Readings:
+        return {"indices": Reading([0])}
+
+    @classmethod
+    def example(cls) -> Example:
+        update, starts = np.full((2, 1, 3), -5, np.float32), np.array([1, 3], np.int64)
+        return Example(cls(), {"input": TensorInfo((2, 4, 3)), "update": update, "indices": starts})

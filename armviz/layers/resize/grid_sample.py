@@ -1,9 +1,6 @@
 """GridSample."""
 
-import math
-from collections.abc import Iterator
 from enum import auto
-from itertools import product
 
 import numpy as np
 
@@ -17,7 +14,14 @@ from armviz.core.registry import register
 from armviz.core.tensors.dtypes import FLOATS, Array
 from armviz.core.tensors.sizes import Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.kernels.sampling import InterpolationMode
+from armviz.kernels.sampling import (
+    InterpolationMode,
+    Tap,
+    cubic_weights,
+    linear_taps,
+    sample,
+    zero_padded,
+)
 from armviz.layers._rules.agreement import Agreement
 
 __all__ = ["GridPadding", "GridSample"]
@@ -42,10 +46,7 @@ class GridSample(Layer):
     in_armnn = False
 
     mode: InterpolationMode = param(
-        InterpolationMode.Linear,
-        "How a sample is taken.",
-        choices=(InterpolationMode.Nearest, InterpolationMode.Linear),
-        card=OnCard.ALWAYS,
+        InterpolationMode.Linear, "How a sample is taken.", card=OnCard.ALWAYS
     )
     padding_mode: GridPadding = param(GridPadding.Zeros, "What lies outside the input.")
     align_corners: bool = param(False, "-1 and 1 are the corner pixels' centres, not their edges.")
@@ -64,31 +65,31 @@ class GridSample(Layer):
         return [sizes["batch"], sizes["channels"], *(sizes[f"output {name}"] for name in spatial)]
 
     def compute(self, site: Site, x: Array, grid: Array) -> Array:
-        batch, channels, *sizes = x.shape
-        points = grid.reshape(batch, math.prod(grid.shape[1:-1]), len(sizes))[..., ::-1]
-        pixels = x.reshape(batch, channels, math.prod(sizes)).swapaxes(1, 2)
-        total = np.zeros((*points.shape[:2], channels), x.dtype)
-        by_axis = (self._taps(points[..., axis], size) for axis, size in enumerate(sizes))
-        for corner in product(*by_axis):
-            taps, weights = zip(*corner, strict=True)
-            taken = pixels[np.arange(batch)[:, None], np.ravel_multi_index(taps, sizes)]
-            total += taken * np.prod(weights, axis=0)[..., None]
-        return total.swapaxes(1, 2).reshape(site.known_output_shape())
+        if not x.size:
+            return np.zeros(site.known_output_shape(), x.dtype)
+        batch, _, *sizes = x.shape
+        images = [Tap(np.arange(batch).reshape(-1, *[1] * len(sizes)))]
+        taps = [self._taps(grid[..., -1 - axis], size) for axis, size in enumerate(sizes)]
+        return np.moveaxis(sample(np.moveaxis(x, 1, -1), [images, *taps]), -1, 1)
 
-    def _taps(self, unit: Array, size: int) -> Iterator[tuple[Array, Array]]:
-        """Along one axis: the positions to blend, with their weights, which are 0 outside."""
+    def _taps(self, unit: Array, size: int) -> list[Tap]:
         low, span = (0, size - 1) if self.align_corners else (-0.5, size)
-        offsets = (unit + 1) / 2 * span
-        if self.padding_mode is GridPadding.Reflection and span:
-            offsets = span - abs(offsets % (2 * span) - span)
-        margin = self.padding_mode is GridPadding.Zeros
-        points = np.nan_to_num(offsets + low).clip(-margin, size - 1 + margin)
+        points = np.nan_to_num((unit + 1) / 2 * span + low)
+        if self.mode is InterpolationMode.Cubic:  # The padding applies to each tap, not the point.
+            taps = [np.floor(points) + offset for offset in range(-1, 3)]
+            weights = [cubic_weights(abs(points - tap)) for tap in taps]
+            padded = (self._padded(tap, size, low, span) for tap in taps)
+            return [zero_padded(*pair, size) for pair in zip(padded, weights, strict=True)]
+        points = self._padded(points, size, low, span)
         if self.mode is InterpolationMode.Nearest:
-            points = np.rint(points)
-        below = np.floor(points)
-        for tap in (below, below + 1)[: 1 + (self.mode is InterpolationMode.Linear)]:
-            inside = tap.clip(0, size - 1)
-            yield inside.astype(np.intp), (1 - abs(points - tap)) * (inside == tap)
+            return [zero_padded(np.rint(points), np.ones_like(points), size)]
+        return linear_taps(points, size)
+
+    def _padded(self, points: Array, size: int, low: float, span: int) -> Array:
+        """Where points lie once reflected or held at the border. Zeros leaves them outside."""
+        if self.padding_mode is GridPadding.Reflection and span:
+            points = low + span - abs((points - low) % (2 * span) - span)
+        return points if self.padding_mode is GridPadding.Zeros else points.clip(0, size - 1)
 
     @classmethod
     def example(cls) -> Example:

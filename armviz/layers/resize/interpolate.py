@@ -257,7 +257,7 @@ class Interpolate(Layer):
     ) -> Array:
         if samplings and self._truncates:
             points = {axis: sampling.points for axis, sampling in samplings.items()}
-            return saturate(np.trunc(truncated_linear(x, points)), dtype)
+            return truncated_linear(x, points)
         clamp = DataType.Unsigned8 if self._clamps_as_unsigned(dtype) else dtype
         for axis in sorted(samplings, reverse=True):  # ONNX Runtime rounds after each axis.
             x = saturate(np.floor(samplings[axis].blend(x, axis) + 0.5), clamp).astype(x.dtype)

@@ -10,6 +10,7 @@ _BOUNDS = {
     *("Lstm", "QLstm", "QuantizedLstm", "UnidirectionalSequenceLstm", "Rnn", "Gru", "PackedLstm"),
     *("If", "While", "Loop", "Svdf", "ScatterNd", "ScatterElements"),
     *("PaddedNonMaxSuppression", "GridSample", "RealFourier2d", "ShortTimeFourier"),
+    *("Scan", "Unique", "RoiAlign", "Col2Im", "DeformableConvolution2d"),
 }
 NO_WORKLOAD = ("StandIn", "Merge", "Switch", "QLstm", "QuantizedLstm")
 _SUMS = (L.FullyConnected, L.BatchMatMul, L.Resize, L.Mean)
@@ -121,6 +122,9 @@ AWKWARD = [
     *((L.Cumulative(operation=each), (4,)) for each in L.CumulativeOperation),
     *((L.ElementwiseVariadic(operation=each), (2,), (2,), (1,)) for each in L.VariadicOperation),
     (L.LpNormalization(p=1), (2, 3)),
+    (L.Fourier(axis=0, length=3), (5, 2, 2)),
+    (L.Fourier(length=7, inverse=True, onesided=True), (2, 4, 2)),
+    (L.Chunk(axis=-1, split_sizes=[1, 2, 2], position=-2), (2, 5)),
     (L.Addition(), (), ()),
     (L.Reshape(target_shape=[1, 1]), ()),
     (L.Reduce(v_axis=[1]), (2, 0)),

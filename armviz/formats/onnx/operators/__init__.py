@@ -16,6 +16,7 @@ An entry turns one node into one layer. Outside the default domain it is "com.mi
   `.declaring(dtype)`. Add `.giving(3, 1, 2)` if the node's outputs are not the layer's 0, 1, 2.
   An output that the layer lacks makes a StandIn only if something reads it: `op.uses_output(i)`.
 - `op.subgraphs("then_branch", "else_branch")` gives networks and the operands that they capture.
+- A sequence is never a value: see `formats/onnx/sequences.py`.
 - A standard operator with no entry, or one that its entry refuses, is expanded into the nodes of
   its definition if ONNX gives one. Integer tensors are plain: Unsigned8, not QAsymmU8.
 """

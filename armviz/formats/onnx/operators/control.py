@@ -1,4 +1,8 @@
-"""If and Loop."""
+"""If, Loop and Scan, and the operators that ask an optional value for its tensor."""
+
+from copy import deepcopy
+
+import numpy as np
 
 from armviz import layers as L
 from armviz.core.tensors.dtypes import DataType
@@ -6,7 +10,9 @@ from armviz.core.tensors.shapes import Shape
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.formats.importer.entries import FileTensor, Unsupported, Use
 from armviz.formats.importer.subgraphs import callable_subgraph
-from armviz.formats.onnx.operator import OnnxOperator, operator
+from armviz.formats.onnx.operator import OnnxOperator, free_names, operator
+from armviz.formats.onnx.protos import AttributeProto, GraphProto
+from armviz.formats.onnx.sequences import TensorSequence
 
 
 @operator("If")
@@ -18,12 +24,88 @@ def if_(op: OnnxOperator) -> Use:
 
 @operator("Loop")
 def loop(op: OnnxOperator) -> Use:
-    carried = [op[index] for index in range(2, len(op.inputs))]
+    given = [op[index] for index in range(2, len(op.inputs))]
+    lists = [n for n, x in enumerate(given) if x.key in op.builder.sequences]
+    carried = [x for n, x in enumerate(given) if n not in lists]
+    joins = [_stack_instead(op, position) for position in reversed(lists)]
     counters = [TensorInfo((), DataType.Signed64), TensorInfo((), DataType.Boolean)]
     arguments = [*counters, *(_argument(x, None) for x in carried)]  # A round may change shapes.
     (body,), captured = op.subgraphs("body", arguments=arguments)
     inputs = [op.optional(0), op.optional(1), *carried, *captured]
-    return op.layer(L.Loop, *inputs, body=callable_subgraph(body), carried=len(carried))
+    first = len(body.outputs) - 1 - len(carried) - len(lists)
+    axes = [(stack, axis) for stack, axis in enumerate(joins, first) if axis is not None]
+    fields = {"body": callable_subgraph(body), "carried": len(carried), "concatenated": axes}
+    order = [*(n for n in range(len(body.outputs) - 1) if n not in lists), *reversed(lists)]
+    return op.layer(L.Loop, *inputs, **fields).giving(*map(order.index, range(len(order))))
+
+
+def _stack_instead(op: OnnxOperator, position: int) -> int | None:
+    """Turn a list that a Loop fills for a concatenation into the last of its body's stacks.
+
+    Gives the axis along which the rounds' tensors are joined, unless that is a new one.
+    """
+    sequences, key = op.builder.sequences, op.output_keys[position]
+    reader = op.builder.only_reader(key)
+    if sequences[op[2 + position].key].tensors or not reader or reader.type != "ConcatFromSequence":
+        raise Unsupported("a sequence in a loop must start empty and end in one concatenation")
+    body = _without_append(op.attributes["body"].g, position)
+    op.attributes["body"] = AttributeProto(type=AttributeProto.GRAPH, g=body)
+    result, stacks = (FileTensor(op.builder, key),), reader.attribute("new_axis")
+    sequences[key] = (
+        TensorSequence(result, 0, drops_axis=True) if stacks else TensorSequence(result)
+    )
+    return None if stacks else int(reader.attribute("axis"))
+
+
+def _without_append(original: GraphProto, position: int) -> GraphProto:
+    """A copy of a Loop's body that gives the tensor which the original appends to a sequence."""
+    body = deepcopy(original)
+    before, after = body.input.pop(2 + position).name, body.output.pop(1 + position).name
+    for node in body.node:
+        inputs = [*filter(None, node.input)]
+        if (node.op_type, inputs[:-1], node.output[:]) == ("SequenceInsert", [before], [after]):
+            body.output.add(name=inputs[-1])
+            body.node.remove(node)
+            if free_names(body).keys().isdisjoint({before, after}):
+                return body
+            break
+    raise Unsupported("a loop may only append one tensor a round to a sequence")
+
+
+@operator("Scan")
+def scan(op: OnnxOperator) -> Use:
+    if op.opset < 9:
+        raise Unsupported("before opset 9 it has a batch axis, which is not implemented")
+    inputs, scanned = [op[n] for n in range(len(op.inputs))], op.attribute("num_scan_inputs")
+    fields = {
+        name: op.attribute(f"scan_{name}", ())
+        for name in ("input_axes", "input_directions", "output_axes", "output_directions")
+    }
+    carried = len(inputs) - scanned
+    axes = dict(enumerate(fields["input_axes"] or [0] * min(scanned, len(inputs)), carried))
+    arguments = [_argument(x, _without(x.shape, axes.get(n))) for n, x in enumerate(inputs)]
+    (body,), captured = op.subgraphs("body", arguments=arguments)
+    fields |= {"body": callable_subgraph(body), "carried": carried, "scanned": scanned}
+    return op.layer(L.Scan, *inputs, *captured, **fields)
+
+
+@operator("OptionalGetElement")
+def optional_get_element(op: OnnxOperator) -> Use:
+    return op.layer(L.Identity, op[0])
+
+
+@operator("OptionalHasElement")
+def optional_has_element(op: OnnxOperator) -> Use:
+    """A tensor is always there. What has no tensor's type is a true optional, and is refused."""
+    given = op.optional(0)
+    is_there = given is not None and given.dtype is not None
+    return op.layer(L.Identity, op.constant("answer", np.array(is_there)))
+
+
+def _without(shape: Shape, axis: int | None) -> Shape:
+    if not shape or axis is None:
+        return shape
+    return tuple(size for n, size in enumerate(shape) if n != axis % len(shape))
 
 
 def _argument(x: FileTensor, shape: Shape) -> TensorInfo | None:

@@ -10,7 +10,9 @@ from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Unsupported,
 
 _FAR = 2**62
 """Exporters write an open end of a slice as the largest or smallest 64-bit integer, or near it."""
-_REDUCTIONS = {"none": "Update", "add": "Add", "mul": "Mul", "max": "Max", "min": "Min"}
+_REDUCTIONS = {"none": "Update"} | {
+    name.lower(): name for name in ("Add", "Mul", "Max", "Min", "Mean")
+}
 
 
 def _choice(op: OnnxOperator, name: str, known: Container[str], default: str) -> str:
@@ -114,6 +116,12 @@ def scatter_nd(op: OnnxOperator) -> Use:
 def scatter_elements(op: OnnxOperator) -> Use:
     axis = op.attribute("axis", 0)
     return op.layer(L.ScatterElements, op[0], op[1], op[2], axis=axis, function=_reduction(op))
+
+
+@operator("TensorScatter")
+def tensor_scatter(op: OnnxOperator) -> Use:
+    circular = _choice(op, "mode", ("linear", "circular"), "linear") == "circular"
+    return op.layer(L.TensorScatter, *op.inputs, axis=op.attribute("axis"), circular=circular)
 
 
 @operator("Compress")

@@ -60,7 +60,6 @@ def resize(op: OnnxOperator) -> Use:
 
 @operator("GridSample")
 def grid_sample(op: OnnxOperator) -> Use:
-    if (mode := op.attribute("mode").removeprefix("bi")) == "cubic":
-        raise Unsupported("mode = cubic is not implemented")
+    mode = op.attribute("mode").removeprefix("bi")
     fields = {name: op.attribute(name) for name in ("padding_mode", "align_corners")}
     return op.layer(GridSample, op[0], op[1], mode=mode, **fields)

@@ -6,6 +6,13 @@ from armviz import layers as L
 from armviz.formats.onnx.operators import OnnxOperator, Use, operator
 
 
+@operator("DFT")
+def dft(op: OnnxOperator) -> Use:
+    flags = {name: bool(op.attribute(name)) for name in ("inverse", "onesided")}
+    axis = op.optional(2) or op.attribute("axis")
+    return op.layer(L.Fourier, op[0], length=op.optional(1), axis=axis, **flags)
+
+
 @operator("STFT")
 def stft(op: OnnxOperator) -> Use:
     fields = {"frame_step": op[1], "frame_length": op.optional(3)}

@@ -48,6 +48,16 @@ def top_k(op: OnnxOperator) -> Use:
     )
 
 
+@operator("Unique")
+def unique(op: OnnxOperator) -> Use:
+    return op.layer(L.Unique, op[0], axis=op.attribute("axis"), sorted=bool(op.attribute("sorted")))
+
+
+@operator("Det")
+def determinant(op: OnnxOperator) -> Use:
+    return op.layer(L.Determinant, op[0])
+
+
 @operator("CumSum", "CumProd")
 def cumulative(op: OnnxOperator) -> Use:
     return op.layer(

@@ -75,6 +75,21 @@ def conv_transpose(op: OnnxOperator) -> Use:
     )
 
 
+@operator("DeformConv")
+def deform_conv(op: OnnxOperator) -> Use:
+    if (spatial := len(op[1].shape or op[0].shape or "NCHW") - 2) != 2:
+        raise Unsupported(f"a deformable window over {spatial} axes is not implemented")
+    return _convolution(
+        op,
+        [L.DeformableConvolution2d] * 2,
+        op[1],
+        offsets=op[2],
+        bias=op.optional(3),
+        mask=op.optional(4),
+        offset_groups=op.attribute("offset_group"),
+    )
+
+
 @operator("ConvInteger")
 def conv_integer(op: OnnxOperator) -> Use:
     zero_points = {"input_zero_point": op.optional(2), "weights_zero_point": op.optional(3)}
@@ -128,3 +143,15 @@ def window_pool(op: OnnxOperator, x: FileTensor, pool_type: str) -> Use:
 def global_pool(op: OnnxOperator) -> Use:
     pool_type = op.type.removeprefix("Global").removesuffix("Pool")
     return op.layer(L.GlobalPooling, op[0], pool_type=pool_type, p=op.attribute("p"))
+
+
+@operator("MaxUnpool")
+def max_unpool(op: OnnxOperator) -> Use:
+    window = {name: op.attribute(name) for name in ("kernel_shape", "strides", "pads")}
+    return op.layer(L.MaxUnpool, op[0], op[1], target_shape=op.optional(2), **window)
+
+
+@operator("Col2Im")
+def col2im(op: OnnxOperator) -> Use:
+    window = {name: op.attribute(name) for name in ("strides", "pads", "dilations")}
+    return op.layer(L.Col2Im, op[0], image_shape=op[1], kernel_shape=op[2], **window)
