@@ -95,7 +95,7 @@ class Fourier(_Fourier):
     def _axis(self, site: Site) -> int:
         x = site.input()
         if (axis := site.axis("axis", x)) == x.rank - 1:
-            text = f"axis cannot be the last, of a number's parts, but is {self.axis} ({x})"
+            text = f"axis cannot be the last, which holds the parts, but is {self.axis} ({x})"
             raise Fault(Code.AXIS, text, field="axis", suggest=[{"axis": -2}])
         return axis
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from armviz.core.errors import DataError
 from armviz.core.inference.diagnostics import Code, Fault, Severity
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
@@ -20,7 +21,6 @@ from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.windows import Window, overlaps
 from armviz.layers._rules.agreement import clashes_in, shared_sizes
 from armviz.layers._rules.divisibility import divided
-from armviz.layers._rules.indices import check_indices, report_bad_indices
 from armviz.layers.movement._base import Indexing
 
 __all__ = ["Col2Im", "MaxUnpool"]
@@ -151,7 +151,9 @@ class MaxUnpool(_Unsliding, Indexing):
         sizes = [batch, channels, *(self._size(axis, size) for axis, size in enumerate(spatial))]
         if self.target_shape:
             sizes = self._target(site, sizes)
-        report_bad_indices(site, [product(sizes)], 0, signed=False)
+        indices = site.input("indices")
+        if indices.value is not None and (stray := _stray(indices.value, product(sizes))):
+            site.report(Code.OUT_OF_BOUNDS, stray, clashes=[indices.at()])
         return sizes
 
     def _size(self, axis: int, size: Size) -> Size:
@@ -179,7 +181,8 @@ class MaxUnpool(_Unsliding, Indexing):
 
     def compute(self, site: Site, x: Array, indices: Array) -> Array:
         spread = np.full(site.known_output_shape(), encode(0.0, site.output).astype(x.dtype))
-        check_indices(indices, [spread.size], 0, signed=False)
+        if stray := _stray(indices, Size(spread.size)):
+            raise DataError(f"{stray}.")
         spread.reshape(-1)[indices] = x
         return spread
 
@@ -194,3 +197,11 @@ class MaxUnpool(_Unsliding, Indexing):
         inputs: dict[str, TensorInfo | Array] = {"input": TensorInfo((1, 1, 2, 2))}
         indices = np.array([[[[5, 2], [12, 15]]]], np.int64)
         return Example(cls(kernel_shape=(2, 2), strides=(2, 2)), {**inputs, "indices": indices})
+
+
+def _stray(indices: Array, count: Size) -> str | None:
+    """What is wrong if an index lies outside an output of so many elements."""
+    for index in map(int, (indices.min(), indices.max()) if indices.size else ()):
+        if index < 0 or count.is_below(index + 1):
+            return f"indices must lie in the output's {count.working} elements, but one is {index}"
+    return None

@@ -65,13 +65,13 @@ class RoiAlign(Layer):
     def output_shape(self, site: Site) -> Sizes:
         (x, boxes, indices), sizes = site.inputs, Agreement(site)
         sizes.match(x, "batch", "channels", "height", "width")
-        sizes.match(boxes, "boxes", 4)
-        sizes.match(indices, "boxes")
+        sizes.match(boxes, "box count", 4)
+        sizes.match(indices, "box count")
         if sizes["height"].is_below(1) or sizes["width"].is_below(1):
             site.report(Code.WINDOW, f"there must be a pixel to sample, but {x}", clashes=[x.at()])
         report_bad_indices(site, [sizes["batch"]], 0, signed=False)
         bins = self.term("output_height"), self.term("output_width")
-        return [sizes["boxes"], sizes["channels"], *bins]
+        return [sizes["box count"], sizes["channels"], *bins]
 
     def compute(self, site: Site, x: Array, boxes: Array, indices: Array) -> Array:
         check_indices(indices, x.shape[:1], 0, signed=False)
