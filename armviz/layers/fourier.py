@@ -59,10 +59,6 @@ class Fourier(_Fourier):
         sizes, axis = self._signal_sizes(site), self._axis(site)
         natural = (sizes[axis] - 1) * 2 if self._gives_reals else sizes[axis]
         length = natural if self.length is None else self.term("length")
-        if length.is_below(1) or sizes[axis].is_below(1):
-            x = site.input()
-            text = f"the signal must hold a sample, but {x} and its length is {length.working}"
-            raise Fault(Code.WINDOW, text, clashes=[x.at(axis)])
         if self._gives_reals and self.length and sizes[axis].differs_from(length // 2 + 1):
             site.report(
                 Code.RUNTIME_DEPARTS,
@@ -100,7 +96,9 @@ class Fourier(_Fourier):
         return axis
 
     def compute(self, site: Site, x: Array) -> Array:
-        signal, axis = _from_pairs(x), self._axis(site)
+        signal, axis, shape = _from_pairs(x), self._axis(site), site.known_output_shape()
+        if 0 in (*shape, x.size):
+            return np.zeros(shape, x.dtype)
         if self._gives_reals:
             return np.fft.irfft(signal, self.length, axis)[..., None]
         transform = np.fft.rfft if self.onesided else np.fft.ifft if self.inverse else np.fft.fft

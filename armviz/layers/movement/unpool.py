@@ -81,6 +81,8 @@ class Col2Im(_Unsliding):
         taps = product(self.term("kernel_shape", axis) for axis in axes)
         rule = "the window's size must divide the input's rows"
         channels = divided(site, rows, taps, rule=rule, field="kernel_shape", axis=1)
+        if channels.is_below(1):
+            site.report(Code.CHANNELS, f"there must be a channel, but {x}", clashes=[x.at(1)])
         if (stops := product(map(self._stops, axes))).differs_from(columns):
             text = f"the input needs a column for each of the {stops.working} stops, but {x}"
             site.report(Code.SHAPE_MISMATCH, text, field="image_shape", clashes=[x.at(2)])
@@ -157,8 +159,12 @@ class MaxUnpool(_Unsliding, Indexing):
         return sizes
 
     def _size(self, axis: int, size: Size) -> Size:
-        size = (size - 1) * self.entry("strides", axis) + self.term("kernel_shape", axis)
+        kernel = self.term("kernel_shape", axis)
+        size = (size - 1) * self.entry("strides", axis) + kernel
         for pad in self.pads_on(axis):
+            if kernel.is_below(pad + 1):
+                text = f"a pad must be smaller than the window, {kernel}, but is {pad}"
+                raise Fault(Code.FIELD_VALUE, text, field="pads", suggest=[{"pads": ()}])
             size -= pad
         if size.is_below(1):
             text = f"the pads must leave some of the output, but axis {axis + 2} is {size.working}"

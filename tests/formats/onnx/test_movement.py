@@ -91,16 +91,9 @@ def test_an_open_end_becomes_a_mask():
     assert graph["node"].descriptor == L.StridedSlice(begin=(0, 1), end=(1, 0), end_mask=2)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "attributes", "named"),
-    [
-        (("Dropout", X, None, const(np.True_)), {}, "training_mode"),
-        (("Pad", X, np.zeros(6, np.int64)), {"mode": "blur"}, "blur"),
-    ],
-)
-def test_what_is_not_implemented_is_a_stand_in(arguments, attributes, named):
-    (warning,) = loaded(*arguments, **attributes).validate().warnings
-    assert named in warning.message
+def test_what_is_not_implemented_is_a_stand_in():
+    (warning,) = loaded("Dropout", X, None, const(np.True_)).validate().warnings
+    assert "training_mode" in warning.message
 
 
 def test_a_long_integer_stays_exact_as_a_fill_pad_or_one_hot_value():

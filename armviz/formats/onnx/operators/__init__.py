@@ -21,7 +21,7 @@ An entry turns one node into one layer. Outside the default domain it is "com.mi
   its definition if ONNX gives one. Integer tensors are plain: Unsigned8, not QAsymmU8.
 """
 
-from armviz.formats.importer.entries import FileTensor, Unsupported, Use
+from armviz.formats.importer.entries import FileTensor, Invalid, Unsupported, Use
 from armviz.formats.onnx.operator import OnnxOperator, operator
 
-__all__ = ["FileTensor", "OnnxOperator", "Unsupported", "Use", "operator"]
+__all__ = ["FileTensor", "Invalid", "OnnxOperator", "Unsupported", "Use", "operator"]

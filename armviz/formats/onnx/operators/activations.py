@@ -2,7 +2,8 @@
 
 import math
 
-from armviz.formats.onnx.operators import OnnxOperator, Unsupported, Use, operator
+from armviz.formats.onnx.choices import choice
+from armviz.formats.onnx.operators import OnnxOperator, Use, operator
 from armviz.layers.activation.activation import Activation
 
 # Each operator's function, then the attributes that become its fields a and b.
@@ -35,9 +36,7 @@ def activation(op: OnnxOperator) -> Use:
 
 @operator("Gelu")
 def gelu(op: OnnxOperator) -> Use:
-    if (approximate := op.attribute("approximate")) not in _GELUS:
-        raise Unsupported(f"approximate = {approximate} is not implemented")
-    return op.layer(Activation, op[0], function=_GELUS[approximate])
+    return op.layer(Activation, op[0], function=_GELUS[choice(op, "approximate", _GELUS, "none")])
 
 
 @operator("Clip")

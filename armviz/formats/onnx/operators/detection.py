@@ -1,9 +1,11 @@
 """Operators on boxes."""
 
 from armviz import layers as L
-from armviz.formats.importer.entries import Invalid, Unsupported, Use
+from armviz.formats.importer.entries import Use
+from armviz.formats.onnx.choices import choice
 from armviz.formats.onnx.operator import OnnxOperator, operator
 
+_COORDINATES = ("output_half_pixel", "half_pixel")
 _POOLINGS = {"avg": L.RoiPooling.Average, "max": L.RoiPooling.Max}
 
 
@@ -23,17 +25,13 @@ def non_max_suppression(op: OnnxOperator) -> Use:
 @operator("RoiAlign")
 def roi_align(op: OnnxOperator) -> Use:
     """Before opset 16 there is no choice of coordinates, and no shift by half a pixel."""
-    mode = op.attribute("mode")
-    coordinates = op.attribute("coordinate_transformation_mode") or "output_half_pixel"
-    if mode not in _POOLINGS:
-        raise Invalid(f"mode must be avg or max, but is {mode}")
-    if coordinates not in ("half_pixel", "output_half_pixel"):
-        raise Unsupported(f"coordinate_transformation_mode = {coordinates} is not implemented")
+    usual = _COORDINATES[op.opset >= 16]
+    coordinates = choice(op, "coordinate_transformation_mode", _COORDINATES, usual)
     fields = ("output_height", "output_width", "sampling_ratio", "spatial_scale")
     return op.layer(
         L.RoiAlign,
         *op.inputs,
-        mode=_POOLINGS[mode],
+        mode=_POOLINGS[choice(op, "mode", _POOLINGS, "avg")],
         half_pixel=coordinates == "half_pixel",
         **{name: op.attribute(name) for name in fields},
     )

@@ -1,12 +1,12 @@
 """Operators that move elements without changing them."""
 
-from collections.abc import Container
 from dataclasses import replace
 
 from armviz import layers as L
 from armviz.core.tensors.shapes import MAX_RANK
 from armviz.formats.importer.scalars import number_or_feed
-from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Unsupported, Use, operator
+from armviz.formats.onnx.choices import choice
+from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Use, operator
 
 _FAR = 2**62
 """Exporters write an open end of a slice as the largest or smallest 64-bit integer, or near it."""
@@ -15,17 +15,10 @@ _REDUCTIONS = {"none": "Update"} | {
 }
 
 
-def _choice(op: OnnxOperator, name: str, known: Container[str], default: str) -> str:
-    value: str = op.attribute(name, default)
-    if value not in known:
-        raise Unsupported(f"the attribute {name} = {value} is not implemented")
-    return value
-
-
 @operator("Pad")
 def pad(op: OnnxOperator) -> Use:
     """Arm NN's own Pad wherever that can say the same."""
-    mode = _choice(op, "mode", ("constant", "reflect", "edge", "wrap"), "constant")
+    mode = choice(op, "mode", ("constant", "reflect", "edge", "wrap"), "constant")
     pads, axes = op.input_or_attribute(1, "pads"), op.optional(3)
     value = number_or_feed(op.optional(2)) or op.attribute("value") or None
     use = op.layer(L.PadOrCrop, op[0], pads=pads, axes=axes, mode=mode, pad_value=value)
@@ -104,7 +97,7 @@ def gather_nd(op: OnnxOperator) -> Use:
 
 
 def _reduction(op: OnnxOperator) -> str:
-    return _REDUCTIONS[_choice(op, "reduction", _REDUCTIONS, "none")]
+    return _REDUCTIONS[choice(op, "reduction", _REDUCTIONS, "none")]
 
 
 @operator("ScatterND")
@@ -120,7 +113,7 @@ def scatter_elements(op: OnnxOperator) -> Use:
 
 @operator("TensorScatter")
 def tensor_scatter(op: OnnxOperator) -> Use:
-    circular = _choice(op, "mode", ("linear", "circular"), "linear") == "circular"
+    circular = choice(op, "mode", ("linear", "circular"), "linear") == "circular"
     return op.layer(L.TensorScatter, *op.inputs, axis=op.attribute("axis"), circular=circular)
 
 
@@ -147,5 +140,5 @@ def expand(op: OnnxOperator) -> Use:
 @operator("SpaceToDepth", "DepthToSpace")
 def depth_blocks(op: OnnxOperator) -> Use:
     kind = L.SpaceToDepth if op.type == "SpaceToDepth" else L.DepthToSpace
-    block, order = op.attribute("blocksize"), _choice(op, "mode", ("DCR", "CRD"), "DCR")
+    block, order = op.attribute("blocksize"), choice(op, "mode", ("DCR", "CRD"), "DCR")
     return op.layer(kind, op[0], block_size=block, order=order, data_layout="NCHW")

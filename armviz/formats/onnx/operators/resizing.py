@@ -1,12 +1,14 @@
 """Resize, and Upsample before it."""
 
+import re
 from typing import TypeVar
 
 from armviz.core.choice import Choice
-from armviz.formats.onnx.operators import OnnxOperator, Unsupported, Use, operator
+from armviz.formats.onnx.choices import choice
+from armviz.formats.onnx.operators import OnnxOperator, Use, operator
 from armviz.formats.onnx.resizes import as_armnn_resize
 from armviz.kernels.sampling import InterpolationMode
-from armviz.layers.resize.grid_sample import GridSample
+from armviz.layers.resize.grid_sample import GridPadding, GridSample
 from armviz.layers.resize.interpolate import AspectRatio, Coordinates, Interpolate, NearestMode
 
 Member = TypeVar("Member", bound=Choice)
@@ -14,12 +16,11 @@ Member = TypeVar("Member", bound=Choice)
 
 def _choice(op: OnnxOperator, attribute: str, choices: type[Member]) -> Member | None:
     """The member that spells an attribute's value in CamelCase."""
-    members = {member.lower(): member for member in choices}
+    members = {re.sub("(?<=.)([A-Z])", r"_\1", member).lower(): member for member in choices}
+    members.pop("ceil_if_shrinking", None)  # It stands for the old opsets, which have no choice.
     if (value := op.attribute(attribute)) is None:
         return None
-    if (member := members.get(value.replace("_", "").lower())) is None:
-        raise Unsupported(f"{attribute} = {value} is not implemented")
-    return member
+    return members[choice(op, attribute, members, value)]
 
 
 @operator("Upsample")
@@ -60,6 +61,9 @@ def resize(op: OnnxOperator) -> Use:
 
 @operator("GridSample")
 def grid_sample(op: OnnxOperator) -> Use:
-    mode = op.attribute("mode").removeprefix("bi")
-    fields = {name: op.attribute(name) for name in ("padding_mode", "align_corners")}
+    prefix = "bi" if op.opset < 20 else ""
+    modes = ("nearest", f"{prefix}linear", f"{prefix}cubic")
+    mode = choice(op, "mode", modes, modes[1]).removeprefix(prefix)
+    padding = _choice(op, "padding_mode", GridPadding)
+    fields = {"padding_mode": padding, "align_corners": bool(op.attribute("align_corners"))}
     return op.layer(GridSample, op[0], op[1], mode=mode, **fields)

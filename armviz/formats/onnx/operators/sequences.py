@@ -9,9 +9,15 @@ from armviz.core.inference.diagnostics import Code
 from armviz.core.layer.node import MAX_SLOTS
 from armviz.core.layer.record import Flaw
 from armviz.core.tensors.dtypes import DataType
-from armviz.formats.importer.entries import Invalid
 from armviz.formats.importer.scalars import single_number
-from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Unsupported, Use, operator
+from armviz.formats.onnx.operators import (
+    FileTensor,
+    Invalid,
+    OnnxOperator,
+    Unsupported,
+    Use,
+    operator,
+)
 from armviz.formats.onnx.sequences import TensorSequence
 
 

@@ -50,7 +50,7 @@ def top_k(op: OnnxOperator) -> Use:
 
 @operator("Unique")
 def unique(op: OnnxOperator) -> Use:
-    return op.layer(L.Unique, op[0], axis=op.attribute("axis"), sorted=bool(op.attribute("sorted")))
+    return op.layer(L.Unique, op[0], axis=op.attribute("axis"), sorted=op.attribute("sorted") == 1)
 
 
 @operator("Det")

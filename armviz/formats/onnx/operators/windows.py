@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from armviz import layers as L
-from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Unsupported, Use, operator
+from armviz.core.inference.diagnostics import Code
+from armviz.formats.onnx.choices import choice
+from armviz.formats.onnx.operators import (
+    FileTensor,
+    Invalid,
+    OnnxOperator,
+    Unsupported,
+    Use,
+    operator,
+)
 from armviz.layers._rules.windows import Padding, Sliding
 
 _CONVOLUTIONS = (L.Convolution1d, L.Convolution2d, L.Convolution3d)
@@ -27,9 +36,7 @@ def _of_rank(kinds: Sequence[type[Sliding]], spatial: int) -> type[Sliding]:
 
 
 def _window(op: OnnxOperator, kind: type[Sliding]) -> dict[str, Any]:
-    if (auto_pad := op.attribute("auto_pad", "NOTSET")) not in _PADDINGS:
-        raise Unsupported(f"auto_pad = {auto_pad} is not implemented")
-    axes = kind.directions
+    auto_pad, axes = choice(op, "auto_pad", _PADDINGS, "NOTSET"), kind.directions
     fields = {"data_layout": f"NC{'DHW'[-len(axes) :]}", "padding": _PADDINGS[auto_pad]}
     for attribute, names in (
         ("strides", [along.stride for along in axes]),
@@ -38,7 +45,7 @@ def _window(op: OnnxOperator, kind: type[Sliding]) -> dict[str, Any]:
     ):
         if values := op.attribute(attribute, None):
             if len(values) != len(names):
-                raise Unsupported(f"{attribute} has {len(values)} entries, not {len(names)}")
+                raise Invalid(f"{attribute} needs {len(names)} entries, but has {len(values)}")
             fields.update(zip(names, values, strict=True))
     return fields
 
@@ -77,8 +84,14 @@ def conv_transpose(op: OnnxOperator) -> Use:
 
 @operator("DeformConv")
 def deform_conv(op: OnnxOperator) -> Use:
-    if (spatial := len(op[1].shape or op[0].shape or "NCHW") - 2) != 2:
-        raise Unsupported(f"a deformable window over {spatial} axes is not implemented")
+    ranks = {len(x.shape) for x in (op[0], op[1]) if x.shape is not None}
+    if len(ranks) > 1:
+        text = (
+            f"the input has {op[0].rank} axes, so the weights need as many, but have {op[1].rank}"
+        )
+        raise Invalid(text, Code.RANK)
+    if ranks - {4}:
+        raise Unsupported(f"a deformable window over {ranks.pop() - 2} axes is not implemented")
     return _convolution(
         op,
         [L.DeformableConvolution2d] * 2,
