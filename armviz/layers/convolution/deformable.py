@@ -34,9 +34,9 @@ class DeformableConvolution2d(Grouped, Sliding2d):
 
     slots = (
         *Grouped.slots[:2],
-        Slot("offsets", data=False),
+        Slot("offsets"),
         Grouped.slots[2],
-        Slot("mask", optional=True, data=False),
+        Slot("mask", optional=True),
     )
     accepts = FLOATS
     in_armnn = False
@@ -46,8 +46,7 @@ class DeformableConvolution2d(Grouped, Sliding2d):
     )
 
     def output_type(self, site: Site) -> TensorInfo | DataType:
-        alike = site.input(), site.input("offsets"), site.optional("mask")
-        site.common_type([*filter(None, alike)], self.accepts)
+        site.common_type(site.data_inputs, self.accepts)
         return super().output_type(site)
 
     def output_sizes(self, site: Site, spatial: list[Size], kernel: list[Size]) -> list[Size]:
