@@ -144,7 +144,8 @@ export class Toolbar {
     // Not `disabled`, which would drop the focus with the last step.
     this.#undo.ariaDisabled = String(!state.canUndo);
     this.#redo.ariaDisabled = String(!state.canRedo);
-    this.#signatures.element.hidden = state.signatures.length < 2;
+    if (state.signatures.length < 2) this.#signatures.element.remove();
+    else if (!this.#signatures.element.parentNode) this.#redo.after(this.#signatures.element);
     this.#signatures.opener.textContent = state.signature;
     this.#status.textContent = state.headline;
     this.#status.dataset.state = state.state;
