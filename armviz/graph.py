@@ -256,7 +256,8 @@ class Graph:
     def validate(self, target: str | None = None) -> Report:
         """Every independent fault of every signature, in one pass.
 
-        `target="armnn"` adds what Arm NN 23.08 would refuse or silently get wrong.
+        `target="armnn"` adds what Arm NN 23.08 would refuse or silently get wrong, and
+        `target="onnxruntime"` what the installed ONNX Runtime has no CPU kernel for.
         """
         return validate(self.snapshot(), target)
 
@@ -505,11 +506,14 @@ def validate(network: Network, target: str | None) -> Report:
 def _for_target(network: Network, target: str | None) -> list[Diagnostic]:
     if target is None:
         return []
-    if str(target).replace(" ", "").lower() != "armnn":
-        raise UsageError(f'The only target is "armnn", not {target!r}.')
-    from armviz.analysis.armnn import armnn_diagnostics
-
-    return [with_short_names(network, found) for found in armnn_diagnostics(network)]
+    match str(target).replace(" ", "").lower():
+        case "armnn":
+            from armviz.analysis.armnn import armnn_diagnostics as diagnose
+        case "onnxruntime":
+            from armviz.formats.onnx.checks.runtime import runtime_diagnostics as diagnose
+        case _:
+            raise UsageError(f'The targets are "armnn" and "onnxruntime", not {target!r}.')
+    return [with_short_names(network, found) for found in diagnose(network)]
 
 
 def _path(place: Any) -> LayerPath:

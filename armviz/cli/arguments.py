@@ -95,7 +95,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     check.add_argument("--json", action="store_true", help="print the report as JSON")
     check.add_argument(
-        "--target", type=str.lower, choices=["armnn"], help="also check that Arm NN would run it"
+        "--target",
+        type=str.lower,
+        choices=["armnn", "onnxruntime"],
+        help="also check that this runtime would run it",
     )
 
     summary = command("summary", "list each layer's shapes, parameters, MACs and memory")

@@ -51,7 +51,7 @@ class StandIn(Layer):
 
     def output_types(self, site: Site) -> Sequence[Any]:
         flaws = site.node.record.flaws if site.node.record else ()
-        if all(flaw.text != self.reason for flaw in flaws):  # Otherwise it is invalid.
+        if all(flaw.remedy or flaw.text != self.reason for flaw in flaws):  # Else it is invalid.
             site.report(Code.UNSUPPORTED, self._warning, severity=Severity.Warning)
         return [site.node.declaration(index) for index in range(self.output_count())]
 

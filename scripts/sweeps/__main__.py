@@ -37,7 +37,7 @@ def main() -> int:
     tally = Tally()
     for result in run_sweep(sweep, arguments.seed, range(arguments.models)):
         tally.add(result)
-        if result.outcome.is_failure:
+        if result.is_failure:
             print(result, flush=True)
     print(tally)
     return int(not getattr(sweep, "meets_targets", Tally.meets_targets)(tally))

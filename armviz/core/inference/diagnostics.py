@@ -58,6 +58,7 @@ class Code(Choice):
     RUNTIME_DEPARTS = "runtime-departs", "The runtime departs from its format's specification here."
     ARMNN_REFUSES = "armnn-refuses", "Arm NN 23.08 would refuse this layer."
     ARMNN_MISCOMPUTES = "armnn-miscomputes", "Arm NN 23.08 would run this layer and be wrong."
+    NO_KERNEL = "no-kernel", "The installed ONNX Runtime cannot run this valid operator on a CPU."
     LAYER_BUG = "layer-bug", "The layer's own shape rule, or in the explorer its workload, raised."
 
 

@@ -2,7 +2,15 @@
 
 from armviz.core.inference.diagnostics import Code, Severity
 from armviz.core.inference.site import Site
+from armviz.core.layer.node import Node
 from armviz.core.layer.record import Flaw, Record
+
+
+def missing_tensors(node: Node) -> list[str]:
+    """The slots for which the file names a tensor that it lacks, until they are connected."""
+    flaws = node.record.flaws if node.record else ()
+    slots = (flaw.slot for flaw in flaws if flaw.is_missing_tensor)
+    return [slot for slot in slots if slot in node.inputs and slot and not node.inputs[slot]]
 
 
 def report_flaws(site: Site, record: Record) -> None:
@@ -15,6 +23,10 @@ def report_flaws(site: Site, record: Record) -> None:
 
 def _stands(flaw: Flaw, site: Site, record: Record) -> bool:
     if flaw.in_settings and site.node.layer != record.layer:
+        return False
+    if flaw.is_missing_tensor:
+        return flaw.slot in missing_tensors(site.node)
+    if flaw.until_version is not None and record.version >= flaw.until_version:
         return False
     if flaw.shape is None:
         return True

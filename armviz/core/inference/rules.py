@@ -13,7 +13,7 @@ from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.field_checks import fields_in_range
 from armviz.core.inference.known_values import SMALL, known_entries, with_known_values
 from armviz.core.inference.operand import NOTHING_KNOWN, Fact, NotKnown, Operand
-from armviz.core.inference.records import report_flaws
+from armviz.core.inference.records import missing_tensors, report_flaws
 from armviz.core.inference.rule_cache import RuleCache
 from armviz.core.inference.site import Site
 from armviz.core.layer.dialect import Options
@@ -125,14 +125,19 @@ def _attempt(site: Site, rule: Callable[[Site], Result]) -> Result | None:
 
 def _connect(site: Site, given: Mapping[str, Fact]) -> None:
     inputs, operands = site.node.inputs, site.operands
+    record = site.node.record
+    # Even an optional slot then holds something unknown, and the record reports it.
+    lost = missing_tensors(site.node) if record and record.flaws else ()
+    if lost:
+        given = {**given, **dict.fromkeys(lost, NOTHING_KNOWN)}
     for slot in site.node.slots():
         source, fact = inputs.get(slot.name), given.get(slot.name)
-        if source is None and slot.optional:
+        if source is None and slot.optional and not fact:
             operands[slot.name] = None
         else:
             operands[slot.name] = Operand(slot, source, fact or _missing(site, slot.name))
     for name, source in inputs.items():
-        if name not in operands and source is not None:
+        if name not in operands and (source is not None or name in lost):
             fact = given.get(name) or _missing(site, name)
             site.feeds[name] = Operand(Slot(name, data=False), source, fact)
 

@@ -17,8 +17,17 @@ class Flaw:
     in_settings: bool = False
     """It lies in the operator's settings, so it goes once the layer's fields are edited."""
     slot: str | None = None
-    shape: tuple[int, ...] | None = None
+    shape: tuple[int | None, ...] | None = None
     """If given, it goes once the input in `slot` has another shape."""
+    until_version: int | None = None
+    """If given, it goes once the record has this version."""
+    near_name: str | None = None
+    """For a slot that reads a tensor which the file lacks, the one that it may mean."""
+
+    @property
+    def is_missing_tensor(self) -> bool:
+        """Then it goes once its slot is connected."""
+        return self.code == "unconnected"
 
 
 @dataclass(frozen=True, slots=True, eq=False)

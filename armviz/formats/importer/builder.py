@@ -19,6 +19,7 @@ from armviz.core.tensors.dtypes import Array, DataType, data_type
 from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
 from armviz.formats.importer.entries import FileTensor, Invalid, Op, Operator, Unsupported, Use
 from armviz.formats.limits import check_nesting, check_size
+from armviz.layers.shape.reshape import Identity
 from armviz.layers.standin import StandIn
 
 # What an entry runs into when a damaged file gives it operands that its operator cannot have.
@@ -66,6 +67,10 @@ class NetworkBuilder:
         """The name and origin of the layer that holds a constant."""
         return self._labels.get(key) or self.tensor_name(key), None
 
+    def absence(self, key: Hashable) -> Flaw | None:
+        """What to report on the readers of a tensor that the file lacks."""
+        return None
+
     # Tensors
 
     def constant(self, key: Hashable) -> Tensor | None:
@@ -80,18 +85,22 @@ class NetworkBuilder:
             return NOTHING_KNOWN
         return self.network.site(handle.layer).facts[handle.index]
 
-    def source(self, key: Hashable) -> Handle:
+    def source(self, key: Hashable, flaws: Sequence[Flaw] = ()) -> Handle:
+        """`flaws` are those of a constant that has no layer yet."""
         if key not in self.handles:
             name, origin = self.constant_identity(key)
             name = self.reserve(name)
             try:
                 tensor = self.constant(key)
             except Unsupported as why:
-                self.network.add(Node(name, StandIn(operator="Constant", reason=str(why))))
+                self.network.add(_stand_in(name, "Constant", why, flaws))
             else:
-                self.network.add(Node(name, _CONSTANT, data=tensor, origin=origin))
+                node = Node(name, _CONSTANT, data=tensor, origin=origin)
+                if flaws:
+                    node = replace(node, record=Record(_CONSTANT, flaws=(*flaws,)))
                 if tensor is None:  # Nothing gives it, or a cycle does: validation says which.
                     self._placeholders[key] = name
+                self.network.add(node)
             self.handles[key] = Handle(name)
         return self.handles[key]
 
@@ -130,8 +139,14 @@ class NetworkBuilder:
             try:
                 self.network.add(Node(name, describe(key)))
             except Unsupported as why:
-                self.network.add(Node(name, StandIn(operator="Input", reason=str(why))))
+                self.network.add(_stand_in(name, "Input", why))
             self.handles[key] = Handle(name)
+
+    def add_missing(self, key: Hashable) -> None:
+        """An unconnected layer, for an output of the graph that nothing gives."""
+        name = self.reserve(self.tensor_name(key))
+        self._add_layer(name, Use(Identity(), {"input": FileTensor(self, key)}), [None], None)
+        self.handles[key] = Handle(name)
 
     def add_operator(self, op: Op, entry: Callable[[Op], Use] | None) -> None:
         """Add what the entry makes of the operator, or else a StandIn."""
@@ -158,8 +173,11 @@ class NetworkBuilder:
         except Unsupported as why:
             return str(why)
         except _MALFORMED as error:
-            return f"its inputs or settings are malformed ({error})"
+            return self.malformed(op, error)
         return None
+
+    def malformed(self, op: Operator, error: Exception) -> str:
+        return f"its inputs or settings are malformed ({error})"
 
     def add_use(self, op: Operator, use: Use) -> None:
         op.check_all_read()
@@ -257,7 +275,7 @@ class NetworkBuilder:
         name: str,
         use: Use,
         declared: list[TensorInfo | None],
-        origin: Origin,
+        origin: Origin | None,
         record: Record | None = None,
     ) -> None:
         for index, kind in enumerate(use.types):
@@ -265,18 +283,31 @@ class NetworkBuilder:
                 info = TensorInfo(None, kind) if isinstance(kind, DataType) else kind
                 stated = declared[index]
                 declared[index] = info.with_shape(stated.shape if stated else None)
-        inputs = {slot: self.source(operand.key) for slot, operand in use.inputs.items()}
+        inputs: dict[str, Handle | None] = {}
+        for slot, operand in use.inputs.items():
+            if operand.key not in self.handles and (flaw := self.absence(operand.key)):
+                inputs[slot], record = None, record or Record(use.layer)
+                record = replace(record, flaws=(*record.flaws, replace(flaw, slot=slot)))
+            else:
+                inputs[slot] = self.source(operand.key)
         self.network.add(
             Node(name, use.layer, inputs, (*declared,), FileClaim(), origin=origin, record=record)
         )
+
+
+def _stand_in(name: str, role: str, why: Unsupported, flaws: Sequence[Flaw] = ()) -> Node:
+    layer = StandIn(operator=role, reason=str(why))
+    if isinstance(why, Invalid):
+        flaws = [*flaws, Flaw(why.code, str(why))]
+    return Node(name, layer, record=Record(layer, flaws=(*flaws,)) if flaws else None)
 
 
 def _record(op: Operator, use: Use, outputs: Iterable[int]) -> Record | None:
     data, version = op.encoded()
     if not (data or op.flaws):
         return None
-    wired = {operand.position: slot for slot, operand in use.inputs.items()}
-    slots = [wired.get(position, "") for position in range(len(op.input_keys))]
+    wired = {(x.position, x.key): slot for slot, x in use.inputs.items()}
+    slots = [wired.get(each, "") for each in enumerate(op.input_keys)]
     return Record(use.layer, data, version, (*slots,), (*outputs,), (*op.flaws,))
 
 

@@ -1,6 +1,6 @@
 """What ONNX's definitions tell of an operator that has no entry: its body, or its outputs."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from armviz.formats.importer.entries import FileTensor
@@ -11,16 +11,10 @@ from armviz.formats.onnx.protos import (
     TypeProto,
     checker,
     defs,
+    opsets_of,
     shape_inference,
-    text,
 )
-from armviz.formats.onnx.tensors import TYPES
-
-_NUMBERS = {dtype: number for number, dtype in TYPES.items()}
-
-
-def opsets_of(imports: Iterable[Any]) -> dict[str, int]:
-    return {"" if each.domain == "ai.onnx" else text(each.domain): each.version for each in imports}
+from armviz.formats.onnx.tensors import TYPE_NUMBERS
 
 
 def call_namespace(op: OnnxOperator, function: FunctionProto) -> Namespace:
@@ -111,7 +105,7 @@ def _type_of(operand: FileTensor | None, *, sized: bool = False) -> TypeProto:
     """The type and rank. A body that is not told the sizes still follows an edit of them."""
     proto = TypeProto()
     if operand is not None:
-        proto.tensor_type.elem_type = _NUMBERS[operand.dtype]
+        proto.tensor_type.elem_type = TYPE_NUMBERS[operand.dtype]
         if operand.shape is not None:
             proto.tensor_type.shape.SetInParent()
             for size in operand.shape:

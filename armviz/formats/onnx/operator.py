@@ -1,14 +1,19 @@
 """One ONNX node, as its import entry sees it."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+from armviz.core.inference.diagnostics import Code
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Origin
+from armviz.core.layer.record import Flaw
 from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.formats.importer.entries import Entries, FileTensor, Operator, Unsupported
+from armviz.formats.onnx.checks.opsets import import_flaw
+from armviz.formats.onnx.checks.schemas import NEWEST_OPSETS, versions_of
 from armviz.formats.onnx.protos import AttributeProto, GraphProto, NodeProto, defs, text
 from armviz.formats.onnx.scopes import module_path
 from armviz.formats.onnx.tensors import element_type, read_tensor
@@ -37,13 +42,23 @@ class Namespace:
         return [self.arguments.get(name, (self, name)) if name else None for name in names]
 
 
+class _Unfolded(FileTensor):
+    """A constant that entries take for a computed tensor."""
+
+    __slots__ = ()
+
+    @property
+    def tensor(self) -> None:
+        return None
+
+
 class OnnxOperator(Operator):
     builder: "OnnxBuilder"
 
     def __init__(
         self, builder: "OnnxBuilder", node: NodeProto, index: int, namespace: Namespace
     ) -> None:
-        self.node, self.namespace = node, namespace
+        self.node, self.index, self.namespace = node, index, namespace
         self.domain = "" if node.domain == "ai.onnx" else text(node.domain)
         kind = f"{self.domain}.{text(node.op_type)}" if self.domain else text(node.op_type)
         outputs = namespace.keys(node.output)
@@ -54,35 +69,81 @@ class OnnxOperator(Operator):
         origin = Origin(kind, index, builder.number, names, scope=module_path(node))
         super().__init__(builder, name, origin, namespace.keys(node.input), outputs)
         self.attributes: dict[str, AttributeProto] = {}
+        self._has_graphs = False
         self._captured: dict[str, None] = {}
         self._read: set[str | int] = set()
+        self.unfolded: Collection[int] = ()
+        """The positions of constant inputs that must stay layers, since a fault is about them."""
+        self.opset = namespace.opsets.get(self.domain) or self._assumed_opset()
+        """The version of the operator's domain that the model imports."""
         for attribute in node.attribute:
             self._take(attribute)
+
+    def _assumed_opset(self) -> int:
+        if self.domain in self.namespace.opsets or not self.namespace.opsets:
+            return 1
+        self.flaws.append(import_flaw(self.type))
+        return NEWEST_OPSETS.get(self.domain, 1)
 
     def _take(self, attribute: AttributeProto) -> None:
         reference = attribute.ref_attr_name
         if (given := self.namespace.attributes.get(reference) if reference else attribute) is None:
             return
-        self.attributes[text(attribute.name)] = given
+        if (name := text(attribute.name)) in self.attributes:
+            fault = f"a node may have each attribute only once, but has {name} twice"
+            self.flaws.append(Flaw(Code.ATTRIBUTE, fault, f"Keep the last {name}"))
+        self.attributes[name] = given
         if given.type == AttributeProto.GRAPH:
+            self._has_graphs = True
             self._captured |= free_names(given.g)
             self.reads = [*self.input_keys, *self.namespace.keys(self._captured)]
 
     @property
-    def opset(self) -> int:
-        """The version of the operator's domain that the model imports."""
-        return self.namespace.opsets.get(self.domain, 1)
-
-    @property
     def schema(self) -> "defs.OpSchema | None":
-        try:
-            return defs.get_schema(self.node.op_type, self.opset, self.domain)
-        except (defs.SchemaError, TypeError):
-            return None
+        """For an operator that came after the model's opset, its first."""
+        name, domain = self.node.op_type, self.domain
+        for opset in self._opsets_to_try():
+            with suppress(defs.SchemaError, TypeError):
+                return defs.get_schema(name, opset, domain)
+        return None
+
+    def _opsets_to_try(self) -> Iterator[int]:
+        yield self.opset
+        yield from (each.since for each in versions_of(self.type))
 
     def optional(self, index: int) -> FileTensor | None:
         self._read.add(index)
-        return super().optional(index)
+        operand = super().optional(index)
+        if operand and index in self.unfolded:
+            return _Unfolded(self.builder, operand.key, index)
+        return operand
+
+    def set_outputs(self, keys: Sequence[Hashable | None]) -> None:
+        self.output_keys = keys
+        names = tuple(self.builder.tensor_name(key) for key in keys if key)
+        self.origin = replace(self.origin, tensors=names)
+
+    def encoded(self) -> tuple[bytes, int]:
+        """The node with a call's attributes filled in. Its subgraphs' nodes have their own."""
+        node = self.node
+        if self._has_graphs or self.namespace.attributes:
+            node = NodeProto()
+            node.CopyFrom(self.node)
+            del node.attribute[:]
+            for name, attribute in self.attributes.items():
+                is_graph = attribute.type == AttributeProto.GRAPH
+                empty = AttributeProto(type=attribute.type, g=GraphProto())
+                node.attribute.append(empty if is_graph else attribute)
+                node.attribute[-1].name = name
+        return node.SerializeToString(), self.opset
+
+    def has_default(self, name: str, opset: int) -> bool:
+        """Whether an attribute has the value that this opset gives it if it is left out."""
+        known = defs.get_schema(self.node.op_type, opset, self.domain).attributes[name]
+        given = self.attributes[name]
+        is_plain = given.type in (AttributeProto.INT, AttributeProto.FLOAT, AttributeProto.STRING)
+        is_alike = is_plain and given.type == known.default_value.type
+        return is_alike and bool(self._value(given) == self._value(known.default_value))
 
     def attribute(self, name: str, default: Any = _FROM_SCHEMA) -> Any:
         """A number, text, list or array. If absent: `default`, or else the schema's, or None."""
@@ -114,8 +175,10 @@ class OnnxOperator(Operator):
         """
         self._read.update(names)
         keys = zip(self._captured, self.namespace.keys(self._captured), strict=True)
-        outer = {name: FileTensor(self.builder, key) for name, key in keys if key is not None}
-        omitted = frozenset(self._captured.keys() - outer.keys())
+        given = {name: key for name, key in keys if key is not None}
+        omitted = frozenset(self._captured.keys() - given.keys())
+        builder = self.builder  # A missing tensor is reported inside, on the node that reads it.
+        outer = {name: FileTensor(builder, key) for name, key in given.items() if builder.has(key)}
         inside = replace(self.namespace, arguments=None, omitted=omitted)
         protos = (self.attributes[name].g for name in names)
         graphs = [self.builder.subgraph(proto, inside, outer, arguments) for proto in protos]

@@ -1,7 +1,9 @@
 """From an ONNX model to a network."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -9,16 +11,29 @@ from typing import Any
 import numpy as np
 
 from armviz.core.errors import FormatError
+from armviz.core.inference.diagnostics import Code
+from armviz.core.inference.operand import NOTHING_KNOWN, Fact
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Origin
+from armviz.core.layer.record import Flaw
 from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.formats.importer.builder import NetworkBuilder, in_order
-from armviz.formats.importer.entries import FileTensor, Unsupported
+from armviz.formats.importer.entries import FileTensor, Invalid, Operator, Unsupported, Use
 from armviz.formats.limits import check_size
+from armviz.formats.onnx.checks.nodes import NodeCheck, check_of
+from armviz.formats.onnx.checks.operands import misfits
+from armviz.formats.onnx.checks.opsets import header_flaws, header_of
+from armviz.formats.onnx.checks.structure import (
+    check_call,
+    check_names,
+    check_tensors,
+    declaration_flaws,
+    output_type_flaws,
+)
 from armviz.formats.onnx.external import ExternalData
-from armviz.formats.onnx.functions import call_namespace, opsets_of, output_types, standard_body
+from armviz.formats.onnx.functions import call_namespace, output_types, standard_body
 from armviz.formats.onnx.operator import Namespace, OnnxOperator, operator
 from armviz.formats.onnx.protos import (
     DecodeError,
@@ -26,12 +41,16 @@ from armviz.formats.onnx.protos import (
     GraphProto,
     ModelProto,
     TypeProto,
+    opsets_of,
     text,
 )
 from armviz.formats.onnx.rules import ONNX
 from armviz.formats.onnx.scopes import scope_inside
 from armviz.formats.onnx.sequences import TensorSequence, drop_unread
 from armviz.formats.onnx.tensors import described, read_tensor, tensor_of
+
+_MOST_NAMES = 5000
+"""Among which to look for a near name."""
 
 
 def parse(data: bytes) -> ModelProto:
@@ -50,15 +69,15 @@ def read_model(model: ModelProto, path: Path | None = None) -> Network:
         raise FormatError("The file is truncated, or is not an ONNX model: it holds no graph.")
     if not model.opset_import and model.ir_version >= 3:
         raise FormatError("The file is truncated or damaged: it names no opset.")
-    return OnnxBuilder(OnnxFile(model, path)).build(
-        model.graph, Namespace(opsets_of(model.opset_import))
-    )
+    namespace = Namespace(opsets_of(model.opset_import))
+    return OnnxBuilder(OnnxFile(model, path)).build(model.graph, namespace, [*header_flaws(model)])
 
 
 class OnnxFile:
     """What all graphs of a model share."""
 
     def __init__(self, model: ModelProto, path: Path | None) -> None:
+        self.header = header_of(model)
         self.external = ExternalData(path)
         self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self.graph_numbers = count()
@@ -73,11 +92,12 @@ class OnnxBuilder(NetworkBuilder):
     def __init__(
         self, file: OnnxFile, depth: int = 0, outer: Mapping[str, FileTensor] | None = None
     ) -> None:
-        super().__init__(ONNX, depth)
+        super().__init__(ONNX, depth, file.header)
         self.file, self.number, self._outer = file, next(file.graph_numbers), outer or {}
         self._initializers: dict[Hashable, Any] = {}
         self._constant_nodes: dict[Hashable, OnnxOperator] = {}
         self._types: dict[Hashable, TypeProto] = {}
+        self._written: set[Hashable] = set()
         self._arguments: dict[str, TensorInfo | None] = {}
         """What the layer that holds this graph passes to its inputs."""
         self.sequences: dict[Hashable, TensorSequence] = {}
@@ -85,7 +105,8 @@ class OnnxBuilder(NetworkBuilder):
         self._all_operators: list[OnnxOperator] = []
         self._outputs: list[str] = []
 
-    def build(self, graph: GraphProto, namespace: Namespace) -> Network:
+    def build(self, graph: GraphProto, namespace: Namespace, flaws: Sequence[Flaw] = ()) -> Network:
+        """`flaws` are about the whole graph. Its first node reports them."""
         self._initializers = {each.name: each for each in graph.initializer}
         self._initializers |= {each.values.name: each for each in graph.sparse_initializer}
         self._types = {v.name: v.type for v in (*graph.value_info, *graph.output, *graph.input)}
@@ -97,9 +118,16 @@ class OnnxBuilder(NetworkBuilder):
             self.add_input(key, _no_tensor)
         outputs = self._outputs = [each.name for each in graph.output]
         self.needed.update(outputs)
-        operators = self._operators(graph.node, namespace)
+        self._written.update(self._initializers, self._outer, self.handles)
+        operators = self._operators(graph.node, namespace, self._written.copy())
         self.name_operators(operators)
-        self._add_operators(operators)
+        check_names(operators)
+        for name, flaw in declaration_flaws(graph, self._types):
+            self.source(name, [flaw])
+        self._add_operators(operators, flaws)
+        for name in outputs:
+            if not self.has(name) and name not in self.handles:
+                self.add_missing(name)
         network = self.finish(outputs)
         drop_unread(network, filter(None, map(self.handles.get, self.sequences)))
         return network
@@ -137,6 +165,29 @@ class OnnxBuilder(NetworkBuilder):
     def tensor_name(self, key: Any) -> str:
         return text(key[1] if isinstance(key, tuple) else key) or "unnamed"
 
+    def has(self, key: Hashable) -> bool:
+        return key in self._written
+
+    def is_stored(self, key: Hashable) -> bool:
+        return key in self._initializers or key in self._constant_nodes
+
+    def spare_tensor_name(self, stem: str) -> str:
+        name = next(name for n in count(2) if (name := f"{stem}_{n}") not in self._written)
+        self._written.add(name)
+        return name
+
+    def absence(self, key: Hashable) -> Flaw | None:
+        if not isinstance(key, str | tuple) or key in self._written:
+            return None
+        name = self.tensor_name(key)
+        text = f"it needs the tensor {name}, but no input, initializer or node gives one so named"
+        names = {self.tensor_name(each): each for each in self._written}
+        if not (near := get_close_matches(name, sorted(names)[:_MOST_NAMES], n=1)):
+            return Flaw(Code.UNCONNECTED, text)
+        if self.is_stored(names[near[0]]):
+            self.source(names[near[0]])  # Perhaps nothing else reads it.
+        return Flaw(Code.UNCONNECTED, f"{text}. The nearest is {near[0]}", near_name=near[0])
+
     def declared(self, key: Hashable) -> TensorInfo | None:
         """Some exporters write 0 for a size that they do not know."""
         is_described = key in self._types and key not in self.sequences
@@ -169,12 +220,16 @@ class OnnxBuilder(NetworkBuilder):
         if attribute and name in ("value_float", "value_floats"):
             reals = attribute.f if name == "value_float" else attribute.floats
             return tensor_of(np.array(reals, np.float32), DataType.Float32)
+        if name not in ("value_string", "value_strings"):
+            raise Invalid(f"a Constant needs an attribute such as value, but has {name}")
         raise Unsupported(f"a Constant with {name} is not implemented")
 
     def _input(self, name: str) -> Input:
         passed = self._arguments.get(name)
         if (info := described(self._types[name]) or passed) is None:
-            raise Unsupported("the file gives it no type")
+            if self.depth:
+                raise Unsupported("the file gives it no type")
+            raise Invalid("an input of the model needs a type, but has none", Code.INPUT_TYPE)
         if passed and info.shape is None:
             info = info.with_shape(passed.shape)
         names = [text(dim.dim_param) for dim in self._types[name].tensor_type.shape.dim]
@@ -183,15 +238,21 @@ class OnnxBuilder(NetworkBuilder):
     def _captured_input(self, name: str) -> Input:
         return Input.of(self._outer[name].info)
 
-    def _operators(self, nodes: Sequence[Any], namespace: Namespace) -> list[OnnxOperator]:
+    def _operators(
+        self, nodes: Sequence[Any], namespace: Namespace, given: Collection[Hashable]
+    ) -> list[OnnxOperator]:
         """The nodes that compute. A Constant node is held like an initializer."""
         self.file.operator_count += len(nodes)
         check_size(self.file.operator_count)
+        every = [OnnxOperator(self, node, index, namespace) for index, node in enumerate(nodes)]
+        self._written.update(key for op in every for key in op.output_keys if key)
+        check_tensors(every, given)
         operators = []
-        for index, node in enumerate(nodes):
-            op = OnnxOperator(self, node, index, namespace)
+        for op in every:
             if op.type == "Constant" and op.output_count == 1:
                 self._constant_nodes[op.output_keys[0]] = op
+                if op.flaws:
+                    self.source(op.output_keys[0], op.flaws)
             else:
                 operators.append(op)
                 self.needed.update(op.reads)
@@ -199,19 +260,75 @@ class OnnxBuilder(NetworkBuilder):
         self._all_operators += operators
         return operators
 
-    def _add_operators(self, operators: list[OnnxOperator]) -> None:
-        entries, functions = operator.table, self.file.functions
+    def _add_operators(self, operators: list[OnnxOperator], flaws: Sequence[Flaw]) -> None:
+        functions = self.file.functions
+        if operators:
+            operators[0].flaws += flaws
         for op in in_order(operators):
             node = op.node
             if functions and (own := functions.get((node.domain, node.op_type, node.overload))):
+                check_call(op, own)
                 self._inline(op, own)
-            elif (reason := self.attempt(op, entries.get(op.type))) is not None:
-                if body := standard_body(op):
-                    self._inline(op, body)
-                else:
-                    if op.type not in entries:
-                        self._declare(output_types(op))
-                    self.add_stand_in(op, reason)
+            else:
+                self._add_node(op)
+
+    def _add_node(self, op: OnnxOperator) -> None:
+        """As a layer, or as the nodes of its definition, or else as a StandIn."""
+        entry, check, placed = operator.table.get(op.type), check_of(op), [*op.flaws]
+        reason = self.attempt(op, entry and partial(self._read_node, entry, check))
+        if reason is None:
+            return
+        if check and (flaws := check.flaws(is_stand_in=True)):
+            if lasting := [flaw for flaw in flaws if not flaw.remedy]:
+                op.flaws, reason = placed, lasting[0].text  # The entry's complaint follows from it.
+            op.flaws += flaws
+        elif op.flaws == placed and not self._misfits(op) and (body := standard_body(op)):
+            self._inline(op, body)
+            return
+        if entry is None:
+            self._declare(output_types(op))
+        self.add_stand_in(op, reason)
+
+    def _read_node(
+        self, entry: Callable[[OnnxOperator], Use], check: NodeCheck | None, op: OnnxOperator
+    ) -> Use:
+        """An input that breaks the schema is not folded into a field, so that it can be mended."""
+        use = entry(op)
+        if len(use.inputs) < len(op.input_keys) or self._steps:
+            op.unfolded = self._misfits(op)
+            if op.unfolded and not self._steps:
+                use = entry(op)
+            if not op.unfolded <= {operand.position for operand in use.inputs.values()}:
+                raise Unsupported("its inputs did not fit its schema when it was read")
+        if check:
+            op.check_all_read()
+            is_open = any(
+                not (s.optional or s.many or s.name in use.inputs) for s in use.layer.slots
+            )
+            op.flaws += check.flaws(is_stand_in=False, has_open_slot=is_open)
+        types = dict(enumerate(use.types if use.outputs is None else ()))
+        types |= {index: operand.info for index, operand in op.given_by_steps.items()}
+        for index, kind in types.items():
+            if kind is not None and (declared := op.declared(index)):
+                op.flaws += output_type_flaws(index, declared, kind)
+        return use
+
+    def _misfits(self, op: OnnxOperator) -> set[int]:
+        """The positions of the inputs that take part in a fault of type or rank."""
+        facts = [self._fact_if_supported(key) for key in op.input_keys]
+        found = misfits(op.type, op.opset, facts)
+        return {n for misfit in found for n in (misfit.position, misfit.rival) if n is not None}
+
+    def _fact_if_supported(self, key: Hashable) -> Fact:
+        try:
+            return NOTHING_KNOWN if key is None else self.fact(key)
+        except Unsupported:
+            return NOTHING_KNOWN
+
+    def malformed(self, op: Operator, error: Exception) -> str:
+        reason = super().malformed(op, error)
+        op.flaws.append(Flaw(Code.ATTRIBUTE, reason))
+        return reason
 
     def _declare(self, types: Mapping[Hashable, TypeProto]) -> None:
         """Fill in the types of tensors for which the file gives no shape."""
@@ -226,13 +343,14 @@ class OnnxBuilder(NetworkBuilder):
             next(filter(None, call.output_keys), None),
         )
         with self.inlining(call, namespace.keys(function.output)):
-            operators = self._operators(function.node, namespace)
+            operators = self._operators(function.node, namespace, {*call.input_keys})
             inside = scope_inside(call.node, call.origin)
             for op in operators:
                 op.name = call.name if first in op.output_keys else f"{call.name}/{op.name}"
                 op.origin = replace(op.origin, index=call.origin.index, scope=inside)
             self.name_operators(operators)
-            self._add_operators(operators)
+            check_names(operators)
+            self._add_operators(operators, call.flaws)
 
 
 def _no_tensor(name: str) -> Input:

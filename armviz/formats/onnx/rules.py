@@ -1,8 +1,13 @@
 """ONNX's own rules, on top of each layer's."""
 
-from armviz.core.inference.diagnostics import Code
+from collections.abc import Callable
+from functools import cache
+
+from armviz.core.errors import FormatError
+from armviz.core.inference.diagnostics import Code, Severity
 from armviz.core.inference.site import Site
 from armviz.core.layer.dialect import Dialect
+from armviz.core.layer.record import Record
 from armviz.core.tensors.dtypes import FLOATS, QUANTIZED
 
 
@@ -19,14 +24,42 @@ def _check(site: Site) -> None:
 
 def _check_one_float_type(site: Site) -> None:
     """TFLite pairs float inputs with weights of other types. ONNX does not."""
-    x, weights = site.input(), site.input("weights")
-    if x.dtype in FLOATS and weights.dtype is not x.dtype:
-        site.report(
-            Code.INPUT_TYPE,
-            f"in ONNX, the weights must have the type of the input, but {x.name} is {x.dtype} "
-            f"and {weights.name} is {weights.dtype}",
-            clashes=[weights.at(), x.at()],
-        )
+    x = site.input()
+    for other in filter(None, map(site.operands.get, ("weights", "bias"))):
+        if x.dtype in FLOATS and other.dtype is not x.dtype:
+            site.report(
+                Code.INPUT_TYPE,
+                f"in ONNX, the {other.slot} must have the type of the input, but {x.name} is "
+                f"{x.dtype} and {other.name} is {other.dtype}",
+                clashes=[other.at(), x.at()],
+            )
 
 
-ONNX = Dialect("ONNX", _check, channels_last=False, float64_ranges=True, clamps_slice_start=True)
+def _check_record(site: Site, record: Record) -> None:
+    if record.data and (origin := site.node.origin):
+        _schema_check()(site, origin.operator, record)
+
+
+@cache
+def _schema_check() -> Callable[[Site, str, Record], None]:
+    """An .armviz file opens without the onnx package, and then only its recorded flaws show."""
+    try:
+        from armviz.formats.onnx.checks.layers import check_layer
+    except FormatError:
+        return _unchecked
+    return check_layer
+
+
+def _unchecked(site: Site, operator: str, record: Record) -> None:
+    text = 'checking it against its schema needs the onnx package: pip install "armviz[onnx]"'
+    site.report(Code.UNSUPPORTED, text, severity=Severity.Warning)
+
+
+ONNX = Dialect(
+    "ONNX",
+    _check,
+    check_record=_check_record,
+    channels_last=False,
+    float64_ranges=True,
+    clamps_slice_start=True,
+)

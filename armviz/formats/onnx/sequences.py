@@ -8,9 +8,11 @@ nothing reads, is dropped.
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from armviz.core.inference.diagnostics import Code
 from armviz.core.ir.boundary import Constant
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
+from armviz.core.tensors.dtypes import DataType
 from armviz.formats.importer.entries import FileTensor
 from armviz.layers.standin import StandIn
 
@@ -25,6 +27,8 @@ class TensorSequence:
     tensors: tuple[FileTensor, ...]
     axis: int | None = None
     drops_axis: bool = False
+    dtype: DataType | None = None
+    """Of an empty one."""
 
 
 def drop_unread(network: Network, sequences: Iterable[Handle]) -> None:
@@ -35,7 +39,11 @@ def drop_unread(network: Network, sequences: Iterable[Handle]) -> None:
     )
 
     def is_unread(name: str) -> bool:
-        return not (network.consumers(name) or name in outputs or network.site(name).errors)
+        # The layers made of its readers report the sizes that do not fit.
+        is_faulty = any(
+            found.code is not Code.SHAPE_MISMATCH for found in network.site(name).errors
+        )
+        return not (network.consumers(name) or name in outputs or is_faulty)
 
     for name in filter(is_unread, reversed(stand_ins)):
         sources = {source.layer for source in network[name].sources()}

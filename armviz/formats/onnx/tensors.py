@@ -10,7 +10,7 @@ from armviz.core.errors import FormatError
 from armviz.core.tensors.dtypes import Array, DataType
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
-from armviz.formats.importer.entries import Unsupported
+from armviz.formats.importer.entries import Invalid, Unsupported
 from armviz.formats.importer.packing import from_bytes
 from armviz.formats.limits import check_constant_shape, check_rank
 from armviz.formats.onnx.external import ExternalData
@@ -42,6 +42,7 @@ TYPES: dict[int, DataType] = {
     25: DataType.Unsigned2,
     26: DataType.Signed2,
 }
+TYPE_NUMBERS = {dtype: number for number, dtype in TYPES.items()}
 _LISTS = {
     DataType.Float32: "float_data",
     DataType.Float64: "double_data",
@@ -54,8 +55,9 @@ _LISTS = {
 def element_type(number: int) -> DataType:
     """The type that a `TensorProto.DataType` number stands for."""
     if number not in TYPES:
-        known = number in TensorProto.DataType.values()
-        name = TensorProto.DataType.Name(number) if known else number
+        if not number or number not in TensorProto.DataType.values():
+            raise Invalid(f"a data type must be one of ONNX's, but has the number {number}")
+        name = TensorProto.DataType.Name(number)
         raise Unsupported(f"tensors of type {name} are not implemented")
     return TYPES[number]
 

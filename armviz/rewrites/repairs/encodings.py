@@ -49,6 +49,26 @@ def rescaled(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
                 yield from (_declaration(network, site, index, option) for option in options)
 
 
+def recast(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
+    """Have a Cast give the type that is wanted, rather than add a second one."""
+    site = network.site(diagnostic.layer)
+    if diagnostic.code is Code.OUTPUT_TYPE and (declared := site.node.declaration(0)):
+        yield from _cast_to(network, site, declared.dtype)
+    elif diagnostic.code is Code.INPUT_TYPE:
+        blamed = [o for o in blamed_operands(site, diagnostic) if o.fact.typed]
+        for source in filter(None, (operand.source for operand in blamed)):
+            if len(network.consumers(source.layer)) == 1:
+                for dtype in (*(operand.dtype for operand in blamed), *_USUAL_TYPES):
+                    yield from _cast_to(network, network.site(source.layer), dtype)
+
+
+def _cast_to(network: Network, site: Site, dtype: DataType) -> Iterator[Fix]:
+    if isinstance(site.layer, Cast) and site.layer.to not in (None, dtype):
+        fix, old = set_fields(network, site, {"to": dtype}), site.node.declaration(0)
+        follows = Redeclare(site.node.name, old and TensorInfo(old.shape, dtype))
+        yield replace(fix, edits=(*fix.edits, follows))
+
+
 def retyped(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     site = network.site(diagnostic.layer)
     if diagnostic.code is Code.OUTPUT_TYPE:

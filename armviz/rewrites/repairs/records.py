@@ -1,12 +1,15 @@
 """Proposals that mend how a file spells an operator."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from armviz.core.errors import UsageError
+from armviz.core.errors import FormatError, UsageError
 from armviz.core.inference.diagnostics import Diagnostic
-from armviz.core.ir.edits import Fix
+from armviz.core.ir.edits import Connect, Fix
+from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
+from armviz.core.layer.node import Handle
 from armviz.core.layer.record import Flaw
 
 
@@ -30,3 +33,22 @@ def mended(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     for flaw in record.flaws if record else ():
         if flaw.remedy and flaw.code == diagnostic.code:
             yield Fix(flaw.remedy, (Mend(diagnostic.layer, flaw),), changes_results=False)
+        elif flaw.near_name and flaw.slot and flaw.slot == diagnostic.slot:
+            yield from _to_tensor(network, flaw.near_name, diagnostic.layer, flaw.slot)
+
+
+def newer_opset(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
+    if network.options.dialect.name == "ONNX" and network[diagnostic.layer].record:
+        with suppress(FormatError):  # The onnx package is an extra.
+            from armviz.rewrites.repairs.opsets import raised
+
+            yield from raised(network, diagnostic)
+
+
+def _to_tensor(network: Network, tensor: str, name: str, slot: str) -> Iterator[Fix]:
+    for node in network:
+        names = node.origin.tensors if node.origin else (node.name,)
+        if tensor in names:
+            source = Handle(node.name, names.index(tensor))
+            title = f"Connect {short_name(network, source)} to {short_name(network, name)}.{slot}"
+            yield Fix(title, (Connect(name, slot, source),))

@@ -34,6 +34,7 @@ _PROPOSERS: tuple[Proposer, ...] = (
     sizes.restored,
     fields.suggested,
     encodings.rescaled,
+    encodings.recast,
     encodings.retyped,
     insertions.rearranged,
     sizes.matched,
@@ -88,6 +89,7 @@ class _Search:
         if _identity(self._diagnostic) not in self._before:
             return []
         found = self._successes(_PROPOSERS)
+        found[:0] = islice(self._outcomes(records.newer_opset), 1)  # It changes no layer.
         if not any(outcome.is_clean for outcome in found):
             found += self._successes([fields.guessed])
             found += islice(self._outcomes(constants.clamped), 1)

@@ -115,6 +115,6 @@ def test_an_lstm_with_quantized_weights(columns):
 
 
 def test_a_refused_operator_leaves_none_of_its_steps():
-    model, _ = one_node("BiasGelu", reals(3), reals(3), twist=2)
+    model, _ = one_node("BiasGelu", reals(3), np.float16([1, 2, 3]))
     model.graph.node[0].domain = "com.microsoft"
     assert [each.layer.kind for each in av.load(model)] == ["Input", "Input", "StandIn"]

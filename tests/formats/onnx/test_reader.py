@@ -111,9 +111,8 @@ def test_stand_in_for_a_standard_operator_gets_its_shape_from_onnx():
     assert av.load(model)["node"].outputs == [av.TensorInfo((2, 3))]
 
 
-def test_attribute_or_input_that_the_entry_ignores_makes_a_stand_in():
-    assert "twist = 2" in only_warning(one_node("Abs", X, twist=2)[0])
-    assert "input 1" in only_warning(one_node("Transpose", X, X)[0])
+def test_attribute_that_the_entry_ignores_makes_a_stand_in():
+    assert "broadcast = 1" in only_warning(one_node("Add", X, X, opset=6, broadcast=1)[0])
 
 
 def test_unsupported_type_is_named():

@@ -5,20 +5,24 @@ from copy import deepcopy
 import numpy as np
 
 from armviz import layers as L
+from armviz.core.inference.diagnostics import Code
+from armviz.core.layer.record import Flaw
 from armviz.core.tensors.dtypes import DataType
-from armviz.core.tensors.shapes import Shape
+from armviz.core.tensors.shapes import Shape, compatible
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.formats.importer.entries import FileTensor, Unsupported, Use
+from armviz.formats.importer.entries import FileTensor, Invalid, Unsupported, Use
 from armviz.formats.importer.subgraphs import callable_subgraph
 from armviz.formats.onnx.operator import OnnxOperator, free_names, operator
-from armviz.formats.onnx.protos import AttributeProto, GraphProto
+from armviz.formats.onnx.protos import AttributeProto, GraphProto, text
 from armviz.formats.onnx.sequences import TensorSequence
+from armviz.formats.onnx.tensors import described
 
 
 @operator("If")
 def if_(op: OnnxOperator) -> Use:
     branches, captured = op.subgraphs("then_branch", "else_branch")
     then, otherwise = map(callable_subgraph, branches)
+    _check_output_count(op, len(then.outputs))
     return op.layer(L.If, op[0], *captured, then_branch=then, else_branch=otherwise)
 
 
@@ -31,6 +35,9 @@ def loop(op: OnnxOperator) -> Use:
     counters = [TensorInfo((), DataType.Signed64), TensorInfo((), DataType.Boolean)]
     arguments = [*counters, *(_argument(x, None) for x in carried)]  # A round may change shapes.
     (body,), captured = op.subgraphs("body", arguments=arguments)
+    flag = op.optional(1)
+    _check_arguments(op, [None, _argument(flag, flag.shape) if flag else None, *arguments[2:]])
+    _check_output_count(op, len(body.outputs) - 1)
     inputs = [op.optional(0), op.optional(1), *carried, *captured]
     first = len(body.outputs) - 1 - len(carried) - len(lists)
     axes = [(stack, axis) for stack, axis in enumerate(joins, first) if axis is not None]
@@ -85,6 +92,8 @@ def scan(op: OnnxOperator) -> Use:
     axes = dict(enumerate(fields["input_axes"] or [0] * min(scanned, len(inputs)), carried))
     arguments = [_argument(x, _without(x.shape, axes.get(n))) for n, x in enumerate(inputs)]
     (body,), captured = op.subgraphs("body", arguments=arguments)
+    _check_arguments(op, arguments)
+    _check_output_count(op, len(body.outputs))
     fields |= {"body": callable_subgraph(body), "carried": carried, "scanned": scanned}
     return op.layer(L.Scan, *inputs, *captured, **fields)
 
@@ -100,6 +109,23 @@ def optional_has_element(op: OnnxOperator) -> Use:
     given = op.optional(0)
     is_there = given is not None and given.dtype is not None
     return op.layer(L.Identity, op.constant("answer", np.array(is_there)))
+
+
+def _check_output_count(op: OnnxOperator, count: int) -> None:
+    if len(op.node.output) != count:
+        rule = f"it needs one output for each of its subgraph's {count}"
+        raise Invalid(f"{rule}, but has {len(op.node.output)}", Code.OUTPUT_COUNT)
+
+
+def _check_arguments(op: OnnxOperator, arguments: list[TensorInfo | None]) -> None:
+    """A body's layers follow what it is passed, so its own declarations show nowhere else."""
+    for stated, passed in zip(op.attributes["body"].g.input, arguments, strict=False):
+        if not (passed and (declared := described(stated.type))):
+            continue
+        if declared.dtype is not passed.dtype or not compatible(declared.shape, passed.shape):
+            name = text(stated.name)
+            fault = f"its body declares {name} as {declared}, but is passed {passed}"
+            op.flaws.append(Flaw(Code.DECLARED_SHAPE, fault, f"Declare {name} as it is passed"))
 
 
 def _without(shape: Shape, axis: int | None) -> Shape:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Unsupported, Use, operator
+from armviz.formats.onnx.operators import FileTensor, Invalid, OnnxOperator, Use, operator
 from armviz.formats.onnx.operators.windows import linear_encodings
 from armviz.layers.matmul.attention import Attention, ScoreStage
 from armviz.layers.matmul.einsum import Einsum
@@ -48,7 +48,7 @@ def attention(op: OnnxOperator) -> Use:
     op.ignore("softmax_precision")  # 16-bit floats are computed in float32 in any case.
     stages, mode = dict(enumerate(ScoreStage)), op.attribute("qk_matmul_output_mode")
     if mode not in stages:
-        raise Unsupported(f"qk_matmul_output_mode = {mode} is not implemented")
+        raise Invalid(f"qk_matmul_output_mode must be from 0 to {len(stages) - 1}, but is {mode}")
     fields = ("q_num_heads", "kv_num_heads", "scale", "softcap")
     windows = {name: op.attribute(name, -1) for name in ("left_window_size", "right_window_size")}
     return op.layer(

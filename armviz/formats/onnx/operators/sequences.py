@@ -19,6 +19,7 @@ from armviz.formats.onnx.operators import (
     operator,
 )
 from armviz.formats.onnx.sequences import TensorSequence
+from armviz.formats.onnx.tensors import element_type
 
 
 def _giving(op: OnnxOperator, sequence: TensorSequence) -> Use:
@@ -40,15 +41,16 @@ def _given(op: OnnxOperator) -> TensorSequence:
 
 @operator("SequenceEmpty", "SequenceConstruct")
 def construct(op: OnnxOperator) -> Use:
-    op.ignore("dtype")
-    return _giving(op, TensorSequence(_alike([op[n] for n in range(len(op.inputs))])))
+    dtype = element_type(op.attribute("dtype", 1)) if op.type == "SequenceEmpty" else None
+    tensors = _alike([op[n] for n in range(len(op.inputs))])
+    return _giving(op, TensorSequence(tensors, dtype=dtype))
 
 
 @operator("SequenceInsert")
 def insert(op: OnnxOperator) -> Use:
-    tensors = _listed(op, _given(op))
+    tensors = _listed(op, sequence := _given(op))
     tensors.insert(_position(op.optional(2), len(tensors), last=len(tensors)), op[1])
-    return _giving(op, TensorSequence(_alike(tensors)))
+    return _giving(op, TensorSequence(_alike(tensors, sequence.dtype)))
 
 
 @operator("SequenceErase")
@@ -157,8 +159,8 @@ def _part_count(count: int | None) -> int:
     return count
 
 
-def _alike(tensors: list[FileTensor]) -> tuple[FileTensor, ...]:
-    if len(types := dict.fromkeys(str(x.dtype) for x in tensors)) > 1:
+def _alike(tensors: list[FileTensor], stated: DataType | None = None) -> tuple[FileTensor, ...]:
+    if len(types := dict.fromkeys(filter(None, [stated, *(x.dtype for x in tensors)]))) > 1:
         text = f"a sequence holds tensors of one type, but these are {' and '.join(types)}"
         raise Invalid(text, Code.INPUT_TYPE)
     return tuple(tensors)

@@ -17,8 +17,8 @@ def reduce(op: OnnxOperator) -> Use:
         op[0],
         v_axis=op.input_or_attribute(1, "axes"),
         reduce_operation=op.type.removeprefix("Reduce"),
-        keep_dims=op.attribute("keepdims"),
-        empty_means_none=op.attribute("noop_with_empty_axes"),
+        keep_dims=op.attribute("keepdims") == 1,
+        empty_means_none=op.attribute("noop_with_empty_axes") == 1,
     )
 
 
@@ -30,8 +30,8 @@ def arg_min_max(op: OnnxOperator) -> Use:
         function=op.type.removeprefix("Arg"),
         axis=op.attribute("axis"),
         output_type="Signed64",
-        keep_dims=op.attribute("keepdims"),
-        last_wins=op.attribute("select_last_index"),
+        keep_dims=op.attribute("keepdims") == 1,
+        last_wins=bool(op.attribute("select_last_index")),
     )
 
 
@@ -43,7 +43,7 @@ def top_k(op: OnnxOperator) -> Use:
         op[0],
         k=op.input_or_attribute(1, "k"),
         axis=op.attribute("axis"),
-        largest=op.attribute("largest"),
+        largest=op.attribute("largest", 1) == 1,
         index_type="Signed64",
     )
 

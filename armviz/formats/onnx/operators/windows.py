@@ -5,6 +5,7 @@ from typing import Any
 
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
+from armviz.core.layer.record import Flaw
 from armviz.formats.onnx.choices import choice
 from armviz.formats.onnx.operators import (
     FileTensor,
@@ -30,7 +31,9 @@ _PADDINGS = {
 
 
 def _of_rank(kinds: Sequence[type[Sliding]], spatial: int) -> type[Sliding]:
-    if not 1 <= spatial <= len(kinds):
+    if spatial < 1:
+        raise Invalid("a window needs an axis to slide along, but there is none", Code.RANK)
+    if spatial > len(kinds):
         raise Unsupported(f"a window over {spatial} axes is not implemented")
     return kinds[spatial - 1]
 
@@ -38,6 +41,11 @@ def _of_rank(kinds: Sequence[type[Sliding]], spatial: int) -> type[Sliding]:
 def _window(op: OnnxOperator, kind: type[Sliding]) -> dict[str, Any]:
     auto_pad, axes = choice(op, "auto_pad", _PADDINGS, "NOTSET"), kind.directions
     fields = {"data_layout": f"NC{'DHW'[-len(axes) :]}", "padding": _PADDINGS[auto_pad]}
+    if _PADDINGS[auto_pad] is not Padding.Explicit and (pads := op.attribute("pads", None)):
+        text = f"auto_pad and pads exclude each other, but are {auto_pad} and {pads}"
+        is_refused = "Conv" in op.type  # ONNX Runtime's pools pass over the pads.
+        if is_refused or any(pads):
+            op.flaws.append(Flaw(Code.ATTRIBUTE, text, "Drop pads", is_refused, in_settings=True))
     for attribute, names in (
         ("strides", [along.stride for along in axes]),
         ("dilations", [along.dilation for along in axes]),
@@ -56,8 +64,10 @@ def _convolution(
     kernel = op.attribute("kernel_shape", None)
     actual = (weights.shape or ())[2:]
     if kernel and actual and None not in actual and tuple(kernel) != actual:
-        raise Unsupported(f"kernel_shape is {kernel}, but the weights' kernel is {list(actual)}")
-    kind = _of_rank(kinds, len(kernel or actual) or op[0].rank - 2)
+        text = f"kernel_shape must be that of the weights, {list(actual)}, but is {kernel}"
+        remedy = f"Set kernel_shape to {list(actual)}"
+        op.flaws.append(Flaw(Code.ATTRIBUTE, text, remedy, slot="weights", shape=weights.shape))
+    kind = _of_rank(kinds, len((op[0].shape or ())[2:] or actual or kernel or ()) or op[0].rank - 2)
     groups = op.attribute("group", 1)
     return op.layer(kind, op[0], weights, groups=groups, **_window(op, kind), **named)
 

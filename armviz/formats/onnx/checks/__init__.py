@@ -1,0 +1,1 @@
+"""Checks of a model against ONNX's schemas and its rules for graphs."""

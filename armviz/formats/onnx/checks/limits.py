@@ -1,0 +1,52 @@
+"""Rules that no schema holds: those in the specification's prose, and ONNX Runtime's own."""
+
+from collections.abc import Callable
+from typing import Any
+
+from armviz.core.inference.diagnostics import Code, Fault
+from armviz.core.inference.site import Site
+from armviz.core.tensors.dtypes import FLOATS
+from armviz.layers._rules.windows import Padding
+
+Limit = Callable[[Site, Any, int], None]
+"""Of a site, its descriptor and its opset."""
+
+
+def _pads_within_window(site: Site, pool: Any, opset: int) -> None:
+    for along in pool.directions if pool.padding is Padding.Explicit else ():
+        size = getattr(pool, f"pool_{along.name}")
+        for side in (along.before, along.after):
+            if (pad := getattr(pool, side)) >= size:
+                text = (
+                    f"ONNX Runtime needs each pad to be smaller than the window, but {side} is "
+                    f"{pad} and the window's {along.name} is {size}"
+                )
+                site.report(Code.WINDOW, text, field=side, suggest=[{side: size - 1}])
+
+
+def _hidden_size_stated(site: Site, cell: Any, opset: int) -> None:
+    if cell.hidden_size is None:
+        size = site.input("recurrent_weights").shape[-1]
+        text = "ONNX Runtime needs hidden_size to be stated, but it is left out"
+        raise Fault(Code.ATTRIBUTE, text, field="hidden_size", suggest=[{"hidden_size": size}])
+
+
+def _floats_need_fmod(site: Site, mod: Any, opset: int) -> None:
+    if opset < 28 and mod.operation == "FloorMod" and (x := site.input()).dtype in FLOATS:
+        text = f"before opset 28, a Mod of floats needs fmod = 1, but {x.name} is {x.dtype}"
+        raise Fault(Code.ATTRIBUTE, text, field="operation", suggest=[{"operation": "TruncateMod"}])
+
+
+def _axis_from_zero(site: Site, layer: Any, opset: int) -> None:
+    if opset < 11 and layer.axis < 0:
+        text = f"before opset 11, axis cannot be negative, but is {layer.axis}"
+        repair = {"axis": layer.axis + site.input().rank}
+        raise Fault(Code.AXIS, text, field="axis", suggest=[repair])
+
+
+LIMITS: dict[str, Limit] = {
+    **dict.fromkeys(("MaxPool", "AveragePool", "LpPool"), _pads_within_window),
+    **dict.fromkeys(("RNN", "GRU", "LSTM"), _hidden_size_stated),
+    "Mod": _floats_need_fmod,
+    "Flatten": _axis_from_zero,
+}

@@ -1,0 +1,126 @@
+"""What is valid ONNX, but beyond the installed ONNX Runtime: read from its registry of kernels."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from armviz.core.errors import ArmvizError, UsageError
+from armviz.core.inference.diagnostics import Code, Diagnostic, Severity
+from armviz.core.inference.site import Site
+from armviz.core.ir.network import Network
+from armviz.core.layer.record import Record
+from armviz.core.tensors.dtypes import DataType, describe_types
+from armviz.core.text import printable
+from armviz.formats.onnx.checks.nodes import subject
+from armviz.formats.onnx.checks.operands import TYPE_NAMES, tensors_of
+from armviz.formats.onnx.checks.schemas import Schema, domain_of, parameter_at, schema_of
+from armviz.formats.onnx.protos import defs
+
+_Kernel = Mapping[str, frozenset[DataType]]
+"""The types that it takes for each type parameter."""
+
+
+@cache
+def registry() -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    try:
+        return import_module("onnxruntime.capi.onnxruntime_pybind11_state")
+    except ImportError:
+        raise ArmvizError("This check needs onnxruntime: pip install 'armviz[all]'") from None
+
+
+def runtime_diagnostics(network: Network) -> list[Diagnostic]:
+    if network.options.dialect.name != "ONNX":
+        raise UsageError("Only a graph from an .onnx file can be checked for ONNX Runtime.")
+    found = []
+    for (name, *inner), why in _obstacles(network):
+        places = (
+            f"in {field}, {layer}: " for field, layer in zip(inner[::2], inner[1::2], strict=True)
+        )
+        message = printable(f"{name}: {''.join(places)}{why}.")
+        found.append(Diagnostic(Code.NO_KERNEL, Severity.Error, name, message, inner=(*inner,)))
+    return found
+
+
+def _obstacles(network: Network) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each with its layer's path."""
+    newest = newest_opset()
+    for node in network:
+        site, record, origin = network.sites[node.name], node.record, node.origin
+        if not (origin and record and record.data and record.describes(node.layer)) or site.errors:
+            continue
+        if not domain_of(origin.operator) and record.version > newest:
+            imported = f"the model imports opset {record.version}"
+            yield (node.name,), f"ONNX Runtime reads opsets up to {newest}, but {imported}"
+            return
+        if why := _obstacle(site, origin.operator, record):
+            yield (node.name,), why
+        for field, subgraph in site.subgraphs.items():
+            yield from (((node.name, field, *path), why) for path, why in _obstacles(subgraph))
+
+
+def _obstacle(site: Site, operator: str, record: Record) -> str | None:
+    schema, name = schema_of(operator, record.version), subject(operator, record.version)
+    since = schema.since if schema else record.version
+    kernels = [kernel for first, last, kernel in _kernels()[operator] if first <= since <= last]
+    if _has_body(operator, record.version):
+        return None
+    if not kernels:
+        return f"ONNX Runtime has no CPU kernel for {name}"
+    bound = _bound_types(site, schema, record) if schema else {}
+    # Where it has no kernel for Float16, it converts to Float32 and back.
+    widened = {key: DataType.Float32 if t is DataType.Float16 else t for key, t in bound.items()}
+    if any(_takes(kernel, types) for kernel in kernels for types in (bound, widened)):
+        return None
+    for key, dtype in bound.items():
+        if not any(_takes(kernel, {key: dtype}) for kernel in kernels):
+            taken = describe_types(frozenset().union(*(kernel[key] for kernel in kernels)))
+            return f"ONNX Runtime's CPU kernels for {name} take {taken}, but not {dtype}"
+    return f"ONNX Runtime has no CPU kernel for {name} on {' with '.join(bound.values())}"
+
+
+def _takes(kernel: _Kernel, types: Mapping[str, DataType]) -> bool:
+    return all(key not in kernel or dtype in kernel[key] for key, dtype in types.items())
+
+
+def _bound_types(site: Site, schema: Schema, record: Record) -> dict[str, DataType]:
+    _, inputs, outputs = tensors_of(site, record)
+    return {
+        parameter.type: fact.info.dtype
+        for parameters, facts in ((schema.outputs, outputs), (schema.inputs, inputs))
+        for position, fact in enumerate(facts)
+        if fact.typed and (parameter := parameter_at(parameters, position))
+    }
+
+
+def _has_body(operator: str, opset: int) -> bool:
+    """Lacking a kernel, ONNX Runtime runs the nodes of an operator's definition."""
+    domain, _, name = operator.rpartition(".")
+    if not defs.has(name, opset, domain):
+        return False
+    schema: Any = defs.get_schema(name, opset, domain)
+    return any(version <= opset for version in schema.all_function_opset_versions)
+
+
+@cache
+def _kernels() -> dict[str, list[tuple[int, int, _Kernel]]]:
+    """By operator, each with the first and last version of the schema that it serves."""
+    dtypes = {f"tensor({name})": dtype for dtype, name in TYPE_NAMES.items()}
+    kernels: dict[str, list[tuple[int, int, _Kernel]]] = defaultdict(list)
+    for each in registry().get_all_opkernel_def():
+        if each.provider == "CPUExecutionProvider":
+            constraints = each.type_constraints.items()
+            types = {key: frozenset(filter(None, map(dtypes.get, v))) for key, v in constraints}
+            kernels[f"{each.domain}.{each.op_name}".lstrip(".")].append(
+                (*each.version_range, types)
+            )
+    return kernels
+
+
+@cache
+def newest_opset() -> int:
+    schemas = registry().get_all_operator_schema()
+    return int(max(schema.since_version for schema in schemas if not schema.domain))
