@@ -45,3 +45,12 @@ def to_narrow_integer(x: Array, dtype: DataType) -> Array:
     ONNX leaves a float that is out of range undefined. Its own cases take ml_dtypes' answer.
     """
     return (round_away(x) if x.dtype.kind == "f" else x.astype(np.uint8)).astype(dtype.numpy)
+
+
+def rounded_in_blocks(x: Array, block_size: int) -> Array:
+    """The real values that are left in int8, if each block of a row has a symmetric scale."""
+    if not x.size:
+        return x
+    starts = np.arange(0, x.shape[-1], block_size)
+    largest = np.maximum.reduceat(np.abs(x), starts, -1)[..., np.arange(x.shape[-1]) // block_size]
+    return np.asarray(np.rint(x * np.where(largest, 127 / largest, 0)) * (largest / 127))

@@ -27,6 +27,7 @@ from armviz.layers.activation.softmax import *
 from armviz.layers.control.branches import *
 from armviz.layers.control.loops import *
 from armviz.layers.control.scan import *
+from armviz.layers.conversion.blocks import *
 from armviz.layers.conversion.cast import *
 from armviz.layers.conversion.quantize_linear import *
 from armviz.layers.convolution._base import WeightsLayout as WeightsLayout
@@ -41,7 +42,10 @@ from armviz.layers.matmul.attention import *
 from armviz.layers.matmul.determinant import *
 from armviz.layers.matmul.einsum import *
 from armviz.layers.matmul.fully_connected import *
+from armviz.layers.matmul.group_query import *
 from armviz.layers.matmul.matmul import *
+from armviz.layers.matmul.multi_head import *
+from armviz.layers.matmul.rotary import *
 from armviz.layers.movement.chunk import *
 from armviz.layers.movement.concat import *
 from armviz.layers.movement.gather import *
@@ -56,6 +60,7 @@ from armviz.layers.movement.tile import *
 from armviz.layers.movement.transpose import *
 from armviz.layers.movement.unpool import *
 from armviz.layers.normalization.batch_norm import *
+from armviz.layers.normalization.embedding import *
 from armviz.layers.normalization.layer_norm import *
 from armviz.layers.pooling import *
 from armviz.layers.recurrent.lstm import *

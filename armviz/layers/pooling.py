@@ -144,6 +144,12 @@ class Pooling(_Pool, Sliding):
         PaddingMethod.Exclude,
         "What a mean divides by: Exclude counts real elements, and IgnoreValue padding too.",
     )
+    counts_overhang: bool = param(
+        False,
+        "IgnoreValue also counts what Ceiling adds beyond the padding.",
+        extra=True,
+        advanced=True,
+    )
     fused_activation: FusedActivation | None = fused_activation_param()
     indices: IndexOrder | None = param(
         None,
@@ -195,6 +201,12 @@ class Pooling(_Pool, Sliding):
 
     def kernel_shape(self, site: Site) -> Sequence[int]:
         return [getattr(self, f"pool_{along.name}") for along in self.directions]
+
+    def windows(self, site: Site) -> list[Window]:
+        windows = super().windows(site)
+        if not self.counts_overhang:
+            return windows
+        return [w._replace(after=max(w.after, w.reach - w.before - w.size)) for w in windows]
 
     def compute(self, site: Site, x: Array) -> list[Array]:
         x, windows = self.data_layout.to_channels_last(x), self.windows(site)

@@ -19,13 +19,13 @@ from armviz.core.ir.network import Network
 from armviz.core.samples.patterns import Sample
 from armviz.core.samples.pictures import PixelRange, shape_for_picture
 from armviz.core.tensors.dtypes import Array, DataType
+from armviz.core.tensors.packing import from_bytes
 from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import byte_size, listing
 from armviz.formats import signatures
 from armviz.formats.files import read_file
 from armviz.formats.importer.entries import Unsupported
-from armviz.formats.importer.packing import from_bytes
 
 _READABLE = "an image, or a .npy, .npz or ONNX .pb tensor"
 _NUMBERS_AS_TEXT = re.compile(rb"(?=[-+.\deE,;\s\[\]]+\Z)(?=\D*\d).*?[,;\s]")

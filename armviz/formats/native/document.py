@@ -20,10 +20,10 @@ from armviz.core.layer.node import FileClaim, Handle, Node, Origin, slot_name
 from armviz.core.layer.record import Flaw, Record
 from armviz.core.registry import LAYERS
 from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.packing import from_bytes, to_bytes
 from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.formats.dialects import dialect_named
-from armviz.formats.importer.packing import from_bytes, to_bytes
 
 Kind = TypeVar("Kind")
 

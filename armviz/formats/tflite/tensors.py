@@ -7,11 +7,11 @@ import numpy as np
 from armviz.core.cache import memory_budget
 from armviz.core.errors import FormatError
 from armviz.core.tensors.dtypes import FLOATS, Array, DataType
+from armviz.core.tensors.packing import unpack_bits
 from armviz.core.tensors.shapes import Shape, format_shape
 from armviz.core.tensors.tensor import TensorInfo, frozen
 from armviz.formats.importer.entries import Unsupported
 from armviz.formats.importer.flatbuffer import Table
-from armviz.formats.importer.packing import unpack_bits
 from armviz.formats.limits import check_constant_shape, check_rank
 from armviz.formats.tflite.sparsity import densify
 

@@ -16,12 +16,13 @@ def divided(
     rule: str,
     field: str,
     axis: int,
+    slot: str | None = None,
     suggest: Sequence[Mapping[str, Any]] = (),
 ) -> Size:
-    """`size / parts` for an axis of the first input. A remainder is reported, and gives unknown."""
+    """`size / parts` for an axis of an input. A remainder is reported, and gives unknown."""
     if size.value is None or not parts.value or size.value % parts.value == 0:
         return size // parts
-    x = site.input()
+    x = site.input(slot)
     site.report(
         Code.DIVISIBLE,
         f"{rule}, but {parts.working} does not divide {size.working} (axis {axis}; {x})",

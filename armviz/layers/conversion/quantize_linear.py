@@ -43,6 +43,13 @@ def quantize_to_even(x: Array, scale: Array, zero_point: Array, dtype: DataType)
     return saturate(np.rint(x / scale) + zero_point, dtype)
 
 
+def dequantized(stored: Array, scale: Array, zero_point: Array) -> Array:
+    real = stored.astype(scale.dtype)
+    real -= zero_point
+    real *= scale
+    return real
+
+
 def per_entry(blocks: Array, block_size: int, axis: int, length: int) -> Array:
     """A value for each entry of an axis, from one for each block."""
     return blocks.take(np.arange(length) // block_size, axis)
@@ -176,10 +183,7 @@ class DequantizeLinear(_Linear):
         return self.to or scale.dtype
 
     def compute(self, site: Site, x: Array, scale: Array, zero_point: Array | None) -> Array:
-        real = x.astype(scale.dtype)
-        real -= self._spread(zero_point, x)
-        real *= self._spread(scale, x)
-        return real
+        return dequantized(x, self._spread(scale, x), self._spread(zero_point, x))
 
     def arithmetic(
         self, site: Site, at: Element, x: Patch, scale: Patch, zero_point: Patch | None
@@ -229,6 +233,13 @@ class DynamicQuantizeLinear(Layer):
         if at.output == 2:
             return Formula(filled("round({} / {})", -low, scale))
         return Formula(filled("round({} / {}) + {}", x.own(at), scale, zero_point))
+
+
+def rounded_to_bytes(x: Array) -> Array:
+    """The real values that are left after a DynamicQuantizeLinear."""
+    _, _, scale, zero_point = _byte_encoding(x)
+    stored = quantize_to_even(x, scale, zero_point, DataType.Unsigned8)
+    return dequantized(stored, scale, zero_point)
 
 
 def _byte_encoding(x: Array) -> tuple[Array, Array, Array, Array]:

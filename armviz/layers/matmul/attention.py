@@ -30,6 +30,15 @@ from armviz.core.registry import register
 from armviz.core.tensors.dtypes import BOOLEAN, FLOATS, INDICES, NUMBERS, Array, DataType
 from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
+from armviz.kernels.attention import (
+    attend,
+    join_heads,
+    out_of_view,
+    score_scale,
+    shares_of,
+    soft_capped,
+    split_heads,
+)
 from armviz.layers._rules.agreement import clashes_in
 from armviz.layers._rules.broadcasting import stretches_to
 
@@ -143,47 +152,28 @@ class Attention(Layer):
 
     def compute(self, site: Site, *inputs: Array) -> list[Array]:
         mask, past_key, past_value, lengths = inputs[3:]
-        query, key, value = (
-            _split(x, heads or 1)
-            for x, heads in zip(
-                inputs[:3], (self.q_num_heads, *[self.kv_num_heads] * 2), strict=True
-            )
-        )
+        heads = self.q_num_heads, self.kv_num_heads, self.kv_num_heads
+        query, key, value = (split_heads(x, n or 1) for x, n in zip(inputs, heads, strict=False))
         start = np.zeros(1, int) if lengths is None else lengths - query.shape[2]
         if past_key is not None:
             key, value = np.concatenate([past_key, key], 2), np.concatenate([past_value, value], 2)
             start = start + past_key.shape[2]
-        product = _by_groups(query * self._scale(query.shape[3]), key.swapaxes(2, 3))
-        capped = self._capped(product)
-        masked = self._masked(capped, mask, start, lengths)
-        shares = _shares(masked)
-        mixed = _by_groups(shares, value)
-        if inputs[0].ndim == 3:
-            mixed = mixed.swapaxes(1, 2).reshape(site.known_output_shape())
-        stages = dict(zip(ScoreStage, (product, capped, masked, shares), strict=True))
-        return [mixed, key, value, stages[self.scores]]
-
-    def _scale(self, size: int) -> float:
-        return 1 / math.sqrt(size or 1) if self.scale is None else self.scale
-
-    def _capped(self, scores: Array) -> Array:
-        return np.tanh(scores / self.softcap) * self.softcap if self.softcap > 0 else scores
-
-    def _masked(
-        self, scores: Array, mask: Array | None, start: Array, lengths: Array | None
-    ) -> Array:
-        """The scores with the mask added, and -inf for each key that a query may not see."""
-        queries, keys = map(np.arange, scores.shape[2:])
-        ahead = keys - queries[:, None] - start.reshape(-1, 1, 1, 1)
-        hidden = ahead > (0 if self.is_causal else _limit(self.right_window_size))
-        hidden |= -ahead > _limit(self.left_window_size)
-        if lengths is not None:
-            hidden |= keys >= lengths.reshape(-1, 1, 1, 1)
+        hidden, bias = self._hidden(query.shape[2], key.shape[2], start, lengths), None
         if mask is not None:
-            bias = np.full((*mask.shape[:-1], len(keys)), -np.inf, scores.dtype)
+            bias = np.full((*mask.shape[:-1], key.shape[2]), -np.inf, query.dtype)
             bias[..., : mask.shape[-1]] = _as_bias(mask)
-            scores, hidden = scores + bias, hidden | np.isneginf(bias)
-        return np.where(hidden, -np.inf, scores)
+            hidden = hidden | np.isneginf(bias)
+        *stages, mixed = attend(
+            query, key, value, scale=self.scale, softcap=self.softcap, bias=bias, hidden=hidden
+        )
+        scores = dict(zip(ScoreStage, stages, strict=True))[self.scores]
+        return [join_heads(mixed) if inputs[0].ndim == 3 else mixed, key, value, scores]
+
+    def _hidden(
+        self, queries: int, keys: int, start: Array | int = 0, lengths: Array | None = None
+    ) -> Array:
+        ahead = 0 if self.is_causal else self.right_window_size
+        return out_of_view(queries, keys, start, self.left_window_size, ahead, lengths)
 
     def macs(self, site: Site) -> int:
         key, value, scores = map(site.known_output_shape, (1, 2, 3))
@@ -201,7 +191,7 @@ class Attention(Layer):
         kv_head = head._replace(positions=head.positions // (heads // shared))
         row = 1 if is_packed else 2
         require_room((queries, keys), 8, "the scores")
-        hidden = self._masked(np.zeros((1, 1, queries, keys)), None, np.zeros(1, int), None)[0, 0]
+        hidden = self._hidden(queries, keys)[0, 0]
         seen = Taps(row, np.where(hidden, NO_TAP, np.arange(keys)))
         rules: dict[str, list[AxisRule]] = {
             "query": [0, head, row, WHOLE],
@@ -224,11 +214,11 @@ class Attention(Layer):
         self, site: Site, at: Element, query: Patch, key: Patch, value: Patch, *others: Patch | None
     ) -> Formula:
         keys = key.values.reshape(value.values.size, query.values.size)
-        scale = self._scale(query.values.size)
-        scores = self._capped(keys @ query.values.ravel() * scale)
+        scale = score_scale(self.scale, query.values.size)
+        scores = soft_capped(keys @ query.values.ravel() * scale, self.softcap)
         if mask := others[0]:
             scores = scores + np.where(mask.inside, _as_bias(mask.values), -np.inf).ravel()
-        shares = _shares(scores).reshape(value.values.shape)
+        shares = shares_of(scores).reshape(value.values.shape)
         score = f"{number(scale)}·(query·key)"
         if self.softcap > 0:
             score = filled(f"{{cap}}·tanh({score} / {{cap}})", cap=self.softcap)
@@ -260,28 +250,3 @@ def _match(
 
 def _as_bias(mask: Array) -> Array:
     return np.where(mask, 0, -np.inf) if mask.dtype == bool else mask
-
-
-def _limit(window: int | None) -> float:
-    return math.inf if window is None else window
-
-
-def _split(x: Array, heads: int) -> Array:
-    if x.ndim == 4:
-        return x
-    return x.reshape(*x.shape[:2], heads, x.shape[2] // heads).swapaxes(1, 2)
-
-
-def _by_groups(x: Array, y: Array) -> Array:
-    """`x @ y`, where each head of `y` serves a run of the heads of `x`."""
-    batch, heads, rows, inner = x.shape
-    grouped = x.reshape(batch, y.shape[1], heads // y.shape[1] * rows, inner)
-    return np.asarray(grouped @ y).reshape(batch, heads, rows, y.shape[3])
-
-
-def _shares(scores: Array) -> Array:
-    """A softmax, in which a query that sees no key takes nothing."""
-    top = scores.max(-1, keepdims=True, initial=np.finfo(scores.dtype).min)
-    shares: Array = np.exp(scores - top)
-    shares /= np.maximum(shares.sum(-1, keepdims=True), 1)
-    return shares

@@ -18,12 +18,13 @@ from armviz.core.tensors.dtypes import FLOATS, NUMBERS, QUANTIZED, Array, DataTy
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.sizes import AxisTerm, Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.layers._rules.agreement import clashes_in
+from armviz.kernels.narrowing import rounded_in_blocks
+from armviz.layers._rules.agreement import Agreement, clashes_in
 from armviz.layers._rules.broadcasting import broadcast, stretches_to
 from armviz.layers._rules.data_layout import DataLayout
 from armviz.layers._rules.integer_product import ENCODINGS, IntegerProduct
 
-__all__ = ["BatchMatMul", "Gemm", "IntegerMatMul"]
+__all__ = ["BatchMatMul", "Gemm", "IntegerMatMul", "MatMulNBits"]
 
 
 class Matrices(NamedTuple):
@@ -299,3 +300,41 @@ class Gemm(Layer):
     def example(cls) -> Example:
         inputs = {"a": TensorInfo((2, 3)), "b": TensorInfo((4, 3)), "c": TensorInfo((4,))}
         return Example(cls(transpose_b=True), inputs)
+
+
+@register
+class MatMulNBits(Gemm):
+    """ONNX Runtime's product with weights of a few bits, which come as `b` from a DequantizeNBits.
+    At its accuracy level 4 it first rounds `a` to 8 bits, with a scale for each block of a row."""
+
+    accepts = FLOATS
+
+    transpose_b: bool = param(True, "Swap the rows and columns of b first.")
+    any_rank: bool = param(
+        True, "Let a be a vector or a stack of matrices.", card=OnCard.NEVER, advanced=True
+    )
+    int8_block_size: int = param(0, "How many entries of a share a scale; 0 is exact.", low=0)
+
+    def output_shape(self, site: Site) -> Sizes:
+        result = list(super().output_shape(site) or ())
+        sizes = Agreement(site)
+        sizes.fix("outputs", result[-1])
+        sizes.match(None if site.errors else site.optional("c"), "outputs")
+        return result
+
+    def compute(self, site: Site, a: Array, b: Array, c: Array | None) -> Array:
+        if self.int8_block_size:
+            axis = -2 if self.transpose_a and a.ndim > 1 else -1
+            a = rounded_in_blocks(a.swapaxes(axis, -1), self.int8_block_size).swapaxes(axis, -1)
+        return super().compute(site, a, b, c)
+
+    def arithmetic(self, site: Site, at: Element, a: Patch, b: Patch, c: Patch | None) -> Formula:
+        if not self.int8_block_size:
+            return super().arithmetic(site, at, a, b, c)
+        row = rounded_in_blocks(a.values.ravel(), self.int8_block_size).reshape(a.values.shape)
+        exact = super().arithmetic(site, at, a._replace(values=row), b, c)
+        return Formula(exact.text, steps=["the values of a are rounded to 8 bits"])
+
+    @classmethod
+    def example(cls) -> Example:
+        return Example(cls(), Gemm.example().inputs)

@@ -21,6 +21,7 @@ from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.activations import ACTIVATIONS, ActivationFunction, Function, activation
 from armviz.kernels.recurrent import Gate, LstmCell, clipped, gru_step, weighted
 from armviz.layers._rules.agreement import Agreement
+from armviz.layers.conversion.quantize_linear import rounded_to_bytes
 
 __all__ = ["Direction", "GateFunction", "Gru", "PackedLstm", "Rnn"]
 
@@ -135,24 +136,28 @@ class _Sequence(Layer):
         given = dict(zip(site.operands, inputs, strict=True))
         order = (1, 0, 2) if self.batch_first else (0, 1, 2)
         x, (ways, rows, units) = given["input"].transpose(order), given["recurrent_weights"].shape
-        if given["bias"] is None:
-            given["bias"] = np.zeros((ways, 2 * rows), x.dtype)
-        outputs = np.empty((len(x), ways, x.shape[1], units), x.dtype)
+        bias = np.zeros((ways, 2 * rows), x.dtype) if given["bias"] is None else given["bias"]
+        outputs = np.zeros((len(x), ways, x.shape[1], units), x.dtype)
+        lengths = given["sequence_lens"]
         finals = np.zeros((len(self.states), *outputs.shape[1:]), x.dtype)
         for final, state in zip(finals, self.states, strict=True):
             if given[state] is not None:
                 final[...] = given[state].transpose(order)
         for way in range(ways):
-            sums = weighted(x, given["weights"][way], given["bias"][way, :rows])
-            step = self._step(given, way, given["bias"][way, rows:])
-            backward = way == 1 or self.direction is Direction.Reverse
-            _unroll(step, sums, given["sequence_lens"], backward, outputs[:, way], finals[:, way])
+            step = self._step(given, way, bias[way, rows:])
+            times = _times(len(x), lengths, way == 1 or self.direction is Direction.Reverse)
+            sums = weighted(self._multiplied(x[times]), given["weights"][way], bias[way, :rows])
+            outputs[:, way][times] = _unroll(step, sums, lengths, finals[:, way])
         if self.batch_first:
             outputs = outputs.transpose(2, 0, 1, 3)
         return [outputs, *(final.transpose(order) for final in finals)]
 
     def _step(self, given: dict[str, Any], way: int, recurrent_bias: Array) -> TimeStep:
         raise NotImplementedError
+
+    def _multiplied(self, x: Array) -> Array:
+        """The input or hidden state, as it meets its weights."""
+        return x
 
     def _functions(self, way: int) -> list[Function]:
         """One direction's. Each function that takes an alpha or a beta uses up the next one."""
@@ -182,30 +187,31 @@ class _Sequence(Layer):
         return Example(cls(), {"input": TensorInfo((5, 1, 3)), **weights})
 
 
-def _unroll(
-    step: TimeStep,
-    sums: Array,
-    lengths: Array | None,
-    backward: bool,
-    outputs: Array,
-    finals: Array,
-) -> None:
-    """Fill in `outputs`, and take `finals` from the first states to the last."""
-    if lengths is not None and (bad := lengths[(lengths < 0) | (lengths > len(sums))]).size:
-        raise DataError(f"sequence_lens must be from 0 to {len(sums)}, but holds {bad[0]}.")
-    states: Sequence[Array] = list(finals)
-    for time in range(len(sums))[:: -1 if backward else 1]:
-        stepped = step(sums[time], *states)
-        outputs[time] = stepped[0]
-        if lengths is not None and (ended := lengths <= time).any():
-            outputs[time, ended] = 0
-            stepped = [
-                np.where(ended[:, None], *pair) for pair in zip(states, stepped, strict=True)
-            ]
-        states = stepped
-    finals[...] = states
-    if lengths is not None:
+def _times(count: int, lengths: Array | None, backward: bool) -> slice | tuple[Array, Array]:
+    """An index of the time steps in the order of reading. Each sequence starts at its own end."""
+    if lengths is None:
+        return slice(None, None, -1 if backward else 1)
+    if (bad := lengths[(lengths < 0) | (lengths > count)]).size:
+        raise DataError(f"sequence_lens must be from 0 to {count}, but holds {bad[0]}.")
+    times, batch = np.ogrid[: lengths.max(initial=0), : len(lengths)]
+    return np.where(backward & (times < lengths), lengths - 1 - times, times), batch
+
+
+def _unroll(step: TimeStep, sums: Array, lengths: Array | None, finals: Array) -> Array:
+    """The hidden state of every step. It takes `finals` from the first states to the last."""
+    outputs = np.empty((len(sums), *finals.shape[1:]), finals.dtype)
+    states: Sequence[Array] = list(finals.copy())
+    for time, fed in enumerate(sums):
+        states = step(fed, *states)
+        if lengths is not None:
+            finals[:, lengths == time + 1] = np.array(states)[:, lengths == time + 1]
+            states = [np.where((time < lengths)[:, None], state, 0) for state in states]
+        outputs[time] = states[0]
+    if lengths is None:
+        finals[...] = states
+    else:
         finals[:, lengths == 0] = 0
+    return outputs
 
 
 @register
@@ -259,6 +265,14 @@ class PackedLstm(_Sequence):
     states = ("initial_h", "initial_c")
 
     input_forget: bool = param(False, "The forget gate is 1 − the input gate.")
+    quantizes_inputs: bool = param(
+        False,
+        "Round the input and each hidden state to 8 bits, as DynamicQuantizeLSTM does.",
+        advanced=True,
+    )
+
+    def _multiplied(self, x: Array) -> Array:
+        return rounded_to_bytes(x) if self.quantizes_inputs else x
 
     def _step(self, given: dict[str, Any], way: int, recurrent_bias: Array) -> TimeStep:
         weights, peepholes = given["recurrent_weights"][way], given["peephole_weights"]
@@ -273,4 +287,6 @@ class PackedLstm(_Sequence):
         cell = LstmCell(
             weights, admit, None if self.input_forget else keep, cell_gate, emit, leaving
         )
-        return lambda fed, hidden, state: cell.step(fed + recurrent_bias, hidden, state)[:2]
+        return lambda fed, hidden, state: cell.step(
+            fed + recurrent_bias, self._multiplied(hidden), state
+        )[:2]

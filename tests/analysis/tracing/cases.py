@@ -11,6 +11,8 @@ _BOUNDS = {
     *("If", "While", "Loop", "Svdf", "ScatterNd", "ScatterElements"),
     *("PaddedNonMaxSuppression", "GridSample", "RealFourier2d", "ShortTimeFourier"),
     *("Scan", "Unique", "RoiAlign", "Col2Im", "DeformableConvolution2d"),
+    *("SelfAttention", "MultiHeadAttention", "GroupQueryAttention", "RotaryEmbedding"),
+    *("EmbedLayerNormalization", "DequantizeNBits", "DequantizeBnb4", "GatherBlockQuantized"),
 }
 NO_WORKLOAD = ("StandIn", "Merge", "Switch", "QLstm", "QuantizedLstm")
 _SUMS = (L.FullyConnected, L.BatchMatMul, L.Resize, L.Mean)

@@ -51,6 +51,11 @@ QUANTIZED = [
     ("QLinearLeakyRelu", [*encoded(9), *OUT], {"alpha": 0.3}),
     ("QLinearGlobalAveragePool", [*encoded(*IMAGE), *OUT], {"channels_last": 0}),
     ("QLinearAveragePool", [*encoded(*IMAGE), *OUT], {"kernel_shape": [3, 2], "pads": [1] * 4}),
+    (
+        "QLinearAveragePool",
+        [*encoded(*IMAGE), *OUT],
+        {"kernel_shape": [2, 3], "strides": [2, 2], "ceil_mode": 1, "count_include_pad": 1},
+    ),
     ("QLinearConcat", [*OUT, *encoded(2, 3), *encoded(2, 1)], {"axis": -1}),
     ("QLinearWhere", [reals(6) > 0, *encoded(6), *encoded(6), *OUT], {}),
     ("QGemm", [*encoded(2, 4), WEIGHTS, *COLUMNS, np.int32([900, -900, 5]), *OUT], {"alpha": 0.5}),
@@ -101,17 +106,6 @@ def test_a_quantized_result_is_within_a_step(name, operands, attributes):
 def test_a_real_result(name, operands, attributes):
     for actual, expected in both_results(name, *operands, **attributes):
         assert relative_error(actual, expected) < 1e-5
-
-
-@pytest.mark.parametrize("columns", [(), (16,)])
-def test_an_lstm_with_quantized_weights(columns):
-    weights = [const(stored(2, rows, 16, dtype=np.int8)) for rows in (3, 4)]
-    shape = (2, *columns)
-    codings = coding(RNG.uniform(0.005, 0.01, shape), np.zeros(shape), np.int8)
-    operands = reals(5, 1, 3), *weights, reals(2, 32), *[None] * 4, *codings, *codings
-    described = {"hidden_size": 4, "direction": "bidirectional", "outputs": 3}
-    for actual, expected in both_results("DynamicQuantizeLSTM", *operands, **described):
-        assert relative_error(actual, expected) < 2e-2
 
 
 def test_a_refused_operator_leaves_none_of_its_steps():

@@ -66,7 +66,9 @@ def test_initializer_listed_as_an_input_is_a_constant():
 @pytest.mark.parametrize("number", TYPES)
 def test_tensor_of_each_type(number, raw):
     array = np.array([[0, 1, -100]]).astype(helper.tensor_dtype_to_np_dtype(number))
-    tensor = helper.make_tensor("w", number, array.shape, array.tobytes() if raw else array, raw)
+    tensor = (
+        numpy_helper.from_array(array) if raw else helper.make_tensor("w", number, (1, 3), array)
+    )
     graph = av.load(model_of([node("Constant", [], ["y"], "held", value=tensor)], [], ["y"]))
     np.testing.assert_array_equal(graph.run()["held"], array, strict=True)
 
@@ -116,7 +118,7 @@ def test_attribute_that_the_entry_ignores_makes_a_stand_in():
 
 
 def test_unsupported_type_is_named():
-    assert "FLOAT8E5M2" in only_warning(one_node("Cast", X, to=TensorProto.FLOAT8E5M2)[0])
+    assert "STRING" in only_warning(one_node("Cast", X, to=TensorProto.STRING)[0])
     words = helper.make_tensor_value_info("x", TensorProto.STRING, [2])
     assert "STRING" in only_warning(model_of([node("Identity", ["x"], ["y"])], [words], ["y"]))
 

@@ -1,6 +1,10 @@
-"""ONNX Runtime's fused operators. Each becomes the layers that its optimizer joined."""
+"""ONNX Runtime's fused operators. Each is one layer, or those that its optimizer joined."""
+
+from collections.abc import Sequence
+from typing import Any
 
 from armviz import layers as L
+from armviz.formats.importer.entries import Invalid
 from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Unsupported, Use, operator
 from armviz.formats.onnx.operators.activations import FUNCTIONS
 from armviz.formats.onnx.operators.matrices import gemm
@@ -67,3 +71,83 @@ def skip_normalization(op: OnnxOperator) -> Use:
     total = op.step("sum", op.layer(L.Addition, x, op[1]), gives=3)
     kind = L.RMSNormalization if is_rms else L.LayerNormalization
     return op.layer(kind, total, *learned, axis=-1, eps=eps)
+
+
+def only_at(op: OnnxOperator, **defaults: object) -> None:
+    """Name the attributes that are implemented only at their defaults."""
+    for name, default in defaults.items():
+        if (given := op.attribute(name, default)) != default:
+            raise Unsupported(f"the attribute {name} = {given} is not implemented")
+
+
+def _flag(op: OnnxOperator, name: str, default: int = 0) -> bool:
+    """To ONNX Runtime, only 1 is true."""
+    return bool(op.attribute(name, default) == 1)
+
+
+def _heads(op: OnnxOperator) -> dict[str, Any]:
+    return {"num_heads": op.attribute("num_heads"), "scale": op.attribute("scale") or None}
+
+
+def _masking(op: OnnxOperator) -> dict[str, Any]:
+    filler = op.attribute("mask_filter_value")
+    return {**_heads(op), "is_causal": _flag(op, "unidirectional"), "mask_filter_value": filler}
+
+
+@operator("com.microsoft.Attention")
+def attention(op: OnnxOperator) -> Use:
+    op.ignore("rotary_embedding_dim")  # It goes with do_rotary.
+    return self_attention(op, *map(op.optional, range(6)))
+
+
+def self_attention(op: OnnxOperator, *inputs: FileTensor | None) -> Use:
+    only_at(op, do_rotary=0, past_present_share_buffer=0)
+    if (mask := inputs[3]) and len(mask.shape or ()) == 4:
+        raise Unsupported("a mask of 4 axes is not implemented")
+    fields = {"qkv_hidden_sizes": op.attribute("qkv_hidden_sizes"), **_masking(op)}
+    return op.layer(L.SelfAttention, *inputs, with_present=op.output_count > 1, **fields)
+
+
+@operator("com.microsoft.MultiHeadAttention")
+def multi_head_attention(op: OnnxOperator) -> Use:
+    inputs = map(op.optional, range(8))
+    return op.layer(L.MultiHeadAttention, *inputs, with_scores=op.output_count > 3, **_masking(op))
+
+
+@operator("com.microsoft.GroupQueryAttention")
+def group_query_attention(op: OnnxOperator) -> Use:
+    only_at(op, qk_output=0, sliding_window_cache=0, k_quant_type="NONE", v_quant_type="NONE")
+    only_at(op, kv_cache_bit_width=0)
+    op.ignore("qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon")  # Their weights are refused.
+    if (causal := op.attribute("causal", 1)) not in (0, 1):
+        raise Invalid(f"causal must be 0 or 1, but is {causal}")
+    window = op.attribute("local_window_size", -1)
+    return op.layer(
+        L.GroupQueryAttention,
+        *map(op.optional, (*range(6), *range(7, 12))),
+        total_sequence_length=op[6],
+        kv_num_heads=op.attribute("kv_num_heads"),
+        is_causal=bool(causal),
+        local_window_size=None if window < 0 else window,
+        softcap=op.attribute("softcap"),
+        **{name: _flag(op, name) for name in ("do_rotary", "rotary_interleaved", "smooth_softmax")},
+        **_heads(op),
+    )
+
+
+@operator("com.microsoft.RotaryEmbedding")
+def rotary_embedding(op: OnnxOperator) -> Use:
+    only_at(op, is_packed_batching=0)
+    op.ignore("scale")  # ONNX Runtime reads it and never uses it.
+    sizes = {name: op.attribute(name) or None for name in ("num_heads", "rotary_embedding_dim")}
+    return op.layer(L.RotaryEmbedding, *op.inputs, interleaved=_flag(op, "interleaved"), **sizes)
+
+
+@operator("com.microsoft.EmbedLayerNormalization")
+def embed_layer_normalization(op: OnnxOperator) -> Use:
+    op.ignore("mask_index_type")  # It only tells shape inference whether there is a second output.
+    return embedding_layer(op, op.inputs)
+
+
+def embedding_layer(op: OnnxOperator, inputs: Sequence[FileTensor | None]) -> Use:
+    return op.layer(L.EmbedLayerNormalization, *inputs, eps=op.attribute("epsilon"))

@@ -5,11 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from armviz import layers as L
-from armviz.formats.importer.packing import unpack_bits
+from armviz.core.inference.diagnostics import Code
+from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.shapes import format_shape
+from armviz.formats.importer.entries import Invalid
 from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Unsupported, Use, operator
+from armviz.formats.onnx.operators.fused import embedding_layer, only_at, self_attention
 from armviz.formats.onnx.operators.matrices import gemm
 from armviz.formats.onnx.operators.recurrent import recurrent
 from armviz.formats.onnx.operators.windows import window_pool
+from armviz.layers.conversion.quantize_linear import dequantized
 
 _Encoded = tuple[FileTensor, FileTensor, FileTensor | None]
 """Stored values, their scale and their zero point."""
@@ -57,7 +62,10 @@ def average_pool(op: OnnxOperator) -> Use:
         raise Unsupported("channels_last is not implemented")
     if "Global" in op.type:
         return _stored(op, op.layer(L.GlobalPooling, _real(op, 0), pool_type="Average"), 3)
-    return _stored(op, window_pool(op, _real(op, 0), "Average"), 3)
+    real = window_pool(op, _real(op, 0), "Average")
+    if op.attribute("ceil_mode") and op.attribute("count_include_pad"):  # Unlike AveragePool.
+        real = replace(real, layer=real.layer.replace(counts_overhang=True))
+    return _stored(op, real, 3)
 
 
 @operator("com.microsoft.QLinearConcat")
@@ -109,42 +117,96 @@ def _integer_product(op: OnnxOperator, x: _Encoded, y: _Encoded) -> Use:
 
 @operator("com.microsoft.DynamicQuantizeLSTM")
 def dynamic_lstm(op: OnnxOperator) -> Use:
-    """Computed with dequantized weights, like TFLite's dynamic-range operators."""
     inputs = op.inputs[:8]
     for index, role in ((1, "weights"), (2, "recurrent_weights")):
-        stored, scale, zero_point = (
-            op[n].constant(role) for n in (index, 6 + 2 * index, 7 + 2 * index)
+        encoded = (op[n].constant(role) for n in (index, 6 + 2 * index, 7 + 2 * index))
+        inputs[index] = op.constant(role, _gate_weights(role, *encoded))
+    return recurrent(op, "LSTM", inputs, quantizes_inputs=True)
+
+
+def _gate_weights(role: str, stored: Array, scale: Array, zero_point: Array) -> Array:
+    """Real values in an LSTM's order, from directions × inputs × gates."""
+    if stored.ndim != 3:
+        raise Invalid(f"{role} must have 3 axes, but is {format_shape(stored.shape)}", Code.RANK)
+    ways, _, gates = stored.shape
+    if not {scale.shape, zero_point.shape} <= {(ways,), (ways, gates)}:
+        raise Invalid(
+            f"the scale and zero point of {role} must each be {ways} or {ways}×{gates}, but are "
+            f"{format_shape(scale.shape)} and {format_shape(zero_point.shape)}",
+            Code.QUANTIZATION,
         )
-        per_row = (len(stored), -1, 1)
-        real = (
-            stored.swapaxes(1, 2) - zero_point.reshape(per_row).astype(np.float32)
-        ) * scale.reshape(per_row)
-        inputs[index] = op.constant(role, real)
-    return recurrent(op, "LSTM", inputs)
+    if zero_point.ndim == 2 and np.any(
+        zero_point != (0 if stored.dtype == np.int8 else zero_point[0, 0])
+    ):
+        raise Invalid(
+            f"with a scale for each gate, {role} needs one zero point (0 if signed), but has "
+            f"{zero_point.min()} to {zero_point.max()}",
+            Code.QUANTIZATION,
+        )
+    return dequantized(
+        stored.swapaxes(1, 2), *(x.reshape(ways, -1, 1) for x in (scale, zero_point))
+    )
+
+
+@operator("com.microsoft.QAttention")
+def quantized_attention(op: OnnxOperator) -> Use:
+    x = op.step("real0", op.layer(L.DequantizeLinear, op[0], op[3], op.optional(6), axis=0))
+    weights = op.step("real1", op.layer(L.DequantizeLinear, op[1], op[4], op.optional(7)))
+    return self_attention(op, x, weights, op[2], op.optional(5), op.optional(8))
+
+
+@operator("com.microsoft.QEmbedLayerNormalization")
+def quantized_embedding(op: OnnxOperator) -> Use:
+    inputs = op.inputs[:8]
+    if len({op.optional(index) is None for index in (1, 4, 10, 15)}) > 1:
+        text = "segment ids, their table, its scale and its zero point must be given together"
+        raise Invalid(text, Code.INPUT_COUNT)
+    for index in filter(op.optional, range(2, 7)):
+        real = op.layer(L.DequantizeLinear, op[index], op[index + 6], op[index + 11])
+        inputs[index] = op.step(f"real{index}", real)
+    return embedding_layer(op, inputs)
 
 
 @operator("com.microsoft.MatMulNBits")
 def matmul_n_bits(op: OnnxOperator) -> Use:
-    """The weights are widened to 8 bits, and keep their scale for each block."""
-    op.ignore("accuracy_level")  # The least precision that will do.
-    rows, columns, bits, block = map(op.attribute, ("N", "K", "bits", "block_size"))
-    if bits not in (2, 4, 8):
-        raise Unsupported(f"bits = {bits} is not implemented")
+    only_at(op, weight_prepacked=0)
+    fields = _packed_matrix(op) | {"bits": op.attribute("bits", 4)}
+    encoded = op[1], op[2], op.optional(3), op.optional(4)
+    weights = op.step("real", op.layer(L.DequantizeNBits, *encoded, **fields))
+    block_size = fields["block_size"] if _multiplies_in_int8(op, fields) else 0
+    return op.layer(L.MatMulNBits, op[0], weights, op.optional(5), int8_block_size=block_size)
 
-    def unpacked(packed: FileTensor, what: str, width: int) -> FileTensor:
-        if packed.dtype.numpy != np.uint8:
-            raise Unsupported(f"{what} of type {packed.dtype} are not implemented")
-        fields = unpack_bits(packed.constant(what).ravel(), bits, np.dtype(np.uint8))
-        return op.constant(what, fields.reshape(rows, -1)[:, :width])
 
-    scales = op[2].constant("scales").reshape(rows, -1)
-    if (packed := op.optional(3)) is not None:
-        zero_points = unpacked(packed, "zero_points", scales.shape[1])
-    else:
-        zero_points = op.constant("zero_points", np.full(scales.shape, 2 ** (bits - 1), np.uint8))
-    encoded = unpacked(op[1], "weights", columns), op.constant("scales", scales), zero_points
-    weights = op.step("real", op.layer(L.DequantizeLinear, *encoded, axis=1, block_size=block))
-    return _plus_bias(op, op.layer(L.BatchMatMul, op[0], weights, transpose_y=True), op.optional(5))
+def _multiplies_in_int8(op: OnnxOperator, fields: dict[str, int]) -> bool:
+    """Accuracy level 4 allows it, and ONNX Runtime does so wherever it has a kernel."""
+    if op.attribute("accuracy_level", 0) != 4 or op.optional(4):
+        return False
+    has_kernel = fields["bits"] != 2 or 32 <= fields["block_size"] <= 128
+    return has_kernel and (op.optional(3) or op[1]).dtype is op[1].dtype
+
+
+@operator("com.microsoft.MatMulBnb4")
+def matmul_bnb4(op: OnnxOperator) -> Use:
+    op.ignore("training_mode")
+    codebooks, number = dict(enumerate(L.Codebook)), op.attribute("quant_type")
+    if number not in codebooks:
+        raise Invalid(f"quant_type must be 0 (FP4) or 1 (NF4), but is {number}")
+    real = op.layer(
+        L.DequantizeBnb4, op[1], op[2], codebook=codebooks[number], **_packed_matrix(op)
+    )
+    transposes = bool(op.attribute("transB", 1))
+    return op.layer(L.BatchMatMul, op[0], op.step("real", real), transpose_y=transposes)
+
+
+def _packed_matrix(op: OnnxOperator) -> dict[str, int]:
+    names = {"rows": "N", "columns": "K", "block_size": "block_size"}
+    return {field: op.attribute(name) for field, name in names.items()}
+
+
+@operator("com.microsoft.GatherBlockQuantized")
+def gather_block_quantized(op: OnnxOperator) -> Use:
+    fields = {name: op.attribute(name) for name in L.GatherBlockQuantized.fields()}
+    return op.layer(L.GatherBlockQuantized, *op.inputs, **fields)
 
 
 def _plus_bias(op: OnnxOperator, product: Use, bias: FileTensor | None) -> Use:

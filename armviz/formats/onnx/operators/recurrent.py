@@ -17,7 +17,7 @@ def standard(op: OnnxOperator) -> Use:
     return recurrent(op, op.type, op.inputs)
 
 
-def recurrent(op: OnnxOperator, cell: str, inputs: list[FileTensor | None]) -> Use:
+def recurrent(op: OnnxOperator, cell: str, inputs: list[FileTensor | None], **fields: bool) -> Use:
     layer, flags = _LAYERS[cell]
     op.ignore("output_sequence")  # Before opset 7, it says whether the first output is there.
     activations = op.attribute("activations", None)
@@ -30,4 +30,5 @@ def recurrent(op: OnnxOperator, cell: str, inputs: list[FileTensor | None]) -> U
         activations=activations,
         **{name: op.attribute(name) for name in _SHARED},
         **{name: bool(op.attribute(name)) for name in flags},
+        **fields,
     )

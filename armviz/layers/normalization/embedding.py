@@ -1,0 +1,100 @@
+"""The first layer of a BERT-like model, as ONNX Runtime fuses it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from armviz.core.inference.diagnostics import Code, Fault
+from armviz.core.inference.site import Site
+from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.traits import Family, Slot
+from armviz.core.registry import register
+from armviz.core.tensors.dtypes import FLOATS, INDICES, Array, DataType
+from armviz.core.tensors.sizes import Sizes
+from armviz.core.tensors.tensor import TensorInfo
+from armviz.kernels.statistics import standardized
+from armviz.layers._rules.agreement import Agreement
+from armviz.layers._rules.indices import check_indices
+from armviz.layers.normalization._base import eps_param, scale_and_shift
+
+__all__ = ["EmbedLayerNormalization"]
+
+
+@register
+class EmbedLayerNormalization(Layer):
+    """Looks up a vector for each token's word, position and segment, adds the three, and applies a
+    LayerNormalization. Ids of `[batch, length]` give `[batch, length, width]`. The other outputs
+    are the number of ones in each row of the mask, and the sum before it is normalized."""
+
+    family = Family.Normalization
+    slots = (
+        Slot("input_ids"),
+        Slot("segment_ids", optional=True),
+        Slot("word_embedding", data=False),
+        Slot("position_embedding", data=False),
+        Slot("segment_embedding", optional=True, data=False),
+        Slot("scale", data=False),
+        Slot("bias", data=False),
+        Slot("mask", optional=True),
+        Slot("position_ids", optional=True),
+    )
+    accepts = INDICES
+    keeps_axes = False
+    in_armnn = False
+
+    eps: float = eps_param(1e-12)
+
+    def output_names(self) -> Sequence[str]:
+        return "output", "lengths", "sum"
+
+    def output_types(self, site: Site) -> Sequence[TensorInfo | DataType]:
+        site.common_type(site.data_inputs, INDICES)
+        real = site.common_type([x for x in site.inputs if not x.is_data], FLOATS)
+        return real, DataType.Signed32, real
+
+    def output_shapes(self, site: Site) -> Sequence[Sizes]:
+        if site.optional("segment_ids") and not site.optional("segment_embedding"):
+            text = "segment_ids needs a segment_embedding, but that is not connected"
+            raise Fault(Code.INPUT_COUNT, text, slot="segment_embedding")
+        sizes, positions = Agreement(site), site.optional("position_ids")
+        for slot in ("input_ids", "segment_ids", "mask"):
+            sizes.match(site.optional(slot), "batch", "length")
+        if positions and positions.has_rank:
+            is_shared = positions.shape[:1] in ((1,), (None,))
+            sizes.match(positions, "rows" if is_shared else "batch", "length")
+        for kind in ("word", "position", "segment"):
+            sizes.match(site.optional(f"{kind}_embedding"), f"{kind}s", "width")
+        for slot in ("scale", "bias"):
+            sizes.match(site.input(slot), "width")
+        if positions is None and sizes["positions"].is_below(sizes["length"]):
+            ids, table = site.input(), site.input("position_embedding")
+            text = f"position_embedding needs a row for each position, but {table} and {ids}"
+            site.report(Code.OUT_OF_BOUNDS, text, clashes=[ids.at(1), table.at(0)])
+        vectors = [sizes["batch"], sizes["length"], sizes["width"]]
+        return vectors, vectors[:1], vectors
+
+    def compute(self, site: Site, *inputs: Any) -> list[Array]:
+        ids, segment_ids, words, positions, segments, scale, bias, mask, position_ids = inputs
+        summed = _looked_up(words, ids)
+        summed += _looked_up(
+            positions, np.arange(ids.shape[1]) if position_ids is None else position_ids
+        )
+        if segment_ids is not None:
+            summed += _looked_up(segments, segment_ids)
+        normal, *_ = standardized(summed, range(2, 3), self.eps)
+        lengths = np.zeros(len(ids), np.int32) if mask is None else (mask == 1).sum(1)
+        return [scale_and_shift(normal, scale, bias), lengths, summed]
+
+    @classmethod
+    def example(cls) -> Example:
+        generator = np.random.default_rng(0)
+        words, positions = (generator.integers(-9, 10, (2, 5, 4)) / 10).astype(np.float32)
+        tables = {"word_embedding": words, "position_embedding": positions}
+        learned = {"scale": np.ones(4, np.float32), "bias": np.zeros(4, np.float32)}
+        return Example(cls(), {"input_ids": TensorInfo((1, 3), "int32"), **tables, **learned})
+
+
+def _looked_up(table: Array, ids: Array) -> Array:
+    check_indices(ids, [len(table)], 0, signed=False)
+    return table.take(ids, 0)
