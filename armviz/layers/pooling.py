@@ -193,11 +193,14 @@ class Pooling(_Pool, Sliding):
     def _size(self, site: Site, along: SpatialAxis, size: Size) -> Size:
         ceiling = self.output_shape_rounding is OutputShapeRounding.Ceiling
         stops = self.stops(site, along, size, self.term(f"pool_{along.name}"), ceiling=ceiling)
-        if stops.value is None or size.value is None or self.padding.is_same:
+        if stops.dim is None or self.padding.is_same:
             return stops
+        # The last window is dropped if it would start past the input.
         before = getattr(self, along.before) if self.padding is Padding.Explicit else 0
-        starts_past_input = (stops.value - 1) * getattr(self, along.stride) >= size.value + before
-        return stops - 1 if starts_past_input else stops
+        inside = (size + before).ceil_div(getattr(self, along.stride))
+        if inside.is_surely_at_least(stops):
+            return stops
+        return stops - 1 if stops.value is not None else stops.at_most(inside).at_least(stops - 1)
 
     def kernel_shape(self, site: Site) -> Sequence[int]:
         return [getattr(self, f"pool_{along.name}") for along in self.directions]

@@ -7,16 +7,38 @@ from typing import Self
 
 from armviz.core.errors import UsageError
 from armviz.core.execution.run import Run
+from armviz.core.inference.counts import seen_from_outside
 from armviz.core.inference.operand import Fact
+from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Constant, Input, inputs_of
 from armviz.core.ir.network import Network
+from armviz.core.layer.fields import param
 from armviz.core.layer.node import Handle, Node
 from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.sizes import Sizes
 from armviz.core.tensors.tensor import Tensor
 from armviz.core.text import counted
 
 MAX_NESTING = 16
 """How deep subgraphs may lie in one another. Inference and runs recurse once a level."""
+
+
+class _Argument(Input):
+    """An input that passes on the formulas of the tensor that its subgraph is called with."""
+
+    fact: Fact = param()
+
+    def output_shape(self, site: Site) -> Sizes:
+        site.domain = self.fact.domain
+        return self.fact.info.sizes if self.shape == self.fact.info.shape else self.shape
+
+    def infer_values(self, site: Site) -> Array | None:
+        return self.fact.value
+
+
+def _input_for(fact: Fact) -> Input:
+    has_formulas = fact.domain is not None or fact.info.has_formulas
+    return _Argument.of(fact.info, fact=fact) if has_formulas else Input.of(fact.info)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +84,7 @@ class Subgraph:
         network = self.network.clone()
         for name, fact in zip(self.inputs, arguments, strict=True):
             if fact.value is None or fact.value.dtype == object:
-                network.update(Node(name, Input.of(fact.info)))
+                network.update(Node(name, _input_for(fact)))
             else:
                 network.update(Node(name, Constant(), data=Tensor(fact.info, fact.value)))
         network = network.clone()
@@ -72,7 +94,8 @@ class Subgraph:
     def results(self, arguments: Sequence[Fact]) -> list[Fact]:
         """What inference knows of the outputs."""
         sites = self.bound(arguments).sites
-        return [sites[output.layer].facts[output.index] for output in self.outputs]
+        facts = (sites[output.layer].facts[output.index] for output in self.outputs)
+        return [seen_from_outside(fact, arguments) for fact in facts]
 
     def run(self, arguments: Sequence[Fact], stored: Sequence[Array]) -> list[Array]:
         network = self.bound(arguments)

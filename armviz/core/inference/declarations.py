@@ -1,9 +1,11 @@
 """Settling what a layer's rules infer for an output with what is declared for it."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from armviz.core.dims.domain import ANY_SIZES
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.operand import NOTHING_KNOWN, Fact
 from armviz.core.inference.site import Site
@@ -11,6 +13,7 @@ from armviz.core.layer.dialect import ShapeInferenceMethod
 from armviz.core.layer.traits import Values
 from armviz.core.tensors.dtypes import QUANTIZED, DataType, stored_range
 from armviz.core.tensors.shapes import (
+    Dims,
     Shape,
     agreement,
     clashing_axes,
@@ -20,6 +23,7 @@ from armviz.core.tensors.shapes import (
     is_known,
     merge,
 )
+from armviz.core.tensors.sizes import Size, plainest
 from armviz.core.tensors.tensor import TensorInfo
 
 _PLAIN = {dtype: TensorInfo(None, dtype) for dtype in DataType}
@@ -38,7 +42,9 @@ def settle_output(site: Site, index: int, inferred_type: TensorInfo | DataType |
     info = encoding.with_shape(shape)
     if info.is_quantized and (site.node.declaration(index) or not site.inputs):
         _check_quantization(site, index, info)
-    return Fact(info, typed, certain=None if certain == shape else info.with_shape(certain))
+    doubt = None if certain == shape else info.with_shape(certain)
+    domain = site.domain or ANY_SIZES if info.has_formulas else None
+    return Fact(info, typed, certain=doubt, domain=domain)
 
 
 def declared_shape(site: Site, index: int = 0) -> Shape:
@@ -91,7 +97,7 @@ def _check_inheritance(site: Site, index: int, inherited: TensorInfo) -> None:
     site.report(Code.QUANTIZATION, f"{text}, since {reason}")
 
 
-def _settle_shape(site: Site, index: int) -> tuple[Shape, Shape]:
+def _settle_shape(site: Site, index: int) -> tuple[Dims, Dims]:
     """The shape to go on with, and the part of it that is beyond doubt."""
     inferred, declared = site.inferred_shape(index), declared_shape(site, index)
     strict = site.options.shape_inference_method is ShapeInferenceMethod.ValidateOnly
@@ -103,16 +109,29 @@ def _settle_shape(site: Site, index: int) -> tuple[Shape, Shape]:
             f"{state} (inference gives {format_shape(inferred)})",
         )
     if compatible(declared, inferred):
-        is_stale = site.node.claim and site.dialect.stale_claims and not site.errors
-        shape = inferred if is_stale and inferred is not None else merge(inferred, declared)
-        return shape, shape
+        return _settle_formulas(site, index)
     assert declared is not None
     assert inferred is not None
     if strict and site.options.allow_expanded_dims and _same_but_for_ones(declared, inferred):
         return declared, declared
-    if not site.errors or all(found.code is Code.DECLARED_SHAPE for found in site.errors):
-        _report_mismatch(site, index, declared, inferred)
+    axes = clashing_axes(declared, inferred) if len(declared) == len(inferred) else []
+    _report_mismatch(site, index, declared, axes)
     return declared, agreement(declared, inferred)
+
+
+def _settle_formulas(site: Site, index: int) -> tuple[Dims, Dims]:
+    """Where no two numbers clash. A file's note of a size does not hold a formula to it."""
+    inferred, declaration = site.inferred_dims(index), site.node.declaration(index)
+    declared = declaration.sizes if declaration and site.claim_holds else None
+    if declared and inferred and declared != inferred and site.node.claim is None:
+        pairs = [*zip(site.sizes[index] or (), map(Size, declared), strict=True)]
+        if axes := [axis for axis, (size, own) in enumerate(pairs) if size.differs_from(own)]:
+            _report_mismatch(site, index, declared, axes)
+            return declared, agreement(declared, inferred)
+        inferred = tuple(plainest(pair).dim for pair in pairs)
+    is_stale = site.node.claim and site.dialect.stale_claims and not site.errors
+    shape = inferred if is_stale and inferred is not None else merge(inferred, declared)
+    return shape, shape
 
 
 def _same_but_for_ones(declared: tuple[int | None, ...], inferred: tuple[int | None, ...]) -> bool:
@@ -121,15 +140,13 @@ def _same_but_for_ones(declared: tuple[int | None, ...], inferred: tuple[int | N
     return [size for size in declared if size != 1] == [size for size in inferred if size != 1]
 
 
-def _report_mismatch(
-    site: Site, index: int, declared: tuple[int | None, ...], inferred: tuple[int | None, ...]
-) -> None:
-    sizes = site.sizes[index] or []
-    if len(declared) == len(inferred):
-        axes = clashing_axes(declared, inferred)
-        detail = "; ".join(f"axis {axis} is {sizes[axis].working}" for axis in axes)
-    else:
-        detail = f"rank {len(inferred)}, not {len(declared)}"
+def _report_mismatch(site: Site, index: int, declared: Sequence[object], axes: list[int]) -> None:
+    """With no axes to blame, the ranks differ."""
+    if any(found.code is not Code.DECLARED_SHAPE for found in site.errors):
+        return
+    sizes, inferred = site.sizes[index] or [], site.inferred_dims(index)
+    detail = "; ".join(f"axis {axis} is {sizes[axis].working}" for axis in axes)
+    detail = detail or f"rank {len(sizes)}, not {len(declared)}"
     site.report(
         Code.DECLARED_SHAPE,
         f"a declared shape must equal the inferred one, but {_label(site, index)} is declared "

@@ -3,10 +3,12 @@
 from functools import cache
 from typing import Any, cast
 
+from armviz.core.dims.dim import Dim
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Layer
 from armviz.core.layer.fields import Field, entries, fields_of, with_entry
+from armviz.core.tensors.sizes import Size
 from armviz.core.text import listing
 
 
@@ -20,7 +22,7 @@ def fields_in_range(site: Site) -> bool:
             continue
         if field.param.choices:
             _check_choice(site, field, value)
-        elif low is not None and (field.depth or not value >= low):
+        elif low is not None and (field.depth or _is_below(value, low)):
             _check_low(site, field, value, low)
         if field.param.per_axis and field.name in _users_lists(cast(type, type(site.layer))):
             _check_length(site, field, value)
@@ -63,8 +65,14 @@ def _check_choice(site: Site, field: Field, value: Any) -> None:
         )
 
 
+def _is_below(entry: Any, low: float) -> bool:
+    if isinstance(entry, Dim):
+        return Size(entry).is_below(int(low))
+    return entry is not None and not entry >= low  # NaN too
+
+
 def _check_low(site: Site, field: Field, value: Any, low: float) -> None:
-    bad = [(at, entry) for at, entry in entries(value) if entry is not None and not entry >= low]
+    bad = [(at, entry) for at, entry in entries(value) if _is_below(entry, low)]
     if not bad:
         return
     for index, _ in bad:

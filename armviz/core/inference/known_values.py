@@ -1,15 +1,22 @@
 """Small tensors that constants and shapes decide are worked out during inference."""
 
+from contextlib import nullcontext
+from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from armviz.core.cache import room_for
+from armviz.core.dims.dim import Dim
+from armviz.core.dims.inquiry import Inquiry, conducting
+from armviz.core.dims.quotient import Quotient
 from armviz.core.errors import RunError
+from armviz.core.inference.corners import corner_shape, corners_of
 from armviz.core.inference.operand import Fact, NotKnown, Operand
 from armviz.core.inference.site import Site
 from armviz.core.inference.workload import results_of, run_workload
-from armviz.core.tensors.dtypes import INTEGERS, Array, DataType
+from armviz.core.tensors.dtypes import INDICES, INTEGERS, Array, DataType
 from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import frozen
 
@@ -18,20 +25,34 @@ SMALL = 256
 
 
 def with_known_values(site: Site) -> tuple[Fact, ...]:
-    """The site's facts, each with its value if that can be known now."""
+    """The site's facts, each with its value, or else its corners, if that can be known now."""
     try:
-        values = _known_values(site)
+        with nullcontext() if site.domain is None else conducting(Inquiry(site.domain)):
+            values = _known_values(site)
+            is_whole = values is not None and not any(map(_has_gaps, values))
+            corners = None if is_whole else _corners(site)
     except (RunError, NotKnown, OverflowError):  # The run reports it, if anyone asks for this.
         return site.facts
-    if values is None:
-        return site.facts
-    return tuple(map(Fact.with_value, site.facts, values))
+    facts = (
+        site.facts if values is None else tuple(map(_with_value, site.facts, values, repeat(site)))
+    )
+    return facts if corners is None else (replace(facts[0], corners=corners, domain=site.domain),)
+
+
+def is_formula(entry: object) -> bool:
+    return isinstance(entry, (Dim, Quotient))
 
 
 def known_entries(operand: Operand) -> Any:
     """An operand's values as a number or nested lists, with None for each that is unknown."""
     value = _partial_value(operand.fact)
     return None if value is None else value.tolist()
+
+
+def _with_value(fact: Fact, value: Array, site: Site) -> Fact:
+    return Fact(
+        fact.info, fact.typed, value, fact.certain, site.domain if value.dtype == object else None
+    )
 
 
 def _known_values(site: Site) -> list[Array] | tuple[Array, ...] | None:
@@ -50,7 +71,7 @@ def _known_values(site: Site) -> list[Array] | tuple[Array, ...] | None:
         return run_workload(site, {operand.slot: operand.value for operand in operands})
     if site.layer.moves_data():
         return _moved_entries(site)
-    return _pointwise_entries(site) if site.layer.is_pointwise else None
+    return _pointwise_entries(site) if site.layer.is_pointwise or site.layer.maps_values else None
 
 
 def _moved_entries(site: Site) -> list[Array] | None:
@@ -72,21 +93,67 @@ def _moved_entries(site: Site) -> list[Array] | None:
 
 
 def _pointwise_entries(site: Site) -> list[Array] | None:
-    """Compute with partly known sizes: twice `[?, 3]` is `[?, 6]`."""
+    """Compute with partly known sizes: twice `[?, 3, seq]` is `[?, 6, 2·seq]`."""
     if len(site.facts) != 1 or not any(map(_is_partial, site.inputs)):
         return None
-    stand_ins, unknown = {}, np.False_
-    for operand in site.inputs:
-        value = _partial_value(operand.fact)
-        if value is None or not (operand.is_data or operand.rank == 0 or _is_mask(operand)):
-            return None
-        gaps = np.equal(value, np.array(None))
-        stand_ins[operand.slot] = np.where(gaps, 1, value).astype(operand.dtype.numpy)
-        unknown = unknown | gaps
-    (result,) = run_workload(site, stand_ins)
-    if np.shape(unknown) != result.shape:
+    values = [_partial_value(operand.fact) for operand in site.inputs]
+    result = _entrywise(site, values)
+    if result is None or result.shape != site.output.shape:
         return None
-    return [_narrowed(np.where(unknown, np.array(None), result), site.facts[0])]
+    return [_narrowed(result, site.facts[0])]
+
+
+def _entrywise(site: Site, values: list[Array | None]) -> Array | None:
+    """A pointwise layer on arrays that may hold formulas and None."""
+    arrays = [value.astype(object) for value in values if value is not None]
+    aligned = all(x.is_data or x.rank == 0 or _is_mask(x) for x in site.inputs)
+    if len(arrays) < len(values) or not aligned:
+        return None
+    stand_ins, is_open = {}, np.False_
+    for operand, array in zip(site.inputs, arrays, strict=True):
+        gaps = np.asarray(_is_open(array), bool)
+        stand_ins[operand.slot] = np.where(gaps, 1, array).astype(operand.dtype.numpy)
+        is_open = is_open | gaps
+    (numbers,) = run_workload(site, stand_ins)
+    if np.shape(is_open) != numbers.shape:
+        return None
+    result, arrays = numbers.astype(object), [*np.broadcast_arrays(*arrays)]
+    is_plain = not any(info.is_quantized for info in (site.output, *(x.info for x in site.inputs)))
+    for at in map(tuple, np.argwhere(is_open)):
+        result[at] = site.layer.infer_entry(site, *(x[at] for x in arrays)) if is_plain else None
+    return result
+
+
+def _corners(site: Site) -> Array | None:
+    """The corners of indices that come from a range, so that a Gather can check them."""
+    if len(site.facts) != 1 or site.output.dtype not in INDICES or site.output.is_quantized:
+        return None
+    shape, given = corner_shape(site.output.sizes), [corners_of(x.fact) for x in site.data_inputs]
+    if shape is None or not given or any(each is None for each in given):
+        return None
+    if not site.layer.is_pointwise:
+        corners = site.layer.infer_corners(site, *given)
+    elif any(x.fact.corners is not None for x in site.inputs) and _line_up(given, shape):
+        corners = _entrywise(site, given)
+    else:
+        return None
+    if corners is None or corners.shape != shape or _has_gaps(corners):
+        return None
+    return frozen(corners)
+
+
+def _line_up(corners: list[Any], shape: tuple[int, ...]) -> bool:
+    """A short axis and a long one may have one size, and yet not the same corners."""
+    return all(
+        n in (1, m) for x in corners for n, m in zip(x.shape[::-1], shape[::-1], strict=False)
+    )
+
+
+_is_open = np.frompyfunc(lambda entry: entry is None or is_formula(entry), 1, 1)
+
+
+def _has_gaps(value: Array) -> bool:
+    return value.dtype == object and None in value.ravel().tolist()
 
 
 def _is_partial(operand: Operand) -> bool:
@@ -109,9 +176,9 @@ def _partial_value(fact: Fact) -> Array | None:
 
 
 def _narrowed(values: Any, fact: Fact) -> Array:
-    """An object array in the tensor's own type, once none of its entries is unknown."""
+    """An object array in the tensor's own type, once each of its entries is a number."""
     assert is_known(fact.info.shape)
     entries = np.asarray(values, object).reshape(fact.info.shape)
-    if None in entries.ravel().tolist():
+    if any(entry is None or is_formula(entry) for entry in entries.flat):
         return frozen(entries)
     return frozen(entries.astype(fact.info.dtype.numpy))

@@ -1,14 +1,17 @@
 """What is known of a tensor during inference, and how a rule reads it."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
+from armviz.core.dims.dim import Dim, Whole
+from armviz.core.dims.domain import Domain
 from armviz.core.inference.diagnostics import Clash, Code, Fault
 from armviz.core.layer.node import Handle
 from armviz.core.layer.traits import Slot
-from armviz.core.tensors.dtypes import Array, DataType, describe_types
-from armviz.core.tensors.shapes import MAX_RANK, format_list, format_shape, is_known
+from armviz.core.tensors.dtypes import INTEGERS, Array, DataType, describe_types
+from armviz.core.tensors.shapes import MAX_RANK, Dims, format_list, format_shape, is_known
 from armviz.core.tensors.sizes import AxisTerm, EntryTerm, Size
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import counted
@@ -26,27 +29,45 @@ class Fact:
     typed: bool = True
     """False if a fault hides the type; `info.dtype` is then only a placeholder."""
     value: Array | None = None
-    """The stored values, if known. An object array, with None in it, if partly known.
+    """The stored values, if known. An object array if some are formulas, or None.
 
     Rules read them through `Operand`, which records that, so that the rule cache is skipped.
     """
     certain: TensorInfo | None = None
     """Where a declaration contradicts inference upstream: what holds whichever is right."""
 
+    domain: Domain | None = None
+    """If its sizes or values hold formulas: what the layers up to here need of the names."""
+    corners: Array | None = None
+    """Of indices that are too many to hold: those at the ends of each long axis.
+
+    Ranges, and sums and multiples of them, have their least and greatest values there.
+    """
+
     def with_value(self, value: Array) -> "Fact":
-        return Fact(self.info, self.typed, value, self.certain)
+        return Fact(self.info, self.typed, value, self.certain, self.domain)
 
     def same_as(self, other: "Fact") -> bool:
         if self is other:
             return True
         if (self.info, self.typed, self.certain) != (other.info, other.typed, other.certain):
             return False
-        if self.value is None or other.value is None or self.value is other.value:
-            return self.value is other.value
-        return bool(np.array_equal(self.value, other.value))
+        arrays = (self.value, other.value), (self.corners, other.corners)
+        return self.domain is other.domain and all(_same_array(*pair) for pair in arrays)
+
+
+def _same_array(a: Array | None, b: Array | None) -> bool:
+    return a is b or (a is not None and b is not None and np.array_equal(a, b))
 
 
 NOTHING_KNOWN = Fact(TensorInfo(None), typed=False)
+
+
+def known_dims(dims: Dims) -> tuple[Whole, ...]:
+    """The sizes, if each is a number or a formula."""
+    if dims is None or None in dims:
+        raise NotKnown
+    return cast(tuple[Whole, ...], dims)
 
 
 class Operand:
@@ -84,6 +105,13 @@ class Operand:
         return self.fact.info.shape
 
     @property
+    def dims(self) -> tuple[int | Dim | None, ...]:
+        """The shape, with formulas for the sizes that depend on named ones."""
+        if self.fact.info.sizes is None:
+            raise NotKnown
+        return self.fact.info.sizes
+
+    @property
     def known_shape(self) -> tuple[int, ...]:
         """The shape with every size known, as it always is in a workload."""
         if not is_known(self.fact.info.shape):
@@ -91,12 +119,16 @@ class Operand:
         return self.fact.info.shape
 
     @property
+    def known_dims(self) -> tuple[Whole, ...]:
+        return known_dims(self.fact.info.sizes)
+
+    @property
     def rank(self) -> int:
         return len(self.shape)
 
     @property
     def sizes(self) -> list[Size]:
-        return [AxisTerm(size, self.slot, axis) for axis, size in enumerate(self.shape)]
+        return [AxisTerm(size, self.slot, axis) for axis, size in enumerate(self.dims)]
 
     @property
     def value(self) -> Array | None:
@@ -112,7 +144,7 @@ class Operand:
             text = f"{self.slot} may have at most {MAX_RANK} entries, but {self}"
             raise Fault(Code.RANK, text, clashes=[self.at(0)])
         value, self.value_was_read = self.fact.value, True
-        known = value is not None and value.dtype.kind in "iuO"
+        known = value is not None and value.dtype.kind in "iuO" and self.fact.info.dtype in INTEGERS
         numbers = value.tolist() if known and value is not None else [None] * length
         return [EntryTerm(number, self.slot, n) for n, number in enumerate(numbers)]
 
@@ -145,4 +177,4 @@ class Operand:
 
     def __str__(self) -> str:
         """`pool1 gives 1×56×56×32`."""
-        return f"{self.name} gives {format_shape(self.fact.info.shape)}"
+        return f"{self.name} gives {format_shape(self.fact.info.sizes)}"

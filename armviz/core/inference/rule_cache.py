@@ -1,10 +1,9 @@
 """Models repeat one descriptor on the same input infos many times. Its rules need run only once."""
 
 from collections.abc import Callable, Hashable
+from typing import Any
 
-from armviz.core.inference.operand import Fact
 from armviz.core.inference.site import Site
-from armviz.core.tensors.sizes import Size
 
 _MOST = 4096
 """The cache is emptied at this size, so that a long run of edits does not grow it."""
@@ -14,20 +13,21 @@ class RuleCache:
     """What the rules found for earlier layers, under one set of options."""
 
     def __init__(self) -> None:
-        self._results: dict[Hashable, tuple[list[list[Size] | None], tuple[Fact, ...], bool]] = {}
+        self._results: dict[Hashable, tuple[Any, ...]] = {}
 
     def apply(self, site: Site, apply_rules: Callable[[Site], None]) -> None:
         """Give a connected site its sizes and facts."""
         key = _key(site)
         if key and (result := self._results.get(key)):
-            site.sizes, site.facts, site.provisional = result
+            site.sizes, site.facts, site.provisional, site.domain, site.conditions = result
             return
         apply_rules(site)
         # A diagnostic names its layer, and the key omits input values, so neither can be reused.
         if key and not site.diagnostics and not any(x.value_was_read for x in site.inputs):
             if len(self._results) >= _MOST:
                 self._results.clear()
-            self._results[key] = site.sizes, site.facts, site.provisional
+            found = site.sizes, site.facts, site.provisional, site.domain, site.conditions
+            self._results[key] = found
 
 
 def _key(site: Site) -> Hashable:
@@ -40,6 +40,7 @@ def _key(site: Site) -> Hashable:
         node.declared,
         node.claim and site.claim_holds,
         node.data and node.data.info,
+        site.domain,
     ]
     for slot, operand in site.operands.items():
         if operand is not None:

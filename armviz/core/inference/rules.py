@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 from armviz.core.cache import room_for
+from armviz.core.dims.domain import meet
 from armviz.core.errors import UsageError
+from armviz.core.inference.cases import try_every_case
+from armviz.core.inference.counts import with_counts_named
 from armviz.core.inference.declarations import settle_output
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.field_checks import fields_in_range
-from armviz.core.inference.known_values import SMALL, known_entries, with_known_values
+from armviz.core.inference.known_values import SMALL, is_formula, known_entries, with_known_values
 from armviz.core.inference.operand import NOTHING_KNOWN, Fact, NotKnown, Operand
 from armviz.core.inference.records import missing_tensors, report_flaws
 from armviz.core.inference.rule_cache import RuleCache
@@ -27,7 +30,7 @@ from armviz.core.text import listing
 
 Result = TypeVar("Result")
 
-_CERTAIN = attrgetter("certain")
+_CERTAIN, _DOMAIN = attrgetter("certain"), attrgetter("domain")
 
 
 def infer(
@@ -44,6 +47,8 @@ def infer(
     site = _infer(node, given, options, rule_cache)
     if fold and not (site.diagnostics and site.errors):
         site.facts = with_known_values(site)
+        if site.provisional:
+            site.facts = with_counts_named(site)
     return site
 
 
@@ -60,7 +65,7 @@ def _infer_in_doubt(node: Node, given: Mapping[str, Fact], options: Options) -> 
     It shows the declared sizes, but only those on which both agree can give it a fault.
     """
     certain = {
-        slot: Fact(fact.certain, fact.typed) if fact.certain else fact
+        slot: Fact(fact.certain, fact.typed, domain=fact.domain) if fact.certain else fact
         for slot, fact in given.items()
     }
     shown = _infer(node, given, options)
@@ -78,6 +83,7 @@ def _infer(
 ) -> Site:
     site = Site(node, options)
     _connect(site, given)
+    site.domain = meet(map(_DOMAIN, given.values()))
     fed = not site.feeds or bool(_attempt(site, _feed))
     if node.claim is not None:
         site.claim_holds = node.claim.holds(_premises(site))
@@ -98,6 +104,13 @@ def _check_record(site: Site, record: Record) -> None:
 
 
 def _apply_rules(site: Site, fed: bool = True) -> None:
+    if site.domain is None:
+        _run_rules(site, fed)
+    else:
+        try_every_case(site, partial(_run_rules, fed=fed))
+
+
+def _run_rules(site: Site, fed: bool) -> None:
     types = _attempt(site, site.layer.output_types)
     in_range = fields_in_range(site) and _without_gaps(site)
     rule = site.layer.output_shapes if fed and in_range else site.layer.open_shapes
@@ -154,6 +167,10 @@ def _feed(site: Site) -> bool:
     """Fill in the fields that tensors feed. False if some must wait for the run."""
     fields = site.layer.fields()
     fed = {slot: _fed_value(operand, fields.get(slot)) for slot, operand in site.feeds.items()}
+    has_formulas = site.domain is not None and any(
+        is_formula(entry) for _, entry in entries([*fed.values()])
+    )
+    site.provisional |= has_formulas
     for slot, value in fed.items():
         if any(entry is None for _, entry in entries(value)):
             if not (slot in fields and fields[slot].open_entries and isinstance(value, list)):
@@ -162,6 +179,8 @@ def _feed(site: Site) -> bool:
     try:
         layer = site.layer.feed(fed, site)
     except UsageError as error:
+        if has_formulas:  # Only sizes take them.
+            return False
         raise Fault(Code.FIELD_VALUE, str(error).rstrip("."), slot=next(iter(fed))) from None
     if (count := layer.output_count()) != site.layer.output_count():
         text = (
@@ -219,8 +238,8 @@ def _as_sizes(shapes: Sequence[Any], count: int) -> list[list[Size] | None]:
             text = f"a tensor has at most {MAX_RANK} axes, but the output would have {len(sizes)}"
             raise Fault(Code.RANK, text)
         for axis, size in enumerate(sizes):
-            if size.value is not None and not 0 <= size.value < 2**63:
-                limit = "cannot be negative" if size.value < 0 else "must fit in 63 bits"
+            if size.is_below(0) if size.value is None else not 0 <= size.value < 2**63:
+                limit = "must fit in 63 bits" if (size.value or 0) > 0 else "cannot be negative"
                 text = f"a size {limit}, but axis {axis} of the output would be {size.working}"
                 raise Fault(Code.FIELD_VALUE, text)
     return outputs
@@ -231,7 +250,7 @@ def _premises(site: Site) -> object:
     premises: list[object] = [site.layer]
     for operand in filter(None, site.operands.values()):
         value = operand.fact.value
-        premises.append(operand.fact.info.shape)
+        premises.append(operand.fact.info.sizes)
         if value is not None and value.dtype.kind in "iO" and room_for(value.shape, 1) <= SMALL:
             premises.append(value.tolist())
     return premises

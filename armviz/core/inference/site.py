@@ -4,12 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from armviz.core.cache import cached_on_site
+from armviz.core.dims.dim import Whole
+from armviz.core.dims.domain import Domain
+from armviz.core.dims.relations import Clause
 from armviz.core.inference.diagnostics import Clash, Code, Diagnostic, Fault, Severity
-from armviz.core.inference.operand import Fact, NotKnown, Operand
+from armviz.core.inference.operand import Fact, NotKnown, Operand, known_dims
 from armviz.core.layer.dialect import Dialect, Options
 from armviz.core.layer.node import Node
 from armviz.core.tensors.dtypes import ANY, DataType, describe_types
-from armviz.core.tensors.shapes import Shape, is_known
+from armviz.core.tensors.shapes import Dims, Shape, is_known
 from armviz.core.tensors.sizes import Size, SizeLike
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import counted, listing, printable
@@ -37,6 +40,10 @@ class Site:
         """False once edits have outdated the shapes that the file declares."""
         self.provisional = False
         """Whether something that the rules read waits for the run. A rule may set it."""
+        self.domain: Domain | None = None
+        """What the layers up to this one need of the named sizes. None if it meets no formula."""
+        self.conditions: tuple[Clause, ...] = ()
+        """What this layer needs of them besides."""
         self.subgraphs: dict[str, Network] = {}
         """By field, each subgraph's network as inferred for what this layer gives it."""
         self.memo: dict[object, Any] = {}
@@ -87,12 +94,19 @@ class Site:
         sizes = self.sizes[index]
         return None if sizes is None else tuple([size.value for size in sizes])
 
+    def inferred_dims(self, index: int = 0) -> Dims:
+        sizes = self.sizes[index]
+        return None if sizes is None else tuple([size.dim for size in sizes])
+
     def known_output_shape(self, index: int = 0) -> tuple[int, ...]:
         """The shape that a workload must give."""
         shape = _inferred_shapes(self)[index]
         if not is_known(shape):
             raise NotKnown
         return shape
+
+    def known_output_dims(self, index: int = 0) -> tuple[Whole, ...]:
+        return known_dims(self.facts[index].info.sizes)
 
     # Faults
 

@@ -1,8 +1,13 @@
 """Where data enters a graph, at Input and Constant layers, and where it leaves."""
 
 import re
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any, Self
 
+from armviz.core.dims.dim import Dim, named
+from armviz.core.dims.notation import parse_formula
 from armviz.core.errors import DataError, UsageError
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
@@ -15,8 +20,18 @@ from armviz.core.samples.patterns import Sample, pattern
 from armviz.core.samples.pictures import PixelRange, fit_picture, picture_axes, stock_photo
 from armviz.core.tensors.dtypes import ALL_FLOATS, ANY, INDICES, QUANTIZED, Array, DataType
 from armviz.core.tensors.quantization import decode, requantize
-from armviz.core.tensors.shapes import Shape, compatible, format_shape, is_known
-from armviz.core.tensors.sizes import Sizes
+from armviz.core.tensors.shapes import (
+    Dims,
+    Shape,
+    as_dims,
+    compatible,
+    format_shape,
+    has_formulas,
+    is_known,
+    numbers_of,
+    parse_sizes,
+)
+from armviz.core.tensors.sizes import FieldTerm, Sizes
 from armviz.core.tensors.tensor import Tensor, TensorInfo, overflows
 
 _ATTENTION_MASK = re.compile(r"(attention|attn|input)_?mask|^mask(:0)?$", re.IGNORECASE)
@@ -33,7 +48,9 @@ class Input(Layer):
     slots = ()
     values = Values.STORED
 
-    shape: OpenInts | None = param(doc="The sizes; None where unknown.", low=0, card=OnCard.NEVER)
+    shape: OpenInts | None = param(
+        doc="The sizes. One that is free is None, or a name.", low=0, card=OnCard.NEVER
+    )
     dtype: DataType = param(DataType.Float32, "The data type.", card=OnCard.NEVER)
     scale: Floats = param((1.0,), "The real size of one stored step.", card=OnCard.NEVER)
     offset: Ints = param((0,), "The stored value that means real zero.", card=OnCard.NEVER)
@@ -59,12 +76,29 @@ class Input(Layer):
         card=OnCard.NEVER,
     )
     size_names: tuple[str, ...] = param(
-        (), "What the file calls each size.", advanced=True, extra=True, card=OnCard.NEVER
+        (),
+        "The name of each size that is free. A formula of other names starts with =.",
+        advanced=True,
+        extra=True,
+        card=OnCard.NEVER,
     )
+
+    def _set(self, changes: Mapping[str, Any], *, is_fed: bool = False) -> None:
+        """A shape may name its sizes: `("N", 3)`. Numbers alone only set the names it has."""
+        given = changes.get("shape")
+        if isinstance(given, str):
+            given = parse_sizes(given)
+        if isinstance(given, tuple | list) and any(isinstance(n, str | Dim) for n in given):
+            dims = as_dims(given)
+            names = {"size_names": _size_names(dims)} if has_formulas(dims) else {}
+            changes = {**changes, "shape": numbers_of(dims), **names}
+        super()._set(changes)
 
     @classmethod
     def of(cls, info: TensorInfo, **fields: Any) -> Self:
-        return cls(shape=info.shape, **fields).with_type(info)
+        return cls(shape=info.shape, **{"size_names": _size_names(info.dims), **fields}).with_type(
+            info
+        )
 
     def with_type(self, info: TensorInfo) -> Self:
         return self.replace(
@@ -80,6 +114,26 @@ class Input(Layer):
         if self.dtype in QUANTIZED or self.dtype in INDICES:
             return TensorInfo(None, self.dtype, self.scale, self.offset, self.quantization_dim)
         return TensorInfo(None, self.dtype)
+
+    @property
+    def formulas(self) -> dict[int, Dim]:
+        """By axis, the sizes that are named, whether they are set or not."""
+        if len(self.size_names) != len(self.shape or ()):
+            return {}
+        return {axis: _formula(name) for axis, name in enumerate(self.size_names) if name}
+
+    @property
+    def sizes(self) -> Dims:
+        """The shape, with its formula for each named size that is not set."""
+        free = self.formulas
+        return self.shape and tuple(
+            free.get(a) if n is None else n for a, n in enumerate(self.shape)
+        )
+
+    def unsized(self) -> Self:
+        free = self.formulas
+        shape = self.shape and tuple(None if a in free else n for a, n in enumerate(self.shape))
+        return self if shape == self.shape else self.replace(shape=shape)
 
     def idle_fields(self) -> set[str]:
         pictured = self.sample in (Sample.Photo, Sample.Picture)
@@ -99,9 +153,9 @@ class Input(Layer):
             raise Fault(Code.QUANTIZATION, str(error).rstrip("."), field="scale") from None
 
     def output_shape(self, site: Site) -> Sizes:
-        if self.shape is None:
+        if (sizes := self.sizes) is None:
             return None
-        return [self.term("shape", axis) for axis in range(len(self.shape))]
+        return [FieldTerm(size, "shape", (axis,)) for axis, size in enumerate(sizes)]
 
     def open_shapes(self, site: Site) -> list[Sizes]:
         return [None if self.shape is None else [None] * len(self.shape)]
@@ -159,7 +213,7 @@ class Input(Layer):
         if given is not None and self.sample is Sample.Given:
             return _retyped(given, info)
         if not is_known(info.shape):
-            raise DataError(f"a sample needs every size set, but it is {format_shape(info.shape)}.")
+            raise DataError(f"a sample needs every size set, but it is {format_shape(info.sizes)}.")
         if self.sample in (Sample.Photo, Sample.Picture):
             pixels = given.array if given and self.sample is Sample.Picture else stock_photo()
             return self.fit(pixels)
@@ -168,6 +222,27 @@ class Input(Layer):
     @classmethod
     def example(cls) -> Example:
         return Example(cls(shape=(1, 32, 32, 3), sample=Sample.Photo), {})
+
+
+def _size_names(dims: Dims) -> tuple[str, ...]:
+    names = [_size_name(size) if isinstance(size, Dim) else "" for size in dims or ()]
+    return tuple(names) if any(names) else ()
+
+
+def _size_name(size: Dim) -> str:
+    if size.rests_on_data:
+        return ""
+    return str(size.atom) if size.atom and size.atom.kind == "name" else f"={size}"
+
+
+@lru_cache(maxsize=256)
+def _formula(name: str) -> Dim:
+    """A file's `past + 1` is only a label, and often a wrong one. So it too is just a name."""
+    if name.startswith("="):
+        with suppress(UsageError):
+            if isinstance(formula := parse_formula(name[1:]), Dim):
+                return formula
+    return named(name)
 
 
 def _retyped(given: Tensor, info: TensorInfo) -> Array:

@@ -48,6 +48,10 @@ class Network:
         """Replaced whenever layers or connections change, and only then."""
         self.derived: object = None
         """A place for what runs work out from the layers. Any edit empties it."""
+        self._sets_sizes = False
+        """Some node sets a named size, or once did."""
+        self._unsized: tuple[Network, bool] | None = None
+        """The last result of `unsized`, and whether there has been no edit since."""
         self._nodes: dict[str, Node] = {}
         self._position: dict[str, int] = {}
         self._consumers: dict[str, list[str]] = {}
@@ -150,6 +154,36 @@ class Network:
             twin._sites[name] = self._sites[name].around(node)
         return twin
 
+    def unsized(self) -> "Network":
+        """This network with no named size set, to ask about and not to edit.
+
+        It is kept, and after an edit only what differs from the last one is inferred again.
+        """
+        if not self._sets_sizes:
+            return self
+        earlier, is_current = self._unsized or (self, False)
+        if is_current and earlier.outputs is self.outputs:
+            return earlier
+        self._bind_claims()
+        self._sort()
+        twin = object.__new__(Network)
+        twin.__dict__.update(self.__dict__, _shared=True, _sets_sizes=False, _unsized=None)
+        twin._own()
+        for node in filter(_sets_sizes, self._nodes.values()):
+            twin._nodes[node.name] = replace(node, layer=node.layer.unsized())
+        twin._reuse_sites(earlier)
+        self._unsized = twin.clone(), True
+        return self._unsized[0]
+
+    def _reuse_sites(self, other: "Network") -> None:
+        self.cached = {}
+        self._sites = {name: site for name, site in other._sites.items() if name in self._nodes}
+        self._diagnosed = other._diagnosed & self._nodes.keys()
+        kept = {name for name, site in self._sites.items() if site.node is self._nodes[name]}
+        self._stale = self._nodes.keys() - kept.difference(
+            other._stale, other._cycles, self._cycles
+        )
+
     # Editing
 
     def restore(self, snapshot: "Network") -> None:
@@ -180,6 +214,7 @@ class Network:
         last = next(reversed(self._nodes), None)
         self._torn = True
         self._has_new_claims |= any(map(_has_new_claim, nodes))
+        self._sets_sizes |= any(map(_sets_sizes, nodes))
         self._sorted &= not late
         self._nodes.update(added)
         for position, node in enumerate(nodes, 0 if last is None else self._position[last] + 1):
@@ -196,6 +231,7 @@ class Network:
         self._own()
         self._torn = True
         self._has_new_claims = _has_new_claim(node)
+        self._sets_sizes |= _sets_sizes(node)
         self._nodes[node.name] = node
         self._stale.add(node.name)
         self._drop_cached(node.name)
@@ -269,7 +305,7 @@ class Network:
         fresh.signature, fresh.other_signatures = self.signature, self.other_signatures
         fresh._reorder(list(self._nodes))
         fresh._stale.update(self._nodes)
-        fresh._has_new_claims = self._has_new_claims
+        fresh._has_new_claims, fresh._sets_sizes = self._has_new_claims, self._sets_sizes
         for node in self._nodes.values():
             fresh._link(node)
         fresh.wiring = wiring or object()
@@ -279,7 +315,7 @@ class Network:
         """Stop sharing tables with clones, before changing them."""
         if self._torn:
             self._rebuild(self.options)
-        self.derived = None
+        self.derived, self._unsized = None, self._unsized and (self._unsized[0], False)
         if self._shared:
             for table in _SHARED_TABLES:
                 setattr(self, table, getattr(self, table).copy())
@@ -382,6 +418,10 @@ class Network:
 
 def _has_new_claim(node: Node) -> bool:
     return node.claim is not None and not node.claim.is_bound
+
+
+def _sets_sizes(node: Node) -> bool:
+    return node.layer.is_boundary and node.layer.unsized() is not node.layer
 
 
 def _same_facts(a: Site, b: Site) -> bool:

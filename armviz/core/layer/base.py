@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
+from armviz.core.dims.dim import Whole
 from armviz.core.errors import NoWorkloadError, UsageError
 from armviz.core.layer.fields import Field, OnCard, fields_of
 from armviz.core.layer.traits import Family, Slot, Values
@@ -96,7 +97,7 @@ class Layer:
             missing = [name for name in required if name not in given]
             raise UsageError(f"{self.kind} needs {listing(missing)}.")
 
-    def _set(self, changes: Mapping[str, Any]) -> None:
+    def _set(self, changes: Mapping[str, Any], *, is_fed: bool = False) -> None:
         fields = self.fields()
         for name, value in changes.items():
             if name not in fields:
@@ -104,7 +105,7 @@ class Layer:
                 if name in vars(type(self)) and not self.is_built_in():
                     hint = f"To make it one, give it a type in the class: `{name}: int = ...`."
                 raise UsageError(f"{self.kind} has no field {name!r}. {hint}")
-            self.__dict__[name] = fields[name].coerce(value)
+            self.__dict__[name] = fields[name].coerce(value, is_fed=is_fed)
 
     # The descriptor
 
@@ -140,6 +141,10 @@ class Layer:
         copy.__dict__.update(self.__dict__)
         copy._set(changes)
         return copy
+
+    def unsized(self) -> Self:
+        """For an input that sets named sizes, a copy in which they are free again."""
+        return self
 
     def term(self, name: str, *index: int, label: str = "") -> FieldTerm:
         """A field, or one entry of it, as a size that remembers where it came from."""
@@ -194,8 +199,13 @@ class Layer:
     # Fields fed by tensors
 
     def feed(self, fed: Mapping[str, Any], site: "Site") -> Self:
-        """The descriptor with the values of its feeding tensors (as lists) filled in."""
-        return self.replace(**fed)
+        """The descriptor with the values of its feeding tensors (as lists) filled in.
+
+        A field that holds sizes may get formulas here, which `term` reads like numbers.
+        """
+        copy = self.replace()
+        copy._set(fed, is_fed=self.is_built_in())
+        return copy
 
     def open_shapes(self, site: "Site") -> Sequence[Sizes]:
         """What is known of the outputs while a fed field waits for the run."""
@@ -203,6 +213,17 @@ class Layer:
 
     def infer_values(self, site: "Site") -> Any:
         """The output as a (nested) list, None where unknown, if shapes alone tell it."""
+        return None
+
+    def infer_entry(self, *site_and_entries: Any) -> Any:
+        """For a pointwise layer, one output element from inputs of which some are formulas.
+
+        An input's entry may also be None, for unknown. So may the result.
+        """
+        return None
+
+    def infer_corners(self, *site_and_corners: Any) -> Array | None:
+        """The output's corners (see `Fact.corners`), from those of each data input."""
         return None
 
     # The workload
@@ -218,8 +239,8 @@ class Layer:
         """A descriptor whose workload gives the same stored values here, perhaps with less work."""
         return self
 
-    def macs(self, site: "Site") -> int:
-        """The multiply-accumulates of one run. Called only when every size is known."""
+    def macs(self, site: "Site") -> Whole:
+        """The multiply-accumulates of one run. `known_dims` gives a formula for named sizes."""
         return 0
 
     # Tracing. Called only when every size is known.

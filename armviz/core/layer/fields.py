@@ -14,6 +14,7 @@ from typing import Any, Literal, TypeAlias, cast
 import numpy as np
 
 from armviz.core.choice import Choice
+from armviz.core.dims.dim import Dim
 from armviz.core.errors import UsageError
 from armviz.core.tensors.dtypes import DataType, data_type
 from armviz.core.tensors.shapes import parse_numbers
@@ -53,6 +54,8 @@ class Param:
     """A list with one entry for each axis of the first input."""
     is_axis: bool = False
     """A number, or a list of numbers, that names an axis."""
+    is_size: bool = False
+    """A size, or a list of them, which a tensor may feed with formulas. An open list is one."""
     stored: bool = False
     """A stored value of the output's type. The form shows the real value beside it."""
     group: str = ""
@@ -100,19 +103,21 @@ class Field:
         wanted = (one, f"a list of {many}", f"a list of {rows} {many}")[self.depth]
         return f"{wanted} or None" if self.optional else wanted
 
-    def coerce(self, value: Any) -> Any:
+    def coerce(self, value: Any, *, is_fed: bool = False) -> Any:
         """The value in its one immutable form. Raises if it is of another type."""
         if value is None and self.optional:
             return None
         try:
-            return self._coerce(value, self.depth)
+            return self._coerce(value, self.depth, is_fed)
         except UsageError as error:
             raise UsageError(f"{self.name}: {error}") from None
         except (TypeError, ValueError, OverflowError):
             raise UsageError(f"{self.name} takes {self.expectation}, not {value!r}.") from None
 
-    def _coerce(self, value: Any, depth: int) -> Any:
+    def _coerce(self, value: Any, depth: int, is_fed: bool) -> Any:
         if depth == 0:
+            if is_fed and isinstance(value, Dim) and (self.open_entries or self.param.is_size):
+                return value
             return None if value is None and self.open_entries else _single(value, self.base)
         if isinstance(value, str) and self.base is int and self.depth == 1:
             value = parse_numbers(value)
@@ -120,7 +125,7 @@ class Field:
             raise TypeError
         elif self.depth == 1 and isinstance(value, numbers.Number):
             value = (value,)
-        items = tuple([self._coerce(item, depth - 1) for item in value])
+        items = tuple([self._coerce(item, depth - 1, is_fed) for item in value])
         if self.pairs and depth == 1 and len(items) != 2:
             raise ValueError
         return items

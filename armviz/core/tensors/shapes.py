@@ -4,14 +4,26 @@ import math
 import operator
 import re
 from collections.abc import Iterable
-from typing import Any, TypeAlias, TypeGuard
+from contextlib import suppress
+from typing import Any, TypeAlias, TypeGuard, TypeVar, cast
 
+from armviz.core.dims.dim import Dim, bracketed, named
+from armviz.core.dims.notation import parse_formula
 from armviz.core.errors import UsageError
 
 Shape: TypeAlias = tuple[int | None, ...] | None
+Dims: TypeAlias = tuple[int | Dim | None, ...] | None
+"""A shape in which a size may also be a formula."""
 ShapeLike: TypeAlias = Iterable[Any] | str | None
+AnyShape = TypeVar("AnyShape", Shape, Dims)
 
 MAX_RANK = 32
+
+_SEPARATOR = re.compile(
+    r"\s*[,;×]\s*(?![^(]*\))|\s+x\s+"  # but not the comma in min(a, b)
+    r"|(?<=[\dA-Z?)])x(?=[\w?(])|(?<=[\w)])x(?=[\dA-Z?(])(?![A-Z][a-z])"  # NxHx3, but not max_len
+    r"|(?<=[\w?)])\s+(?=[\w?(])(?![^“]*”)"
+)
 
 
 def parse_numbers(text: str) -> list[int | None]:
@@ -25,24 +37,64 @@ def parse_numbers(text: str) -> list[int | None]:
 
 def as_shape(value: ShapeLike) -> Shape:
     """A shape from a sequence or text. `None` and -1 both mean an unknown size."""
+    dims = as_dims(parse_numbers(value) if isinstance(value, str) else value)
+    if has_formulas(dims):
+        raise UsageError(f"This shape takes only numbers, not {format_shape(dims)}.")
+    return numbers_of(dims)
+
+
+def as_dims(value: ShapeLike) -> Dims:
+    """Like `as_shape`, but a size may be a name or a formula: `("N", 3)`, or `"N x 2*seq"`."""
     if value is None:
         return None
     try:
-        sizes: Iterable[Any] = parse_numbers(value) if isinstance(value, str) else value
-        shape = tuple(None if size in (None, -1) else operator.index(size) for size in sizes)
+        dims = tuple(map(as_dim, parse_sizes(value) if isinstance(value, str) else value))
+    except UsageError:
+        raise
     except (TypeError, ValueError):
         raise UsageError(f"{value!r} is not a shape, like (1, 224, 224, 3).") from None
-    if any(size is not None and size < 0 for size in shape):
-        raise UsageError(f"A size cannot be negative, but the shape is {format_shape(shape)}.")
-    if len(shape) > MAX_RANK:
-        raise UsageError(f"A tensor has at most {MAX_RANK} axes, but this has {len(shape)}.")
-    return shape
+    if any(isinstance(size, int) and size < 0 for size in dims):
+        raise UsageError(f"A size cannot be negative, but the shape is {format_shape(dims)}.")
+    if len(dims) > MAX_RANK:
+        raise UsageError(f"A tensor has at most {MAX_RANK} axes, but this has {len(dims)}.")
+    return dims
 
 
-def format_shape(shape: Iterable[int | None] | None) -> str:
+def parse_sizes(text: str) -> list[int | Dim | None]:
+    """Sizes as people type them, some of which may be names or formulas."""
+    with suppress(UsageError):
+        return [*parse_numbers(text)]
+    text = text.strip()
+    is_wrapped = re.fullmatch(r"\[.*\]|\((?:[^()]|\([^()]*\))*\)", text)
+    words = _SEPARATOR.split((text[1:-1] if is_wrapped else text).strip(" ,"))
+    return [as_dim(word.strip("'\"")) for word in words]
+
+
+def as_dim(size: Any) -> int | Dim | None:
+    if isinstance(size, str):
+        word = size.strip()
+        if word in ("?", "None"):
+            return None
+        size = named(word) if word.isidentifier() else parse_formula(word)
+    return size if isinstance(size, Dim) else None if size in (None, -1) else operator.index(size)
+
+
+def has_formulas(dims: Dims) -> bool:
+    return dims is not None and Dim in map(type, dims)
+
+
+def numbers_of(dims: Dims) -> Shape:
+    """The shape, with None for each formula. Without any, it is the same tuple."""
+    if dims is None or Dim not in map(type, dims):
+        return cast(Shape, dims)
+    return tuple([None if isinstance(size, Dim) else size for size in dims])
+
+
+def format_shape(shape: Iterable[object] | None) -> str:
+    """`1×?×3`, or `batch×(past + seq)`."""
     if shape is None:
         return "[?]"
-    return "×".join("?" if size is None else str(size) for size in shape) or "scalar"
+    return "×".join("?" if size is None else bracketed(size) for size in shape) or "scalar"
 
 
 def format_list(entries: Iterable[object]) -> str:
@@ -74,15 +126,15 @@ def compatible(a: Shape, b: Shape) -> bool:
     return len(a) == len(b) and not clashing_axes(a, b)
 
 
-def merge(a: Shape, b: Shape) -> Shape:
-    """All that two compatible shapes tell."""
-    if a is None or b is None:
+def merge(a: AnyShape, b: AnyShape) -> AnyShape:
+    """All that two compatible shapes tell. Where both tell a size, the first counts."""
+    if a is None or b is None or a == b:
         return b if a is None else a
-    return a if a == b else tuple(y if x is None else x for x, y in zip(a, b, strict=True))
+    return cast(AnyShape, tuple(y if x is None else x for x, y in zip(a, b, strict=True)))
 
 
-def agreement(a: Shape, b: Shape) -> Shape:
+def agreement(a: AnyShape, b: AnyShape) -> AnyShape:
     """What holds whichever of two shapes is the right one."""
     if a is None or b is None or len(a) != len(b):
         return None
-    return tuple(x if x == y else None for x, y in zip(a, b, strict=True))
+    return cast(AnyShape, tuple(x if x == y else None for x, y in zip(a, b, strict=True)))

@@ -1,16 +1,19 @@
 """Sizes that remember their arithmetic.
 
-A shape rule computes with `Size` as it would with `int`. The result holds the number, or None if
-a term was unknown, and also the formula. Explanations and cause paths read that formula, so they
-cannot drift from the result.
+A shape rule computes with `Size` as it would with `int`. The result is a number, a formula of the
+named sizes, or unknown, and it keeps the working that led to it. Explanations and cause paths read
+that working, so they cannot drift from the result.
 """
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-SizeLike: TypeAlias = "Size | int | None"
+from armviz.core.dims.dim import Dim, Whole, bracketed, maximum, minimum
+from armviz.core.dims.inquiry import current_domain, holds
+
+SizeLike: TypeAlias = "Size | int | Dim | None"
 Sizes: TypeAlias = "Iterable[SizeLike] | None"
 Token: TypeAlias = "str | Term"
 
@@ -21,12 +24,14 @@ _BRACKETS = {"floor": ("⌊", "⌋"), "ceil": ("⌈", "⌉")}
 class Size:
     """A whole number, perhaps unknown, with the operation that made it."""
 
-    __slots__ = ("operands", "operation", "value")
+    __slots__ = ("dim", "operands", "operation", "value")
 
     def __init__(
-        self, value: int | None, operation: str = "", operands: tuple["Size", ...] = ()
+        self, dim: "Whole | None", operation: str = "", operands: tuple["Size", ...] = ()
     ) -> None:
-        self.value = value
+        self.dim = dim
+        self.value = None if isinstance(dim, Dim) else dim
+        """The number, unless it is unknown or a formula."""
         self.operation = operation
         self.operands = operands
 
@@ -49,26 +54,46 @@ class Size:
         return _combine("×", operator.mul, other, self) if other != 1 else self
 
     def __floordiv__(self, other: SizeLike) -> "Size":
-        return _combine("floor", lambda a, b: a // b if b else None, self, other)
+        return _combine("floor", _floor, self, other)
 
     def ceil_div(self, other: SizeLike) -> "Size":
-        return _combine("ceil", lambda a, b: -(-a // b) if b else None, self, other)
+        return _combine("ceil", _ceil, self, other)
 
     def at_least(self, other: SizeLike) -> "Size":
-        return _combine("max", max, self, other)
+        return _combine("max", maximum, self, other)
 
     def at_most(self, other: SizeLike) -> "Size":
-        return _combine("min", min, self, other)
+        return _combine("min", minimum, self, other)
+
+    # Comparisons are false if a size is unknown. Where one depends on named sizes, the engine
+    # tries both answers, and what leads to a fault becomes a condition.
 
     def is_below(self, other: SizeLike) -> bool:
-        """Whether this is known to be less than `other`."""
-        limit = value_of(other)
-        return self.value is not None and limit is not None and self.value < limit
+        own, limit = self.dim, dim_of(other)
+        if own is None or limit is None:
+            return False
+        gap = own - limit
+        return not holds((gap, "≥")) if isinstance(gap, Dim) else gap < 0
 
-    def differs_from(self, other: SizeLike) -> bool:
-        """Whether this is known not to equal `other`."""
-        value = value_of(other)
-        return self.value is not None and value is not None and self.value != value
+    def differs_from(self, *others: SizeLike) -> bool:
+        """Whether this equals none of the others."""
+        return not any_equal(*((self, other) for other in others))
+
+    def is_indivisible_by(self, other: SizeLike) -> bool:
+        """Whether `other` leaves a remainder. Only 0 is a multiple of 0."""
+        return self.differs_from(0 if dim_of(other) == 0 else self // other * other)
+
+    def equals(self, other: SizeLike) -> bool:
+        own, dim = self.dim, dim_of(other)
+        if own is None or dim is None:
+            return False
+        gap = own - dim
+        return not holds((gap, "≠")) if isinstance(gap, Dim) else gap == 0
+
+    def is_surely_at_least(self, other: SizeLike) -> bool:
+        """Whether that is so for all named sizes. It picks a formula, and is never a condition."""
+        own, limit = self.dim, dim_of(other)
+        return not (own is None or limit is None) and current_domain().never_negative(own - limit)
 
     def tokens(self) -> Iterator[Token]:
         """The formula from left to right: its terms, and the text between them."""
@@ -104,7 +129,7 @@ class Size:
         return f"{''.join(map(str, self.tokens()))} = {self}" if self.operands else str(self)
 
     def __str__(self) -> str:
-        return "?" if self.value is None else str(self.value)
+        return "?" if self.dim is None else str(self.dim)
 
     def __repr__(self) -> str:
         return f"Size({self.working})"
@@ -118,14 +143,18 @@ class Term(Size):
     def tokens(self) -> Iterator[Token]:
         yield self
 
+    def __str__(self) -> str:
+        return "?" if self.dim is None else bracketed(self.dim)
+
 
 class AxisTerm(Term):
     """The size of one axis of an input."""
 
     __slots__ = ("axis", "slot")
 
-    def __init__(self, value: int | None, slot: str, axis: int) -> None:
-        self.value, self.operation, self.operands = value, "", ()
+    def __init__(self, dim: "Whole | None", slot: str, axis: int) -> None:
+        self.dim, self.operation, self.operands = dim, "", ()
+        self.value = None if isinstance(dim, Dim) else dim
         self.slot, self.axis = slot, axis
 
 
@@ -134,8 +163,8 @@ class EntryTerm(Term):
 
     __slots__ = ("position", "slot")
 
-    def __init__(self, value: int | None, slot: str, position: int) -> None:
-        super().__init__(value)
+    def __init__(self, dim: "Whole | None", slot: str, position: int) -> None:
+        super().__init__(dim)
         self.slot, self.position = slot, position
 
 
@@ -145,9 +174,9 @@ class FieldTerm(Term):
     __slots__ = ("field", "index", "label")
 
     def __init__(
-        self, value: int | None, field: str, index: tuple[int, ...] = (), label: str = ""
+        self, dim: "Whole | None", field: str, index: tuple[int, ...] = (), label: str = ""
     ) -> None:
-        self.value, self.operation, self.operands = value, "", ()
+        super().__init__(dim)
         self.field, self.index, self.label = field, index, label
 
 
@@ -157,16 +186,41 @@ class Overridable(Size):
     __slots__ = ("override",)
 
     def __init__(self, size: Size, field: str) -> None:
-        super().__init__(size.value, size.operation, size.operands)
+        super().__init__(size.dim, size.operation, size.operands)
         self.override = FieldTerm(size.value, field, ())
 
 
 def as_size(size: SizeLike) -> Size:
-    return size if isinstance(size, Size) else Size(None if size is None else int(size))
+    if isinstance(size, Size):
+        return size
+    return Size(size if size is None or isinstance(size, Dim) else int(size))
 
 
-def value_of(size: SizeLike) -> int | None:
-    return size.value if isinstance(size, Size) else size
+def dim_of(size: SizeLike) -> "Whole | None":
+    return size.dim if isinstance(size, Size) else size
+
+
+def any_equal(*pairs: tuple[SizeLike, SizeLike]) -> bool:
+    """Whether the sizes of some pair may be equal, asked as one question."""
+    gaps = []
+    for first, second in pairs:
+        a, b = dim_of(first), dim_of(second)
+        if a is None or b is None or a == b:
+            return True
+        if isinstance(gap := a - b, Dim):
+            gaps.append(gap)
+    return bool(gaps) and holds(*((gap, "=") for gap in gaps))
+
+
+def plainest(sizes: Iterable[Size]) -> Size:
+    """Of sizes that must be equal, the one to go on with: a number, or the shortest formula."""
+    return min(sizes, key=_complexity)
+
+
+def _complexity(size: Size) -> tuple[int, ...]:
+    if isinstance(dim := size.dim, Dim):
+        return 1, dim.rests_on_data, len(dim.key)
+    return (2,) if dim is None else (0,)
 
 
 def total(sizes: Iterable[Size]) -> Size:
@@ -184,10 +238,18 @@ def _fold(combine: Callable[[Size, Size], Size], sizes: list[Size], empty: int) 
     return reduce(combine, sizes) if sizes else Size(empty)
 
 
-def _combine(
-    operation: str, compute: Callable[[int, int], int | None], a: SizeLike, b: SizeLike
-) -> Size:
+def _floor(a: Whole, b: Whole) -> "Whole | None":
+    return a // b if b else None
+
+
+def _ceil(a: Whole, b: Whole) -> "Whole | None":
+    return -(-a // b) if b else None
+
+
+def _combine(operation: str, compute: Callable[[Any, Any], Any], a: SizeLike, b: SizeLike) -> Size:
     left, right = as_size(a), as_size(b)
-    if left.value is None or right.value is None:
+    if left.value is not None and right.value is not None:
+        return Size(compute(left.value, right.value), operation, (left, right))
+    if left.dim is None or right.dim is None:
         return Size(None, operation, (left, right))
-    return Size(compute(left.value, right.value), operation, (left, right))
+    return Size(current_domain().computed(compute, left.dim, right.dim), operation, (left, right))

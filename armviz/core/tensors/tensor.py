@@ -2,12 +2,13 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from armviz.core.dims.dim import Dim
 from armviz.core.errors import DataError, UsageError
 from armviz.core.tensors.dtypes import (
     ALL_FLOATS,
@@ -19,7 +20,15 @@ from armviz.core.tensors.dtypes import (
     largest_float,
     stored_range,
 )
-from armviz.core.tensors.shapes import Shape, ShapeLike, as_shape, element_count, format_shape
+from armviz.core.tensors.shapes import (
+    Dims,
+    Shape,
+    ShapeLike,
+    as_dims,
+    element_count,
+    format_shape,
+    numbers_of,
+)
 
 Number = TypeVar("Number", int, float)
 
@@ -36,10 +45,15 @@ class TensorInfo:
 
     `dtype` is an Arm NN name or a NumPy type. An 8- or 16-bit NumPy integer type is quantized
     when a scale or offset comes with it, and plain otherwise. A list of scales runs along the
-    axis `quantization_dim`.
+    axis `quantization_dim`. A size may be a name or a formula: `TensorInfo(("N", "2*seq", 3))`.
     """
 
-    shape: Shape
+    shape: Shape = field(compare=False)
+    """Numbers, with None for a size that is unknown or not set."""
+    dims: Dims = field(compare=False)
+    """With a formula for each size that depends on named sizes, whether those are set or not."""
+    sizes: Dims
+    """A number where there is one, and else the formula: what cards and messages show."""
     dtype: DataType
     scale: float | tuple[float, ...]
     offset: int | tuple[int, ...]
@@ -71,18 +85,26 @@ class TensorInfo:
         if (scales, offsets) != (1, 0) and kind in _WITH_SCALE:
             symmetric = kind is DataType.Signed8 and axis is not None and offsets == 0
             kind = DataType.QSymmS8 if symmetric else _WITH_SCALE[kind]
-        self._fill(as_shape(shape), kind, scales, offsets, axis)
+        dims = as_dims(shape)
+        self._fill(numbers_of(dims), dims, dims, kind, scales, offsets, axis)
 
     def _fill(self, *values: object) -> Self:
         for name, value in zip(TensorInfo.__slots__, values, strict=True):
             object.__setattr__(self, name, value)
         return self
 
-    def with_shape(self, shape: Shape) -> "TensorInfo":
-        if shape == self.shape:
+    def with_shape(self, sizes: Dims, dims: Dims = None) -> "TensorInfo":
+        """`dims` are the formulas behind sizes that have been set."""
+        dims = dims or sizes
+        if sizes == self.sizes and dims == self.dims:
             return self
-        blank = object.__new__(TensorInfo)
-        return blank._fill(shape, self.dtype, self.scale, self.offset, self.quantization_dim)
+        encoding = self.dtype, self.scale, self.offset, self.quantization_dim
+        return object.__new__(TensorInfo)._fill(numbers_of(sizes), dims, sizes, *encoding)
+
+    @property
+    def has_formulas(self) -> bool:
+        """Whether some size is a formula that has no number."""
+        return self.sizes is not self.shape
 
     @property
     def rank(self) -> int | None:
@@ -136,13 +158,14 @@ class TensorInfo:
         return f"{self.scale:.6g}·(q {'−' if self.offset > 0 else '+'} {abs(self.offset)})"
 
     def __str__(self) -> str:
-        return f"{self.dtype} {format_shape(self.shape)}, {self.formula}".removesuffix(", ")
+        return f"{self.dtype} {format_shape(self.sizes)}, {self.formula}".removesuffix(", ")
 
     def __repr__(self) -> str:
         extras = f", scale={self.scale}, offset={self.offset}" if self.is_quantized else ""
         if self.is_per_axis:
             extras += f", quantization_dim={self.quantization_dim}"
-        return f"TensorInfo({self.shape}, {self.dtype!r}{extras})"
+        sizes = self.sizes and tuple(str(n) if isinstance(n, Dim) else n for n in self.sizes)
+        return f"TensorInfo({sizes}, {self.dtype!r}{extras})"
 
 
 def _one_or_many(value: Any, convert: Callable[[Any], Number]) -> Number | tuple[Number, ...]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from armviz.core.inference.diagnostics import Clash, Code, Fault
 from armviz.core.inference.operand import NotKnown, Operand
 from armviz.core.inference.site import Site
-from armviz.core.tensors.sizes import AxisTerm, FieldTerm, Size, SizeLike, as_size
+from armviz.core.tensors.sizes import AxisTerm, FieldTerm, Size, SizeLike, as_size, plainest
 from armviz.core.text import listing
 
 
@@ -32,7 +32,7 @@ class Agreement:
     def fix(self, name: str, size: SizeLike) -> None:
         """Set a size that fields, or other sizes, decide."""
         size = as_size(size)
-        if size.value is not None:
+        if size.dim is not None:
             self._settings[name] = _Setting(size, f"{name} is {size.working}")
 
     def match(self, operand: Operand | None, *axes: str | int) -> None:
@@ -52,7 +52,10 @@ class Agreement:
                     self._site.report(Code.SHAPE_MISMATCH, rule, clashes=[operand.at(axis)])
             elif size.differs_from(self[name]):
                 self._report(name, rule, operand.at(axis), size)
-            elif name not in self._settings or self._settings[name].size.value is None:
+            elif (
+                name not in self._settings
+                or plainest([own := self._settings[name].size, size]) is not own
+            ):
                 reason = f"{name} is {size}, as {operand.slot} has it ({operand})"
                 self._settings[name] = _Setting(size, reason, operand.at(axis))
 
@@ -88,11 +91,15 @@ def shared_sizes(
     shared = []
     clashes: dict[int, tuple[Operand, Operand]] = {}
     for axis in range(first.rank):
-        known = [x for x in ranked if x.shape[axis] is not None] or ranked
-        odd = [x for x in known if x.shape[axis] != known[0].shape[axis]]
-        if odd and axis not in free:
-            clashes[axis] = known[0], odd[0]
-        shared.append(Size(None) if odd or axis in free else known[0].sizes[axis])
+        if axis in free:
+            shared.append(Size(None))
+            continue
+        column = {x.dims[axis]: x for x in reversed(ranked)}  # The first to have each size.
+        owners = {x.sizes[axis]: x for x in ranked if column[x.dims[axis]] is x}
+        leader = plainest(owners)
+        if odd := next((size for size in owners if size.differs_from(leader)), None):
+            clashes[axis] = owners[leader], owners[odd]
+        shared.append(Size(None) if odd else leader)
     if clashes:
         a, b = next(iter(clashes.values()))
         axes = [axis for axis, pair in clashes.items() if pair == (a, b)]
@@ -103,6 +110,14 @@ def shared_sizes(
             suggest=suggest,
         )
     return shared
+
+
+def may_have(operand: Operand, sizes: Sequence[SizeLike]) -> bool:
+    """Whether nothing that is known of an input rules out these sizes."""
+    if not operand.has_rank:
+        return True
+    pairs = zip(operand.sizes, sizes, strict=False)
+    return operand.rank == len(sizes) and not any(own.differs_from(size) for own, size in pairs)
 
 
 def clashes_in(*sizes: Size) -> list[Clash]:

@@ -20,7 +20,7 @@ def divided(
     suggest: Sequence[Mapping[str, Any]] = (),
 ) -> Size:
     """`size / parts` for an axis of an input. A remainder is reported, and gives unknown."""
-    if size.value is None or not parts.value or size.value % parts.value == 0:
+    if parts.value == 0 or not size.is_indivisible_by(parts):
         return size // parts
     x = site.input(slot)
     site.report(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from armviz.core.errors import DataError
+from armviz.core.inference.corners import corners_of
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
@@ -15,13 +16,12 @@ from armviz.core.tensors.sizes import Size
 def report_bad_indices(
     site: Site, sizes: Sequence[Size], first_axis: int, *, signed: bool = True
 ) -> None:
-    """Check constant indices without a run. The arguments are those of `check_indices`."""
-    indices, limits = site.input("indices"), [size.value for size in sizes]
-    if indices.value is None or site.errors or None in limits:
+    """Check constant indices, and ranges, without a run. The arguments are `check_indices`'s."""
+    indices = site.input("indices")
+    known = corners_of(indices.fact) if indices.value is None else indices.value
+    if known is None or site.errors or (len(sizes) > 1 and known.shape[-1] != len(sizes)):
         return
-    if problem := _out_of_range(
-        indices.value, [limit or 0 for limit in limits], first_axis, signed
-    ):
+    if problem := _out_of_range(known, sizes, first_axis, signed):
         axes = range(first_axis, first_axis + len(sizes))
         clashes = [indices.at(), *(x.at(axis) for x in site.data_inputs[:1] for axis in axes)]
         site.report(Code.OUT_OF_BOUNDS, problem, clashes=clashes)
@@ -31,23 +31,30 @@ def check_indices(
     indices: Array, sizes: Sequence[int], first_axis: int, *, signed: bool = True
 ) -> None:
     """Raise if an index is outside its axis. With several sizes, each row is a coordinate."""
-    if problem := _out_of_range(indices, sizes, first_axis, signed):
+    if problem := _out_of_range(indices, [*map(Size, sizes)], first_axis, signed):
         raise DataError(f"{problem}.")
 
 
 def _out_of_range(
-    indices: Array, sizes: Sequence[int], first_axis: int, signed: bool
+    indices: Array, sizes: Sequence[Size], first_axis: int, signed: bool
 ) -> str | None:
     if not indices.size:
         return None
     columns = indices.reshape(-1, len(sizes)).T
     for axis, (column, size) in enumerate(zip(columns, sizes, strict=True), first_axis):
-        low = -size if signed else 0
-        for index in (int(column.min()), int(column.max())):
-            if not low <= index < size:
-                allowed = f"must be from {low} to {size - 1}" if size else "have nothing to pick"
+        low, high = 0 - size if signed else Size(0), size - 1
+        for index in _extremes(column):
+            if high.is_below(index) or index.is_below(low):
+                allowed = f"must be from {low} to {high}" if size.dim else "have nothing to pick"
                 return f"indices {allowed}, since axis {axis} has size {size}, but one is {index}"
     return None
+
+
+def _extremes(indices: Array) -> list[Size]:
+    """Those that may be the least or the greatest."""
+    if indices.dtype == object:
+        return [*map(Size, dict.fromkeys(indices.tolist()))]
+    return [Size(int(indices.min())), Size(int(indices.max()))]
 
 
 def coordinate_depth(indices: Operand, most: int, of: str) -> int | None:

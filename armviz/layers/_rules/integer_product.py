@@ -14,7 +14,7 @@ from armviz.core.layer.traits import Slot, Values
 from armviz.core.reading import Element, Formula, Readings, listed
 from armviz.core.tensors.dtypes import FLOATS, Array, DataType
 from armviz.core.tensors.quantization import saturate
-from armviz.core.tensors.sizes import Size
+from armviz.core.tensors.sizes import Size, product
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.vectors import along
 
@@ -49,8 +49,7 @@ class IntegerProduct(Layer):
         lengths = {"input": rows, "weights": channels, "output": Size(1)}
         for slot in ENCODINGS:
             operand, length = site.optional(slot.name), lengths[slot.name.split("_")[0]]
-            count = None if operand is None else operand.fact.info.size
-            if operand and count is not None and count != 1 and length.differs_from(count):
+            if operand and operand.has_rank and product(operand.sizes).differs_from(1, length):
                 wanted = "1 value" if length.value == 1 else f"1 or {length} values"
                 text = f"{slot.name} needs {wanted}, but {operand}"
                 site.report(Code.QUANTIZATION, text, clashes=[operand.at()])

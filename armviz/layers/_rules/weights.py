@@ -19,6 +19,7 @@ from armviz.core.tensors.dtypes import FLOATS, INDICES, NUMBERS, Array, DataType
 from armviz.core.tensors.sizes import Size
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.vectors import as_row
+from armviz.layers._rules.agreement import may_have
 from armviz.layers._rules.fused_activation import (
     FusedActivation,
     activate,
@@ -116,8 +117,11 @@ def _bias_row(site: Site) -> Rearranged:
 def _is_vector(site: Site, bias: Operand, length: Size) -> bool:
     if bias.rank != 1 and not site.dialect.flexible_ranks:
         return False
-    *leading, last = bias.shape or (1,)  # TFLite counts only the elements.
-    return not length.differs_from(last) and all(size in (1, None) for size in leading)
+    return (
+        may_have(bias, [*[1] * (bias.rank - 1), length])
+        if bias.rank
+        else not length.differs_from(1)
+    )
 
 
 def _require_type(operand: Operand, among: frozenset[DataType], x: Operand) -> None:

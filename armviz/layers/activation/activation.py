@@ -1,5 +1,6 @@
 """Activation."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from armviz.core.tensors.dtypes import INTEGERS, NUMBERS, Array
 from armviz.core.tensors.quantization import saturate
 from armviz.core.tensors.sizes import Sizes
 from armviz.kernels.activations import ACTIVATIONS, ActivationFunction
+from armviz.layers._rules.size_arithmetic import reduced_entries
 
 __all__ = ["Activation", "ActivationFunction"]
 
@@ -64,6 +66,19 @@ class Activation(Layer):
 
     def open_shapes(self, site: Site) -> Sequence[Sizes]:
         return self.output_shapes(site)
+
+    def infer_entry(self, site: Site, x: Any) -> Any:
+        """Exporters clamp a padding or a length with Clip."""
+        if self.function not in (_F.ReLu, _F.BoundedReLu):
+            return None
+        top, bottom = self.arguments or (math.inf, 0.0)
+        for reduction, limit in (("Max", bottom), ("Min", top)):
+            x = (
+                reduced_entries(reduction, site.output.dtype, [x, limit])
+                if abs(limit) < 2**31
+                else x
+            )
+        return x
 
     def compute(self, site: Site, x: Array) -> Array:
         if x.dtype.kind != "f" and self.function not in _EXACT_ON_INTEGERS:

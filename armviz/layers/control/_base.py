@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from armviz.core.cache import require_room
+from armviz.core.dims.dim import Whole
 from armviz.core.errors import DataError
 from armviz.core.execution.subgraph import Subgraph
 from armviz.core.inference.diagnostics import Code, Fault
-from armviz.core.inference.operand import Fact, NotKnown
+from armviz.core.inference.operand import Fact, NotKnown, Operand
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Constant, Input
 from armviz.core.ir.names import with_short_names
@@ -18,8 +19,8 @@ from armviz.core.layer.node import Handle, Node, by_slot
 from armviz.core.layer.traits import Family, Values
 from armviz.core.tensors.dtypes import Array, DataType
 from armviz.core.tensors.quantization import requantize
-from armviz.core.tensors.shapes import agreement, format_shape
-from armviz.core.tensors.sizes import Sizes
+from armviz.core.tensors.shapes import Dims, agreement, format_shape, has_formulas
+from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import counted
 
@@ -40,7 +41,7 @@ class Caller(Layer):
         """The subgraphs that may run, as inferred for what they are given."""
         raise NotImplementedError
 
-    def repeats(self, site: Site) -> int | None:
+    def repeats(self, site: Site) -> "Whole | None":
         """How many times one of `calls` runs, if that does not depend on the data."""
         return None
 
@@ -51,7 +52,7 @@ class Caller(Layer):
         return [fact.info for fact in results]
 
     def output_shapes(self, site: Site) -> Sequence[Sizes]:
-        return [(fact.certain or fact.info).shape for fact in self.results(site)]
+        return [(fact.certain or fact.info).sizes for fact in self.results(site)]
 
     def infer_values(self, site: Site) -> Array:
         """Inference never runs the subgraphs, since a loop can take any time."""
@@ -73,15 +74,20 @@ def check_signature(site: Site, field: str, inputs: int, outputs: int) -> None:
 
 
 def check_single(fact: Fact, what: str, dtype: DataType = DataType.Boolean) -> None:
-    if any(size not in (1, None) for size in fact.info.shape or ()):
-        text = f"{what} must have one element, but is {format_shape(fact.info.shape)}"
+    if any(Size(size).differs_from(1) for size in fact.info.sizes or ()):
+        text = f"{what} must have one element, but is {format_shape(fact.info.sizes)}"
         raise Fault(Code.SHAPE_MISMATCH, text)
     if fact.typed and fact.info.dtype is not dtype:
         raise Fault(Code.INPUT_TYPE, f"{what} must be {dtype}, but is {fact.info.dtype}")
 
 
-def checked_results(site: Site, field: str, arguments: list[Fact]) -> list[Fact]:
-    """A subgraph's outputs. What is wrong inside it is reported on the layer that holds it."""
+def checked_results(
+    site: Site, field: str, arguments: list[Fact], *, may_idle: bool = False
+) -> list[Fact]:
+    """A subgraph's outputs. What is wrong inside it is reported on the layer that holds it.
+
+    So is what it needs of the named sizes, unless it is a branch that may never run.
+    """
     subgraph: Subgraph = getattr(site.layer, field)
     network = site.subgraphs[field] = subgraph.bound(arguments)
     for found in network.diagnostics():
@@ -89,7 +95,21 @@ def checked_results(site: Site, field: str, arguments: list[Fact]) -> list[Fact]
         site.report(
             found.code, text, field=field, severity=found.severity, inner=(field, *found.path)
         )
+    if site.domain is not None and not may_idle:
+        site.conditions += tuple(c for inner in network.sites.values() for c in inner.conditions)
     return subgraph.results(arguments)
+
+
+def reshaped(fact: Fact, sizes: Dims) -> Fact:
+    """A tensor of the same type with these sizes, and values that are not known."""
+    return Fact(
+        fact.info.with_shape(sizes), fact.typed, domain=fact.domain if has_formulas(sizes) else None
+    )
+
+
+def varying(operand: Operand) -> Fact:
+    """An input as a loop's first value: later rounds have other values."""
+    return reshaped(operand.fact, operand.info.sizes)
 
 
 def either(first: list[Fact], second: list[Fact], rule: str) -> list[Fact]:
@@ -99,8 +119,8 @@ def either(first: list[Fact], second: list[Fact], rule: str) -> list[Fact]:
         if a.typed and b.typed and a.info.dtype is not b.info.dtype:
             text = f"{rule}, but value {index} is {a.info.dtype} and then {b.info.dtype}"
             raise Fault(Code.INPUT_TYPE, text)
-        shape = agreement((a.certain or a.info).shape, (b.certain or b.info).shape)
-        merged.append(Fact((a if a.typed else b).info.with_shape(shape), a.typed or b.typed))
+        sizes = agreement((a.certain or a.info).sizes, (b.certain or b.info).sizes)
+        merged.append(reshaped(a if a.typed else b, sizes))
     return merged
 
 

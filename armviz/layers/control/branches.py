@@ -87,7 +87,10 @@ class If(Caller):
         if condition.value is not None:
             field = "then_branch" if condition.value.item() else "else_branch"
             return checked_results(site, field, arguments)
-        results = [checked_results(site, f, arguments) for f in self._viable(site, arguments)]
+        results = [
+            checked_results(site, f, arguments, may_idle=True)
+            for f in self._viable(site, arguments)
+        ]
         return either(results[0], results[-1], "both branches must give the same types")
 
     def calls(self, site: Site) -> list[Network]:
@@ -139,7 +142,7 @@ class If(Caller):
 
 
 def _arguments(site: Site) -> list[Fact]:
-    return [Fact(operand.info, value=operand.value) for operand in site.data_inputs]
+    return [Fact(x.info, value=x.fact.value, domain=x.fact.domain) for x in site.data_inputs]
 
 
 def _errors(network: Network) -> list[Diagnostic]:

@@ -1,10 +1,10 @@
 """TFLite's While and ONNX's Loop."""
 
 from collections.abc import Sequence
-from itertools import starmap
 
 import numpy as np
 
+from armviz.core.dims.dim import Whole
 from armviz.core.errors import DataError
 from armviz.core.execution.subgraph import Subgraph
 from armviz.core.inference.diagnostics import Code, Fault
@@ -13,12 +13,13 @@ from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Example
-from armviz.core.layer.fields import OnCard, Pairs, param
+from armviz.core.layer.fields import OnCard, Pairs, param, with_entry
 from armviz.core.layer.node import Handle, Node, by_slot
 from armviz.core.layer.traits import Slot
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import Array, DataType
 from armviz.core.tensors.shapes import format_shape
+from armviz.core.tensors.sizes import Size
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.layers.control._base import (
     Caller,
@@ -28,6 +29,8 @@ from armviz.layers.control._base import (
     checked_results,
     invariants,
     recoded,
+    reshaped,
+    varying,
     with_constant,
 )
 from armviz.layers.elementwise.arithmetic import Comparison, ElementwiseBinary
@@ -80,7 +83,7 @@ class While(_Repeating):
         return facts
 
     def _arguments(self, site: Site) -> list[Fact]:
-        first = [Fact(x.info) for x in site.inputs]
+        first = [*map(varying, site.inputs)]
         return invariants(first, lambda facts: checked_results(site, "body", facts))
 
     def calls(self, site: Site) -> list[Network]:
@@ -138,24 +141,26 @@ class Loop(_Repeating):
                 check_single(operand.fact, f"{slot} ({operand.name})", info.dtype)
         arguments = self._arguments(site)
         slices = self._round(site, arguments)[carried:]
-        return [*arguments[2 : 2 + carried], *starmap(self._stack_of, enumerate(slices))]
+        rounds = Size(self.repeats(site) if slices else None)
+        stacks = (self._stack_of(index, fact, rounds) for index, fact in enumerate(slices))
+        return [*arguments[2 : 2 + carried], *stacks]
 
-    def _stack_of(self, index: int, fact: Fact) -> Fact:
-        shape, axis = (fact.certain or fact.info).shape, dict(self.concatenated).get(index)
+    def _stack_of(self, index: int, fact: Fact, rounds: Size) -> Fact:
+        shape, axis = (fact.certain or fact.info).sizes, dict(self.concatenated).get(index)
         if shape is None:
-            return Fact(fact.info.with_shape(None), fact.typed)
+            return reshaped(fact, None)
         if axis is None:
-            return Fact(fact.info.with_shape((None, *shape)), fact.typed)
+            return reshaped(fact, (rounds.dim, *shape))
         if not -len(shape) <= axis < len(shape):
             text = f"stack {index} is {format_shape(shape)} a round, and has no axis {axis}"
             raise Fault(Code.AXIS, text, field="concatenated", suggest=[{"concatenated": ()}])
-        sizes = (None if n == axis % len(shape) else size for n, size in enumerate(shape))
-        return Fact(fact.info.with_shape(tuple(sizes)), fact.typed)
+        return reshaped(fact, with_entry(shape, [axis % len(shape)], (rounds * shape[axis]).dim))
 
     def _arguments(self, site: Site) -> list[Fact]:
         """What holds of the body's inputs in every round."""
         counters = [*map(Fact, self._counter_infos())]
-        given, carried = [Fact(x.info) for x in site.data_inputs], self.carried
+        inputs, carried = site.data_inputs, self.carried
+        given = [*map(varying, inputs[:carried]), *(x.fact for x in inputs[carried:])]
 
         def step(facts: list[Fact]) -> list[Fact]:
             return self._round(site, [*counters, *facts, *given[carried:]])[:carried]
@@ -170,16 +175,17 @@ class Loop(_Repeating):
     def calls(self, site: Site) -> list[Network]:
         return [self.body.bound(self._arguments(site))]
 
-    def repeats(self, site: Site) -> int | None:
+    def repeats(self, site: Site) -> "Whole | None":
         trips, condition = site.optional("trip_count"), site.optional("condition")
-        if not trips or trips.value is None or (condition and condition.value is None):
+        count = None if trips is None or trips.fact.value is None else trips.fact.value.item()
+        if count is None or (condition and condition.value is None):
             return None
         if condition and not condition.value:
             return 0
         number, flag, *others = self._arguments(site)
         going = flag.with_value(np.array(True, ndmin=flag.info.rank or 0))
         verdict = self.body.results([number, going, *others])[0].value
-        return max(int(trips.value.item()), 0) if verdict is not None and verdict.all() else None
+        return Size(count).at_least(0).dim if verdict is not None and verdict.all() else None
 
     def _counter_infos(self) -> list[TensorInfo]:
         """The round's number and the condition are scalars, unless the body wants them as [1]."""

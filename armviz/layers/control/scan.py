@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from armviz.core.dims.dim import Whole
 from armviz.core.errors import DataError
 from armviz.core.execution.subgraph import Subgraph
 from armviz.core.inference.diagnostics import Code, Fault
@@ -17,10 +18,10 @@ from armviz.core.layer.node import Handle, Node, by_slot
 from armviz.core.layer.traits import Slot
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import Array
-from armviz.core.tensors.shapes import compatible, format_list, format_shape
+from armviz.core.tensors.shapes import format_list, format_shape
 from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.layers._rules.agreement import Agreement
+from armviz.layers._rules.agreement import Agreement, may_have
 from armviz.layers.control._base import (
     Caller,
     Collector,
@@ -28,6 +29,8 @@ from armviz.layers.control._base import (
     checked_results,
     either,
     recoded,
+    reshaped,
+    varying,
 )
 from armviz.layers.elementwise.arithmetic import ElementwiseBinary
 
@@ -61,7 +64,7 @@ class Scan(Caller):
         results = checked_results(site, "body", arguments)
         either(arguments[:carried], results[:carried], "the body must keep each state's type")
         for state, result in zip(site.inputs[:carried], results, strict=False):
-            if not compatible(state.fact.info.shape, shape := result.info.shape):
+            if (shape := result.info.sizes) is not None and not may_have(state, shape):
                 text = f"the body must keep each state's shape, but {state}"
                 text += f" and the body gives {format_shape(shape)}"
                 site.report(Code.SHAPE_MISMATCH, text, clashes=[state.at()])
@@ -71,7 +74,7 @@ class Scan(Caller):
     def output_shapes(self, site: Site) -> Sequence[Sizes]:
         slices, length = self.results(site)[self.carried :], self._length(site)
         shapes: list[Sizes] = [x.sizes if x.has_rank else None for x in site.inputs[: self.carried]]
-        for index, shape in enumerate(fact.info.shape for fact in slices):
+        for index, shape in enumerate(fact.info.sizes for fact in slices):
             if shape is None:
                 shapes.append(None)
                 continue
@@ -126,17 +129,17 @@ class Scan(Caller):
         return sizes["length"]
 
     def _arguments(self, site: Site) -> list[Fact]:
-        facts = [Fact(x.info) for x in site.inputs]
+        facts = [*map(varying, site.inputs)]
         for index, (x, axis) in enumerate(self._scans(site), self.carried):
             if axis is not None:
-                facts[index] = Fact(x.info.with_shape(x.shape[:axis] + x.shape[axis + 1 :]))
+                facts[index] = reshaped(x.fact, x.dims[:axis] + x.dims[axis + 1 :])
         return facts
 
     def calls(self, site: Site) -> list[Network]:
         return [self.body.bound(self._arguments(site))]
 
-    def repeats(self, site: Site) -> int | None:
-        return self._length(site).value
+    def repeats(self, site: Site) -> "Whole | None":
+        return self._length(site).dim
 
     def compute(self, site: Site, *inputs: Array) -> list[Array]:
         carried, fixed = self.carried, inputs[self.carried + self.scanned :]

@@ -1,5 +1,7 @@
 """Casts, and Arm NN's Quantize and Dequantize, whose scales belong to the tensors."""
 
+from typing import Any
+
 import numpy as np
 
 from armviz.core.formulas import call, number
@@ -23,6 +25,7 @@ from armviz.core.tensors.dtypes import (
 from armviz.core.tensors.quantization import decode, encode, round_away, saturate
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.narrowing import RoundMode, to_narrow_float, to_narrow_integer, to_power_of_two
+from armviz.layers._rules.size_arithmetic import converted
 
 __all__ = ["BitCast", "Cast", "CastLike", "Dequantize", "Quantize"]
 
@@ -110,6 +113,9 @@ class _Casting(_Conversion):
         if target in QUANTIZED and site.dialect.float32_arithmetic:
             return saturate(round_away(x.astype(np.float32)), target)
         return encode(x, TensorInfo(None, target.numpy))
+
+    def infer_entry(self, site: Site, x: Any, like: Any = None) -> Any:
+        return converted(x, site.output.dtype)
 
     def arithmetic(self, site: Site, at: Element, x: Patch, like: None = None) -> Formula:
         return Formula(call(site.output.dtype, x.values))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from armviz.core.cache import cached_on_site
 from armviz.core.choice import Choice
+from armviz.core.dims.dim import Whole
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
 from armviz.core.layer.fields import OnCard, param
@@ -156,9 +157,14 @@ class Convolving(Weighted, Sliding):
     def filter(self, geometry: Geometry) -> Filter:
         return convolution_filter(geometry)
 
-    def macs(self, site: Site) -> int:
-        stops = math.prod(window.stops for window in self.windows(site))
-        return site.input().known_shape[0] * stops * math.prod(site.input("weights").known_shape)
+    def macs(self, site: Site) -> Whole:
+        sizes = self.window_stops(site)
+        stops = math.prod(sizes[axis] for axis in self.data_layout.spatial_axes(self.rank))
+        return sizes[0] * stops * math.prod(site.input("weights").known_dims)
+
+    def window_stops(self, site: Site) -> tuple[Whole, ...]:
+        """The sizes of the tensor that has an element for each position of the window."""
+        return site.known_output_dims()
 
     def reading(self, site: Site, output: int) -> Readings:
         axis, groups = self.data_layout.channel_axis(self.rank), self.group_count(site)
@@ -230,7 +236,7 @@ class Grouped(Convolving):
         return weights.outputs
 
     def check_groups(self, site: Site, channels: Size, side: str, axis: int) -> None:
-        if channels.value is not None and channels.value % self.groups:
+        if channels.is_indivisible_by(self.groups):
             weights = site.input("weights")
             site.report(
                 Code.DIVISIBLE,
@@ -238,5 +244,5 @@ class Grouped(Convolving):
                 f"but is {self.groups}",
                 field="groups",
                 clashes=[weights.at(axis)],
-                suggest=[{"groups": math.gcd(channels.value, self.groups)}],
+                suggest=[{"groups": math.gcd(channels.value or 1, self.groups)}],
             )

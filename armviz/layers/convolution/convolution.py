@@ -122,8 +122,7 @@ class DepthwiseConvolution2d(Convolving, Sliding2d):
         if weights.inputs.differs_from(1):
             text = f"depthwise weights must be 1×H×W×channels, but {source}"
             site.report(Code.CHANNELS, text, clashes=[source.at(0)])
-        filters = weights.outputs.value
-        if filters and channels.value is not None and filters % (channels.value or filters + 1):
+        if (filters := weights.outputs).is_indivisible_by(channels):
             self.report_channels(
                 site,
                 f"the input's channels must divide the weights' {filters}",

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from armviz.core.dims.dim import Whole
 from armviz.core.inference.diagnostics import Code, Fault, Severity
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example
@@ -12,7 +13,7 @@ from armviz.core.reading import NO_TAP, AxisRule, Taps
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.shapes import format_shape
-from armviz.core.tensors.sizes import Size, Sizes, as_size
+from armviz.core.tensors.sizes import Size, Sizes, as_size, plainest
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.convolution import Filter, Geometry, TransposedFilter
 from armviz.kernels.windows import Window
@@ -158,7 +159,7 @@ class Transposed(Grouped):
             return sizes
         asked = [self.term("output_shape", axis) for axis in range(self.rank)]
         if odd := [axis for axis, size in enumerate(sizes) if size.differs_from(asked[axis])]:
-            shape = [size.value for size in sizes]
+            shape = [size.dim for size in sizes]
             site.report(
                 Code.SHAPE_MISMATCH,
                 f"output_shape must equal the inferred shape, {format_shape(shape)}, but is "
@@ -167,7 +168,7 @@ class Transposed(Grouped):
                 suggest=[{"output_shape": shape}, {"output_shape_enabled": False}],
             )
         return [
-            Size(None) if axis in odd else asked[axis] if size.value is None else size
+            Size(None) if axis in odd else plainest([size, asked[axis]])
             for axis, size in enumerate(sizes)
         ]
 
@@ -190,6 +191,9 @@ class Transposed(Grouped):
                 stops, elements = window.of_tap(tap)
                 read[axis][elements, tap] = np.arange(window.stops)[stops]
         return read
+
+    def window_stops(self, site: Site) -> tuple[Whole, ...]:
+        return site.input().known_dims
 
     def weights_rules(self, site: Site, channels: AxisRule) -> list[AxisRule]:
         axis = self.data_layout.channel_axis(self.rank)

@@ -30,6 +30,7 @@ from armviz.kernels.elementwise import (
 )
 from armviz.kernels.vectors import with_vector
 from armviz.layers._rules.fused_activation import FusedActivation, activate, fused_activation_param
+from armviz.layers._rules.size_arithmetic import apply_to_entries, floor_of, reduced_entries
 from armviz.layers.elementwise._base import TWO_INPUTS, Pointwise
 
 __all__ = [
@@ -74,6 +75,11 @@ class _Operation(Pointwise):
 
     def changes_range(self) -> bool:
         return not KERNELS[self.operation].keeps_range
+
+    def infer_entry(self, site: Site, *entries: Any) -> Any:
+        if getattr(self, "fused_activation", None):
+            return None
+        return apply_to_entries(self.operation, site.input().dtype, *entries)
 
     def compute(self, site: Site, x: Array, y: Array | None = None) -> Array:
         apply = KERNELS[self.operation].apply
@@ -194,6 +200,9 @@ class Floor(Pointwise):
     """Rounds each element down to a whole number: 1.7 gives 1, and −1.2 gives −2. The type and
     the shape stay."""
 
+    def infer_entry(self, site: Site, x: Any) -> Any:
+        return floor_of(x)
+
     def compute(self, site: Site, x: Array) -> Array:
         return np.asarray(np.floor(x))
 
@@ -255,6 +264,9 @@ class ElementwiseVariadic(Pointwise):
 
     def changes_range(self) -> bool:
         return self.operation is VariadicOperation.Sum
+
+    def infer_entry(self, site: Site, *entries: Any) -> Any:
+        return reduced_entries(self.operation, site.input().dtype, entries)
 
     def compute(self, site: Site, *inputs: Array) -> Array:
         if self.operation is VariadicOperation.Max:

@@ -8,6 +8,7 @@ import numpy as np
 
 from armviz.core.cache import require_room
 from armviz.core.choice import Choice
+from armviz.core.dims.dim import Whole
 from armviz.core.formulas import call, filled, number, weighted_sum
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
@@ -175,8 +176,8 @@ class Attention(Layer):
         ahead = 0 if self.is_causal else self.right_window_size
         return out_of_view(queries, keys, start, self.left_window_size, ahead, lengths)
 
-    def macs(self, site: Site) -> int:
-        key, value, scores = map(site.known_output_shape, (1, 2, 3))
+    def macs(self, site: Site) -> Whole:
+        key, value, scores = map(site.known_output_dims, (1, 2, 3))
         return math.prod(scores) * (key[3] + value[3])
 
     def reading(self, site: Site, output: int) -> Readings | None:

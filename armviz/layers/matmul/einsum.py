@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 
+from armviz.core.dims.dim import Whole
 from armviz.core.formulas import weighted_sum
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
@@ -91,8 +92,8 @@ class Einsum(Layer):
     def compute(self, site: Site, *inputs: Array) -> Array:
         return np.asarray(np.einsum(self.equation, *inputs, optimize=len(inputs) > 1))
 
-    def macs(self, site: Site) -> int:
-        sizes = (size.value or 0 for each in self._sizes(site).values() for size in each)
+    def macs(self, site: Site) -> Whole:
+        sizes = (size.dim or 0 for each in self._sizes(site).values() for size in each)
         return math.prod(sizes) * (len(site.inputs) - 1)
 
     def _letters(self, site: Site) -> tuple[list[list[str]], list[str]]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from armviz.core.dims.dim import Whole
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
@@ -80,11 +81,11 @@ class FullyConnected(Weighted):
             rows, length = sizes[:-1], sizes[-1]
         elif not site.dialect.flexible_ranks:
             rows, length = (sizes[:1], product(sizes[1:])) if x.rank > 1 else ([Size(1)], sizes[0])
-        elif inputs.value is not None and sizes[-1].value == inputs.value and x.rank > 1:
+        elif inputs.dim is not None and sizes[-1].dim == inputs.dim and x.rank > 1:
             rows, length = [product(sizes[:-1])], sizes[-1]
         else:  # TFLite makes as many rows as the elements fill.
             rows, length = [product(sizes) // inputs], product(sizes)
-            if inputs.value and not (rows[0] * inputs).differs_from(length):
+            if inputs.dim and not (rows[0] * inputs).differs_from(length):
                 return rows
         if not length.differs_from(inputs):
             return rows
@@ -108,9 +109,9 @@ class FullyConnected(Weighted):
         sums = rows @ matrix.astype(x.dtype, copy=False)
         return self.finish(site, sums, bias).reshape(shape)
 
-    def macs(self, site: Site) -> int:
-        rows = math.prod(site.known_output_shape()[:-1])
-        return rows * math.prod(site.input("weights").known_shape)
+    def macs(self, site: Site) -> Whole:
+        rows = math.prod(site.known_output_dims()[:-1])
+        return rows * math.prod(site.input("weights").known_dims)
 
     def reading(self, site: Site, output: int) -> Readings:
         *rows, outputs = site.known_output_shape()

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from armviz.core.dims.dim import Whole
 from armviz.core.formulas import filled, plus, scaled, weighted_sum
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
@@ -164,9 +165,9 @@ class BatchMatMul(Layer):
             return matrices.swapaxes(-1, -2)
         return _adjugate(matrices) if getattr(self, f"adjoint_{slot}") else matrices
 
-    def macs(self, site: Site) -> int:
+    def macs(self, site: Site) -> Whole:
         (inner,) = self.matrices(site, site.input()).columns
-        return math.prod(site.known_output_shape()) * (inner.value or 0)
+        return math.prod(site.known_output_dims()) * (inner.dim or 0)
 
     def reading(self, site: Site, output: int) -> Readings:
         x, y = site.inputs[:2]
@@ -259,7 +260,7 @@ class Gemm(Layer):
         if not _check_inner(site, columns, inner, flags):
             return [None] * len(result)
         if (c := site.optional("c")) and c.has_rank and not stretches_to(c.sizes, result):
-            shape = format_shape(size.value for size in result)
+            shape = format_shape(size.dim for size in result)
             text = f"c must broadcast to the product, which is {shape}, but {c}"
             site.report(Code.BROADCAST, text, clashes=[c.at()])
         return result
@@ -273,8 +274,8 @@ class Gemm(Layer):
             return result
         return np.asarray(result + (c if self.beta == 1 else c * self.beta))
 
-    def macs(self, site: Site) -> int:
-        return math.prod((*site.known_output_shape()[:-1], *site.input("b").known_shape))
+    def macs(self, site: Site) -> Whole:
+        return math.prod((*site.known_output_dims()[:-1], *site.input("b").known_dims))
 
     def reading(self, site: Site, output: int) -> Readings:
         rank, c = site.input("a").rank, site.optional("c")

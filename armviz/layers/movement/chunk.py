@@ -25,7 +25,7 @@ class Chunk(Moving):
 
     axis: int = param(0, "The axis to cut along.", is_axis=True, card=OnCard.ALWAYS)
     position: int = param(0, "Which part to give. The last is -1.", card=OnCard.ALWAYS)
-    size: int = param(1, "The size of each part.", low=1)
+    size: int = param(1, "The size of each part.", low=1, is_size=True)
     split_sizes: OpenInts = param((), "Each part's own size, in place of one for all.", low=0)
     drop_axis: bool = param(False, "Give a part of size 1 without that axis.")
 

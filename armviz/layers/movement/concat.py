@@ -65,9 +65,17 @@ class Concat(Moving):
             sizes[axis] = total(x.sizes[axis] if x.has_rank else Size(None) for x in inputs)
         return sizes
 
+    def infer_corners(self, site: Site, *inputs: Array) -> Array | None:
+        """For coordinates, which are joined along a short last axis."""
+        axis = self.concat_axis % inputs[0].ndim
+        is_whole = [x.shape[axis] for x in inputs] == [x.dims[axis] for x in site.inputs]
+        others = {(*x.shape[:axis], *x.shape[axis + 1 :]) for x in inputs}
+        is_joinable = is_whole and len(others) == 1 and self.view_origins is None
+        return np.concatenate(inputs, axis) if is_joinable else None
+
     def _other_axes(self, inputs: list[Operand]) -> list[dict[str, int]]:
         """The axis to join along instead, if the inputs differ on just one."""
-        columns = zip(*(x.shape for x in inputs if x.has_rank), strict=False)
+        columns = zip(*(x.dims for x in inputs if x.has_rank), strict=False)
         differing = [axis for axis, sizes in enumerate(columns) if len({*sizes} - {None}) > 1]
         return [{"concat_axis": differing[0]}] if len(differing) == 1 else []
 

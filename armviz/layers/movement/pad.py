@@ -71,7 +71,9 @@ class Pad(Moving):
     (`c b | a b c`), and Symmetric repeats that element too (`b a | a b c`), so neither can add
     more than there is to mirror."""
 
-    pad_list: Pairs = param(doc="How much to add before and after each axis.", low=0, per_axis=True)
+    pad_list: Pairs = param(
+        doc="How much to add before and after each axis.", low=0, per_axis=True, is_size=True
+    )
     padding_mode: PaddingMode = param(PaddingMode.Constant, "What the border holds.")
     pad_value: float | None = _pad_value_param()
 
@@ -98,18 +100,20 @@ class Pad(Moving):
         if self.padding_mode is PaddingMode.Constant:
             return
         reflects = self.padding_mode is PaddingMode.Reflect
-        for axis, (size, pair) in enumerate(zip(x.shape, self.pad_list, strict=True)):
-            if size is None or max(pair) <= (most := max(size - reflects, 0)):
+        for axis, (size, pair) in enumerate(zip(x.sizes, self.pad_list, strict=True)):
+            most = (size - int(reflects)).at_least(0)
+            if not (wide := [side for side in (0, 1) if most.is_below(pair[side])]):
                 continue
+            fitting = [most.at_most(width).value for width in pair]
             site.report(
                 Code.FIELD_VALUE,
                 f"{self.padding_mode} padding must be {'less than' if reflects else 'at most'} "
-                f"the size it mirrors, but pad_list adds {max(pair)} "
-                f"{_SIDES[pair.index(max(pair))]} axis {axis}, whose size is {size} ({x})",
+                f"the size it mirrors, but pad_list adds {pair[wide[0]]} "
+                f"{_SIDES[wide[0]]} axis {axis}, whose size is {size} ({x})",
                 field="pad_list",
                 clashes=[x.at(axis)],
                 suggest=[
-                    {"pad_list": with_entry(self.pad_list, [axis], [min(p, most) for p in pair])},
+                    {"pad_list": with_entry(self.pad_list, [axis], fitting)},
                     {"padding_mode": PaddingMode.Symmetric},
                     {"padding_mode": PaddingMode.Constant},
                 ],
@@ -175,7 +179,10 @@ class PadOrCrop(Moving):
                     f"({site.input()})",
                     field="pads",
                     clashes=[site.input().at(axis)],
-                    suggest=[{"pads": [max(n or 0, 0) for n in self.pads]}, {"mode": "Constant"}],
+                    suggest=[
+                        {"pads": [Size(n).at_least(0).value or 0 for n in self.pads]},
+                        {"mode": "Constant"},
+                    ],
                 )
                 sizes[axis] = Size(None)
         return sizes

@@ -15,11 +15,11 @@ from armviz.core.layer.traits import Slot, Values
 from armviz.core.reading import WHOLE, Reading, Readings
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import INDICES, INTEGERS, Array, DataType
-from armviz.core.tensors.shapes import compatible, format_shape
+from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.boxes import box
-from armviz.layers._rules.agreement import shared_sizes
+from armviz.layers._rules.agreement import may_have, shared_sizes
 from armviz.layers._rules.indices import (
     check_indices,
     coordinate_depth,
@@ -124,12 +124,12 @@ class ScatterNd(_Scatter):
 
     def _check_updates(self, site: Site, sizes: list[Size]) -> None:
         _, indices, updates = site.inputs
-        shape = tuple(size.value for size in sizes)
+        shape = tuple(size.dim for size in sizes)
         depth = coordinate_depth(indices, len(sizes), f"the output is {format_shape(shape)}")
         if depth is None:
             return
-        wanted = (*indices.shape[:-1], *shape[depth:])
-        if not compatible(wanted, updates.fact.info.shape):
+        wanted = (*indices.dims[:-1], *shape[depth:])
+        if not may_have(updates, wanted):
             site.report(
                 Code.SHAPE_MISMATCH,
                 f"updates must be {format_shape(wanted)}, one slice of {format_shape(shape)} "

@@ -23,6 +23,9 @@ from armviz.layers.movement._base import Moving
 
 __all__ = ["Slice", "StridedSlice"]
 
+_THE_END = 10**9
+"""Exporters write a number from here up for "to the end"."""
+
 
 @register
 class Slice(Moving):
@@ -212,11 +215,12 @@ class StridedSlice(Moving):
 
     def _position(self, site: Site, x: Operand, entry: int, axis: int) -> int:
         """The one position that a shrunk axis keeps."""
-        begin, end, size = self.begin[entry], self.end[entry], x.shape[axis]
+        begin, end, size = self.begin[entry], self.end[entry], x.sizes[axis]
         step = self.stride[entry] if self.stride else 1
         if begin is None:
             return 0
-        if step < 0 or (site.dialect.exact_fit and end is not None and abs(end - begin) > 1):
+        span = Size(end) - begin
+        if step < 0 or (site.dialect.exact_fit and span.differs_from(-1, 0, 1)):
             narrow = {"end": with_entry(self.end, [entry], begin + 1)}
             forward = {"stride": self.stride and with_entry(self.stride, [entry], 1)}
             site.report(
@@ -227,8 +231,8 @@ class StridedSlice(Moving):
                 suggest=[narrow, narrow | forward],
             )
         position = 0 if self.begin_mask >> entry & 1 else begin
-        if size is not None and not -size <= position < size:
-            nearest = min(max(position, -size), size - 1)
+        if (size - 1).is_below(position) or Size(position).is_below(0 - size):
+            nearest = Size(position).at_least(0 - size).at_most(size - 1).value or 0
             moved = {"begin": with_entry(self.begin, [entry], nearest)}
             site.report(
                 Code.OUT_OF_BOUNDS,
@@ -253,9 +257,9 @@ class StridedSlice(Moving):
         count = stop if start.value == 0 and start is first else stop - start
         count = count if step == 1 else count.ceil_div(stride)
         subscript = slice(start.value, None if stop.value == -1 else stop.value, step)
-        if count.is_below(1):
-            return _Cut(slice(0), count.at_least(0) if count.value else count)
-        return _Cut(subscript, count)
+        if count.is_surely_at_least(1) or count.dim is None:
+            return _Cut(subscript, count)
+        return _Cut(slice(0), count if count.is_surely_at_least(0) else count.at_least(0))
 
     def compute(self, site: Site, x: Array) -> Array:
         return np.asarray(x[self._index(site)])
@@ -270,11 +274,13 @@ class StridedSlice(Moving):
 
 
 def _inside(position: Size, size: Size, low: Size, high: Size) -> Size:
-    """A position from the start, clamped. A bound enters the formula only if it is reached."""
+    """A position from the start, clamped. A bound enters the working only if it may be reached."""
+    if size.value is None and abs(position.value or 0) >= _THE_END:
+        return high if (position.value or 0) > 0 else low
     if position.is_below(0):
         position = size + position
-    if position.is_below(low):
+    if not position.is_surely_at_least(low):
         position = position.at_least(low)
-    if size.value is None:  # Only a start of 0 is sure to be inside an axis of unknown size.
-        return position if position.value == low.value == 0 else position.at_most(high)
-    return position.at_most(high) if high.is_below(position) else position
+    if size.dim is None and position.value == low.value == 0:
+        return position  # Only a start of 0 is sure to be inside an axis of unknown size.
+    return position if high.is_surely_at_least(position) else position.at_most(high)

@@ -164,7 +164,9 @@ class SpaceToBatchNd(_BatchBlocks):
     position in a block, so the batch grows by the block's area. A plain convolution between this
     and BatchToSpaceNd acts as a dilated one."""
 
-    pad_list: Pairs | None = param(None, "Zeros before and after each spatial axis.", low=0)
+    pad_list: Pairs | None = param(
+        None, "Zeros before and after each spatial axis.", low=0, is_size=True
+    )
 
     def output_shape(self, site: Site) -> Sizes:
         batch, spatial, channels = self._unpack(site, "pad_list")
@@ -215,7 +217,9 @@ class BatchToSpaceNd(_BatchBlocks):
     """Weaves the images of a batch into fewer, larger ones, taking one pixel from each to fill a
     block, and then crops the borders. It undoes SpaceToBatchNd."""
 
-    crops: Pairs | None = param(None, "What to cut before and after each spatial axis.", low=0)
+    crops: Pairs | None = param(
+        None, "What to cut before and after each spatial axis.", low=0, is_size=True
+    )
 
     def output_shape(self, site: Site) -> Sizes:
         batch, spatial, channels = self._unpack(site, "crops")

@@ -38,7 +38,11 @@ class Splitter(Moving):
         None, "The number of outputs. Left out, one for each size given, or else 2.", low=1
     )
     split_sizes: Ints | None = param(
-        None, "Each output's size on the axis; one may be -1. Left out, equal.", low=-1, extra=True
+        None,
+        "Each output's size on the axis; one may be -1. Left out, equal.",
+        low=-1,
+        extra=True,
+        is_size=True,
     )
     drop_axis: bool = param(
         False, "Give one output for each position on the axis, without that axis.", extra=True
@@ -77,7 +81,7 @@ class Splitter(Moving):
         return count if 0 < count <= MAX_SLOTS else 1
 
     def feed(self, fed: Mapping[str, Any], site: Site) -> Self:
-        return self.replace(**{**fed, "num_views": self.output_count()})
+        return super().feed({**fed, "num_views": self.output_count()}, site)
 
     def open_shapes(self, site: Site) -> Sequence[Sizes]:
         x, count = site.input(), self.output_count()
@@ -110,7 +114,7 @@ class Splitter(Moving):
             site.report(
                 Code.SHAPE_MISMATCH,
                 f"drop_axis needs one output for each position on axis {axis}, but there are "
-                f"{self.output_count()} outputs and {x.shape[axis]} positions ({x})",
+                f"{self.output_count()} outputs and {x.dims[axis]} positions ({x})",
                 field="num_views",
                 clashes=[x.at(axis)],
                 suggest=[{"num_views": x.shape[axis]}],
@@ -137,10 +141,10 @@ class Splitter(Moving):
         placed = total(part for part in parts if part.value != -1)
         rest = x.sizes[axis] - placed
         if rest.is_below(0) or (-1 not in given and rest.differs_from(0)):
-            last = given[-1] + (rest.value or 0)
+            last = (parts[-1] + rest).value
             site.report(
                 Code.SHAPE_MISMATCH,
-                f"split_sizes must add up to the size of axis {axis}, {x.shape[axis]}, "
+                f"split_sizes must add up to the size of axis {axis}, {x.dims[axis]}, "
                 f"but give {placed.working} ({x})",
                 field="split_sizes",
                 clashes=[x.at(axis)],
@@ -178,7 +182,7 @@ class Splitter(Moving):
         site.report(
             Code.OUT_OF_BOUNDS,
             f"a view must lie inside the input, but view {view} ends at {end.working} "
-            f"on axis {axis}, whose size is {x.shape[axis]} ({x})",
+            f"on axis {axis}, whose size is {x.dims[axis]} ({x})",
             field="view_sizes",
             clashes=[x.at(axis)],
             suggest=[{"view_sizes": with_entry(self.view_sizes, [view, axis], room)}],

@@ -10,11 +10,11 @@ from armviz.core.layer.fields import Ints, OnCard, param
 from armviz.core.layer.traits import Slot
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import Array
-from armviz.core.tensors.shapes import clashing_axes, compatible, format_shape
+from armviz.core.tensors.shapes import clashing_axes, format_shape
 from armviz.core.tensors.sizes import FieldTerm, Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import listing
-from armviz.layers._rules.agreement import shared_sizes
+from armviz.layers._rules.agreement import may_have, shared_sizes
 from armviz.layers.movement._base import Moving
 
 __all__ = ["Stack"]
@@ -55,20 +55,20 @@ class Stack(Moving):
     def _given(self, site: Site, inputs: list[Operand]) -> list[Size]:
         """The inputs' sizes, checked against `input_shape`."""
         wanted = self.input_shape or ()
-        wrong = [x for x in inputs if not compatible(x.shape, wanted)]
+        wrong = [x for x in inputs if not may_have(x, wanted)]
         if not wrong:
             sizes = shared_sizes(site, inputs)
             return [
                 self.term("input_shape", a) if s.value is None else s for a, s in enumerate(sizes)
             ]
         first = wrong[0]
-        axis = clashing_axes(first.shape, wanted)[0] if first.rank == len(wanted) else None
+        axes = clashing_axes(first.shape, wanted) if first.rank == len(wanted) else []
         raise Fault(
             Code.SHAPE_MISMATCH,
             f"every input must have the shape input_shape, {format_shape(wanted)}, "
             f"but {listing(dict.fromkeys(map(str, wrong[:3])))}",
             field="input_shape",
-            clashes=[first.at(axis)],
+            clashes=[first.at(next(iter(axes), None))],
             suggest=[{"input_shape": None}],
         )
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from armviz.core.inference.corners import corner_shape
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
@@ -12,6 +13,7 @@ from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
+from armviz.layers._rules.broadcasting import can_broadcast, stretched
 from armviz.layers.movement._base import Moving
 
 __all__ = ["BroadcastTo", "Tile"]
@@ -73,15 +75,20 @@ class BroadcastTo(Moving):
     def open_shapes(self, site: Site) -> list[Sizes]:
         return [None]
 
+    def infer_corners(self, site: Site, x: Array) -> Array | None:
+        shape = corner_shape(site.output.sizes) or ()
+        fits = all(n in (1, m) for n, m in zip(x.shape[::-1], shape[::-1], strict=False))
+        return np.broadcast_to(x, shape) if fits else None
+
     def _stretch(self, site: Site, x: Operand, axis: int, entry: int) -> Size:
         own = x.sizes[axis]
         if entry < 0:
             return own
         wanted = self.term("broadcast_to_shape", entry)
-        if (self.two_way and wanted.value == 1) or (wanted.value is None and own.differs_from(1)):
-            return own
-        if own.value == 1 or not own.differs_from(wanted):
-            return wanted
+        if self.two_way and can_broadcast(own, wanted):
+            return own if wanted.dim == 1 else stretched(wanted, own)
+        if not (self.two_way or own.differs_from(1, wanted)):
+            return own if wanted.dim is None and own.is_surely_at_least(2) else wanted
         target = self.broadcast_to_shape
         site.report(
             Code.BROADCAST,

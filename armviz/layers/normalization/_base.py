@@ -12,10 +12,10 @@ from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family
 from armviz.core.reading import Element, Formula, Patch, Reading
 from armviz.core.tensors.dtypes import REALS, Array, DataType
-from armviz.core.tensors.shapes import compatible
 from armviz.core.tensors.sizes import Size
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import listing
+from armviz.layers._rules.agreement import may_have
 
 
 class Rescaling(Layer):
@@ -39,7 +39,7 @@ def eps_param(default: float) -> Any:
 def check_per_channel(site: Site, count: Size, axis: int, unit: str = "channel") -> None:
     """Report the learned inputs that are not lists of `count` values, as one fault."""
     x, *learned = site.inputs
-    if wrong := [each for each in learned if not compatible(each.fact.info.shape, (count.value,))]:
+    if wrong := [each for each in learned if not may_have(each, [count])]:
         site.report(
             Code.CHANNELS,
             f"{listing(each.slot for each in wrong)} must hold one value for each {unit}, {count} "

@@ -154,9 +154,9 @@ class GroupNormalization(Rescaling):
     def output_shape(self, site: Site) -> Sizes:
         x = site.input()
         sizes = x.require_rank(max(x.rank, 2))
-        channels = sizes[1].value
-        if channels and channels % self.num_groups:
-            divisors = (n for n in range(min(self.num_groups, 4096), 0, -1) if channels % n == 0)
+        if (channels := sizes[1]).is_indivisible_by(self.num_groups):
+            candidates = range(min(self.num_groups, 4096), 0, -1)
+            divisors = (n for n in candidates if (channels.value or 1) % n == 0)
             site.report(
                 Code.DIVISIBLE,
                 f"num_groups must divide the {channels} channels ({x}), but is {self.num_groups}",

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from armviz.core.dims.dim import Whole
 from armviz.core.inference.diagnostics import Code, Severity
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Layer
@@ -118,10 +119,10 @@ class GatedLayer(Layer):
     def output_axis(self) -> str:
         return "outputs" if self.projection_enabled else "units"
 
-    def macs(self, site: Site) -> int:
+    def macs(self, site: Site) -> Whole:
         matrices = [slot for slot in self.used_weights() if len(WEIGHTS[slot]) == 2]
-        steps = math.prod(site.input().known_shape[:-1])
-        return steps * sum(math.prod(site.input(slot).known_shape) for slot in matrices)
+        steps = math.prod(site.input().known_dims[:-1])
+        return steps * sum(math.prod(site.input(slot).known_dims) for slot in matrices)
 
     def _check_switches(self, site: Site) -> None:
         for switch, slots in self._switched().items():

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from armviz.core.dims.dim import Whole
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
 from armviz.core.layer.fields import param
@@ -87,9 +88,9 @@ class QuantizedLstm(Layer):
             sizes.match(state, "batch", "units")
         return [[sizes["batch"], sizes["units"]]] * 2
 
-    def macs(self, site: Site) -> int:
-        matrices = (site.input(slot).known_shape for slot in _BASIC if slot.endswith("weights"))
-        return site.input().known_shape[0] * sum(map(math.prod, matrices))
+    def macs(self, site: Site) -> Whole:
+        matrices = (site.input(slot).known_dims for slot in _BASIC if slot.endswith("weights"))
+        return site.input().known_dims[0] * sum(map(math.prod, matrices))
 
     @classmethod
     def example(cls) -> Example:

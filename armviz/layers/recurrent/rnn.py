@@ -8,6 +8,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from armviz.core.choice import Choice
+from armviz.core.dims.dim import Whole
 from armviz.core.errors import DataError
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
@@ -173,9 +174,9 @@ class _Sequence(Layer):
     def _clipping(self, function: Function) -> Function:
         return (lambda x: function(clipped(x, self.clip))) if self.clip else function
 
-    def macs(self, site: Site) -> int:
-        matrices = (site.input(slot).known_shape for slot in ("weights", "recurrent_weights"))
-        return math.prod(site.input().known_shape[:2]) * sum(map(math.prod, matrices))
+    def macs(self, site: Site) -> Whole:
+        matrices = (site.input(slot).known_dims for slot in ("weights", "recurrent_weights"))
+        return math.prod(site.input().known_dims[:2]) * sum(map(math.prod, matrices))
 
     @classmethod
     def example(cls) -> Example:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from armviz.core.dims.dim import Whole
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
@@ -85,9 +86,9 @@ class Svdf(Layer):
         result = activate(units if bias is None else units + bias, self.fused_activation)
         return [result, memory[..., 1:].reshape(state.shape)][: self.output_count()]
 
-    def macs(self, site: Site) -> int:
-        weights = (site.input(slot).known_shape for slot in ("feature_weights", "time_weights"))
-        return site.input().known_shape[0] * sum(map(math.prod, weights))
+    def macs(self, site: Site) -> Whole:
+        weights = (site.input(slot).known_dims for slot in ("feature_weights", "time_weights"))
+        return site.input().known_dims[0] * sum(map(math.prod, weights))
 
     @classmethod
     def example(cls) -> Example:

@@ -21,6 +21,7 @@ from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.elementwise import as_float
 from armviz.kernels.statistics import log_sum_exp, max_over, mean_over, min_over, sum_over
+from armviz.layers._rules.size_arithmetic import reduced_entries
 
 __all__ = ["MathReduce", "Mean", "Reduce", "ReduceFunction", "ReduceOperation"]
 
@@ -118,6 +119,18 @@ class _Reduction(Layer):
         if not site.dialect.exact_fit and all(-count <= axis < count for axis in given):
             return [axis for axis in range(x.rank) if axis in given or axis - x.rank in given]
         return site.axes(self.axes_field, x, signed=False)
+
+    def infer_values(self, site: Site) -> Any:
+        """Models count elements as the product of a shape."""
+        x = site.input()
+        if (
+            site.domain is None
+            or x.fact.value is None
+            or x.rank != 1
+            or not self.reduced_axes(site)
+        ):
+            return None
+        return reduced_entries(self.reduction, x.dtype, x.fact.value.tolist())
 
     def output_shape(self, site: Site) -> Sizes:
         x = site.input()

@@ -54,7 +54,7 @@ class ArgMinMax(AlongAxis):
     def output_shape(self, site: Site) -> Sizes:
         x = site.input()
         axis = site.axis("axis", x)
-        if x.shape[axis] == 0:
+        if x.sizes[axis].is_below(1):
             text = f"axis {axis} must have an element to choose, but {x}"
             site.report(Code.AXIS, text, field="axis", clashes=[x.at(axis)])
         kept = [Size(1)] if self.keep_dims else []
@@ -90,7 +90,7 @@ class TopK(AlongAxis):
 
     in_armnn = False
 
-    k: int = param(1, "How many elements to keep.", low=0, card=OnCard.ALWAYS)
+    k: int = param(1, "How many elements to keep.", low=0, is_size=True, card=OnCard.ALWAYS)
     largest: bool = param(True, "Keep the greatest elements; otherwise, the least.")
     index_type: DataType = param(
         DataType.Signed32,

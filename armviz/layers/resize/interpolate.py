@@ -9,6 +9,8 @@ import numpy as np
 
 from armviz.core.cache import require_room
 from armviz.core.choice import Choice
+from armviz.core.dims.dim import Dim
+from armviz.core.dims.quotient import as_fraction
 from armviz.core.inference.diagnostics import Code, Fault, Severity
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
@@ -186,6 +188,8 @@ class Interpolate(Layer):
             scale = self.scales[index]
             if scale.is_integer():
                 return source if scale == 1 else source * FieldTerm(int(scale), "scales", (index,))
+            if isinstance(source.dim, Dim) and (fraction := as_fraction(scale)):
+                return source * fraction.numerator // fraction.denominator
             # In float32, like ONNX Runtime: there 10 × 0.7 is 7, and in float64 just under.
             size = source.value and int(np.float32(source.value) * np.float32(scale))
             return Size(size, f"floor {scale:g}×", (source,))
@@ -197,7 +201,9 @@ class Interpolate(Layer):
 
     def _common_scale(self, site: Site) -> float | None:
         pairs = [*zip(self.sizes, (site.input().shape[n] for n in self._axes(site)), strict=True)]
-        ratios = [new / (old or 1) for new, old in pairs if new is not None and old is not None]
+        ratios = [
+            new / (old or 1) for new, old in pairs if isinstance(new, int) and old is not None
+        ]
         fit = min if self.keep_aspect_ratio_policy is AspectRatio.NotLarger else max
         return fit(ratios) if len(ratios) == len(pairs) else None
 

@@ -58,8 +58,8 @@ class Resize(Layer):
     keeps_values = True
     extra_feeds = ("size",)
 
-    target_height: int | None = param(doc="The output's height.", low=1, group="size")
-    target_width: int | None = param(doc="The output's width.", low=1, group="size")
+    target_height: int | None = param(doc="The output's height.", low=1, group="size", is_size=True)
+    target_width: int | None = param(doc="The output's width.", low=1, group="size", is_size=True)
     method: ResizeMethod = param(
         ResizeMethod.NearestNeighbor, "How a sample is taken.", card=OnCard.ALWAYS
     )
@@ -79,7 +79,7 @@ class Resize(Layer):
                 text = f"size must hold a height and a width, but {site.feeds['size']}"
                 raise Fault(Code.FIELD_LENGTH, text, slot="size")
             fields["target_height"], fields["target_width"] = size
-        return self.replace(**fields)
+        return super().feed(fields, site)
 
     def output_shape(self, site: Site) -> Sizes:
         _, spatial, _ = self.data_layout.unpack(site.input(), 4)
@@ -87,7 +87,7 @@ class Resize(Layer):
 
     def _target(self, side: str, source: Size) -> Size:
         target = self.term(f"target_{side}")
-        if target.value is not None:
+        if target.dim is not None:
             return target
         return Overridable(source * self.term(f"scale_{side}"), target.field)
 

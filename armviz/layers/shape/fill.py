@@ -5,8 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from armviz.core.dims.dim import Dim
 from armviz.core.formulas import filled
+from armviz.core.inference.corners import corner_shape
 from armviz.core.inference.diagnostics import Code, Fault
+from armviz.core.inference.known_values import is_formula
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
@@ -16,7 +19,7 @@ from armviz.core.reading import WHOLE, Element, Formula, Patch, Reading, Reading
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import FLOATS, INDICES, INTEGERS, NUMBERS, Array, DataType
 from armviz.core.tensors.quantization import decode, encode
-from armviz.core.tensors.sizes import EntryTerm, Size, Sizes
+from armviz.core.tensors.sizes import EntryTerm, Size, Sizes, product
 from armviz.core.tensors.tensor import TensorInfo
 
 __all__ = ["EyeLike", "Fill", "OneHot", "RandomNormal", "Range", "ZerosLike"]
@@ -138,7 +141,7 @@ class OneHot(_Generator):
     in_armnn = False
     extra_feeds = ("off_and_on",)
 
-    depth: int = param(doc="The length of each row: the number of classes.", low=0)
+    depth: int = param(doc="The length of each row: the number of classes.", low=0, is_size=True)
     axis: int = param(-1, "Where the new axis goes in the output.")
     on_value: float = param(1.0, "The value at the index.", span=(-1, 1))
     off_value: float = param(0.0, "The value everywhere else.", span=(-1, 1))
@@ -151,7 +154,7 @@ class OneHot(_Generator):
                 text = f"off_and_on must hold 2 values, but {site.feeds['off_and_on']}"
                 raise Fault(Code.SHAPE_MISMATCH, text, slot="off_and_on")
             fields["off_value"], fields["on_value"] = (n + 0 for n in pair)  # True becomes 1.
-        return self.replace(**fields)
+        return super().feed(fields, site)
 
     def output_type(self, site: Site) -> TensorInfo | DataType:
         site.input().require_type(INTEGERS | FLOATS)
@@ -161,7 +164,7 @@ class OneHot(_Generator):
         return self._with_depth(site, self.term("depth"))
 
     def open_shapes(self, site: Site) -> list[Sizes]:
-        is_open = "depth" in site.feeds or self.depth < 0
+        is_open = "depth" in site.feeds or self.term("depth").is_below(0)
         return [self._with_depth(site, Size(None) if is_open else self.term("depth"))]
 
     def _with_depth(self, site: Site, depth: Size) -> Sizes:
@@ -210,10 +213,10 @@ class Range(Layer):
             raise Fault(Code.FIELD_VALUE, f"delta cannot be 0, but {step.name} is", slot="delta")
         if start is None or limit is None or delta is None or site.errors:
             return [None]
-        if site.input().dtype in INTEGERS:
-            span = EntryTerm(int(limit), "limit", 0) - EntryTerm(int(start), "start", 0)
-            count = span.ceil_div(EntryTerm(int(delta), "delta", 0))
-            return [count.at_least(0) if count.is_below(0) else count]
+        if site.input().dtype in INTEGERS or any(map(is_formula, (start, limit, delta))):
+            first, last, stride = map(_as_term, site.inputs, (start, limit, delta))
+            count = (last - first).ceil_div(stride)
+            return [count if count.is_surely_at_least(0) else count.at_least(0)]
         with np.errstate(all="ignore"):
             steps = (
                 np.float64(limit - start) if site.dialect.float64_ranges else limit - start
@@ -222,6 +225,11 @@ class Range(Layer):
             text = f"a range must be finite, but goes from {start} to {limit} in steps of {delta}"
             raise Fault(Code.FIELD_VALUE, text, slot="limit")
         return [max(int(np.ceil(steps)), 0)]
+
+    def infer_corners(self, site: Site, start: Array, limit: Array, delta: Array) -> Array:
+        (count,), (kept,) = site.inferred_dims() or (), corner_shape(site.output.sizes) or ()
+        steps = range(kept) if count == kept else [0, (count or 0) - 1]
+        return np.array([start.item() + step * delta.item() for step in steps], object)
 
     def compute(self, site: Site, start: Array, limit: Array, delta: Array) -> Array:
         steps = np.arange(site.known_output_shape()[0]).astype(start.dtype)
@@ -242,7 +250,16 @@ class Range(Layer):
 
 
 def _single_value(operand: Operand) -> Any:
-    if operand.fact.info.size not in (1, None):
+    if operand.has_rank and product(operand.sizes).differs_from(1):
         text = f"{operand.slot} must be a single number, but {operand}"
         raise Fault(Code.SHAPE_MISMATCH, text, clashes=[operand.at()])
-    return None if operand.value is None else decode(operand.value, operand.info).flat[0]
+    if operand.value is not None:
+        return decode(operand.value, operand.info).flat[0]
+    return None if operand.fact.value is None else operand.fact.value.item()
+
+
+def _as_term(operand: Operand, entry: Any) -> Size:
+    """Unknown if it is not whole."""
+    is_whole = isinstance(entry, Dim) or (not is_formula(entry) and float(entry).is_integer())
+    whole = entry if isinstance(entry, Dim) or not is_whole else int(entry)
+    return EntryTerm(whole if is_whole else None, operand.slot, 0)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from armviz.core.inference.corners import corner_shape
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
@@ -31,6 +32,15 @@ class _Reshaping(Layer):
 
     def compute(self, site: Site, x: Array) -> Array | Sequence[Array]:
         return x.reshape(site.known_output_shape())
+
+    def infer_corners(self, site: Site, x: Array) -> Array | None:
+        old, new = (
+            [n for n in each.sizes or () if n != 1] for each in (site.input().info, site.output)
+        )
+        shape = corner_shape(site.output.sizes) or ()
+        if old == new:
+            return x.reshape(shape)
+        return x.ravel()[[0, -1]].reshape(shape) if math.prod(shape) == 2 else None
 
 
 @register
@@ -68,7 +78,7 @@ class Reshape(_Reshaping):
         # A copied size is on both sides, so it cancels, even if it is unknown.
         held = product(size for axis, size in enumerate(x.sizes) if axis not in copied)
         placed = [s for axis, s in enumerate(sizes) if axis not in copied and s.value != -1]
-        if not self._fits(held.value, placed):
+        if not self._fits(held, placed):
             self._report_count(site, x, sizes)
             return [None] * len(sizes)
         rest = held // product(placed) if placed else held
@@ -80,20 +90,18 @@ class Reshape(_Reshaping):
             raise Fault(Code.AXIS, text, field="target_shape", clashes=[x.at()])
         return x.sizes[axis]
 
-    def _fits(self, count: int | None, placed: list[Size]) -> bool:
-        known = math.prod(size.value for size in placed if size.value is not None)
-        if known == 0 and -1 in self.target_shape:
+    def _fits(self, count: Size, placed: list[Size]) -> bool:
+        known = product(size for size in placed if size.dim is not None)
+        if -1 in self.target_shape and known.equals(0):
             return False
-        if count is None:
-            return True
-        if known and (-1 in self.target_shape or None in self.target_shape):
-            return count % known == 0
-        return count == known
+        if -1 in self.target_shape or None in self.target_shape:
+            return not count.is_indivisible_by(known)
+        return not count.differs_from(known)
 
     def _report_count(self, site: Site, x: Operand, sizes: list[Size]) -> None:
         held = product(x.sizes)
-        fixed = product(size for size in sizes if size.value not in (-1, None))
-        multiple = "a multiple of " if {-1, None} & {size.value for size in sizes} else ""
+        fixed = product(size for size in sizes if size.dim not in (-1, None))
+        multiple = "a multiple of " if {-1, None} & {size.dim for size in sizes} else ""
         site.report(
             Code.ELEMENT_COUNT,
             f"a reshape must keep the number of elements, but {x} ({held} elements) and "
@@ -145,13 +153,15 @@ class Squeeze(_Reshaping):
     def output_shape(self, site: Site) -> Sizes:
         x = site.input()
         if self.axes is None:
-            return None if None in x.shape else [size for size in x.sizes if size.value != 1]
+            if not all(size.value is not None or size.is_surely_at_least(2) for size in x.sizes):
+                return None
+            return [size for size in x.sizes if size.value != 1]
         axes = site.axes("axes", x)
         if wide := [axis for axis in axes if x.sizes[axis].differs_from(1)]:
             raise Fault(
                 Code.SHAPE_MISMATCH,
                 f"only an axis of size 1 can be removed, but axis {wide[0]} has size "
-                f"{x.shape[wide[0]]} ({x})",
+                f"{x.dims[wide[0]]} ({x})",
                 field="axes",
                 clashes=[x.at(axis) for axis in wide],
                 suggest=[{"axes": [axis for axis in axes if axis not in wide]}, {"axes": None}],

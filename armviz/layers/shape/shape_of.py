@@ -12,7 +12,7 @@ from armviz.core.layer.traits import Family, Slot, Values
 from armviz.core.reading import Element, Formula, Patch, Reading, Readings, Taps
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import INDICES, Array, DataType
-from armviz.core.tensors.sizes import Size, Sizes
+from armviz.core.tensors.sizes import Size, Sizes, product
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.layers._rules.broadcasting import broadcast
 
@@ -53,7 +53,7 @@ class Shape(_Measure):
         return [len(self.infer_values(site)) if site.input().has_rank else None]
 
     def infer_values(self, site: Site) -> Any:
-        return list(site.input().shape[self.start : self.end])
+        return list(site.input().dims[self.start : self.end])
 
     def arithmetic(self, site: Site, at: Element, x: None) -> Formula:
         axes = range(site.input().rank)[self.start : self.end]
@@ -78,7 +78,7 @@ class ElementCount(_Measure):
     in_armnn = False
 
     def infer_values(self, site: Site) -> Any:
-        return site.input().fact.info.size
+        return product(site.input().sizes).dim
 
     def arithmetic(self, site: Site, at: Element, x: None) -> Formula:
         return Formula(product_of(site.input().known_shape))
@@ -100,11 +100,11 @@ class BroadcastShape(_Measure):
 
     def output_shape(self, site: Site) -> Sizes:
         sizes = self._sizes(site)
-        site.provisional |= any(x.value is None for x in site.inputs)
+        site.provisional |= any(size.dim is None for x in site.inputs for size in x.entries())
         return [len(sizes)]
 
     def infer_values(self, site: Site) -> Any:
-        return [size.value for size in self._sizes(site)]
+        return [size.dim for size in self._sizes(site)]
 
     def reading(self, site: Site, output: int) -> Readings:
         (length,) = site.known_output_shape()

@@ -1,0 +1,68 @@
+"""Reading a formula as people type it, and as `Dim` writes it: `2*seq + 1`, `⌈height/2⌉`."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable
+
+from armviz.core.dims.dim import Whole, is_unwieldy, maximum, minimum, named
+from armviz.core.errors import UsageError
+from armviz.core.text import shorten
+
+MOST_CHARACTERS = 200
+
+_NAME = re.compile(r"“([^”]*)”|(?<![\w.])([^\W\d]\w*)")
+_SPELLINGS = str.maketrans(
+    {"·": "*", "−": "-", "⌊": "floor(", "⌈": "ceil(", "⌋": ")", "⌉": ")", "\n": " "}
+)
+_OPERATORS: dict[type, Callable[[Whole, Whole], Whole]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+}
+_FUNCTIONS = ("min", "max", "floor", "ceil")
+
+
+def parse_formula(text: str) -> Whole:
+    """The text is only parsed, never run."""
+    names: list[str] = []
+
+    def numbered(match: re.Match[str]) -> str:
+        """A size may be called `in` or `“batch size”`, which Python's parser would not take."""
+        word = match[1] or match[2]
+        if match[2] in _FUNCTIONS and text[match.end() :].lstrip().startswith("("):
+            return word
+        names.append(word)
+        return f"n{len(names) - 1}"
+
+    try:
+        if len(text) > MOST_CHARACTERS:
+            raise ValueError
+        source = _NAME.sub(numbered, text).translate(_SPELLINGS).strip()
+        return _read(ast.parse(source, mode="eval").body, names)
+    except (SyntaxError, ValueError, TypeError, ZeroDivisionError):
+        raise UsageError(
+            f"{shorten(text, 60)!r} is not a size, a name or a formula like 2*seq + 1."
+        ) from None
+
+
+def _read(node: ast.expr, names: list[str]) -> Whole:
+    match node:
+        case ast.Constant(int(number)):
+            return number
+        case ast.Name(key):
+            return named(names[int(key[1:])])
+        case ast.UnaryOp(ast.USub(), operand):
+            return -_read(operand, names)
+        case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
+            result = _OPERATORS[type(sign)](_read(left, names), _read(right, names))
+            if not is_unwieldy(result):
+                return result
+        case ast.Call(ast.Name("min" | "max" as kind), [a, b], []):
+            return (minimum if kind == "min" else maximum)(_read(a, names), _read(b, names))
+        case ast.Call(ast.Name("floor" | "ceil" as kind), [ast.BinOp(a, ast.Div(), b)], []):
+            sense = 1 if kind == "floor" else -1
+            return sense * (sense * _read(a, names) // _read(b, names))
+    raise ValueError

@@ -1,0 +1,166 @@
+"""The values of one name that some clauses allow.
+
+Formulas of one name repeat with a period once past their constants, so trying each value up to
+there settles all the others.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from armviz.core.dims.dim import Atom, Whole
+from armviz.core.dims.relations import Clause, names_in, satisfied, with_sizes
+from armviz.core.text import listing
+
+_MOST_VALUES = 2**21
+_MOST_PER_AXIS = 1024
+_FEW = 4
+
+
+@dataclass(frozen=True)
+class Allowed:
+    """Each value from `low` to `high` whose remainder is among `residues`; and the `strays`."""
+
+    low: int = 1
+    high: int | None = None
+    period: int = 1
+    residues: frozenset[int] = frozenset([0])
+    strays: tuple[int, ...] = ()
+    """Values below `low`. Most often it is a 1, which broadcasts."""
+
+    def __contains__(self, value: int) -> bool:
+        is_inside = self.low <= value <= (value if self.high is None else self.high)
+        return value in self.strays or (is_inside and value % self.period in self.residues)
+
+    @property
+    def least(self) -> int:
+        return min((*self.strays, self.low))
+
+    @property
+    def multiple(self) -> int:
+        """The greatest number that divides them all."""
+        return math.gcd(self.period, *self.residues, *self.strays)
+
+    def near(self, wanted: int) -> Iterator[int]:
+        """The values, nearest first; of two as near, the greater."""
+        centre = max(self.least, wanted if self.high is None else min(wanted, self.high))
+        distance = 0
+        while self.high is None or distance <= max(centre, self.high - centre):
+            pair = dict.fromkeys((centre + distance, centre - distance))
+            yield from (value for value in pair if value in self)
+            distance += 1
+
+    def parts(self) -> list["Allowed"]:
+        """The same values as separate demands: a pattern, a least value and a greatest."""
+        if self.low == self.high or self.strays:
+            return [self]
+        pattern = replace(self, low=1, high=None)
+        parts = [pattern] if self.period > 1 else []
+        parts += [Allowed(self.low)] if self.low > next(pattern.near(1)) else []
+        return parts + ([] if self.high is None else [Allowed(high=self.high)])
+
+    def __str__(self) -> str:
+        """What follows "height is"."""
+        if self.low == self.high:
+            return _runs((*self.strays, self.low))
+        demands = [self._pattern_text()] if self.period > 1 else []
+        has_low = self.low > next(replace(self, low=1, high=None, strays=()).near(1))
+        if has_low and self.high is not None:
+            demands.append(f"from {self.low} to {self.high}")
+        elif has_low or self.high is not None:
+            demands.append(f"at least {self.low}" if has_low else f"at most {self.high}")
+        text = " and ".join(demands)
+        return f"{text}, or is {_runs(self.strays)}" if self.strays else text
+
+    def _pattern_text(self) -> str:
+        multiple, count = f"a multiple of {self.period}", len(self.residues)
+        if self.residues == {0}:
+            return multiple
+        if self.residues == {-n % self.period for n in range(count)}:
+            return f"{multiple} or up to {count - 1} less"
+        return f"{multiple} plus {_runs(sorted(self.residues))}"
+
+
+class UnsolvedError(Exception):
+    """The clauses' numbers are too large to try every value."""
+
+
+@lru_cache(maxsize=1024)
+def solve(name: Atom, clauses: frozenset[Clause]) -> Allowed | None:
+    """None if no value satisfies them all."""
+    period, reach = _extent(relation.gap for clause in clauses for relation in clause)
+    if reach + 2 * period > _MOST_VALUES:
+        raise UnsolvedError
+    values = np.arange(name.kind == "name", reach + 2 * period)
+    with np.errstate(all="ignore"):
+        for clause in clauses:
+            values = values[satisfied(clause, {name: values})]
+    return _described(values, period, values[-1] >= reach + period) if values.size else None
+
+
+def separated(clause: Clause) -> list[Clause]:
+    """`H·W = 49·⌊H/7⌋·⌊W/7⌋` as one clause for each name, where it says no more than those."""
+    names = sorted(names_in(clause))
+    period, _ = _extent(relation.gap for relation in clause)
+    if len(names) != 2 or not 1 < 4 * period <= _MOST_PER_AXIS:
+        return [clause]
+    # Far from 1, so that what only broadcasting allows is left out of the pattern.
+    values = np.arange(1, 4 * period + 1)
+    with np.errstate(all="ignore"):
+        grid = satisfied(clause, dict(zip(names, np.ix_(values, values), strict=True)))
+    rows, columns = grid.any(1), grid.any(0)
+    repeats = all(each[-period:].any() for each in (rows, columns))
+    if period == 1 or not (repeats and np.array_equal(grid, np.outer(rows, columns))):
+        return [clause]
+    fixed = zip(names, (rows, columns), strict=True)
+    halves = (with_sizes(clause, {name: int(values[fits][-1])}) for name, fits in fixed)
+    return [half for half in halves if half is not None]
+
+
+def _extent(sizes: Iterable[Whole]) -> tuple[int, int]:
+    """The period of these formulas, and a value of the name past which only that matters."""
+    period, reach = 1, 1
+    for size in (each for each in sizes if not isinstance(each, int)):
+        own = 1
+        for atom in (each for each in size.atoms if each.operands):
+            a, b = atom.operands
+            inner, inner_reach = _extent([a, b, a - b])
+            own = math.lcm(own, inner * (b if atom.kind == "floor" and isinstance(b, int) else 1))
+            reach = max(reach, inner_reach + (abs(a) if isinstance(a, int) else 0))
+        period = math.lcm(period, own)
+        reach += own * sum(map(abs, size.terms.values()))
+    return period, reach
+
+
+def _described(values: NDArray[np.int64], period: int, is_endless: bool) -> Allowed:
+    """Sorted values as the shortest pattern that their last period follows."""
+    last = int(values[-1])
+    if not is_endless and len(values) <= _FEW and last - values[0] >= len(values):
+        return Allowed(last, last, strays=tuple(values[:-1].tolist()))
+    window = np.arange(
+        last - period + 1 if is_endless else max(last - period + 1, values[0]), last + 1
+    )
+    inside = np.isin(window, values[-period:])
+    for step in (n for n in range(1, period + 1) if period % n == 0):
+        residues = np.unique(window[inside] % step)
+        if np.array_equal(np.isin(window % step, residues), inside):
+            break
+    every = np.arange(last + 1)
+    odd = np.flatnonzero(np.isin(every % step, residues) != np.isin(every, values))
+    start = int(np.searchsorted(values, odd[-1] + 1 if odd.size else 0))
+    strays, high = tuple(values[:start].tolist()), None if is_endless else last
+    return Allowed(int(values[start]), high, step, frozenset(residues.tolist()), strays)
+
+
+def _runs(values: Iterable[int]) -> str:
+    """`1, 4 to 9 or 12`."""
+    words: list[object] = []
+    for _, pairs in groupby(enumerate(values), lambda pair: pair[1] - pair[0]):
+        run = [value for _, value in pairs]
+        words += run if len(run) < 3 else [f"{run[0]} to {run[-1]}"]
+    return listing(words, "or", most=8)

@@ -1,0 +1,57 @@
+"""A size that data decides gets a name of its own, so that later layers can follow it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from armviz.core.dims.dim import Dim, decided_by_data
+from armviz.core.dims.domain import ANY_SIZES
+from armviz.core.inference.operand import Fact
+from armviz.core.inference.site import Site
+from armviz.core.text import shorten
+
+
+def with_counts_named(site: Site) -> tuple[Fact, ...]:
+    """The site's facts, with a name for each size that this layer is the first not to know."""
+    gaps = [
+        (index, axis)
+        for index, fact in enumerate(site.facts)
+        for axis, size in enumerate(fact.info.sizes or ())
+        if size is None
+    ]
+    if not gaps or site.diagnostics or not site.inputs or not site.layer.is_built_in():
+        return site.facts
+    given = (x.fact.info.sizes for x in (*site.inputs, *site.feeds.values()))
+    if any(sizes is None or None in sizes for sizes in given):
+        return site.facts
+    label = shorten(site.node.name.rpartition("/")[2], 16)
+    names = {
+        gap: decided_by_data(f"{site.node.name}:{gap}", f"{label}.{n}" if gaps[1:] else label)
+        for n, gap in enumerate(gaps)
+    }
+    return tuple(_named(site, index, names) for index in range(len(site.facts)))
+
+
+def seen_from_outside(result: Fact, arguments: Sequence[Fact]) -> Fact:
+    """A subgraph's result, without the counts made inside it: each call has its own."""
+    if result.domain is None:
+        return result
+    known = frozenset().union(*(size.names for fact in arguments for size in _formulas_in(fact)))
+    if all(size.names <= known for size in _formulas_in(result)):
+        return result
+    sizes = result.info.sizes
+    kept = sizes and tuple(None if isinstance(n, Dim) and n.names - known else n for n in sizes)
+    return Fact(result.info.with_shape(kept), result.typed, domain=result.domain)
+
+
+def _formulas_in(fact: Fact) -> list[Dim]:
+    values = () if fact.value is None or fact.domain is None else fact.value.flat
+    return [size for size in (*(fact.info.sizes or ()), *values) if isinstance(size, Dim)]
+
+
+def _named(site: Site, index: int, names: dict[tuple[int, int], Dim]) -> Fact:
+    fact = site.facts[index]
+    sizes = fact.info.sizes
+    if sizes is None or None not in sizes:
+        return fact
+    named = tuple(names.get((index, axis), size) for axis, size in enumerate(sizes))
+    return replace(fact, info=fact.info.with_shape(named), domain=site.domain or ANY_SIZES)
