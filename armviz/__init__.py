@@ -19,6 +19,7 @@ from armviz.api import (
     trace,
 )
 from armviz.core.cache import set_memory_budget
+from armviz.core.dims.dim import Dim
 from armviz.core.errors import ArmvizError
 from armviz.core.inference.diagnostics import Code, Diagnostic, Fault, Report
 from armviz.core.ir.edits import Fix
@@ -38,6 +39,7 @@ __all__ = [
     "Code",
     "DataType",
     "Diagnostic",
+    "Dim",
     "Example",
     "Fault",
     "Fix",

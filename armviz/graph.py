@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeAlias, 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from armviz.core.ir.sizing import set_sizes, sizes_of
 from armviz.core.errors import DataError, NotFoundError, UsageError
 from armviz.core.execution.feeding import batched
 from armviz.core.execution.paths import LayerPath, edit_at, network_at
@@ -40,12 +41,13 @@ from armviz.core.tensors.shapes import ShapeLike, compatible, format_shape
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import counted, shorten
 from armviz.formats.dialects import dialect_named
-from armviz.view.graph_layer import GraphLayer, describe
+from armviz.view.graph_layer import GraphLayer, describe, outputs_of
 
 if TYPE_CHECKING:
     import networkx as nx
 
     from armviz.analysis.causes.cause import Cause
+    from armviz.analysis.conditions.merging import Condition
     from armviz.analysis.explain.size_formulas import Explanation
 
 Value = TypeVar("Value")
@@ -183,6 +185,11 @@ class Graph:
         edit_at(self._network, _path(layer), partial(_set_data, array, info))
 
     @_edits
+    def set_sizes(self, sizes: Mapping[str, int | None] | None = None, /, **named: int | None) -> None:
+        """Set named sizes in all the inputs that have them, or release them with None."""
+        set_sizes(self._network, {**_by_name(sizes or {}), **named})
+
+    @_edits
     def connect(self, source: Source, layer: Ref, slot: str | int = 0) -> None:
         """Feed a layer's slot, given by name or position, from `source`."""
         name = _name(layer)
@@ -261,6 +268,12 @@ class Graph:
         """
         return validate(self.snapshot(), target)
 
+    def conditions(self) -> "list[Condition]":
+        """What the named sizes must satisfy, whether they are set or not."""
+        from armviz.analysis.conditions.merging import conditions_of
+
+        return conditions_of(self.snapshot())
+
     def cause(self, diagnostic: Diagnostic) -> "Cause":
         """The shapes that clash in a fault, and the layers and fields that made them so."""
         from armviz.analysis.causes.cause import cause_of
@@ -296,9 +309,14 @@ class Graph:
         return self.options.dialect.name
 
     @property
+    def sizes(self) -> dict[str, int | None]:
+        """The names of the inputs' free sizes, each with its value if it is set."""
+        return sizes_of(self.snapshot())
+
+    @property
     def inputs(self) -> dict[str, TensorInfo]:
         network = self.snapshot()
-        return {name: network.info(Handle(name)) for name in inputs_of(network)}
+        return {name: outputs_of(network, name)[0] for name in inputs_of(network)}
 
     @property
     def outputs(self) -> dict[str, Handle]:
@@ -379,6 +397,7 @@ class Graph:
     def snapshot(self) -> Network:
         """The engine's data as it stands now. Later edits do not reach it."""
         with self._lock:
+            self._network.unsized()  # Made here, it is kept for the next snapshot to start from.
             return self._network.clone()
 
     @_edits
@@ -467,6 +486,12 @@ def load(
     model = as_source(source)
     network = load_network(model, input_shapes, signature)
     return Graph.of(network, model.absolute() if isinstance(model, Path) else model)
+
+
+def _by_name(sizes: object) -> Mapping[str, int | None]:
+    if not isinstance(sizes, Mapping):
+        raise UsageError(f"Sizes go by name, as in {{'seq': 7}}, not {shorten(repr(sizes), 80)}.")
+    return sizes
 
 
 def _set_data(array: ArrayLike, info: TensorInfo | None, network: Network, name: str) -> None:

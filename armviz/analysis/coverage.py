@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import partial
 
+from armviz.core.dims.dim import Dim
 from armviz.core.cache import cached_on_site
 from armviz.core.inference.diagnostics import Diagnostic, Report
 from armviz.core.inference.operand import Fact
@@ -88,11 +89,19 @@ def _lacks_facts(site: Site) -> bool:
 
 
 def _is_known(fact: Fact) -> bool:
-    return fact.typed and is_known(fact.info.shape)
+    """A formula counts: the rules found the conditions that it must meet."""
+    return fact.typed and fact.info.sizes is not None and all(map(_is_told, fact.info.sizes))
+
+
+def _is_told(entry: object) -> bool:
+    return entry is not None and not (isinstance(entry, Dim) and entry.rests_on_data)
 
 
 def _waits_for_settings(site: Site) -> bool:
-    return any(operand.value is None for operand in site.feeds.values())
+    values = [operand.fact.value for operand in site.feeds.values()]
+    is_waiting = site.layer is site.node.layer or any(value is None for value in values)
+    open_ones = (value for value in values if value is not None and value.dtype == object)
+    return bool(values) and (is_waiting or not all(_is_told(n) for v in open_ones for n in v.flat))
 
 
 def _takes_any_size(site: Site) -> bool:

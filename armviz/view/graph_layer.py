@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from armviz.core.dims.dim import Dim
 from armviz.core.inference.declarations import declarations_in_force
 from armviz.core.inference.diagnostics import Diagnostic
 from armviz.core.ir.constants import holder_of
@@ -42,6 +43,22 @@ class GraphLayer:
         return printable(f"{self.name} = {self.descriptor!r}({inputs}) → {outputs}")
 
 
+def outputs_of(network: Network, name: str) -> list[TensorInfo]:
+    """A layer's outputs, with their formulas in `dims` even where the named sizes are set."""
+    infos = network.site(name).outputs
+    if (unsized := network.unsized()) is network:
+        return infos
+    return [*map(_with_formulas, infos, unsized.site(name).outputs)]
+
+
+def _with_formulas(info: TensorInfo, free: TensorInfo) -> TensorInfo:
+    if info.sizes is None or free.sizes is None or info.rank != free.rank:
+        return info
+    pairs = zip(info.sizes, free.sizes, strict=True)
+    dims = tuple(f if isinstance(f, Dim) and not f.rests_on_data else size for size, f in pairs)
+    return info.with_shape(info.sizes, dims)
+
+
 def describe(network: Network, name: str) -> GraphLayer:
     site = network.site(name)
     node = site.node
@@ -51,5 +68,5 @@ def describe(network: Network, name: str) -> GraphLayer:
     declared = declarations_in_force(site)
     inputs, diagnostics = dict(node.inputs), list(site.diagnostics)
     return GraphLayer(
-        name, node.layer, inputs, site.outputs, constants, declared, diagnostics, node.origin
+        name, node.layer, inputs, outputs_of(network, name), constants, declared, diagnostics, node.origin
     )

@@ -64,6 +64,15 @@ class Allowed:
         parts += [Allowed(self.low)] if self.low > next(pattern.near(1)) else []
         return parts + ([] if self.high is None else [Allowed(high=self.high)])
 
+    def refusals(self, whole: "Allowed") -> list[int]:
+        """The values that this part of `whole` refuses, and that lie nearest to those allowed."""
+        step = whole.period
+        if self.period > 1 or self.low == self.high:
+            near = range(max(whole.low - (self.low == self.high), 1), whole.low + step + 1)
+            return [value for value in near if value not in self]
+        beyond = range(self.low - step, self.low) if self.high is None else range(self.high + 1, self.high + step + 1)
+        return [value for value in beyond if value % step in whole.residues or self.strays]
+
     def __str__(self) -> str:
         """What follows "height is"."""
         if self.low == self.high:

@@ -26,5 +26,5 @@ def corners_of(fact: Fact) -> Array | None:
     if value.dtype.kind not in "iO" or not value.size:
         return None
     ends = [range(size) if size <= _SHORT else [0, size - 1] for size in value.shape]
-    corners = np.asarray(value[np.ix_(*ends)], object)
+    corners = np.asarray(value[np.ix_(*ends)]).astype(object)
     return None if None in corners.ravel().tolist() else corners
