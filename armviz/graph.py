@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeAlias, 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from armviz.core.ir.sizing import set_sizes, sizes_of
 from armviz.core.errors import DataError, NotFoundError, UsageError
 from armviz.core.execution.feeding import batched
 from armviz.core.execution.paths import LayerPath, edit_at, network_at
@@ -31,6 +30,7 @@ from armviz.core.ir.signatures import (
     signature_network,
     signature_networks,
 )
+from armviz.core.ir.sizing import set_sizes, sizes_of
 from armviz.core.ir.state import State, final_state
 from armviz.core.layer.base import Layer
 from armviz.core.layer.dialect import Dialect, Options, ShapeInferenceMethod
@@ -185,7 +185,9 @@ class Graph:
         edit_at(self._network, _path(layer), partial(_set_data, array, info))
 
     @_edits
-    def set_sizes(self, sizes: Mapping[str, int | None] | None = None, /, **named: int | None) -> None:
+    def set_sizes(
+        self, sizes: Mapping[str, int | None] | None = None, /, **named: int | None
+    ) -> None:
         """Set named sizes in all the inputs that have them, or release them with None."""
         set_sizes(self._network, {**_by_name(sizes or {}), **named})
 
@@ -472,12 +474,14 @@ def load(
     source: object,
     input_shapes: Mapping[str, ShapeLike] | None = None,
     *,
+    sizes: Mapping[str, int | None] | None = None,
     signature: str | None = None,
 ) -> Graph:
     """Open a .tflite, .onnx, .armnn or .armviz model from its path or bytes.
 
     It also takes an ONNX ModelProto, and the ONNXProgram that `torch.onnx.export` returns.
     `input_shapes` sets the sizes of inputs by name; every other shape follows.
+    `sizes` sets named sizes, as `set_sizes` does.
     `signature` opens that one of a TFLite model, with its own names for the inputs and outputs.
     """
     from armviz.formats.loading import load_network
@@ -485,6 +489,8 @@ def load(
 
     model = as_source(source)
     network = load_network(model, input_shapes, signature)
+    if sizes is not None:
+        set_sizes(network, _by_name(sizes))
     return Graph.of(network, model.absolute() if isinstance(model, Path) else model)
 
 
@@ -521,10 +527,12 @@ def expect(value: Value, kind: Any, name: str) -> Value:
 
 
 def validate(network: Network, target: str | None) -> Report:
+    from armviz.analysis.conditions.faults import size_faults
     from armviz.analysis.coverage import report_on
 
     finder = partial(_find_fixes, network)
-    found = [*model_diagnostics(network), *_for_target(network, target)]
+    of_sizes = (with_short_names(network, found) for found in size_faults(network))
+    found = [*model_diagnostics(network), *of_sizes, *_for_target(network, target)]
     return report_on(network, (replace(each, find_fixes=finder) for each in found))
 
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from armviz.core.dims.dim import Dim
 from armviz.core.cache import cached_on_site
+from armviz.core.dims.dim import Dim
 from armviz.core.inference.diagnostics import Diagnostic, Report
 from armviz.core.inference.operand import Fact
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network, reachable
-from armviz.core.tensors.shapes import format_shape, is_known
+from armviz.core.tensors.shapes import format_shape
 from armviz.core.text import printable, shorten
 from armviz.layers.control._base import Caller
 from armviz.layers.standin import StandIn

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import armviz as av
 from armviz.core.errors import UsageError
-from armviz.core.tensors.shapes import Shape, as_shape
+from armviz.core.tensors.shapes import Dims, as_dims
 from armviz.core.text import listing, printable
 from armviz.formats.files import as_path, check_replaceable
 
@@ -27,7 +27,7 @@ def open_model(path: str, shape_options: Sequence[str], signature: str | None = 
     return av.load(path, input_shapes(path, shape_options, signature) or None, signature=signature)
 
 
-def input_shapes(path: str, options: Sequence[str], signature: str | None) -> dict[str, Shape]:
+def input_shapes(path: str, options: Sequence[str], signature: str | None) -> dict[str, Dims]:
     """The shapes that --input-shape gives, by name. A model's only input need not be named."""
     shapes = {}
     for option in options:
@@ -39,7 +39,7 @@ def input_shapes(path: str, options: Sequence[str], signature: str | None) -> di
             name = names[0]
         if name in shapes:
             raise UsageError(f"--input-shape sets {name} twice.")
-        shapes[name] = as_shape(shape)
+        shapes[name] = as_dims(shape)
     return shapes
 
 

@@ -12,7 +12,7 @@ from armviz.core.errors import FormatError, NotFoundError, UsageError
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
 from armviz.core.ir.signatures import input_named, open_signature, use_signature_names
-from armviz.core.tensors.shapes import ShapeLike, as_shape, format_shape
+from armviz.core.tensors.shapes import ShapeLike, as_dims, format_shape
 from armviz.core.text import byte_size, listing, shorten, suggestion
 from armviz.formats import signatures
 from armviz.formats.files import MODEL_SUFFIXES
@@ -120,7 +120,7 @@ def _resize_inputs(network: Network, shapes: Mapping[str, ShapeLike]) -> None:
     for name, given in shapes.items():
         if (name := input_named(network, name)) not in inputs:
             raise NotFoundError(f"The model has no input {name!r}. {suggestion(str(name), inputs)}")
-        old, new = inputs[name].shape, as_shape(given)
+        old, new = inputs[name].shape, as_dims(given)
         if old and new is not None and len(new) != len(old):
             raise UsageError(
                 f"{name} is {format_shape(old)}, so it needs {len(old)} sizes, "

@@ -68,5 +68,12 @@ def describe(network: Network, name: str) -> GraphLayer:
     declared = declarations_in_force(site)
     inputs, diagnostics = dict(node.inputs), list(site.diagnostics)
     return GraphLayer(
-        name, node.layer, inputs, outputs_of(network, name), constants, declared, diagnostics, node.origin
+        name,
+        node.layer,
+        inputs,
+        outputs_of(network, name),
+        constants,
+        declared,
+        diagnostics,
+        node.origin,
     )

@@ -186,7 +186,7 @@ def test_draw(armviz, name, start):
         ("summary missing.onnx", 2, "No such file"),
         ("summary red.png", 2, "not a .tflite"),
         ("check two.armviz --input-shape 2", 2, "NAME=SHAPE"),
-        ("check two.armviz --input-shape a=two", 2, "'two'"),
+        ("check two.armviz --input-shape a=2nd", 2, "'2nd'"),
         ("check two.armviz --input-shape z=2", 2, "no input 'z'"),
         ("run two.armviz", 2, "--input a=FILE"),
         ("run two.armviz --sample random", 2, "--input-shape"),

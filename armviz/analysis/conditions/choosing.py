@@ -55,7 +55,10 @@ def _near(domain: Domain, name: str, size: int, reach: int) -> list[int]:
 
 
 def _assignments(
-    options: Mapping[str, Array], clauses: list[Clause], chosen: dict[str, int], tries: Iterator[int]
+    options: Mapping[str, Array],
+    clauses: list[Clause],
+    chosen: dict[str, int],
+    tries: Iterator[int],
 ) -> Iterator[dict[str, int]]:
     """Each name in turn takes the values that satisfy the clauses which it completes."""
     name = next((name for name in options if name not in chosen), None)
@@ -66,7 +69,9 @@ def _assignments(
     with np.errstate(all="ignore"):
         for clause in clauses:
             if names_in(clause) - chosen.keys() == {name}:
-                values = values[satisfied(clause, {**chosen, name: values}) & np.full(len(values), True)]
+                values = values[
+                    satisfied(clause, {**chosen, name: values}) & np.full(len(values), True)
+                ]
     is_tied = any(name in names and len(names) > 1 for names in map(names_in, clauses))
     for value in values[: None if is_tied else 1].tolist():
         if next(tries) > _MOST_TRIES:

@@ -70,7 +70,11 @@ class Allowed:
         if self.period > 1 or self.low == self.high:
             near = range(max(whole.low - (self.low == self.high), 1), whole.low + step + 1)
             return [value for value in near if value not in self]
-        beyond = range(self.low - step, self.low) if self.high is None else range(self.high + 1, self.high + step + 1)
+        beyond = (
+            range(self.low - step, self.low)
+            if self.high is None
+            else range(self.high + 1, self.high + step + 1)
+        )
         return [value for value in beyond if value % step in whole.residues or self.strays]
 
     def __str__(self) -> str:

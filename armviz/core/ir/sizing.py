@@ -1,6 +1,5 @@
 """Setting and releasing named sizes. They are kept in the shapes of the Inputs that have them."""
 
-import operator
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -37,7 +36,9 @@ def set_sizes(network: Network, changes: Mapping[str, int | None]) -> None:
     sizes = sizes_of(network)
     for name, size in changes.items():
         if name not in sizes:
-            raise NotFoundError(f"The graph has no size named {name!r}. {suggestion(str(name), sizes)}")
+            raise NotFoundError(
+                f"The graph has no size named {name!r}. {suggestion(str(name), sizes)}"
+            )
         sizes[name] = _checked(name, size)
 
     def edit(draft: Network) -> None:
@@ -49,12 +50,16 @@ def set_sizes(network: Network, changes: Mapping[str, int | None]) -> None:
     network.unsized()  # While the last inference may still be that of the free sizes.
 
 
-def _with_sizes(layer: Input, sizes: Mapping[str, int | None], changed: Mapping[str, object]) -> Input:
+def _with_sizes(
+    layer: Input, sizes: Mapping[str, int | None], changed: Mapping[str, object]
+) -> Input:
     """Data of another size may still be fed: a named size stays resizable."""
     touched = {a: f for a, f in layer.formulas.items() if not f.names.isdisjoint(changed)}
     if not touched:
         return layer
-    shape = [touched[a].evaluate(sizes) if a in touched else n for a, n in enumerate(layer.shape or ())]
+    shape = [
+        touched[a].evaluate(sizes) if a in touched else n for a, n in enumerate(layer.shape or ())
+    ]
     return layer.replace(shape=shape, resizable=sorted({*layer.resizable, *touched}))
 
 

@@ -37,9 +37,8 @@ def parse_numbers(text: str) -> list[int | None]:
 
 def as_shape(value: ShapeLike) -> Shape:
     """A shape from a sequence or text. `None` and -1 both mean an unknown size."""
-    dims = as_dims(parse_numbers(value) if isinstance(value, str) else value)
-    if has_formulas(dims):
-        raise UsageError(f"This shape takes only numbers, not {format_shape(dims)}.")
+    if has_formulas(dims := as_dims(value)):
+        raise UsageError(f"{value!r} is not a shape of numbers, like (1, 224, 224, 3).")
     return numbers_of(dims)
 
 
@@ -49,10 +48,9 @@ def as_dims(value: ShapeLike) -> Dims:
         return None
     try:
         dims = tuple(map(as_dim, parse_sizes(value) if isinstance(value, str) else value))
-    except UsageError:
-        raise
-    except (TypeError, ValueError):
-        raise UsageError(f"{value!r} is not a shape, like (1, 224, 224, 3).") from None
+    except (TypeError, ValueError) as error:
+        reason = f" {error}" if isinstance(error, UsageError) else ""
+        raise UsageError(f"{value!r} is not a shape, like (1, 224, 224, 3).{reason}") from None
     if any(isinstance(size, int) and size < 0 for size in dims):
         raise UsageError(f"A size cannot be negative, but the shape is {format_shape(dims)}.")
     if len(dims) > MAX_RANK:

@@ -21,6 +21,7 @@ from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.formats.importer.builder import NetworkBuilder, in_order
 from armviz.formats.importer.entries import FileTensor, Invalid, Operator, Unsupported, Use
+from armviz.formats.importer.size_names import size_names
 from armviz.formats.limits import check_size
 from armviz.formats.onnx.checks.nodes import NodeCheck, check_of
 from armviz.formats.onnx.checks.operands import misfits
@@ -104,6 +105,7 @@ class OnnxBuilder(NetworkBuilder):
         """Those of the graph's sequences whose tensors are known."""
         self._all_operators: list[OnnxOperator] = []
         self._outputs: list[str] = []
+        self._size_names: set[str] = set()
 
     def build(self, graph: GraphProto, namespace: Namespace, flaws: Sequence[Flaw] = ()) -> Network:
         """`flaws` are about the whole graph. Its first node reports them."""
@@ -232,8 +234,9 @@ class OnnxBuilder(NetworkBuilder):
             raise Invalid("an input of the model needs a type, but has none", Code.INPUT_TYPE)
         if passed and info.shape is None:
             info = info.with_shape(passed.shape)
-        names = [text(dim.dim_param) for dim in self._types[name].tensor_type.shape.dim]
-        return Input.of(info, size_names=names if any(names) else ())
+        given = [text(dim.dim_param) for dim in self._types[name].tensor_type.shape.dim]
+        free = [axis for axis, size in enumerate(info.shape or ()) if size is None and not passed]
+        return Input.of(info, size_names=size_names(info.shape, free, self._size_names, given))
 
     def _captured_input(self, name: str) -> Input:
         return Input.of(self._outer[name].info)

@@ -1,6 +1,6 @@
 """Sizes that a file marks -1. It stores a number for each, but that is only a placeholder.
 
-So such a size is unknown. The exception is a batch, which starts at its stored size as it does in
+So such a size gets a name, and is free. The exception is a batch, which is set to its stored size as it does in
 LiteRT, unless that size itself causes a fault.
 """
 
@@ -11,17 +11,19 @@ from armviz.core.ir.boundary import Input, inputs_of
 from armviz.core.ir.network import Network
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.formats.importer.flatbuffer import Table
+from armviz.formats.importer.size_names import size_names
 from armviz.formats.tflite import tensors
 
 _TRIED_BATCHES = (*range(2, 9), 16, 32, 64, 1024)
 
 
-def input_layer(tensor: Table, encoding: TensorInfo) -> Input:
+def input_layer(tensor: Table, encoding: TensorInfo, taken_names: set[str]) -> Input:
     stored, resizable = tensors.stored_shape(tensor), tensors.resizable_axes(tensor)
     has_batch = len(tensor.shape) > 1
     unknown = [axis for axis in resizable if axis > 0 or not has_batch]
     shape = [None if size < 0 or axis in unknown else size for axis, size in enumerate(stored)]
-    return Input.of(encoding.with_shape(tuple(shape)), resizable=resizable)
+    names = size_names(tuple(shape), resizable, taken_names, channels_last=True)
+    return Input.of(encoding.with_shape(tuple(shape)), resizable=resizable, size_names=names)
 
 
 def without_failing_batch(network: Network) -> Network:

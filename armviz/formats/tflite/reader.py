@@ -121,6 +121,7 @@ class TfliteBuilder(NetworkBuilder):
         self.inputs: dict[int, str] = {}
         self.outputs: dict[int, str] = {}
         """The graph's names for its inputs and outputs, by the index of their tensors."""
+        self._size_names: set[str] = set()
         self._scale_matters: set[object] = set()
         self._aliases: dict[Key, Key | None] = {}
         """The caller's tensors, by the inputs and outputs of an inlined subgraph."""
@@ -189,7 +190,9 @@ class TfliteBuilder(NetworkBuilder):
         return TensorInfo(None, info.dtype) if is_ignored else info
 
     def _input(self, key: Key) -> Input:
-        return placeholders.input_layer(self.file.tensor(key), self._encoding(key))
+        return placeholders.input_layer(
+            self.file.tensor(key), self._encoding(key), self._size_names
+        )
 
     def _add_layer(self, name: str, use: Use, *details: Any) -> None:
         super()._add_layer(name, use, *details)

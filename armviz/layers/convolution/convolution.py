@@ -59,6 +59,13 @@ class Convolution2d(Grouped, Sliding2d):
     def output_channels(self, site: Site, channels: Size, weights: WeightSizes) -> Size:
         if not self.auto_groups:
             return super().output_channels(site, channels, weights)
+        if channels.value is None:
+            groups = channels // weights.inputs
+            if not (
+                channels.is_indivisible_by(weights.inputs)
+                or weights.outputs.is_indivisible_by(groups)
+            ):
+                return weights.outputs
         fixed = self.replace(groups=self.group_count(site), auto_groups=False)
         return fixed.output_channels(site, channels, weights)
 

@@ -18,7 +18,7 @@ def recorded(path):
 
 
 def assert_holds(actual, expected, where=""):
-    """Equal, but for the fields that later releases have added."""
+    """Equal, but for the fields that later releases have added, and sizes that they now infer."""
     if isinstance(expected, dict):
         for key, each in expected.items():
             assert_holds(actual[key], each, f"{where} {expected.get('name', '')!r}.{key}")
@@ -26,7 +26,7 @@ def assert_holds(actual, expected, where=""):
         assert len(actual) == len(expected), where
         for ours, theirs in zip(actual, expected, strict=True):
             assert_holds(ours, theirs, where)
-    else:
+    elif expected is not None or not where.endswith(".outputs"):
         assert actual == expected, where
 
 

@@ -33,7 +33,7 @@ def reshape(target):
 
 def assert_takes(data, *arrays):
     graph = av.load(data)
-    assert not graph.validate().diagnostics
+    assert graph.validate().ok
     for feeds in ({"x": array} for array in arrays):
         actual, expected = graph.run(feeds).outputs["y"], litert_outputs(data, feeds)["y"]
         np.testing.assert_allclose(actual, expected, atol=1e-5, strict=True)
@@ -45,7 +45,7 @@ def test_a_window_is_judged_on_the_data_and_not_on_the_placeholder(marks_output)
     data = convolution((-1, -1, -1, 2), marks_output=marks_output)
     graph = assert_takes(data, floats(1, 5, 5, 2), floats(2, 3, 7, 2))
     assert graph.inputs["x"].shape == (1, None, None, 2)
-    assert list(graph.validate().unchecked) == ["y"]
+    assert [*map(str, graph.conditions())] == ["height is at least 3", "width is at least 3"]
     assert [error.code for error in av.load(data, {"x": (1, 2, 5, 2)}).validate()] == ["window"]
 
 

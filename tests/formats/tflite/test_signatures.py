@@ -111,7 +111,7 @@ def test_a_fault_in_another_signature_is_found_explained_and_fixed():
 
 def test_what_another_signature_leaves_unchecked_is_said():
     model = codec()
-    model.graph.tensors[0].shapeSignature = [1, -1]
+    model.graph.tensors[0].shape = []  # Its rank is unknown.
     report = av.load(model.to_bytes()).validate()
     assert list(report.unchecked) == ["decode/centred"]
 
