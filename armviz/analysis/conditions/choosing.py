@@ -83,5 +83,5 @@ def _usual_size(layer: Input, axis: int) -> int:
     shape = layer.shape or ()
     if axis == 0 and len(shape) > 1:
         return 1
-    is_picture = len(shape) == 4 and not {1, 3}.isdisjoint((shape[1], shape[3]))
+    is_picture = len(shape) == 4 and len(layer.formulas.keys() - {0}) > 1
     return _PICTURE if is_picture else _LENGTH

@@ -87,15 +87,17 @@ class Allowed:
             demands.append(f"from {self.low} to {self.high}")
         elif has_low or self.high is not None:
             demands.append(f"at least {self.low}" if has_low else f"at most {self.high}")
-        text = " and ".join(demands)
+        text = " and ".join(reversed(demands))
         return f"{text}, or is {_runs(self.strays)}" if self.strays else text
 
     def _pattern_text(self) -> str:
         multiple, count = f"a multiple of {self.period}", len(self.residues)
         if self.residues == {0}:
             return multiple
-        if self.residues == {-n % self.period for n in range(count)}:
-            return f"{multiple} or up to {count - 1} less"
+        for below in range(count):
+            if self.residues == {n % self.period for n in range(-below, count - below)}:
+                slack = {"less": below, "more": count - 1 - below}
+                return f"{multiple}, or up to " + " or ".join(f"{n} {way}" for way, n in slack.items() if n)
         return f"{multiple} plus {_runs(sorted(self.residues))}"
 
 

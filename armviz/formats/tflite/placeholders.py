@@ -1,7 +1,7 @@
 """Sizes that a file marks -1. It stores a number for each, but that is only a placeholder.
 
-So such a size gets a name, and is free. The exception is a batch, which is set to its stored size as it does in
-LiteRT, unless that size itself causes a fault.
+So such a size gets a name, and is free. The exception is a batch, which is set to its stored size
+as it is in LiteRT, unless that size itself causes a fault.
 """
 
 from dataclasses import replace
