@@ -16,6 +16,7 @@ from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import INDICES, DataType
 from armviz.core.tensors.shapes import is_known
+from armviz.core.tensors.sizes import Size
 from armviz.layers.control._base import Caller
 from armviz.layers.standin import StandIn
 
@@ -108,7 +109,8 @@ def _macs(site: Site) -> int | None:
     try:
         if isinstance(site.layer, Caller):
             return _inner_macs(site, site.layer)
-        return site.layer.macs(site) if all(is_known(info.shape) for info in infos) else None
+        is_counted = all(is_known(info.shape) for info in infos)
+        return Size(site.layer.macs(site)).value if is_counted else None
     except NotKnown:
         return None
 
@@ -128,7 +130,7 @@ def _inner_macs(site: Site, layer: Caller) -> int | None:
     if (repeats := layer.repeats(site)) == 0 or each == {0}:
         return 0
     once = each.pop() if len(each) == 1 else None
-    return None if once is None or repeats is None else once * repeats
+    return (Size(once) * repeats).value
 
 
 def _sum(figures: Iterable[int | None]) -> int | None:

@@ -11,7 +11,7 @@ from pathlib import Path
 import armviz as av
 from armviz.cli.common import Exit, input_shapes, say
 from armviz.core.errors import FormatError, UsageError
-from armviz.core.tensors.shapes import Shape
+from armviz.core.tensors.shapes import Dims, as_literal
 from armviz.formats.codegen.literals import text
 from armviz.formats.files import as_path, read_file, replacing
 
@@ -91,10 +91,11 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _model_notebook(
-    model: Path, shapes: Mapping[str, Shape], signature: str | None, folder: Path
+    model: Path, shapes: Mapping[str, Dims], signature: str | None, folder: Path
 ) -> Path:
     """The notebook for this model and these shapes. One that exists is the user's by now."""
-    options = f", input_shapes={dict(shapes)!r}" if shapes else ""
+    literals = {name: as_literal(shape) for name, shape in shapes.items()}
+    options = f", input_shapes={literals!r}" if shapes else ""
     options += "" if signature is None else f", signature={text(signature)}"
     source = f"import armviz as av\n\ng = av.load({text(str(model))}{options})\nav.explore(g)"
     stem = re.sub(r"[^\w-]+", "-", model.stem, flags=re.ASCII)[:60]

@@ -55,12 +55,15 @@ def _fault(code: Code, severity: Severity, condition: Condition, text: str) -> D
 def _baked_in(network: Network, condition: Condition, size: int) -> str:
     """The constant or field that holds the size, or failing that a multiple of it."""
     network = network_at(network, condition.path)
-    suspects = [*_suspects(network, network.site(condition.path[-1]))]
-    for fits in (lambda n: n == size, lambda n: size > 1 and n > 1 and not n % size):
-        for numbers, text in suspects:
-            if any(isinstance(n, int) and fits(n) for n in numbers):
-                return f": {text}"
-    return next((f": {text}" for _, text in suspects), "")
+
+    def distance(suspect: tuple[list[object], str]) -> int:
+        numbers = [number for number in suspect[0] if isinstance(number, int) and number > 0]
+        return (
+            0 if size in numbers else 1 if size > 1 and any(n % size == 0 for n in numbers) else 2
+        )
+
+    suspects = sorted(_suspects(network, network.site(condition.path[-1])), key=distance)
+    return f": {suspects[0][1]}" if suspects else ""
 
 
 def _suspects(network: Network, site: Site) -> Iterator[tuple[list[object], str]]:

@@ -97,7 +97,9 @@ class Allowed:
         for below in range(count):
             if self.residues == {n % self.period for n in range(-below, count - below)}:
                 slack = {"less": below, "more": count - 1 - below}
-                return f"{multiple}, or up to " + " or ".join(f"{n} {way}" for way, n in slack.items() if n)
+                return f"{multiple}, or up to " + " or ".join(
+                    f"{n} {way}" for way, n in slack.items() if n
+                )
         return f"{multiple} plus {_runs(sorted(self.residues))}"
 
 

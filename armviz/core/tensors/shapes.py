@@ -88,6 +88,11 @@ def numbers_of(dims: Dims) -> Shape:
     return tuple([None if isinstance(size, Dim) else size for size in dims])
 
 
+def as_literal(dims: Dims) -> tuple[int | str | None, ...] | None:
+    """With formulas as text, so that its `repr` is Python that `as_dims` reads back."""
+    return None if dims is None else tuple(str(n) if isinstance(n, Dim) else n for n in dims)
+
+
 def format_shape(shape: Iterable[object] | None) -> str:
     """`1×?×3`, or `batch×(past + seq)`."""
     if shape is None:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from armviz.core.dims.dim import Dim
 from armviz.core.errors import DataError, UsageError
 from armviz.core.tensors.dtypes import (
     ALL_FLOATS,
@@ -25,6 +24,7 @@ from armviz.core.tensors.shapes import (
     Shape,
     ShapeLike,
     as_dims,
+    as_literal,
     element_count,
     format_shape,
     numbers_of,
@@ -164,8 +164,7 @@ class TensorInfo:
         extras = f", scale={self.scale}, offset={self.offset}" if self.is_quantized else ""
         if self.is_per_axis:
             extras += f", quantization_dim={self.quantization_dim}"
-        sizes = self.sizes and tuple(str(n) if isinstance(n, Dim) else n for n in self.sizes)
-        return f"TensorInfo({sizes}, {self.dtype!r}{extras})"
+        return f"TensorInfo({as_literal(self.sizes)}, {self.dtype!r}{extras})"
 
 
 def _one_or_many(value: Any, convert: Callable[[Any], Number]) -> Number | tuple[Number, ...]:

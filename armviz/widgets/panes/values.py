@@ -15,6 +15,7 @@ from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
 from armviz.core.reading import Index
+from armviz.core.tensors.sizes import Size
 from armviz.core.text import counted
 from armviz.view.tensors.highlights import CellTrace, Highlight, trace_cell
 from armviz.view.tensors.panels import Choices, Missing, Panel, make_panels, on_one_scale, turned
@@ -247,7 +248,7 @@ def _work(site: Site) -> float:
     is_opaque = site.layer.runs_subgraphs or not site.layer.is_built_in()
     if site.provisional or None in sizes or is_opaque:
         return math.inf
-    return sum(filter(None, sizes)) + site.layer.macs(site) / 16
+    return sum(filter(None, sizes)) + (Size(site.layer.macs(site)).value or 0) / 16
 
 
 def _pinned_trace(shown: _Shown, pinned: tuple[str, Index] | None) -> CellTrace | None:
