@@ -111,9 +111,11 @@ def test_a_fault_in_another_signature_is_found_explained_and_fixed():
 
 def test_what_another_signature_leaves_unchecked_is_said():
     model = codec()
-    model.graph.tensors[0].shape = []  # Its rank is unknown.
+    found, doubled = (model.tensor(n, av.TensorInfo((1, 2), "int64")) for n in ("found", "doubled"))
+    model.operator("WHERE", [0], [found])
+    model.operator("ADD", [found, found], [doubled], options("Add"))
     report = av.load(model.to_bytes()).validate()
-    assert list(report.unchecked) == ["decode/centred"]
+    assert list(report.unchecked) == ["decode/doubled"]
 
 
 def test_a_signature_that_names_a_wrong_tensor_is_a_fault():
