@@ -47,7 +47,7 @@ from armviz.formats.onnx.protos import (
 )
 from armviz.formats.onnx.rules import ONNX
 from armviz.formats.onnx.scopes import scope_inside
-from armviz.formats.onnx.sequences import TensorSequence, drop_unread
+from armviz.formats.onnx.sequences import TensorSequence, check_takes_sequences, drop_unread
 from armviz.formats.onnx.tensors import described, read_tensor, tensor_of
 
 _MOST_NAMES = 5000
@@ -296,6 +296,8 @@ class OnnxBuilder(NetworkBuilder):
         self, entry: Callable[[OnnxOperator], Use], check: NodeCheck | None, op: OnnxOperator
     ) -> Use:
         """An input that breaks the schema is not folded into a field, so that it can be mended."""
+        if self.sequences:
+            check_takes_sequences(op)
         use = entry(op)
         if len(use.inputs) < len(op.input_keys) or self._steps:
             op.unfolded = self._misfits(op)

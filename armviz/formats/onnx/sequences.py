@@ -13,7 +13,9 @@ from armviz.core.ir.boundary import Constant
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import DataType
-from armviz.formats.importer.entries import FileTensor
+from armviz.formats.importer.entries import FileTensor, Invalid
+from armviz.formats.onnx.checks.schemas import parameter_at, schema_of
+from armviz.formats.onnx.operator import OnnxOperator
 from armviz.layers.standin import StandIn
 
 
@@ -29,6 +31,18 @@ class TensorSequence:
     drops_axis: bool = False
     dtype: DataType | None = None
     """Of an empty one."""
+
+
+def check_takes_sequences(op: OnnxOperator) -> None:
+    """Refuse a sequence in an input that the schema keeps for tensors."""
+    if (schema := schema_of(op.type, op.opset)) is None:
+        return
+    for position, key in enumerate(op.input_keys):
+        parameter = parameter_at(schema.inputs, position) if key in op.builder.sequences else None
+        if parameter and not any("seq(" in kind for kind in schema.types[parameter.type]):
+            name = op.builder.tensor_name(key)
+            text = f"{parameter.name} must be a tensor, but {name} is a sequence"
+            raise Invalid(text, Code.INPUT_TYPE)
 
 
 def drop_unread(network: Network, sequences: Iterable[Handle]) -> None:

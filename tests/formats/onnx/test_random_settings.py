@@ -142,9 +142,16 @@ def scan(rng):
     return one_node("Scan", *operands, outputs=3, body=scan_body(), num_scan_inputs=2, **attributes)
 
 
+def scan_of_opset_8(rng):
+    batch, length = rng.integers(1, 4, 2)
+    operands = None, floats(batch, 3), floats(batch, length, 3), floats(batch, length, 3) + 1
+    attributes = {"directions": rng.integers(0, 2, 2).tolist(), "num_scan_inputs": 2, "opset": 8}
+    return one_node("Scan", *operands, outputs=3, body=scan_body(), **attributes)
+
+
 MAKERS = [
     *(dft, roi_align, col2im, deform_conv, max_unpool),
-    *(unique, tensor_scatter, determinant, scan),
+    *(unique, tensor_scatter, determinant, scan, scan_of_opset_8),
 ]
 
 
@@ -202,6 +209,7 @@ REFUSED = [
     (("DeformConv", IMAGE, KERNEL, SHIFTS), {"pads": [0, 0]}, "pads needs 4 entries, but has 2"),
     (("Resize", IMAGE, None, None, ints(1, 4, 5, 5)), {"mode": "Linear"}, "cubic, but is Linear"),
     (("Pad", ROWS, ints(0, 0, 1, 1)), {"mode": "mirror"}, "or wrap, but is mirror"),
+    (("Upsample", ROWS, const(np.float32([1, 0.5]))), {"opset": 9}, "at least 1, but one is 0.5"),
     (("Unique", ROWS), {"axis": 2}, "from -2 to 1"),
     (("Det", ROWS), {}, "square, but x0 gives 4×3"),
     (("TensorScatter", IMAGE, IMAGE[:, :, :2], ints(2)), {"opset": 24}, "ends at 2 + 2 = 4"),

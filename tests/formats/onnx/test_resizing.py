@@ -114,3 +114,7 @@ def test_settings_that_change_no_size_are_ignored_with_a_warning():
     crop = {"coordinate_transformation_mode": "tf_crop_and_resize"}
     cropped = one_node("Resize", x, region, None, const(np.int64([5, 3])), **crop)
     assert "ignores its roi" in exact_warnings(*cropped)[0]
+
+
+def test_a_crop_without_a_region_takes_the_whole_input():
+    assert resize(sizes=[1, 2, 3, 4], mode="linear", points="tf_crop_and_resize") == "Interpolate"

@@ -162,6 +162,8 @@ def test_keepdims_counts_beside_a_size_as_in_onnxruntime():
         ((split("two"), at("far")), "one of the ⌈5 / 2⌉ = 3 parts"),
         ((split("list", axis=2), at("first")), "axis 2, 3, but give 1 + 0 + 4 = 5"),
         ((split("first"), join(axis=1)), "split must be at least 1, but is 0"),
+        ((split(), make_node("Relu", ["parts"], ["y"])), "X must be a tensor, but parts is a"),
+        ((at("first", "x"),), "it reads a sequence, but is given a tensor"),
         ((split(axis=3), at("first")), "3 axes, but is 3"),
         ((split("two"), join(axis=0)), "2×1×3"),
         ((make_node("SequenceConstruct", ["x"], ["parts"]), at("one")), "no position 1"),

@@ -6,6 +6,8 @@ import numpy as np
 
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
+from armviz.core.ir.network import Network
+from armviz.core.layer.node import Handle, Node
 from armviz.core.layer.record import Flaw
 from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.shapes import Shape, compatible
@@ -82,7 +84,7 @@ def _without_append(original: GraphProto, position: int) -> GraphProto:
 @operator("Scan")
 def scan(op: OnnxOperator) -> Use:
     if op.opset < 9:
-        raise Unsupported("before opset 9 it has a batch axis, which is not implemented")
+        return _batched_scan(op)
     inputs, scanned = [op[n] for n in range(len(op.inputs))], op.attribute("num_scan_inputs")
     fields = {
         name: op.attribute(f"scan_{name}", ())
@@ -96,6 +98,32 @@ def scan(op: OnnxOperator) -> Use:
     _check_output_count(op, len(body.outputs))
     fields |= {"body": callable_subgraph(body), "carried": carried, "scanned": scanned}
     return op.layer(L.Scan, *inputs, *captured, **fields)
+
+
+def _batched_scan(op: OnnxOperator) -> Use:
+    """Opset 8 gives every tensor a batch axis, so it is a Scan over the batch of today's Scan."""
+    if op.optional(0):
+        raise Unsupported("sequence_lens is not implemented")
+    inputs, scanned = [op[n] for n in range(1, len(op.inputs))], op.attribute("num_scan_inputs")
+    carried = len(inputs) - scanned
+    shapes = [x.shape and x.shape[1 if n < carried else 2 :] for n, x in enumerate(inputs)]
+    arguments = [*map(_argument, inputs, shapes)]
+    (body,), captured = op.subgraphs("body", arguments=arguments)
+    _check_arguments(op, arguments)
+    _check_output_count(op, len(body.outputs))
+    fields = {
+        "carried": carried,
+        "scanned": scanned,
+        "input_directions": op.attribute("directions", ()),
+    }
+    inner, entry = L.Scan(body=callable_subgraph(body), **fields), Network(body.options)
+    names = [f"input{n}" for n in range(len(inputs) + len(captured))]
+    for name, x in zip(names, (*inputs, *captured), strict=True):
+        entry.add(Node(name, L.Input.of(x.info.with_shape(None))))
+    entry.add(Node("scan", inner, {name: Handle(name) for name in names}))
+    results = [Handle("scan", n) for n in range(len(body.outputs))]
+    outer = L.Subgraph(entry, tuple(names), tuple(results))
+    return op.layer(L.Scan, *inputs, *captured, body=outer, carried=0, scanned=len(inputs))
 
 
 @operator("OptionalGetElement")

@@ -4,8 +4,9 @@ import re
 from typing import TypeVar
 
 from armviz.core.choice import Choice
+from armviz.core.tensors.shapes import MAX_RANK
 from armviz.formats.onnx.choices import choice
-from armviz.formats.onnx.operators import OnnxOperator, Use, operator
+from armviz.formats.onnx.operators import FileTensor, Invalid, OnnxOperator, Use, operator
 from armviz.formats.onnx.resizes import as_armnn_resize
 from armviz.kernels.sampling import InterpolationMode
 from armviz.layers.resize.grid_sample import GridPadding, GridSample
@@ -23,13 +24,22 @@ def _choice(op: OnnxOperator, attribute: str, choices: type[Member]) -> Member |
     return members[choice(op, attribute, members, value)]
 
 
+def _listed(given: FileTensor | None) -> FileTensor | list[float] | None:
+    """ONNX Runtime counts only the elements of scales and sizes, whatever their shape."""
+    value = given and given.value
+    return given if value is None or value.size > MAX_RANK else value.ravel().tolist()
+
+
 @operator("Upsample")
 def upsample(op: OnnxOperator) -> Use:
+    scales = _listed(op.optional(1)) or op.attribute("scales")
+    if op.type == "Upsample" and isinstance(scales, list) and min(scales, default=1) < 1:
+        raise Invalid(f"Upsample's scales must be at least 1, but one is {min(scales):g}")
     use = op.layer(
         Interpolate,
         op[0],
         mode=_choice(op, "mode", InterpolationMode),
-        scales=op.input_or_attribute(1, "scales"),
+        scales=scales,
         coordinates=Coordinates.Asymmetric,
         nearest_mode=NearestMode.CeilIfShrinking,
     )
@@ -41,22 +51,32 @@ def resize(op: OnnxOperator) -> Use:
     if op.opset < 11:
         return upsample(op)
     coordinates = _choice(op, "coordinate_transformation_mode", Coordinates)
-    roi = op.optional(1)
+    mode = _choice(op, "mode", InterpolationMode)
+    op.ignore("nearest_mode", 1)
+    is_nearest = mode is InterpolationMode.Nearest
     use = op.layer(
         Interpolate,
         op[0],
-        mode=_choice(op, "mode", InterpolationMode),
-        roi=roi if coordinates is Coordinates.TfCropAndResize else None,
-        scales=op.optional(2),
-        sizes=op.optional(3),
+        mode=mode,
+        roi=_region(op) if coordinates is Coordinates.TfCropAndResize else None,
+        scales=_listed(op.optional(2)),
+        sizes=_listed(op.optional(3)),
         coordinates=coordinates,
-        nearest_mode=_choice(op, "nearest_mode", NearestMode),
+        nearest_mode=_choice(op, "nearest_mode", NearestMode) if is_nearest else None,
         keep_aspect_ratio_policy=_choice(op, "keep_aspect_ratio_policy", AspectRatio),
         antialias=bool(op.attribute("antialias")),
         exclude_outside=bool(op.attribute("exclude_outside")),
         **{name: op.attribute(name) for name in ("axes", "cubic_coeff_a", "extrapolation_value")},
     )
     return as_armnn_resize(use)
+
+
+def _region(op: OnnxOperator) -> FileTensor | list[int]:
+    """Left out, it is the whole input."""
+    if roi := op.optional(1):
+        return roi
+    count = len(op.attribute("axes") or range(op[0].rank))
+    return [0] * count + [1] * count
 
 
 @operator("GridSample")

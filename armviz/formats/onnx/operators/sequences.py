@@ -9,6 +9,7 @@ from armviz.core.inference.diagnostics import Code
 from armviz.core.layer.node import MAX_SLOTS
 from armviz.core.layer.record import Flaw
 from armviz.core.tensors.dtypes import DataType
+from armviz.core.tensors.tensor import TensorInfo
 from armviz.formats.importer.scalars import single_number
 from armviz.formats.onnx.operators import (
     FileTensor,
@@ -24,13 +25,25 @@ from armviz.formats.onnx.tensors import element_type
 
 def _giving(op: OnnxOperator, sequence: TensorSequence) -> Use:
     op.check_all_read()
+    if declared := _declared_tensor(op):
+        raise Invalid(f"it gives a sequence, but is declared {declared}", Code.OUTPUT_TYPE)
     op.builder.sequences[op.output_keys[0]] = sequence
     reason = "a sequence is implemented only where SequenceAt or a concatenation reads it"
     return op.layer(L.StandIn, *filter(None, op.inputs), operator=op.type, reason=reason)
 
 
+def _declared_tensor(op: OnnxOperator) -> TensorInfo | None:
+    try:
+        return op.declared()
+    except Unsupported:  # It is declared as a sequence.
+        return None
+
+
 def _given(op: OnnxOperator) -> TensorSequence:
     if (sequence := op.builder.sequences.get(op[0].key)) is None:
+        if op.builder.fact(op[0].key).typed:
+            text = f"it reads a sequence, but is given a tensor, {op[0].info}"
+            raise Invalid(text, Code.INPUT_TYPE)
         raise Unsupported("the tensors in its sequence are not known before the run")
     if sequence.drops_axis and len(sequence.tensors) > 1 and op.type != "SequenceLength":
         text = "ONNX ignores keepdims where a split has a size, but ONNX Runtime drops the axis"
