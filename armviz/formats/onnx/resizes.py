@@ -1,8 +1,9 @@
-"""An ONNX resize as Arm NN's own Resize, wherever that gives the same values."""
+"""An ONNX resize beside its runtimes: where it is Arm NN's Resize, and what ONNX Runtime lacks."""
 
 import math
 from typing import Any
 
+from armviz.core.inference.site import Site
 from armviz.core.tensors.dtypes import FLOATS
 from armviz.formats.importer.entries import FileTensor, Use
 from armviz.kernels.sampling import InterpolationMode
@@ -22,6 +23,9 @@ _FLAGS: dict[tuple[str, str], dict[str, bool]] = {
     ("RoundPreferCeil", "HalfPixel"): _HALF,
 }
 """By the mode, or the rounding of Nearest, and the coordinates."""
+_CUBIC_AXES = {2: [{0, 1}], 4: [{2, 3}, {1, 2}]}
+_LINEAR_AXES = {**_CUBIC_AXES, 3: [{0, 1, 2}], 5: [{2, 3, 4}]}
+"""By rank, the sets of axes that ONNX Runtime can resize."""
 
 
 def as_armnn_resize(use: Use) -> Use:
@@ -67,3 +71,27 @@ def _samples_alike(layer: Interpolate, factor: float) -> bool:
     point on the edge between two pixels may fall either way, which only Nearest shows."""
     is_doubling = 1 <= factor < 2**20 and math.log2(factor).is_integer()
     return is_doubling if layer.mode is InterpolationMode.Nearest else 0 < factor < 2**20
+
+
+def runtime_limit(site: Site) -> str | None:
+    """Why ONNX Runtime's kernel refuses a resize that ONNX allows, if it does."""
+    layer, x = site.layer, site.input().fact.info
+    if not isinstance(layer, Interpolate):
+        return None
+    mode, is_cubic = layer.mode, layer.mode is InterpolationMode.Cubic
+    if layer.antialias and mode is InterpolationMode.Nearest:
+        return "ONNX Runtime takes antialias only with Linear and Cubic"
+    if layer.exclude_outside and not (is_cubic or layer.antialias):
+        return "ONNX Runtime takes exclude_outside only with Cubic or antialias"
+    if 0 in layer.sizes and 0 not in (x.shape or (0,)):
+        return "ONNX Runtime cannot resize an axis to 0"
+    if mode is InterpolationMode.Nearest or x.shape is None or site.output.shape is None:
+        return None
+    pairs = enumerate(zip(x.shape, site.output.shape, strict=False))
+    changed = {axis for axis, (old, new) in pairs if None not in (old, new) and old != new}
+    rank, choices = len(x.shape), _CUBIC_AXES if is_cubic else _LINEAR_AXES
+    if not any(changed <= axes for axes in choices.get(rank, ())):
+        return f"ONNX Runtime has no {mode} resize of axes {sorted(changed)} among {rank}"
+    if is_cubic and x.dtype not in FLOATS and not (layer.antialias or (rank == 4 and 1 in changed)):
+        return f"ONNX Runtime has no Cubic resize of {x.dtype} without antialias"
+    return None

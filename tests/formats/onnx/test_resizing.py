@@ -118,3 +118,23 @@ def test_settings_that_change_no_size_are_ignored_with_a_warning():
 
 def test_a_crop_without_a_region_takes_the_whole_input():
     assert resize(sizes=[1, 2, 3, 4], mode="linear", points="tf_crop_and_resize") == "Interpolate"
+
+
+@pytest.mark.parametrize(
+    ("x", "sizes", "attributes", "message"),
+    [
+        (X, [1, 4, 5, 9], {"mode": "linear"}, "no Linear resize of axes [1, 3] among 4"),
+        (X[0], [2, 5, 9], {"mode": "cubic"}, "no Cubic resize of axes [2] among 3"),
+        (X.astype(np.int8), [1, 2, 5, 9], {"mode": "cubic"}, "no Cubic resize of Signed8"),
+        (X, [1, 2, 5, 0], {}, "an axis to 0"),
+        (X, [1, 2, 5, 9], {"antialias": 1}, "antialias only with"),
+        (X, [1, 2, 5, 9], {"exclude_outside": 1}, "exclude_outside only with"),
+    ],
+)
+def test_what_only_onnxruntime_lacks_is_an_error_for_that_target(x, sizes, attributes, message):
+    model, feeds = one_node("Resize", x, None, None, const(np.int64(sizes)), **attributes)
+    with pytest.raises(Exception, match="ONNXRuntimeError"):
+        onnxruntime_outputs(model, feeds)
+    graph = av.load(model)
+    assert graph.validate().ok
+    assert message in graph.validate(target="onnxruntime").errors[0].message

@@ -18,6 +18,7 @@ from armviz.formats.onnx.checks.nodes import subject
 from armviz.formats.onnx.checks.operands import TYPE_NAMES, tensors_of
 from armviz.formats.onnx.checks.schemas import Schema, domain_of, parameter_at, schema_of
 from armviz.formats.onnx.protos import defs
+from armviz.formats.onnx.resizes import runtime_limit
 
 _Kernel = Mapping[str, frozenset[DataType]]
 """The types that it takes for each type parameter."""
@@ -70,6 +71,8 @@ def _obstacle(site: Site, operator: str, record: Record) -> str | None:
         return None
     if not kernels:
         return f"ONNX Runtime has no CPU kernel for {name}"
+    if operator in ("Resize", "Upsample") and (limit := runtime_limit(site)):
+        return limit
     bound = _bound_types(site, schema, record) if schema else {}
     # Where it has no kernel for Float16, it converts to Float32 and back.
     widened = {key: DataType.Float32 if t is DataType.Float16 else t for key, t in bound.items()}

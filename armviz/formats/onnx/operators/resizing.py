@@ -25,8 +25,8 @@ def _choice(op: OnnxOperator, attribute: str, choices: type[Member]) -> Member |
 
 
 def _listed(given: FileTensor | None) -> FileTensor | list[float] | None:
-    """ONNX Runtime counts only the elements of scales and sizes, whatever their shape."""
-    value = given and given.value
+    """ONNX Runtime counts only the elements of scales and a region, whatever their shape."""
+    value = None if given is None else given.value
     return given if value is None or value.size > MAX_RANK else value.ravel().tolist()
 
 
@@ -60,7 +60,7 @@ def resize(op: OnnxOperator) -> Use:
         mode=mode,
         roi=_region(op) if coordinates is Coordinates.TfCropAndResize else None,
         scales=_listed(op.optional(2)),
-        sizes=_listed(op.optional(3)),
+        sizes=op.optional(3),
         coordinates=coordinates,
         nearest_mode=_choice(op, "nearest_mode", NearestMode) if is_nearest else None,
         keep_aspect_ratio_policy=_choice(op, "keep_aspect_ratio_policy", AspectRatio),
@@ -71,12 +71,12 @@ def resize(op: OnnxOperator) -> Use:
     return as_armnn_resize(use)
 
 
-def _region(op: OnnxOperator) -> FileTensor | list[int]:
+def _region(op: OnnxOperator) -> FileTensor | list[float]:
     """Left out, it is the whole input."""
-    if roi := op.optional(1):
+    if roi := _listed(op.optional(1)):
         return roi
     count = len(op.attribute("axes") or range(op[0].rank))
-    return [0] * count + [1] * count
+    return [0.0] * count + [1.0] * count
 
 
 @operator("GridSample")
