@@ -46,7 +46,10 @@ class Fourier(_Fourier):
 
     axis: int = param(-2, "The axis of time or frequency.", is_axis=True, card=OnCard.ALWAYS)
     length: int | None = param(
-        None, "The signal is cut or zero-padded to this. Left out, the axis decides.", low=1
+        None,
+        "The signal is cut or zero-padded to this. Left out, the axis decides.",
+        low=1,
+        is_size=True,
     )
     inverse: bool = param(False, "From the spectrum back to the signal.")
     onesided: bool = param(False, "The signal is real, and the spectrum only its first half.")
@@ -59,7 +62,8 @@ class Fourier(_Fourier):
         sizes, axis = self._signal_sizes(site), self._axis(site)
         natural = (sizes[axis] - 1) * 2 if self._gives_reals else sizes[axis]
         length = natural if self.length is None else self.term("length")
-        if self._gives_reals and self.length and sizes[axis].differs_from(length // 2 + 1):
+        is_fitted = self._gives_reals and self.length is not None
+        if is_fitted and sizes[axis].differs_from(length // 2 + 1):
             site.report(
                 Code.RUNTIME_DEPARTS,
                 f"a length of {length} takes {length // 2 + 1} frequencies, but {site.input()}. "

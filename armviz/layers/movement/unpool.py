@@ -15,7 +15,7 @@ from armviz.core.reading import WHOLE, Element, Formula, Reading, Readings, grou
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import NUMBERS, Array
 from armviz.core.tensors.quantization import encode
-from armviz.core.tensors.shapes import format_shape
+from armviz.core.tensors.shapes import MAX_RANK, format_shape
 from armviz.core.tensors.sizes import Size, Sizes, product
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.windows import Window, overlaps
@@ -92,6 +92,13 @@ class Col2Im(_Unsliding):
                 Code.RUNTIME_DEPARTS, f"{text}; armviz follows ONNX", severity=Severity.Warning
             )
         return [batch, channels, *(self.term("image_shape", axis) for axis in axes)]
+
+    def open_shapes(self, site: Site) -> Sequence[Sizes]:
+        fed = site.feeds.get("image_shape")
+        count = fed.require_rank(1)[0].value if fed else len(self.image_shape)
+        if count is None or count > MAX_RANK:
+            return [None]
+        return [[site.input().require_rank(3)[0], *[None] * (1 + count)]]
 
     def _stops(self, axis: int) -> Size:
         padded = sum(self.pads_on(axis), self.term("image_shape", axis))
