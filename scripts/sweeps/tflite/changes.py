@@ -29,7 +29,7 @@ def _any_tensor(
 
 
 def _is_given(tensor: Tensor) -> bool:
-    return tensor.role != "output"
+    return tensor.role not in ("output", "inner")
 
 
 def _option(d: Draw, model: Specimen) -> str | None:
@@ -44,6 +44,8 @@ def _option(d: Draw, model: Specimen) -> str | None:
         fields[name] = d.pick(0, 2, 4, 7, 9)
     elif isinstance(old, bool):
         fields[name] = not old
+    elif isinstance(old, str) or old is None:
+        return None
     elif isinstance(old, list):
         fields[name] = d.pick([*old, d.whole(-2, 3)], old[1:], old * 2, [n + 1 for n in old])
     else:
@@ -57,7 +59,8 @@ def _no_options(d: Draw, model: Specimen) -> str | None:
 
 
 def _one_type(d: Draw, model: Specimen) -> str | None:
-    (tensor, name), kind = _any_tensor(d, model), d.pick(*KINDS, "float32", "int32", "int64")
+    tensor, name = _any_tensor(d, model, lambda t: not t.fields)
+    kind = d.pick(*KINDS, "float32", "int32", "int64")
     new = d.tensor(tensor.array.shape, kind=kind, positive=True)
     keeps_values = tensor.array.dtype.kind in "iu" and not tensor.scales
     tensor.array = tensor.array.astype(new.array.dtype) if keeps_values else new.array
@@ -87,6 +90,8 @@ def _size(d: Draw, model: Specimen) -> str | None:
 
 def _rank(d: Draw, model: Specimen) -> str | None:
     tensor, name = _any_tensor(d, model, _is_given)
+    if tensor is None:
+        return None
     old = list(tensor.array.shape)
     shape = d.pick([1, *old], [*old, 1], old[1:], old[:-1], [tensor.array.size], [2, *old], [])
     _reshaped(tensor, shape)
@@ -123,6 +128,8 @@ def _input_count(d: Draw, model: Specimen) -> str | None:
 
 
 def _output_count(d: Draw, model: Specimen) -> str | None:
+    if not model.outputs:
+        return None
     if len(model.outputs) > 1 and d.flag():
         model.outputs.pop()
         return "it lost its last output"
@@ -176,9 +183,9 @@ def _wiring(d: Draw, model: Specimen) -> str | None:
             inputs[first] = None
             return f"input {first} is omitted"
         case "dangle" if inputs[first]:
-            inputs[first].role = "dangling"
+            inputs[first].role = "inner"
             return f"nothing gives input {first}"
-        case "loop":
+        case "loop" if model.outputs:
             inputs[first] = model.outputs[0]
             return f"input {first} is its own output"
     return None
@@ -186,6 +193,8 @@ def _wiring(d: Draw, model: Specimen) -> str | None:
 
 def _role(d: Draw, model: Specimen) -> str | None:
     tensor, name = _any_tensor(d, model, _is_given)
+    if tensor is None:
+        return None
     tensor.role = "input" if tensor.role == "constant" else "constant"
     return f"{name} became {tensor.role}"
 

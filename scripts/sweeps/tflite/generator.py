@@ -25,6 +25,7 @@ def valid_specimen(operator: str, rng: np.random.Generator, kind: str | None = N
     """A model as a converter leaves it: its outputs hold LiteRT's results, and declare shapes."""
     specimen = draw_specimen(operator, rng, kind)
     results = litert_outputs(specimen.to_bytes(), specimen.feeds())
-    for output, result in zip(specimen.outputs, results.values(), strict=True):
-        output.array, output.has_shape = result, True
+    for tensor, name in specimen.named_tensors().items():
+        if name in results:
+            tensor.array, tensor.has_shape = results[name], True
     return specimen

@@ -8,12 +8,12 @@ from ai_edge_litert import schema_py_generated as schema
 
 from tests.support.tflite_models import Model
 
-Role = Literal["input", "constant", "variable", "output", "dangling"]
+Role = Literal["input", "constant", "variable", "output", "inner"]
 
 
 @dataclass(eq=False)
 class Tensor:
-    """A dangling tensor is neither an input nor a constant, so nothing gives it values."""
+    """An inner tensor has values only if an operator gives them."""
 
     array: np.ndarray
     role: Role = "input"
@@ -22,6 +22,8 @@ class Tensor:
     axis: int = 0
     has_shape: bool = True
     """False for an output whose shape the file leaves to the runtime."""
+    fields: dict[str, Any] = field(default_factory=dict)
+    """Those of the schema's table that the rest does not say, such as `sparsity`."""
 
     def like(self, array: np.ndarray, role: Role = "input") -> "Tensor":
         """Other values, in this tensor's type and quantization."""
@@ -55,10 +57,15 @@ class Specimen:
     version: int = 1
     intermediates: list[Tensor] = field(default_factory=list)
     subgraphs: list["Specimen"] = field(default_factory=list)
+    before: list["Specimen"] = field(default_factory=list)
+    after: list["Specimen"] = field(default_factory=list)
+    """The operators around it, for one that cannot run alone."""
 
     def named_tensors(self) -> dict[Tensor, str]:
         names: dict[Tensor, str] = {}
-        for letter, tensors in (("x", self.inputs), ("y", self.outputs), ("t", self.intermediates)):
+        others = [t for each in (*self.before, *self.after) for t in (*each.inputs, *each.outputs)]
+        groups = {"x": self.inputs, "y": self.outputs, "t": self.intermediates, "z": others}
+        for letter, tensors in groups.items():
             for index, tensor in enumerate(tensors):
                 if tensor is not None:
                     names.setdefault(tensor, f"{letter}{index}")
@@ -77,13 +84,14 @@ class Specimen:
 
     def _write(self, model: Model) -> None:
         index = {t: _add_tensor(model, t, name) for t, name in self.named_tensors().items()}
-        inputs, outputs, inner = (
-            [index.get(tensor, -1) for tensor in tensors]
-            for tensors in (self.inputs, self.outputs, self.intermediates)
-        )
         model.graph.inputs = [n for tensor, n in index.items() if tensor.role == "input"]
-        model.graph.outputs = list(dict.fromkeys(outputs))
-        model.operator(self.operator, inputs, outputs, self.options, self.version, inner or None)
+        model.graph.outputs = [n for tensor, n in index.items() if tensor.role == "output"]
+        for op in (*self.before, self, *self.after):
+            inputs, outputs, inner = (
+                [index.get(tensor, -1) for tensor in tensors]
+                for tensors in (op.inputs, op.outputs, op.intermediates)
+            )
+            model.operator(op.operator, inputs, outputs, op.options, op.version, inner or None)
 
     def __str__(self) -> str:
         settings = getattr(self.options, "__dict__", self.options) or ""
@@ -99,6 +107,7 @@ def _add_tensor(model: Model, tensor: Tensor, name: str) -> int:
         isVariable=tensor.role == "variable",
         hasRank=tensor.has_shape,
     )
+    vars(made).update(tensor.fields)
     if tensor.scales:
         made.quantization = schema.QuantizationParametersT(
             scale=tensor.scales, zeroPoint=tensor.zero_points, quantizedDimension=tensor.axis

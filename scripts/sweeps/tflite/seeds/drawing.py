@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import ml_dtypes  # noqa: F401 - gives NumPy the name bfloat16
 import numpy as np
 
 from scripts.sweeps.tflite.specimen import Role, Specimen, Tensor
 
 KINDS = (
-    *("float32", "float16", "float64", "qint8", "quint8", "qint16", "bool"),
+    *("float32", "float16", "bfloat16", "float64", "qint8", "quint8", "qint16", "bool"),
     *("int8", "uint8", "int16", "int32", "int64", "uint16", "uint32", "uint64"),
 )
 """NumPy's names for types. With a q in front, the tensor has a scale and a zero point."""
@@ -63,7 +64,7 @@ class Draw:
         dtype = np.dtype(kind.removeprefix("q"))
         if kind.startswith("q"):
             return self._quantized(shape, role, dtype, positive)
-        if dtype.kind == "f":
+        if "float" in kind:
             values = self.rng.uniform(0.25 if positive else -4, 4, shape)
         else:
             low = 1 if positive else -4 if dtype.kind == "i" else 0
