@@ -144,11 +144,12 @@ def one_operator(name, *operands, outputs=1, options=None, version=1, intermedia
     return model.to_bytes(), feeds
 
 
-def litert(data, feeds, *, keep_all=False):
-    """An interpreter that has run the model with its reference kernels."""
+def litert(data, feeds, *, keep_all=False, reference=True):
+    """An interpreter that has run the model with its reference kernels, or its default ones."""
+    kernels = "BUILTIN_REF" if reference else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
     interpreter = Interpreter(
         model_content=data,
-        experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+        experimental_op_resolver_type=getattr(OpResolverType, kernels),
         experimental_preserve_all_tensors=keep_all,
     )
     inputs = {each["name"]: each for each in interpreter.get_input_details()}

@@ -94,7 +94,7 @@ def _maps_bytes(site: Site) -> bool:
     layer = site.layer
     if not (layer.maps_values and len(site.operands) == 1):
         return False
-    source, target = site.input().fact.info, site.output
+    source, target = encoding_read(site, site.input()), encoding_written(site)
     return source.shape == target.shape and all(
         info.is_quantized and not info.is_per_axis and info.dtype.numpy.itemsize == 1
         for info in (source, target)
@@ -105,6 +105,12 @@ def encoding_read(site: Site, operand: Operand) -> TensorInfo:
     """What a workload takes an input's stored values to mean. Some runtimes ignore some scales."""
     reads_as = site.dialect.reads_as
     return reads_as(site, operand) if reads_as else operand.fact.info
+
+
+def encoding_written(site: Site, index: int = 0) -> TensorInfo:
+    """How a workload's result is stored."""
+    info, writes_as = site.facts[index].info, site.dialect.writes_as
+    return writes_as(site, info) if writes_as and info.is_quantized else info
 
 
 def _conversion(site: Site, operand: Operand, info: TensorInfo) -> Conversion | None:
@@ -122,7 +128,7 @@ class _Output:
     __slots__ = ("declared", "dtype", "encode", "inferred", "is_quantized", "is_real", "storage")
 
     def __init__(self, site: Site, index: int) -> None:
-        info, self.inferred = site.facts[index].info, site.inferred_shape(index)
+        info, self.inferred = encoding_written(site, index), site.inferred_shape(index)
         self.dtype, self.storage = info.dtype, info.dtype.numpy
         self.encode, self.is_real = encoder(info), site.layer.values is Values.REAL
         self.is_quantized = self.is_real and info.is_quantized

@@ -32,6 +32,8 @@ class Dialect:
     """Runs on each layer once its outputs are inferred, and reports on the site."""
     reads_as: "Callable[[Site, Operand], TensorInfo] | None" = None
     """The encoding in which a workload reads an input, for runtimes that ignore some scales."""
+    writes_as: "Callable[[Site, TensorInfo], TensorInfo] | None" = None
+    """Likewise, the encoding in which it writes an output."""
     check_record: "Callable[[Site, Record], None] | None" = None
     """Runs last on each layer that is still its file's operator. No result of it is cached."""
     channels_last: bool = True
@@ -41,6 +43,8 @@ class Dialect:
 
     negative_indices: bool = True
     """Any axis or index may be negative, and then counts from the end."""
+    negative_positions: bool = True
+    """So may the indices of a gather or scatter, which are data."""
     scalars: bool = True
     """A result may have rank 0. Otherwise it keeps one axis of size 1."""
     flexible_ranks: bool = True
@@ -58,6 +62,8 @@ class Dialect:
 
     fixed_encodings: bool = False
     """Where a kernel cannot rescale, the layer decides its output's scale, not the declaration."""
+    rescales_parts: bool = True
+    """A Splitter brings each part to its output's scale. Otherwise it copies stored values."""
     float32_arithmetic: bool = False
     """Fills, quantized casts and quantized means round as a plain float32 loop does."""
     float64_ranges: bool = False

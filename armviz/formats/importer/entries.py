@@ -246,10 +246,13 @@ class Entries(Generic[Op]):
 
         return register
 
-    @property
-    def table(self) -> dict[str, Callable[[Op], Use]]:
+    def load(self) -> None:
         if not self._loaded:
             for module in pkgutil.iter_modules(importlib.import_module(self._package).__path__):
                 importlib.import_module(f"{self._package}.{module.name}")
             self._loaded = True
+
+    @property
+    def table(self) -> dict[str, Callable[[Op], Use]]:
+        self.load()
         return self._entries

@@ -5,7 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from armviz import layers as L
-from armviz.formats.importer.entries import Unsupported, Use
+from armviz.core.inference.diagnostics import Code
+from armviz.core.tensors.shapes import format_shape
+from armviz.formats.importer.entries import Invalid, Unsupported, Use
 from armviz.formats.tflite.operator import TfliteOperator
 from armviz.formats.tflite.operators.shapes import reshape
 
@@ -18,7 +20,11 @@ def complex_entry(op: TfliteOperator) -> Use:
 
 
 def _fourier(op: TfliteOperator) -> Use:
-    height, width = op[1].constant("fft_length").tolist()
+    lengths = op[1].constant("fft_length")
+    if lengths.shape != (2,):
+        text = f"RFFT2D needs a height and a width, but fft_length is {format_shape(lengths.shape)}"
+        raise Invalid(text, Code.FIELD_LENGTH)
+    height, width = lengths.tolist()
     return op.layer(L.RealFourier2d, op[0], fft_height=height, fft_width=width)
 
 

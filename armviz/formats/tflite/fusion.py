@@ -17,3 +17,12 @@ def fused(op: TfliteOperator) -> FusedActivation | None:
     if name not in _ACTIVATIONS:
         raise Unsupported(f"the fused activation {name} is not implemented")
     return _ACTIVATIONS[name]
+
+
+def fused_clamp(op: TfliteOperator) -> FusedActivation | None:
+    """For the kernels that can only clamp their results, and skip any other activation."""
+    name = op.option("fused_activation_function")
+    if name not in _ACTIVATIONS:
+        text = f"LiteRT skips the fused activation {name} of {op.type}, so armviz does too"
+        op.warn(text, "Drop the activation")
+    return _ACTIVATIONS.get(name)

@@ -4,12 +4,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from armviz.core.inference.diagnostics import Code
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Origin
+from armviz.core.layer.record import Flaw
 from armviz.core.tensors.dtypes import FLOATS, DataType
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.formats.importer.entries import Entries, FileTensor, Operator, Unsupported
 from armviz.formats.importer.flatbuffer import Table
+from armviz.formats.tflite.litert.kernel import KERNELS, Kernel
 from armviz.formats.tflite.options import OPTIONS
 from armviz.formats.tflite.schema import SCHEMA
 
@@ -50,6 +53,19 @@ class TfliteOperator(Operator):
         self._table, self._namespace = table, namespace
         self._options: Table | None = table.builtin_options or table.builtin_options_2
         self._read: set[str] = set()
+        self.version = builder.file.operator_versions[table.opcode_index]
+
+    @property
+    def kernel(self) -> Kernel:
+        return KERNELS[self.type]
+
+    def refuse(self, code: Code, text: str, remedy: str = "") -> None:
+        """Give the layer an error. The text goes on from the operator's name."""
+        self.flaws.append(Flaw(code, f"in TFLite, {self.type} {text}", remedy))
+
+    def warn(self, text: str, remedy: str) -> None:
+        """Say that LiteRT departs from what the file asks for."""
+        self.flaws.append(Flaw(Code.RUNTIME_DEPARTS, text, remedy, is_error=False))
 
     def optional(self, index: int) -> FileTensor | None:
         operand = super().optional(index)
@@ -66,12 +82,20 @@ class TfliteOperator(Operator):
         name = self.builder.tensor_name(weights.key)  # type: ignore[arg-type]
         return self.builder.add_constant(name, held.array.view(np.int8), info)
 
+    @property
+    def has_options(self) -> bool:
+        return self._options is not None
+
     def has_option(self, name: str) -> bool:
         return self._options is not None and name in self._options.defaults
 
     def option(self, name: str) -> Any:
         """A builtin option by its name in the schema. An enum is its member's name."""
         self._read.add(name)
+        return self.peek(name)
+
+    def peek(self, name: str) -> Any:
+        """The same, for a check. If no entry reads the option, it still makes a StandIn."""
         value = getattr(self._options, name) if self.has_option(name) else _default(name)
         return value.tolist() if isinstance(value, np.ndarray) else value
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from itertools import count
 from typing import Any, TypeAlias, TypeVar
 
@@ -15,11 +16,12 @@ from armviz.core.layer.node import MAX_SLOTS, Handle
 from armviz.core.tensors.dtypes import INDICES, Array, DataType
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.formats.importer.builder import NetworkBuilder, in_order
-from armviz.formats.importer.entries import Unsupported, Use
+from armviz.formats.importer.entries import Operator, Unsupported, Use
 from armviz.formats.importer.flatbuffer import Table
 from armviz.formats.limits import check_size
 from armviz.formats.tflite import placeholders, tensors
 from armviz.formats.tflite.complex import complex_entry
+from armviz.formats.tflite.litert.spelling import check_spelling
 from armviz.formats.tflite.operator import TfliteOperator, operator
 from armviz.formats.tflite.options import OPERATORS
 from armviz.formats.tflite.rules import TFLITE
@@ -47,6 +49,7 @@ class TfliteFile:
         model = SCHEMA.root("Model", data)
         self._bytes = np.frombuffer(data, np.uint8)
         self._operator_names = [_operator_name(code) for code in model.operator_codes]
+        self.operator_versions: list[int] = [code.version for code in model.operator_codes]
         self._buffers: list[Table] = model.buffers
         self.subgraphs: list[Table] = model.subgraphs
         self.signature_defs: list[Table] = model.signature_defs
@@ -152,6 +155,11 @@ class TfliteBuilder(NetworkBuilder):
             raise Unsupported("a subgraph that assigns variables is not implemented")
         return builder.network
 
+    def add_stand_in(self, op: Operator, reason: str) -> None:
+        """With no layer to write it from, no remedy mends an operator."""
+        op.flaws = [replace(flaw, remedy="") for flaw in op.flaws if flaw.is_error]
+        super().add_stand_in(op, reason)
+
     def keys(self, subgraph: int, namespace: int, indices: Array) -> list[Key | None]:
         if len(indices) > MAX_SLOTS:
             raise FormatError(f"An operator or graph has over {MAX_SLOTS:,} inputs or outputs.")
@@ -222,8 +230,10 @@ class TfliteBuilder(NetworkBuilder):
                 self._inline(op, op.option(_CALLS[op.type]))
             else:
                 is_complex = any(map(self.is_complex, (*op.input_keys, *op.output_keys)))
+                entry = complex_entry if is_complex else operator.table.get(op.type)
+                check_spelling(op, has_entry=entry is not None)
                 self.variables.before(op)
-                self.add_operator(op, complex_entry if is_complex else operator.table.get(op.type))
+                self.add_operator(op, entry)
                 self.variables.after(op)
 
     def _inline(self, call: TfliteOperator, subgraph: int) -> None:

@@ -11,7 +11,7 @@ SCHEMA = Schema(
         ),
         "SignatureDef": "inputs:[TensorMap] outputs:[TensorMap] signature_key:s _ subgraph_index:I",
         "TensorMap": "name:s tensor_index:I",
-        "OperatorCode": "deprecated_builtin_code:b custom_code:s _ builtin_code:i",
+        "OperatorCode": "deprecated_builtin_code:b custom_code:s version:i=1 builtin_code:i",
         "SubGraph": "tensors:[Tensor] inputs:[i] outputs:[i] operators:[Operator] name:s",
         "Buffer": "data:[B] offset:Q size:Q",
         "Tensor": (

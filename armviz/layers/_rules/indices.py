@@ -57,6 +57,11 @@ def _extremes(indices: Array) -> list[Size]:
     return [Size(int(indices.min())), Size(int(indices.max()))]
 
 
+def signed_coordinates(site: Site) -> bool:
+    """Arm NN's Gather takes negative indices, but no row of its coordinates may hold one."""
+    return site.dialect.negative_indices and site.dialect.negative_positions
+
+
 def coordinate_depth(indices: Operand, most: int, of: str) -> int | None:
     """How many axes each row of `indices` addresses: its last size, which is at most `most`."""
     if not indices.rank:

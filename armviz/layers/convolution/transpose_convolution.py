@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from armviz.core.dims.dim import Whole
-from armviz.core.inference.diagnostics import Code, Fault, Severity
+from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example
 from armviz.core.layer.fields import Ints, OnCard, OpenInts, param
@@ -143,7 +143,6 @@ class Transposed(Grouped):
     def _check_reverse(
         self, site: Site, along: SpatialAxis, asked: Size, size: Size, kernel: Size
     ) -> None:
-        """TFLite runs with any output shape, though only some make sense."""
         if (reverse := self.stops(site, along, asked, kernel)).differs_from(size):
             site.report(
                 Code.SHAPE_MISMATCH,
@@ -151,7 +150,6 @@ class Transposed(Grouped):
                 f"{along.name} would be {reverse.working} and {site.input()}",
                 field="output_shape",
                 suggest=[{"output_shape_enabled": False}],
-                severity=Severity.Error if site.dialect.exact_fit else Severity.Warning,
             )
 
     def _as_asked(self, site: Site, sizes: list[Size]) -> list[Size]:

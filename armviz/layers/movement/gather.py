@@ -20,6 +20,7 @@ from armviz.layers._rules.indices import (
     element_axis,
     element_index,
     report_bad_indices,
+    signed_coordinates,
 )
 from armviz.layers.movement._base import Indexing
 
@@ -65,12 +66,12 @@ class Gather(Indexing):
         axis, sizes = site.axis("axis", params), params.sizes
         batches = self._batches(indices.rank)
         _check_batch(site, batches, min(axis, indices.rank))
-        report_bad_indices(site, [sizes[axis]], axis)
+        report_bad_indices(site, [sizes[axis]], axis, signed=site.dialect.negative_positions)
         return [*sizes[:axis], *indices.sizes[batches:], *sizes[axis + 1 :]]
 
     def compute(self, site: Site, params: Array, indices: Array) -> Array:
         axis, batches = self.axis % params.ndim, self._batches(indices.ndim)
-        check_indices(indices, [params.shape[axis]], axis)
+        check_indices(indices, [params.shape[axis]], axis, signed=site.dialect.negative_positions)
         if not batches:
             return np.asarray(params.take(indices.astype(np.intp), axis), params.dtype)
         picked: Array = np.moveaxis(params, axis, batches)[
@@ -107,13 +108,13 @@ class GatherNd(Indexing):
         if depth is None:
             return None
         addressed = params.sizes[batches : batches + depth]
-        report_bad_indices(site, addressed, batches, signed=site.dialect.negative_indices)
+        report_bad_indices(site, addressed, batches, signed=signed_coordinates(site))
         return [*indices.sizes[:-1], *params.sizes[batches + depth :]]
 
     def compute(self, site: Site, params: Array, indices: Array) -> Array:
         batches = self.batch_dims
         addressed = params.shape[batches : batches + indices.shape[-1]]
-        check_indices(indices, addressed, batches, signed=site.dialect.negative_indices)
+        check_indices(indices, addressed, batches, signed=signed_coordinates(site))
         index = (*_batch_index(indices.shape[:-1], batches), *coordinates(indices))
         picked = np.asarray(params[index], params.dtype)
         return picked if addressed else np.broadcast_to(picked, site.known_output_shape())

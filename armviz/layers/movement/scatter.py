@@ -27,6 +27,7 @@ from armviz.layers._rules.indices import (
     element_axis,
     element_index,
     report_bad_indices,
+    signed_coordinates,
 )
 from armviz.layers.movement._base import Indexing, Moving
 
@@ -136,12 +137,11 @@ class ScatterNd(_Scatter):
                 f"for each row of indices, but {updates} and {indices}",
                 clashes=[updates.at(), indices.at()],
             )
-        if self.input_enabled:
-            report_bad_indices(site, sizes[:depth], 0, signed=site.dialect.negative_indices)
+        report_bad_indices(site, sizes[:depth], 0, signed=signed_coordinates(site))
 
     def compute(self, site: Site, x: Array, indices: Array, updates: Array) -> Array:
         shape = site.known_output_shape()
-        check_indices(indices, shape[: indices.shape[-1]], 0, signed=site.dialect.negative_indices)
+        check_indices(indices, shape[: indices.shape[-1]], 0, signed=signed_coordinates(site))
         target = x.copy() if self.input_enabled else np.zeros(shape, updates.dtype)
         # A leading axis of 1 gives even an empty coordinate something to address.
         whole = np.zeros(indices.shape[:-1], np.intp)

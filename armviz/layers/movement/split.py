@@ -209,7 +209,8 @@ class Splitter(Moving):
 
     @cached_on_site
     def _requantizes(self, site: Site) -> bool:
-        return not all(map(site.input().info.same_encoding, site.outputs))
+        is_kept = all(map(site.input().info.same_encoding, site.outputs))
+        return site.dialect.rescales_parts and not is_kept
 
     @classmethod
     def example(cls) -> Example:

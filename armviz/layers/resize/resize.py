@@ -95,7 +95,8 @@ class Resize(Layer):
         return [self._resized(site, [Size(None), Size(None)])]
 
     def _resized(self, site: Site, target: list[Size]) -> Sizes:
-        site.exclusive("align_corners", "half_pixel_centers")
+        if self.method is ResizeMethod.Bilinear or site.dialect.exact_fit:
+            site.exclusive("align_corners", "half_pixel_centers")
         x = site.input()
         batch, spatial, channels = self.data_layout.unpack(x, 4)
         if any(size.is_below(1) for size in spatial):

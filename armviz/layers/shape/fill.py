@@ -177,7 +177,13 @@ class OneHot(_Generator):
         if self.counts_from_end:
             positions = np.where(positions < 0, positions + self.depth, positions)
         is_on = np.moveaxis(positions[..., None] == np.arange(self.depth), -1, self.axis)
-        return np.where(is_on, *(encode(v, site.output) for v in (self.on_value, self.off_value)))
+        return np.where(is_on, self._stored(site, "on_value"), self._stored(site, "off_value"))
+
+    def _stored(self, site: Site, field: str) -> Array:
+        """A field holds a real value, unless a quantized tensor feeds it its stored one."""
+        is_stored = field in site.feeds and site.feeds[field].info.is_quantized
+        output = TensorInfo(None, site.output.dtype.numpy) if is_stored else site.output
+        return encode(getattr(self, field), output)
 
     def reading(self, site: Site, output: int) -> Readings:
         indices = site.input()

@@ -1,1 +1,5 @@
-"""Random one-operator .tflite models, and the sweep that holds armviz to LiteRT on them."""
+"""Holds armviz to LiteRT's reference kernels on changed one-operator .tflite models."""
+
+from scripts.sweeps.tflite.sweep import ask_armviz, ask_runtime, difference, make_case
+
+__all__ = ["ask_armviz", "ask_runtime", "difference", "make_case"]

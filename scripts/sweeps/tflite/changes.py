@@ -32,6 +32,10 @@ def _is_given(tensor: Tensor) -> bool:
     return tensor.role not in ("output", "inner")
 
 
+def _is_dense(tensor: Tensor) -> bool:
+    return _is_given(tensor) and "sparsity" not in tensor.fields
+
+
 def _option(d: Draw, model: Specimen) -> str | None:
     fields = getattr(model.options, "__dict__", model.options)
     if not fields:
@@ -79,7 +83,7 @@ def _reshaped(tensor: Tensor, shape: list[int]) -> None:
 
 
 def _size(d: Draw, model: Specimen) -> str | None:
-    tensor, name = _any_tensor(d, model, lambda t: _is_given(t) and t.array.ndim)
+    tensor, name = _any_tensor(d, model, lambda t: _is_dense(t) and t.array.ndim)
     if tensor is None:
         return None
     shape, axis = list(tensor.array.shape), d.axis(tensor.array.ndim)
@@ -89,7 +93,7 @@ def _size(d: Draw, model: Specimen) -> str | None:
 
 
 def _rank(d: Draw, model: Specimen) -> str | None:
-    tensor, name = _any_tensor(d, model, _is_given)
+    tensor, name = _any_tensor(d, model, _is_dense)
     if tensor is None:
         return None
     old = list(tensor.array.shape)

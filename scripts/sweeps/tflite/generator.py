@@ -16,8 +16,9 @@ def draw_specimen(
 ) -> Specimen:
     """A model with no output shapes. It is valid if the operator's seed lists `kind`."""
     seed = SEEDS[operator]
-    specimen = seed.make(Draw(rng, operator, kind or str(rng.choice(seed.kinds)), rank))
-    specimen.operator = operator
+    kind = kind or str(rng.choice(seed.kinds))
+    specimen = seed.make(Draw(rng, operator, kind, rank))
+    specimen.operator, specimen.kind = operator, kind
     return specimen
 
 
@@ -25,7 +26,7 @@ def valid_specimen(operator: str, rng: np.random.Generator, kind: str | None = N
     """A model as a converter leaves it: its outputs hold LiteRT's results, and declare shapes."""
     specimen = draw_specimen(operator, rng, kind)
     results = litert_outputs(specimen.to_bytes(), specimen.feeds())
-    for tensor, name in specimen.named_tensors().items():
-        if name in results:
-            tensor.array, tensor.has_shape = results[name], True
+    outputs = [tensor for tensor in specimen.named_tensors() if tensor.role == "output"]
+    for output, result in zip(outputs, results.values(), strict=True):
+        output.array, output.has_shape = result, True
     return specimen

@@ -25,6 +25,11 @@ class Tensor:
     fields: dict[str, Any] = field(default_factory=dict)
     """Those of the schema's table that the rest does not say, such as `sparsity`."""
 
+    @property
+    def kind(self) -> str:
+        """NumPy's name for its type, with a q in front if it has a scale."""
+        return "q" * bool(self.scales) + self.array.dtype.name
+
     def like(self, array: np.ndarray, role: Role = "input") -> "Tensor":
         """Other values, in this tensor's type and quantization."""
         array = np.asarray(array).astype(self.array.dtype)
@@ -54,6 +59,8 @@ class Specimen:
     options: Any = None
     """Builtin options, or a dict for a custom operator."""
     operator: str = ""
+    kind: str = ""
+    """That of the data for which it was drawn."""
     version: int = 1
     intermediates: list[Tensor] = field(default_factory=list)
     subgraphs: list["Specimen"] = field(default_factory=list)

@@ -18,9 +18,12 @@ An entry turns one operator into one layer. A custom operator goes by its custom
 - Add `.updating(1, state)` if the layer's output 1 is the new value of that variable tensor.
 - `op.constant(role, array)` makes a constant, and `op.step(role, op.layer(...))` an extra layer.
 - `raise Unsupported("the option x = 3 is not implemented")` makes a StandIn with that warning.
+- A row of `litert/kernel.py`'s table, beside the entry, says what LiteRT requires of the operator.
+  `op.refuse(...)` and `op.warn(...)` state a fault in the file that the layer would not show.
 """
 
 from armviz.formats.importer.entries import FileTensor, Unsupported, Use
+from armviz.formats.tflite.litert.kernel import kernel
 from armviz.formats.tflite.operator import TfliteOperator, operator
 
-__all__ = ["FileTensor", "TfliteOperator", "Unsupported", "Use", "operator"]
+__all__ = ["FileTensor", "TfliteOperator", "Unsupported", "Use", "kernel", "operator"]

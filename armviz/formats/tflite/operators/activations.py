@@ -1,34 +1,36 @@
 """Activations."""
 
-from armviz.formats.tflite.operators import TfliteOperator, Use, operator
+from armviz.formats.tflite.litert import checks
+from armviz.formats.tflite.operators import TfliteOperator, Use, kernel, operator
 from armviz.layers.activation.activation import Activation
 
-_FUNCTIONS = {
-    "LOGISTIC": "Sigmoid",
-    "TANH": "TanH",
-    "RELU": "ReLu",
-    "ELU": "Elu",
-    "HARD_SWISH": "HardSwish",
-}
-_BOUNDS = {"RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1), "RELU_0_TO_1": (0, 1)}
+_BYTES = "f32 q8 qu8"
+_ALL = "f32 f16 bf16 q8 qu8 q16"
+_PROBABILITIES = {"q8 qu8": (1 / 256, None), "q16": (1 / 32768, 0)}
+
+kernel("LOGISTIC", Activation, _ALL, symmetric=True, fixed=_PROBABILITIES, function="Sigmoid")
+kernel("TANH", Activation, _ALL, symmetric=True, fixed={"q16": (1 / 32768, 0)}, function="TanH")
+kernel("ELU", Activation, "f32 q8", function="Elu")
+kernel("HARD_SWISH", Activation, _BYTES, checks=[checks.hard_swish_scales], function="HardSwish")
+kernel("RELU", Activation, f"{_BYTES} q16", symmetric=True, function="ReLu")
+kernel("RELU6", Activation, f"{_BYTES} q16", symmetric=True, function="BoundedReLu", a=6, b=0)
+kernel("RELU_N1_TO_1", Activation, _BYTES, function="BoundedReLu", a=1, b=-1)
+kernel("RELU_0_TO_1", Activation, _BYTES, function="BoundedReLu", a=1, b=0)
+kernel("LEAKY_RELU", Activation, f"{_BYTES} q16", symmetric=True, function="LeakyReLu")
+kernel("GELU", Activation, f"{_BYTES} f16 q16", function=("Gelu", "GeluTanh"))
 
 
-@operator(*_FUNCTIONS)
+@operator("LOGISTIC", "TANH", "ELU", "HARD_SWISH", "RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")
 def activation(op: TfliteOperator) -> Use:
-    return op.layer(Activation, op[0], function=_FUNCTIONS[op.type])
-
-
-@operator(*_BOUNDS)
-def bounded_relu(op: TfliteOperator) -> Use:
-    bottom, top = _BOUNDS[op.type]
-    return op.layer(Activation, op[0], function="BoundedReLu", a=top, b=bottom)
+    return op.layer(Activation, *op.inputs, **op.kernel.fields)
 
 
 @operator("LEAKY_RELU")
 def leaky_relu(op: TfliteOperator) -> Use:
-    return op.layer(Activation, op[0], function="LeakyReLu", a=op.option("alpha"))
+    return op.layer(Activation, *op.inputs, function="LeakyReLu", a=op.option("alpha"))
 
 
 @operator("GELU")
 def gelu(op: TfliteOperator) -> Use:
-    return op.layer(Activation, op[0], function="GeluTanh" if op.option("approximate") else "Gelu")
+    function = "GeluTanh" if op.option("approximate") else "Gelu"
+    return op.layer(Activation, *op.inputs, function=function)

@@ -1,102 +1,162 @@
 """Elementwise operators and changes of type."""
 
+from functools import partial
+
+import numpy as np
+
 from armviz import layers as L
+from armviz.core.inference.diagnostics import Code
 from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.quantization import round_away, saturate
+from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.formats.tflite.fusion import fused
-from armviz.formats.tflite.operators import TfliteOperator, Unsupported, Use, operator
+from armviz.formats.tflite.fusion import fused_clamp
+from armviz.formats.tflite.litert import checks, file_checks
+from armviz.formats.tflite.litert.kernel import Scales
+from armviz.formats.tflite.operators import TfliteOperator, Unsupported, Use, kernel, operator
 
-_FUSING = {"ADD": "Add", "SUB": "Sub", "MUL": "Mul", "DIV": "Div"}
-_OPERATIONS = {
-    "ABS": (L.ElementwiseUnary, "Abs"),
-    "ADD_N": (L.ElementwiseVariadic, "Sum"),
-    "ATAN2": (L.MathBinary, "Atan2"),
-    "BITWISE_XOR": (L.MathBinary, "BitwiseXor"),
-    "CEIL": (L.ElementwiseUnary, "Ceil"),
-    "COS": (L.MathUnary, "Cos"),
-    "EQUAL": (L.Comparison, "Equal"),
-    "EXP": (L.ElementwiseUnary, "Exp"),
-    "FlexErf": (L.MathUnary, "Erf"),  # TensorFlow's own, as converters leave it in a Gelu
-    "FLOOR_DIV": (L.ElementwiseBinary, "FloorDiv"),
-    "FLOOR_MOD": (L.MathBinary, "FloorMod"),
-    "GREATER": (L.Comparison, "Greater"),
-    "GREATER_EQUAL": (L.Comparison, "GreaterOrEqual"),
-    "LESS": (L.Comparison, "Less"),
-    "LESS_EQUAL": (L.Comparison, "LessOrEqual"),
-    "LOG": (L.ElementwiseUnary, "Log"),
-    "LOGICAL_AND": (L.LogicalBinary, "LogicalAnd"),
-    "LOGICAL_NOT": (L.ElementwiseUnary, "LogicalNot"),
-    "LOGICAL_OR": (L.LogicalBinary, "LogicalOr"),
-    "MAXIMUM": (L.ElementwiseBinary, "Maximum"),
-    "MINIMUM": (L.ElementwiseBinary, "Minimum"),
-    "NEG": (L.ElementwiseUnary, "Neg"),
-    "NOT_EQUAL": (L.Comparison, "NotEqual"),
-    "POW": (L.ElementwiseBinary, "Power"),
-    "RIGHT_SHIFT": (L.MathBinary, "RightShift"),
-    "ROUND": (L.MathUnary, "Round"),
-    "RSQRT": (L.ElementwiseUnary, "Rsqrt"),
-    "SIGN": (L.MathUnary, "Sign"),
-    "SIN": (L.ElementwiseUnary, "Sin"),
-    "SQRT": (L.ElementwiseUnary, "Sqrt"),
-    "SQUARE": (L.MathUnary, "Square"),
-    "SQUARED_DIFFERENCE": (L.ElementwiseBinary, "SqDiff"),
+_unary = partial(kernel, layer=L.ElementwiseUnary)
+_unary("ABS", types="f32 q8 i16 i32", symmetric=True, operation="Abs")
+_unary("CEIL", types="f32", operation="Ceil")
+_unary("EXP", types="f32 q8 q16", symmetric=True, operation="Exp")
+_unary("LOG", types="f32 q8 q16", symmetric=True, operation="Log")
+_unary("LOGICAL_NOT", types="bool", operation="LogicalNot")
+_unary("NEG", types="f32 f16 bf16 i8 i16 i32 i64", scales=Scales.IGNORES, operation="Neg")
+_unary("RSQRT", types="f32 q8 q16", checks=[checks.has_roots], symmetric=True, operation="Rsqrt")
+_unary("SIN", types="f32 f16", operation="Sin")
+_unary("SQRT", types="f32 q8 q16", checks=[checks.has_roots], symmetric=True, operation="Sqrt")
+kernel("COS", L.MathUnary, "f32 f16", operation="Cos")
+kernel("ROUND", L.MathUnary, "f32 f16 bf16", operation="Round")
+kernel("SIGN", L.MathUnary, "f32 f64 i32", operation="Sign")
+kernel("SQUARE", L.MathUnary, "f32", operation="Square")
+kernel("FLOOR", L.Floor, "f32 f16 bf16")
+
+_binary = partial(kernel, inputs="input0 input1", checks=[checks.broadcast_rank])
+_fusing = partial(_binary, layer=L.ElementwiseBinary, symmetric=True)
+_adding = partial(_fusing, file_checks=[file_checks.shifts_only])
+_adding("ADD", types="f32 f16 q8 qu8 i16 i32 i64", operation="Add")
+_adding("SUB", types="f32 q8 qu8 q16 i32 i64", operation="Sub")
+_fusing("MUL", types="f32 f16 q8 qu8 i16 i32 i64 u32", operation="Mul")
+
+_extreme = partial(_binary, layer=L.ElementwiseBinary, scales=Scales.TOLERATES)
+_extreme("MAXIMUM", types="f32 f16 bf16 i8 u8 i16 i32 i64", operation="Maximum")
+_extreme("MINIMUM", types="f32 f16 bf16 i8 u8 i16 i32 i64", operation="Minimum")
+
+_dividing = partial(_binary, checks=[checks.broadcast_rank, checks.divisor])
+_dividing("DIV", L.ElementwiseBinary, "f32 q8 qu8 q16 i32", operation="Div")
+_flooring = partial(_dividing, scales=Scales.IGNORES)
+_flooring("FLOOR_DIV", L.ElementwiseBinary, "f32 i8 i16 i32", operation="FloorDiv")
+_flooring("FLOOR_MOD", L.MathBinary, "f32 i8 i16 i32 i64", operation="FloorMod")
+
+_POWERS = [checks.broadcast_rank, checks.exponent]
+_binary("POW", L.ElementwiseBinary, "f32 i32", checks=_POWERS, operation="Power")
+_binary("SQUARED_DIFFERENCE", L.ElementwiseBinary, "f32 q8 i32", operation="SqDiff")
+_binary("ATAN2", L.MathBinary, "f32 f16 bf16 f64", checks=[checks.same_shapes], operation="Atan2")
+_binary("BITWISE_XOR", L.MathBinary, "i8 u8 i16 u16 i32 u32", operation="BitwiseXor")
+_binary("RIGHT_SHIFT", L.MathBinary, "i8 u8 i16 u16 i32 u32", operation="RightShift")
+_binary("LOGICAL_AND", L.LogicalBinary, "bool", operation="LogicalAnd")
+_binary("LOGICAL_OR", L.LogicalBinary, "bool", operation="LogicalOr")
+
+_ORDERED = "f32 f16 q8 qu8 i16 i32 i64"
+_comparison = partial(
+    _binary,
+    layer=L.Comparison,
+    outputs="output:bool",
+    checks=[checks.broadcast_rank, checks.comparable_scales],
+)
+_comparison("EQUAL", types=f"{_ORDERED} bool", operation="Equal")
+_comparison("NOT_EQUAL", types=f"{_ORDERED} bool", operation="NotEqual")
+_comparison("GREATER", types=f"{_ORDERED} bf16", operation="Greater")
+_comparison("GREATER_EQUAL", types=_ORDERED, operation="GreaterOrEqual")
+_comparison("LESS", types=f"{_ORDERED} bf16", operation="Less")
+_comparison("LESS_EQUAL", types=_ORDERED, operation="LessOrEqual")
+
+_SUMS = [checks.several_inputs, checks.same_shapes]
+kernel("ADD_N", L.ElementwiseVariadic, "f32 i32", "input*", checks=_SUMS, operation="Sum")
+
+_CHOICE = "condition:bool if_true if_false"
+kernel("SELECT", L.Select, "any", _CHOICE, checks=[checks.unbroadcast_choice], by_row=True)
+kernel("SELECT_V2", L.Select, "any", _CHOICE, checks=[checks.broadcast_rank])
+
+_SLOPES = {"f32": "", "q8": "", "qu8": "", "q16": "alpha:q8"}
+kernel("PRELU", L.Prelu, _SLOPES, "input alpha", checks=[checks.broadcast_rank, checks.slopes_fit])
+
+_REQUANTIZED = {
+    "f32 f16 q8 qu8": "output:q8|qu8|q16",
+    "q16": "output:q8|q16|i32",
+    "i32": "output:q8|q16",
 }
-_WITHOUT_FIELDS = {
-    "DEQUANTIZE": L.Dequantize,
-    "FLOOR": L.Floor,
-    "PRELU": L.Prelu,
-    "QUANTIZE": L.Quantize,
-    "SELECT_V2": L.Select,
-}
+kernel("QUANTIZE", L.Quantize, _REQUANTIZED, checks=[checks.requantization], per_channel="output")
+kernel(
+    "DEQUANTIZE",
+    L.Dequantize,
+    "f16 q8 qu8 q16",
+    outputs="output:f32",
+    symmetric=True,
+    per_channel="input",
+)
+
+_CAST = "f32|f16|bf16|f64|bool|i8|u8|i16|u16|i32|u32|i64"
+kernel("CAST", L.Cast, "any", f"input:{_CAST}", outputs=f"output:{_CAST}")
+kernel("BITCAST", L.BitCast, "any", outputs="output:any")
+kernel("FAKE_QUANT", None, "f32", "input:f32")
+
+_FUSING = ("ADD", "SUB", "MUL", "DIV")
+_WITHOUT_OPTIONS = """
+ABS ADD_N ATAN2 BITWISE_XOR CEIL COS DEQUANTIZE EQUAL EXP FLOOR FLOOR_DIV FLOOR_MOD GREATER
+GREATER_EQUAL LESS LESS_EQUAL LOG LOGICAL_AND LOGICAL_NOT LOGICAL_OR MAXIMUM MINIMUM NEG NOT_EQUAL
+POW PRELU QUANTIZE RIGHT_SHIFT ROUND RSQRT SELECT SELECT_V2 SIGN SIN SQRT SQUARE SQUARED_DIFFERENCE
+"""
+
+
+@operator(*_WITHOUT_OPTIONS.split())
+def without_options(op: TfliteOperator) -> Use:
+    assert op.kernel.layer is not None
+    return op.layer(op.kernel.layer, *op.inputs, **op.kernel.fields)
 
 
 @operator(*_FUSING)
 def fusing(op: TfliteOperator) -> Use:
-    return op.layer(
-        L.ElementwiseBinary, op[0], op[1], operation=_FUSING[op.type], fused_activation=fused(op)
-    )
+    fields = {**op.kernel.fields, "fused_activation": fused_clamp(op)}
+    return op.layer(L.ElementwiseBinary, *op.inputs, **fields)
 
 
-@operator(*_OPERATIONS)
-def operation(op: TfliteOperator) -> Use:
-    kind, name = _OPERATIONS[op.type]
-    if op.type in ("FLOOR_DIV", "FLOOR_MOD") and (output := op.declared()) and output.is_quantized:
-        raise Unsupported("its quantized form, which ignores the scales, is not implemented")
-    return op.layer(kind, *op.inputs, operation=name)
-
-
-@operator(*_WITHOUT_FIELDS)
-def without_fields(op: TfliteOperator) -> Use:
-    return op.layer(_WITHOUT_FIELDS[op.type], *op.inputs)
+@operator("FlexErf")
+def erf(op: TfliteOperator) -> Use:
+    """TensorFlow's own, as converters leave it in a Gelu."""
+    return op.layer(L.MathUnary, *op.inputs, operation="Erf")
 
 
 @operator("FAKE_QUANT")
 def fake_quant(op: TfliteOperator) -> Use:
     """What quantization-aware training leaves in a float model."""
     low, high, bits = map(op.option, ("min", "max", "num_bits"))
+    if op.option("narrow_range"):
+        op.refuse(Code.ATTRIBUTE, "must not set narrow_range, but does", "Clear narrow_range")
     if bits != 8 or not low < high:
         raise Unsupported(f"{bits} bits from {low} to {high} are not implemented")
-    scale = (high - low) / 255
-    offset = int(saturate(round_away(-low / scale), DataType.QAsymmU8))
+    # In float32, like LiteRT: over -1..1, float64 would make the offset 128 and not 127.
+    scale = (np.float32(high) - np.float32(low)) / np.float32(255)
+    offset = int(saturate(round_away(np.float32(-low) / scale), DataType.QAsymmU8))
     steps = op.layer(L.Quantize, op[0]).declaring(TensorInfo(None, "QAsymmU8", scale, offset))
     return op.layer(L.Dequantize, op.step("steps", steps))
-
-
-@operator("SELECT")
-def select(op: TfliteOperator) -> Use:
-    return op.layer(L.Select, *op.inputs, by_row=len(op[0].shape or ()) == 1)
 
 
 @operator("CAST")
 def cast(op: TfliteOperator) -> Use:
     output = op.declared()
-    return op.layer(L.Cast, op[0], to=output and output.dtype)
+    return op.layer(L.Cast, *op.inputs, to=output and output.dtype)
 
 
 @operator("BITCAST")
 def bitcast(op: TfliteOperator) -> Use:
-    output = op.declared()
-    if output is None or output.dtype.numpy.itemsize != op[0].dtype.numpy.itemsize:
+    if (output := op.declared()) is None:
+        raise Unsupported("the file gives its output no type")
+    width, new_width = op[0].dtype.numpy.itemsize, output.dtype.numpy.itemsize
+    parts, shape = new_width // width, op[0].shape
+    if parts > 1 and shape is not None and shape[-1:] not in ((parts,), (None,)):
+        text = f"to {output.dtype} needs a last axis of {parts}, but reads {format_shape(shape)}"
+        op.refuse(Code.SHAPE_MISMATCH, text)
+    if new_width != width:
         raise Unsupported("a change of width is not implemented")
     return op.layer(L.BitCast, op[0], to=output.dtype)

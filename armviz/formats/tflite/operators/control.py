@@ -1,20 +1,29 @@
 """IF and WHILE."""
 
 from armviz import layers as L
+from armviz.core.inference.diagnostics import Code
+from armviz.core.tensors.shapes import format_shape
 from armviz.formats.importer.entries import Use
 from armviz.formats.importer.subgraphs import callable_subgraph
+from armviz.formats.tflite.litert.file_checks import output_count
 from armviz.formats.tflite.operator import TfliteOperator, operator
 
 
 @operator("IF")
 def if_(op: TfliteOperator) -> Use:
     then, otherwise = (_subgraph(op, f"{name}_subgraph_index") for name in ("then", "else"))
+    output_count(op, len(then.network.outputs), "as its branches have")
     return op.layer(L.If, *op.inputs, then_branch=then, else_branch=otherwise)
 
 
 @operator("WHILE")
 def while_(op: TfliteOperator) -> Use:
     condition, body = (_subgraph(op, f"{name}_subgraph_index") for name in ("cond", "body"))
+    output_count(op, len(op.input_keys), "to match its inputs")
+    for source in condition.outputs[:1]:
+        shape = condition.network.site(source.layer).outputs[source.index].shape
+        if len(shape or ()) > 1:
+            op.refuse(Code.RANK, f"needs a condition of at most 1 axis, not {format_shape(shape)}")
     return op.layer(L.While, *op.inputs, condition=condition, body=body)
 
 

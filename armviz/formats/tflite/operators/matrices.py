@@ -2,9 +2,36 @@
 
 from armviz.core.tensors.dtypes import FLOATS
 from armviz.formats.tflite.fusion import fused
-from armviz.formats.tflite.operators import TfliteOperator, Unsupported, Use, operator
+from armviz.formats.tflite.litert import checks, file_checks
+from armviz.formats.tflite.operators import TfliteOperator, Unsupported, Use, kernel, operator
 from armviz.layers.matmul.fully_connected import FullyConnected
 from armviz.layers.matmul.matmul import BatchMatMul
+
+kernel(
+    "FULLY_CONNECTED",
+    FullyConnected,
+    {
+        "f32": "weights:f32|q8|qu8 bias:f32",
+        "q8": "weights:q8 bias:i32 output:q8|q16",
+        "qu8": "weights:qu8 bias:i32 output:qu8|q16",
+        "q16": "weights:q8|q16 bias:i32|i64",
+    },
+    "input weights bias?",
+    outputs="output workspace?:any",
+    checks=[checks.matrix_offset, checks.one_uint8_scale],
+    file_checks=[file_checks.weights_format, file_checks.clamps_unless_hybrid],
+    symmetric=True,
+)
+kernel(
+    "BATCH_MATMUL",
+    BatchMatMul,
+    {"f32": "y:f32|q8", "q8": "output:q8|i32", "q16": "y:q8|q16"},
+    "x y",
+    checks=[checks.matrices],
+    max_rank=5,
+    symmetric=True,
+    per_channel="y",
+)
 
 
 @operator("FULLY_CONNECTED")
@@ -24,7 +51,7 @@ def fully_connected(op: TfliteOperator) -> Use:
 def batch_matmul(op: TfliteOperator) -> Use:
     _check_output_type(op)
     flags = {"transpose_x": op.option("adj_x"), "transpose_y": op.option("adj_y")}
-    return op.layer(BatchMatMul, op[0], op[1], **flags)
+    return op.layer(BatchMatMul, *op.inputs, **flags)
 
 
 def _check_output_type(op: TfliteOperator) -> None:

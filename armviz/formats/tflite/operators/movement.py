@@ -1,14 +1,107 @@
 """Operators that move elements without changing them."""
 
+from functools import partial
+
 import numpy as np
 
 from armviz import layers as L
 from armviz.formats.importer.scalars import number_or_feed
 from armviz.formats.tflite.fusion import fused
-from armviz.formats.tflite.operators import TfliteOperator, Use, operator
+from armviz.formats.tflite.litert import checks, file_checks
+from armviz.formats.tflite.litert.kernel import Scales
+from armviz.formats.tflite.operators import TfliteOperator, Use, kernel, operator
 from armviz.layers._rules.fused_activation import activate
 
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+
+_NUMBERS = "f32 i8 u8 i16 i32 i64"
+_USUAL = f"{_NUMBERS} f16 bf16 bool"
+_exact = partial(kernel, scales=Scales.REFUSES, symmetric=True)
+
+_pad = partial(kernel, checks=[checks.fed_value], max_rank=5, padding_mode="Constant")
+_PADDING = "input pad_list:i8|i16|i32|i64/pairs pad_value?/single"
+_pad("PAD", L.Pad, _USUAL, _PADDING)
+_pad("PADV2", L.Pad, _USUAL, _PADDING)
+_exact(
+    "MIRROR_PAD",
+    L.Pad,
+    "any",
+    "input pad_list:i32|i64/pairs",
+    file_checks=[file_checks.has_options],
+    padding_mode=("Reflect", "Symmetric"),
+)
+
+_UNFUSED = [file_checks.no_activation("Keep the activation as a layer of its own")]
+kernel("CONCATENATION", L.Concat, f"{_USUAL} u32", "input*", file_checks=_UNFUSED, symmetric=True)
+kernel(
+    "PACK",
+    L.Stack,
+    f"{_NUMBERS} u32",
+    "input*",
+    file_checks=[file_checks.counts("values_count", "inputs")],
+    scales=Scales.REFUSES,
+)
+kernel(
+    "UNPACK",
+    L.Splitter,
+    "f32 f16 bf16 bool i8 u8 i16 i32",
+    outputs="output*",
+    file_checks=[file_checks.counts("num", "outputs")],
+    scales=Scales.REFUSES,
+    drop_axis=True,
+)
+_split = partial(
+    kernel, outputs="output*", file_checks=[file_checks.counts("num_splits", "outputs")]
+)
+_split("SPLIT_V", L.Splitter, _NUMBERS, "input split_sizes:i32|i64/1 axis:i32|i64/single")
+_split("SPLIT", L.Splitter, _NUMBERS, "axis:i32|i64/single input")
+
+kernel("TRANSPOSE", L.Transpose, "any", "input dim_mappings:i32/1", max_rank=8)
+kernel("REVERSE_V2", L.ReverseV2, _USUAL, "input axes:i32/1", max_rank=8)
+kernel(
+    "REVERSE_SEQUENCE",
+    L.ReverseSequence,
+    "f32 u8 i16 i32 i64",
+    "input lengths:i32|i64/1",
+    checks=[checks.axes_from_start],
+)
+kernel(
+    "SLICE",
+    L.Slice,
+    "any",
+    "input begin:i32|i64/1 size:i32|i64/1",
+    file_checks=[file_checks.one_index_type],
+)
+kernel("STRIDED_SLICE", L.StridedSlice, "any", "input begin:i32/1 end:i32/1 stride:i32/1")
+kernel("TILE", L.Tile, "any", "input multiples:i32|i64")
+kernel("BROADCAST_TO", L.BroadcastTo, "any", "input broadcast_to_shape:i32|i64/1")
+
+kernel("GATHER", L.Gather, _USUAL, "params indices:i16|i32|i64")
+kernel("GATHER_ND", L.GatherNd, _USUAL, "params indices:i16|i32|i64")
+kernel(
+    "EMBEDDING_LOOKUP",
+    L.EmbeddingLookup,
+    {"any": "", "q8 qu8": "output:f32|q8|qu8"},
+    "indices:i32/1 table",
+    checks=[checks.lookup_table],
+)
+kernel(
+    "SCATTER_ND",
+    L.ScatterNd,
+    "f32 bool i8 u8 i32 i64",
+    "indices:i32 updates input:i32/1",
+    scales=Scales.IGNORES,
+    input_enabled=False,
+    function="Add",
+)
+kernel(
+    "DYNAMIC_UPDATE_SLICE", L.DynamicUpdateSlice, "any", "input update indices:i32|i64", max_rank=8
+)
+
+kernel("SPACE_TO_DEPTH", L.SpaceToDepth, "f32 i8 u8 i32 i64")
+kernel("DEPTH_TO_SPACE", L.DepthToSpace, "f32 i8 u8 i32 i64")
+_exact("SPACE_TO_BATCH_ND", L.SpaceToBatchNd, "any", "input block_shape:i32/1 pad_list:i32/pairs")
+_exact("BATCH_TO_SPACE_ND", L.BatchToSpaceNd, "any", "input block_shape:i32/1 crops:i32/pairs")
 
 
 @operator("PAD", "PADV2")
@@ -24,7 +117,11 @@ def mirror_pad(op: TfliteOperator) -> Use:
 @operator("CONCATENATION")
 def concatenation(op: TfliteOperator) -> Use:
     """Arm NN's parser takes a fused activation here, though LiteRT does not."""
-    joined = op.layer(L.Concat, *op.inputs, concat_axis=op.option("axis"))
+    axis, facts = op.option("axis"), map(op.builder.fact, filter(None, op.input_keys))
+    if axis == 0 and all(fact.info.shape == () and fact.value is not None for fact in facts):
+        joined = op.layer(L.Stack, *op.inputs)  # LiteRT joins scalars, if it knows them in advance.
+    else:
+        joined = op.layer(L.Concat, *op.inputs, concat_axis=axis)
     if (activation := fused(op)) is None:
         return joined
     bottom, top = activate(np.array([-np.inf, np.inf]), activation)
@@ -55,6 +152,9 @@ def split_v(op: TfliteOperator) -> Use:
 
 @operator("TRANSPOSE")
 def transpose(op: TfliteOperator) -> Use:
+    order = op[1].value
+    if order is not None and order.ndim == 1 and (order < 0).any():
+        return op.layer(L.Transpose, op[0], dim_mappings=order + len(order) * (order < 0))
     return op.layer(L.Transpose, op[0], dim_mappings=op[1])
 
 

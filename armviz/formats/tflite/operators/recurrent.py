@@ -1,6 +1,7 @@
 """TFLite's recurrent operators. Their states are variable tensors, which each call updates."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from armviz.core.tensors.dtypes import FLOATS
 from armviz.core.tensors.quantization import decode
 from armviz.formats.importer.entries import FileTensor, Invalid, Unsupported, Use
 from armviz.formats.tflite.fusion import fused
+from armviz.formats.tflite.litert import checks, file_checks
+from armviz.formats.tflite.litert.kernel import kernel
 from armviz.formats.tflite.operator import TfliteOperator, operator
 from armviz.layers.recurrent._base import WEIGHTS
 
@@ -19,6 +22,44 @@ _STATES = ("output_state_in", "cell_state_in")
 _SLOTS = ["input", *list(WEIGHTS)[:-4], *_STATES, *list(WEIGHTS)[-4:]]
 # Without an activation, TFLite's kernel multiplies by a stale buffer in place of the cell state.
 _FUNCTIONS = {"RELU": 1, "RELU6": 3, "TANH": 4}
+
+_lstm_kernel = partial(
+    kernel,
+    inputs="input others*:any",
+    outputs="outputs*:any",
+    checks=[checks.lstm_types],
+    file_checks=[file_checks.has_options, file_checks.lstm_form],
+)
+_lstm_kernel("LSTM", L.Lstm, "f32 q8 qu8")
+_lstm_kernel("UNIDIRECTIONAL_SEQUENCE_LSTM", L.UnidirectionalSequenceLstm, "f32 q8 q16")
+_lstm_kernel(
+    "BIDIRECTIONAL_SEQUENCE_LSTM",
+    None,
+    "f32",
+    checks=[],
+    file_checks=[file_checks.input_count(48), file_checks.merged_outputs],
+)
+
+_CELL = "input_weights:f32|q8/2 state_weights:f32|q8/2 cell_bias:f32/1 state:f32/2"
+kernel("RNN", L.Rnn, "f32", f"input {_CELL}")
+kernel("UNIDIRECTIONAL_SEQUENCE_RNN", L.Rnn, "f32", f"input {_CELL}")
+kernel(
+    "BIDIRECTIONAL_SEQUENCE_RNN",
+    L.Rnn,
+    "f32",
+    f"input {_CELL} {_CELL} auxiliary*:any",
+    outputs="outputs*",
+    file_checks=[file_checks.input_count(12), file_checks.merged_outputs],
+)
+kernel(
+    "SVDF",
+    L.Svdf,
+    {
+        "f32": "feature_weights:f32|q8 time_weights:f32|q8 bias:f32",
+        "q8": "time_weights:q8|q16 bias:i32 state:q8|q16",
+    },
+    "input feature_weights time_weights bias? state",
+)
 
 
 @operator("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM")

@@ -1,25 +1,72 @@
 """Operators that change, measure or fill a shape."""
 
 from armviz import layers as L
+from armviz.core.inference.diagnostics import Code
 from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.quantization import decode
-from armviz.formats.importer.scalars import number_or_feed, single_number
-from armviz.formats.tflite.operators import TfliteOperator, Use, operator
+from armviz.formats.importer.scalars import single_number
+from armviz.formats.tflite.litert import checks, file_checks
+from armviz.formats.tflite.litert.kernel import Scales
+from armviz.formats.tflite.operators import FileTensor, TfliteOperator, Use, kernel, operator
+
+kernel("RESHAPE", L.Reshape, "any", "input target_shape?:any", checks=[checks.fed_target])
+kernel("SQUEEZE", L.Squeeze, "any", max_rank=8)
+kernel(
+    "EXPAND_DIMS",
+    L.ExpandDims,
+    "any",
+    "input axes:i32|i64/single",
+    scales=Scales.REFUSES,
+    symmetric=True,
+)
+kernel(
+    "SHAPE",
+    L.Shape,
+    "any",
+    outputs="output:i32|i64",
+    file_checks=[file_checks.names_type("out_type")],
+    per_channel="input",
+)
+kernel("RANK", L.Rank, "any", outputs="output:i32", per_channel="input")
+kernel("BROADCAST_ARGS", L.BroadcastShape, "i32 i64", "first second")
+kernel("FILL", L.Fill, "any", "shape:i32|i64/1 value/0", checks=[checks.fed_value], symmetric=True)
+kernel("ZEROS_LIKE", L.ZerosLike, "f32 i32 i64")
+kernel("RANGE", L.Range, "f32 i32 i64", "start/0 limit/0 delta/0", checks=[checks.reaches_limit])
+kernel(
+    "ONE_HOT",
+    L.OneHot,
+    "any",
+    "indices:i32|i64 depth:i32/single on_value/single off_value/single",
+    outputs="output:f32|bool|i8|u8|i32|i64",
+    scales=Scales.TOLERATES,
+)
+kernel(
+    "WHERE", L.NonZero, "f32 bool i8 u8 i32 u32 i64", outputs="output:i64", checks=[checks.has_axes]
+)
 
 
 @operator("RESHAPE")
 def reshape(op: TfliteOperator) -> Use:
-    shape = op.optional(1)
+    """LiteRT takes the sizes from a vector of int32 if it has one, and else from the option."""
+    shape, sizes = op.optional(1), op.option("new_shape")
     if shape is not None and (shape.shape is None or shape.rank == 1):
-        return op.layer(L.Reshape, op[0], target_shape=shape)
-    sizes = op.option("new_shape")
+        held = op.builder.fact(shape.key)
+        is_passed_over = held.typed and held.info.dtype is not DataType.Signed32
+        if is_passed_over and not sizes and shape.tensor:
+            text = f"needs its target_shape as Signed32, but the file has {shape.dtype}"
+            op.refuse(Code.INPUT_TYPE, text, "Store target_shape as Signed32")
+        if not (is_passed_over and sizes):
+            return op.layer(L.Reshape, op[0], target_shape=shape)
     is_scalar = sizes == [0]  # Old files could not store an empty list.
     return op.layer(L.Reshape, op[0], target_shape=[] if is_scalar else sizes)
 
 
 @operator("SQUEEZE")
 def squeeze(op: TfliteOperator) -> Use:
-    return op.layer(L.Squeeze, op[0], axes=[*dict.fromkeys(op.option("squeeze_dims"))] or None)
+    """The option may name an axis twice, even once from each end."""
+    axes, rank = op.option("squeeze_dims"), len(op[0].shape or ())
+    distinct = [axis for axis in dict.fromkeys(axes) if axis >= 0 or axis + rank not in axes]
+    return op.layer(L.Squeeze, op[0], axes=distinct or None)
 
 
 @operator("EXPAND_DIMS")
@@ -61,9 +108,17 @@ def range_(op: TfliteOperator) -> Use:
 
 @operator("ONE_HOT")
 def one_hot(op: TfliteOperator) -> Use:
-    on, off = number_or_feed(op[2]), number_or_feed(op[3])
+    """The kernel copies the stored on and off values, so they mean what the output's do."""
+    on, off = (_as_output(op, op[index]) for index in (2, 3))
     axis = op.option("axis")
     return op.layer(L.OneHot, op[0], depth=op[1], axis=axis, on_value=on, off_value=off)
+
+
+def _as_output(op: TfliteOperator, value: FileTensor) -> float | FileTensor:
+    if (stored := value.value) is None:
+        return value
+    output = op.declared()
+    return single_number(decode(stored, output) if output and not output.is_per_axis else stored)
 
 
 @operator("WHERE")

@@ -1,16 +1,59 @@
 """Reductions and normalizations."""
 
-from armviz import layers as L
-from armviz.formats.tflite.operators import TfliteOperator, Use, operator
+from functools import partial
 
-_REDUCTIONS = {
-    "REDUCE_ALL": (L.MathReduce, "All"),
-    "REDUCE_ANY": (L.MathReduce, "Any"),
-    "REDUCE_MAX": (L.Reduce, "Max"),
-    "REDUCE_MIN": (L.Reduce, "Min"),
-    "REDUCE_PROD": (L.Reduce, "Prod"),
-    "SUM": (L.Reduce, "Sum"),
-}
+from armviz import layers as L
+from armviz.formats.tflite.litert import checks, file_checks
+from armviz.formats.tflite.litert.kernel import Scales
+from armviz.formats.tflite.operators import TfliteOperator, Use, kernel, operator
+
+_NUMBERS = "f32 i8 u8 i16 i32 i64"
+_reduction = partial(kernel, inputs="input v_axis:i32", symmetric=True)
+_reduction("REDUCE_ALL", L.MathReduce, "bool", reduce_operation="All")
+_reduction("REDUCE_ANY", L.MathReduce, "bool", reduce_operation="Any")
+_reduction("REDUCE_MAX", L.Reduce, _NUMBERS, scales=Scales.REFUSES, reduce_operation="Max")
+_reduction("REDUCE_MIN", L.Reduce, _NUMBERS, scales=Scales.REFUSES, reduce_operation="Min")
+_reduction("REDUCE_PROD", L.Reduce, "f32 i8 i16 i32 i64", reduce_operation="Prod")
+_reduction("SUM", L.Reduce, _NUMBERS, reduce_operation="Sum")
+_reduction("MEAN", L.Mean, _NUMBERS, inputs="input axis:i32")
+
+_position = partial(
+    kernel,
+    inputs="input axis:i32|i64/single",
+    outputs="output:i32|i64",
+    file_checks=[file_checks.names_type("output_type")],
+)
+_position("ARG_MAX", L.ArgMinMax, "f32 bool i8 u8 i32", function="Max")
+_position("ARG_MIN", L.ArgMinMax, "f32 bool i8 u8 i32", function="Min")
+
+kernel(
+    "TOPK_V2",
+    L.TopK,
+    _NUMBERS,
+    "input k:i16|i32/single",
+    outputs="values indices:i16|i32",
+    scales=Scales.COPIES,
+)
+kernel("CUMSUM", L.Cumulative, "f32 i32 i64", "input axis:i32/single", operation="Sum")
+kernel(
+    "SOFTMAX",
+    L.Softmax,
+    {"f32 f16 q16": "", "q8": "output:q8|q16", "qu8": "output:qu8|q16"},
+    checks=[checks.has_axes, checks.positive_beta],
+    symmetric=True,
+    fixed={"q8": (1 / 256, -128), "q16": (1 / 32768, 0)},
+    assumed={"qu8": (1 / 256, 0), "q16": (1 / 65536, -32768)},
+)
+kernel("LOG_SOFTMAX", L.LogSoftmax, "f32 q8 qu8", fixed={"q8": (1 / 16, 127), "qu8": (1 / 16, 255)})
+kernel(
+    "L2_NORMALIZATION",
+    L.L2Normalization,
+    "f32 q8 qu8",
+    checks=[checks.has_axes],
+    file_checks=[file_checks.no_activation("Drop the activation")],
+    fixed={"q8": (1 / 128, 0), "qu8": (1 / 128, 128)},
+)
+kernel("LOCAL_RESPONSE_NORMALIZATION", L.Normalization, "f32", "input/4")
 
 
 def _reduction_fields(op: TfliteOperator) -> dict[str, bool]:
@@ -18,10 +61,11 @@ def _reduction_fields(op: TfliteOperator) -> dict[str, bool]:
     return {"keep_dims": op.option("keep_dims"), "empty_means_none": axes is None or not axes.size}
 
 
-@operator(*_REDUCTIONS)
+@operator("REDUCE_ALL", "REDUCE_ANY", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "SUM")
 def reduce(op: TfliteOperator) -> Use:
-    kind, name = _REDUCTIONS[op.type]
-    return op.layer(kind, op[0], v_axis=op[1], reduce_operation=name, **_reduction_fields(op))
+    kind, fields = op.kernel.layer, {**op.kernel.fields, **_reduction_fields(op)}
+    assert kind is not None
+    return op.layer(kind, op[0], v_axis=op[1], **fields)
 
 
 @operator("MEAN")
@@ -61,6 +105,7 @@ def log_softmax(op: TfliteOperator) -> Use:
 
 @operator("L2_NORMALIZATION")
 def l2_normalization(op: TfliteOperator) -> Use:
+    op.option("fused_activation_function")  # Its row refuses any.
     return op.layer(L.L2Normalization, op[0], data_layout="NHWC")
 
 

@@ -144,7 +144,8 @@ def embedding_lookup(d: Draw) -> Specimen:
     table = d.tensor(d.shape(2, 3), "constant")
     table.zero_points = [0] * len(table.scales)
     rows = integers(d.rng.integers(0, len(table.array), d.whole(1, 4)))
-    return Specimen([rows, table], [d.pick(d.output("float32"), table.as_output())])
+    is_hybrid = d.kind == "qint8" and d.flag()
+    return Specimen([rows, table], [d.output("float32") if is_hybrid else table.as_output()])
 
 
 @seed("DYNAMIC_UPDATE_SLICE", "float32 qint8 int32 int64 bool")

@@ -1,0 +1,234 @@
+"""The rules of single kernels, which their rows name."""
+
+import numpy as np
+
+from armviz.core.inference.diagnostics import Code, Severity
+from armviz.core.inference.site import Site
+from armviz.core.tensors.dtypes import ANY, FLOATS, DataType
+from armviz.core.tensors.shapes import compatible
+from armviz.formats.tflite.litert.kernel import types_named
+
+_MOST_BROADCAST = 8
+
+# Arithmetic
+
+
+def same_shapes(site: Site) -> None:
+    first, *others = site.data_inputs
+    for x in others:
+        if not compatible(first.shape, x.shape):
+            text = f"in TFLite, {site.layer.title} does not broadcast, but {first} and {x}"
+            site.report(Code.SHAPE_MISMATCH, text, clashes=[x.at(), first.at()])
+            return
+
+
+def broadcast_rank(site: Site) -> None:
+    widest = max(site.inputs, key=lambda x: x.rank)
+    if widest.rank > _MOST_BROADCAST and len({x.shape for x in site.inputs}) > 1:
+        rule = f"in TFLite, {site.layer.title} broadcasts at most {_MOST_BROADCAST} axes"
+        site.report(Code.RANK, f"{rule}, but {widest}", clashes=[widest.at()])
+
+
+def several_inputs(site: Site) -> None:
+    if len(site.inputs) < 2:
+        text = f"in TFLite, {site.layer.title} needs at least 2 inputs, but has 1"
+        site.report(Code.INPUT_COUNT, text)
+
+
+def unbroadcast_choice(site: Site) -> None:
+    condition, first, second = site.inputs
+    fits = condition.rank == 0 or compatible(condition.shape, first.shape)
+    is_row = condition.rank == 1 and compatible(condition.shape, first.shape[:1])
+    is_single = all(x.info.size == 1 for x in site.inputs)
+    if not (is_single or ((fits or is_row) and compatible(first.shape, second.shape))):
+        site.report(
+            Code.SHAPE_MISMATCH,
+            f"in TFLite, SELECT does not broadcast, but {condition}, {first} and {second}",
+            field="by_row",
+            suggest=[{"by_row": False}],
+        )
+
+
+def slopes_fit(site: Site) -> None:
+    x, alpha = site.inputs
+    if not compatible(x.shape, site.output.shape):
+        text = f"in TFLite, the slopes must broadcast to the input's shape, but {alpha} and {x}"
+        site.report(Code.BROADCAST, text, clashes=[alpha.at(), x.at()])
+
+
+def divisor(site: Site) -> None:
+    y = site.input("input1")
+    operation = getattr(site.layer, "operation", None)
+    if y.dtype in FLOATS and operation != "FloorDiv":
+        return
+    zero = y.info.offset if operation == "Div" else 0  # The others ignore the offset.
+    if y.value is not None and np.isin(y.value, zero).any():
+        text = f"in TFLite, {site.layer.title} cannot divide by 0, but {y.name} holds a 0"
+        site.report(Code.FIELD_VALUE, text, clashes=[y.at()])
+
+
+def exponent(site: Site) -> None:
+    y = site.input("input1")
+    if y.dtype is DataType.Signed32 and y.value is not None and (y.value < 0).any():
+        text = f"in TFLite, an integer exponent cannot be negative, but one is {y.value.min()}"
+        site.report(Code.FIELD_VALUE, text, clashes=[y.at()])
+
+
+def has_roots(site: Site) -> None:
+    x = site.input()
+    if x.info.is_quantized and x.value is not None and (x.value < np.min(x.info.offset)).any():
+        rule = f"in TFLite, a quantized {site.layer.title} takes no negative value"
+        site.report(Code.FIELD_VALUE, f"{rule}, but {x.name} holds one", clashes=[x.at()])
+
+
+def comparable_scales(site: Site) -> None:
+    for x in site.inputs:
+        if x.info.is_quantized and x.dtype.bits == 8 and np.max(x.info.scale) >= 1:
+            text = (
+                "LiteRT compares 8-bit values wrongly if a scale is 1 or more, and armviz does "
+                f"not, but {x.name} is {x.info.formula}"
+            )
+            site.report(Code.RUNTIME_DEPARTS, text, clashes=[x.at()], severity=Severity.Warning)
+
+
+def hard_swish_scales(site: Site) -> None:
+    x, output = site.input(), site.output
+    if x.info.is_quantized and np.max(x.info.scale) >= 128 * np.min(output.scale):
+        site.report(
+            Code.QUANTIZATION,
+            "in TFLite, the input's scale of HARD_SWISH must be under 128 times the output's, "
+            f"but {x.name} is {x.info.formula} and the output is {output.formula}",
+        )
+
+
+def positive_beta(site: Site) -> None:
+    beta = getattr(site.layer, "beta", 1)
+    if site.input().info.is_quantized and beta <= 0:
+        text = f"in TFLite, a quantized Softmax needs a positive beta, but has {beta:g}"
+        site.report(Code.FIELD_VALUE, text, field="beta", suggest=[{"beta": 1}])
+
+
+def powers_of_two(site: Site) -> None:
+    for field in ("fft_height", "fft_width"):
+        if (length := getattr(site.layer, field)) & (length - 1):
+            text = f"in TFLite, {field} must be a power of two, but is {length}"
+            above = 1 << length.bit_length()
+            repairs = [{field: above}, {field: above // 2}]
+            site.report(Code.FIELD_VALUE, text, field=field, suggest=repairs)
+
+
+def requantization(site: Site) -> None:
+    x, output = site.input(), site.output
+    if x.dtype is output.dtype is DataType.QSymmS16 and (x.info.offset, output.offset) != (0, 0):
+        site.report(
+            Code.QUANTIZATION,
+            f"in TFLite, QUANTIZE from 16 to 16 bits needs offsets of 0, but {x.name} is "
+            f"{x.info.formula} and the output is {output.formula}",
+            clashes=[x.at()] if x.info.offset else [],
+        )
+    elif output.is_per_axis and x.dtype not in FLOATS:
+        text = f"in TFLite, only floats are quantized per channel, but {x.name} is {x.dtype}"
+        site.report(Code.QUANTIZATION, text)
+
+
+# Weights
+
+
+def symmetric_weights(site: Site) -> None:
+    """Kernels refuse such an offset, or leave it out of their sums."""
+    weights = site.input("weights")
+    info = weights.info
+    if info.dtype.numpy.kind == "i" and np.any(info.offset):
+        offset = next(each for each in np.ravel(info.offset) if each)
+        text = f"in TFLite, int8 weights must have offset 0, but {weights.name} has {offset}"
+        site.report(Code.QUANTIZATION, text, clashes=[weights.at()])
+
+
+def matrix_offset(site: Site) -> None:
+    """FULLY_CONNECTED takes an offset into account if it is the only one, and all is quantized."""
+    if site.input().dtype in FLOATS or site.input("weights").info.is_per_axis:
+        symmetric_weights(site)
+
+
+def one_uint8_scale(site: Site) -> None:
+    weights = site.input("weights")
+    if weights.dtype is DataType.QAsymmU8 and weights.info.is_per_axis:
+        text = f"in TFLite, uint8 weights have one scale, but {weights.name} has "
+        site.report(Code.QUANTIZATION, text + weights.info.formula, clashes=[weights.at()])
+
+
+def matrices(site: Site) -> None:
+    for x in site.inputs:
+        if x.rank < 2:
+            text = f"in TFLite, BATCH_MATMUL needs at least 2 axes, but {x}"
+            site.report(Code.RANK, text, clashes=[x.at()])
+    x, y = site.inputs
+    if y.info.is_per_axis and x.dtype not in FLOATS:
+        text = f"in TFLite, a quantized BATCH_MATMUL needs one scale for {y.name}"
+        site.report(Code.QUANTIZATION, f"{text}, not {y.info.formula}", clashes=[y.at()])
+
+
+def lookup_table(site: Site) -> None:
+    table = site.input("table")
+    if table.rank < 2:
+        text = f"in TFLite, the table of EMBEDDING_LOOKUP needs at least 2 axes, but {table}"
+        site.report(Code.RANK, text, clashes=[table.at()])
+    elif site.output.dtype in FLOATS and np.any(table.info.offset):
+        text = f"in TFLite, a table that is dequantized needs offset 0, but {table.name} is "
+        site.report(Code.QUANTIZATION, text + table.info.formula, clashes=[table.at()])
+
+
+def lstm_types(site: Site) -> None:
+    is_float, first = site.input().dtype in FLOATS, site.input("input_to_forget_weights")
+    first.require_type(types_named("f32 q8 qu8" if is_float else "q8"))
+    for x in site.inputs:
+        if x.slot.endswith("bias"):
+            x.require_type(types_named("f32" if is_float else "i32 i64"))
+        elif x.slot.endswith("norm_weights"):
+            x.require_type(types_named("f32" if is_float else "q16"))
+        elif x.slot.startswith("cell_to") and not is_float:
+            x.require_type(types_named("q16"))
+        elif x.slot.endswith("weights") and x.dtype.numpy != first.dtype.numpy:
+            site.common_type([first, x], ANY)
+
+
+# Shapes
+
+
+def fed_value(site: Site) -> None:
+    """The kernel copies the bytes of the value that it fills with."""
+    x = site.feeds.get("pad_value") or site.feeds.get("value")
+    if x is not None and x.dtype is site.output.dtype and not x.info.same_encoding(site.output):
+        text = (
+            f"in TFLite, the {x.slot} of {site.layer.title} needs the output's scale and offset, "
+            f"but {x.name} is {x.info.formula} and the output is {site.output.formula}"
+        )
+        site.report(Code.QUANTIZATION, text, clashes=[x.at()])
+
+
+def fed_target(site: Site) -> None:
+    if (x := site.feeds.get("target_shape")) is not None:
+        x.require_type(types_named("i32"))
+
+
+def reaches_limit(site: Site) -> None:
+    start, limit, delta = (x.value for x in site.inputs)
+    if start is None or limit is None or delta is None:
+        return
+    if (limit < start) if delta > 0 else (limit > start):
+        text = f"in TFLite, a range must go towards its limit, but goes from {start} to {limit}"
+        site.report(Code.FIELD_VALUE, f"{text} in steps of {delta}", slot="delta")
+
+
+def axes_from_start(site: Site) -> None:
+    for field in ("time_axis", "batch_axis"):
+        if (axis := getattr(site.layer, field)) < 0:
+            text = f"in TFLite, {field} cannot be negative, but is {axis}"
+            repair = {field: axis + site.input().rank}
+            site.report(Code.AXIS, text, field=field, suggest=[repair])
+
+
+def has_axes(site: Site) -> None:
+    if not (x := site.input()).rank:
+        text = f"in TFLite, {site.layer.title} needs at least 1 axis, but {x}"
+        site.report(Code.RANK, text, clashes=[x.at()])

@@ -1,0 +1,60 @@
+"""How close armviz's results must come to LiteRT's."""
+
+import numpy as np
+
+from scripts.sweeps.tflite.specimen import Specimen
+
+_FLOAT_TOLERANCE = {"float16": 1e-2, "bfloat16": 5e-2}
+_HYBRID_TOLERANCE = 5e-2
+"""LiteRT quantizes the input of a float operator with int8 weights, and armviz does not."""
+_COARSE = {
+    ("LOG_SOFTMAX", "uint8"): 6,
+    ("LOG_SOFTMAX", "int8"): 4,
+    ("RESIZE_BILINEAR", "int8"): 3,
+    ("RESIZE_BILINEAR", "int16"): 700,
+    ("SOFTMAX", "int16"): 22,
+    ("TANH", "int16"): 2,
+    ("GELU", "int16"): 2,
+    ("LOG", "int16"): 4,
+    ("EXP", "int16"): 750,
+    ("RSQRT", "int16"): 15_000,
+}
+"""The steps by which LiteRT's own approximations are off, as docs/formats.md lists them."""
+
+
+_COMPARISONS = ("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
+
+
+def _is_faulty_in_litert(model: Specimen) -> bool:
+    """Where its arithmetic overflows or is too coarse to tell right values from wrong ones."""
+    inputs = [x for x in model.inputs if x]
+    if model.operator in _COMPARISONS and all(x.scales for x in inputs):
+        a, b = ((x.array.astype(float) - x.zero_points[0]) * x.scales[0] for x in inputs)
+        is_close = ((a != b) & (np.abs(a - b) < 1 / 128)).any()
+        return is_close or max(x.scales[0] for x in inputs) >= 1
+    if model.operator == "DIV":
+        return bool(inputs[0].scales)
+    return model.operator == "RFFT2D" and inputs[1].array[1] == 1
+
+
+@np.errstate(all="ignore")
+def value_difference(
+    model: Specimen, name: str, actual: np.ndarray, wanted: np.ndarray
+) -> str | None:
+    if model.operator.startswith("SELECT") and wanted.size == actual.size == 1:
+        wanted = wanted.reshape(actual.shape)  # LiteRT keeps whatever shape the file declares.
+    if (actual.dtype, actual.shape) != (wanted.dtype, wanted.shape):
+        return f"{name} is {actual.dtype} {actual.shape}, not {wanted.dtype} {wanted.shape}"
+    ours, theirs = actual.astype(float), wanted.astype(float)
+    if _is_faulty_in_litert(model):
+        return None
+    if "float" in wanted.dtype.name:
+        is_hybrid = any(x and x.scales for x in model.inputs[1:])
+        relative = _HYBRID_TOLERANCE if is_hybrid else _FLOAT_TOLERANCE.get(wanted.dtype.name, 1e-4)
+        allowed = relative * np.abs(theirs[np.isfinite(theirs)]).max(initial=1)
+    else:
+        is_quantized = any(t.scales for t, n in model.named_tensors().items() if n == name)
+        allowed = _COARSE.get((model.operator, wanted.dtype.name), 1) if is_quantized else 0
+    if np.allclose(ours, theirs, rtol=0, atol=allowed, equal_nan=True):
+        return None
+    return f"{name} is off by {np.abs(ours - theirs).max():.4g}, and may be by {allowed:.4g}"
