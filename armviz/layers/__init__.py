@@ -29,6 +29,7 @@ from armviz.layers.control.loops import *
 from armviz.layers.control.scan import *
 from armviz.layers.conversion.blocks import *
 from armviz.layers.conversion.cast import *
+from armviz.layers.conversion.fake_quantization import *
 from armviz.layers.conversion.quantize_linear import *
 from armviz.layers.convolution._base import WeightsLayout as WeightsLayout
 from armviz.layers.convolution.convolution import *

@@ -166,6 +166,10 @@ def _bad_overlap(options, boxes, scores, count, overlap, *others) -> bool:
     return overlap.min() < 0 or overlap.max() > 1
 
 
+def _bad_grid(options, x) -> bool:
+    return options is None or options.min >= options.max or not 2 <= options.numBits <= 16
+
+
 def _bad_order(options, x, order) -> bool:
     return sorted(order % max(x.ndim, 1)) != list(range(x.ndim))
 
@@ -186,6 +190,7 @@ def _reshapes_weights(model: Specimen, new: Tensor, old: Tensor) -> bool:
 
 _RANGES: dict[str, Callable[..., bool]] = {
     "BROADCAST_ARGS": lambda options, *shapes: any(shape.min() < 0 for shape in shapes),
+    "FAKE_QUANT": _bad_grid,
     "SOFTMAX": lambda options, x: options is None or options.beta <= 0,
     "TRANSPOSE": _bad_order,
     **dict.fromkeys(_REDUCTIONS.split(), lambda options, x, axes: not x.ndim),

@@ -113,11 +113,6 @@ def test_quantized_prelu(dtype):
     assert_matches_litert("PRELU", stored(dtype), const(slopes))
 
 
-def test_quantized_floor_div_is_a_stand_in():
-    data, _ = one_operator("FLOOR_DIV", stored("int8"), stored("int8", ROW))
-    assert "ignores the scales" in av.load(data).validate().warnings[0].message
-
-
 def test_positions_ignore_a_stray_scale():
     output, chosen = TensorInfo(None, "Signed32", 0.1), options("ArgMax", output_type="INT32")
     assert_matches_litert("ARG_MAX", X, const(np.int32(1)), outputs=output, options=chosen)

@@ -52,12 +52,20 @@ def test_three_dimensional_pools_against_onnx_runtime(kind):
     )
 
 
-def test_a_fused_activation_on_concatenation():
+@pytest.mark.parametrize(
+    ("parts", "expected"),
+    [
+        ((np.float32([-1, 2]), np.float32([7])), [0, 2, 6]),
+        ([quantized(np.uint8(stored), 0.5, 10) for stored in ([8, 14], [24])], [10, 14, 22]),
+    ],
+)
+def test_a_fused_activation_on_concatenation_runs_once_it_is_a_layer(parts, expected):
     relu6 = options("Concatenation", fused_activation_function="RELU6")
-    parts = np.float32([-1, 2]), np.float32([7])
-    assert result(*one_operator("CONCATENATION", *parts, options=relu6)).tolist() == [0, 2, 6]
-    parts = (quantized(np.uint8(stored), 0.5, 10) for stored in ([8, 14], [24]))
-    assert result(*one_operator("CONCATENATION", *parts, options=relu6)).tolist() == [10, 14, 22]
+    data, feeds = one_operator("CONCATENATION", *parts, options=relu6)
+    graph = av.load(data)
+    (error,) = graph.validate().errors
+    graph.apply(error.fixes[0])
+    assert graph.run(feeds)["y0"].tolist() == expected
 
 
 @pytest.mark.parametrize("iou", [0.1, 0.5])

@@ -3,8 +3,9 @@
 import numpy as np
 
 from armviz.core.inference.diagnostics import Code, Severity
+from armviz.core.inference.operand import NotKnown, Operand
 from armviz.core.inference.site import Site
-from armviz.core.tensors.dtypes import ANY, FLOATS, DataType
+from armviz.core.tensors.dtypes import ANY, FLOATS, INTEGERS, Array, DataType
 from armviz.core.tensors.shapes import compatible
 from armviz.formats.tflite.litert.kernel import types_named
 
@@ -56,27 +57,36 @@ def slopes_fit(site: Site) -> None:
         site.report(Code.BROADCAST, text, clashes=[alpha.at(), x.at()])
 
 
+def _values(site: Site, x: Operand) -> Array:
+    """Its stored values. If only the data can tell them, the rules run again on that."""
+    if (value := x.value) is None:
+        site.provisional = True
+        raise NotKnown
+    return value
+
+
 def divisor(site: Site) -> None:
-    y = site.input("input1")
-    operation = getattr(site.layer, "operation", None)
+    y, operation = site.input("input1"), getattr(site.layer, "operation", None)
     if y.dtype in FLOATS and operation != "FloorDiv":
         return
+    if y.dtype in INTEGERS and y.value is None:
+        return  # The workload checks it, and partly known sizes can still be divided.
     zero = y.info.offset if operation == "Div" else 0  # The others ignore the offset.
-    if y.value is not None and np.isin(y.value, zero).any():
+    if np.isin(_values(site, y), zero).any():
         text = f"in TFLite, {site.layer.title} cannot divide by 0, but {y.name} holds a 0"
         site.report(Code.FIELD_VALUE, text, clashes=[y.at()])
 
 
 def exponent(site: Site) -> None:
     y = site.input("input1")
-    if y.dtype is DataType.Signed32 and y.value is not None and (y.value < 0).any():
-        text = f"in TFLite, an integer exponent cannot be negative, but one is {y.value.min()}"
+    if y.dtype in INTEGERS and (least := _values(site, y).min(initial=0)) < 0:
+        text = f"in TFLite, an integer exponent cannot be negative, but {y.name} holds {least}"
         site.report(Code.FIELD_VALUE, text, clashes=[y.at()])
 
 
 def has_roots(site: Site) -> None:
     x = site.input()
-    if x.info.is_quantized and x.value is not None and (x.value < np.min(x.info.offset)).any():
+    if x.info.is_quantized and (_values(site, x) < np.min(x.info.offset)).any():
         rule = f"in TFLite, a quantized {site.layer.title} takes no negative value"
         site.report(Code.FIELD_VALUE, f"{rule}, but {x.name} holds one", clashes=[x.at()])
 

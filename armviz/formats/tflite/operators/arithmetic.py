@@ -2,14 +2,9 @@
 
 from functools import partial
 
-import numpy as np
-
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
-from armviz.core.tensors.dtypes import DataType
-from armviz.core.tensors.quantization import round_away, saturate
 from armviz.core.tensors.shapes import format_shape
-from armviz.core.tensors.tensor import TensorInfo
 from armviz.formats.tflite.fusion import fused_clamp
 from armviz.formats.tflite.litert import checks, file_checks
 from armviz.formats.tflite.litert.kernel import Scales
@@ -99,7 +94,7 @@ kernel(
 _CAST = "f32|f16|bf16|f64|bool|i8|u8|i16|u16|i32|u32|i64"
 kernel("CAST", L.Cast, "any", f"input:{_CAST}", outputs=f"output:{_CAST}")
 kernel("BITCAST", L.BitCast, "any", outputs="output:any")
-kernel("FAKE_QUANT", None, "f32", "input:f32")
+kernel("FAKE_QUANT", L.FakeQuantization, "f32")
 
 _FUSING = ("ADD", "SUB", "MUL", "DIV")
 _WITHOUT_OPTIONS = """
@@ -129,17 +124,10 @@ def erf(op: TfliteOperator) -> Use:
 
 @operator("FAKE_QUANT")
 def fake_quant(op: TfliteOperator) -> Use:
-    """What quantization-aware training leaves in a float model."""
-    low, high, bits = map(op.option, ("min", "max", "num_bits"))
     if op.option("narrow_range"):
         op.refuse(Code.ATTRIBUTE, "must not set narrow_range, but does", "Clear narrow_range")
-    if bits != 8 or not low < high:
-        raise Unsupported(f"{bits} bits from {low} to {high} are not implemented")
-    # In float32, like LiteRT: over -1..1, float64 would make the offset 128 and not 127.
-    scale = (np.float32(high) - np.float32(low)) / np.float32(255)
-    offset = int(saturate(round_away(np.float32(-low) / scale), DataType.QAsymmU8))
-    steps = op.layer(L.Quantize, op[0]).declaring(TensorInfo(None, "QAsymmU8", scale, offset))
-    return op.layer(L.Dequantize, op.step("steps", steps))
+    fields = {name: op.option(name) for name in ("min", "max", "num_bits")}
+    return op.layer(L.FakeQuantization, *op.inputs, **fields)
 
 
 @operator("CAST")
