@@ -73,3 +73,7 @@ def standardized(x: Array, axes: Sequence[int], eps: float) -> tuple[Array, Arra
     inverse = 1 / np.sqrt(mean_over(np.square(centred), axes) + eps)
     centred *= inverse
     return centred, mean, inverse
+
+
+def over_root_mean_square(x: Array, axes: Sequence[int], eps: float) -> Array:
+    return np.asarray(x / np.sqrt(mean_over(np.square(x), axes) + eps))

@@ -61,7 +61,7 @@ from armviz.layers.movement.tile import *
 from armviz.layers.movement.transpose import *
 from armviz.layers.movement.unpool import *
 from armviz.layers.normalization.batch_norm import *
-from armviz.layers.normalization.embedding import *
+from armviz.layers.normalization.fused import *
 from armviz.layers.normalization.layer_norm import *
 from armviz.layers.pooling import *
 from armviz.layers.recurrent.lstm import *

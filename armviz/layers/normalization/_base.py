@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from armviz.core.formulas import factor, filled, mean_of, number, plus
+from armviz.core.formulas import factor, filled, mean_of, number, plus, product_of
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Layer
@@ -87,3 +87,8 @@ def moments(x: Patch) -> tuple[float, float, list[str]]:
 def standardizing(at: Element, x: Patch, eps: float, gain: float, shift: float) -> Formula:
     mean, variance, steps = moments(x)
     return Formula(standard_score(x.own(at), mean, variance, eps, gain, shift), steps=steps)
+
+
+def rms_formula(at: Element, x: Patch, eps: float, gain: float, shift: float) -> Formula:
+    text = f"{product_of([gain, x.own(at)])} / √({plus(mean_of(x.values, '{}²'), eps)})"
+    return Formula(plus(text, shift) if shift else text)

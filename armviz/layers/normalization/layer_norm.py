@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from armviz.core.formulas import filled, mean_of, norm_of, number, plus, product_of
+from armviz.core.formulas import filled, mean_of, norm_of, number
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example
@@ -24,7 +24,7 @@ from armviz.core.registry import register
 from armviz.core.tensors.dtypes import FLOATS, Array, DataType
 from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.kernels.statistics import mean_over, standardized, sum_over
+from armviz.kernels.statistics import mean_over, over_root_mean_square, standardized, sum_over
 from armviz.kernels.vectors import along
 from armviz.layers._rules.broadcasting import check_stretches
 from armviz.layers.normalization._base import (
@@ -32,6 +32,7 @@ from armviz.layers.normalization._base import (
     check_per_channel,
     eps_param,
     moments,
+    rms_formula,
     scale_and_shift,
     standardizing,
 )
@@ -128,12 +129,10 @@ class RMSNormalization(_OfLastAxes):
         return scale.dtype if {x.dtype, scale.dtype} <= FLOATS else own
 
     def compute(self, site: Site, x: Array, scale: Array) -> Array:
-        root = np.sqrt(mean_over(np.square(x), self._axes(site)) + self.eps)
-        return scale_and_shift(x / root, scale, None)
+        return scale_and_shift(over_root_mean_square(x, self._axes(site), self.eps), scale, None)
 
     def arithmetic(self, site: Site, at: Element, x: Patch, scale: Patch) -> Formula:
-        squares = plus(mean_of(x.values, "{}²"), self.eps)
-        return Formula(f"{product_of([scale.value, x.own(at)])} / √({squares})")
+        return rms_formula(at, x, self.eps, scale.value, 0)
 
 
 @register

@@ -33,7 +33,7 @@ def is_linear(layer, output):
     if isinstance(layer, L.Interpolate):
         return layer.coordinates != "TfCropAndResize"
     if isinstance(layer, L.Gemm | L.Attention):
-        return True
+        return not getattr(layer, "int8_block_size", 0)
     choices = {getattr(layer, name, None) for name in ("pool_type", "reduce_operation")}
     sums = bool(choices & {"Average", "Sum", "Mean"})
     return sums or isinstance(layer, _SUMS) or "Convolution" in layer.kind
@@ -60,6 +60,9 @@ NHWC, NCHW = {"data_layout": "NHWC"}, {"data_layout": "NCHW"}
 POOL = {"pool_height": 3, "pool_width": 2, "stride_y": 2, "stride_x": 2}
 
 AWKWARD = [
+    (L.SkipLayerNormalization(), (2, 3, 4), (1, 3, 4), (4,), (4,), (4,)),
+    (L.SkipLayerNormalization(simplified=True), (2, 3, 4), (3, 4), (4,)),
+    (L.MatMulNBits(int8_block_size=16), (2, 20), (3, 20), (3,)),
     (L.Convolution2d(**NCHW, groups=2, padding="Same", stride_x=2), (2, 4, 5, 6), (6, 2, 3, 2)),
     (L.Convolution2d(**NHWC, weights_layout="KIO", dilation_y=2), (1, 6, 4, 2), (2, 3, 2, 5), (5,)),
     (L.Convolution2d(**NHWC, fused_activation="ReLu6"), (1, 4, 4, 70), (2, 3, 3, 70), (2,)),

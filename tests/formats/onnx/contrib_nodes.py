@@ -198,6 +198,14 @@ def quantized_embedding(draw):
     return [*operands, *scales, *zero_points], {"epsilon": draw.maybe(0.1), "outputs": 2}
 
 
+def skip_normalization(draw, vectors=3):
+    batch, length, width = draw.size(), draw.size(), draw.size(4, 8)
+    skip = draw.reals(*draw.one_of((batch,), (1,), ()), length, width)
+    scale, *biases = (const(draw.reals(width)) for _ in range(vectors))
+    operands = [draw.reals(batch, length, width), skip, scale, *map(draw.maybe, biases)]
+    return operands, {"epsilon": draw.maybe(0.1)}
+
+
 def _bytes(draw, *shape):
     return const(draw.integers(0, 255, *shape, dtype=np.uint8))
 
@@ -288,6 +296,8 @@ DRAWS = {
     "RotaryEmbedding": rotary_embedding,
     "EmbedLayerNormalization": embed_layer_normalization,
     "QEmbedLayerNormalization": quantized_embedding,
+    "SkipLayerNormalization": skip_normalization,
+    "SkipSimplifiedLayerNormalization": lambda draw: skip_normalization(draw, vectors=2),
     "MatMulNBits": matmul_n_bits,
     "MatMulBnb4": matmul_bnb4,
     "GatherBlockQuantized": gather_block_quantized,

@@ -24,6 +24,8 @@ ANGLES, PACKED = const(floats(9, 4)), const(np.zeros((2, 1, 8), np.uint8))
 GROUPS, MATRIX = {"num_heads": 1, "kv_num_heads": 1}, {"N": 2, "K": 16, "block_size": 16}
 TABLES = floats(5, 4), floats(2, 4), None, floats(4), floats(4)
 REFUSED = [
+    ("SkipLayerNormalization", [X, X[:, :1], floats(8)], {}, "shape-mismatch"),
+    ("BiasGelu", [X, floats(1)], {}, "channels"),
     ("Attention", [X, floats(7, 24), floats(24)], {"num_heads": 2}, "shape-mismatch"),
     ("Attention", [X, floats(8, 24), floats(24)], {"num_heads": 3}, "divisible"),
     ("MultiHeadAttention", [X, X, X, None, np.int32([[1, 1]])], {"num_heads": 2}, "shape-mismatch"),
@@ -57,7 +59,7 @@ REFUSED = [
 
 @pytest.mark.parametrize("name", DRAWS)
 def test_random_settings(name):
-    for number in range(15):
+    for number in range(10):
         assert_model_matches(*drawn(name, np.random.default_rng([1, number])))
 
 

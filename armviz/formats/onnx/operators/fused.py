@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from armviz import layers as L
+from armviz.core.inference.diagnostics import Code
+from armviz.core.tensors.shapes import compatible, format_shape
 from armviz.formats.importer.entries import Invalid
 from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Unsupported, Use, operator
 from armviz.formats.onnx.operators.activations import FUNCTIONS
@@ -52,7 +54,11 @@ def fused_matmul(op: OnnxOperator) -> Use:
 @operator("com.microsoft.Gelu", "com.microsoft.BiasGelu", "com.microsoft.FastGelu")
 def gelu(op: OnnxOperator) -> Use:
     function = "GeluTanh" if op.type.endswith("FastGelu") else "Gelu"
-    return op.layer(L.Activation, _with_sum(op, "bias", op[0], op.optional(1)), function=function)
+    x, bias = op[0], op.optional(1)
+    if bias and x.shape is not None and not (x.shape and compatible(bias.shape, x.shape[-1:])):
+        shapes = f"the input is {format_shape(x.shape)} and the bias {format_shape(bias.shape)}"
+        raise Invalid(f"the bias must be as long as the last axis, but {shapes}", Code.CHANNELS)
+    return op.layer(L.Activation, _with_sum(op, "bias", x, bias), function=function)
 
 
 @operator("com.microsoft.QuickGelu")
@@ -65,12 +71,11 @@ def skip_normalization(op: OnnxOperator) -> Use:
     """Output 3 is the sum, which the next block takes as its own skip."""
     if op.uses_output(1) or op.uses_output(2):
         raise Unsupported("its statistics are not implemented")
-    is_rms, eps = "Simplified" in op.type, op.attribute("epsilon", 1e-12)
-    learned = [op[2]] if is_rms else [op[2], op.optional(3)]
-    x = _with_sum(op, "bias", op[0], op.optional(2 + len(learned)))
-    total = op.step("sum", op.layer(L.Addition, x, op[1]), gives=3)
-    kind = L.RMSNormalization if is_rms else L.LayerNormalization
-    return op.layer(kind, total, *learned, axis=-1, eps=eps)
+    inputs, simplified = op.inputs, "Simplified" in op.type
+    if simplified:
+        inputs.insert(3, None)  # It has no bias after the scale.
+    fields = {"eps": op.attribute("epsilon"), "simplified": simplified}
+    return op.layer(L.SkipLayerNormalization, *inputs, **fields).giving(0, None, None, 1)
 
 
 def only_at(op: OnnxOperator, **defaults: object) -> None:

@@ -1,24 +1,97 @@
-"""The first layer of a BERT-like model, as ONNX Runtime fuses it."""
+"""The layer normalizations that ONNX Runtime fuses with the sums before them."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from armviz.core.formulas import sum_of
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
+from armviz.core.layer.fields import param
 from armviz.core.layer.traits import Family, Slot
+from armviz.core.reading import Element, Formula, Readings, aligned
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import FLOATS, INDICES, Array, DataType
 from armviz.core.tensors.sizes import Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.kernels.statistics import standardized
+from armviz.kernels.statistics import over_root_mean_square, standardized
 from armviz.layers._rules.agreement import Agreement
 from armviz.layers._rules.indices import check_indices
-from armviz.layers.normalization._base import eps_param, scale_and_shift
+from armviz.layers.normalization._base import eps_param, rms_formula, scale_and_shift, standardizing
 
-__all__ = ["EmbedLayerNormalization"]
+__all__ = ["EmbedLayerNormalization", "SkipLayerNormalization"]
+
+
+@register
+class SkipLayerNormalization(Layer):
+    """Adds `skip` and `input_bias` to the input, and applies a LayerNormalization along the last
+    axis. The second output is the sum, which the next block of a transformer takes as its skip."""
+
+    family = Family.Normalization
+    slots = (
+        *map(Slot, ("input", "skip", "scale")),
+        *(Slot(name, optional=True) for name in ("bias", "input_bias")),
+    )
+    accepts = FLOATS
+    in_armnn = False
+
+    eps: float = eps_param(1e-12)
+    simplified: bool = param(False, "Leave the mean in, as RMSNormalization does.")
+
+    def output_names(self) -> Sequence[str]:
+        return "output", "sum"
+
+    def output_shapes(self, site: Site) -> Sequence[Sizes]:
+        x, skip, *learned = site.inputs
+        sizes, axes = Agreement(site), ("batch", "length", "width")[x.rank == 2 :]
+        sizes.match(x, *axes)
+        if skip.has_rank:
+            is_shared = len(axes) == 3 and skip.shape[:1] in ((1,), (None,))
+            own = ("rows", *axes[1:]) if is_shared else axes
+            sizes.match(skip, *(own[-2:] if skip.rank == 2 else own))
+        for each in learned:
+            sizes.match(each, "width")
+        return [x.sizes] * 2
+
+    def compute(self, site: Site, *inputs: Any) -> list[Array]:
+        x, skip, scale, bias, input_bias = inputs
+        summed = x + skip
+        if input_bias is not None:
+            summed += input_bias
+        last = [x.ndim - 1]
+        if self.simplified:
+            normal = over_root_mean_square(summed, last, self.eps)
+        else:
+            normal, *_ = standardized(summed, last, self.eps)
+        return [scale_and_shift(normal, scale, bias), summed]
+
+    def reading(self, site: Site, output: int) -> Readings:
+        """The sum reads one element of each addend, and the output a whole row."""
+        readings, rank = {}, site.input().rank
+        for x in site.inputs:
+            if x.slot not in ("scale", "bias"):
+                readings[x.slot] = aligned(x.rank, rank, whole=[] if output else [x.rank - 1])
+            elif not output:
+                readings[x.slot] = aligned(x.rank, rank)
+        return readings
+
+    def arithmetic(self, site: Site, at: Element, *inputs: Any) -> Formula:
+        x, skip, scale, bias, input_bias = inputs
+        addends = np.array([each.values.ravel() for each in (x, skip, input_bias) if each])
+        if at.output:
+            return Formula(sum_of(addends))
+        summed = x._replace(values=addends.sum(0).reshape(x.values.shape))
+        shift = bias.value if bias else 0
+        formula = rms_formula if self.simplified else standardizing
+        return formula(at, summed, self.eps, scale.value, shift)
+
+    @classmethod
+    def example(cls) -> Example:
+        skip = np.eye(3, 4, dtype=np.float32)
+        inputs = {"skip": skip, "scale": np.ones(4, np.float32)}
+        return Example(cls(), {"input": TensorInfo((3, 4)), **inputs})
 
 
 @register
