@@ -21,6 +21,7 @@ from armviz.core.tensors.quantization import decode
 from armviz.core.tensors.sizes import Size, Sizes, product
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import listing
+from armviz.layers._rules.agreement import may_have
 from armviz.layers._rules.indices import check_indices
 from armviz.layers.conversion.quantize_linear import dequantized, per_entry
 
@@ -50,15 +51,9 @@ def _require_choice(site: Site, field: str, choices: Sequence[int]) -> None:
         raise Fault(Code.FIELD_VALUE, text, field=field, suggest=[{field: n} for n in choices])
 
 
-def _fits(operand: Operand, sizes: Sequence[Size]) -> bool:
-    if not operand.has_rank:
-        return True
-    return operand.rank == len(sizes) and not any(map(Size.differs_from, operand.sizes, sizes))
-
-
 def _check_shape(site: Site, operand: Operand | None, *forms: Sequence[Size]) -> None:
     """An input must have one of these shapes."""
-    if operand and not any(_fits(operand, form) for form in forms):
+    if operand and not any(may_have(operand, form) for form in forms):
         shapes = listing(dict.fromkeys("×".join(map(str, form)) for form in forms), "or")
         text = f"{operand.slot} must be {shapes} for these blocks, but {operand}"
         site.report(Code.SHAPE_MISMATCH, text, clashes=[operand.at()])

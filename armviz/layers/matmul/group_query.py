@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from armviz.core.cache import require_room
+from armviz.core.dims.dim import Whole
 from armviz.core.errors import DataError
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
@@ -15,7 +16,7 @@ from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Slot
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import Array
-from armviz.core.tensors.sizes import Size, Sizes
+from armviz.core.tensors.sizes import Size, Sizes, product
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.attention import attend, join_heads, out_of_view, rotated, split_heads
 from armviz.layers._rules.agreement import Agreement, clashes_in
@@ -53,7 +54,10 @@ class GroupQueryAttention(FusedAttention):
 
     kv_num_heads: int = param(1, "The key's and value's heads.", low=1, card=OnCard.ALWAYS)
     total_sequence_length: int | None = param(
-        None, "The longest sequence, new keys included. Left out, the past is full.", low=1
+        None,
+        "The longest sequence, new keys included. Left out, the past is full.",
+        low=1,
+        is_size=True,
     )
     is_causal: bool = param(True, "A position sees only itself and those before it.")
     local_window_size: int | None = param(None, "How many keys one sees at most.", low=0)
@@ -184,9 +188,9 @@ class GroupQueryAttention(FusedAttention):
             sinks=sinks,
         ).mixed
 
-    def macs(self, site: Site) -> int:
-        keys = self.total_sequence_length or site.known_output_shape(1)[2]
-        return 2 * math.prod(site.known_output_shape()) * keys
+    def macs(self, site: Site) -> Whole:
+        keys = self.term(_TOTAL).dim or site.known_output_dims(1)[2]
+        return 2 * math.prod(site.known_output_dims()) * keys
 
     @classmethod
     def example(cls) -> Example:
@@ -201,7 +205,7 @@ def _check_lengths(
     site: Site, batch: Size, length: Size, past: Size, new: Size, keys: Size
 ) -> None:
     last = site.input("seqlens_k")
-    if last.has_rank and (not last.rank or batch.differs_from(last.fact.info.size)):
+    if last.has_rank and (not last.rank or batch.differs_from(product(last.sizes))):
         text = f"seqlens_k must list one position for each of the batch, {batch}, but {last}"
         site.report(Code.SHAPE_MISMATCH, text, clashes=[last.at(), *clashes_in(batch)])
     if keys.is_below(length) or (past.is_below(keys) and keys.differs_from(past + new)):
@@ -227,7 +231,7 @@ def _check_angles(site: Site, sizes: Agreement, size: Size, keys: Size) -> None:
         sizes.match(cos, "angles", "pairs")
         sizes.match(site.input("sin_cache"), "angles", "pairs")
         pairs = sizes["pairs"]
-        if size.is_below(2 * pairs) or (pairs // 8 * 8).differs_from(pairs):
+        if size.is_below(2 * pairs) or pairs.is_indivisible_by(8):
             text = f"cos_cache must be a multiple of 8 wide, and at most half of a head's {size}"
             site.report(Code.SHAPE_MISMATCH, f"{text}, but {cos}", clashes=[cos.at(1)])
         if sizes["angles"].is_below(keys):

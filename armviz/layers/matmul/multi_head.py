@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from armviz.core.cache import require_room
+from armviz.core.dims.dim import Whole
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example
@@ -39,8 +40,7 @@ class _Masked(FusedAttention):
     is_causal: bool = param(False, "A position sees only itself and those before it.")
     mask_filter_value: float = param(-10000.0, "Added to a masked score.", advanced=True)
 
-    def check_masks(self, site: Site, sizes: Agreement, scores: list[Size]) -> None:
-        check_attention_bias(site, scores)
+    def check_mask(self, site: Site, sizes: Agreement, scores: list[Size]) -> None:
         mask = site.optional("mask")
         if mask is None or not mask.has_rank:
             return
@@ -49,7 +49,7 @@ class _Masked(FusedAttention):
             sizes.match(mask, "batch", *["length"] * (mask.rank > 2), "all keys")
             return
         lengths = self.mask_lengths(scores[0])
-        if all(map(mask.sizes[0].differs_from, lengths)):
+        if mask.sizes[0].differs_from(*lengths):
             text = f"a mask of positions must have {' or '.join(map(str, lengths))} entries"
             site.report(Code.SHAPE_MISMATCH, f"{text}, but {mask}", clashes=[mask.at(0)])
 
@@ -122,7 +122,8 @@ class MultiHeadAttention(_Masked):
             keys = sizes["past"] + keys
         batch, length = sizes["batch"], sizes["length"]
         scores = [batch, heads, length, keys]
-        self.check_masks(site, sizes, scores)
+        check_attention_bias(site, scores)
+        self.check_mask(site, sizes, scores)
         present = [[batch, heads, keys, each] for each in (size, value_size)]
         return [[batch, length, heads * value_size], *present, scores][: self.output_count()]
 
@@ -166,8 +167,8 @@ class MultiHeadAttention(_Masked):
     def _split(self, x: Array) -> list[Array]:
         return [*x.transpose(3, 0, 2, 1, 4)] if x.ndim == 5 else [split_heads(x, self.num_heads)]
 
-    def macs(self, site: Site) -> int:
-        output, key, value = map(site.known_output_shape, range(3))
+    def macs(self, site: Site) -> Whole:
+        output, key, value = map(site.known_output_dims, range(3))
         return output[1] * (math.prod(key) + math.prod(value))
 
     @classmethod
@@ -220,7 +221,10 @@ class SelfAttention(_Masked):
             sizes.fix("size", size)
             sizes.match(past, 2, "batch", "heads", "past", "size")
             keys = sizes["past"] + length
-        self.check_masks(site, sizes, [batch, heads, length, keys])
+        scores = [batch, heads, length, keys]
+        check_attention_bias(site, scores)
+        if not self._masks_nothing(site):
+            self.check_mask(site, sizes, scores)
         return [[batch, length, value_width], [Size(2), batch, heads, keys, size]][
             : self.output_count()
         ]
@@ -243,6 +247,13 @@ class SelfAttention(_Masked):
         )
         return third, third
 
+    def _masks_nothing(self, site: Site) -> bool:
+        """A mask of one column treats all keys alike, so ONNX Runtime drops it."""
+        mask = site.optional("mask")
+        if mask is None or not mask.has_rank or mask.shape[1:] != (1,):
+            return False
+        return not mask.sizes[0].differs_from(1, site.input().require_rank(3)[0])
+
     def _check_past(self, site: Site) -> None:
         if site.optional("attention_bias"):
             text = "past and attention_bias exclude each other, but both are connected"
@@ -255,6 +266,7 @@ class SelfAttention(_Masked):
 
     def compute(self, site: Site, *inputs: Any) -> list[Array]:
         x, weights, bias, mask, past, attention_bias = inputs
+        mask = None if self._masks_nothing(site) else mask
         projected = multiply(x, weights)
         if bias is not None:
             projected += bias
@@ -266,10 +278,10 @@ class SelfAttention(_Masked):
         output = join_heads(result.mixed)
         return [output, np.stack(present)] if self.with_present else [output]
 
-    def macs(self, site: Site) -> int:
-        batch, length, value_width = site.known_output_shape()
-        rows, columns = site.input("weights").known_shape
-        keys = site.known_output_shape(1)[3] if self.with_present else length
+    def macs(self, site: Site) -> Whole:
+        batch, length, value_width = site.known_output_dims()
+        rows, columns = site.input("weights").known_dims
+        keys = site.known_output_dims(1)[3] if self.with_present else length
         return batch * length * (rows * columns + keys * (columns + value_width) // 2)
 
     @classmethod

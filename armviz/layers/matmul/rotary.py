@@ -73,7 +73,7 @@ class RotaryEmbedding(Layer):
             self.term(_DIM) if self.rotary_embedding_dim else size,
             site.input("cos_cache"),
         )
-        if size.is_below(turned) or turned.is_below(2) or (turned // 2 * 2).differs_from(turned):
+        if size.is_below(turned) or turned.is_below(2) or turned.is_indivisible_by(2):
             text = f"an even number of a head's {size} entries must turn, but {turned} would"
             site.report(Code.FIELD_VALUE, text, field=_DIM, clashes=clashes_in(size))
         elif pairs.differs_from(turned // 2):

@@ -153,8 +153,10 @@ class EmbedLayerNormalization(Layer):
         summed += _looked_up(
             positions, np.arange(ids.shape[1]) if position_ids is None else position_ids
         )
-        if segment_ids is not None:
-            summed += _looked_up(segments, segment_ids)
+        if segments is not None:
+            summed += _looked_up(
+                segments, np.zeros_like(ids) if segment_ids is None else segment_ids
+            )
         normal, *_ = standardized(summed, range(2, 3), self.eps)
         lengths = np.zeros(len(ids), np.int32) if mask is None else (mask == 1).sum(1)
         return [scale_and_shift(normal, scale, bias), lengths, summed]

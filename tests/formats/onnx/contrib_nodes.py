@@ -41,6 +41,8 @@ def _mask(draw, batch, length, keys, with_starts=False):
     flags = draw.integers(0, 1, batch, length, keys)
     flags[..., 0] = 1
     ends = draw.integers(1, keys, batch)
+    if with_starts and draw.size() == 1:
+        return draw.integers(0, 1, draw.one_of(1, batch), 1)
     if with_starts and draw.maybe(True):
         return np.concatenate([np.full_like(ends, keys), ends - 1])
     return draw.one_of(None, flags, flags[:, 0], ends, np.resize(ends, 3 * batch + 2))
@@ -187,6 +189,7 @@ def embed_layer_normalization(draw):
     operands = _embedding_inputs(draw, draw.reals)
     batch, length = operands[0].shape
     positions = draw.maybe(draw.integers(0, 4, draw.one_of(1, batch), length))
+    operands[1] = draw.maybe(operands[1])
     return [*operands, positions], {"epsilon": draw.maybe(0.1), "outputs": draw.size(2, 3)}
 
 

@@ -157,6 +157,7 @@ def test_a_decoder_takes_a_prompt_and_then_a_token_at_a_time(dtype, tolerance):
     model = decoder(dtype)
     graph, past = av.load(model), dict.fromkeys(["key", "value"], np.zeros((2, 1, 0, 16), dtype))
     assert graph["logits"].outputs[0].shape == (None, None, 10)
+    assert graph["mixed"].outputs[1].dims[2].evaluate({"past": 4, "seq": 1, "total": 5}) == 5
     for ids in ([[1, 2, 3], [4, 5, 6]], [[7], [8]], [[9], [0]]):
         feeds = {"ids": np.int64(ids), "past_key": past["key"], "past_value": past["value"]}
         feeds["mask"] = np.ones((2, past["key"].shape[2] + len(ids[0])), np.int64)
