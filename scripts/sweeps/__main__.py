@@ -14,7 +14,7 @@ from scripts.sweeps.cases import Sweep
 from scripts.sweeps.harness import run_sweep
 from scripts.sweeps.tally import Tally
 
-SWEEPS = ("onnx", "tflite", "armnn")
+SWEEPS = ("onnx", "onnxruntime", "tflite", "armnn")
 
 
 def main() -> int:

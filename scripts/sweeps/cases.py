@@ -52,7 +52,10 @@ class Outcome(StrEnum):
 
 
 class Sweep(Protocol):
-    """A module of this package. It may also have `meets_targets(tally)`, to set its own."""
+    """A module of this package. It may also have `meets_targets(tally)`, to set its own.
+
+    With `excuse(case, runtime, ours)`, it may set a disagreement aside after a closer look.
+    """
 
     def make_case(self, rng: np.random.Generator, number: int) -> Case:
         """`number` counts from 0, so that a sweep can take its operators in turn."""

@@ -1,7 +1,7 @@
 """Runs a sweep: makes each case, asks the runtime and armviz, and judges their answers."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,7 +55,10 @@ def run_sweep(sweep: Sweep, seed: int, numbers: Iterable[int]) -> Iterator[Resul
             except DiedError as death:
                 runtime = Answer(str(death))
             try:
-                outcome, detail = _judge(sweep, case, runtime, ask_armviz(case, runtime))
+                ours = ask_armviz(case, runtime)
+                outcome, detail = _judge(sweep, case, runtime, ours)
+                if outcome.is_failure and not runtime.aside and hasattr(sweep, "excuse"):
+                    runtime = replace(runtime, aside=sweep.excuse(case, runtime, ours))
             except (DiedError, RaisedError) as error:
                 outcome, detail = Outcome.CRASHED, str(error)
             yield Result(f"{seed}:{number}", case, runtime, outcome, detail)

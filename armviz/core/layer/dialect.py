@@ -53,6 +53,8 @@ class Dialect:
     """Weights, a bias, an exponent or probabilities may have another type than the input."""
     exact_fit: bool = False
     """Fields and inputs must fit exactly: no axis, column or window is short, spare or repeated."""
+    empty_pools: bool = False
+    """A pool whose window just fails to fit gives an empty tensor, and only a warning."""
     unknown_shapes: bool = True
     """An output whose shape no rule can give may be left undeclared."""
     stale_claims: bool = False

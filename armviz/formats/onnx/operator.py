@@ -155,7 +155,8 @@ class OnnxOperator(Operator):
     def type_attribute(self, name: str) -> DataType | None:
         """An attribute that names a data type, such as Cast's `to`."""
         number = self.attribute(name)
-        return element_type(number) if number else None
+        is_stated = name in self.attributes and name != "output_dtype"  # There, 0 is the default.
+        return element_type(number) if number or is_stated else None
 
     def input_or_attribute(self, index: int, name: str, default: Any = None) -> Any:
         """A setting that older opsets hold in an attribute and newer ones take as an input."""

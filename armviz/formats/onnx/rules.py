@@ -60,6 +60,7 @@ ONNX = Dialect(
     _check,
     check_record=_check_record,
     channels_last=False,
+    empty_pools=True,
     float64_ranges=True,
     clamps_slice_start=True,
 )

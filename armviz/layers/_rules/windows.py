@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from armviz.core.cache import cached_on_site
 from armviz.core.choice import Choice
-from armviz.core.inference.diagnostics import Code
+from armviz.core.inference.diagnostics import Code, Severity
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Layer
 from armviz.core.layer.fields import param
+from armviz.core.layer.traits import Family
 from armviz.core.reading import Margins, Reading, Readings, Taps
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.sizes import FieldTerm, Size
@@ -147,11 +148,15 @@ class Sliding(Layer):
         room = padded - extent
         steps = room.ceil_div(stride) if ceiling else room // stride
         if (room if site.dialect.exact_fit else steps).is_below(0):
-            self._report_misfit(site, along, padded, extent)
-            return Size(None)
+            is_pool = self.family is Family.Pooling
+            is_empty = is_pool and site.dialect.empty_pools and not (room + stride).is_below(0)
+            self._report_misfit(site, along, padded, extent, is_empty)
+            return Size(0 if is_empty else None)
         return steps + 1
 
-    def _report_misfit(self, site: Site, along: SpatialAxis, padded: Size, extent: Size) -> None:
+    def _report_misfit(
+        self, site: Site, along: SpatialAxis, padded: Size, extent: Size, is_empty: bool
+    ) -> None:
         lack = (extent - padded).value or 0
         before, after = (pad.value or 0 for pad in self.pads(along) or (Size(0), Size(0)))
         wider = {along.before: before + lack // 2, along.after: after + lack - lack // 2}
@@ -167,6 +172,7 @@ class Sliding(Layer):
                 *([wider] if self.padding is Padding.Explicit and lack < 2**32 else []),
                 {"padding": Padding.Same},
             ],
+            severity=Severity.Warning if is_empty else Severity.Error,
         )
 
 

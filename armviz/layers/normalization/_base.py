@@ -33,7 +33,7 @@ class Rescaling(Layer):
 
 
 def eps_param(default: float) -> Any:
-    return param(default, "Keeps the divisor from zero.", low=0, span=(0, 1), card=OnCard.NEVER)
+    return param(default, "Keeps the divisor from zero.", span=(0, 1), card=OnCard.NEVER)
 
 
 def check_per_channel(site: Site, count: Size, axis: int, unit: str = "channel") -> None:

@@ -8,10 +8,9 @@ from numpy.random import Generator
 import armviz as av
 from armviz.core.errors import NoWorkloadError, RunError, TooLargeError, WorkloadBugError
 from scripts.sweeps.cases import Answer, Arrays, Case
-from scripts.sweeps.onnx import seeds
+from scripts.sweeps.onnx import oracles, seeds
 from scripts.sweeps.onnx.changes import CHANGES, pick
 from scripts.sweeps.onnx.drafts import Draft, operator_of
-from scripts.sweeps.onnx.oracles import aside_of, run_in_onnxruntime
 
 _EXPORT_EVERY = 12
 
@@ -19,10 +18,10 @@ _EXPORT_EVERY = 12
 def make_case(rng: Generator, number: int) -> Case:
     is_export = number % _EXPORT_EVERY == _EXPORT_EVERY - 1
     draft = _export(rng) if is_export else _seed(rng, number - number // _EXPORT_EVERY)
-    name, about = operator_of(draft.node), None
-    while about is None:
+    name, original = operator_of(draft.node), draft.serialized()
+    while draft.serialized() == original:
         kind = pick(rng, [*CHANGES])
-        about = pick(rng, CHANGES[kind])(draft, rng)
+        about = pick(rng, CHANGES[kind])(draft, rng) or ""
     if not is_export and (place := rng.random()) < 0.1:
         (draft.move_into_function if place < 0.05 else draft.move_into_branches)()
         about += " in a function" if place < 0.05 else " in a branch"
@@ -46,8 +45,8 @@ def _export(rng: Generator) -> Draft:
 
 
 def ask_runtime(case: Case) -> Answer:
-    answer = run_in_onnxruntime(case.model, case.feeds)
-    return replace(answer, aside=aside_of(case.model, answer.refusal))
+    answer = oracles.run_in_onnxruntime(case.model, case.feeds)
+    return replace(answer, aside=oracles.aside_of(case.model, answer.refusal))
 
 
 def ask_armviz(case: Case, runtime: Answer, target: str | None = None) -> Answer:
@@ -70,20 +69,46 @@ def ask_armviz(case: Case, runtime: Answer, target: str | None = None) -> Answer
         return Answer(f"In the run: {error}")
 
 
+def excuse(case: Case, runtime: Answer, ours: Answer) -> str | None:
+    """ONNX's checker knows only part of the specification, so a disagreement gets a second look."""
+    if runtime.refusal is not None:
+        is_crash = runtime.refusal.startswith("it crashed")
+        return oracles.CRASHES if is_crash and oracles.checker_accepts(case.model) else None
+    if oracles.breaks_prose(case.model, case.feeds):
+        return oracles.AGAINST_PROSE
+    if (reference := oracles.reference_outputs(case.model, case.feeds)) is None:
+        return None
+    if ours.refusal is None:
+        is_excused = reference and not difference(case, ours.outputs, reference)
+    else:
+        is_excused = not reference or difference(case, reference, runtime.outputs)
+    return oracles.AGAINST_REFERENCE if is_excused else None
+
+
 def difference(case: Case, actual: Arrays, expected: Arrays) -> str | None:
     for name, wanted in expected.items():
         given = actual[name]
-        if "float8" in given.dtype.name:  # ONNX Runtime gives their bytes.
+        if (
+            "float8" in given.dtype.name and wanted.dtype == np.uint8
+        ):  # ONNX Runtime gives their bytes.
             wanted = wanted.view(given.dtype)
         if (given.dtype, given.shape) != (wanted.dtype, wanted.shape):
             return f"{name} is {given.dtype} {given.shape}, not {wanted.dtype} {wanted.shape}"
         if case.operator.startswith("Random"):
             continue
         ours, theirs = given.astype(float), wanted.astype(float)
+        if case.operator.startswith("Cast") and wanted.dtype.kind in "iu":
+            ends = _ends(wanted.dtype)
+            ours = np.where(np.isin(given, ends) | np.isin(wanted, ends), theirs, ours)
         slack = _tolerance(case, wanted)
         if not (close := np.isclose(ours, theirs, 0, slack, equal_nan=True)).all():
             return f"{name} holds {ours[~close][:3]} in place of {theirs[~close][:3]}"
     return None
+
+
+def _ends(dtype: np.dtype) -> tuple[int, int]:
+    """A cast of a float beyond them is undefined: armviz stops at them, and the runtime wraps."""
+    return np.iinfo(dtype).min, np.iinfo(dtype).max
 
 
 def _tolerance(case: Case, expected: np.ndarray) -> float:

@@ -1,13 +1,14 @@
 """What ONNX Runtime and ONNX's checker say of a model."""
 
+import math
 import re
-from collections.abc import Mapping
 
 import numpy as np
 import onnx
+from onnx.reference import ReferenceEvaluator
 
 from armviz.formats.onnx.checks.runtime import newest_opset
-from scripts.sweeps.cases import Answer
+from scripts.sweeps.cases import Answer, Arrays
 from tests.support.onnx_models import onnxruntime_outputs
 
 NEWEST_OPSET = newest_opset()
@@ -16,13 +17,19 @@ NO_KERNEL = "valid, but ONNX Runtime has no kernel"
 NOT_IMPLEMENTED = "valid, but beyond ONNX Runtime's kernel"
 AGAINST_SPEC = "runs, but breaks ONNX's rules"
 
+CRASHES = "valid, but ONNX Runtime crashes"
+AGAINST_REFERENCE = "runs, but ONNX's reference refuses it or gives other values"
+AGAINST_PROSE = "runs, but breaks the text of the specification"
+
 _RAN = re.compile("No corresponding Numpy type")
 """It ran the model, and only its Python binding cannot give the result."""
 _NO_KERNEL = re.compile(r"Could not find an implementation|Current official support for domain")
-_NOT_IMPLEMENTED = re.compile(r"NOT_IMPLEMENTED|nothing yet")
+_NOT_IMPLEMENTED = re.compile(
+    r"NOT_IMPLEMENTED|does not support double|type is not supported with|lrn\.(cc|h)|mode only supports|layout == 0"
+)
 
 
-def run_in_onnxruntime(model: bytes, feeds: Mapping[str, np.ndarray]) -> Answer:
+def run_in_onnxruntime(model: bytes, feeds: Arrays) -> Answer:
     try:
         return Answer(outputs=onnxruntime_outputs(onnx.load_from_string(model), dict(feeds)))
     except Exception as error:  # Its exceptions share no other base.
@@ -39,6 +46,37 @@ def checker_accepts(data: bytes) -> bool:
     except Exception:  # As above.
         return False
     return True
+
+
+def reference_outputs(model: bytes, feeds: Arrays) -> Arrays | None:
+    """By ONNX's reference implementation. None if it lacks an operator; empty if it refuses."""
+    try:
+        evaluator = ReferenceEvaluator(onnx.load_from_string(model))
+        with np.errstate(all="ignore"):
+            return dict(zip(evaluator.output_names, evaluator.run(None, dict(feeds)), strict=False))
+    except NotImplementedError:
+        return None
+    except Exception:  # NumPy's, or the operator's own.
+        return {}
+
+
+def breaks_prose(data: bytes, feeds: Arrays) -> bool:
+    """By a choice that an attribute's description lacks, or several values for "a scalar"."""
+    model = onnx.load_from_string(data)
+    sizes = {each.name: math.prod(each.dims) for each in model.graph.initializer}
+    sizes |= {name: array.size for name, array in feeds.items()}
+    branches = [each.g for node in model.graph.node for each in node.attribute]
+    for node in (node for part in (model.graph, *model.functions, *branches) for node in part.node):
+        if node.domain or node.op_type == "Einsum" or not onnx.defs.has(node.op_type):
+            continue
+        schema = onnx.defs.get_schema(node.op_type)
+        for given in (each for each in node.attribute if each.s and each.name in schema.attributes):
+            if not re.search(rf"\b{given.s.decode()}\b", schema.attributes[given.name].description):
+                return True
+        for name, formal in zip(node.input, schema.inputs, strict=False):
+            if "It is a scalar" in formal.description and sizes.get(name, 1) > 1:
+                return True
+    return False
 
 
 def aside_of(model: bytes, refusal: str | None) -> str | None:

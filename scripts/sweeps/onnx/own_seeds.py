@@ -6,23 +6,18 @@ import numpy as np
 from onnx import ModelProto, helper
 from onnx.helper import make_node
 
+from tests.formats.onnx.contrib_nodes import DRAWS, contrib_node, drawn
 from tests.formats.onnx.test_contrib import COLUMNS, OUT, QUANTIZED, REAL, coding, encoded, stored
 from tests.support.onnx_models import model_of, one_node
 from tests.support.oracles import floats
 
-_LSTM_WEIGHTS = [stored(1, rows, 16, dtype=np.int8) for rows in (3, 4)]
-_LSTM_CODING = coding([0.01], [0], np.int8)
+_DRAWS_OF_EACH = 12
 _CONTRIB = [
     *QUANTIZED,
     *REAL,
     ("QuantizeLinear", [floats(2, 3), *OUT], {}),
     ("DequantizeLinear", [stored(2, 3, dtype=np.int8), *COLUMNS], {"axis": 1}),
     ("QLinearSoftmax", [*encoded(2, 5), *coding(1 / 256, 0)], {"axis": -1, "opset": 13}),
-    (
-        "DynamicQuantizeLSTM",
-        [floats(5, 1, 3), *_LSTM_WEIGHTS, floats(1, 32), *[None] * 4, *_LSTM_CODING * 2],
-        {"hidden_size": 4, "outputs": 3},
-    ),
 ]
 _STANDARD = [
     ("SimplifiedLayerNormalization", [floats(2, 3, 4), floats(4)], {"axis": -1, "epsilon": 1e-5}),
@@ -50,15 +45,15 @@ _SEQUENCES = [
 
 def own_models() -> Iterator[tuple[ModelProto, dict[str, np.ndarray]]]:
     for name, operands, described in _CONTRIB:
-        model, feeds = one_node(name, *operands, **described)
-        model.graph.node[0].domain = "com.microsoft"
-        model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+        model, feeds = contrib_node(name, *operands, **described)
         if name == "QLinearSoftmax":  # It has an attribute named as `one_node`'s argument.
             model.graph.node[0].attribute.append(helper.make_attribute("opset", 13))
         if name == "SkipLayerNormalization":  # Its statistics serve only training.
             del model.graph.output[1:3]
             model.graph.node[0].output[1:3] = ["", ""]
         yield model, feeds
+    for name in DRAWS:
+        yield from (drawn(name, np.random.default_rng(n)) for n in range(_DRAWS_OF_EACH))
     for name, operands, described in _STANDARD:
         yield one_node(name, *operands, **described)
     feeds = {"x": floats(2, 5, 3)}

@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, numpy_helper
 
+from armviz.formats.onnx.checks.schemas import versions_of
 from armviz.formats.onnx.operator import operator
 from scripts.sweeps.onnx.drafts import Draft, operator_of
 from scripts.sweeps.onnx.oracles import NEWEST_OPSET, run_in_onnxruntime
@@ -41,7 +42,18 @@ def _simplest(options: list[tuple[bool, int, Draft]]) -> list[Draft]:
 @cache
 def sound(name: str) -> list[Draft]:
     """An operator's seeds that ONNX Runtime gets right, or all if there is none."""
-    return [*filter(_is_sound, by_operator()[name])] or by_operator()[name]
+    drafts = by_operator()[name]
+    found = (next(filter(_is_sound, _in_older_opsets(draft)), None) for draft in drafts)
+    return [draft for draft in found if draft] or drafts
+
+
+def _in_older_opsets(draft: Draft) -> Iterator[Draft]:
+    """First as it is. ONNX Runtime's kernels lag behind the newest versions of operators."""
+    yield draft
+    for schema in reversed(versions_of(draft.node.op_type)[-3:-1]):
+        older = draft.copy()
+        older.opset = schema.since
+        yield older
 
 
 def _is_sound(draft: Draft) -> bool:

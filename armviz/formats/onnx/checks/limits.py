@@ -37,6 +37,20 @@ def _floats_need_fmod(site: Site, mod: Any, opset: int) -> None:
         raise Fault(Code.ATTRIBUTE, text, field="operation", suggest=[{"operation": "TruncateMod"}])
 
 
+def _one_input_scale(site: Site, product: Any, opset: int) -> None:
+    for operand in map(site.input, ("input_scale", "input_zero_point")):
+        if operand.rank > 1 or operand.fact.info.size not in (1, None):
+            text = f"ONNX Runtime needs one value for {operand.slot}, but {operand}"
+            site.report(Code.QUANTIZATION, text, clashes=[operand.at()])
+
+
+def _no_negative_axes(site: Site, transpose: Any, opset: int) -> None:
+    if min(order := transpose.dim_mappings or [0]) < 0:
+        text = f"ONNX counts the axes in perm from 0, but it is {list(order)}"
+        repair = {"dim_mappings": [axis % len(order) for axis in order]}
+        raise Fault(Code.AXIS, text, field="dim_mappings", suggest=[repair])
+
+
 def _axis_from_zero(site: Site, layer: Any, opset: int) -> None:
     if opset < 11 and layer.axis < 0:
         text = f"before opset 11, axis cannot be negative, but is {layer.axis}"
@@ -47,6 +61,9 @@ def _axis_from_zero(site: Site, layer: Any, opset: int) -> None:
 LIMITS: dict[str, Limit] = {
     **dict.fromkeys(("MaxPool", "AveragePool", "LpPool"), _pads_within_window),
     **dict.fromkeys(("RNN", "GRU", "LSTM"), _hidden_size_stated),
+    "com.microsoft.DynamicQuantizeLSTM": _hidden_size_stated,
+    "QLinearMatMul": _one_input_scale,
+    "Transpose": _no_negative_axes,
     "Mod": _floats_need_fmod,
     "Flatten": _axis_from_zero,
 }

@@ -26,12 +26,25 @@ _REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"
 _RANKS: dict[str, dict[int, tuple[int, ...]]] = {
     **{f"Reduce{name}": {1: _LIST} for name in _REDUCTIONS.split()},
     **{name: {1: _LIST} for name in ("Reshape", "Squeeze", "Tile", "TopK")},
+    "Attention": {3: (2, 3, 4)},
     "Col2Im": {1: _LIST, 2: _LIST},
+    "Conv": {2: _LIST},
     "DFT": {1: _SCALAR, 2: _SCALAR},
     "DeformConv": {3: _LIST},
+    "Dropout": {1: _SCALAR, 2: _SCALAR},
+    "Expand": {1: _LIST},
+    "MatMulInteger": {2: _EITHER},
     "MaxUnpool": {2: _LIST},
+    "OneHot": {2: _LIST},
+    "QLinearConv": dict.fromkeys((1, 2, 4, 5, 6, 7), _EITHER) | {8: _LIST},
+    "QLinearMatMul": dict.fromkeys((6, 7), _EITHER),
+    "STFT": {3: _SCALAR},
     "Slice": dict.fromkeys((1, 2, 3, 4), _LIST),
     "Unsqueeze": {1: _EITHER},
+    "com.microsoft.FusedConv": {2: _LIST},
+    "com.microsoft.QLinearAdd": dict.fromkeys((1, 2, 4, 5, 6, 7), _SCALAR),
+    "com.microsoft.QLinearAveragePool": dict.fromkeys((1, 2, 3, 4), _SCALAR),
+    "com.microsoft.QLinearMul": dict.fromkeys((1, 2, 4, 5, 6, 7), _SCALAR),
 }
 
 
@@ -97,12 +110,13 @@ def _type_misfits(
             code, parameter = Code.OUTPUT_TYPE, parameter_at(schema.outputs, position - input_count)
         if not parameter or dtype not in TYPE_NAMES or (parameter.type, dtype) in refused:
             continue
-        allowed = allowed_types(schema, parameter)
-        if allowed and dtype not in allowed:
+        if dtype not in (allowed := allowed_types(schema, parameter)):
+            if not allowed and code is Code.OUTPUT_TYPE:  # The reader holds it as a tensor.
+                continue
             found.append(Misfit(code, position, parameter))
             if len(allowed) > 1:
                 refused.add((parameter.type, dtype))
-        elif allowed and parameter.option != "Mixed":
+        elif parameter.option != "Mixed":
             first = bound.setdefault(parameter.type, position)
             if dtypes[first] is not dtype:
                 found.append(Misfit(code, position, parameter, first))
@@ -137,7 +151,8 @@ def _fault(
         text = f"the input {name} must have {axes}, but {blamed[0]}"
     elif rival is None:
         side = "input" if code is Code.INPUT_TYPE else "output"
-        wanted = describe_types(allowed_types(schema, parameter))
+        allowed = allowed_types(schema, parameter)
+        wanted = describe_types(allowed) if allowed else "no plain tensor"
         text = f"the {side} {name} must be {wanted}, but {state(position)}"
     else:
         peers = [each.name for each in (*schema.inputs, *schema.outputs) if each[1] == parameter[1]]

@@ -7,8 +7,10 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+from armviz import layers as L
 from armviz.core.errors import ArmvizError, UsageError
 from armviz.core.inference.diagnostics import Code, Diagnostic, Severity
+from armviz.core.inference.operand import NOTHING_KNOWN
 from armviz.core.inference.site import Site
 from armviz.core.ir.network import Network
 from armviz.core.layer.record import Record
@@ -19,6 +21,9 @@ from armviz.formats.onnx.checks.operands import TYPE_NAMES, tensors_of
 from armviz.formats.onnx.checks.schemas import Schema, domain_of, parameter_at, schema_of
 from armviz.formats.onnx.protos import defs
 from armviz.formats.onnx.resizes import runtime_limit
+
+_OPEN_END = 2**31 - 1
+"""A kernel with no last version serves only its first: it has not seen the later ones."""
 
 _Kernel = Mapping[str, frozenset[DataType]]
 """The types that it takes for each type parameter."""
@@ -67,6 +72,8 @@ def _obstacle(site: Site, operator: str, record: Record) -> str | None:
     schema, name = schema_of(operator, record.version), subject(operator, record.version)
     since = schema.since if schema else record.version
     kernels = [kernel for first, last, kernel in _kernels()[operator] if first <= since <= last]
+    if why := _beyond_kernel(site):
+        return f"ONNX Runtime's CPU kernel for {operator} takes {why}"
     if _has_body(operator, record.version):
         return None
     if not kernels:
@@ -83,6 +90,21 @@ def _obstacle(site: Site, operator: str, record: Record) -> str | None:
             taken = describe_types(frozenset().union(*(kernel[key] for kernel in kernels)))
             return f"ONNX Runtime's CPU kernels for {name} take {taken}, but not {dtype}"
     return f"ONNX Runtime has no CPU kernel for {name} on {' with '.join(bound.values())}"
+
+
+def _beyond_kernel(site: Site) -> str | None:
+    """The limits that common kernels have and the registry does not show."""
+    layer, info = site.layer, site.inputs[0].fact.info if site.inputs else NOTHING_KNOWN.info
+    match layer:
+        case L.Normalization() if info.rank not in (4, None):
+            return f"4 axes, but not {info.rank}"
+        case L.Normalization() if layer.norm_size % 2 == 0:
+            return f"an odd size, but not {layer.norm_size}"
+        case L.Rnn() | L.Gru() | L.PackedLstm() if layer.batch_first:
+            return "time as the first axis, but not the batch"
+        case L.Rnn() | L.Gru() | L.PackedLstm() if info.dtype is DataType.Float64:
+            return "Float32, but not Float64"
+    return None
 
 
 def _takes(kernel: _Kernel, types: Mapping[str, DataType]) -> bool:
@@ -117,9 +139,9 @@ def _kernels() -> dict[str, list[tuple[int, int, _Kernel]]]:
         if each.provider == "CPUExecutionProvider":
             constraints = each.type_constraints.items()
             types = {key: frozenset(filter(None, map(dtypes.get, v))) for key, v in constraints}
-            kernels[f"{each.domain}.{each.op_name}".lstrip(".")].append(
-                (*each.version_range, types)
-            )
+            first, last = each.version_range
+            last = first if last == _OPEN_END else last
+            kernels[f"{each.domain}.{each.op_name}".lstrip(".")].append((first, last, types))
     return kernels
 
 

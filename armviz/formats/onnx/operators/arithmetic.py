@@ -1,7 +1,7 @@
 """Elementwise operators and changes of type."""
 
 from armviz import layers as L
-from armviz.formats.onnx.operators import OnnxOperator, Unsupported, Use, operator
+from armviz.formats.onnx.operators import Invalid, OnnxOperator, Unsupported, Use, operator
 
 _SAME_NAME = {
     L.Comparison: "Equal Greater GreaterOrEqual Less LessOrEqual",
@@ -41,7 +41,9 @@ def variadic(op: OnnxOperator) -> Use:
 
 @operator("Mod")
 def mod(op: OnnxOperator) -> Use:
-    name = "TruncateMod" if op.attribute("fmod") else "FloorMod"
+    if (fmod := op.attribute("fmod")) not in (0, 1):
+        raise Invalid(f"fmod must be 0 or 1, but is {fmod}")
+    name = "TruncateMod" if fmod else "FloorMod"
     return op.layer(L.MathBinary, op[0], op[1], operation=name)
 
 
@@ -86,7 +88,10 @@ def cast_like(op: OnnxOperator) -> Use:
 
 
 def _narrowing(op: OnnxOperator) -> dict[str, object]:
-    return {name: op.attribute(name, None) for name in ("saturate", "round_mode")}
+    return {
+        "saturate": bool(op.attribute("saturate", 1)),
+        "round_mode": op.attribute("round_mode", None),
+    }
 
 
 @operator("BitCast")
@@ -103,7 +108,7 @@ def linear_quantization(op: OnnxOperator) -> Use:
         axis=op.attribute("axis"),
         block_size=op.attribute("block_size"),
         to=op.type_attribute("output_dtype"),
-        saturate=op.attribute("saturate", None),
+        saturate=None if op.attribute("saturate", 1) else False,
     )
 
 

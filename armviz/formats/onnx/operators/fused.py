@@ -19,8 +19,12 @@ def _with_sum(op: OnnxOperator, role: str, x: FileTensor, addend: FileTensor | N
 
 def _activation(op: OnnxOperator, parameters: list[float]) -> dict[str, object]:
     """The fields of the Activation that the attribute `activation` names."""
-    if (name := op.attribute("activation")) == "Clip":
+    if (name := op.attribute("activation")) is None:
+        return {"function": "Linear", "a": 1}
+    if name == "Clip":
         return {"function": "BoundedReLu", "b": parameters[0], "a": parameters[1]}
+    if name not in FUNCTIONS and name not in ("ScaledTanh", "ParametricSoftplus"):
+        raise Invalid(f"activation must name one, such as Relu, but is {name}")
     if name not in FUNCTIONS or len(parameters) != len(FUNCTIONS[name]) - 1:
         raise Unsupported(f"the activation {name} with {parameters} is not implemented")
     return {"function": FUNCTIONS[name][0], **dict(zip("ab", parameters, strict=False))}

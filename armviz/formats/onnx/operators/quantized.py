@@ -70,6 +70,9 @@ def average_pool(op: OnnxOperator) -> Use:
 
 @operator("com.microsoft.QLinearConcat")
 def concat(op: OnnxOperator) -> Use:
+    if (count := len(op.input_keys)) % 3 != 2:
+        text = f"it needs 2 inputs and then 3 for each tensor, but has {count}"
+        raise Invalid(text, Code.INPUT_COUNT)
     parts = [_real(op, index) for index in range(2, len(op.input_keys), 3)]
     return _stored(op, op.layer(L.Concat, *parts, concat_axis=op.attribute("axis")), 0, like=2)
 

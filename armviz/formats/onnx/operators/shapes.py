@@ -3,9 +3,10 @@
 import numpy as np
 
 from armviz import layers as L
+from armviz.core.inference.diagnostics import Code
 from armviz.core.tensors.dtypes import DataType, data_type
 from armviz.formats.importer.scalars import single_number
-from armviz.formats.onnx.operators import OnnxOperator, Unsupported, Use, operator
+from armviz.formats.onnx.operators import Invalid, OnnxOperator, Unsupported, Use, operator
 
 
 @operator("Reshape")
@@ -41,8 +42,11 @@ def identity(op: OnnxOperator) -> Use:
 
 @operator("Dropout")
 def dropout(op: OnnxOperator) -> Use:
-    op.ignore("ratio", "seed", "is_test", 1)
-    training = op.optional(2)
+    op.ignore("ratio", "seed", "is_test")
+    training, ratio = op.optional(2), op.optional(1)
+    if ratio and ratio.value is not None and not 0 <= single_number(ratio.value) < 1:
+        text = f"ratio must be at least 0 and below 1, but is {ratio.value}"
+        raise Invalid(text, Code.FIELD_VALUE)
     if training is not None and training.constant("training_mode").any():
         raise Unsupported("training_mode is on, and only inference is implemented")
     has_boolean_mask = op.opset >= 10 and op.output_count > 1

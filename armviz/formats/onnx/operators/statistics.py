@@ -1,7 +1,8 @@
 """Reductions and normalizations."""
 
 from armviz import layers as L
-from armviz.formats.onnx.operators import OnnxOperator, Unsupported, Use, operator
+from armviz.core.inference.diagnostics import Code
+from armviz.formats.onnx.operators import Invalid, OnnxOperator, Unsupported, Use, operator
 
 _REDUCTIONS = {
     **{f"Reduce{name}": L.Reduce for name in L.ReduceOperation},
@@ -84,6 +85,10 @@ def scores(op: OnnxOperator) -> Use:
 
 @operator("BatchNormalization")
 def batch_normalization(op: OnnxOperator) -> Use:
+    counts = (1, 3) if op.opset >= 14 else (1, 5)
+    if (count := len(op.node.output)) not in counts:
+        text = f"it gives 1 output, or {counts[1]} in training, but the node has {count}"
+        raise Invalid(text, Code.OUTPUT_COUNT)
     if op.output_count > 1:
         raise Unsupported("training mode is not implemented")
     op.ignore("momentum", "is_test")
