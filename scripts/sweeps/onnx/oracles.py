@@ -25,7 +25,8 @@ _RAN = re.compile("No corresponding Numpy type")
 """It ran the model, and only its Python binding cannot give the result."""
 _NO_KERNEL = re.compile(r"Could not find an implementation|Current official support for domain")
 _NOT_IMPLEMENTED = re.compile(
-    r"NOT_IMPLEMENTED|does not support double|type is not supported with|lrn\.(cc|h)|mode only supports|layout == 0"
+    r"NOT_IMPLEMENTED|does not support double|type is not supported with|"
+    r"lrn\.(cc|h)|mode only supports|layout == 0"
 )
 
 

@@ -26,7 +26,6 @@ _REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare"
 _RANKS: dict[str, dict[int, tuple[int, ...]]] = {
     **{f"Reduce{name}": {1: _LIST} for name in _REDUCTIONS.split()},
     **{name: {1: _LIST} for name in ("Reshape", "Squeeze", "Tile", "TopK")},
-    "Attention": {3: (2, 3, 4)},
     "Col2Im": {1: _LIST, 2: _LIST},
     "Conv": {2: _LIST},
     "DFT": {1: _SCALAR, 2: _SCALAR},
