@@ -15,6 +15,7 @@ from armviz.api import (
     first_nan,
     quantize,
     read_input,
+    resize_inputs,
     statistics,
     trace,
 )
@@ -65,6 +66,7 @@ __all__ = [
     "quantize",
     "read_input",
     "register",
+    "resize_inputs",
     "set_memory_budget",
     "statistics",
     "trace",

@@ -12,6 +12,7 @@ from armviz.core.layer.node import Handle
 from armviz.core.registry import Alias
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.quantization import decode, encode
+from armviz.core.tensors.shapes import ShapeLike
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.graph import Graph, Ref, expect
 
@@ -157,6 +158,16 @@ def animate(
     from armviz.view import figures
 
     return figures.animate(*_output_in(graph, layer), seconds, stored)
+
+
+def resize_inputs(graph: Graph, shapes: Mapping[str, ShapeLike]) -> Graph:
+    """A copy that takes inputs of these shapes, by name. A size that is a name becomes free.
+
+    Every size that the model has baked in follows. `validate` lists any that cannot.
+    """
+    from armviz.rewrites.resizing.resize import resized
+
+    return Graph.of(resized(expect(graph, Graph, "graph").snapshot(), shapes))
 
 
 def _tensor_of(tensor: Tensor | ArrayLike) -> Tensor:

@@ -78,7 +78,9 @@ class IndexOrder(Choice):
 
 
 def _size_param(along: SpatialAxis) -> Any:
-    return param(doc=f"The window's {along.name}.", low=1, span=(1, 7), group="window")
+    return param(
+        doc=f"The window's {along.name}.", low=1, span=(1, 7), group="window", is_size=True
+    )
 
 
 def _stride_param(along: SpatialAxis) -> Any:

@@ -1,11 +1,13 @@
 """Sizes that satisfy a graph's conditions: the nearest to some that are wanted, or small ones."""
 
 from collections.abc import Container, Iterator, Mapping
+from dataclasses import replace
 from itertools import count, islice
 
 import numpy as np
 
 from armviz.analysis.conditions.merging import needs_of
+from armviz.core.dims.dim import named
 from armviz.core.dims.domain import Domain, domain_of
 from armviz.core.dims.relations import Clause, names_in, satisfied
 from armviz.core.dims.solving import Allowed
@@ -29,6 +31,32 @@ def sample_sizes(network: Network) -> dict[str, int] | None:
             for name in sorted(formula.names):
                 wanted.setdefault(str(name), _usual_size(layer, axis))
     return nearest_sizes(network, wanted | given, fixed=given)
+
+
+def nearest_shapes(network: Network) -> dict[str, tuple[int | None, ...]] | None:
+    """For the inputs that must change, the shapes nearest to their own at which no layer fails."""
+    faulty = [found.layer for found in network.diagnostics() if found.is_error]
+    upstream = network.ancestors(*faulty)
+    inputs = {name: layer for name, layer in inputs_of(network).items() if name in upstream}
+    opened, wanted = network.clone(), {}
+    for name, layer in inputs.items():
+        names = [f"{name} {axis}" for axis in range(len(layer.shape or ()))]
+        wanted |= {n: size for n, size in zip(names, layer.shape or (), strict=True) if size}
+        dims = layer.sizes and tuple(
+            named(n) if n in wanted else size for n, size in zip(names, layer.sizes, strict=True)
+        )
+        opened.update(replace(network[name], layer=layer.resized(dims)))
+    if any(found.is_error for found in opened.diagnostics()):
+        return None
+    if (found := nearest_sizes(opened, wanted)) is None:
+        return None
+    shapes = {
+        name: tuple(
+            found.get(f"{name} {axis}", size) for axis, size in enumerate(layer.shape or ())
+        )
+        for name, layer in inputs.items()
+    }
+    return {name: shape for name, shape in shapes.items() if shape != (inputs[name].shape or ())}
 
 
 def nearest_sizes(

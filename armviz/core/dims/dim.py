@@ -13,7 +13,6 @@ from typing import Any, Literal, TypeAlias
 
 from armviz.core.text import printable
 
-Whole: TypeAlias = "int | Dim"
 Monomial: TypeAlias = tuple["Atom", ...]
 Terms: TypeAlias = dict[Monomial, int]
 Kind: TypeAlias = Literal["name", "count", "floor", "min", "max"]
@@ -25,7 +24,7 @@ class Atom(str):
     kind: Kind
     """A name is an input's size, at least 1. A count is a size that data decides, at least 0."""
     text: str
-    operands: tuple[Whole, ...]
+    operands: "tuple[Whole, ...]"
     names: frozenset["Atom"]
     """The names and counts in it."""
 
@@ -77,10 +76,10 @@ class Dim:
         values = {atom: replacement(atom) for atom in self.atoms}
         return sum(math.prod(map(values.__getitem__, m), start=c) for m, c in self.terms.items())
 
-    def __add__(self, other: Whole) -> Whole:
+    def __add__(self, other: "Whole") -> "Whole":
         return _from_terms([*self.terms.items(), *terms_of(other).items()]) if other else self
 
-    def __mul__(self, other: Whole) -> Whole:
+    def __mul__(self, other: "Whole") -> "Whole":
         if other == 1:
             return self
         return _from_terms(
@@ -92,25 +91,25 @@ class Dim:
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __neg__(self) -> Whole:
+    def __neg__(self) -> "Whole":
         return self * -1
 
-    def __sub__(self, other: Whole) -> Whole:
+    def __sub__(self, other: "Whole") -> "Whole":
         return self + -other
 
-    def __rsub__(self, other: int) -> Whole:
+    def __rsub__(self, other: int) -> "Whole":
         return -self + other
 
-    def __floordiv__(self, other: Whole) -> Whole:
+    def __floordiv__(self, other: "Whole") -> "Whole":
         return floor(self, other)
 
-    def __rfloordiv__(self, other: int) -> Whole:
+    def __rfloordiv__(self, other: int) -> "Whole":
         return floor(other, self)
 
-    def __mod__(self, other: Whole) -> Whole:
+    def __mod__(self, other: "Whole") -> "Whole":
         return self - self // other * other
 
-    def __rmod__(self, other: int) -> Whole:
+    def __rmod__(self, other: int) -> "Whole":
         return other - other // self * self
 
     def __eq__(self, other: object) -> bool:
@@ -127,6 +126,10 @@ class Dim:
         signed = (f" {'−' if c < 0 else '+'} {_product_text(m, abs(c))}" for m, c in terms)
         text = "".join(signed)
         return text[3:] if text[1] == "+" else f"−{text[3:]}"
+
+
+Whole: TypeAlias = int | Dim
+"""A whole number, or a formula that gives one."""
 
 
 def named(name: str) -> Dim:
@@ -167,7 +170,7 @@ COMPOUNDS: dict[str, Callable[[Whole, Whole], Whole]] = {
 }
 
 
-def substituted(size: Whole, values: Mapping[Atom, Whole]) -> Whole:
+def substituted(size: Whole, values: Mapping[Any, Whole]) -> Whole:
     """The formula with these in place of some atoms, however deep they lie."""
 
     def replacement(atom: Atom) -> Whole:
@@ -255,7 +258,7 @@ def _floor_by_number(a: Dim, divisor: int) -> Whole:
     return whole + _compound("floor", rest, divisor)
 
 
-def _exact_quotient(a: Whole, b: Whole) -> "Whole | None":
+def _exact_quotient(a: Whole, b: Whole) -> Whole | None:
     """Long division, by falling degree. None if it leaves a remainder."""
     quotient: Whole = 0
     divisor, scale = _leading_term(b)

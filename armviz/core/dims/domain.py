@@ -94,7 +94,7 @@ class Domain:
     def narrowed(self, clauses: Iterable[Clause]) -> "Domain":
         return domain_of(self.clauses.union(clauses))
 
-    def computed(self, operation: Callable[..., "Whole | None"], *sizes: Whole) -> "Whole | None":
+    def computed(self, operation: Callable[..., Whole | None], *sizes: Whole) -> Whole | None:
         """An operation's result in its plainest form. None if it has none, or is unwieldy."""
         key = operation, *sizes
         if key not in self._computed:

@@ -23,7 +23,7 @@ class Quotient:
     def rounded_down(self) -> Whole:
         return self.numerator // self.denominator
 
-    def rounded_up(self) -> "Whole | None":
+    def rounded_up(self) -> Whole | None:
         return None if self.is_rough else -(-self.numerator // self.denominator)
 
     def as_entry(self) -> "Whole | Quotient":
@@ -38,7 +38,7 @@ class Quotient:
         return isinstance(denominator, int) and denominator.bit_count() == 1 and not self.is_rough
 
 
-def as_quotient(entry: "float | Whole | Quotient | None") -> Quotient | None:
+def as_quotient(entry: float | Whole | Quotient | None) -> Quotient | None:
     if not isinstance(entry, float):
         return entry if entry is None or isinstance(entry, Quotient) else Quotient(entry)
     fraction = as_fraction(entry)

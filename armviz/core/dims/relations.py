@@ -84,7 +84,7 @@ def relate(gap: Whole, sign: Sign) -> Relation | bool:
     return Relation(reduced, sign)
 
 
-def _as_order(gap: Dim) -> "Whole | None":
+def _as_order(gap: Dim) -> Whole | None:
     """`min(a, b) = a` only says that `b − a` is not negative."""
     for atom in (each for each in sorted(gap.atoms) if each.kind in ("min", "max")):
         slope, rest = linear_in(gap, atom) or (None, 0)

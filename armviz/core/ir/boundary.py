@@ -130,6 +130,10 @@ class Input(Layer):
             free.get(a) if n is None else n for a, n in enumerate(self.shape)
         )
 
+    def resized(self, dims: Dims) -> Self:
+        """With just these sizes: one that is a number no longer has a name, or follows the data."""
+        return self.replace(shape=numbers_of(dims), size_names=_size_names(dims), resizable=())
+
     def unsized(self) -> Self:
         free = self.formulas
         shape = self.shape and tuple(None if a in free else n for a, n in enumerate(self.shape))

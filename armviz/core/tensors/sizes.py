@@ -27,7 +27,7 @@ class Size:
     __slots__ = ("dim", "operands", "operation", "value")
 
     def __init__(
-        self, dim: "Whole | None", operation: str = "", operands: tuple["Size", ...] = ()
+        self, dim: Whole | None, operation: str = "", operands: tuple["Size", ...] = ()
     ) -> None:
         self.dim = dim
         self.value = None if isinstance(dim, Dim) else dim
@@ -152,7 +152,7 @@ class AxisTerm(Term):
 
     __slots__ = ("axis", "slot")
 
-    def __init__(self, dim: "Whole | None", slot: str, axis: int) -> None:
+    def __init__(self, dim: Whole | None, slot: str, axis: int) -> None:
         self.dim, self.operation, self.operands = dim, "", ()
         self.value = None if isinstance(dim, Dim) else dim
         self.slot, self.axis = slot, axis
@@ -163,7 +163,7 @@ class EntryTerm(Term):
 
     __slots__ = ("position", "slot")
 
-    def __init__(self, dim: "Whole | None", slot: str, position: int) -> None:
+    def __init__(self, dim: Whole | None, slot: str, position: int) -> None:
         super().__init__(dim)
         self.slot, self.position = slot, position
 
@@ -174,7 +174,7 @@ class FieldTerm(Term):
     __slots__ = ("field", "index", "label")
 
     def __init__(
-        self, dim: "Whole | None", field: str, index: tuple[int, ...] = (), label: str = ""
+        self, dim: Whole | None, field: str, index: tuple[int, ...] = (), label: str = ""
     ) -> None:
         super().__init__(dim)
         self.field, self.index, self.label = field, index, label
@@ -196,7 +196,7 @@ def as_size(size: SizeLike) -> Size:
     return Size(size if size is None or isinstance(size, Dim) else int(size))
 
 
-def dim_of(size: SizeLike) -> "Whole | None":
+def dim_of(size: SizeLike) -> Whole | None:
     return size.dim if isinstance(size, Size) else size
 
 
@@ -238,11 +238,11 @@ def _fold(combine: Callable[[Size, Size], Size], sizes: list[Size], empty: int) 
     return reduce(combine, sizes) if sizes else Size(empty)
 
 
-def _floor(a: Whole, b: Whole) -> "Whole | None":
+def _floor(a: Whole, b: Whole) -> Whole | None:
     return a // b if b else None
 
 
-def _ceil(a: Whole, b: Whole) -> "Whole | None":
+def _ceil(a: Whole, b: Whole) -> Whole | None:
     return -(-a // b) if b else None
 
 

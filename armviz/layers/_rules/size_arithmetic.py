@@ -50,7 +50,7 @@ def reduced_entries(reduction: str, dtype: DataType, entries: Iterable[Any]) -> 
     return reduce(partial(apply_to_entries, operation, dtype), entries) if operation else None
 
 
-def floor_of(entry: Any) -> "Whole | None":
+def floor_of(entry: Any) -> Whole | None:
     return entry.rounded_down() if isinstance(entry, Quotient) else entry
 
 
@@ -76,7 +76,7 @@ def _sign(size: Whole) -> int | None:
     return next((sign for sign in (1, -1) if current_domain().never_negative(size * sign)), None)
 
 
-def _truncating_divide(a: Whole, b: Whole) -> "Whole | None":
+def _truncating_divide(a: Whole, b: Whole) -> Whole | None:
     if b == 0:
         return None
     if a // b * b == a:
@@ -85,12 +85,12 @@ def _truncating_divide(a: Whole, b: Whole) -> "Whole | None":
     return None if up is None or down is None else (a * up) // (b * down) * up * down
 
 
-def _truncating_remainder(a: Whole, b: Whole) -> "Whole | None":
+def _truncating_remainder(a: Whole, b: Whole) -> Whole | None:
     quotient = _truncating_divide(a, b)
     return None if quotient is None else a - quotient * b
 
 
-def _power(base: Whole, exponent: Whole) -> "Whole | None":
+def _power(base: Whole, exponent: Whole) -> Whole | None:
     return {1: base, 2: base * base}.get(exponent) if not isinstance(exponent, Dim) else None
 
 

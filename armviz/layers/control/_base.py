@@ -41,7 +41,7 @@ class Caller(Layer):
         """The subgraphs that may run, as inferred for what they are given."""
         raise NotImplementedError
 
-    def repeats(self, site: Site) -> "Whole | None":
+    def repeats(self, site: Site) -> Whole | None:
         """How many times one of `calls` runs, if that does not depend on the data."""
         return None
 

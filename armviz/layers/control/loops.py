@@ -175,7 +175,7 @@ class Loop(_Repeating):
     def calls(self, site: Site) -> list[Network]:
         return [self.body.bound(self._arguments(site))]
 
-    def repeats(self, site: Site) -> "Whole | None":
+    def repeats(self, site: Site) -> Whole | None:
         trips, condition = site.optional("trip_count"), site.optional("condition")
         count = None if trips is None or trips.fact.value is None else trips.fact.value.item()
         if count is None or (condition and condition.value is None):

@@ -138,7 +138,7 @@ class Scan(Caller):
     def calls(self, site: Site) -> list[Network]:
         return [self.body.bound(self._arguments(site))]
 
-    def repeats(self, site: Site) -> "Whole | None":
+    def repeats(self, site: Site) -> Whole | None:
         return self._length(site).dim
 
     def compute(self, site: Site, *inputs: Array) -> list[Array]:

@@ -143,7 +143,7 @@ class StridedSlice(Moving):
     def _cuts(self, site: Site) -> Iterator[_Cut]:
         self._check_entries()
         x = site.input()
-        for entry, axis in self._pairing(site, x):
+        for entry, axis in self.pairing(site, x):
             if axis is None:
                 yield _Cut(None, Size(1))
             elif entry is None:
@@ -171,7 +171,7 @@ class StridedSlice(Moving):
             repair = {"stride": [step or 1 for step in self.stride]}
             raise Fault(Code.FIELD_VALUE, text, field="stride", suggest=[repair])
 
-    def _pairing(self, site: Site, x: Operand) -> list[tuple[int | None, int | None]]:
+    def pairing(self, site: Site, x: Operand) -> list[tuple[int | None, int | None]]:
         """(entry, input axis) in order. A whole axis has no entry; a new axis, no input axis."""
         if self.axes is not None:
             entry_of = {axis: entry for entry, axis in enumerate(site.axes("axes", x))}

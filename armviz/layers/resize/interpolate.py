@@ -118,18 +118,18 @@ class Interpolate(Layer):
             idle |= {"roi", "extrapolation_value"}
         return idle if self.sizes else idle | {"keep_aspect_ratio_policy"}
 
-    def _axes(self, site: Site) -> Sequence[int]:
+    def resized_axes(self, site: Site) -> Sequence[int]:
         x = site.input()
         if self.axes:
             return site.axes("axes", x)
         return range(x.rank if x.has_rank else len(self.sizes or self.scales) or x.rank)
 
     def open_shapes(self, site: Site) -> Sequence[Sizes]:
-        axes = self._axes(site)
+        axes = self.resized_axes(site)
         return [[None if axis in axes else size for axis, size in enumerate(site.input().sizes)]]
 
     def output_shape(self, site: Site) -> Sizes:
-        x, axes = site.input(), self._axes(site)
+        x, axes = site.input(), self.resized_axes(site)
         self._check_fields(len(axes))
         sizes = x.sizes if self.axes else x.require_rank(len(axes))
         for index, axis in enumerate(axes):
@@ -151,7 +151,7 @@ class Interpolate(Layer):
         if not (x.has_rank and is_known(x.shape) and all(size.value for size in sizes)):
             return
         target = [size.value or 1 for size in sizes]
-        for index, axis in enumerate(self._axes(site)):
+        for index, axis in enumerate(self.resized_axes(site)):
             scale = self._scale(site, index, x.shape[axis] or 1, target[axis])
             is_cropped = self._crops and self.roi[index :: len(self.roi) // 2] != (0, 1)
             if (scale != 1 or is_cropped) and self._skips(axis, scale, x.shape, target):
@@ -200,7 +200,9 @@ class Interpolate(Layer):
         return Size(int(source.value * common + 0.5), f"round {common:g}×", (source,))
 
     def _common_scale(self, site: Site) -> float | None:
-        pairs = [*zip(self.sizes, (site.input().shape[n] for n in self._axes(site)), strict=True)]
+        pairs = [
+            *zip(self.sizes, (site.input().shape[n] for n in self.resized_axes(site)), strict=True)
+        ]
         ratios = [
             new / (old or 1) for new, old in pairs if isinstance(new, int) and old is not None
         ]
@@ -300,7 +302,7 @@ class Interpolate(Layer):
     def _samplings(self, site: Site) -> dict[int, _Sampling]:
         """By axis, for those that change."""
         source, target, samplings = site.input().known_shape, site.known_output_shape(), {}
-        for index, axis in enumerate(self._axes(site) if 0 not in target else ()):
+        for index, axis in enumerate(self.resized_axes(site) if 0 not in target else ()):
             scale = self._scale(site, index, source[axis], target[axis])
             if not self._skips(axis, scale, source, target):
                 points = self.points(index, source[axis], target[axis], scale)

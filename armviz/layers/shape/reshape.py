@@ -16,12 +16,12 @@ from armviz.core.layer.traits import Family, Values
 from armviz.core.reading import Element, Formula
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import ANY, Array, DataType
-from armviz.core.tensors.shapes import MAX_RANK, format_list, is_known
-from armviz.core.tensors.sizes import Size, Sizes, product
+from armviz.core.tensors.shapes import MAX_RANK, format_list, format_shape, is_known
+from armviz.core.tensors.sizes import Size, Sizes, plainest, product
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.layers._rules.divisibility import nearest_divisors
 
-__all__ = ["Dropout", "ExpandDims", "Flatten", "Identity", "Reshape", "Squeeze"]
+__all__ = ["Dropout", "EnsureShape", "ExpandDims", "Flatten", "Identity", "Reshape", "Squeeze"]
 
 
 class _Reshaping(Layer):
@@ -217,6 +217,36 @@ class Identity(_Reshaping):
 
     keeps_axes = True
     in_armnn = False
+
+
+@register
+class EnsureShape(_Reshaping):
+    """Passes its input on, and is a fault unless that has the given shape. `resize_inputs` puts
+    one where the layers after it would run at another size, but give wrong values."""
+
+    keeps_axes = True
+    in_armnn = False
+
+    shape: Ints = param(doc="The sizes that the input must have; -1 for any.", low=-1)
+    reason: str = param("", "Why no other shape will do.", card=OnCard.NEVER)
+
+    def output_shape(self, site: Site) -> Sizes:
+        x = site.input()
+        sizes = x.require_rank(len(self.shape))
+        wanted = [
+            size if n < 0 else self.term("shape", a)
+            for a, (n, size) in enumerate(zip(self.shape, sizes, strict=True))
+        ]
+        if odd := [axis for axis, size in enumerate(sizes) if size.differs_from(wanted[axis])]:
+            text = f"input must be {format_shape(wanted)}, but {x}"
+            text += f": {self.reason}" if self.reason else ""
+            site.report(Code.SHAPE_MISMATCH, text, field="shape", clashes=[*map(x.at, odd)])
+            return sizes
+        return [*map(plainest, zip(sizes, wanted, strict=True))]
+
+    @classmethod
+    def example(cls) -> Example:
+        return Example(cls(shape=(3, -1)), {"input": TensorInfo((3, 4))})
 
 
 @register

@@ -1,0 +1,156 @@
+"""Which axes of the inputs change, from what, and to what."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from armviz.analysis.conditions.choosing import nearest_shapes, sample_sizes
+from armviz.analysis.conditions.merging import conditions_of
+from armviz.core.dims.dim import Dim, Whole, named
+from armviz.core.dims.relations import Clause, names_in, satisfied
+from armviz.core.dims.solving import Allowed
+from armviz.core.errors import NotFoundError, UsageError
+from armviz.core.ir.boundary import Input, inputs_of
+from armviz.core.ir.network import Network
+from armviz.core.ir.signatures import input_named
+from armviz.core.ir.sizing import set_sizes, sizes_of
+from armviz.core.tensors.shapes import Dims, ShapeLike, as_dims, format_shape
+from armviz.core.text import shorten, suggestion
+
+Shapes: TypeAlias = dict[str, tuple[int | Dim | None, ...]]
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """One or more axes of the inputs that change together."""
+
+    old: int
+    new: Whole
+    place: tuple[str, int]
+    """An input and an axis that has it."""
+    may_be_baked: bool
+    """False for a size that is free already, whose `old` is only a sample."""
+    is_batch: bool
+
+
+class Change:
+    """The inputs of a network before and after resizing, and as formulas of symbols in between."""
+
+    def __init__(self, network: Network, shapes: Mapping[str, ShapeLike]) -> None:
+        targets = _targets(network, shapes)
+        self.given = {input_named(network, name) for name in shapes}
+        self.before = _at_working_sizes(network)
+        self.symbols: dict[str, Symbol] = {}
+        self.formulas: Shapes = {}
+        keys: dict[object, str] = {}
+        limited = _limited_names(network)
+        for name, layer in inputs_of(self.before).items():
+            formulas = list[int | Dim | None](layer.shape or ())
+            for axis, (old, new) in enumerate(zip(layer.shape or (), targets[name], strict=True)):
+                if old is None or new is None or old == new:
+                    formulas[axis] = new
+                    continue
+                was = layer.formulas.get(axis)
+                symbol = keys.setdefault((old, new), f"s{len(keys)}")
+                is_batch = old == 1 and axis == 0
+                may_be_baked = is_batch or was is None or not was.names.isdisjoint(limited)
+                if is_batch or symbol not in self.symbols:
+                    self.symbols[symbol] = Symbol(old, new, (name, axis), may_be_baked, is_batch)
+                formulas[axis] = named(symbol)
+            self.formulas[name] = tuple(formulas)
+        self.old_values = {name: symbol.old for name, symbol in self.symbols.items()}
+
+    def old(self, size: Whole | None) -> int | None:
+        return size.evaluate(self.old_values) if isinstance(size, Dim) else size
+
+    def may_be_baked(self, size: Whole | None) -> bool:
+        """Whether a constant that equals this formula's old value may have stood for it."""
+        if not isinstance(size, Dim) or size.rests_on_data:
+            return False
+        return any(self.symbols[name].may_be_baked for name in size.names)
+
+    def probe(self, clause: Clause) -> dict[str, int] | None:
+        """Sizes that are wanted and that a clause refuses, if there are any.
+
+        A size that is to be free must have some value besides its old one.
+        """
+        if not names_in(clause) <= self.symbols.keys():
+            return None
+        sizes = {n: s.new if isinstance(s.new, int) else s.old for n, s in self.symbols.items()}
+        free = [name for name in names_in(clause) if isinstance(self.symbols[name].new, Dim)]
+        for name in sorted(free):
+            old = self.symbols[name].old
+            others = [{**sizes, name: n} for n in (2 * old, old // 2, old - 1) if n > 1]
+            if not any(satisfied(clause, each) for each in others):
+                return others[0]
+        return None if free or satisfied(clause, sizes) else sizes
+
+
+def _targets(network: Network, shapes: Mapping[str, ShapeLike]) -> Shapes:
+    """Every input's new shape. One that is not given follows those that share its names."""
+    inputs = inputs_of(network)
+    if not isinstance(shapes, Mapping):
+        example = f"{{{next(iter(inputs), 'x')!r}: (4, 224, 224, 3)}}"
+        raise UsageError(
+            f"Shapes go by input name, as in {example}, not {shorten(repr(shapes), 60)}."
+        )
+    given: Shapes = {}
+    follows: dict[Dim, int | Dim | None] = {}
+    for key, shape in shapes.items():
+        if (name := input_named(network, key)) not in inputs:
+            raise NotFoundError(f"The graph has no input {key!r}. {suggestion(str(key), inputs)}")
+        given[name] = _checked(name, inputs[name], as_dims(shape))
+        follows = {
+            formula: given[name][a] for a, formula in inputs[name].formulas.items()
+        } | follows
+
+    def followed(layer: Input) -> tuple[int | Dim | None, ...]:
+        sizes, formulas = layer.sizes or (), layer.formulas
+        return tuple(
+            follows.get(formulas[a], n) if a in formulas else n for a, n in enumerate(sizes)
+        )
+
+    return {name: given.get(name) or followed(layer) for name, layer in inputs.items()}
+
+
+def _checked(name: str, layer: Input, dims: Dims) -> tuple[int | Dim | None, ...]:
+    if layer.shape is None:
+        raise UsageError(f"{name} has no rank to resize from. Set its shape with edit().")
+    if dims is None or len(dims) != len(layer.shape):
+        raise UsageError(
+            f"{name} is {format_shape(layer.sizes)}, so it needs {len(layer.shape)} sizes, "
+            f"not {format_shape(dims)}."
+        )
+    if 0 in dims and not all(n != 0 or axis in layer.formulas for axis, n in enumerate(dims)):
+        raise UsageError(
+            f"A model cannot be resized to nothing, but {name} is {format_shape(dims)}."
+        )
+    unnamed = (layer.formulas.get(a) or named(f"{name}_{a}") for a in range(len(dims)))
+    return tuple(own if size is None else size for size, own in zip(dims, unnamed, strict=True))
+
+
+def _limited_names(network: Network) -> set[str]:
+    """The names for which the model works at only a few sizes."""
+    tests = ((each.names, each.test) for each in conditions_of(network))
+    return {name for names, test in tests for name in names if _is_narrow(test)}
+
+
+def _is_narrow(test: Allowed | frozenset[Clause]) -> bool:
+    if isinstance(test, Allowed):
+        return test.high is not None and test.low > test.high // 2
+    relations = [relation for clause in test for relation in clause]
+    return any(sign == "=" and gap.terms.get(()) for gap, sign in relations)
+
+
+def _at_working_sizes(network: Network) -> Network:
+    """With a number for every size of the inputs, at which it has no fault if there is one."""
+    before = network.clone()
+    for name, layer in inputs_of(network).items():  # An edit may have set a size that never worked.
+        if (layer := layer.unsized()) is not network[name].layer:
+            before.update(replace(network[name], layer=layer))
+    if sizes_of(before):
+        set_sizes(before, sample_sizes(before) or {})
+    if any(found.is_error for found in before.diagnostics()):
+        for name, shape in (nearest_shapes(before) or {}).items():
+            before.update(replace(before[name], layer=before[name].layer.replace(shape=shape)))
+    return before
