@@ -6,13 +6,16 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 	&& echo $$python && break; done)
 
-.PHONY: lab test lint bench fuzz limits front-ends sweep
+.PHONY: lab test test-all lint bench fuzz limits front-ends sweep
 
 lab: $(VENV)/.installed-all
 	$(BIN)/python -m armviz lab $(ARGS)
 
 test: $(VENV)/.installed-dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --no-loadscope-reorder $(ARGS)
+
+test-all:
+	$(MAKE) test ARGS="--exhaustive $(ARGS)"
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -1,13 +1,17 @@
-"""A test that needs a runtime is skipped on a platform that has no wheel for it."""
+"""How the tests are run. One that needs a runtime is skipped where that has no wheel."""
 
+import gc
 import os
 import sys
 
 import numpy as np
 import pytest
+from xdist.scheduler import LoadFileScheduling
 
 import armviz as av
 from armviz import layers as L
+
+BROWSER = "tests/widgets/browser/"
 
 
 class SkipWithoutRuntime:
@@ -21,6 +25,31 @@ class SkipWithoutRuntime:
 
 if not os.environ.get("ARMVIZ_REQUIRE_RUNTIMES"):
     sys.meta_path.append(SkipWithoutRuntime)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--exhaustive", action="store_true", help="try every case, not a seeded few")
+
+
+def pytest_collection_modifyitems(items):
+    """The browser tests take longest, so they start first."""
+    items.sort(key=lambda item: not item.nodeid.startswith(BROWSER))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection would walk all the modules and test cases again.
+
+
+class OneBrowser(LoadFileScheduling):
+    """A worker takes a whole file, or all the browser tests: each lab is slow to start."""
+
+    def _split_scope(self, nodeid):
+        return BROWSER if nodeid.startswith(BROWSER) else super()._split_scope(nodeid)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    return OneBrowser(config, log)
 
 
 @pytest.fixture

@@ -133,12 +133,9 @@ def test_a_block_of_edits_that_raises_changes_nothing():
 def test_loading_leaves_the_collector_as_it_was():
     model = examples.chain(av.TensorInfo((2,)), **{f"f{n}": L.Floor() for n in range(6000)})
     data = pickle.dumps(model)
-    gc.freeze()
-    try:
-        pickle.loads(data)
-        assert gc.get_freeze_count() > 0
-    finally:
-        gc.unfreeze()
+    gc.freeze()  # It stays so, as conftest.py wants it.
+    pickle.loads(data)
+    assert gc.get_freeze_count() > 0
     path = examples.model_path("healthy")
     threads = [
         threading.Thread(target=lambda: [av.load(path) for _ in range(30)]) for _ in range(2)

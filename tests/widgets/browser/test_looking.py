@@ -12,11 +12,14 @@ def can_undo(page):
     return page.get_by_role("button", name="Undo").is_enabled()
 
 
-def test_showing_every_type_of_layer_changes_none(any_kernel):
+def test_showing_every_type_of_layer_changes_none(any_kernel, request):
     notebook, page = any_kernel, any_kernel.page
-    notebook.show("from tests.widgets.browser.odd_layers import *; g = odd_layers(); av.explore(g)")
+    seed = None if request.config.getoption("exhaustive") else request.node.callspec.id
+    notebook.python("from tests.widgets.browser.odd_layers import odd_layers")
+    notebook.show(f"g = odd_layers({seed!r}); av.explore(g)")
     before = notebook.value_of(DESCRIPTORS)
-    assert "eps=1e-05" in str(before) or "eps=0.0137" in str(before)
+    assert "1e-05" in str(before)
+    assert "0.0137" in str(before)
     page.get_by_placeholder("Search layers").fill("odd_")
     shown, sliders = set(), 0
     while len(shown) < len(before) - 1:
