@@ -1,6 +1,7 @@
 """The explorer in a real JupyterLab, used with the mouse and the keyboard."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -159,3 +160,16 @@ def test_names_stay_text_and_a_reload_restores_the_explorer(notebook):
     expect(card(page, "resize").locator(".armviz-shape")).to_have_text("1×7×20×3", timeout=60_000)
     enter(page, "target_height", 20)
     expect(page.locator(".armviz-problem")).to_have_count(0)
+
+
+def test_the_toolbar_opens_another_signature(notebook):
+    path, page = Path(__file__).parents[2] / "pages/models/codec.tflite", notebook.page
+    notebook.show(f"g = av.load({str(path)!r}); av.explore(g)")
+    for shown, wanted, layer in (
+        ("encode", "decode", "centred"),
+        ("decode", "encode", "encode_x:0"),
+    ):
+        page.get_by_role("button", name=shown).click()
+        page.get_by_role("button", name=wanted).click()
+        expect(card(page, layer)).to_be_visible()
+        assert notebook.value_of("g.signature") == wanted
