@@ -56,6 +56,7 @@ class TfliteFile:
         self._tensors: dict[int, list[Table]] = {}
         self._arrays: dict[Hashable, Array] = {}
         self._variable_names: dict[Hashable, str] = {}
+        self._taken: set[str] = set()
         self._entry_points: dict[int, TfliteBuilder] = {}
         self.scopes = count()
         self.built: dict[int, TfliteBuilder] = {}
@@ -64,10 +65,11 @@ class TfliteFile:
     def subgraph(self, index: int) -> Table:
         return _item(self.subgraphs, index, "subgraph")
 
-    def entry_point(self, subgraph: int) -> "TfliteBuilder":
+    def entry_point(self, subgraph: int, input_names: dict[int, str]) -> "TfliteBuilder":
         """A subgraph that a program calls, once it is built."""
         if subgraph not in self._entry_points:
             self._entry_points[subgraph] = builder = TfliteBuilder(self)
+            builder.renamed = {(subgraph, index): name for index, name in input_names.items()}
             builder.network = placeholders.without_failing_batch(builder.build(subgraph))
         return self._entry_points[subgraph]
 
@@ -91,9 +93,10 @@ class TfliteFile:
     def variable_name(self, identity: Hashable, wanted: str) -> str:
         """A name that no other variable has, in any signature."""
         if identity not in self._variable_names:
-            is_taken = wanted in self._variable_names.values()
-            number = len(self._variable_names) + 1
-            self._variable_names[identity] = f"{wanted}_{number}" if is_taken else wanted
+            while wanted in self._taken:
+                wanted = f"{wanted}_{len(self._taken) + 1}"
+            self._taken.add(wanted)
+            self._variable_names[identity] = wanted
         return self._variable_names[identity]
 
     def operator_name(self, index: int) -> str:
@@ -121,6 +124,8 @@ class TfliteBuilder(NetworkBuilder):
         super().__init__(TFLITE, depth)
         self.file = file
         self.variables, self.resources = VariableTensors(self), ResourceVariables(self)
+        self.renamed: dict[tuple[int, int], str] = {}
+        """Names to use in place of the file's, by subgraph and tensor."""
         self.inputs: dict[int, str] = {}
         self.outputs: dict[int, str] = {}
         """The graph's names for its inputs and outputs, by the index of their tensors."""
@@ -167,7 +172,7 @@ class TfliteBuilder(NetworkBuilder):
         return [key and self._aliases.get(key, key) for key in keys] if self._aliases else keys
 
     def tensor_name(self, key: Key) -> str:
-        return self.file.tensor(key).name or f"tensor_{key[1]}"
+        return self.renamed.get(key[:2]) or self.file.tensor(key).name or f"tensor_{key[1]}"
 
     def is_complex(self, key: Any) -> bool:
         return key is not None and tensors.is_complex(self.file.tensor(key))

@@ -24,7 +24,9 @@ def with_signatures(file: "TfliteFile") -> Network:
         name, subgraph = definition.signature_key, definition.subgraph_index
         if name in networks:  # LiteRT finds only the first.
             continue
-        builder = file.entry_point(subgraph)
+        # The first subgraph keeps its tensors' names. For the others, this saves renaming later.
+        keys = {entry.tensor_index: entry.name for entry in definition.inputs if subgraph}
+        builder = file.entry_point(subgraph, keys)
         check_size(layer_count := layer_count + len(builder.network) + 1)
         inputs = _ports(file, subgraph, definition.inputs, builder.inputs)
         outputs = _ports(file, subgraph, definition.outputs, builder.outputs)
@@ -34,7 +36,7 @@ def with_signatures(file: "TfliteFile") -> Network:
     if (first := next(firsts, None)) is not None:
         network = networks.pop(first)
     else:
-        network = file.entry_point(0).network
+        network = file.entry_point(0, {}).network
         if networks:
             network.signature = Signature(_unused(_FIRST_SUBGRAPH, networks), position=-1)
     for other in networks.values():
