@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import nbformat
@@ -208,6 +208,7 @@ def _start(root, folder):
 def _address(root, process):
     while process.poll() is None:
         if "is running at" in (root / "log").read_text():
-            return json.loads(next((root / "runtime").glob("jpserver-*.json")).read_text())
+            with suppress(StopIteration, ValueError):  # The file is written after that line.
+                return json.loads(next((root / "runtime").glob("jpserver-*.json")).read_text())
         time.sleep(0.1)
     raise RuntimeError((root / "log").read_text())
