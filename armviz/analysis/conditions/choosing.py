@@ -38,7 +38,7 @@ def nearest_shapes(network: Network) -> dict[str, tuple[int | None, ...]] | None
     faulty = [found.layer for found in network.diagnostics() if found.is_error]
     upstream = network.ancestors(*faulty)
     inputs = {name: layer for name, layer in inputs_of(network).items() if name in upstream}
-    opened, wanted = network.clone(), {}
+    opened, wanted = network.clone(), dict[str, int]()
     for name, layer in inputs.items():
         names = [f"{name} {axis}" for axis in range(len(layer.shape or ()))]
         wanted |= {n: size for n, size in zip(names, layer.shape or (), strict=True) if size}

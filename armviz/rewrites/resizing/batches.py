@@ -35,9 +35,11 @@ def first_mixing(walk: Walk, network: Network, batch: str) -> Mixing | None:
     """The first layer at which a batch of two is not its entries side by side."""
     change = walk.change
     pair = built(walk, network, change.old_values | {batch: 2})
-    if any(found.is_error for found in pair.diagnostics()):
-        blamed = next(found.layer for found in pair.diagnostics() if found.is_error)
-        return Mixing(blamed, "a batch of 2 fails there") if blamed in walk.steps else None
+    failing = {d.layer for d in pair.diagnostics() if d.is_error} - {
+        d.layer for d in change.before.diagnostics() if d.is_error
+    }
+    if failing:  # The sizes' conditions say so.
+        return None
     axes = {name: _axis_of(batch, sizes) for name, sizes in change.formulas.items()}
     singles = [_samples(change.before, axes, seed) for seed in (0, 1)]
     joined = {

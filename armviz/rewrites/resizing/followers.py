@@ -106,14 +106,15 @@ def _reshape(place: Place) -> Iterator[Option]:
 
     def misfit(axes: list[Factors]) -> tuple[int, bool]:
         """Formulas in the target are the exporter's word. Its 1 is a better hint than its -1."""
-        sizes = [*map(math.prod, axes)]
-        denied = sum(
-            isinstance(e, Dim) and e != size for e, size in zip(entries, sizes, strict=True)
-        )
-        is_shared = any(len(axis) > 1 and change.old(axis[0]) == 1 for axis in axes)
-        return denied, is_shared or tuple(sizes) != as_it_is
+        pairs = zip(entries, map(math.prod, axes), strict=True)
+        denied = sum(isinstance(entry, Dim) and entry != size for entry, size in pairs)
+        return denied, any(len(axis) > 1 and change.old(axis[0]) == 1 for axis in axes)
 
-    for axes in sorted(found, key=misfit):
+    ranked = sorted(found, key=lambda axes: (misfit(axes), tuple(map(math.prod, axes)) != as_it_is))
+    has_own_axis = any(
+        len(axis) == 1 == change.old(axis[0]) for axes in ranked[:1] for axis in axes
+    )
+    for axes in (each for each in ranked if not has_own_axis or misfit(each) == misfit(ranked[0])):
         sizes = tuple(map(math.prod, axes))
         if sizes == as_it_is:
             option = place.kept

@@ -17,7 +17,7 @@ def resized(network: Network, shapes: Mapping[str, ShapeLike]) -> Network:
     change = Change(network, shapes)
     walk = Walk(change)
     result = built(walk, network, {name: symbol.new for name, symbol in change.symbols.items()})
-    if any(step.is_stuck for step in walk.steps.values()):
+    if _error_count(result) > _error_count(change.before):
         return result
     for name, symbol in change.symbols.items():
         if symbol.is_batch and (mixing := first_mixing(walk, network, name)):
@@ -33,6 +33,10 @@ class ResizeInputs:
 
     def apply(self, network: Network) -> None:
         network.restore(resized(network, self.shapes))
+
+
+def _error_count(network: Network) -> int:
+    return sum(found.is_error for found in network.diagnostics())
 
 
 def _hold_at_old_size(network: Network, walk: Walk, mixing: Mixing) -> None:

@@ -99,7 +99,10 @@ class Walk:
             pass
         has_faults = bool(step.site.errors) and not before.errors
         step.is_stuck = (
-            has_faults or bool(self._refused(step.site)) or self._repeats_batch(step.site)
+            has_faults
+            or bool(option.obstacle)
+            or bool(self._refused(step.site))
+            or self._repeats_batch(step.site)
         )
         step.known = self._with_products(step, option)
         return step
