@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 
 from armviz.core.dims.bounds import Bounds
 from armviz.core.dims.dim import (
@@ -89,7 +90,8 @@ class Domain:
         return True
 
     def news_in(self, clauses: Iterable[Clause]) -> list[Clause]:
-        return [part for clause in clauses for part in separated(clause) if self.lacks(part)]
+        parts = (separated(each, lambda name: self._bounds.range_of(name)[0]) for each in clauses)
+        return [part for part in chain.from_iterable(parts) if self.lacks(part)]
 
     def narrowed(self, clauses: Iterable[Clause]) -> "Domain":
         return domain_of(self.clauses.union(clauses))

@@ -5,7 +5,7 @@ there settles all the others.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import groupby
@@ -120,22 +120,21 @@ def solve(name: Atom, clauses: frozenset[Clause]) -> Allowed | None:
     return _described(values, period, values[-1] >= reach + period) if values.size else None
 
 
-def separated(clause: Clause) -> list[Clause]:
+def separated(clause: Clause, least: Callable[[Atom], float]) -> list[Clause]:
     """`H·W = 49·⌊H/7⌋·⌊W/7⌋` as one clause for each name, where it says no more than those."""
     names = sorted(names_in(clause))
     period, _ = _extent(relation.gap for relation in clause)
     if len(names) != 2 or not 1 < 4 * period <= _MOST_PER_AXIS:
         return [clause]
-    # Far from 1, so that what only broadcasting allows is left out of the pattern.
-    values = np.arange(1, 4 * period + 1)
+    values = [int(least(name)) + np.arange(4 * period) for name in names]
     with np.errstate(all="ignore"):
-        grid = satisfied(clause, dict(zip(names, np.ix_(values, values), strict=True)))
+        grid = satisfied(clause, dict(zip(names, np.ix_(*values), strict=True)))
     rows, columns = grid.any(1), grid.any(0)
     repeats = all(each[-period:].any() for each in (rows, columns))
     if period == 1 or not (repeats and np.array_equal(grid, np.outer(rows, columns))):
         return [clause]
-    fixed = zip(names, (rows, columns), strict=True)
-    halves = (with_sizes(clause, {name: int(values[fits][-1])}) for name, fits in fixed)
+    fixed = zip(names, values, (rows, columns), strict=True)
+    halves = (with_sizes(clause, {name: int(own[fits][-1])}) for name, own, fits in fixed)
     return [half for half in halves if half is not None]
 
 

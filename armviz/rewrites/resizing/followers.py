@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 from itertools import islice, product
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from armviz import layers as L
 from armviz.core.dims.dim import Dim, Whole
 from armviz.core.inference.operand import NotKnown
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Layer
-from armviz.core.layer.node import Node
+from armviz.core.layer.node import Handle, Node
+from armviz.core.tensors.tensor import Tensor, frozen
 from armviz.layers.convolution.transpose_convolution import Transposed
 from armviz.layers.movement._base import Indexing
 from armviz.layers.pooling import Pooling
@@ -28,8 +31,14 @@ class Option(NamedTuple):
     node: Node
     factors: Sequence[Factors] = ()
     """Of its output's axes."""
+    added: Sequence[Node] = ()
+    """New layers that feed it."""
     obstacle: str = ""
     """Why the layer is right only at the old size of its first input."""
+
+
+class _UnclearError(Exception):
+    """A number may or may not have stood for a size, and a wrong guess would go unnoticed."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +77,7 @@ class Place:
         )
 
     def obstacle(self, reason: str) -> Option:
-        return Option(self.site.node, obstacle=reason)
+        return Option(self.site.node, obstacle=f"{self.site.node.name} comes next, and {reason}")
 
     def earlier(self, size: object, like: Whole, rank: int, axis: int) -> list[Dim]:
         """The formulas that a number may have stood for: those of `like`'s names, or its axis."""
@@ -90,6 +99,8 @@ def options_at(place: Place) -> list[Option]:
         return [*islice(follower(place), _MOST_OPTIONS)] or [place.kept]
     except NotKnown:
         return [place.kept]
+    except _UnclearError as error:
+        return [place.obstacle(str(error))]
 
 
 def _reshape(place: Place) -> Iterator[Option]:
@@ -104,17 +115,22 @@ def _reshape(place: Place) -> Iterator[Option]:
     found = islice(regroupings(factors, place.before.known_output_shape(), change.old), 64)
     as_it_is = None if place.site.conditions else place.site.output.sizes
 
-    def misfit(axes: list[Factors]) -> tuple[int, bool]:
+    def misfit(axes: list[Factors]) -> tuple[int, bool, bool]:
         """Formulas in the target are the exporter's word. Its 1 is a better hint than its -1."""
-        pairs = zip(entries, map(math.prod, axes), strict=True)
-        denied = sum(isinstance(entry, Dim) and entry != size for entry, size in pairs)
-        return denied, any(len(axis) > 1 and change.old(axis[0]) == 1 for axis in axes)
+        sizes = tuple(map(math.prod, axes))
+        denied = sum(
+            isinstance(e, Dim) and e != size for e, size in zip(entries, sizes, strict=True)
+        )
+        is_alone = any(isinstance(size, Dim) and change.old(size) == 1 for size in sizes)
+        return denied, not is_alone, sizes != as_it_is
 
-    ranked = sorted(found, key=lambda axes: (misfit(axes), tuple(map(math.prod, axes)) != as_it_is))
-    has_own_axis = any(
-        len(axis) == 1 == change.old(axis[0]) for axes in ranked[:1] for axis in axes
-    )
-    for axes in (each for each in ranked if not has_own_axis or misfit(each) == misfit(ranked[0])):
+    def leads_an_axis(axes: list[Factors]) -> bool:
+        return any(len(axis) > 1 and change.old(axis[0]) == 1 for axis in axes)
+
+    ranked = sorted(found, key=misfit)
+    if ranked and not misfit(ranked[0])[1]:  # The 1 is there for the batch, so it is not passed by.
+        ranked[1:] = [axes for axes in ranked[1:] if not leads_an_axis(axes)]
+    for axes in ranked:
         sizes = tuple(map(math.prod, axes))
         if sizes == as_it_is:
             option = place.kept
@@ -178,7 +194,7 @@ def _broadcast(place: Place) -> Iterator[Option]:
 
 
 def _position(place: Place, position: Any, axis: int, is_end: bool = False) -> list[Any]:
-    """What a position on an axis may have stood for. Empty if that cannot be told."""
+    """What a position on an axis may have stood for. One near an end keeps its distance."""
     x = place.site.input()
     size, old = x.known_dims[axis], place.before.input().known_shape[axis]
     if not isinstance(position, int) or position <= 0:
@@ -190,9 +206,13 @@ def _position(place: Place, position: Any, axis: int, is_end: bool = False) -> l
         return [_THE_END]
     if earlier and position > 1:
         return [*earlier[:1], position]
+    if 3 * position <= old or position == 1:
+        return [position]
+    if 3 * position >= 2 * old:
+        return [position - old, position]
     if 2 * position == old:
         return [size // 2, position]
-    return [position, position - old] if 2 * position < old else [position - old, position]
+    raise _UnclearError(f"position {position} on axis {axis} may count from either end")
 
 
 def _strided_slice(place: Place) -> Iterator[Option]:
@@ -270,26 +290,31 @@ def _pool(place: Place) -> Iterator[Option]:
 
 
 def _indexing(place: Place) -> Iterator[Option]:
-    """Constant indices are data, and cannot follow. One that is near the start may stay."""
+    """Constant indices are data, and cannot follow. A single one is a position like a slice's."""
     site, layer = place.site, place.layer
-    x, indices = site.data_inputs[0], site.input("indices").value
-    if indices is None or not indices.size:
+    x, operand = site.data_inputs[0], site.input("indices")
+    if (indices := operand.value) is None or not indices.size:
         return
-    axes = (
-        [layer.axis] if hasattr(layer, "batch_dims") and hasattr(layer, "axis") else range(x.rank)
-    )
-    axes = axes if isinstance(layer, L.Gather) or not indices.ndim else axes[: indices.shape[-1]]
+    axes = [layer.axis % x.rank] if isinstance(layer, L.Gather) else range(x.rank)
+    if isinstance(layer, L.GatherNd | L.ScatterNd):
+        axes = axes[: indices.shape[-1]]
     for axis in (axis for axis in axes if place.change.may_be_baked(x.dims[axis])):
-        old = place.before.data_inputs[0].known_shape[axis]
-        if indices.size > 1 or (indices.item() > 0 and 2 * indices.item() >= old):
-            yield place.obstacle(
-                f"the indices in {site.input('indices').name} were made for that size"
+        position = _position(place, indices.item(), axis)[0] if indices.size == 1 else None
+        if position == indices.flat[0]:
+            continue
+        if isinstance(position, int) and position < 0:
+            data = Tensor(operand.info, frozen(np.full_like(indices, position)))
+            moved = Node(
+                place.change.before.fresh_name(f"{site.node.name}_index"), L.Constant(), data=data
             )
+            inputs = {**site.node.inputs, "indices": Handle(moved.name)}
+            yield Option(replace(site.node, inputs=inputs), added=[moved])
+        yield place.obstacle(f"its indices, {operand.name}, were made for that size")
 
 
 def _stand_in(place: Place) -> Iterator[Option]:
     if any(map(place.change.may_be_baked, place.site.input().dims if place.site.inputs else ())):
-        yield place.obstacle(f"armviz has no rules for {place.layer.title}, which comes next")
+        yield place.obstacle(f"armviz has no rules for {place.layer.title}")
 
 
 _FOLLOWERS: tuple[tuple[type | tuple[type, ...], Follower], ...] = (

@@ -80,7 +80,7 @@ class Change:
         free = [name for name in names_in(clause) if isinstance(self.symbols[name].new, Dim)]
         for name in sorted(free):
             old = self.symbols[name].old
-            others = [{**sizes, name: n} for n in (2 * old, old // 2, old - 1) if n > 1]
+            others = [{**sizes, name: n} for n in (2 * old, old // 2) if n > 1]
             if not any(satisfied(clause, each) for each in others):
                 return others[0]
         return None if free or satisfied(clause, sizes) else sizes

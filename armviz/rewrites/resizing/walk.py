@@ -94,7 +94,8 @@ class Walk:
         if option.obstacle:
             self._guard(step, option)
         elif option.node is not node:
-            step.site = self._infer(option.node, [])
+            step.added = [*option.added]
+            step.site = self._infer(option.node, step.added)
         while (sizes := self._refused(step.site)) and self._stretch(step, sizes):
             pass
         has_faults = bool(step.site.errors) and not before.errors
