@@ -6,7 +6,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 	&& echo $$python && break; done)
 
-.PHONY: lab test test-all lint bench fuzz limits front-ends sweep
+.PHONY: lab test test-all lint bench fuzz limits front-ends blame-sweep sweep
 
 lab: $(VENV)/.installed-all
 	$(BIN)/python -m armviz lab $(ARGS)
@@ -28,6 +28,9 @@ bench: $(VENV)/.installed-bench
 
 fuzz limits front-ends: $(VENV)/.installed-dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m scripts.$(subst -,_,$@) $(ARGS)
+
+blame-sweep: $(VENV)/.installed-dev
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m scripts.sweeps.blame $(ARGS)
 
 sweep: $(VENV)/.installed-dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m scripts.sweeps $(ARGS)

@@ -49,21 +49,30 @@ def explore(
 
 
 def compare(
-    a: Graph, b: Graph | Literal["runtime"], inputs: Mapping[str, ArrayLike] | None = None
+    a: Graph,
+    b: Graph | Literal["float16", "runtime"],
+    inputs: Mapping[str, ArrayLike] | None = None,
 ) -> "Comparison":
     """The layers added, removed or changed between two graphs, and the error of each layer.
 
-    With "runtime", an unedited model is compared with LiteRT or ONNX Runtime.
+    With "float16", a graph is compared with itself in half precision. With "runtime", an unedited
+    model is compared with LiteRT or ONNX Runtime.
     """
-    from armviz.analysis.compare import comparison
+    from armviz.analysis.compare import against_runtime, comparison
     from armviz.formats.sources import bytes_of
 
     graph = _graph_of(a)
-    if not (isinstance(b, str) and b == "runtime"):
+    if not isinstance(b, str):
         return comparison.compare(graph.snapshot(), _graph_of(b).snapshot(), inputs)
+    if b == "float16":
+        return comparison.compare_with_float16(graph.snapshot(), inputs)
+    if b != "runtime":
+        raise UsageError(
+            f'Compare with a graph, "float16" or "runtime", not {b!r}. av.load(path) opens a model.'
+        )
     if graph.source is None:
         raise UsageError("Only a model opened with av.load can be compared with its runtime.")
-    return comparison.compare_with_runtime(graph.snapshot(), bytes_of(graph.source), inputs)
+    return against_runtime.compare_with_runtime(graph.snapshot(), bytes_of(graph.source), inputs)
 
 
 def trace(graph: Graph | Run, layer: Ref, index: Sequence[int]) -> "Trace":

@@ -29,7 +29,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         if len(models) > 1:
             parser.error(f"lab opens one model, not {listing(models)}")
         arguments.model = models[0] if models else None
-    elif arguments.command == "run" and arguments.input and not any(w[:1] == "-" for w in extra):
+    elif getattr(arguments, "input", None) and not any(w[:1] == "-" for w in extra):
         arguments.input += extra  # As in --input a.png b.png.
     elif extra:
         parser.error(f"unrecognized arguments: {' '.join(extra)}")
@@ -64,7 +64,8 @@ def _split_models(words: list[str]) -> tuple[list[str], list[str]]:
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
-        prog="armviz", description="Check, run, draw and explore neural-network layer graphs."
+        prog="armviz",
+        description="Check, run, compare, draw and explore neural-network layer graphs.",
     )
     parser.add_argument("--version", action="version", version=f"armviz {__version__}")
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
@@ -106,6 +107,19 @@ def _parser() -> argparse.ArgumentParser:
 
     _add_run_options(command("run", "compute a model's outputs"))
 
+    compare = command(
+        "compare",
+        "find the layer where two models' values part",
+        "Exits with 0 if no layer diverges, 1 if one does or some could not be compared, and 2 if "
+        "a file cannot be read.",
+    )
+    compare.add_argument(
+        "other", metavar="OTHER", help='another model; or "float16", or "runtime" for its own'
+    )
+    compare.add_argument("--json", action="store_true", help="print the comparison as JSON")
+    compare.add_argument("--all", action="store_true", help="list every layer, not just 60")
+    _add_data_options(compare)
+
     draw = command("draw", "draw a model's graph")
     draw.add_argument(
         "-o", "--output", required=True, metavar="FILE", help="an .svg, .png or .pdf file to write"
@@ -128,31 +142,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_run_options(run: argparse.ArgumentParser) -> None:
-    run.add_argument(
-        "-i",
-        "--input",
-        action="append",
-        default=[],
-        metavar="[NAME=]FILE",
-        help="an image, or a .npy, .npz, .pb or raw tensor; repeat it, or name all in one .npz",
-    )
+    _add_data_options(run)
     run.add_argument("-o", "--output", metavar="FILE", help="a .npz file to write; .npy for one")
-    run.add_argument(
-        "--pixel-range",
-        type=lambda word: next((r for r in PixelRange if r.lower() == word.lower()), word),
-        choices=list(PixelRange),
-        help="what a picture's 0..255 become (default: 0..1 for floats, else the stored range)",
-    )
-    for name in ("mean", "std"):
-        run.add_argument(
-            f"--{name}", type=_numbers, metavar="R,G,B", help=f"the {name} of 0..1 pixels"
-        )
-    run.add_argument(
-        "--sample",
-        type=str.lower,
-        choices=["random", "ramp", "checkerboard", "photo"],
-        help="make up data for the inputs that --input does not feed",
-    )
     run.add_argument(
         "--layer",
         action="append",
@@ -161,6 +152,33 @@ def _add_run_options(run: argparse.ArgumentParser) -> None:
         help="give this layer's values in place of the model's outputs; may be repeated",
     )
     run.add_argument("--real", action="store_true", help="dequantize the results")
+
+
+def _add_data_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "-i",
+        "--input",
+        action="append",
+        default=[],
+        metavar="[NAME=]FILE",
+        help="an image, or a .npy, .npz, .pb or raw tensor; repeat it, or name all in one .npz",
+    )
+    command.add_argument(
+        "--pixel-range",
+        type=lambda word: next((r for r in PixelRange if r.lower() == word.lower()), word),
+        choices=list(PixelRange),
+        help="what a picture's 0..255 become (default: 0..1 for floats, else the stored range)",
+    )
+    for name in ("mean", "std"):
+        command.add_argument(
+            f"--{name}", type=_numbers, metavar="R,G,B", help=f"the {name} of 0..1 pixels"
+        )
+    command.add_argument(
+        "--sample",
+        type=str.lower,
+        choices=["random", "ramp", "checkerboard", "photo"],
+        help="make up data for the inputs that --input does not feed",
+    )
 
 
 def _numbers(text: str) -> list[float]:

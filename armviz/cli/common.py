@@ -1,13 +1,19 @@
 """What the subcommands share."""
 
-from collections.abc import Iterable, Sequence
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from enum import IntEnum
 
 import armviz as av
 from armviz.core.errors import UsageError
+from armviz.core.execution.run import Progress
 from armviz.core.tensors.shapes import Dims, as_dims
 from armviz.core.text import listing, printable
 from armviz.formats.files import as_path, check_replaceable
+
+_SECONDS_BEFORE_PROGRESS = 0.5
 
 
 class Exit(IntEnum):
@@ -55,3 +61,24 @@ def output_format(output: str, formats: Sequence[str], sources: Iterable[str]) -
         raise UsageError(f"The output's name must end in {endings}, but is {output}.")
     check_replaceable(output)
     return suffix
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Progress | None]:
+    """A bar on a terminal, once the run has proved to be a long one."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress as Bar
+
+    bar = Bar(console=Console(stderr=True), transient=True)
+    task, start = bar.add_task(label), time.monotonic()
+    with ExitStack() as stack:
+
+        def advance(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total)
+            if not bar.live.is_started and time.monotonic() - start > _SECONDS_BEFORE_PROGRESS:
+                stack.enter_context(bar)
+
+        yield advance

@@ -15,6 +15,7 @@ from armviz.view.graph.scene import check_size
 from armviz.widgets.form.pane import FormPane
 from armviz.widgets.front_end import has_front_end
 from armviz.widgets.kernel_loop import Callback
+from armviz.widgets.panes.comparison import ComparisonPane
 from armviz.widgets.panes.graph import GraphPane
 from armviz.widgets.panes.inspector import InspectorPane
 from armviz.widgets.panes.numbers import NumbersPane
@@ -42,17 +43,19 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         check_size(graph.snapshot())
         self._session = session = Session(graph)
         self._other = other
-        session.other = None if other is None else other.snapshot()
+        given = None if other is None else other.snapshot()
+        self._comparison = ComparisonPane(session, given, self._refresh)
         self._acting = False
         self._painted_until = 0.0
         problems, form = ProblemsPane(session, self._refresh), FormPane(session, self._act)
         self._form, graph_pane = form, GraphPane(session, problems)
         overlays = OverlayPane(session, graph_pane)
         self._panes = (
+            self._comparison,
             problems,
             graph_pane,
             overlays,
-            ToolbarPane(session, graph_pane, overlays),
+            ToolbarPane(session, graph_pane, overlays, self._comparison),
             InspectorPane(session),
             ValuesPane(session),
             NumbersPane(session),
@@ -146,7 +149,8 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
 
     def _on_edit_of_other(self) -> None:
         def follow() -> None:
-            self._session.other = None if self._other is None else self._other.snapshot()
+            assert self._other is not None
+            self._comparison.follow(self._other.snapshot())
             self._follow_edit()
 
         self._session.loop.call(follow, series="edits of the other")

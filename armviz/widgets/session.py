@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from armviz.analysis.compare.feeding import fed_beside
+from armviz.analysis.compare.results import Comparison
 from armviz.core.errors import ArmvizError
 from armviz.core.execution.run import Run
 from armviz.core.inference.diagnostics import Diagnostic, Report
@@ -28,6 +29,12 @@ class Session:
         self.worker = Worker(self.loop)
         self.history = History(graph.snapshot())
         self._first = self.history.present
+        self.measure: str | None = None
+        """What the graph is coloured by."""
+        self.against: str | None = None
+        """What the graph is compared with, by its name in the menu."""
+        self.comparison: Comparison | str | None = None
+        """None until it is worked out. Text says why there is none."""
         self.other: Network | None = None
         """The graph to compare with, as it stands. Replaced only when that is edited."""
         self.selected: str | None = None
@@ -72,6 +79,11 @@ class Session:
     def select(self, name: str | None) -> None:
         self.selected = name
         self.reveals += 1
+
+    def colour_by(self, measure: str | None) -> None:
+        self.measure = measure
+        if measure or self.tab == "table":
+            self.tab = "table" if measure else "values"
 
     def run(self) -> Run:
         return Run(self.fed, use_samples=True)

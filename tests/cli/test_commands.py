@@ -12,7 +12,6 @@ from PIL import Image
 
 import armviz as av
 from armviz import layers as L
-from armviz.cli import main
 from tests.support.graphs import assert_same, single
 from tests.support.models import CASES
 from tests.support.saving import HOSTILE
@@ -35,18 +34,6 @@ def files(tmp_path, monkeypatch):
     np.savez("both.npz", **{"b=c": np.float32([3, 4]), "a": np.float32([1, 2])})
     Image.new("RGB", (4, 2), "red").save("red.png")
     Path("empty.tflite").touch()
-
-
-@pytest.fixture
-def armviz(capsys):
-    def call(*words):
-        try:
-            status = main([str(word) for word in words])
-        except SystemExit as stop:
-            status = stop.code
-        return status, *capsys.readouterr()
-
-    return call
 
 
 def test_version_as_a_module():
@@ -168,7 +155,7 @@ def test_run_one_layer_on_a_sample(armviz):
 
 
 def test_a_long_run_shows_progress_on_a_terminal(armviz, monkeypatch):
-    monkeypatch.setattr("armviz.cli.run._SECONDS_BEFORE_PROGRESS", -1)
+    monkeypatch.setattr("armviz.cli.common._SECONDS_BEFORE_PROGRESS", -1)
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     assert "Running" in armviz("run", "two.armviz", "-i", "both.npz")[2]

@@ -60,7 +60,8 @@ def test_numbers_are_those_of_the_run_that_is_compared():
 def test_a_table_says_which_layers_it_leaves_out():
     graph = single(L.StandIn(operator="Warp"), np.float32([1]), outputs=av.TensorInfo((1,)))
     ui = Driver(graph)
-    for name in ("NaN and infinity", "Change since opened"):
+    ui.do("compare_with", name="The model as opened")
+    for name in ("NaN and infinity", "Own error"):
         ui.do("colour_by", name=name)
         assert "No verdict" in ui.overlay["remark"]
         assert "cannot compute Warp" in ui.overlay["caveats"][0]
@@ -72,3 +73,30 @@ def test_costs_do_not_rest_on_the_sizes_that_a_comparison_guesses():
     assert "with x0 at 1×4" in ui.overlay["remark"]
     ui.do("colour_by", name="MACs")
     assert ui.overlay["remark"] == "The total is not known."
+
+
+def test_a_comparison_is_started_changed_and_ended_in_the_explorer(tmp_path):
+    graph = single(L.Multiplication(), np.float32([1, 300]), input1=np.float32([300]))
+    ui = Driver(graph, "layer")
+    assert ui.toolbar["references"] == ["The model as opened", "Float16"]
+    ui.do("compare_with", name="Float16")
+    assert (ui.overlay["name"], ui.overlay["first"]) == ("Own error", "layer")
+    assert "overflows" in ui.inspector["errors"]["note"]
+
+    single(L.Multiplication(), np.float32([1, 300]), input1=np.float32([330])).save(
+        tmp_path / "m.armviz"
+    )
+    ui.do("upload_part", (tmp_path / "m.armviz").read_bytes(), start=0)
+    ui.do("compare_with_upload", filename="m.armviz")
+    ui.do("colour_by", name="Own SNR")
+    assert [row["text"] for row in ui.overlay["rows"]] == ["exact", "20.0 dB"]
+    assert dict(ui.inspector["errors"]["figures"])["Accumulated"] == "9000, SNR 20.0 dB"
+
+    ui.do("upload_part", b"no model", start=0)
+    ui.do("compare_with_upload", filename="notes.txt")
+    assert "The file is text" in ui.notice["text"]
+    assert ui.toolbar["reference"] == "The file m.armviz"
+
+    ui.do("compare_with", name=None)
+    assert (ui.overlay, ui.inspector["errors"]) == (None, None)
+    assert "Own SNR" not in ui.toolbar["measures"]

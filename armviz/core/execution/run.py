@@ -16,6 +16,7 @@ from armviz.core.execution.plan import (
     Step,
     check_runnable,
     check_unblocked,
+    entry_of,
     find_uncached,
 )
 from armviz.core.inference.declarations import per_axis_problem
@@ -97,6 +98,20 @@ class Run:
     def compute(self, names: Iterable[str]) -> None:
         """Compute these layers in one pass, ahead of reading them."""
         self._evaluate(*(self.network[name].name for name in names))
+
+    @np.errstate(all="ignore")
+    def recompute(self, name: str, given: Mapping[Handle, Array]) -> tuple[Array, ...]:
+        """A layer's stored outputs if some tensors held other values. They are not cached."""
+        site = self.network.site(name)
+        check_runnable(site, name)
+        inputs: dict[str, Any] = {}
+        for source in site.node.sources():
+            stored = given[source] if source in given else self[source]
+            inputs.setdefault(source.layer, {})[source.index] = stored
+            entry_of(self.network, source.layer)
+        step = Step(self.network, site)
+        step.conversions = step.workload.conversions  # Not the cached real values of weights.
+        return _compute(step, inputs)
 
     def pending(self, names: Iterable[str]) -> list[str]:
         """The layers that reading these would have to compute, in order."""

@@ -7,7 +7,7 @@ from armviz.core.choice import Choice
 
 
 class Family(Choice):
-    """A layer's group in the palette and the docs, and the colour of its card. Nothing more."""
+    """A layer's group in the palette, its card's colour, and its like in a comparison."""
 
     Boundary = auto()
     Convolution = auto()

@@ -1,20 +1,24 @@
 """Numbers that a graph can be coloured by, one for each layer."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from armviz.analysis.compare.results import Comparison
+from armviz.analysis.compare.results import Comparison, Deviation, Row, decibels
 from armviz.analysis.costs import costs_of, uncounted
 from armviz.analysis.replaying import Replay
 from armviz.analysis.statistics import Statistics, first_with, statistics
 from armviz.core.execution.run import Run
 from armviz.core.inference.diagnostics import omissions
-from armviz.core.text import byte_size, counted
+from armviz.core.ir.network import Network
+from armviz.core.text import byte_size, counted, shorten
 from armviz.view.wording import number, percentage, quantity
+
+_NOTE_WIDTH = 240
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +30,10 @@ class Measured:
     """The layer that the remark points to."""
     caveats: Sequence[str] = ()
     """Which layers were left out, and why."""
+    others: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """More columns for the table, by their headings."""
+    faults: Mapping[str, str] = field(default_factory=dict)
+    """The layers to mark in the table, each with the reason."""
 
 
 Measure: TypeAlias = Callable[[Run], Measured]
@@ -89,18 +97,57 @@ def _error_text(share: float) -> str:
     return percentage(share) if math.isfinite(share) else "differs"
 
 
-def errors_of(comparison: Comparison) -> Measured:
+def _noise_text(share: float) -> str:
+    return decibels(-20 * math.log10(share) if share else math.inf)
+
+
+class _Error(NamedTuple):
+    deviation: Callable[[Row], Deviation | None]
+    figure: Callable[[Deviation], float]
+    word: Callable[[float], str]
+
+
+_OWN, _ACCUMULATED, _RELATIVE = map(attrgetter, ("own", "accumulated", "relative_error"))
+ERRORS = {
+    "Own error": _Error(_OWN, _RELATIVE, _error_text),
+    "Accumulated error": _Error(_ACCUMULATED, _RELATIVE, _error_text),
+    # As noise over signal, so that the worst layer has the strongest colour.
+    "Own SNR": _Error(_OWN, lambda error: 10 ** (-error.snr / 20), _noise_text),
+}
+"""The measures that a comparison gives."""
+
+
+def _worst_by_layer(comparison: Comparison, error: _Error) -> dict[str, float]:
     values: dict[str, float] = {}
     for row in comparison.rows:
-        if row.relative_error is not None or row.diverges:
-            error = math.inf if row.relative_error is None else row.relative_error
-            values[row.layer] = max(error, values.get(row.layer, 0))
+        if (found := error.deviation(row)) or row.diverges:
+            value = error.figure(found) if found else math.inf
+            values[row.layer] = max(value, values.get(row.layer, 0))
+    return values
+
+
+def errors_of(comparison: Comparison, name: str, network: Network) -> Measured:
+    """One of `ERRORS`, with the others beside it. `network` is the first graph."""
+    values = {each: _worst_by_layer(comparison, error) for each, error in ERRORS.items()}
+    others = {
+        each: {layer: error.word(value) for layer, value in values[each].items()}
+        for each, error in ERRORS.items()
+        if each != name
+    }
     first = next(iter(comparison.diverging), None)
-    verdict = "The first layer that diverges is" if first else f"{comparison.headline}."
+    remark = f"{comparison.headline}."
+    if first is not None and first in network:
+        remark = "The first layer that diverges is"
+    faults = {row.layer: row.note for row in reversed(comparison.rows) if row.diverges}
     alone = {"this": comparison.removed, "the other": comparison.added}
-    caveats = [f"{counted(len(v), 'layer')} only in {k} graph." for k, v in alone.items() if v]
-    remark = f"The largest error as a share of the range. {verdict}"
-    return Measured(values, _error_text, remark, first, [*comparison.caveats, *caveats])
+    caveats = [
+        *filter(None, [first and shorten(faults[first], _NOTE_WIDTH)]),
+        *comparison.output_lines,
+        *comparison.caveats,
+        *(f"{counted(len(v), 'layer')} only in {k} graph." for k, v in alone.items() if v),
+    ]
+    link = first if first in network else None
+    return Measured(values[name], ERRORS[name].word, remark, link, caveats, others, faults)
 
 
 COSTS: dict[str, Measure] = {

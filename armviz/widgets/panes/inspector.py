@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from armviz.analysis.compare.results import Comparison, Deviation, decibels
 from armviz.analysis.explain.size_formulas import formulas
 from armviz.core.inference.declarations import declarations_in_force
 from armviz.core.inference.site import Site
@@ -11,12 +12,15 @@ from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.shapes import Shape, format_shape
 from armviz.core.tensors.tensor import TensorInfo
+from armviz.core.text import shorten
 from armviz.view.colours import FAMILY_COLOURS
+from armviz.view.wording import number
 from armviz.widgets.form.parsing import as_text
 from armviz.widgets.session import Pane, action
 
 _MOST_LISTED, _MOST_SHAPES = 40, 4
 _MOST_SOURCES = 150
+_NOTE_WIDTH = 160
 
 
 class InspectorPane(Pane):
@@ -50,6 +54,7 @@ class InspectorPane(Pane):
                 for f in formulas(network, name)
                 if site.inputs and not f.is_copy and f.words != "?"
             ],
+            "errors": _errors(network, session.comparison, name),
             "tab": session.tab,
             "connections": _connections(network, site) if session.tab == "connections" else None,
         }
@@ -58,6 +63,28 @@ class InspectorPane(Pane):
     @action
     def open_tab(self, tab: str) -> None:
         self.session.tab = tab
+
+
+def _errors(network: Network, found: Comparison | str | None, name: str) -> dict[str, Any] | None:
+    """A layer's part in the comparison, or that of the layer that it belongs to."""
+    rows = found.rows if isinstance(found, Comparison) else []
+    mine = [row for row in rows if name == row.layer or name in row.includes]
+    if (row := max(mine, key=lambda row: row.diverges, default=None)) is None:
+        return None
+    figures = {"Own error": row.own, "Accumulated": row.accumulated}
+    return {
+        "owner": None if row.layer == name else _source(network, Handle(row.layer)),
+        "figures": [(label, _deviation(each)) for label, each in figures.items() if each],
+        "diverges": row.diverges,
+        "note": shorten(row.note, _NOTE_WIDTH) if row.diverges or not row.own else "",
+    }
+
+
+def _deviation(error: Deviation) -> str:
+    if not error.max_error:
+        return "none"
+    steps = f" ({number(error.steps)} steps)" if error.steps else ""
+    return f"{number(error.max_error)}{steps}, SNR {decibels(error.snr)}"
 
 
 def _more(count: int) -> str:

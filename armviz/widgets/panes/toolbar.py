@@ -1,4 +1,4 @@
-"""The toolbar: undo, the graph's options, input data and saving."""
+"""The toolbar: undo, the graph's options, comparisons, input data and saving."""
 
 from armviz.core.errors import UsageError
 from armviz.core.ir.boundary import Input, inputs_of
@@ -7,6 +7,7 @@ from armviz.core.ir.signatures import signature_networks
 from armviz.core.layer.dialect import ShapeInferenceMethod
 from armviz.core.samples.patterns import Sample
 from armviz.core.samples.pictures import PixelRange
+from armviz.widgets.panes.comparison import ComparisonPane
 from armviz.widgets.panes.graph import GraphPane
 from armviz.widgets.panes.overlays import OverlayPane
 from armviz.widgets.session import Pane, Session, action, local_action
@@ -15,9 +16,16 @@ _MOST_INPUTS = 24
 
 
 class ToolbarPane(Pane):
-    def __init__(self, session: Session, graph_pane: GraphPane, overlays: OverlayPane) -> None:
+    def __init__(
+        self,
+        session: Session,
+        graph_pane: GraphPane,
+        overlays: OverlayPane,
+        comparison: ComparisonPane,
+    ) -> None:
         super().__init__(session)
         self._graph_pane, self._overlays = graph_pane, overlays
+        self._comparison = comparison
         self._inputs: tuple[object, list[str]] = (None, [])
         self._upload = bytearray()
 
@@ -31,8 +39,10 @@ class ToolbarPane(Pane):
             "query": self._graph_pane.query,
             "matches": len(matches),
             "match": matches.index(session.selected) + 1 if session.selected in matches else 0,
-            "measures": list(self._overlays.measures),
-            "measure": self._overlays.chosen,
+            "measures": self._overlays.measures,
+            "measure": session.measure,
+            "references": self._comparison.choices,
+            "reference": session.against,
             "inputs": [self._input(name) for name in self._input_names()],
             "signatures": list(signature_networks(session.network)),
             "signature": session.network.signature and session.network.signature.name,
@@ -117,6 +127,11 @@ class ToolbarPane(Pane):
         content, self._upload = bytes(self._upload), bytearray()
         with self.session.graph.editing() as network:
             attach_input(network, layer, content, filename)
+
+    @action
+    def compare_with_upload(self, filename: str) -> None:
+        content, self._upload = bytes(self._upload), bytearray()
+        self._comparison.open_file(content, filename)
 
     @local_action
     def save(self, suffix: str, view: str) -> None:

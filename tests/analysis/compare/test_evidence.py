@@ -84,7 +84,7 @@ def test_a_quantized_output_diverges_if_it_is_clamped(scale, first):
     stored.remove_output("y")
     stored.output(stored.add(L.Quantize(), "abs", outputs=av.TensorInfo(None, "QAsymmU8", scale)))
     found = av.compare(graph, stored)
-    assert (found.first_divergence, found.changed) == (first, [])
+    assert (found.first_divergence, found.changed) == (first, ["abs"])
 
 
 def test_a_result_that_one_graph_lacks():

@@ -66,3 +66,14 @@ def test_a_reload_and_a_second_view_change_nothing(notebook):
     type_into(box(page, "a"), 31.4159)
     expect(box(page, "a", 1)).to_have_value("31.4159")
     assert notebook.value_of("g['leaky'].descriptor.a") == 31.4159
+
+
+def test_a_comparison_is_started_from_the_keyboard(notebook):
+    page = notebook.page
+    notebook.show("g = examples.tour(); av.explore(g, 'resize')")
+    page.get_by_role("button", name="Compare").focus()
+    for key in ("Enter", "Tab", "Tab", "Enter"):  # Past Nothing, to the model as opened.
+        page.keyboard.press(key)
+    expect(page.locator(".armviz-table")).to_contain_text("No layer diverges")
+    notebook.python("g.edit('resize', method='NearestNeighbor')")
+    expect(page.locator(".armviz-errors .armviz-diverges")).to_contain_text("NearestNeighbor")

@@ -1,6 +1,6 @@
 // The selected layer's heading, its shape arithmetic, and the tabs below them.
 
-import { button, div, html, once, prose, put, span, textBox, update } from "../dom.js";
+import { button, div, html, layerLink, once, prose, put, span, textBox, update } from "../dom.js";
 
 /**
  * @typedef {object} Part
@@ -11,6 +11,11 @@ import { button, div, html, once, prose, put, span, textBox, update } from "../d
  * @property {string | null} slot
  * @property {number | null} axis
  * @typedef {{label: string, result: string, parts: Part[]}} SizeFormula
+ * @typedef {object} Errors The layer's part in a comparison.
+ * @property {{layer: string, text: string} | null} owner The layer that it counts as, if another.
+ * @property {[label: string, text: string][]} figures
+ * @property {boolean} diverges
+ * @property {string} note
  * @typedef {object} InspectorState
  * @property {string} layer
  * @property {string} title
@@ -21,6 +26,7 @@ import { button, div, html, once, prose, put, span, textBox, update } from "../d
  * @property {string[]} outputs
  * @property {[inputs: string, outputs: string]} more What is left out of each.
  * @property {SizeFormula[]} formulas
+ * @property {Errors | null} errors
  * @property {string} tab
  * @property {import("./connections.js").ConnectionsState | null} connections
  */
@@ -39,10 +45,12 @@ export class Inspector {
   #inputs = span("");
   #output = span("armviz-output-shape");
   #formulas = div("armviz-formulas");
+  #errors = div("armviz-errors");
   shapes = div(
     "armviz-shapes",
     div("armviz-shape-line", this.#inputs, this.#output),
     this.#formulas,
+    this.#errors,
   );
   tabBar = div("armviz-tabs");
 
@@ -100,12 +108,23 @@ export class Inspector {
     );
     update(this.#output, state.outputs.join(", ") + state.more[1]);
     update(this.#formulas, ...state.formulas.map(formulaLine));
+    update(this.#errors, ...(state.errors ? this.#errorLines(state.errors) : []));
     if (state.tab === this.details.dataset.tab) return;
     for (const [tab, body] of Object.entries(this.#bodies)) body.hidden = tab !== state.tab;
     this.details.dataset.tab = state.tab;
     for (const tab of this.tabBar.querySelectorAll("[data-tab]")) {
       tab.setAttribute("aria-selected", String(tab.getAttribute("data-tab") === state.tab));
     }
+  }
+
+  /** @param {Errors} errors */
+  #errorLines({ owner, figures, diverges, note }) {
+    return [
+      owner && span("", "Counts as ", layerLink(this.#kernel, owner.layer, owner.text)),
+      ...figures.map(([label, text]) => span("", span("armviz-muted", `${label} `), text)),
+      (diverges || note !== "") &&
+        div(diverges ? "armviz-diverges" : "armviz-muted", note || "Diverges"),
+    ];
   }
 }
 

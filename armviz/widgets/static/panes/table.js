@@ -3,9 +3,10 @@
 import { button, div, html, layerLink, put, span } from "../dom.js";
 
 /**
- * @typedef {{layer: string, label: string, kind: string, card: number | null, value: number, text: string, colour: string}} Measure
+ * @typedef {{layer: string, label: string, kind: string, card: number | null, value: number, text: string, others: string[], fault: string | null, colour: string}} Measure
  * @typedef {object} OverlayState
  * @property {string} name
+ * @property {string[]} others The headings of more columns.
  * @property {Measure[]} rows In the graph's order.
  * @property {[string, string]} ends
  * @property {string[]} colours
@@ -69,7 +70,8 @@ export class MeasureTable {
             "",
             {},
             heading("order", "Layer"),
-            heading("kind", "Type"),
+            state.others.length === 0 && heading("kind", "Type"),
+            ...state.others.map((label) => html("th", "armviz-other", {}, label)),
             heading("value", state.name),
           ),
           ...rows.slice(0, MOST_TABLE_ROWS).map((row) => this.#row(row)),
@@ -80,10 +82,18 @@ export class MeasureTable {
   }
 
   /** @param {Measure} measure */
-  #row({ layer, label, kind, text, colour }) {
+  #row({ layer, label, kind, text, others, fault, colour }) {
     const swatch = span("armviz-swatch");
     swatch.style.background = colour;
-    const cells = [[layerLink(this.#kernel, layer, label)], [kind], [text, swatch]];
-    return html("tr", "", {}, ...cells.map((content) => html("td", "", {}, ...content)));
+    const mark = fault !== null && html("span", "armviz-diverges", { title: fault || "Diverges" });
+    return html(
+      "tr",
+      "",
+      {},
+      html("td", "", {}, mark, layerLink(this.#kernel, layer, label)),
+      others.length === 0 && html("td", "", {}, kind),
+      ...others.map((figure) => html("td", "armviz-other", {}, figure)),
+      html("td", "", {}, text, swatch),
+    );
   }
 }

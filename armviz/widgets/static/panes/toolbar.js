@@ -14,6 +14,8 @@ import { button, checkbox, div, dropdown, html, layerLink, span, update } from "
  * @property {number} match
  * @property {string[]} measures
  * @property {string | null} measure
+ * @property {string[]} references What the graph can be compared with.
+ * @property {string | null} reference
  * @property {InputState[]} inputs
  * @property {string[]} signatures
  * @property {string | null} signature
@@ -39,6 +41,25 @@ const DOWNLOADS = [
   ["png", "Picture (PNG)"],
   ["svg", "Picture (SVG)"],
 ];
+
+/** A button, and the hidden input that it opens.
+ * @param {string} classes @param {string} label @param {string} title @param {(file: File) => void} onPick */
+function filePicker(classes, label, title, onPick) {
+  /** @param {{target: HTMLInputElement}} event */
+  const onchange = ({ target }) => {
+    for (const file of target.files ?? []) onPick(file);
+    target.value = ""; // Or picking the same file again would be no change.
+  };
+  return [
+    button(
+      classes,
+      label,
+      ({ target }) => /** @type {any} */ (target).nextElementSibling.click(),
+      title,
+    ),
+    html("input", "", { type: "file", hidden: true, onchange }),
+  ];
+}
 
 /** A button that opens a panel, which closes on Escape or when the focus leaves. */
 export class Menu {
@@ -111,6 +132,7 @@ export class Toolbar {
     this.#menus = [
       this.#signatures,
       this.#menu("Colour by", (state, menu) => this.#measureItems(state, menu)),
+      this.#menu("Compare", (state, menu) => this.#comparisonItems(state, menu)),
       this.#menu("Input", (state) =>
         state.inputs.map((input) => this.#inputItem(input, state.ranges)),
       ),
@@ -181,14 +203,22 @@ export class Toolbar {
     );
   }
 
+  /** @param {ToolbarState} state @param {Menu} menu */
+  #comparisonItems(state, menu) {
+    return [
+      ...[null, ...state.references].map((name) =>
+        this.#item(menu, name ?? "Nothing", "compare_with", { name }, name === state.reference),
+      ),
+      ...filePicker("armviz-item", "Another file…", "Another file to compare with", (file) => {
+        menu.close();
+        this.#upload(file, "compare_with_upload");
+      }),
+    ];
+  }
+
   /** @param {InputState} input @param {string[]} ranges */
   #inputItem({ layer, text, info, sample, samples, range }, ranges) {
     const kernel = this.#kernel;
-    /** @param {{target: HTMLInputElement}} event */
-    const onchange = ({ target }) => {
-      for (const file of target.files ?? []) this.#upload(layer, file);
-      target.value = ""; // Or picking the same file again would be no change.
-    };
     return div(
       "armviz-input-item",
       div("", layerLink(kernel, layer, text), span("armviz-muted", info)),
@@ -201,23 +231,19 @@ export class Toolbar {
           dropdown("Pixel range", ranges, range, (pixel_range) =>
             kernel.send("set_pixel_range", { layer, pixel_range }),
           ),
-        button(
-          "armviz-outlined",
-          "Upload…",
-          ({ target }) => /** @type {any} */ (target).nextElementSibling.click(),
-          "Upload a picture or an array",
+        ...filePicker("armviz-outlined", "Upload…", "Upload a picture or an array", (file) =>
+          this.#upload(file, "finish_upload", { layer }),
         ),
-        html("input", "", { type: "file", hidden: true, onchange }),
       ),
     );
   }
 
-  /** @param {string} layer @param {File} file */
-  async #upload(layer, file) {
+  /** @param {File} file @param {string} action What the kernel is to do with it. */
+  async #upload(file, action, args = {}) {
     for (let start = 0; start < file.size; start += UPLOAD_PART) {
       const part = await file.slice(start, start + UPLOAD_PART).arrayBuffer();
       this.#kernel.send("upload_part", { start }, [part]);
     }
-    this.#kernel.send("finish_upload", { layer, filename: file.name });
+    this.#kernel.send(action, { ...args, filename: file.name });
   }
 }

@@ -1,0 +1,1 @@
+"""Which layers and tensors of two graphs stand for each other."""

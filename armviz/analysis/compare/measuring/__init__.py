@@ -1,0 +1,1 @@
+"""How far two layers' values are apart, and whether rounding explains it."""

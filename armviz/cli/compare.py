@@ -1,0 +1,88 @@
+"""`armviz compare`."""
+
+import json
+import math
+from argparse import Namespace
+from dataclasses import asdict
+from typing import Any
+
+from armviz.analysis.compare.against_runtime import compare_with_runtime
+from armviz.analysis.compare.comparison import compare, compare_with_float16
+from armviz.analysis.compare.results import Comparison, Deviation, Row
+from armviz.cli.common import Exit, input_shapes, progress_bar, say
+from armviz.cli.feeding import assign_files, prepare_inputs
+from armviz.core.errors import ArmvizError
+from armviz.core.ir.boundary import inputs_of
+from armviz.formats.sources import bytes_of
+from armviz.graph import load
+
+
+def execute(arguments: Namespace) -> Exit:
+    try:
+        found = _comparison(arguments)
+    except ArmvizError as error:
+        if arguments.json:
+            _print_json(arguments, Comparison([], [], [], []), unreadable=str(error))
+        raise
+    if arguments.json:
+        _print_json(arguments, found)
+    else:
+        for line in found.lines(every_row=arguments.all):
+            say(line)
+    return Exit.OK if found.agrees else Exit.FAULTS
+
+
+def _comparison(arguments: Namespace) -> Comparison:
+    shapes = input_shapes(arguments.model, arguments.input_shape, arguments.signature)
+    graph = load(arguments.model, shapes or None, signature=arguments.signature)
+    other = None if arguments.other in ("float16", "runtime") else load(arguments.other)
+    if other is not None and other.signatures and arguments.signature is not None:
+        other = load(arguments.other, signature=arguments.signature)
+    feeds = assign_files(arguments.input, graph.snapshot())
+    unfed = [name for name in inputs_of(graph.snapshot()) if name not in feeds]
+    data = prepare_inputs(graph, arguments, shapes, feeds, unfed if arguments.sample else [])
+    network = graph.snapshot()
+    with progress_bar("Comparing") as progress:
+        if other is not None:
+            return compare(network, other.snapshot(), data, progress)
+        if arguments.other == "float16":
+            return compare_with_float16(network, data, progress)
+        return compare_with_runtime(network, bytes_of(graph.source), data, progress)
+
+
+def _print_json(arguments: Namespace, found: Comparison, unreadable: str | None = None) -> None:
+    document = {
+        "model": arguments.model,
+        "other": arguments.other,
+        "agrees": found.agrees,
+        "unreadable": unreadable,
+        "first_divergence": next(iter(found.diverging), None),
+        "diverging": found.diverging,
+        "unchecked": found.unchecked,
+        "other_signatures": found.other_signatures,
+        "made_up": found.made_up,
+        "sizes": found.sizes,
+        "added": found.added,
+        "removed": found.removed,
+        "changed": found.changed,
+        "outputs": {name: _figures(each) for name, each in found.outputs.items()},
+        "rows": [*map(_entry, found.rows)],
+    }
+    print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def _entry(row: Row) -> dict[str, Any]:
+    return {
+        "layer": row.layer,
+        "other": row.other,
+        "diverges": row.diverges,
+        "own": row.own and _figures(row.own),
+        "accumulated": row.accumulated and _figures(row.accumulated),
+        "note": row.note,
+    }
+
+
+def _figures(deviation: Deviation) -> dict[str, float | None]:
+    """JSON has no infinity, so that is null."""
+    figures = {**asdict(deviation), "steps": deviation.steps}
+    return {k: v if v is not None and math.isfinite(v) else None for k, v in figures.items()}
