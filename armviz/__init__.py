@@ -21,7 +21,7 @@ from armviz.api import (
 )
 from armviz.core.cache import set_memory_budget
 from armviz.core.dims.dim import Dim
-from armviz.core.errors import ArmvizError
+from armviz.core.errors import ArmvizError, SaveError
 from armviz.core.inference.diagnostics import Code, Diagnostic, Fault, Report
 from armviz.core.ir.edits import Fix
 from armviz.core.layer.base import Example, Layer
@@ -49,6 +49,7 @@ __all__ = [
     "Layer",
     "Origin",
     "Report",
+    "SaveError",
     "Slot",
     "Tensor",
     "TensorInfo",

@@ -372,11 +372,15 @@ class Graph:
 
         return to_networkx(self.snapshot())
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the graph, valid or not, with its weights and sample data, to an .armviz file."""
-        from armviz.formats.native.archive import save_network
+    def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
+        """Write a .tflite, .onnx or .armnn model, by the path's suffix, or else an .armviz file.
 
-        save_network(self.snapshot(), path)
+        An .armviz file holds any graph. The others refuse one with errors, unless `force` is set.
+        """
+        from armviz.formats.saving import save_network
+
+        network = self.snapshot()
+        save_network(network, path, partial(validate, network, None), force)
 
     def to_code(self) -> str:
         """Python that builds this graph again."""

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from armviz.cli.arguments import parse
 from armviz.cli.common import Exit
-from armviz.core.errors import ArmvizError, DataError, RunError
+from armviz.core.errors import ArmvizError, DataError, RunError, SaveError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,7 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except ArmvizError as error:
         print(f"armviz: {error}", file=sys.stderr)
-        is_fault = isinstance(error, RunError) and not isinstance(error, DataError)
+        is_fault = isinstance(error, RunError | SaveError) and not isinstance(error, DataError)
         return Exit.FAULTS if is_fault else Exit.UNUSABLE
     except KeyboardInterrupt:
         return Exit.INTERRUPTED

@@ -125,6 +125,14 @@ def _parser() -> argparse.ArgumentParser:
         "-o", "--output", required=True, metavar="FILE", help="an .svg, .png or .pdf file to write"
     )
 
+    convert = command(
+        "convert",
+        "save a model, in its own format or another",
+        "Exits with 1 if the model has errors, or layers that the format cannot express.",
+    )
+    convert.add_argument("-o", "--output", required=True, metavar="FILE", help=_MODEL_HELP)
+    convert.add_argument("--force", action="store_true", help="write it even if it has errors")
+
     lab = command(
         "lab",
         "open the tour, or a model, in JupyterLab",

@@ -1,6 +1,6 @@
 """Everything that armviz raises on purpose."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from armviz.core.text import printable
@@ -23,6 +23,20 @@ class NotFoundError(ArmvizError, KeyError):
 
 class FormatError(ArmvizError, ValueError):
     """A file cannot be read or written."""
+
+
+class SaveError(FormatError):
+    """A graph has errors, or layers that the format cannot express. `layers` names them all."""
+
+    def __init__(
+        self, headline: str, reasons: Sequence[str], layers: Sequence[str], advice: str = ""
+    ) -> None:
+        super().__init__(headline, reasons, layers, advice)
+        self.headline, self.reasons, self.layers, self.advice = headline, reasons, layers, advice
+
+    def __str__(self) -> str:
+        lines = [self.headline, *(f"  {reason}" for reason in self.reasons), self.advice]
+        return "\n".join(map(printable, filter(None, lines)))
 
 
 class RunError(ArmvizError):

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -11,7 +12,13 @@ from armviz.core.errors import FormatError, UsageError
 from armviz.formats import signatures
 
 PathLike: TypeAlias = str | os.PathLike[str]
-MODEL_SUFFIXES = (".tflite", ".lite", ".tfl", ".onnx", ".armnn", ".armviz")
+MODEL_TYPES = {
+    **dict.fromkeys((".tflite", ".lite", ".tfl"), signatures.TFLITE),
+    ".onnx": signatures.ONNX,
+    ".armnn": signatures.ARMNN,
+    ".armviz": signatures.ARMVIZ,
+}
+MODEL_SUFFIXES = tuple(MODEL_TYPES)
 
 
 def as_path(path: PathLike) -> Path:
@@ -38,7 +45,7 @@ def check_replaceable(path: PathLike, suffix: str | None = None) -> None:
     with target.open("rb") as file:
         held = signatures.likely_type(file)
     if held and held.is_model:
-        is_alike = held is signatures.ARMVIZ and suffix == ".armviz"
+        is_alike = held is MODEL_TYPES.get(suffix)
     else:  # Weights in a file of their own have no signature, so the name must tell.
         is_alike = target.suffix.lower() == suffix or not target.stat().st_size
     if not is_alike:
@@ -58,13 +65,34 @@ def replacing(path: PathLike, suffix: str | None = None) -> Iterator[BinaryIO]:
                 if target.exists():
                     shutil.copymode(target, draft)
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
+                sync(file)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise FormatError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def new_file_beside(path: PathLike, ending: str) -> Iterator[tuple[str, BinaryIO]]:
+    """A file named after `path`, and its name. It is removed again if the block fails.
+
+    It replaces none, since another model, or the one that `path` still holds, may need that.
+    """
+    target = _real(path)
+    names = (f"{target.name}{f'.{n}' if n > 1 else ''}{ending}" for n in count(1))
+    fresh = next(each for each in map(target.with_name, names) if not os.path.lexists(each))
+    with fresh.open("xb") as file:
+        try:
+            yield fresh.name, file
+        except BaseException:
+            fresh.unlink()
+            raise
+
+
+def sync(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
 
 
 def _real(path: PathLike) -> Path:

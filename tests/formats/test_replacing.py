@@ -25,7 +25,7 @@ def graph(tmp_path, monkeypatch):
     return chain(ramp(2), relu=av.layers.Activation(function="ReLu"))
 
 
-@pytest.mark.parametrize("name", ["detect.lite", "detect.bin", "detect", "detect.armviz"])
+@pytest.mark.parametrize("name", ["detect.bin", "detect", "detect.armviz"])
 @pytest.mark.parametrize("kind", CONTENTS)
 def test_save_spares_a_model_of_any_name(graph, name, kind):
     Path(name).write_bytes(CONTENTS[kind])

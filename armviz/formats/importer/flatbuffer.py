@@ -22,7 +22,7 @@ A table is described by its fields in the order of their ids, as `name:type` or
 
 import struct
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,13 @@ _U16, _U32, _I32 = (struct.Struct(f"<{code}").unpack_from for code in "HIi")
 _NUMBERS = frozenset("bBhHiIqQfd?")
 
 
+class FieldSpec(NamedTuple):
+    name: str
+    id: int
+    kind: str
+    default: str
+
+
 class Table:
     """One table in a file. Its fields are attributes, read each time they are asked for."""
 
@@ -42,6 +49,7 @@ class Table:
     table_name: ClassVar[str]
     defaults: ClassVar[dict[str, Any]]
     """Each field's value when it is absent."""
+    _ids: ClassVar[dict[str, int]]
     _vtables: ClassVar[list[struct.Struct]]
 
     def __init__(self, data: bytes, start: int) -> None:
@@ -55,6 +63,10 @@ class Table:
 
     def as_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.defaults}
+
+    def stated(self) -> dict[str, Any]:
+        """The fields that are not absent."""
+        return {name: getattr(self, name) for name, at in self._ids.items() if self._offsets[at]}
 
     if TYPE_CHECKING:
 
@@ -71,11 +83,12 @@ class Schema:
         unions: Mapping[str, str | Mapping[int, str]] | None = None,
     ) -> None:
         self._specs = tables
-        self._enums = {name: members.split() for name, members in (enums or {}).items()}
-        self._unions = {
+        self.enums = {name: members.split() for name, members in (enums or {}).items()}
+        self.unions = {
             name: dict(enumerate(members.split(), 1)) if isinstance(members, str) else members
             for name, members in (unions or {}).items()
         }
+        self._fields: dict[str, dict[str, FieldSpec]] = {}
         self._classes: dict[str, type[Table]] = {}
 
     def root(self, name: str, data: bytes) -> Table:
@@ -89,22 +102,30 @@ class Schema:
             self._classes[name] = self._compile(name)
         return self._classes[name]
 
+    def fields(self, name: str) -> dict[str, FieldSpec]:
+        if name not in self._fields:
+            fields, field_id = {}, 0
+            for spec in self._specs[name].split():
+                field, _, kind = spec.partition(":")
+                kind, _, default = kind.partition("=")
+                if kind:
+                    fields[field] = FieldSpec(field, field_id, kind, default)
+                field_id += 2 if kind in self.unions else 1
+            self._fields[name] = fields
+        return self._fields[name]
+
     def _compile(self, name: str) -> type[Table]:
-        members: dict[str, Any] = {"__slots__": (), "table_name": name, "defaults": {}}
-        field_id = 0
-        for spec in self._specs[name].split():
-            field, _, kind = spec.partition(":")
-            kind, _, default = kind.partition("=")
-            if kind in self._unions:
-                members[field] = self._union(field_id, self._unions[kind], f"{name}.{field}")
-                members["defaults"][field] = None
-                field_id += 1
-            elif kind:
+        members: dict[str, Any] = {"__slots__": (), "table_name": name, "defaults": {}, "_ids": {}}
+        for field, field_id, kind, default in self.fields(name).values():
+            if kind in self.unions:
+                members[field] = self._union(field_id, self.unions[kind], f"{name}.{field}")
+                members["defaults"][field], members["_ids"][field] = None, field_id + 1
+            else:
                 read, absent = self._reader(kind, default)
                 members[field] = _field(field_id, read, absent, f"{name}.{field}")
-                members["defaults"][field] = absent
-            field_id += 1
-        members["_vtables"] = [struct.Struct(f"<{count}H") for count in range(field_id + 1)]
+                members["defaults"][field], members["_ids"][field] = absent, field_id
+        known = max(members["_ids"].values(), default=-1) + 1
+        members["_vtables"] = [struct.Struct(f"<{count}H") for count in range(known + 1)]
         return type(name, (Table,), members)
 
     def _reader(self, kind: str, default: str) -> tuple[_Read, Any]:
@@ -115,8 +136,8 @@ class Schema:
             return (lambda data, at: unpack(data, at)[0]), convert(float(default or 0))
         if kind == "s":
             return _text, ""
-        if kind in self._enums:
-            names = self._enums[kind]
+        if kind in self.enums:
+            names = self.enums[kind]
             by_byte = [*names, *map(str, range(len(names), 256))]
             return (lambda data, at: by_byte[data[at]]), default or names[0]
         if not kind.startswith("["):

@@ -9,11 +9,11 @@ from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
 
-from armviz.core.errors import FormatError, NotFoundError, UsageError
+from armviz.core.errors import FormatError, NotFoundError
 from armviz.core.ir.network import Network
 from armviz.core.tensors.dtypes import Array
 from armviz.core.text import byte_size
-from armviz.formats.files import MODEL_SUFFIXES, PathLike, as_path, replacing
+from armviz.formats.exporter.destination import Destination
 from armviz.formats.native.document import Reader, Writer
 
 VERSION = 1
@@ -24,12 +24,8 @@ _ALIGNING_FIELD = struct.pack("<HH", 0xA11E, 0)  # Brings the first member's hea
 _MOST_EXPANSION, _ALWAYS_UNPACKED = 50, 32 * 10**6
 
 
-def save_network(network: Network, path: PathLike) -> None:
-    """Write a graph. If that fails, whatever was at `path` stays whole."""
-    if (suffix := as_path(path).suffix.lower()) in MODEL_SUFFIXES and suffix != ".armviz":
-        raise UsageError(f"armviz saves only its own format, so {path} must end in .armviz.")
-    with replacing(path, ".armviz") as file:
-        _write(network, file)
+def write_network(network: Network, to: Destination) -> None:
+    _write(network, to.file)
 
 
 def to_bytes(network: Network) -> bytes:

@@ -7,6 +7,7 @@ from armviz.core.ir.signatures import signature_networks
 from armviz.core.layer.dialect import ShapeInferenceMethod
 from armviz.core.samples.patterns import Sample
 from armviz.core.samples.pictures import PixelRange
+from armviz.formats.files import MODEL_TYPES
 from armviz.widgets.panes.comparison import ComparisonPane
 from armviz.widgets.panes.graph import GraphPane
 from armviz.widgets.panes.overlays import OverlayPane
@@ -134,17 +135,19 @@ class ToolbarPane(Pane):
         self._comparison.open_file(content, filename)
 
     @local_action
-    def save(self, suffix: str, view: str) -> None:
+    def save(self, suffix: str, view: str, force: bool = False) -> None:
         """Hand a file to the view that asked, to download. Nothing is written beside the kernel."""
+        content = self._exported(suffix, force)
+        self.session.surface.show(notice=None)
         message = {"download": f"graph.{suffix}", "view": view}
-        self.session.surface.send(message, [self._exported(suffix)])
+        self.session.surface.send(message, [content])
 
-    def _exported(self, suffix: str) -> bytes:
+    def _exported(self, suffix: str, force: bool) -> bytes:
         network = self.session.network
-        if suffix == "armviz":
-            from armviz.formats.native.archive import to_bytes
+        if f".{suffix}" in MODEL_TYPES:
+            from armviz.formats.saving import to_bytes
 
-            return to_bytes(network)
+            return to_bytes(network, f".{suffix}", self.session.graph.validate, force)
         if suffix == "py":
             return self.session.graph.to_code().encode()
         if suffix in ("png", "svg"):

@@ -198,10 +198,3 @@ def test_mutated_files_give_a_graph_or_an_error(mutate):
         except av.ArmvizError:
             outcomes.add("refused")
     assert outcomes == {av.Report, "refused"}
-
-
-def test_saving_never_overwrites_a_model_of_another_format(tmp_path):
-    (path := tmp_path / "model.ONNX").write_bytes(b"weights")
-    with pytest.raises(av.ArmvizError, match=r"must end in \.armviz"):
-        av.Graph().save(path)
-    assert path.read_bytes() == b"weights"

@@ -36,6 +36,9 @@ const SWITCHES = [
   ["allow_expanded_dims", "Allow expanded dims", "With ValidateOnly, ignore axes of size 1"],
 ];
 const DOWNLOADS = [
+  ["tflite", "TFLite model (.tflite)"],
+  ["onnx", "ONNX model (.onnx)"],
+  ["armnn", "Arm NN model (.armnn)"],
   ["armviz", "Graph (.armviz)"],
   ["py", "Python code"],
   ["png", "Picture (PNG)"],
@@ -90,6 +93,7 @@ export class Menu {
 }
 
 export class Toolbar {
+  #insists = false;
   /** @type {ToolbarState | undefined} */
   #state;
   #kernel;
@@ -141,11 +145,7 @@ export class Toolbar {
           checkbox(label, state.switches[action], (on) => kernel.send(action, { on }), title),
         ),
       ),
-      this.#menu("Save", (_, menu) =>
-        DOWNLOADS.map(([suffix, label]) =>
-          this.#item(menu, label, "save", { suffix, view: viewId }),
-        ),
-      ),
+      this.#menu("Save", (state, menu) => this.#saveItems(state, menu, viewId)),
     ];
     this.element = div(
       "armviz-toolbar",
@@ -214,6 +214,21 @@ export class Toolbar {
         this.#upload(file, "compare_with_upload");
       }),
     ];
+  }
+
+  /** @param {ToolbarState} state @param {Menu} menu @param {string} view */
+  #saveItems(state, menu, view) {
+    const hasErrors = state.state === "error";
+    this.#insists &&= hasErrors;
+    const items = DOWNLOADS.map(([suffix, label]) =>
+      button("armviz-item", label, () => {
+        menu.close();
+        this.#kernel.send("save", { suffix, view, force: this.#insists });
+      }),
+    );
+    const title = "Write a model although a runtime would refuse it";
+    const insist = checkbox("Even with errors", this.#insists, (on) => (this.#insists = on), title);
+    return hasErrors ? [...items, insist] : items;
   }
 
   /** @param {InputState} input @param {string[]} ranges */

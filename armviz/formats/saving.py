@@ -1,0 +1,66 @@
+"""Saving a graph: which writer it goes to, and how its files take their places."""
+
+import importlib
+import io
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import BinaryIO
+
+from armviz.core.collector import collector_paused
+from armviz.core.errors import SaveError
+from armviz.core.inference.diagnostics import Diagnostic, Report
+from armviz.core.ir.network import Network
+from armviz.core.text import counted
+from armviz.formats.exporter.destination import Destination
+from armviz.formats.files import MODEL_TYPES, PathLike, as_path, new_file_beside, replacing, sync
+from armviz.formats.signatures import ARMNN, ARMVIZ, ONNX, TFLITE
+
+_WRITERS = {
+    TFLITE: "armviz.formats.tflite.writer",
+    ONNX: "armviz.formats.onnx.writer",
+    ARMNN: "armviz.formats.armnn.writer",
+    ARMVIZ: "armviz.formats.native.archive",
+}
+
+
+def save_network(
+    network: Network, path: PathLike, validate: Callable[[], Report], force: bool = False
+) -> None:
+    """Write the format that the path's suffix names. On failure, what was there stays whole."""
+    suffix = as_path(path).suffix.lower()
+    suffix = suffix if suffix in MODEL_TYPES else ".armviz"
+    written: list[BinaryIO] = []
+    with ExitStack() as companions, replacing(path, suffix) as file:
+
+        def beside(ending: str) -> tuple[str, BinaryIO]:
+            name, companion = companions.enter_context(new_file_beside(path, ending))
+            written.append(companion)
+            return name, companion
+
+        _write(network, suffix, validate, Destination(file, force, beside))
+        for companion in written:  # They must be whole before the model that names them appears.
+            sync(companion)
+
+
+def to_bytes(
+    network: Network, suffix: str, validate: Callable[[], Report], force: bool = False
+) -> bytes:
+    _write(network, suffix, validate, Destination(file := io.BytesIO(), force))
+    return file.getvalue()
+
+
+def _write(network: Network, suffix: str, validate: Callable[[], Report], to: Destination) -> None:
+    kind = MODEL_TYPES[suffix]
+    if kind is not ARMVIZ and not to.force and (errors := validate().errors):
+        raise _invalid(suffix, errors)
+    with collector_paused():
+        importlib.import_module(_WRITERS[kind]).write_network(network, to)
+
+
+def _invalid(suffix: str, errors: Sequence[Diagnostic]) -> SaveError:
+    return SaveError(
+        f"The graph has {counted(len(errors), 'error')}, so a runtime would refuse its {suffix}.",
+        [found.message for found in errors],
+        tuple(dict.fromkeys(found.layer for found in errors)),
+        "Repair it, save it as .armviz, or insist: force=True, --force or “Even with errors”.",
+    )
