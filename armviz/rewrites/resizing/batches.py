@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from armviz.core.tensors.quantization import decode, encode
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.rewrites.resizing.building import built
 from armviz.rewrites.resizing.factors import factors_of
+from armviz.rewrites.resizing.obstacles import Obstacle
 from armviz.rewrites.resizing.walk import Walk
 
 _MOST_DRIFT = 0.02
@@ -26,12 +26,7 @@ _MOST_DRIFT_OF_SHARED_SCALES = 0.5
 """Dynamic quantization finds one scale for the whole batch, in any runtime."""
 
 
-class Mixing(NamedTuple):
-    layer: str
-    reason: str
-
-
-def first_mixing(walk: Walk, network: Network, batch: str) -> Mixing | None:
+def first_mixing(walk: Walk, network: Network, batch: str) -> Obstacle | None:
     """The first layer at which a batch of two is not its entries side by side."""
     change = walk.change
     pair = built(walk, network, change.old_values | {batch: 2})
@@ -62,13 +57,15 @@ def first_mixing(walk: Walk, network: Network, batch: str) -> Mixing | None:
             ):
                 lost[name] = blamed
             if name in lost and name in outputs:
-                return Mixing(blamed, "it merges the batch's entries, or takes only one")
+                return Obstacle(blamed, "merges the batch's entries, or takes only one")
             continue
         try:
             if not _is_side_by_side(walk, name, batch, runs, drift):
-                return Mixing(blamed, "with a larger batch, its entries would affect each other")
+                return Obstacle(blamed, "would mix the entries of a larger batch")
         except RunError as error:
-            return Mixing(name, f"a larger batch could not be checked ({str(error).rstrip('.')})")
+            return Obstacle(
+                name, f"could not be checked on a larger batch ({str(error).rstrip('.')})"
+            )
     return None
 
 

@@ -10,10 +10,11 @@ import numpy as np
 
 from armviz import layers as L
 from armviz.core.dims.dim import Dim, Whole
-from armviz.core.inference.operand import NotKnown
+from armviz.core.inference.operand import NotKnown, Operand
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle, Node
+from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import Tensor, frozen
 from armviz.layers.convolution.transpose_convolution import Transposed
 from armviz.layers.movement._base import Indexing
@@ -77,7 +78,7 @@ class Place:
         )
 
     def obstacle(self, reason: str) -> Option:
-        return Option(self.site.node, obstacle=f"{self.site.node.name} comes next, and {reason}")
+        return Option(self.site.node, obstacle=reason)
 
     def earlier(self, size: object, like: Whole, rank: int, axis: int) -> list[Dim]:
         """The formulas that a number may have stood for: those of `like`'s names, or its axis."""
@@ -95,12 +96,20 @@ def options_at(place: Place) -> list[Option]:
     follower = next((f for kind, f in _FOLLOWERS if isinstance(place.layer, kind)), None)
     if follower is None or place.before.errors:
         return [place.kept]
+    if any(map(_has_lost_formula, place.site.inputs, place.before.inputs)):
+        return [place.obstacle("armviz cannot follow that size as a formula")]
     try:
         return [*islice(follower(place), _MOST_OPTIONS)] or [place.kept]
     except NotKnown:
         return [place.kept]
     except _UnclearError as error:
         return [place.obstacle(str(error))]
+
+
+def _has_lost_formula(x: Operand, before: Operand) -> bool:
+    sizes = x.fact.info.sizes or ()
+    is_open = any(size is None or (isinstance(size, Dim) and size.rests_on_data) for size in sizes)
+    return is_open and is_known(before.fact.info.shape)
 
 
 def _reshape(place: Place) -> Iterator[Option]:
@@ -212,7 +221,7 @@ def _position(place: Place, position: Any, axis: int, is_end: bool = False) -> l
         return [position - old, position]
     if 2 * position == old:
         return [size // 2, position]
-    raise _UnclearError(f"position {position} on axis {axis} may count from either end")
+    raise _UnclearError(f"its position {position} on axis {axis} may count from either end")
 
 
 def _strided_slice(place: Place) -> Iterator[Option]:

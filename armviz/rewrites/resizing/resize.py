@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from armviz.core.ir.network import Network
-from armviz.core.layer.node import Handle
 from armviz.core.tensors.shapes import ShapeLike
-from armviz.rewrites.resizing.batches import Mixing, first_mixing
+from armviz.rewrites.resizing.batches import first_mixing
 from armviz.rewrites.resizing.building import built
+from armviz.rewrites.resizing.obstacles import fixed_inputs, hold, hold_aspect_ratio
 from armviz.rewrites.resizing.symbols import Change
-from armviz.rewrites.resizing.walk import Walk, guard
+from armviz.rewrites.resizing.walk import Walk
 
 
 def resized(network: Network, shapes: Mapping[str, ShapeLike]) -> Network:
@@ -19,9 +19,15 @@ def resized(network: Network, shapes: Mapping[str, ShapeLike]) -> Network:
     result = built(walk, network, {name: symbol.new for name, symbol in change.symbols.items()})
     if _error_count(result) > _error_count(change.before):
         return result
-    for name, symbol in change.symbols.items():
-        if symbol.is_batch and (mixing := first_mixing(walk, network, name)):
-            _hold_at_old_size(result, walk, mixing)
+    for step in walk.steps.values():
+        if hold_aspect_ratio(result, step.site, change):
+            return result
+        if step.fits_by_accident:
+            hold(result, step.site, change, fixed_inputs(step.site))
+            return result
+    for name in (name for name, symbol in change.symbols.items() if symbol.is_batch):
+        if obstacle := first_mixing(walk, network, name):
+            hold(result, walk.steps[obstacle.layer].site, change, obstacle.reason)
     return result
 
 
@@ -37,15 +43,3 @@ class ResizeInputs:
 
 def _error_count(network: Network) -> int:
     return sum(found.is_error for found in network.diagnostics())
-
-
-def _hold_at_old_size(network: Network, walk: Walk, mixing: Mixing) -> None:
-    site = walk.steps[mixing.layer].site
-    x = next((x for x in site.inputs if x.fact.info.has_formulas), None)
-    if x is None:
-        return
-    shape = tuple(map(walk.change.old, x.dims))
-    reason = f"{mixing.layer} comes next, and {mixing.reason}"
-    node = guard(network.fresh_name(f"{mixing.layer}_size"), x.source, shape, reason)
-    network.add(node)
-    network.connect(Handle(node.name), mixing.layer, x.slot)

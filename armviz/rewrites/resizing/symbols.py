@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from armviz.analysis.conditions.choosing import nearest_shapes, sample_sizes
 from armviz.analysis.conditions.merging import conditions_of
-from armviz.core.dims.dim import Dim, Whole, named
+from armviz.core.dims.dim import Dim, Whole, constant_term, named
 from armviz.core.dims.relations import Clause, names_in, satisfied
 from armviz.core.dims.solving import Allowed
 from armviz.core.errors import NotFoundError, UsageError
@@ -72,10 +72,12 @@ class Change:
     def probe(self, clause: Clause) -> dict[str, int] | None:
         """Sizes that are wanted and that a clause refuses, if there are any.
 
-        A size that is to be free must have some value besides its old one.
+        It must hold for the same reason as before. A size that is to be free must have some value
+        besides its old one.
         """
         if not names_in(clause) <= self.symbols.keys():
             return None
+        clause = frozenset(each for each in clause if each.holds(self.old_values))
         sizes = {n: s.new if isinstance(s.new, int) else s.old for n, s in self.symbols.items()}
         free = [name for name in names_in(clause) if isinstance(self.symbols[name].new, Dim)]
         for name in sorted(free):
@@ -138,8 +140,13 @@ def _limited_names(network: Network) -> set[str]:
 def _is_narrow(test: Allowed | frozenset[Clause]) -> bool:
     if isinstance(test, Allowed):
         return test.high is not None and test.low > test.high // 2
-    relations = [relation for clause in test for relation in clause]
-    return any(sign == "=" and gap.terms.get(()) for gap, sign in relations)
+    return any(map(fixes_a_product, test))
+
+
+def fixes_a_product(clause: Clause) -> bool:
+    """Such as `⌊H/16⌋·⌊W/16⌋ is 196`."""
+    equations = (gap for gap, sign in clause if sign == "=" and constant_term(gap))
+    return any(len(monomial) > 1 for gap in equations for monomial in gap.terms)
 
 
 def _at_working_sizes(network: Network) -> Network:

@@ -14,9 +14,9 @@ from armviz.core.ir.boundary import Constant, Input
 from armviz.core.ir.constants import constant_layers
 from armviz.core.layer.dialect import Options
 from armviz.core.layer.node import Handle, Node
-from armviz.core.tensors.shapes import Dims
 from armviz.rewrites.resizing.factors import Factors, factors_in
 from armviz.rewrites.resizing.followers import Option, Place, options_at
+from armviz.rewrites.resizing.obstacles import guard
 from armviz.rewrites.resizing.stretching import stretch_at
 from armviz.rewrites.resizing.symbols import Change
 
@@ -37,6 +37,8 @@ class Step:
     added: list[Node] = field(default_factory=list)
     """New layers before it."""
     is_stuck: bool = False
+    fits_by_accident: bool = False
+    """It is stuck, and yet some other size would pass, most often a 1 that broadcasts."""
 
 
 class Walk:
@@ -91,8 +93,8 @@ class Walk:
         options = options_at(Place(self.change, site, before, known, self._seen))
         option = options[min(self._chosen.get(name, 0), len(options) - 1)]
         step = Step(site, known, len(options))
-        if option.obstacle:
-            self._guard(step, option)
+        if option.obstacle and (found := guard(self._before, site, self.change, option.obstacle)):
+            self._insert(step, *found)
         elif option.node is not node:
             step.added = [*option.added]
             step.site = self._infer(option.node, step.added)
@@ -104,6 +106,9 @@ class Walk:
             or bool(option.obstacle)
             or bool(self._refused(step.site))
             or self._repeats_batch(step.site)
+        )
+        step.fits_by_accident = any(
+            len(c) > 1 and self.change.probe(c) for c in step.site.conditions
         )
         step.known = self._with_products(step, option)
         return step
@@ -128,15 +133,6 @@ class Walk:
         node = step.site.node
         fed = replace(node, inputs={**node.inputs, slot: Handle(nodes[-1].name)})
         step.site = self._infer(fed, step.added)
-
-    def _guard(self, step: Step, option: Option) -> None:
-        name, x = option.node.name, step.site.inputs[0]
-        old = self._before.sites[name].inputs[0].fact.info.shape
-        self._insert(
-            step,
-            x.slot,
-            guard(self._before.fresh_name(f"{name}_size"), x.source, old, option.obstacle),
-        )
 
     def _stretch(self, step: Step, sizes: dict[str, int]) -> bool:
         if (found := stretch_at(step.site, sizes, self.change, self._constants)) is None:
@@ -191,15 +187,6 @@ class Walk:
                     self._seen.setdefault(self.change.old(size) or 0, {}).setdefault(
                         size, (len(dims), axis)
                     )
-
-
-def guard(name: str, source: Handle | None, shape: Dims, reason: str) -> Node:
-    """A layer that makes an obstacle a fault, where the graph would be valid and wrong."""
-    return Node(
-        name,
-        L.EnsureShape(shape=[n if isinstance(n, int) else -1 for n in shape or ()], reason=reason),
-        {"input": source},
-    )
 
 
 def _merged(tables: list[dict[Dim, Factors]]) -> dict[Dim, Factors]:

@@ -1,0 +1,78 @@
+"""Where a resized graph would be valid by accident, and wrong, a layer holds it to its old size."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from armviz import layers as L
+from armviz.core.dims.dim import Dim, as_dim
+from armviz.core.dims.relations import Clause, names_in
+from armviz.core.inference.site import Site
+from armviz.core.ir.network import Network
+from armviz.core.layer.node import Handle, Node
+from armviz.core.tensors.shapes import Dims
+from armviz.core.text import listing
+from armviz.rewrites.resizing.symbols import Change, fixes_a_product
+
+
+class Obstacle(NamedTuple):
+    layer: str
+    reason: str
+
+
+def guard(network: Network, site: Site, change: Change, reason: str) -> tuple[str, Node] | None:
+    """A slot of the layer, and a layer to put before it that takes only the old size."""
+    inputs = [x for x in site.inputs if x.fact.info.has_formulas] or site.inputs
+    if not inputs or not inputs[0].has_rank:
+        return None
+    x, name = inputs[0], site.node.name
+    layer = _ensuring(tuple(map(change.old, x.dims)), f"{name} comes next, and {reason}")
+    return x.slot, Node(network.fresh_name(f"{name}_size"), layer, {"input": x.source})
+
+
+def hold(network: Network, site: Site, change: Change, reason: str) -> None:
+    if found := guard(network, site, change, reason):
+        slot, node = found
+        network.add(node)
+        network.connect(Handle(node.name), site.node.name, slot)
+
+
+def fixed_inputs(site: Site) -> str:
+    fixed = [x for x in site.inputs if not x.fact.info.has_formulas]
+    return f"takes no other size, since {listing(fixed)}" if fixed else "takes no other size"
+
+
+def hold_aspect_ratio(network: Network, site: Site, change: Change) -> bool:
+    """A table for 4×4 patches also fits 2×8 of them. Whether the inputs had to be held."""
+    names = {name for clause in _reshuffled(site, change) for name in names_in(clause)}
+    reason = f"{site.node.name} {fixed_inputs(site)}, and other sides would only shuffle it"
+    for name, formulas in change.formulas.items():
+        held = [isinstance(size, Dim) and size.names <= names for size in formulas]
+        if any(held):
+            old = (
+                change.old(size) if is_held else None
+                for size, is_held in zip(formulas, held, strict=True)
+            )
+            node = Node(
+                network.fresh_name(f"{name}_size"),
+                _ensuring(tuple(old), reason),
+                {"input": Handle(name)},
+            )
+            network.add(node)
+            network.replace_uses(Handle(name), Handle(node.name))
+    return bool(names)
+
+
+def _reshuffled(site: Site, change: Change) -> Iterator[Clause]:
+    """The conditions that fix a product whose factors may change."""
+    new = {
+        name: symbol.new for name, symbol in change.symbols.items() if isinstance(symbol.new, int)
+    }
+    for clause in filter(fixes_a_product, site.conditions):
+        atoms = (as_dim(atom) for relation in clause for atom in relation.gap.atoms)
+        if any(factor.evaluate(new) != change.old(factor) for factor in atoms):
+            yield clause
+
+
+def _ensuring(shape: Dims, reason: str) -> L.EnsureShape:
+    sizes = [size if isinstance(size, int) else -1 for size in shape or ()]
+    return L.EnsureShape(shape=sizes, reason=reason)

@@ -1,0 +1,277 @@
+"""`av.resize_inputs`, judged by PyTorch's results, by single runs, and by graphs built at the size."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import armviz as av
+from armviz import layers as L
+from armviz.core.samples.patterns import Sample, pattern
+from tests.support.models import public_model
+
+EXPORTED = Path(__file__).parents[1] / "exported"
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+class Net:
+    """A graph in the ONNX dialect with every size baked in, as a tracing exporter writes it."""
+
+    def __init__(self, *shape):
+        self.graph = av.Graph(dialect="ONNX")
+        self.x = self.graph.input("x", av.TensorInfo(shape))
+
+    def add(self, layer, *inputs):
+        return self.graph.add(layer, *inputs)
+
+    def reshape(self, x, *target):
+        return self.add(L.Reshape(target_shape=target), x)
+
+    def permute(self, x, *order):
+        return self.add(L.Transpose(dim_mappings=order), x)
+
+    def pool(self, x, height, width):
+        window = {"pool_height": height, "pool_width": width, "stride_y": height, "stride_x": width}
+        return self.add(L.Pooling2d(pool_type="Average", data_layout="NCHW", **window), x)
+
+    def resize(self, x, height, width):
+        return self.add(L.Resize(target_height=height, target_width=width, data_layout="NCHW"), x)
+
+    def cut(self, x, axis, begin, end):
+        return self.add(L.StridedSlice(begin=[begin], end=[end], axes=[axis]), x)
+
+    def attend(self, x, bias=None):
+        scores = self.add(L.BatchMatMul(transpose_y=True), x, x)
+        scores = scores if bias is None else self.add(L.Addition(), scores, bias)
+        return self.add(L.BatchMatMul(), self.add(L.Softmax(), scores), x)
+
+    def giving(self, y):
+        self.graph.output(y, "y")
+        return self.graph
+
+
+def windows(b, c, h, w):
+    net = Net(b, c, h, w)
+    tokens = net.permute(net.reshape(net.x, b, c, h * w), 0, 2, 1)
+    picture = net.reshape(tokens, b, h, w, c)
+    rolled = net.add(
+        L.Concat(concat_axis=1), net.cut(picture, 1, h - 2, h), net.cut(picture, 1, 0, h - 2)
+    )
+    tiles = net.permute(net.reshape(rolled, b, h // 4, 4, w // 4, 4, c), 0, 1, 3, 2, 4, 5)
+    mixed = net.attend(net.reshape(tiles, b * h * w // 16, 16, c), noise(16, 16))
+    tiles = net.permute(net.reshape(mixed, b, h // 4, w // 4, 4, 4, c), 0, 1, 3, 2, 4, 5)
+    return net.giving(net.add(L.Addition(), tokens, net.reshape(tiles, b, h * w, c)))
+
+
+def grid(b, c, h, w):
+    """The fixed part of each side comes first here, which only the bias tells."""
+    net = Net(b, c, h, w)
+    tiles = net.permute(net.reshape(net.x, b, c, 4, h // 4, 4, w // 4), 0, 3, 5, 2, 4, 1)
+    return net.giving(net.attend(net.reshape(tiles, -1, 16, c), noise(16, 16)))
+
+
+def detector(b, c, h, w):
+    net = Net(b, c, h, w)
+    fine = net.pool(net.x, 2, 2)
+    coarse = net.pool(fine, 2, 2)
+    fine = net.add(L.Addition(), fine, net.resize(coarse, h // 2, w // 2))
+    heads = [
+        net.reshape(
+            net.permute(net.reshape(level, b, 2, c // 2, h // n, w // n), 0, 1, 3, 4, 2),
+            b,
+            -1,
+            c // 2,
+        )
+        for level, n in ((fine, 2), (coarse, 4))
+    ]
+    joined = net.add(L.Concat(concat_axis=1), *heads)
+    return net.giving(net.add(L.Splitter(axis=1, split_sizes=[h * w // 2, h * w // 8]), joined)[1])
+
+
+def segmenter(b, c, h, w):
+    net = Net(b, c, h, w)
+    small = net.pool(net.x, 4, 4)
+    whole = net.add(
+        L.BroadcastTo(broadcast_to_shape=(b, c, h // 4, w // 4)), net.pool(small, h // 4, w // 4)
+    )
+    shuffled = net.permute(net.reshape(small, b * c // 2, 2, h * w // 16), 1, 0, 2)
+    half = net.add(
+        L.Gather(axis=0), net.reshape(shuffled, 2, -1, c // 2, h // 4, w // 4), np.array(1)
+    )
+    return net.giving(net.resize(net.add(L.Concat(concat_axis=1), half, whole), h, w))
+
+
+def encoder(b, s, c):
+    net = Net(b, s, c)
+    tokens = net.add(L.Concat(concat_axis=1), np.repeat(noise(1, 1, c), b, 0), net.x)
+    heads = net.permute(net.reshape(net.permute(tokens, 1, 0, 2), s + 1, b * 2, c // 2), 1, 0, 2)
+    rows = net.reshape(net.permute(net.attend(heads), 1, 0, 2), (s + 1) * b, c)
+    steps = net.reshape(net.add(L.FullyConnected(), rows, noise(c, c)), s + 1, b, c)
+    return net.giving(net.add(L.Gather(axis=0), steps, np.array(s)))
+
+
+PICTURES = (1, 6, 24, 24), [(3, 6, 24, 24), (2, 6, 8, 20)], ("N", 6, "H", "W")
+SEQUENCES = (1, 10, 6), [(4, 10, 6), (2, 23, 6)], ("N", "S", 6)
+MODELS = {
+    windows: PICTURES,
+    grid: PICTURES,
+    detector: PICTURES,
+    segmenter: PICTURES,
+    encoder: SEQUENCES,
+}
+
+
+def output(graph, x):
+    assert graph.validate().errors == []
+    return graph.run({next(iter(graph.inputs)): x}).outputs[next(iter(graph.outputs))]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_resized_model_equals_one_built_at_that_size(model):
+    old, shapes, names = MODELS[model]
+    graph = model(*old)
+    freed = av.resize_inputs(graph, {"x": names})
+    assert not freed.validate().diagnostics
+    for shape in shapes:
+        expected = output(model(*shape), x := noise(*shape))
+        fixed = av.resize_inputs(graph, {"x": shape})
+        assert (fixed.inputs["x"].dims, fixed.sizes) == (shape, {})
+        np.testing.assert_allclose(output(fixed, x), expected, atol=1e-4, strict=True)
+        np.testing.assert_allclose(output(freed, x), expected, atol=1e-4, strict=True)
+    assert graph.inputs["x"].shape == old
+
+
+def test_it_follows_an_input_that_was_edited_to_a_size_that_fails():
+    graph, shape = detector(1, 6, 24, 24), (2, 6, 24, 24)
+    graph.edit("x", shape=shape)
+    assert not graph.validate().ok
+    actual = output(av.resize_inputs(graph, {"x": shape}), x := noise(*shape))
+    np.testing.assert_allclose(actual, output(detector(*shape), x), atol=1e-5, strict=True)
+
+
+def test_a_freed_model_states_what_its_windows_need_and_can_be_saved(tmp_path):
+    av.resize_inputs(windows(1, 6, 24, 24), {"x": "1 x 6 x H x 24"}).save(tmp_path / "free.armviz")
+    graph = av.load(tmp_path / "free.armviz")
+    assert [*map(str, graph.conditions())] == ["H is a multiple of 4"]
+
+
+@pytest.mark.parametrize("name", ["baked_encoder_length", "baked_vit_batch"])
+@pytest.mark.parametrize("is_freed", [False, True])
+def test_a_baked_export_gives_pytorchs_results(name, is_freed):
+    graph = av.load(EXPORTED / f"{name}.onnx")
+    with np.load(EXPORTED / f"{name}.npz") as arrays:
+        x, expected = (
+            arrays[next(k for k in arrays if k.startswith(side))] for side in ("in", "out")
+        )
+    free = ("batch", "seq", 16) if "encoder" in name else ("batch", 3, 32, 32)
+    resized = av.resize_inputs(graph, {next(iter(graph.inputs)): free if is_freed else x.shape})
+    assert not resized.validate().diagnostics
+    np.testing.assert_allclose(output(resized, x), expected, atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "fastestdet.onnx",
+        "dtln_lstm.onnx",
+        "resnet8_int8.armnn",
+        "ds_cnn_kws_int16.tflite",
+        "mobilenet_v1_025_128_uint8.tflite",
+    ],
+)
+def test_a_public_model_at_batch_3_equals_its_single_runs(name):
+    graph = av.load(public_model(name))
+    inputs = graph.inputs
+    resized = av.resize_inputs(graph, {n: (3, *info.shape[1:]) for n, info in inputs.items()})
+    singles = [
+        {n: pattern(Sample.Random, info, k) for n, info in inputs.items()} for k in (7, 8, 9)
+    ]
+    run = resized.run({n: np.concatenate([each[n] for each in singles]) for n in inputs})
+    for key, actual in run.outputs.items():
+        expected = np.concatenate([graph.run(each).outputs[key] for each in singles])
+        np.testing.assert_allclose(actual, expected, atol=1e-4, strict=True)
+
+
+def table(net):
+    return net.graph.add(L.Addition(), net.x, noise(1, 10, 6), name="culprit")
+
+
+def batch_mean(net):
+    mean = net.graph.add(L.Mean(axis=[0, 1], keep_dims=True), net.x, name="culprit")
+    return net.add(L.Subtraction(), net.x, mean)
+
+
+def first_entry(net):
+    return net.graph.add(L.Gather(axis=0), net.x, np.array(0), name="culprit")
+
+
+def frames(net):
+    return net.graph.add(L.Gather(axis=1), net.x, np.arange(10).reshape(5, 2), name="culprit")
+
+
+def middle(net):
+    return net.graph.add(L.StridedSlice(begin=[0], end=[6], axes=[1]), net.x, name="culprit")
+
+
+def flattened(net):
+    return net.graph.add(
+        L.FullyConnected(), net.reshape(net.x, 1, 60), noise(60, 2), name="culprit"
+    )
+
+
+def unknown(net):
+    return net.graph.add(L.StandIn(), net.x, name="culprit", outputs=av.TensorInfo((1, 10, 6)))
+
+
+@pytest.mark.parametrize(
+    ("model", "shape"),
+    [
+        (table, (1, 20, 6)),
+        (table, (1, 1, 6)),  # It would broadcast.
+        (batch_mean, (2, 10, 6)),
+        (first_entry, (2, 10, 6)),
+        (frames, (1, 20, 6)),
+        (middle, (1, 20, 6)),
+        (flattened, (1, 20, 3)),  # As many elements, in other places.
+        (unknown, (2, 10, 6)),
+    ],
+)
+def test_what_cannot_follow_is_named_and_never_valid(model, shape):
+    net = Net(1, 10, 6)
+    graph = net.giving(model(net))
+    (error,) = av.resize_inputs(graph, {"x": shape}).validate().errors
+    assert "culprit" in error.message
+    names = [
+        n if n == old else f"n{a}" for a, (n, old) in enumerate(zip(shape, (1, 10, 6), strict=True))
+    ]
+    freed = av.resize_inputs(graph, {"x": names})
+    assert av.Code.BAKED_SIZE in [found.code for found in freed.validate()]
+    freed.set_sizes({n: size for n, size in zip(names, shape, strict=True) if isinstance(n, str)})
+    assert not freed.validate().ok
+
+
+def test_inputs_that_share_a_name_and_declared_shapes_follow():
+    graph = av.Graph()
+    a, b = (graph.input(name, av.TensorInfo(("N", 3))) for name in "ab")
+    graph.add(L.Concat(concat_axis=0), a, b, name="both", outputs=av.TensorInfo((8, 3)))
+    resized = av.resize_inputs(graph, {"a": (5, 3)})
+    assert resized.validate().ok
+    assert (resized.inputs["b"].shape, resized["both"].declared[0].shape) == ((5, 3), (10, 3))
+
+
+@pytest.mark.parametrize(
+    ("shapes", "words"),
+    [
+        ({"y": (2, 3)}, "no input 'y'"),
+        ({"x": (2, 3)}, "needs 3 sizes"),
+        ({"x": (0, 10, 6)}, "resized to nothing"),
+        ({"x": "1x2nd"}, "not a shape"),
+        ((2, 10, 6), "by input name"),
+    ],
+)
+def test_a_wrong_request_is_refused(shapes, words):
+    with pytest.raises(av.ArmvizError, match=words):
+        av.resize_inputs(encoder(1, 10, 6), shapes)
