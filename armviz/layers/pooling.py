@@ -202,7 +202,8 @@ class Pooling(_Pool, Sliding):
         inside = (size + before).ceil_div(getattr(self, along.stride))
         if inside.is_surely_at_least(stops):
             return stops
-        return stops - 1 if stops.value is not None else stops.at_most(inside).at_least(stops - 1)
+        is_settled = None not in (stops.value, inside.value)
+        return stops - 1 if is_settled else stops.at_most(inside).at_least(stops - 1)
 
     def kernel_shape(self, site: Site) -> Sequence[int]:
         return [getattr(self, f"pool_{along.name}") for along in self.directions]

@@ -1,4 +1,4 @@
-"""`av.resize_inputs`, judged by PyTorch's results, by single runs, and by graphs built at the size."""
+"""`av.resize_inputs`, judged by PyTorch, by single runs, and by graphs built at the new size."""
 
 from pathlib import Path
 
@@ -177,9 +177,9 @@ def test_a_baked_export_gives_pytorchs_results(name, is_freed):
     [
         "fastestdet.onnx",
         "dtln_lstm.onnx",
-        "resnet8_int8.armnn",
-        "ds_cnn_kws_int16.tflite",
-        "mobilenet_v1_025_128_uint8.tflite",
+        "convnet_nchw_float32.armnn",
+        "resnet8_float32.tflite",
+        "dtln_dynamic_range.tflite",
     ],
 )
 def test_a_public_model_at_batch_3_equals_its_single_runs(name):

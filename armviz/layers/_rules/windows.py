@@ -151,7 +151,8 @@ class Sliding(Layer):
             is_pool = self.family is Family.Pooling
             is_empty = is_pool and site.dialect.empty_pools and not (room + stride).is_below(0)
             self._report_misfit(site, along, padded, extent, is_empty)
-            return Size(0 if is_empty else None)
+            if not is_empty:
+                return Size(None)
         return steps + 1
 
     def _report_misfit(

@@ -1,19 +1,21 @@
 """A size of 1 fits anywhere, so a new batch is checked by value against its entries, run singly."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from armviz.core.dims.dim import Dim
 from armviz.core.errors import RunError
 from armviz.core.execution.run import Run
+from armviz.core.inference.workload import run_workload
 from armviz.core.ir.boundary import Input, inputs_of, output_layers
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
 from armviz.core.samples.patterns import Sample, pattern
 from armviz.core.tensors.dtypes import INDICES, Array
 from armviz.core.tensors.quantization import decode, encode
+from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.rewrites.resizing.building import built
 from armviz.rewrites.resizing.factors import factors_of
@@ -28,77 +30,96 @@ _MOST_DRIFT_OF_SHARED_SCALES = 0.5
 
 def first_mixing(walk: Walk, network: Network, batch: str) -> Obstacle | None:
     """The first layer at which a batch of two is not its entries side by side."""
-    change = walk.change
-    pair = built(walk, network, change.old_values | {batch: 2})
-    failing = {d.layer for d in pair.diagnostics() if d.is_error} - {
-        d.layer for d in change.before.diagnostics() if d.is_error
-    }
-    if failing:  # The sizes' conditions say so.
-        return None
-    axes = {name: _axis_of(batch, sizes) for name, sizes in change.formulas.items()}
-    singles = [_samples(change.before, axes, seed) for seed in (0, 1)]
-    joined = {
-        name: data
-        if (axis := axes[name]) is None
-        else np.concatenate([data, singles[1][name]], axis)
-        for name, data in singles[0].items()
-    }
-    runs = Run(pair, joined), *(Run(change.before, data) for data in singles)
-    shares_scales = any("Dynamic" in node.layer.kind for node in network)
-    drift = _MOST_DRIFT_OF_SHARED_SCALES if shares_scales else _MOST_DRIFT
-    outputs, lost = output_layers(network), dict[str, str]()
+    pair = built(walk, network, walk.change.old_values | {batch: 2})
+    if _faulty(pair) - _faulty(walk.change.before):
+        return None  # The sizes' conditions say so.
+    trial, outputs = _Trial(walk, pair, batch), output_layers(network)
+    merged_at: dict[str, str] = {}  # For a layer that has lost the batch, where that happened.
     for name, step in walk.steps.items():
-        if name not in pair or not step.site.facts or step.site.facts[0].value is not None:
+        site = step.site
+        if name not in pair or not site.facts or site.facts[0].value is not None:
             continue
-        blamed = next((lost[each] for each in network.producers(name) if each in lost), name)
-        if _axis_of(batch, step.site.output.sizes or ()) is None:
-            if blamed != name or any(
-                _axis_of(batch, x.fact.info.sizes or ()) is not None for x in step.site.inputs
-            ):
-                lost[name] = blamed
-            if name in lost and name in outputs:
+        blamed = next((merged_at[p] for p in network.producers(name) if p in merged_at), name)
+        if not trial.has_batch(site.output):
+            if blamed != name or any(trial.has_batch(x.fact.info) for x in site.inputs):
+                merged_at[name] = blamed
+            if name in merged_at and name in outputs:
                 return Obstacle(blamed, "merges the batch's entries, or takes only one")
             continue
         try:
-            if not _is_side_by_side(walk, name, batch, runs, drift):
+            if not trial.keeps_apart(name):
                 return Obstacle(blamed, "would mix the entries of a larger batch")
         except RunError as error:
-            return Obstacle(
-                name, f"could not be checked on a larger batch ({str(error).rstrip('.')})"
-            )
+            reason = f"could not be checked on a larger batch ({str(error).rstrip('.')})"
+            return Obstacle(name, reason)
     return None
 
 
-def _axis_of(batch: str, sizes: tuple[int | Dim | None, ...]) -> int | None:
-    return next(
-        (a for a, size in enumerate(sizes) if isinstance(size, Dim) and batch in size.names), None
-    )
+class _Trial:
+    """Two entries, run singly through the old model and together through the new."""
+
+    def __init__(self, walk: Walk, pair: Network, batch: str) -> None:
+        self._walk, self._batch, before = walk, batch, walk.change.before
+        axes = {name: self._axis_in(sizes) for name, sizes in walk.change.formulas.items()}
+        first, second = (_samples(before, axes, seed) for seed in (0, 1))
+        both = {
+            name: first[name] if axis is None else np.concatenate([first[name], second[name]], axis)
+            for name, axis in axes.items()
+        }
+        self._together, self._singly = Run(pair, both), (Run(before, first), Run(before, second))
+        self._shares_scales = any("Dynamic" in node.layer.kind for node in pair)
+
+    def has_batch(self, info: TensorInfo) -> bool:
+        return self._axis_in(info.sizes or ()) is not None
+
+    def keeps_apart(self, name: str) -> bool:
+        info = self._walk.steps[name].site.output
+
+        def real(stored: Array) -> Array:
+            return np.nan_to_num(decode(stored, info).astype(np.float64))
+
+        actual, (first, second) = self._own_output(name), (run[name] for run in self._singly)
+        if actual.size != 2 * first.size or first.shape != second.shape:
+            return False
+        expected = real(self._side_by_side(Handle(name)))
+        error, spread = real(actual).ravel() - expected.ravel(), real(first) - real(second)
+        drift = _MOST_DRIFT_OF_SHARED_SCALES if self._shares_scales else _MOST_DRIFT
+        rounding = 8 * float(np.finfo(np.float16 if info.dtype.bits <= 16 else np.float32).eps)
+        norm = np.linalg.norm
+        return bool(norm(error) <= drift * norm(spread) + rounding * norm(expected))
+
+    def _own_output(self, name: str) -> Array:
+        """Given the single runs' inputs where it can be, so that rounding does not add up."""
+        site = self._together.network.site(name)
+        shapes = (x.fact.info.shape for x in site.inputs)
+        if (
+            self._shares_scales
+            or site.provisional
+            or not (site.inputs and all(map(is_known, shapes)))
+        ):
+            return self._together[name]
+        stored = {x.slot: self._side_by_side(x.source) for x in site.inputs if x.source}
+        return run_workload(site, stored)[0]
+
+    def _side_by_side(self, source: Handle) -> Array:
+        step = self._walk.steps.get(source.layer)
+        sizes = step.site.facts[source.index].info.sizes or () if step else ()
+        if step is None or (axis := self._axis_in(sizes)) is None:
+            return self._together[source]
+        old, singles = self._walk.change.old, [run[source] for run in self._singly]
+        factors, shape = factors_of(sizes[axis] or 0, step.known, old), singles[0].shape
+        outer = math.prod(old(each) or 0 for each in factors[: self._axis_in(factors)])
+        rows = math.prod(shape[:axis]) * outer
+        joined = np.stack([x.reshape(rows, x.size // (rows or 1)) for x in singles], 1)
+        return joined.reshape(*shape[:axis], 2 * shape[axis], *shape[axis + 1 :])
+
+    def _axis_in(self, sizes: Sequence[int | Dim | None]) -> int | None:
+        having = (a for a, n in enumerate(sizes) if isinstance(n, Dim) and self._batch in n.names)
+        return next(having, None)
 
 
-def _is_side_by_side(
-    walk: Walk, name: str, batch: str, runs: tuple[Run, ...], drift: float
-) -> bool:
-    step, old = walk.steps[name], walk.change.old
-    together, first, second = (
-        np.nan_to_num(decode(*run.tensor(name)[::-1]).astype(np.float64)) for run in runs
-    )
-    sizes = step.site.output.sizes or ()
-    axis = _axis_of(batch, sizes) or 0
-    factors = factors_of(sizes[axis] or 0, step.known, old)
-    before = math.prod(old(each) or 0 for each in factors[: _axis_of(batch, factors)])
-    rows = math.prod(first.shape[:axis]) * before
-    if together.size != 2 * first.size or first.shape != second.shape:
-        return False
-    if not first.size:
-        return True
-    expected = np.stack([first.reshape(rows, -1), second.reshape(rows, -1)], 1)
-    error, spread, size = map(
-        np.linalg.norm, (together.reshape(expected.shape) - expected, first - second, expected)
-    )
-    rounding = 8 * float(
-        np.finfo(np.float16 if step.site.output.dtype.bits <= 16 else np.float32).eps
-    )
-    return bool(error <= drift * spread + rounding * size)
+def _faulty(network: Network) -> set[str]:
+    return {found.layer for found in network.diagnostics() if found.is_error}
 
 
 def _samples(network: Network, axes: Mapping[str, int | None], seed: int) -> dict[str, Array]:

@@ -214,7 +214,8 @@ def _position(place: Place, position: Any, axis: int, is_end: bool = False) -> l
     if position >= old:
         return [_THE_END]
     if earlier and position > 1:
-        return [*earlier[:1], position]
+        from_end = earlier[0] - size
+        return [from_end if isinstance(from_end, int) else earlier[0], position]
     if 3 * position <= old or position == 1:
         return [position]
     if 3 * position >= 2 * old:

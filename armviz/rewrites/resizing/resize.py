@@ -8,7 +8,7 @@ from armviz.core.tensors.shapes import ShapeLike
 from armviz.rewrites.resizing.batches import first_mixing
 from armviz.rewrites.resizing.building import built
 from armviz.rewrites.resizing.obstacles import fixed_inputs, hold, hold_aspect_ratio
-from armviz.rewrites.resizing.symbols import Change
+from armviz.rewrites.resizing.symbols import Change, error_count
 from armviz.rewrites.resizing.walk import Walk
 
 
@@ -17,7 +17,7 @@ def resized(network: Network, shapes: Mapping[str, ShapeLike]) -> Network:
     change = Change(network, shapes)
     walk = Walk(change)
     result = built(walk, network, {name: symbol.new for name, symbol in change.symbols.items()})
-    if _error_count(result) > _error_count(change.before):
+    if error_count(result) > error_count(change.before):
         return result
     for step in walk.steps.values():
         if hold_aspect_ratio(result, step.site, change):
@@ -39,7 +39,3 @@ class ResizeInputs:
 
     def apply(self, network: Network) -> None:
         network.restore(resized(network, self.shapes))
-
-
-def _error_count(network: Network) -> int:
-    return sum(found.is_error for found in network.diagnostics())

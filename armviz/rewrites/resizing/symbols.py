@@ -1,10 +1,10 @@
 """Which axes of the inputs change, from what, and to what."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from armviz.analysis.conditions.choosing import nearest_shapes, sample_sizes
+from armviz.analysis.conditions.choosing import sample_sizes
 from armviz.analysis.conditions.merging import conditions_of
 from armviz.core.dims.dim import Dim, Whole, constant_term, named
 from armviz.core.dims.relations import Clause, names_in, satisfied
@@ -157,7 +157,18 @@ def _at_working_sizes(network: Network) -> Network:
             before.update(replace(network[name], layer=layer))
     if sizes_of(before):
         set_sizes(before, sample_sizes(before) or {})
-    if any(found.is_error for found in before.diagnostics()):
-        for name, shape in (nearest_shapes(before) or {}).items():
-            before.update(replace(before[name], layer=before[name].layer.replace(shape=shape)))
-    return before
+    return min(_earlier_versions(before), key=error_count) if error_count(before) else before
+
+
+def _earlier_versions(network: Network) -> Iterator[Network]:
+    """The network, and what it may have been before an edit of its inputs' sizes broke it."""
+    yield network
+    single = network.clone()
+    for name, layer in inputs_of(network).items():
+        if layer.shape and len(layer.shape) > 1:
+            single.update(replace(network[name], layer=layer.replace(shape=(1, *layer.shape[1:]))))
+    yield from () if error_count(single) else [single]
+
+
+def error_count(network: Network) -> int:
+    return sum(found.is_error for found in network.diagnostics())
