@@ -241,7 +241,7 @@ class EnsureShape(_Reshaping):
             text = f"input must be {format_shape(wanted)}, but {x}"
             text += f": {self.reason}" if self.reason else ""
             site.report(Code.SHAPE_MISMATCH, text, field="shape", clashes=[*map(x.at, odd)])
-            return sizes
+            return [None if axis in odd else size for axis, size in enumerate(sizes)]
         return [*map(plainest, zip(sizes, wanted, strict=True))]
 
     @classmethod

@@ -19,7 +19,7 @@ from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.rewrites.resizing.building import built
 from armviz.rewrites.resizing.factors import factors_of
-from armviz.rewrites.resizing.obstacles import Obstacle
+from armviz.rewrites.resizing.obstacles import Obstacle, fixed_inputs
 from armviz.rewrites.resizing.walk import Walk
 
 _MOST_DRIFT = 0.02
@@ -31,12 +31,15 @@ _MOST_DRIFT_OF_SHARED_SCALES = 0.5
 def first_mixing(walk: Walk, network: Network, batch: str) -> Obstacle | None:
     """The first layer at which a batch of two is not its entries side by side."""
     pair = built(walk, network, walk.change.old_values | {batch: 2})
-    if _faulty(pair) - _faulty(walk.change.before):
-        return None  # The sizes' conditions say so.
+    failing = _faulty(pair) - _faulty(walk.change.before)
     trial, outputs = _Trial(walk, pair, batch), output_layers(network)
     merged_at: dict[str, str] = {}  # For a layer that has lost the batch, where that happened.
     for name, step in walk.steps.items():
         site = step.site
+        if step.is_stuck and (site.conditions or site.errors or step.added):
+            return None  # That is a fault or a condition already.
+        if name in failing:
+            return Obstacle(name, fixed_inputs(site))
         if name not in pair or not site.facts or site.facts[0].value is not None:
             continue
         blamed = next((merged_at[p] for p in network.producers(name) if p in merged_at), name)

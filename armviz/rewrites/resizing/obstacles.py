@@ -38,7 +38,7 @@ def hold(network: Network, site: Site, change: Change, reason: str) -> None:
 
 def fixed_inputs(site: Site) -> str:
     fixed = [x for x in site.inputs if not x.fact.info.has_formulas]
-    return f"takes no other size, since {listing(fixed)}" if fixed else "takes no other size"
+    return "takes no other size" + (f", since {listing(fixed)}" if fixed else "")
 
 
 def hold_aspect_ratio(network: Network, site: Site, change: Change) -> bool:

@@ -17,17 +17,17 @@ def resized(network: Network, shapes: Mapping[str, ShapeLike]) -> Network:
     change = Change(network, shapes)
     walk = Walk(change)
     result = built(walk, network, {name: symbol.new for name, symbol in change.symbols.items()})
+    for name in (name for name, symbol in change.symbols.items() if symbol.is_batch):
+        if obstacle := first_mixing(walk, network, name):
+            hold(result, walk.steps[obstacle.layer].site, change, obstacle.reason)
     if error_count(result) > error_count(change.before):
         return result
     for step in walk.steps.values():
         if hold_aspect_ratio(result, step.site, change):
-            return result
+            break
         if step.fits_by_accident:
             hold(result, step.site, change, fixed_inputs(step.site))
-            return result
-    for name in (name for name, symbol in change.symbols.items() if symbol.is_batch):
-        if obstacle := first_mixing(walk, network, name):
-            hold(result, walk.steps[obstacle.layer].site, change, obstacle.reason)
+            break
     return result
 
 
