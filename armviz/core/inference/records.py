@@ -28,7 +28,5 @@ def _stands(flaw: Flaw, site: Site, record: Record) -> bool:
         return flaw.slot in missing_tensors(site.node)
     if flaw.until_version is not None and record.version >= flaw.until_version:
         return False
-    if flaw.shape is None:
-        return True
-    operand = site.operands.get(flaw.slot or "")
-    return operand is not None and operand.fact.info.shape == flaw.shape
+    operand = site.operands.get(flaw.slot) if flaw.slot and flaw.shape else None
+    return operand is None or operand.fact.info.shape == flaw.shape

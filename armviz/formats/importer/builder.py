@@ -112,6 +112,11 @@ class NetworkBuilder:
 
     # Layers
 
+    @property
+    def has_steps(self) -> bool:
+        """Whether the operator that is being added has extra layers."""
+        return bool(self._steps)
+
     def reserve(self, wanted: str) -> str:
         """A name that no other layer has: the wanted one, or that with a number."""
         name = wanted

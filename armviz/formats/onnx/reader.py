@@ -1,6 +1,6 @@
 """From an ONNX model to a network."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
@@ -10,28 +10,27 @@ from typing import Any
 
 import numpy as np
 
-from armviz.core.errors import FormatError
+from armviz.core.errors import FormatError, UsageError
 from armviz.core.inference.diagnostics import Code
-from armviz.core.inference.operand import NOTHING_KNOWN, Fact
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Origin
 from armviz.core.layer.record import Flaw
 from armviz.core.tensors.dtypes import DataType
+from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.formats.importer.builder import NetworkBuilder, in_order
-from armviz.formats.importer.entries import FileTensor, Invalid, Operator, Unsupported, Use
+from armviz.formats.importer.entries import FileTensor, Invalid, Unsupported
 from armviz.formats.importer.size_names import size_names
 from armviz.formats.limits import check_size
-from armviz.formats.onnx.checks.nodes import NodeCheck, check_of
-from armviz.formats.onnx.checks.operands import misfits
+from armviz.formats.onnx.checks.nodes import check_of
 from armviz.formats.onnx.checks.opsets import header_flaws, header_of
+from armviz.formats.onnx.checks.reading import checked_use, faulty_inputs, input_facts
 from armviz.formats.onnx.checks.structure import (
     check_call,
     check_names,
     check_tensors,
     declaration_flaws,
-    output_type_flaws,
 )
 from armviz.formats.onnx.external import ExternalData
 from armviz.formats.onnx.functions import call_namespace, output_types, standard_body
@@ -47,7 +46,7 @@ from armviz.formats.onnx.protos import (
 )
 from armviz.formats.onnx.rules import ONNX
 from armviz.formats.onnx.scopes import scope_inside
-from armviz.formats.onnx.sequences import TensorSequence, check_takes_sequences, drop_unread
+from armviz.formats.onnx.sequences import TensorSequence, drop_unread
 from armviz.formats.onnx.tensors import described, read_tensor, tensor_of
 
 _MOST_NAMES = 5000
@@ -278,61 +277,26 @@ class OnnxBuilder(NetworkBuilder):
     def _add_node(self, op: OnnxOperator) -> None:
         """As a layer, or as the nodes of its definition, or else as a StandIn."""
         entry, check, placed = operator.table.get(op.type), check_of(op), [*op.flaws]
-        reason = self.attempt(op, entry and partial(self._read_node, entry, check))
+        reason = self.attempt(op, entry and partial(checked_use, entry, check))
         if reason is None:
             return
         if check and (flaws := check.flaws(is_stand_in=True)):
             if lasting := [flaw for flaw in flaws if not flaw.remedy]:
                 op.flaws, reason = placed, lasting[0].text  # The entry's complaint follows from it.
             op.flaws += flaws
-        elif op.flaws == placed and not self._misfits(op) and (body := standard_body(op)):
+        elif op.flaws == placed and not faulty_inputs(op) and (body := standard_body(op)):
             self._inline(op, body)
             return
         if entry is None:
             self._declare(output_types(op))
         self.add_stand_in(op, reason)
 
-    def _read_node(
-        self, entry: Callable[[OnnxOperator], Use], check: NodeCheck | None, op: OnnxOperator
-    ) -> Use:
-        """An input that breaks the schema is not folded into a field, so that it can be mended."""
-        if self.sequences:
-            check_takes_sequences(op)
-        use = entry(op)
-        if len(use.inputs) < len(op.input_keys) or self._steps:
-            op.unfolded = self._misfits(op)
-            if op.unfolded and not self._steps:
-                use = entry(op)
-            if not op.unfolded <= {operand.position for operand in use.inputs.values()}:
-                raise Unsupported("its inputs did not fit its schema when it was read")
-        if check:
-            op.check_all_read()
-            is_open = any(
-                not (s.optional or s.many or s.name in use.inputs) for s in use.layer.slots
-            )
-            op.flaws += check.flaws(is_stand_in=False, has_open_slot=is_open)
-        types = dict(enumerate(use.types if use.outputs is None else ()))
-        types |= {index: operand.info for index, operand in op.given_by_steps.items()}
-        for index, kind in types.items():
-            if kind is not None and (declared := op.declared(index)):
-                op.flaws += output_type_flaws(index, declared, kind)
-        return use
-
-    def _misfits(self, op: OnnxOperator) -> set[int]:
-        """The positions of the inputs that take part in a fault of type or rank."""
-        facts = [self._fact_if_supported(key) for key in op.input_keys]
-        found = misfits(op.type, op.opset, facts)
-        return {n for misfit in found for n in (misfit.position, misfit.rival) if n is not None}
-
-    def _fact_if_supported(self, key: Hashable) -> Fact:
-        try:
-            return NOTHING_KNOWN if key is None else self.fact(key)
-        except Unsupported:
-            return NOTHING_KNOWN
-
-    def malformed(self, op: Operator, error: Exception) -> str:
+    def malformed(self, op: Any, error: Exception) -> str:
+        """It is the file's fault, unless the entry may only have lacked a size."""
         reason = super().malformed(op, error)
-        op.flaws.append(Flaw(Code.ATTRIBUTE, reason))
+        given = (fact for fact, key in zip(input_facts(op), op.input_keys, strict=True) if key)
+        if isinstance(error, UsageError) or all(is_known(fact.info.shape) for fact in given):
+            op.flaws.append(Flaw(Code.ATTRIBUTE, reason))
         return reason
 
     def _declare(self, types: Mapping[Hashable, TypeProto]) -> None:

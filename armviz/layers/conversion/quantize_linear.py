@@ -77,6 +77,10 @@ class _Linear(Layer):
         for parameter in parameters:
             if parameter.has_rank and not compatible(parameter.shape, (1,) * parameter.rank):
                 self._check_shape(site, x, parameter)
+        counts = [parameter.fact.info.size for parameter in parameters]
+        if not site.errors and None not in counts and len(set(counts)) > 1:
+            text = "each scale needs one zero point, but {} and {}".format(*parameters)
+            site.report(Code.QUANTIZATION, text, clashes=[each.at() for each in parameters[::-1]])
         return x.sizes
 
     def _check_shape(self, site: Site, x: Operand, parameter: Operand) -> None:

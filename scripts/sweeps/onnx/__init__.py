@@ -25,6 +25,7 @@ def make_case(rng: Generator, number: int) -> Case:
     if not is_export and (place := rng.random()) < 0.1:
         (draft.move_into_function if place < 0.05 else draft.move_into_branches)()
         about += " in a function" if place < 0.05 else " in a branch"
+    draft.has_free_sizes = rng.random() < 0.1
     return Case(name, kind, draft.serialized(), draft.feeds, about)
 
 

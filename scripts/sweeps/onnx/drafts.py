@@ -18,6 +18,7 @@ class Draft:
     """The arrays that are inputs. The others are constants."""
     position: int = 0
     """Of the node to change."""
+    has_free_sizes: bool = False
     expected: Sequence[np.ndarray] = ()
     """The outputs before any change, if they are known."""
 
@@ -65,7 +66,9 @@ class Draft:
         model = self.copy().model
         for name, array in self.arrays.items():
             if name in self.fed:
-                model.graph.input.append(value(name, array.dtype, array.shape))
+                free = [f"{name}_{axis}" for axis in range(array.ndim)]
+                shape = free if self.has_free_sizes else array.shape
+                model.graph.input.append(value(name, array.dtype, shape))
             else:
                 model.graph.initializer.append(numpy_helper.from_array(array, name))
         return model.SerializeToString()

@@ -62,10 +62,10 @@ def reference_outputs(model: bytes, feeds: Arrays) -> Arrays | None:
 
 
 def breaks_prose(data: bytes, feeds: Arrays) -> bool:
-    """By a choice that an attribute's description lacks, or several values for "a scalar"."""
+    """By a choice that an attribute's description lacks, or an input unlike its own."""
     model = onnx.load_from_string(data)
-    sizes = {each.name: math.prod(each.dims) for each in model.graph.initializer}
-    sizes |= {name: array.size for name, array in feeds.items()}
+    shapes = {each.name: tuple(each.dims) for each in model.graph.initializer}
+    shapes |= {name: array.shape for name, array in feeds.items()}
     branches = [each.g for node in model.graph.node for each in node.attribute]
     for node in (node for part in (model.graph, *model.functions, *branches) for node in part.node):
         if node.domain or node.op_type == "Einsum" or not onnx.defs.has(node.op_type):
@@ -75,7 +75,10 @@ def breaks_prose(data: bytes, feeds: Arrays) -> bool:
             if not re.search(rf"\b{given.s.decode()}\b", schema.attributes[given.name].description):
                 return True
         for name, formal in zip(node.input, schema.inputs, strict=False):
-            if "It is a scalar" in formal.description and sizes.get(name, 1) > 1:
+            shape, said = shapes.get(name, ()), formal.description
+            if (re.search("It is (a )?scalar", said) and math.prod(shape) > 1) or (
+                len(shape) > 1 and re.search("^A 1-D tensor|The number of elements of", said)
+            ):
                 return True
     return False
 

@@ -38,7 +38,7 @@ def _floats_need_fmod(site: Site, mod: Any, opset: int) -> None:
 
 
 def _one_input_scale(site: Site, product: Any, opset: int) -> None:
-    for operand in map(site.input, ("input_scale", "input_zero_point")):
+    for operand in filter(None, map(site.optional, ("input_scale", "input_zero_point"))):
         if operand.rank > 1 or operand.fact.info.size not in (1, None):
             text = f"ONNX Runtime needs one value for {operand.slot}, but {operand}"
             site.report(Code.QUANTIZATION, text, clashes=[operand.at()])
@@ -51,6 +51,24 @@ def _no_negative_axes(site: Site, transpose: Any, opset: int) -> None:
         raise Fault(Code.AXIS, text, field="dim_mappings", suggest=[repair])
 
 
+def _sizes_stated(site: Site, split: Any, opset: int) -> None:
+    if -1 in (sizes := split.split_sizes or ()):
+        text = f"ONNX needs every part's size stated, but split_sizes is {list(sizes)}"
+        repair = {"split_sizes": [part.shape and part.shape[split.axis] for part in site.outputs]}
+        raise Fault(Code.FIELD_VALUE, text, field="split_sizes", suggest=[repair])
+
+
+def _some_classes(site: Site, one_hot: Any, opset: int) -> None:
+    if one_hot.depth == 0:
+        raise Fault(Code.FIELD_VALUE, "depth must be at least 1, but is 0", field="depth")
+
+
+def _epsilon_from_zero(site: Site, normalization: Any, opset: int) -> None:
+    if normalization.eps < 0:
+        text = f"eps must be at least 0, but is {normalization.eps:g}"
+        raise Fault(Code.FIELD_VALUE, text, field="eps", suggest=[{"eps": -normalization.eps}])
+
+
 def _axis_from_zero(site: Site, layer: Any, opset: int) -> None:
     if opset < 11 and layer.axis < 0:
         text = f"before opset 11, axis cannot be negative, but is {layer.axis}"
@@ -58,12 +76,16 @@ def _axis_from_zero(site: Site, layer: Any, opset: int) -> None:
         raise Fault(Code.AXIS, text, field="axis", suggest=[repair])
 
 
+_FUSED_NORMS = ("Skip", "SkipSimplified", "Embed", "QEmbed")
 LIMITS: dict[str, Limit] = {
     **dict.fromkeys(("MaxPool", "AveragePool", "LpPool"), _pads_within_window),
     **dict.fromkeys(("RNN", "GRU", "LSTM"), _hidden_size_stated),
     "com.microsoft.DynamicQuantizeLSTM": _hidden_size_stated,
     "QLinearMatMul": _one_input_scale,
     "Transpose": _no_negative_axes,
+    "Split": _sizes_stated,
+    "OneHot": _some_classes,
+    **{f"com.microsoft.{kind}LayerNormalization": _epsilon_from_zero for kind in _FUSED_NORMS},
     "Mod": _floats_need_fmod,
     "Flatten": _axis_from_zero,
 }

@@ -89,10 +89,11 @@ def output_type_flaws(index: int, declared: TensorInfo, kind: TensorInfo | DataT
 def _order_flaw(op: "OnnxOperator", key: Hashable, writer: "OnnxOperator") -> Flaw:
     text = (
         f"a node must come after those that it reads, but node {op.index} reads "
-        f"{op.builder.tensor_name(key)} from node {writer.index}, {writer.name}. ONNX Runtime "
-        "sorts the nodes, but ONNX's checker refuses the file"
+        f"{op.builder.tensor_name(key)} from node {writer.index}, {writer.name}"
     )
-    return Flaw(Code.ORDER, text, f"Move it after {writer.name}", is_error=False)
+    if not (is_nested := op.builder.depth > 0):
+        text += ". ONNX Runtime sorts the nodes, but ONNX's checker refuses the file"
+    return Flaw(Code.ORDER, text, f"Move it after {writer.name}", is_error=is_nested)
 
 
 def _set_apart(

@@ -19,7 +19,7 @@ def _with_sum(op: OnnxOperator, role: str, x: FileTensor, addend: FileTensor | N
 
 def _activation(op: OnnxOperator, parameters: list[float]) -> dict[str, object]:
     """The fields of the Activation that the attribute `activation` names."""
-    if (name := op.attribute("activation")) is None:
+    if (name := op.attribute("activation")) is None and op.type.endswith("Conv"):
         return {"function": "Linear", "a": 1}
     if name == "Clip":
         return {"function": "BoundedReLu", "b": parameters[0], "a": parameters[1]}
@@ -33,8 +33,11 @@ def _activation(op: OnnxOperator, parameters: list[float]) -> dict[str, object]:
 @operator("com.microsoft.FusedConv")
 def fused_conv(op: OnnxOperator) -> Use:
     fields = _activation(op, op.attribute("activation_params", []))
-    sums = _with_sum(op, "sum", op.step("conv", conv(op)), op.optional(3))
-    return op.layer(L.Activation, sums, **fields)
+    sums, addend = op.step("conv", conv(op)), op.optional(3)
+    if addend and not compatible(addend.shape, sums.shape):
+        shapes = f"{format_shape(sums.shape)}, but is {format_shape(addend.shape)}"
+        raise Invalid(f"Z must have the shape of the convolution, {shapes}", Code.SHAPE_MISMATCH)
+    return op.layer(L.Activation, _with_sum(op, "sum", sums, addend), **fields)
 
 
 @operator("com.microsoft.FusedGemm")
@@ -47,8 +50,16 @@ def fused_gemm(op: OnnxOperator) -> Use:
 @operator("com.microsoft.FusedMatMul")
 def fused_matmul(op: OnnxOperator) -> Use:
     if op.attribute("transBatchA") or op.attribute("transBatchB"):
+        if len(ranks := {op[0].rank, op[1].rank}) > 1 or min(ranks) < 3:
+            given = f"have {op[0].rank} and {op[1].rank}"
+            raise Invalid(
+                f"transBatch needs inputs of one rank above 2, but they {given}", Code.RANK
+            )
         raise Unsupported("transposing the batch axes is not implemented")
-    flags = {"transpose_x": op.attribute("transA"), "transpose_y": op.attribute("transB")}
+    flags = {
+        "transpose_x": bool(op.attribute("transA")),
+        "transpose_y": bool(op.attribute("transB")),
+    }
     product = op.layer(L.BatchMatMul, op[0], op[1], **flags)
     if (alpha := op.attribute("alpha", 1)) == 1:
         return product
@@ -130,6 +141,8 @@ def group_query_attention(op: OnnxOperator) -> Use:
     op.ignore("qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon")  # Their weights are refused.
     if (causal := op.attribute("causal", 1)) not in (0, 1):
         raise Invalid(f"causal must be 0 or 1, but is {causal}")
+    if op.output_count == 2:
+        raise Invalid("it needs both present outputs or neither, but has one", Code.OUTPUT_COUNT)
     window = op.attribute("local_window_size", -1)
     return op.layer(
         L.GroupQueryAttention,

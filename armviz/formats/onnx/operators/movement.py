@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from armviz import layers as L
+from armviz.core.inference.diagnostics import Code
+from armviz.core.layer.record import Flaw
 from armviz.core.tensors.shapes import MAX_RANK
 from armviz.formats.importer.scalars import number_or_feed
 from armviz.formats.onnx.choices import choice
@@ -39,6 +41,11 @@ def concat(op: OnnxOperator) -> Use:
 @operator("Split")
 def split(op: OnnxOperator) -> Use:
     sizes: FileTensor | list[int] | None = op.input_or_attribute(1, "split")
+    if op.opset >= 18 and bool(sizes) == ("num_outputs" in op.attributes):
+        given = "both" if sizes else "neither"
+        text = f"from opset 18, Split needs either sizes or num_outputs, but has {given}"
+        remedy = "Drop num_outputs" if sizes else f"Set num_outputs to {len(op.node.output)}"
+        op.flaws.append(Flaw(Code.ATTRIBUTE, text, remedy, in_settings=True))
     return op.layer(
         L.Splitter,
         op[0],

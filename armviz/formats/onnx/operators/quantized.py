@@ -7,7 +7,7 @@ import numpy as np
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
 from armviz.core.tensors.dtypes import Array
-from armviz.core.tensors.shapes import format_shape
+from armviz.core.tensors.shapes import compatible, format_shape
 from armviz.formats.importer.entries import Invalid
 from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Unsupported, Use, operator
 from armviz.formats.onnx.operators.fused import embedding_layer, only_at, self_attention
@@ -33,8 +33,17 @@ def _stored(op: OnnxOperator, real: Use, index: int, like: int = 0) -> Use:
     return op.layer(L.QuantizeLinear, op.step("real", real), op[index], zero_point, to=to)
 
 
+def _check_scales(op: OnnxOperator, *indices: int) -> None:
+    for scale in (op[index].value for index in indices):
+        if scale is not None and (scale <= 0).any():
+            raise Invalid(f"a scale must be positive, but one is {scale}", Code.QUANTIZATION)
+
+
 @operator("com.microsoft.QLinearAdd", "com.microsoft.QLinearMul")
 def binary(op: OnnxOperator) -> Use:
+    for index in (2, 5):  # The schema calls them optional, but ONNX Runtime reads their types.
+        if op.optional(index) is None:
+            raise Invalid(f"it needs the zero point in input {index}", Code.INPUT_COUNT)
     real = op.layer(L.ElementwiseBinary, _real(op, 0), _real(op, 3), operation=op.type[-3:])
     return _stored(op, real, 6)
 
@@ -52,6 +61,7 @@ def leaky_relu(op: OnnxOperator) -> Use:
 
 @operator("com.microsoft.QLinearSoftmax")
 def softmax(op: OnnxOperator) -> Use:
+    _check_scales(op, 1)
     fields = {"axis": op.attribute("axis", -1), "flatten": op.attribute("opset") < 13}
     return _stored(op, op.layer(L.Softmax, _real(op, 0), **fields), 3)
 
@@ -61,6 +71,7 @@ def average_pool(op: OnnxOperator) -> Use:
     if op.attribute("channels_last"):
         raise Unsupported("channels_last is not implemented")
     if "Global" in op.type:
+        _check_scales(op, 1, 3)
         return _stored(op, op.layer(L.GlobalPooling, _real(op, 0), pool_type="Average"), 3)
     real = window_pool(op, _real(op, 0), "Average")
     if op.attribute("ceil_mode") and op.attribute("count_include_pad"):  # Unlike AveragePool.
@@ -213,4 +224,10 @@ def gather_block_quantized(op: OnnxOperator) -> Use:
 
 
 def _plus_bias(op: OnnxOperator, product: Use, bias: FileTensor | None) -> Use:
-    return product if bias is None else op.layer(L.Addition, op.step("product", product), bias)
+    if bias is None:
+        return product
+    sums = op.step("product", product)
+    if sums.shape and not compatible((bias.info.size,), sums.shape[-1:]):
+        text = f"the bias needs {sums.shape[-1]} values, but is {format_shape(bias.shape)}"
+        raise Invalid(text, Code.CHANNELS)
+    return op.layer(L.Addition, sums, bias)

@@ -2,6 +2,7 @@
 
 from armviz import layers as L
 from armviz.formats.importer.entries import FileTensor, Use
+from armviz.formats.onnx.choices import choice
 from armviz.formats.onnx.operator import OnnxOperator, operator
 
 _LAYERS = {
@@ -20,6 +21,7 @@ def standard(op: OnnxOperator) -> Use:
 def recurrent(op: OnnxOperator, cell: str, inputs: list[FileTensor | None], **fields: bool) -> Use:
     layer, flags = _LAYERS[cell]
     op.ignore("output_sequence")  # Before opset 7, it says whether the first output is there.
+    choice(op, "direction", ("forward", "reverse", "bidirectional"), "forward")
     activations = op.attribute("activations", None)
     if activations and op.type == "RNN" and op.attribute("direction") != "bidirectional":
         activations = activations[:1]  # Its default names two, and exporters repeat that.

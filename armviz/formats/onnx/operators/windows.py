@@ -81,6 +81,8 @@ def conv(op: OnnxOperator) -> Use:
 @operator("ConvTranspose")
 def conv_transpose(op: OnnxOperator) -> Use:
     added, size = op.attribute("output_padding", ()), op.attribute("output_shape", ())
+    if added and op[1].shape and len(added) != (count := op[1].rank - 2):
+        raise Invalid(f"output_padding needs {count} entries, but has {len(added)}")
     return _convolution(
         op,
         _TRANSPOSED,
@@ -148,7 +150,9 @@ def window_pool(op: OnnxOperator, x: FileTensor, pool_type: str) -> Use:
             "with dilations, ceil_mode and count_include_pad together, ONNX's test suite and "
             "ONNX Runtime divide by different counts"
         )
-    order = "ColumnMajor" if op.attribute("storage_order", 0) else "RowMajor"
+    if (storage := op.attribute("storage_order", 0)) not in (0, 1):
+        raise Invalid(f"storage_order must be 0 or 1, but is {storage}")
+    order = "ColumnMajor" if storage else "RowMajor"
     return op.layer(
         kind,
         x,
