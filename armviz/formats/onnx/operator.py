@@ -13,7 +13,7 @@ from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.formats.importer.entries import Entries, FileTensor, Operator, Unsupported
 from armviz.formats.onnx.checks.opsets import import_flaw
-from armviz.formats.onnx.checks.schemas import NEWEST_OPSETS, versions_of
+from armviz.formats.onnx.checks.schemas import NEWEST_OPSETS, parameter_at, schema_of, versions_of
 from armviz.formats.onnx.protos import AttributeProto, GraphProto, NodeProto, defs, text
 from armviz.formats.onnx.scopes import module_path
 from armviz.formats.onnx.tensors import element_type, read_tensor
@@ -40,6 +40,13 @@ class Namespace:
         if self.arguments is None:
             return [name if name and name not in self.omitted else None for name in names]
         return [self.arguments.get(name, (self, name)) if name else None for name in names]
+
+
+@dataclass(frozen=True)
+class Omitted:
+    """The key of a required input that a node lacks. Its slot is left for the user to connect."""
+
+    fault: str
 
 
 class _Unfolded(FileTensor):
@@ -110,6 +117,15 @@ class OnnxOperator(Operator):
     def _opsets_to_try(self) -> Iterator[int]:
         yield self.opset
         yield from (each.since for each in versions_of(self.type))
+
+    def __getitem__(self, index: int) -> FileTensor:
+        if operand := self.optional(index):
+            return operand
+        schema = schema_of(self.type, self.opset)
+        parameter = parameter_at(schema.inputs, index) if schema else None
+        name = f"{index}, {parameter.name}" if parameter else index
+        fault = f"{self.type} needs input {name}, but the node has none"
+        return FileTensor(self.builder, Omitted(fault))
 
     def optional(self, index: int) -> FileTensor | None:
         self._read.add(index)

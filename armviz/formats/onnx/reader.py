@@ -23,9 +23,9 @@ from armviz.formats.importer.builder import NetworkBuilder, in_order
 from armviz.formats.importer.entries import FileTensor, Invalid, Unsupported
 from armviz.formats.importer.size_names import size_names
 from armviz.formats.limits import check_size
+from armviz.formats.onnx.checked_entries import checked_use, faulty_inputs, input_facts
 from armviz.formats.onnx.checks.nodes import check_of
 from armviz.formats.onnx.checks.opsets import header_flaws, header_of
-from armviz.formats.onnx.checks.reading import checked_use, faulty_inputs, input_facts
 from armviz.formats.onnx.checks.structure import (
     check_call,
     check_names,
@@ -34,7 +34,7 @@ from armviz.formats.onnx.checks.structure import (
 )
 from armviz.formats.onnx.external import ExternalData
 from armviz.formats.onnx.functions import call_namespace, output_types, standard_body
-from armviz.formats.onnx.operator import Namespace, OnnxOperator, operator
+from armviz.formats.onnx.operator import Namespace, Omitted, OnnxOperator, operator
 from armviz.formats.onnx.protos import (
     DecodeError,
     FunctionProto,
@@ -178,6 +178,8 @@ class OnnxBuilder(NetworkBuilder):
         return name
 
     def absence(self, key: Hashable) -> Flaw | None:
+        if isinstance(key, Omitted):
+            return Flaw(Code.UNCONNECTED, key.fault)
         if not isinstance(key, str | tuple) or key in self._written:
             return None
         name = self.tensor_name(key)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from armviz.core.errors import UsageError
+from armviz.core.execution.paths import network_at
 from armviz.core.execution.subgraph import Subgraph
 from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.ir.edits import Fix
@@ -48,7 +49,8 @@ class RaiseOpset:
 
 
 def raised(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
-    node = network[diagnostic.layer]
+    path = (diagnostic.layer, *diagnostic.inner)
+    node = network_at(network, path)[path[-1]]
     if diagnostic.code not in _CODES or not (node.record and node.origin):
         return
     for schema in versions_of(node.origin.operator):

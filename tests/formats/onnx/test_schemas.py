@@ -171,6 +171,8 @@ def test_a_fault_is_named_saved_and_repaired(faulty, words, title, meant, tmp_pa
         (one_node("Relu", X, outputs=2), "at most 1 output"),
         (one_node("Upsample", IMAGE, const(np.float32([1, 1, 2, 2]))), "withdrawn in opset 10"),
         (one_node("Squeeze", IMAGE, const(np.int64(0))), "must have 1 axis"),
+        (one_node("Tile", X, const(np.int64([[1, 2], [2, 1]]))), "must have 1 axis"),
+        (one_node("Split", X, outputs=2, opset=18), "either sizes or num_outputs"),
         (one_node("MaxPool", IMAGE, kernel_shape=[2, 2], pads=[2, 0, 0, 0]), "pad_top is 2"),
         (one_node("Multinomial", INTEGERS), "x0 is Signed32"),
         (one_node("Multinomial", IMAGE), "ONNX's inference refuses it"),
@@ -190,6 +192,8 @@ def test_a_fault_in_a_function_or_a_branch_is_found_and_its_opset_raised():
     choose = node("If", ["flag"], ["y"], "choose", then_branch=branch, else_branch=branch)
     loaded = av.load(graph(choose, constants={"flag": True}, opset=13)[0])
     assert ("choose", "then_branch", "swish") in [found.path for found in loaded.validate().errors]
+    loaded.apply(loaded.validate().errors[0].fixes[0])
+    assert loaded.validate().ok
 
     opsets = [helper.make_opsetid("", 13)]
     block = helper.make_function("own", "Block", ["x"], ["z"], [swish], opsets)
@@ -199,6 +203,16 @@ def test_a_fault_in_a_function_or_a_branch_is_found_and_its_opset_raised():
     header = ModelProto.FromString(loaded.options.header)
     assert loaded.validate().ok
     assert {each.domain: each.version for each in header.opset_import}[""] == 14
+
+
+def test_a_flaw_in_a_branch_has_its_fix():
+    sound = graph_of([node("Neg", ["x"], ["z"])], [], ["z"])
+    flawed = graph_of([node("Abs", ["x"], ["z"], twist=1)], [], ["z"])
+    choose = node("If", ["flag"], ["y"], then_branch=flawed, else_branch=sound)
+    loaded, error = only_error(*graph(choose, constants={"flag": True}))
+    assert error.fixes[0].title == "Drop the attribute twist in then_branch"
+    loaded.apply(error.fixes[0])
+    np.testing.assert_array_equal(loaded.run({"x": X})["y"], np.abs(X))
 
 
 def test_an_edit_brings_a_fault_and_another_takes_it_away():
@@ -222,6 +236,10 @@ def test_a_repair_by_hand_takes_a_files_fault_away():
     loaded, _ = only_error(*one_node("Conv", IMAGE, KERNEL, auto_pad="VALID", pads=[1] * 4))
     loaded.edit("node", padding="Explicit")
     assert loaded.validate().ok
+
+    loaded, _ = only_error(*one_node("Gather", X))
+    loaded.connect(np.int64([1]), "node", "indices")
+    np.testing.assert_array_equal(loaded.run({"x0": X})["node"], X[[1]])
 
     loaded, _ = only_error(*graph(node("Relu", ["image"], ["y"])))
     loaded.connect("x", "y")

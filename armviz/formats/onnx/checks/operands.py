@@ -79,6 +79,13 @@ def check_operands(site: Site, operator: str, record: Record) -> None:
     operands, inputs, outputs = tensors_of(site, record)
     if not (found := misfits(operator, record.version, inputs, outputs)):
         return
+    # That a field cannot take such a tensor only follows.
+    slots = {record.slots[each.position] for each in found if each.position < len(inputs)}
+    site.diagnostics = [
+        each
+        for each in site.diagnostics
+        if each.code is not Code.FIELD_VALUE or each.slot not in slots
+    ]
     # The layer's own rule may have said as much, and a wrong input explains a wrong output.
     stated = {error.code for error in site.errors}
     if Code.INPUT_TYPE in stated | {misfit.code for misfit in found}:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
+from armviz.core.errors import FormatError
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.layer.record import Flaw
 from armviz.formats.onnx.checks.schemas import (
@@ -12,7 +13,7 @@ from armviz.formats.onnx.checks.schemas import (
     schema_of,
     versions_of,
 )
-from armviz.formats.onnx.protos import IR_VERSION, ONNX_RELEASE, ModelProto, opsets_of
+from armviz.formats.onnx.protos import IR_VERSION, ONNX_RELEASE, DecodeError, ModelProto, opsets_of
 
 _UPGRADE = f"that onnx {ONNX_RELEASE} knows. If the model is sound, upgrade the onnx package"
 
@@ -23,7 +24,10 @@ def header_of(model: ModelProto) -> bytes:
 
 
 def with_opset(header: bytes, opset: int) -> bytes:
-    model = ModelProto.FromString(header)
+    try:
+        model = ModelProto.FromString(header)
+    except DecodeError:
+        raise FormatError("The saved list of opsets is damaged.") from None
     for each in model.opset_import:
         if each.domain in ("", "ai.onnx"):
             each.version = opset

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Hashable
 
+from armviz.core.errors import UsageError
 from armviz.core.inference.operand import NOTHING_KNOWN, Fact
 from armviz.formats.importer.entries import Unsupported, Use
 from armviz.formats.onnx.checks.nodes import NodeCheck
 from armviz.formats.onnx.checks.operands import misfits
 from armviz.formats.onnx.checks.structure import output_type_flaws
-from armviz.formats.onnx.operator import OnnxOperator
+from armviz.formats.onnx.operator import Omitted, OnnxOperator
 from armviz.formats.onnx.sequences import check_takes_sequences
 
 
@@ -16,15 +17,18 @@ def checked_use(
 ) -> Use:
     if op.builder.sequences:
         check_takes_sequences(op)
-    use = entry(op)
+    try:
+        use = entry(op)
+    except UsageError:  # A field did not take a constant, perhaps of the wrong rank.
+        op.unfolded = faulty_inputs(op)
+        if not op.unfolded or op.builder.has_steps:
+            raise
+        use = entry(op)
     if len(_wired(use)) < len(op.input_keys):
         use = _with_faulty_inputs(entry, op, use)
     if check:
         op.check_all_read()
-        required = (slot.name for slot in use.layer.slots if not (slot.optional or slot.many))
-        op.flaws += check.flaws(
-            is_stand_in=False, has_open_slot=not use.inputs.keys() >= {*required}
-        )
+        op.flaws += check.flaws(is_stand_in=False, has_open_slot=_has_open_slot(use))
     if use.types or op.given_by_steps:
         _check_declared_types(op, use)
     return use
@@ -46,8 +50,14 @@ def input_facts(op: OnnxOperator) -> list[Fact]:
     return [NOTHING_KNOWN if key in op.builder.sequences else fact(key) for key in op.input_keys]
 
 
+def _has_open_slot(use: Use) -> bool:
+    required = {slot.name for slot in use.layer.slots if not (slot.optional or slot.many)}
+    is_omitted = any(isinstance(operand.key, Omitted) for operand in use.inputs.values())
+    return is_omitted or not required <= use.inputs.keys()
+
+
 def _wired(use: Use) -> set[int]:
-    return {operand.position for operand in use.inputs.values() if operand.position is not None}
+    return {x.position for x in use.inputs.values() if x.position is not None}
 
 
 def _with_faulty_inputs(entry: Callable[[OnnxOperator], Use], op: OnnxOperator, use: Use) -> Use:
