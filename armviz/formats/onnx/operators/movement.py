@@ -5,10 +5,10 @@ from dataclasses import replace
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
 from armviz.core.layer.record import Flaw
-from armviz.core.tensors.shapes import MAX_RANK
+from armviz.core.tensors.shapes import MAX_RANK, is_known
 from armviz.formats.importer.scalars import number_or_feed
 from armviz.formats.onnx.choices import choice
-from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Use, operator
+from armviz.formats.onnx.operators import FileTensor, Invalid, OnnxOperator, Use, operator
 
 _FAR = 2**62
 """Exporters write an open end of a slice as the largest or smallest 64-bit integer, or near it."""
@@ -45,7 +45,12 @@ def split(op: OnnxOperator) -> Use:
         given = "both" if sizes else "neither"
         text = f"from opset 18, Split needs either sizes or num_outputs, but has {given}"
         remedy = "Drop num_outputs" if sizes else f"Set num_outputs to {len(op.node.output)}"
-        op.flaws.append(Flaw(Code.ATTRIBUTE, text, remedy, in_settings=True))
+        # ONNX Runtime notices only if it can infer the size that is split.
+        is_error = bool(sizes) or is_known(op[0].shape)
+        op.flaws.append(Flaw(Code.ATTRIBUTE, text, remedy, is_error, in_settings=True))
+    if (count := op.attribute("num_outputs")) not in (None, len(op.node.output)):
+        text = f"num_outputs is {count}, but the node has {len(op.node.output)} outputs"
+        raise Invalid(text, Code.OUTPUT_COUNT)
     return op.layer(
         L.Splitter,
         op[0],

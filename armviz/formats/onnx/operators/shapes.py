@@ -73,7 +73,7 @@ def constant_of_shape(op: OnnxOperator) -> Use:
 @operator("EyeLike")
 def eye_like(op: OnnxOperator) -> Use:
     use = op.layer(L.EyeLike, op[0], diagonal=op.attribute("k"))
-    return use.declaring(op.type_attribute("dtype"))
+    return use.declaring(op.type_attribute("dtype") or (op[0].dtype if op.declared() else None))
 
 
 @operator("Range")

@@ -26,4 +26,4 @@ def random_normal(op: OnnxOperator) -> Use:
     seed = np.float32(op.attribute("seed", op.origin.index)).view(np.uint32)
     fields = {name: op.attribute(name) for name in ("mean", "scale")}
     use = op.layer(L.RandomNormal, op[0], seed=seed, **fields)
-    return use.declaring(op.type_attribute("dtype"))
+    return use.declaring(op.type_attribute("dtype") or (op[0].dtype if op.declared() else None))
