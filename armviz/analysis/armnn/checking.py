@@ -1,31 +1,85 @@
-"""Checking a whole graph against Arm NN's limits, parsers and bugs."""
+"""Checking a whole graph against Arm NN's parsers, layers, optimizer and CpuRef backend."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from armviz.analysis.armnn import bugs, limits, parsers
-from armviz.core.inference.diagnostics import Code, Diagnostic, Fault
+from armviz.analysis.armnn import (
+    cpuref,
+    limits,
+    onnx_parser,
+    optimizer,
+    parsers,
+    tflite_misread,
+    tflite_unreadable,
+)
+from armviz.analysis.armnn.findings import Finding
+from armviz.analysis.armnn.neighbours import Neighbours
+from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.inference.operand import NotKnown
 from armviz.core.inference.site import Site
-from armviz.core.ir.boundary import output_layers
+from armviz.core.ir.boundary import inputs_of, output_layers
 from armviz.core.ir.network import Network, reachable
+from armviz.layers.standin import StandIn
 
 ARMNN_CODES = (Code.ARMNN_REFUSES, Code.ARMNN_MISCOMPUTES)
 
-_EXISTENCE_RULES = (parsers.unknown_operator, limits.unknown_layer)
-"""All that is asked of a layer that has an error already."""
-_RULES = (
-    *_EXISTENCE_RULES,
+
+class _Checks(NamedTuple):
+    parsing: tuple[Callable[[Neighbours, Site], Iterable[Finding]], ...]
+    """A parser meets every operator, even one that no output needs."""
+    alone: tuple[Callable[[Site], Iterable[Finding]], ...]
+    """Of a layer that the optimizer keeps."""
+    in_graph: tuple[Callable[[Neighbours, Site], Iterable[Finding]], ...]
+    """The same, for the rules that look at its neighbours."""
+
+
+_ALONE = (
     limits.settings,
+    limits.sizes,
     limits.ranks,
-    limits.types,
+    cpuref.types,
+    limits.scales,
     limits.weights,
     limits.geometry,
-    parsers.tflite_options,
-    bugs.in_workloads,
+    optimizer.softmax_scale,
+    cpuref.workload_bugs,
 )
-_FOUND: WeakKeyDictionary[Site, list[Diagnostic]] = WeakKeyDictionary()
+_IN_GRAPH = (optimizer.folds, cpuref.large_integers)
+_WITHOUT_PARSER = _Checks((), _ALONE, (parsers.fed_fields, *_IN_GRAPH))
+_BY_DIALECT = {
+    "TFLite": _Checks(
+        (
+            tflite_unreadable.spelling,
+            tflite_unreadable.constants,
+            tflite_unreadable.fused_activation,
+            tflite_unreadable.forms,
+        ),
+        (tflite_misread.open_sizes, tflite_misread.settings, *_ALONE),
+        (tflite_misread.unread_inputs, tflite_misread.floor_div, *_IN_GRAPH),
+    ),
+    "ONNX": _Checks(
+        (onnx_parser.tensors, onnx_parser.unreadable),
+        (onnx_parser.misread, *_ALONE),
+        (onnx_parser.misconnected, *_IN_GRAPH),
+    ),
+}
+
+
+class _Verdict(NamedTuple):
+    diagnostics: list[Diagnostic]
+    is_kept: bool
+    producers: list[Site]
+    """The other sites that it rests on."""
+
+    def holds(self, network: Network, is_kept: bool) -> bool:
+        sites = network.sites
+        return is_kept == self.is_kept and all(sites.get(p.node.name) is p for p in self.producers)
+
+
+_VERDICTS: WeakKeyDictionary[Site, _Verdict] = WeakKeyDictionary()
 """An edit replaces only the sites that it affects, so the others' findings still hold."""
 
 
@@ -33,52 +87,62 @@ def armnn_diagnostics(network: Network) -> list[Diagnostic]:
     """For each layer, the first reason to refuse it, or else each way it would be miscomputed."""
     sites, kept = network.sites, _kept_layers(network)
     first = next((sites[node.name] for node in network if node.origin and node.inputs), None)
-    found = _diagnostics(first, parsers.second_subgraph(first)) if first else []
+    found = _diagnostics(first, tflite_unreadable.second_subgraph(first)) if first else []
     for node in network:
-        site = sites[node.name]
-        if node.name not in kept:
-            found += _diagnostics(site, parsers.unknown_operator(site))
-        elif own := _local_findings(site):
-            found += own
-        elif site.inputs and not site.diagnostics:
-            found += _diagnostics(site, _in_context(network, site))
+        found += _check(network, sites[node.name], node.name in kept)
+    refused = {each.layer for each in found if each.code is Code.ARMNN_REFUSES}
+    for name in inputs_of(network):
+        if name not in kept and refused.isdisjoint(reachable([name], network.consumers)):
+            found.append(_diagnostic(sites[name], optimizer.unused_input()))
     return found
 
 
 def _kept_layers(network: Network) -> set[str]:
     """A parser connects no tensor to a field, and the optimizer drops what then leads nowhere."""
     sites = network.sites
-    if not any(site.feeds for site in sites.values()):
-        return set(sites)
-    ends = output_layers(network).union(name for name in sites if not network.consumers(name))
+    ends = output_layers(network) or {name for name in sites if not network.consumers(name)}
     return reachable(ends, lambda name: [o.source.layer for o in sites[name].inputs if o.source])
 
 
-def _local_findings(site: Site) -> list[Diagnostic]:
-    if (found := _FOUND.get(site)) is None:
-        rules = _EXISTENCE_RULES if site.errors else _RULES
-        found = _FOUND[site] = _diagnostics(site, _apply(rules, site))
+def _check(network: Network, site: Site, is_kept: bool) -> list[Diagnostic]:
+    if (known := _VERDICTS.get(site)) and known.holds(network, is_kept):
+        return known.diagnostics
+    around = Neighbours(network)
+    found = _diagnostics(site, _findings(around, site, is_kept))
+    if not around.looked_downstream:
+        _VERDICTS[site] = _Verdict(found, is_kept, around.producers)
     return found
 
 
-def _apply(rules: Iterable[Callable[[Site], Iterable[Fault]]], site: Site) -> Iterator[Fault]:
-    for rule in rules:
+def _findings(around: Neighbours, site: Site, is_kept: bool) -> Iterator[Finding]:
+    yield from parsers.unknown_operator(site)
+    if is_kept:
+        yield from limits.unknown_layer(site)
+    if site.errors or isinstance(site.layer, StandIn):
+        return
+    checks = _BY_DIALECT.get(site.dialect.name, _WITHOUT_PARSER)
+    yield from _apply(checks.parsing, around, site)
+    if is_kept:
+        yield from _apply(checks.alone, site)
+        yield from _apply(checks.in_graph, around, site)
+
+
+def _apply(checks: Iterable[Callable[..., Iterable[Finding]]], *about: Any) -> Iterator[Finding]:
+    for check in checks:
         with suppress(NotKnown):
-            yield from rule(site)
+            yield from check(*about)
 
 
-def _in_context(network: Network, site: Site) -> Iterator[Fault]:
-    with suppress(NotKnown):
-        yield from parsers.computed_fields(network, site)
-        yield from bugs.in_graph(network, site)
+def _diagnostics(site: Site, findings: Iterable[Finding]) -> list[Diagnostic]:
+    mistakes = []
+    for finding in findings:
+        if finding.is_refusal:
+            return [_diagnostic(site, finding)]
+        mistakes.append(_diagnostic(site, finding))
+    return mistakes
 
 
-def _diagnostics(site: Site, faults: Iterable[Fault]) -> list[Diagnostic]:
-    found = list(faults)
-    if not found:
-        return []
-    refusals = [fault for fault in found if fault.code is Code.ARMNN_REFUSES]
+def _diagnostic(site: Site, finding: Finding) -> Diagnostic:
     blank = Site(site.node, site.options)
-    for fault in refusals[:1] or found:
-        blank.record(fault)
-    return blank.diagnostics
+    blank.record(finding.fault)
+    return replace(blank.diagnostics[0], rule=finding.rule)

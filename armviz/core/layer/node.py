@@ -43,6 +43,10 @@ class Origin:
     """The modules or function calls around the operator, where the file states them."""
     field_tensors: tuple[tuple[str, str], ...] = ()
     """The fields that the file gives as constant tensors, each with that tensor's data type."""
+    has_options: bool = True
+    """False if a .tflite operator leaves out its table of options."""
+    open_axes: tuple[int, ...] | None = ()
+    """The first output's axes whose sizes the file leaves open. None if it states no shape."""
 
 
 class FileClaim:
@@ -88,6 +92,14 @@ class Node:
     made_up: bool = False
     """The data is weights that armviz invented, which it may make again in another shape."""
     record: Record | None = None
+
+    @property
+    def operator(self) -> str:
+        """The file's name for it. Empty if an edit added it, or made it another operator."""
+        claimed = self.claim.descriptor if self.claim else None
+        original = self.record.layer if self.record else claimed
+        is_another = original is not None and original.title != self.layer.title
+        return self.origin.operator if self.origin and not is_another else ""
 
     def sources(self) -> Iterator[Handle]:
         return filter(None, self.inputs.values())

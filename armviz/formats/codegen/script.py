@@ -159,10 +159,11 @@ class _Builder:
 
     def _set_origins(self) -> None:
         """The Arm NN check reads origins, and they mark declared shapes as the file's."""
+        origins = {
+            n.name: replace(n.origin, operator=n.operator) for n in self._network if n.origin
+        }
         entries = [
-            prefixed(f"{text(node.name)}: ", self._script.value(node.origin))
-            for node in self._network
-            if node.origin
+            prefixed(f"{text(name)}: ", self._script.value(o)) for name, o in origins.items()
         ]
         if entries:
             self._do(Group("g.set_origins({", entries, "})"))

@@ -202,8 +202,9 @@ class NetworkBuilder:
         if list(given.values()) != list(range(len(origin.tensors))):
             names = {position: self.tensor_name(key) for key, position in given.items()}
             origin = replace(origin, tensors=tuple(names.get(n, "") for n in range(count)))
-        if use.field_tensors:
-            origin = replace(origin, field_tensors=use.field_tensors)
+        open_axes = _open_axes(declared[0] if declared else None)
+        if use.field_tensors or open_axes != ():
+            origin = replace(origin, field_tensors=use.field_tensors, open_axes=open_axes)
         outputs = [given.get(key, -1) for key in op.output_keys]
         self._add_layer(op.name, use, declared, origin, _record(op, use, outputs))
         for key, position in given.items():
@@ -305,6 +306,12 @@ def _stand_in(name: str, role: str, why: Unsupported, flaws: Sequence[Flaw] = ()
     if isinstance(why, Invalid):
         flaws = [*flaws, Flaw(why.code, str(why))]
     return Node(name, layer, record=Record(layer, flaws=(*flaws,)) if flaws else None)
+
+
+def _open_axes(info: TensorInfo | None) -> tuple[int, ...] | None:
+    if info is None or info.shape is None:
+        return None
+    return tuple([axis for axis, size in enumerate(info.shape) if size is None])
 
 
 def _record(op: Operator, use: Use, outputs: Iterable[int]) -> Record | None:

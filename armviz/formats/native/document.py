@@ -88,10 +88,15 @@ class Writer:
             "declared_by_file": node.claim is not None,
             "data": node.data and self._tensor(node.data),
             "made_up": node.made_up,
-            "origin": node.origin and self._fields(node.origin, node.name),
+            "origin": node.origin and self._origin(node.origin, node),
             "record": node.record and self._record(node.record, node),
         }
         return {key: value for key, value in entries.items() if value}
+
+    def _origin(self, origin: Origin, node: Node) -> dict[str, Any]:
+        """Without a record, nothing else would tell that an edit has made it another operator."""
+        current = origin if node.record else replace(origin, operator=node.operator)
+        return self._fields(current, node.name)
 
     def _record(self, record: Record, node: Node) -> dict[str, Any]:
         entries = {

@@ -47,11 +47,12 @@ class TfliteOperator(Operator):
         )
         names = tuple([builder.tensor_name(key) for key in outputs if key])
         kind = builder.file.operator_name(table.opcode_index)
-        origin = Origin(kind, index, subgraph, names, len(builder.file.subgraphs))
+        self._options: Table | None = table.builtin_options or table.builtin_options_2
+        count, has_options = len(builder.file.subgraphs), self._options is not None
+        origin = Origin(kind, index, subgraph, names, count, has_options=has_options)
         name = names[0] if names else f"{origin.operator.lower()}_{index}"
         super().__init__(builder, name, origin, inputs, outputs)
         self._table, self._namespace = table, namespace
-        self._options: Table | None = table.builtin_options or table.builtin_options_2
         self._read: set[str] = set()
         self.version = builder.file.operator_versions[table.opcode_index]
 

@@ -13,6 +13,7 @@ from armviz.core.inference.diagnostics import Diagnostic
 from armviz.core.ir.edits import Fix, SetFields
 from armviz.core.ir.network import Network
 from armviz.rewrites.repairs import (
+    armnn,
     connections,
     constants,
     declarations,
@@ -88,6 +89,8 @@ class _Search:
     def best(self, follow_ups: int) -> list[Outcome]:
         if _identity(self._diagnostic) not in self._before:
             return []
+        if self._diagnostic.code in ARMNN_CODES:
+            return self._exact(follow_ups)
         found = self._successes(_PROPOSERS)
         found[:0] = islice(self._outcomes(records.newer_opset), 1)  # It changes no layer.
         if not any(outcome.is_clean for outcome in found):
@@ -101,6 +104,13 @@ class _Search:
         found.sort(key=lambda outcome: outcome.errors)
         harmless = [outcome for outcome in found if outcome.errors <= self._before.total()]
         return (harmless or found)[:_MOST_FIXES]
+
+    def _exact(self, follow_ups: int) -> list[Outcome]:
+        found = self._successes([armnn.restated, armnn.rewritten])
+        if follow_ups and not found:
+            found += self._finished(follow_ups - 1)
+        found = found or self._unfinished
+        return [outcome for outcome in found if not outcome.fix.changes_results][:_MOST_FIXES]
 
     def _successes(self, proposers: Iterable[Proposer]) -> list[Outcome]:
         found: list[Outcome] = []
@@ -178,4 +188,4 @@ def _fields_set(fix: Fix) -> set[tuple[str, str]]:
 
 def _identity(found: Diagnostic) -> object:
     """What stays the same about a fault while its numbers change."""
-    return found.layer, found.code, found.field_name, found.slot, found.clashes
+    return found.layer, found.code, found.rule, found.field_name, found.slot, found.clashes

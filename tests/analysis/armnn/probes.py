@@ -144,7 +144,7 @@ def probes():
         "add-int64": binary("ADD", "Add", *whole(2, 2, 3).astype(np.int64)),
         "greater-ranks": binary("GREATER", None, real(2, 3), real(3), dtype="Boolean"),
         "floor-div": binary("FLOOR_DIV", None, real(2, 3), real(2, 3)),
-        "floor-div-int32": binary("FLOOR_DIV", None, whole(2, 3), whole(2, 3)),
+        "floor-div-int32": binary("FLOOR_DIV", None, -whole(2, 3), whole(2, 3)),
         "floor": probe("FLOOR", (3,), real(3)),
         "gelu": probe("GELU", (3,), real(3), options=options("Gelu")),
         "log-softmax": probe("LOG_SOFTMAX", (2, 3), real(2, 3)),

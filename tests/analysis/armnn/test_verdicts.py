@@ -8,6 +8,7 @@ import pytest
 
 import armviz as av
 from armviz import layers as L
+from scripts.sweeps.armnn.recording import read_recorded
 from tests.analysis.armnn.probes import probes
 from tests.support.graphs import single
 from tests.support.models import CASES, public_model
@@ -37,6 +38,34 @@ def test_probes():
     assert found == VERDICTS["probes"]
 
 
+def test_recorded_sweep():
+    """Each verdict is Arm NN's, and each fix keeps the model's results."""
+    disagreements, fixed = [], 0
+    for label, real, model in read_recorded():
+        graph = av.load(model)
+        if not graph.validate().ok:  # It breaks its format's own rules, which come first.
+            continue
+        errors = graph.validate(target="armnn").errors
+        if verdict(graph) != real:
+            disagreements.append((label, real, errors))
+        for fix in (fix for error in errors for fix in error.fixes):
+            assert_keeps_results(graph, fix)
+            fixed += 1
+    assert disagreements == []
+    assert fixed >= 5
+
+
+def assert_keeps_results(graph, fix):
+    original = graph.clone()
+    for name in original.inputs:
+        shape = [size or 4 for size in original[name].outputs[0].shape]
+        original.edit(name, shape=shape, sample="Random")
+    repaired = original.clone()
+    repaired.apply(fix)
+    assert not fix.changes_results
+    np.testing.assert_equal(dict(repaired.run().outputs), dict(original.run().outputs), str(fix))
+
+
 def test_vectors():
     def real(case):
         if case.get("error_kind") or case.get("armnn_outcome") == "exception":
@@ -63,7 +92,7 @@ def test_an_operator_that_the_onnx_parser_lacks():
     graph = av.load(public_model("fastestdet.onnx"))
     refused = {graph[e.layer].origin.operator for e in graph.validate(target="armnn").errors}
     assert "Transpose" in refused
-    assert "Conv" not in refused
+    assert "Relu" not in refused
 
 
 def test_a_fix_for_armnn_that_keeps_the_results():
