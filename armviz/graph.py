@@ -379,8 +379,7 @@ class Graph:
         """
         from armviz.formats.saving import save_network
 
-        network = self.snapshot()
-        save_network(network, path, partial(validate, network, None), force)
+        save_network(self.snapshot(), path, validate, force)
 
     def to_code(self) -> str:
         """Python that builds this graph again."""

@@ -2,16 +2,18 @@
 
 import importlib
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import BinaryIO
 
 from armviz.core.collector import collector_paused
 from armviz.core.errors import SaveError
-from armviz.core.inference.diagnostics import Diagnostic, Report
+from armviz.core.inference.diagnostics import Diagnostic
 from armviz.core.ir.network import Network
+from armviz.core.ir.state import has_state
+from armviz.core.layer.node import Handle
 from armviz.core.text import counted
-from armviz.formats.exporter.destination import Destination
+from armviz.formats.exporter.destination import Destination, Validate
 from armviz.formats.files import MODEL_TYPES, PathLike, as_path, new_file_beside, replacing, sync
 from armviz.formats.signatures import ARMNN, ARMVIZ, ONNX, TFLITE
 
@@ -23,9 +25,7 @@ _WRITERS = {
 }
 
 
-def save_network(
-    network: Network, path: PathLike, validate: Callable[[], Report], force: bool = False
-) -> None:
+def save_network(network: Network, path: PathLike, validate: Validate, force: bool = False) -> None:
     """Write the format that the path's suffix names. On failure, what was there stays whole."""
     suffix = as_path(path).suffix.lower()
     suffix = suffix if suffix in MODEL_TYPES else ".armviz"
@@ -37,24 +37,35 @@ def save_network(
             written.append(companion)
             return name, companion
 
-        _write(network, suffix, validate, Destination(file, force, beside))
+        _write(network, suffix, Destination(file, validate, force, beside))
         for companion in written:  # They must be whole before the model that names them appears.
             sync(companion)
 
 
-def to_bytes(
-    network: Network, suffix: str, validate: Callable[[], Report], force: bool = False
-) -> bytes:
-    _write(network, suffix, validate, Destination(file := io.BytesIO(), force))
+def to_bytes(network: Network, suffix: str, validate: Validate, force: bool = False) -> bytes:
+    _write(network, suffix, Destination(file := io.BytesIO(), validate, force))
     return file.getvalue()
 
 
-def _write(network: Network, suffix: str, validate: Callable[[], Report], to: Destination) -> None:
+def _write(network: Network, suffix: str, to: Destination) -> None:
     kind = MODEL_TYPES[suffix]
-    if kind is not ARMVIZ and not to.force and (errors := validate().errors):
-        raise _invalid(suffix, errors)
+    if kind is not ARMVIZ and not to.force:
+        if errors := to.validate(network, None).errors:
+            raise _invalid(suffix, errors)
+    if kind is not ARMVIZ and not (network.outputs or has_state(network)):
+        network = _with_ends_as_outputs(network)
     with collector_paused():
         importlib.import_module(_WRITERS[kind]).write_network(network, to)
+
+
+def _with_ends_as_outputs(network: Network) -> Network:
+    """A model with no output would compute nothing."""
+    network = network.clone()
+    for node in network:
+        if any(node.sources()) and not network.consumers(node.name):
+            for index in range(node.layer.output_count()):
+                network.set_output(str(end := Handle(node.name, index)), end)
+    return network
 
 
 def _invalid(suffix: str, errors: Sequence[Diagnostic]) -> SaveError:

@@ -8,6 +8,7 @@ from armviz.core.layer.dialect import ShapeInferenceMethod
 from armviz.core.samples.patterns import Sample
 from armviz.core.samples.pictures import PixelRange
 from armviz.formats.files import MODEL_TYPES
+from armviz.graph import validate
 from armviz.widgets.panes.comparison import ComparisonPane
 from armviz.widgets.panes.graph import GraphPane
 from armviz.widgets.panes.overlays import OverlayPane
@@ -147,7 +148,7 @@ class ToolbarPane(Pane):
         if f".{suffix}" in MODEL_TYPES:
             from armviz.formats.saving import to_bytes
 
-            return to_bytes(network, f".{suffix}", self.session.graph.validate, force)
+            return to_bytes(network, f".{suffix}", validate, force)
         if suffix == "py":
             return self.session.graph.to_code().encode()
         if suffix in ("png", "svg"):
