@@ -77,10 +77,8 @@ class Changes:
 
     def _correspond(self, ours: Handle, theirs: Handle) -> bool:
         """Whether two tensors come from paired layers, conversions apart."""
-        (unit, index), (twin, other_index) = (
-            self._a.units.origin(ours),
-            self._b.units.origin(theirs),
-        )
+        unit, index = self._a.units.origin(ours)
+        twin, other_index = self._b.units.origin(theirs)
         return unit is not None and self._pairs.get(unit) is twin and index == other_index
 
     def _are_same_weights(self, name: str, other: str) -> bool:

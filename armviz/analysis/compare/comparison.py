@@ -52,7 +52,7 @@ def compare_with_float16(
     fed, pace = fed_alike(network, network, inputs)[0], Pace(progress)
     half = in_float16(fed)
     first, second = Side(fed, half, pace), Side(half, fed, pace)
-    pairs = {unit: second.units.owners[unit.result] for unit in first.units}
+    pairs = {unit: twin for unit in first.units if (twin := second.units.owners.get(unit.result))}
     walk = Walk(first, second, pairs, Judge(is_conversion=False, is_requantized=False))
     found = _walk(walk, first, second, dict.fromkeys(pairs, ()), {n: n for n in fed.outputs})
     rows = [row for row in found.rows if _is_of_interest(row, first)]

@@ -27,7 +27,7 @@ from armviz.core.text import suggestion
 
 Inputs = Mapping[str, ArrayLike] | None
 
-_TRIED_SIZES = (32, 224)
+_TRIED_SIZES = (32, 224, 8)
 """For the sizes that both graphs leave open, other than the batch."""
 _LEAST_FILLED = 16
 """A sample should span one part in so many of a quantized input's range."""

@@ -28,9 +28,8 @@ def in_float16(network: Network) -> Network:
             handle = Handle(node.name, index)
             is_used = handle in wanted or not network.consumers(node.name)
             if fact.info.dtype is DataType.Float32 and is_used and node.name not in exact:
-                narrow, wide = (
-                    network.fresh_name(f"{handle} as {to}") for to in ("float16", "float32")
-                )
+                narrow = network.fresh_name(f"{handle} narrowed")
+                wide = network.fresh_name(f"{handle} widened")
                 nodes.append(Node(narrow, Cast(to=DataType.Float16), {"input": handle}))
                 nodes.append(Node(wide, Cast(to=DataType.Float32), {"input": Handle(narrow)}))
                 rounded[handle] = Handle(wide)

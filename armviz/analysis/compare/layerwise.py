@@ -30,7 +30,7 @@ class Walk:
         self._paired = {*pairs, *pairs.values()}
         self._links = Links(first, second, judge)
         self._unsettled: dict[str, Outcome] = {}
-        """The pairs of a conversion that differ, though a later layer may yet undo that."""
+        """The pairs that differ, though a later layer may yet undo that."""
         self._is_exact = not judge.is_conversion
         """Whether all pairs so far have had one precision, and have agreed."""
         self._rows: dict[str, Row] = {}
@@ -51,7 +51,7 @@ class Walk:
         if order is None and is_conversion:
             order = order_between(unit.core.layer, twin.core.layer)
         outcome = (None if changes else self._unchanged(ends)) or self._best(unit, twin, order)
-        is_final = not (is_conversion and unit.producers) or unit.core.layer.family in PRODUCTS
+        is_final = outcome.fault is None or not self._may_be_undone(unit, twin)
         outcome = self._blamed(outcome, order, is_final)
         ours = [*self._followers(unit, outcome.ends.ours)]
         merged = [each.name for each in (*ours, *self._followers(twin, outcome.ends.theirs))]
@@ -114,7 +114,9 @@ class Walk:
     def _best(self, unit: Unit, twin: Unit, order: Order | None) -> Outcome:
         """Try two layers as they stand, and with what the other graph may have merged in."""
         a, b = self._a, self._b
-        if len(unit.exits) != len(twin.exits):
+        if len(unit.exits) != len(twin.exits) and not (
+            a.units.gives_one_tensor(unit) and b.units.gives_one_tensor(twin)
+        ):
             fault = f"{counted(len(unit.exits), 'output')} against {len(twin.exits)}"
             return Outcome(Ends.of(unit, twin), fault=fault)
         ours = [u for u in (unit, *self._followers(unit)) if not a.lack_of_values(u.members)]
@@ -140,9 +142,20 @@ class Walk:
                 return
             yield unit
 
+    def _may_be_undone(self, unit: Unit, twin: Unit) -> bool:
+        """Whether a difference here may be only another way to the values of a later layer."""
+        layer = unit.core.layer
+        if not unit.producers or layer.family in PRODUCTS:
+            return False
+        if self._judge.is_conversion:
+            return True
+        around = (*unit.producers, *unit.consumers, *twin.producers, *twin.consumers)
+        is_rewritten = unit.name != twin.name or not self._paired.issuperset(around)
+        return is_rewritten and (layer.moves_data() or layer.family is Family.Shape)
+
     def _blamed(self, outcome: Outcome, order: Order | None, is_final: bool) -> Outcome:
         """The outcome, less any fault of an earlier layer, whose row is then marked instead."""
-        if not self._judge.is_conversion:
+        if not (self._judge.is_conversion or self._unsettled):
             return outcome
         name, failed = outcome.ends.ours.name, outcome
         if failed.fault is not None and (

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 
 from scripts.sweeps.blame import onnx_models, tflite_models
 from scripts.sweeps.blame.subjects import Subject
@@ -60,6 +61,7 @@ def main() -> int:
     parser.add_argument("--tries", type=int, default=30, help="for each model, over its forms")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
+    onnxruntime.set_default_logger_severity(3)  # It warns of each unused initializer.
     forms, results = arguments.form or [*onnx_models.FORMS], []
     for model in arguments.models:
         generator = np.random.default_rng([arguments.seed, *Path(model).name.encode()])

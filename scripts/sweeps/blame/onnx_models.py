@@ -16,6 +16,7 @@ from scripts.sweeps.blame.onnx_scales import spoil
 from scripts.sweeps.blame.subjects import Feeds, Subject, photo
 
 _CALIBRATION_RUNS = 8
+_TOKENS = 50
 _PER_CHANNEL_OPSET = 13
 _SIGNED, _UNSIGNED = quantization.QuantType.QInt8, quantization.QuantType.QUInt8
 _OPERATORS = {"quant_format": quantization.QuantFormat.QOperator, "activation_type": _UNSIGNED}
@@ -40,12 +41,10 @@ def data_for(model: onnx.ModelProto) -> Data:
         dims = inputs[name].shape.dim
         open_size = 64 if len(dims) == 4 else 12
         shape = [dim.dim_value or (open_size if axis else 1) for axis, dim in enumerate(dims)]
+        if "mask" in name:
+            return np.ones(shape, np.int64)
         if inputs[name].elem_type == onnx.TensorProto.INT64:
-            return (
-                generator.integers(0, 2 if "type" in name else 50, shape)
-                if "mask" not in name
-                else np.ones(shape, np.int64)
-            )
+            return generator.integers(0, 2 if "type" in name else _TOKENS, shape)
         if len(shape) == 4 and shape[1] in (1, 3) and min(shape[2:]) >= 16:
             pixels = photo(generator, *shape[2:]).transpose(2, 0, 1)[None, : shape[1]]
             return np.ascontiguousarray((pixels - 0.45) / 0.225)

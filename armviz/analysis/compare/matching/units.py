@@ -168,6 +168,12 @@ class Units:
         is_read = any(self.owners.get(name) is not unit for name in readers)
         return is_read or not readers or handle in network.outputs.values()
 
+    def gives_one_tensor(self, unit: Unit) -> bool:
+        """Whether others read a unit's first output, and its further ones are of no use."""
+        network, name = self.network, unit.result
+        read = [x for reader in network.consumers(name) for x in network[reader].sources()]
+        return {x.index for x in (*read, *network.outputs.values()) if x.layer == name} == {0}
+
     def gives_output(self, unit: Unit) -> bool:
         return not self._outputs.isdisjoint(unit.members)
 

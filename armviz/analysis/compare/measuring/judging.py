@@ -87,7 +87,8 @@ def _unsuited_scale(first: Trial, second: Trial, link: Link, results: Results) -
 
 def _exceeds_noise(first: Trial, second: Trial, link: Link, results: Results) -> bool:
     ours, theirs = first.rounded(link.ours), second.rounded(link.theirs)
-    if not (ours or theirs):
+    # Two quantized graphs with other scales cannot be given quite the same inputs.
+    if not (ours or theirs or (first.reads_quantized and second.reads_quantized)):
         if (first.dtypes(link.ours) | second.dtypes(link.theirs)).isdisjoint(HALF_FLOATS):
             return noise.differ(results.error, noise.OTHER_FORMULAS, results.rounding)
         return noise.exceeds_noise(results, noise.HALF_FLOAT_NOISE)

@@ -1,4 +1,4 @@
-"""Finding an earlier layer to blame, where one graph is a conversion of the other.
+"""Finding an earlier layer to blame, where one graph is a conversion or rewrite of the other.
 
 A converter adds and drops layers, and a layer may differ only until a later one undoes that. So
 such a layer is blamed only if the next pair agrees once it is put right.
@@ -63,7 +63,7 @@ def _suspects(
             ours, theirs = links.shared(differing)
             own = {link.ours: links.a.run[link.ours] for link in differing}
             yield Suspect(name, "", (own | ours, theirs))
-    if failed.trials:
+    if failed.trials and links.judge.is_conversion:
         first, second = failed.trials
         yield from (Suspect(n, "second", ({}, values)) for n, values in _bypasses(second, paired))
         yield from (Suspect(n, "first", (values, {})) for n, values in _bypasses(first, paired))

@@ -64,6 +64,10 @@ class Trial:
             if side.encoding(source).is_quantized or side.encoding(source).dtype in FLOATS
         }
 
+    @property
+    def reads_quantized(self) -> bool:
+        return any(self.side.encoding(each).is_quantized for each in self.region.inputs)
+
     def dtypes(self, result: Handle) -> set[DataType]:
         return {self.side.encoding(result).dtype, *self.narrow.values()}
 
