@@ -58,7 +58,7 @@ def main() -> int:
     defaults = [*(str(_SHARED / model) for model in _MODELS), _TWINS]
     parser.add_argument("models", nargs="*", default=defaults, metavar="MODEL")
     parser.add_argument("--form", action="append", choices=onnx_models.FORMS)
-    parser.add_argument("--tries", type=int, default=30, help="for each model, over its forms")
+    parser.add_argument("--tries", type=int, default=18, help="for each model, over its forms")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     onnxruntime.set_default_logger_severity(3)  # It warns of each unused initializer.

@@ -24,20 +24,19 @@ def _graph(model: bytes | bytearray) -> Any:
 
 
 def _data(model: bytes, generator: np.random.Generator) -> Feeds:
-    """Real values, which fill the range of a quantized input."""
+    """Values that fill an 8-bit input's range: real ones, if it has a scale."""
     graph, feeds = _graph(model), {}
     for tensor in map(graph.Tensors, graph.InputsAsNumpy()):
-        shape = tuple(tensor.ShapeAsNumpy())
+        shape, name = tuple(tensor.ShapeAsNumpy()), tensor.Name().decode()
         is_picture = len(shape) == 4 and shape[3] == 3
         unit = photo(generator, *shape[1:3])[None] if is_picture else generator.beta(8, 8, shape)
-        low, high = -1, 1
-        if tensor.Type() in _BYTES:
-            limits, encoding = np.iinfo(_BYTES[tensor.Type()]), tensor.Quantization()
-            low, high = (
-                encoding.Scale(0) * (end - encoding.ZeroPoint(0))
-                for end in (limits.min, limits.max)
-            )
-        feeds[tensor.Name().decode()] = (low + (high - low) * unit).astype(np.float32)
+        if tensor.Type() not in _BYTES:
+            feeds[name] = (2 * unit - 1).astype(np.float32)
+            continue
+        dtype, encoding = _BYTES[tensor.Type()], tensor.Quantization()
+        feeds[name] = stored = (np.iinfo(dtype).min + 255 * unit).astype(dtype)
+        if encoding.ScaleLength() and (encoding.Scale(0), encoding.ZeroPoint(0)) != (1, 0):
+            feeds[name] = encoding.Scale(0) * (stored.astype(np.float32) - encoding.ZeroPoint(0))
     return feeds
 
 
