@@ -184,7 +184,9 @@ def _tensor_of(tensor: Tensor | ArrayLike) -> Tensor:
 
 
 def _run_of(graph: Graph | Run) -> Run:
-    return graph if isinstance(graph, Run) else Run(_graph_of(graph).snapshot(), use_samples=True)
+    from armviz.analysis.conditions.looking import SampleRun
+
+    return graph if isinstance(graph, Run) else SampleRun(_graph_of(graph).snapshot())
 
 
 def _output_in(graph: Graph | Run, layer: Ref) -> tuple[Run, Handle]:

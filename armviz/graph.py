@@ -25,12 +25,11 @@ from armviz.core.ir.network import Network
 from armviz.core.ir.signatures import (
     InSignature,
     input_named,
-    model_diagnostics,
     open_signature,
     signature_network,
     signature_networks,
 )
-from armviz.core.ir.sizing import set_sizes, sizes_of
+from armviz.core.ir.sizing import outputs_of, set_sizes, sizes_of
 from armviz.core.ir.state import State, final_state
 from armviz.core.layer.base import Layer
 from armviz.core.layer.dialect import Dialect, Options, ShapeInferenceMethod
@@ -41,7 +40,7 @@ from armviz.core.tensors.shapes import ShapeLike, compatible, format_shape
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import counted, shorten
 from armviz.formats.dialects import dialect_named
-from armviz.view.graph_layer import GraphLayer, describe, outputs_of
+from armviz.view.graph_layer import GraphLayer, describe
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -402,7 +401,6 @@ class Graph:
     def snapshot(self) -> Network:
         """The engine's data as it stands now. Later edits do not reach it."""
         with self._lock:
-            self._network.unsized()  # Made here, it is kept for the next snapshot to start from.
             return self._network.clone()
 
     @_edits
@@ -530,12 +528,10 @@ def expect(value: Value, kind: Any, name: str) -> Value:
 
 
 def validate(network: Network, target: str | None) -> Report:
-    from armviz.analysis.conditions.faults import size_faults
-    from armviz.analysis.coverage import report_on
+    from armviz.analysis.coverage import faults_of, report_on
 
     finder = partial(_find_fixes, network)
-    of_sizes = (with_short_names(network, found) for found in size_faults(network))
-    found = [*model_diagnostics(network), *of_sizes, *_for_target(network, target)]
+    found = [*faults_of(network), *_for_target(network, target)]
     return report_on(network, (replace(each, find_fixes=finder) for each in found))
 
 

@@ -7,7 +7,7 @@ Each time runs from the DOM event to the end of the first frame that shows its r
 
 from statistics import median
 
-from benchmarks.report import deep_model, heading, row
+from benchmarks.report import deep_model, deep_transformer, heading, row
 from tests.support.lab import running_lab
 from tests.support.models import PUBLIC
 
@@ -64,6 +64,24 @@ EDIT = """async ([selector, position, values, watched]) => {
         times.push(await painted() - start);
     }
     return times;
+}"""
+SLIDE = """async ([name, values]) => {
+    const slider = document.querySelector(`.armviz-named-size[data-name=${name}] [type=range]`);
+    const labels = () => [...document.querySelectorAll(".armviz-shape")].map(x => x.textContent);
+    const shows = value => () => labels().some(label => label.includes(`×${value}×`));
+    const steps = [];
+    for (const value of values) {
+        await pause(150 + 17 * Math.random());
+        slider.value = value;
+        const start = performance.now();
+        slider.dispatchEvent(new Event("input"));
+        await until(shows(value));
+        steps.push(await painted() - start);
+    }
+    const start = performance.now();
+    slider.dispatchEvent(new Event("change"));
+    await until(() => !document.querySelector(".armviz-sizes[data-preview]"));
+    return [steps, await painted() - start];
 }"""
 HOVER = """async count => {
     const canvas = document.querySelector("[data-caption=output] canvas");
@@ -179,6 +197,12 @@ def main():
         ):
             explorer_on(notebook, source)
             ours = edit_time(page, f".armviz-field-{field}", position, values)
+            row(title, f"{ours:.0f}", f"{peer / ours:.1f}×", f"{bare / ours:.1f}×")
+
+        explorer_on(notebook, f"av.load({str(deep_transformer(2000))!r}), 'b1_softmax'")
+        steps, drop = page.evaluate(SLIDE, ["seq", [17 + step % 7 for step in range(EDITS)]])
+        for title, ours in (("a step of a drag", median(steps)), ("the drop", drop)):
+            title = f"2,000-layer transformer, a named size: {title}"
             row(title, f"{ours:.0f}", f"{peer / ours:.1f}×", f"{bare / ours:.1f}×")
 
         heading("Gesture", "Result")

@@ -7,6 +7,10 @@ import time
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
+import armviz as av
+from armviz import layers as L
 from tests.support.models import PUBLIC
 
 TOOLS = PUBLIC.parent / "tools"
@@ -22,6 +26,32 @@ def _generated():
 def deep_model(nodes):
     """A residual ONNX chain of 100, 1,000 or 10,000 nodes."""
     return _generated() / f"res{nodes}.onnx"
+
+
+def deep_transformer(layers):
+    """Narrow blocks of attention over `batch×seq`, with each Reshape's target made from a Shape."""
+    g = av.Graph(dialect="ONNX")
+    x, weights = g.input("x", av.TensorInfo("batch x seq x 16")), np.eye(16, dtype=np.float32)
+
+    def reshaped(tensor, like, *trailing):
+        leading = g.add(L.Shape(end=2), like)
+        target = g.add(L.Concat(concat_axis=0), leading, np.array(trailing))
+        return g.add(L.Reshape(target_shape=[-1]), tensor, target_shape=target)
+
+    def swapped(tensor):
+        return g.add(L.Transpose(dim_mappings=[0, 2, 1, 3]), tensor)
+
+    block = 0
+    while len(g) < layers:
+        projections = (g.add(L.BatchMatMul(), x, weights) for _ in range(3))
+        query, key, value = (swapped(reshaped(each, each, 2, 8)) for each in projections)
+        scores = g.add(L.BatchMatMul(transpose_y=True), query, key)
+        shares = g.add(L.Softmax(axis=-1), scores, name=f"b{block}_softmax")
+        mixed = reshaped(swapped(g.add(L.BatchMatMul(), shares, value)), x, 16)
+        x, block = g.add(L.Addition(), x, g.add(L.BatchMatMul(), mixed, weights)), block + 1
+    g.output(x)
+    g.save(path := scratch(f"transformer{layers}.armviz"))
+    return path
 
 
 def scratch(name):

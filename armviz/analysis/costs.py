@@ -1,12 +1,20 @@
-"""What a graph costs: parameters, multiply-accumulates and memory. It needs shapes, not values."""
+"""What a graph costs: parameters, multiply-accumulates and memory. It needs shapes, not values.
 
+A cost that depends on named sizes which are not set is a formula of their names.
+"""
+
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import accumulate
 
+from armviz.analysis.conditions.merging import needs_of
 from armviz.analysis.coverage import causes_of_unknowns, own_cause
+from armviz.core.dims.dim import Dim, Whole, maximum
+from armviz.core.dims.domain import domain_of
 from armviz.core.execution.subgraph import Subgraph
-from armviz.core.inference.operand import NotKnown, Operand
+from armviz.core.inference.operand import NotKnown, Operand, known_dims
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.constants import constant_layers
@@ -15,8 +23,8 @@ from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import INDICES, DataType
-from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.sizes import Size
+from armviz.core.tensors.tensor import TensorInfo
 from armviz.layers.control._base import Caller
 from armviz.layers.standin import StandIn
 
@@ -27,8 +35,8 @@ class LayerCost:
 
     parameters: int | None
     """The elements of the weights that the layer reads. Lists of sizes or axes do not count."""
-    macs: int | None
-    activation_bytes: int | None
+    macs: "Whole | None"
+    activation_bytes: "Whole | None"
     """The size of its outputs."""
 
 
@@ -39,12 +47,17 @@ class Costs:
     parameters: int
     """Weights that several layers share count once."""
     constant_bytes: int
-    macs: int
-    activation_bytes: int
-    peak_bytes: int
-    """The most activation memory alive at once, if each tensor is freed after its last use."""
+    macs: Whole
+    activation_bytes: Whole
+    peaks: tuple[Whole, ...]
+    """The activation memory alive at each step that is the fullest for some named sizes."""
     complete: bool
     """False if some figures are unknown, so that the totals are lower bounds."""
+
+    @property
+    def peak_bytes(self) -> Whole:
+        """The most that is alive at once, if each tensor is freed after its last use."""
+        return reduce(maximum, self.peaks)
 
 
 def costs_of(network: Network) -> Costs:
@@ -56,7 +69,7 @@ def costs_of(network: Network) -> Costs:
         site = network.sites[node.name]
         own = {operand.source: operand.fact.info.size for operand in _parameters(site, constant)}
         inner = [costs_of(v.network) for v in vars(node.layer).values() if isinstance(v, Subgraph)]
-        parameters = _sum([*own.values(), *(each.parameters for each in inner)])
+        parameters = Size(_sum([*own.values(), *(each.parameters for each in inner)])).value
         layers[node.name] = LayerCost(parameters, _macs(site), _output_bytes(site))
         weights |= own
         nested += inner
@@ -68,7 +81,7 @@ def costs_of(network: Network) -> Costs:
         + sum(each.constant_bytes for each in nested),
         macs=sum(cost.macs or 0 for cost in layers.values()),
         activation_bytes=sum(cost.activation_bytes or 0 for cost in layers.values()),
-        peak_bytes=_peak_bytes(network, layers),
+        peaks=_greatest(network, _live_bytes(network, layers)),
         complete=not any(None in (cost.macs, cost.activation_bytes) for cost in layers.values()),
     )
 
@@ -79,13 +92,15 @@ def uncounted(network: Network, costs: Costs, figure: str) -> dict[str, str]:
 
     def reason(site: Site) -> str:
         name, layer = short_name(network, site.node.name, 60), site.layer
-        has_inputs = all(is_known(operand.fact.info.shape) for operand in site.inputs)
+        has_inputs = all(_element_count(operand.fact.info) is not None for operand in site.inputs)
         if site.errors or isinstance(layer, StandIn):
             return own_cause(network, site)
         if figure == "macs" and has_inputs and isinstance(layer, Caller):
             return f"The data decides what runs inside {name}, or how often."
         if figure == "macs" and not _counts_macs(layer):
             return f"{layer.kind} does not define macs."
+        if figure == "macs" and has_inputs and site.domain and site.node.name not in causes:
+            return f"{layer.kind} counts its macs only once the named sizes are set."
         return causes.get(site.node.name) or own_cause(network, site)
 
     lacking = (name for name, cost in costs.layers.items() if getattr(cost, figure) is None)
@@ -102,17 +117,29 @@ def _parameters(site: Site, constant: set[str]) -> Iterator[Operand]:
             yield operand
 
 
-def _macs(site: Site) -> int | None:
+def _macs(site: Site) -> "Whole | None":
     infos = (*site.outputs, *(operand.fact.info for operand in site.inputs))
     if site.errors or not _counts_macs(site.layer):
         return None
     try:
         if isinstance(site.layer, Caller):
             return _inner_macs(site, site.layer)
-        is_counted = all(is_known(info.shape) for info in infos)
-        return Size(site.layer.macs(site)).value if is_counted else None
+        if None in map(_element_count, infos):
+            return None
+        if not site.layer.is_built_in() and any(info.has_formulas for info in infos):
+            return _own_formula(site)
+        return Size(site.layer.macs(site)).dim
     except NotKnown:
         return None
+
+
+def _own_formula(site: Site) -> Dim | None:
+    """A user's count may be written for numbers, and meet None in a shape."""
+    try:
+        count = site.layer.macs(site)
+    except (TypeError, ValueError):
+        return None
+    return count if isinstance(count, Dim) else None
 
 
 def _counts_macs(layer: Layer) -> bool:
@@ -122,7 +149,7 @@ def _counts_macs(layer: Layer) -> bool:
     return type(layer).macs is not Layer.macs
 
 
-def _inner_macs(site: Site, layer: Caller) -> int | None:
+def _inner_macs(site: Site, layer: Caller) -> "Whole | None":
     each = {
         _sum(_macs(call.sites[name]) for name in call.sites.keys() - constant_layers(call))
         for call in layer.calls(site)
@@ -130,29 +157,58 @@ def _inner_macs(site: Site, layer: Caller) -> int | None:
     if (repeats := layer.repeats(site)) == 0 or each == {0}:
         return 0
     once = each.pop() if len(each) == 1 else None
-    return (Size(once) * repeats).value
+    return _unless_data_decides((Size(once) * repeats).dim)
 
 
-def _sum(figures: Iterable[int | None]) -> int | None:
+def _sum(figures: Iterable["Whole | None"]) -> "Whole | None":
     listed = list(figures)
     return None if None in listed else sum(filter(None, listed))
 
 
-def _output_bytes(site: Site) -> int | None:
-    return _sum(fact.info.nbytes if fact.typed else None for fact in site.facts)
+def _unless_data_decides(figure: "Whole | None") -> "Whole | None":
+    return None if isinstance(figure, Dim) and figure.rests_on_data else figure
 
 
-def _peak_bytes(network: Network, names: Iterable[str]) -> int:
-    """The graph's inputs are alive from the start, and its outputs to the end."""
+def _element_count(info: TensorInfo) -> "Whole | None":
+    if info.sizes is None or None in info.sizes:
+        return None
+    return _unless_data_decides(math.prod(known_dims(info.sizes)))
+
+
+def _bytes(info: TensorInfo) -> "Whole | None":
+    count = _element_count(info)
+    return None if count is None else -(-count * info.dtype.bits // 8)
+
+
+def _output_bytes(site: Site) -> "Whole | None":
+    return _sum(_bytes(fact.info) if fact.typed else None for fact in site.facts)
+
+
+def _live_bytes(network: Network, names: Iterable[str]) -> Iterator[Whole]:
+    """At each step. The graph's inputs are alive from the start, and its outputs to the end."""
     steps = {name: step for step, name in enumerate(names)}
     last_use = {source: step for name, step in steps.items() for source in network[name].sources()}
     last_use |= dict.fromkeys(network.outputs.values(), len(steps))
-    changes = [0] * (len(steps) + 2)
+    changes: list[Whole] = [0] * (len(steps) + 2)
     for name, step in steps.items():
         site = network.sites[name]
         first = 0 if isinstance(site.layer, Input) else step
         for index, fact in enumerate(site.facts):
-            nbytes = fact.info.nbytes or 0
+            nbytes = _bytes(fact.info) or 0
             changes[first] += nbytes
             changes[max(last_use.get(Handle(name, index), step), step) + 1] -= nbytes
-    return max(accumulate(changes))
+    return accumulate(changes)
+
+
+def _greatest(network: Network, figures: Iterable[Whole]) -> tuple[Whole, ...]:
+    """Without those that another is shown to match, at all sizes that the graph takes."""
+    distinct = [*dict.fromkeys(figures)]
+    numbers = [figure for figure in distinct if isinstance(figure, int)]
+    if len(numbers) == len(distinct):
+        return (max(numbers),)
+    domain = domain_of(frozenset(needs_of(network)))
+    kept: list[Whole] = []
+    for figure in distinct:
+        if not any(domain.never_negative(other - figure) for other in kept):
+            kept = [*(other for other in kept if not domain.never_negative(figure - other)), figure]
+    return tuple(kept)

@@ -1,25 +1,41 @@
-"""The layers that validation could not check in full, and why."""
+"""A report of validation: what it found, what it assumed, and what it could not check."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
+from armviz.analysis.conditions.faults import size_faults
+from armviz.analysis.conditions.merging import Condition, conditions_of
 from armviz.core.cache import cached_on_site
 from armviz.core.dims.dim import Dim
 from armviz.core.inference.diagnostics import Diagnostic, Report
 from armviz.core.inference.operand import Fact
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input
-from armviz.core.ir.names import short_name
+from armviz.core.ir.names import short_name, with_short_names
 from armviz.core.ir.network import Network, reachable
+from armviz.core.ir.signatures import model_diagnostics
+from armviz.core.ir.sizing import sizes_of
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.text import printable, shorten
 from armviz.layers.control._base import Caller
 from armviz.layers.standin import StandIn
 
 
+def faults_of(network: Network) -> Iterator[Diagnostic]:
+    """Those of every signature's layers, and then those of the named sizes."""
+    yield from model_diagnostics(network)
+    yield from (with_short_names(network, found) for found in size_faults(network))
+
+
 def report_on(network: Network, diagnostics: Iterable[Diagnostic]) -> Report:
     """What validation found in a snapshot, with what it could not check."""
-    return Report(tuple(diagnostics), partial(_unchecked_in_model, network))
+    unchecked, conditions = partial(_unchecked_in_model, network), partial(_verdicts, network)
+    return Report(tuple(diagnostics), unchecked, conditions)
+
+
+def _verdicts(network: Network) -> dict[Condition, bool | None]:
+    sizes = sizes_of(network)
+    return {condition: condition.holds(sizes) for condition in conditions_of(network)}
 
 
 def _unchecked_in_model(network: Network) -> dict[str, str]:
@@ -64,7 +80,7 @@ def own_cause(network: Network, site: Site) -> str:
     if isinstance(site.layer, StandIn):
         return f"armviz has no rules for {name} ({shorten(site.layer.title, 60)})."
     if isinstance(site.layer, Input):
-        return f"{name} has sizes that are not set: {format_shape(site.layer.shape)}."
+        return f"{name} has sizes that are not set: {format_shape(site.layer.sizes)}."
     if site.layer.is_state:
         return f"{name} has no value until another signature sets it."
     return f"The data decides the sizes that {name} works with."

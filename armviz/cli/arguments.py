@@ -3,7 +3,7 @@
 import argparse
 import re
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from armviz import __version__
 from armviz.core.samples.pictures import PixelRange
@@ -16,6 +16,19 @@ _MODEL_HELP = "a .tflite, .onnx, .armnn or .armviz file"
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         super().error(printable(message))
+
+
+class _Sizes(argparse.Action):
+    """Gathers each NAME=VALUE into one dict."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: Any = None) -> None:
+        name, _, size = values.rpartition("=")
+        if not name or not re.fullmatch(r"\s*[0-9]{1,18}\s*", size):
+            problem = f"{values!r} is not a name and a whole number, like seq=128"
+            raise argparse.ArgumentError(self, problem)
+        if name in namespace.size:
+            raise argparse.ArgumentError(self, f"{name} is set twice")
+        namespace.size = {**namespace.size, name: int(size)}
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -85,6 +98,13 @@ def _parser() -> argparse.ArgumentParser:
             help="set an input's sizes, as in x=1x224x224x3; repeat it for each input",
         )
         sub.add_argument(
+            "--size",
+            action=_Sizes,
+            default={},
+            metavar="NAME=VALUE",
+            help="set a named size in all the inputs that have it, as in seq=128; may be repeated",
+        )
+        sub.add_argument(
             "--signature", metavar="NAME", help="open this signature of a TFLite model"
         )
         return sub
@@ -140,8 +160,8 @@ def _parser() -> argparse.ArgumentParser:
         "JupyterLab.",
     )
     lab.usage = (
-        "armviz lab [MODEL] [--input-shape [NAME=]SHAPE] [--signature NAME] [--dir FOLDER] "
-        "[JUPYTER OPTIONS]"
+        "armviz lab [MODEL] [--input-shape [NAME=]SHAPE] [--size NAME=VALUE] [--signature NAME] "
+        "[--dir FOLDER] [JUPYTER OPTIONS]"
     )
     lab.add_argument(
         "--dir", metavar="FOLDER", help="where to keep the notebooks (default: armviz-notebooks)"

@@ -13,7 +13,7 @@ from armviz.graph import Graph
 
 def execute(arguments: Namespace) -> Exit:
     try:
-        graph = open_model(arguments.model, arguments.input_shape, arguments.signature)
+        graph = open_model(arguments)
         report = graph.validate(arguments.target)
     except ArmvizError as error:
         if arguments.json:
@@ -24,7 +24,7 @@ def execute(arguments: Namespace) -> Exit:
     else:
         for found in report:
             say(f"{found.severity.lower()} [{found.code}] {found.message}")
-        for line in report.caveats:
+        for line in (*report.condition_lines, *report.caveats):
             say(line)
         if len(graph.signatures) > 1:
             say(f"Checked the signatures {listing(graph.signatures)}.")
@@ -40,6 +40,11 @@ def _print_json(model: str, report: Report, graph: Graph, unreadable: str | None
         "signatures": graph.signatures,
         "errors": [_entry(found, graph) for found in report.errors],
         "warnings": [_entry(found, graph) for found in report.warnings],
+        "sizes": graph.sizes,
+        "conditions": [
+            {"text": str(c), "names": c.names, "layer": c.layer, "path": c.path, "holds": holds}
+            for c, holds in report.conditions.items()
+        ],
         "unchecked": report.unchecked,
     }
     print(json.dumps(document, indent=2))

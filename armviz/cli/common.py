@@ -2,14 +2,17 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from enum import IntEnum
 
 import armviz as av
 from armviz.core.errors import UsageError
 from armviz.core.execution.run import Progress
-from armviz.core.tensors.shapes import Dims, as_dims
+from armviz.core.ir.boundary import inputs_of
+from armviz.core.ir.signatures import input_named
+from armviz.core.tensors.shapes import Dims, as_dims, compatible, format_shape
 from armviz.core.text import listing, printable
 from armviz.formats.files import as_path, check_replaceable
 
@@ -29,8 +32,31 @@ def say(line: str = "") -> None:
     print(printable(line))
 
 
-def open_model(path: str, shape_options: Sequence[str], signature: str | None = None) -> av.Graph:
-    return av.load(path, input_shapes(path, shape_options, signature) or None, signature=signature)
+def open_model(arguments: Namespace, shapes: Mapping[str, Dims] | None = None) -> av.Graph:
+    """MODEL, as the options that every command has ask for it. `shapes` are theirs, if known."""
+    path, signature = arguments.model, arguments.signature
+    shapes = input_shapes(path, arguments.input_shape, signature) if shapes is None else shapes
+    graph = av.load(path, shapes or None, signature=signature)
+    if arguments.size:
+        set_size_options(graph, arguments.size, shapes)
+    return graph
+
+
+def set_size_options(graph: av.Graph, sizes: Mapping[str, int], shaped: Iterable[str]) -> None:
+    """`shaped` are the inputs that --input-shape has set."""
+    if not graph.sizes:
+        raise UsageError("The model has no named size for --size to set. Try --input-shape.")
+    before = graph.inputs
+    graph.set_sizes(sizes)
+    network, after = graph.snapshot(), graph.inputs
+    for name in (input_named(network, each) for each in shaped):
+        if not compatible(before[name].shape, after[name].shape):
+            shape, other = format_shape(before[name].sizes), format_shape(after[name].sizes)
+            raise UsageError(f"--input-shape makes {name} {shape}, but --size makes it {other}.")
+    for name, layer in inputs_of(network).items():  # Data of another size is then refused.
+        pinned = [axis for axis, formula in layer.formulas.items() if formula.names <= sizes.keys()]
+        if pinned:
+            graph.edit(name, resizable=[axis for axis in layer.resizable if axis not in pinned])
 
 
 def input_shapes(path: str, options: Sequence[str], signature: str | None) -> dict[str, Dims]:

@@ -9,7 +9,7 @@ from typing import Any
 from armviz.analysis.compare.against_runtime import compare_with_runtime
 from armviz.analysis.compare.comparison import compare, compare_with_float16
 from armviz.analysis.compare.results import Comparison, Deviation, Row
-from armviz.cli.common import Exit, input_shapes, progress_bar, say
+from armviz.cli.common import Exit, input_shapes, open_model, progress_bar, say
 from armviz.cli.feeding import assign_files, prepare_inputs
 from armviz.core.errors import ArmvizError
 from armviz.core.ir.boundary import inputs_of
@@ -34,7 +34,7 @@ def execute(arguments: Namespace) -> Exit:
 
 def _comparison(arguments: Namespace) -> Comparison:
     shapes = input_shapes(arguments.model, arguments.input_shape, arguments.signature)
-    graph = load(arguments.model, shapes or None, signature=arguments.signature)
+    graph = open_model(arguments, shapes)
     other = None if arguments.other in ("float16", "runtime") else load(arguments.other)
     if other is not None and other.signatures and arguments.signature is not None:
         other = load(arguments.other, signature=arguments.signature)

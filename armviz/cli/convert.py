@@ -8,7 +8,7 @@ from armviz.formats.files import MODEL_SUFFIXES
 
 def execute(arguments: Namespace) -> Exit:
     output_format(arguments.output, [suffix[1:] for suffix in MODEL_SUFFIXES], sources=[])
-    graph = open_model(arguments.model, arguments.input_shape, arguments.signature)
+    graph = open_model(arguments)
     graph.save(arguments.output, force=arguments.force)
     say(f"Wrote {arguments.output}")
     return Exit.OK

@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, cast
 
+from armviz.analysis.conditions.looking import SampleRun
 from armviz.core.errors import NotFoundError, UsageError, naming
 from armviz.core.ir.boundary import Input, inputs_of
 from armviz.core.ir.network import Network
@@ -11,7 +12,7 @@ from armviz.core.ir.signatures import input_named
 from armviz.core.layer.node import Handle
 from armviz.core.samples.patterns import Sample
 from armviz.core.tensors.dtypes import Array
-from armviz.core.tensors.shapes import format_shape, is_known
+from armviz.core.tensors.shapes import format_shape
 from armviz.core.text import counted, listing, suggestion
 from armviz.formats.files import as_path, read_file
 from armviz.formats.inputs.data import Picture, decode, fitted, inputs_named_in, with_range
@@ -41,6 +42,17 @@ def prepare_inputs(
     pictured += [n for n in unfed if _input(graph, n).sample in (Sample.Photo, Sample.Picture)]
     _set_pixel_range(graph, pictured, arguments)
     return {name: _fitted(graph, name, feeds[name], each) for name, each in held.items()}
+
+
+def size_samples(graph: Graph, data: Mapping[str, Array], sampled: Iterable[str]) -> dict[str, int]:
+    """Give the sampled inputs sizes that suit the others' data. Returns those that are guessed."""
+    free = [name for name in sampled if graph.inputs[name].has_formulas]
+    if not free:
+        return {}
+    run = SampleRun(graph.run(data).network)
+    for name in free:
+        graph.edit(name, shape=run.network.site(name).output.shape)
+    return run.guessed
 
 
 def assign_files(options: Sequence[str], network: Network) -> dict[str, Feed]:
@@ -115,7 +127,7 @@ def _fill_other_inputs(graph: Graph, needed: Sequence[str], sample: str | None) 
                 f"The input {name} ({info}) has no data. "
                 f"Pass --input {name}=FILE, or --sample random."
             )
-        if not is_known(info.shape):
-            shape = format_shape(info.shape)
+        if info.sizes is None or None in info.sizes:
+            shape = format_shape(info.sizes)
             raise UsageError(f"{name} is {shape}. Set its sizes with --input-shape {name}=SHAPE.")
         graph.edit(name, sample=sample, seed=seed)

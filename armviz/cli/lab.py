@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import armviz as av
-from armviz.cli.common import Exit, input_shapes, say
+from armviz.cli.common import Exit, input_shapes, open_model, say
 from armviz.core.errors import FormatError, UsageError
 from armviz.core.tensors.shapes import Dims, as_literal
 from armviz.formats.codegen.literals import text
@@ -38,9 +38,9 @@ def execute(arguments: Namespace) -> Exit:
 
 def prepare(arguments: Namespace) -> Path:
     """The notebook to open, in a folder that the user may write in."""
-    signature = arguments.signature
-    if (arguments.input_shape or signature) and not arguments.model:
-        raise UsageError(f"{'--signature' if signature else '--input-shape'} needs a MODEL.")
+    for option in ("signature", "input_shape", "size"):
+        if getattr(arguments, option) and not arguments.model:
+            raise UsageError(f"--{option.replace('_', '-')} needs a MODEL.")
     course, in_checkout = _PACKAGE / "notebooks", not (_PACKAGE / "notebooks").is_dir()
     if in_checkout:
         course = _PACKAGE.parent / "notebooks"
@@ -50,13 +50,12 @@ def prepare(arguments: Namespace) -> Path:
     if not arguments.dir and (folder.parent / _RECORD).exists():
         folder = folder.parent  # Started from inside the working folder.
     if arguments.model:
-        shapes = input_shapes(arguments.model, arguments.input_shape, signature)
-        # A mistake is easier to mend here than in a notebook.
-        av.load(arguments.model, shapes, signature=signature)
+        shapes = input_shapes(arguments.model, arguments.input_shape, arguments.signature)
+        open_model(arguments, shapes)  # A mistake is easier to mend here than in a notebook.
     try:
         copy_course(course, folder)
         if arguments.model:  # Links stay unresolved: external data lies beside the link.
-            return _model_notebook(as_path(arguments.model).absolute(), shapes, signature, folder)
+            return _model_notebook(as_path(arguments.model).absolute(), shapes, arguments, folder)
     except OSError as error:
         problem = f"Cannot use {error.filename}: {error.strerror}"
         raise FormatError(f"{problem}. Choose another folder with --dir.") from None
@@ -91,12 +90,13 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _model_notebook(
-    model: Path, shapes: Mapping[str, Dims], signature: str | None, folder: Path
+    model: Path, shapes: Mapping[str, Dims], arguments: Namespace, folder: Path
 ) -> Path:
     """The notebook for this model and these shapes. One that exists is the user's by now."""
     literals = {name: as_literal(shape) for name, shape in shapes.items()}
     options = f", input_shapes={literals!r}" if shapes else ""
-    options += "" if signature is None else f", signature={text(signature)}"
+    options += f", sizes={arguments.size!r}" if arguments.size else ""
+    options += "" if arguments.signature is None else f", signature={text(arguments.signature)}"
     source = f"import armviz as av\n\ng = av.load({text(str(model))}{options})\nav.explore(g)"
     stem = re.sub(r"[^\w-]+", "-", model.stem, flags=re.ASCII)[:60]
     path = folder / f"explore-{stem}-{hashlib.sha256(source.encode()).hexdigest()[:6]}.ipynb"

@@ -7,20 +7,21 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from armviz.cli.common import Exit, input_shapes, output_format, progress_bar, say
-from armviz.cli.feeding import assign_files, prepare_inputs
+from armviz.analysis.conditions.looking import settings_text
+from armviz.cli.common import Exit, input_shapes, open_model, output_format, progress_bar, say
+from armviz.cli.feeding import assign_files, prepare_inputs, size_samples
 from armviz.core.errors import BlockedError, UsageError
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import NOT_IN_NUMPY, Array
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.text import listing
 from armviz.formats.files import replacing
-from armviz.graph import Graph, load
+from armviz.graph import Graph
 
 
 def execute(arguments: Namespace) -> Exit:
     shapes = input_shapes(arguments.model, arguments.input_shape, arguments.signature)
-    graph = load(arguments.model, shapes or None, signature=arguments.signature)
+    graph = open_model(arguments, shapes)
     wanted = _wanted(graph, arguments.layer)
     feeds = assign_files(arguments.input, graph.snapshot())
     if arguments.output is not None:
@@ -29,6 +30,7 @@ def execute(arguments: Namespace) -> Exit:
     needed = graph.snapshot().ancestors(*(handle.layer for handle in wanted.values()))
     unfed = [name for name in graph.inputs if name in needed and name not in feeds]
     data = prepare_inputs(graph, arguments, shapes, feeds, unfed)
+    guessed = size_samples(graph, data, unfed)
 
     with progress_bar("Running") as progress, _blaming_sizes(graph, data):
         run = graph.run(data, progress=progress)
@@ -38,6 +40,8 @@ def execute(arguments: Namespace) -> Exit:
             is_widened = run.network.info(handle).dtype in NOT_IN_NUMPY
             results[name] = run.real(handle) if arguments.real or is_widened else run[handle]
 
+    if guessed:
+        say(f"The samples have {settings_text(guessed)}. --size sets others.")
     for label, arrays in (("Input ", data), ("Output", results)):
         for name, array in arrays.items():
             say(f"{label} {name}: {_describe(array)}")

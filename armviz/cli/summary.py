@@ -2,24 +2,33 @@
 
 import json
 from argparse import Namespace
-from dataclasses import asdict
+from collections.abc import Mapping
+from typing import Any
 
-from armviz.analysis.costs import Costs, costs_of, uncounted
+from armviz.analysis.conditions.looking import guessed_sizes, settings_text
+from armviz.analysis.costs import Costs, LayerCost, costs_of, uncounted
 from armviz.cli.common import Exit, open_model, say
+from armviz.core.dims.dim import Dim, Whole, bracketed, common_factor
 from armviz.core.inference.diagnostics import omissions
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
+from armviz.core.ir.sizing import outputs_of
 from armviz.core.tables import text_lines
-from armviz.core.tensors.shapes import format_shape, is_known
+from armviz.core.tensors.shapes import as_literal
+from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import byte_size, listing, shorten
 from armviz.graph import Graph
+from armviz.view.wording import brief_shape
 
 _HEADER = ("Layer", "Type", "Output", "Parameters", "MACs", "Memory")
 _FIGURES = range(3, 6)
+_SHAPE_WIDTH, _FORMULA_WIDTH = 48, 44
+_MOST_PEAKS = 4
+_INDENT = " " * 13
 
 
 def execute(arguments: Namespace) -> Exit:
-    graph = open_model(arguments.model, arguments.input_shape, arguments.signature)
+    graph = open_model(arguments)
     network = graph.snapshot()
     costs = costs_of(network)
     if arguments.json:
@@ -32,29 +41,67 @@ def execute(arguments: Namespace) -> Exit:
 
 
 def _as_json(graph: Graph, costs: Costs) -> dict[str, object]:
-    network, totals = graph.snapshot(), asdict(costs)
+    network = graph.snapshot()
     layers = [
         {
             "name": name,
             "type": network[name].layer.kind,
-            "outputs": [{"shape": o.shape, "dtype": o.dtype} for o in network.sites[name].outputs],
-            **cost,
+            "outputs": [*map(_tensor_entry, outputs_of(network, name))],
+            **_cost_entry(cost),
         }
-        for name, cost in totals.pop("layers").items()
+        for name, cost in costs.layers.items()
     ]
     return {
         "signature": graph.signature,
         "signatures": graph.signatures,
-        "state": {name: {"shape": o.shape, "dtype": o.dtype} for name, o in graph.state.items()},
-        "totals": totals,
+        "sizes": graph.sizes,
+        "state": {name: _tensor_entry(info) for name, info in graph.state.items()},
+        "totals": _totals_entry(costs),
         "layers": layers,
     }
+
+
+def _tensor_entry(info: TensorInfo) -> dict[str, object]:
+    named = {} if info.dims == info.shape else {"dims": as_literal(info.dims)}
+    return {"shape": info.shape, **named, "dtype": info.dtype}
+
+
+def _cost_entry(cost: LayerCost) -> dict[str, object]:
+    figures = {name: getattr(cost, name) for name in LayerCost.__slots__}
+    return {name: None if isinstance(n, Dim) else n for name, n in figures.items()} | _formulas(
+        figures
+    )
+
+
+def _totals_entry(costs: Costs) -> dict[str, object]:
+    """Each figure is a number: where the total is a formula, that of the layers which have one."""
+
+    def numbers(figure: str) -> list[int]:
+        return [n for cost in costs.layers.values() if isinstance(n := getattr(cost, figure), int)]
+
+    peak = costs.peak_bytes
+    formulas = _formulas({n: getattr(costs, n) for n in ("macs", "activation_bytes", "peak_bytes")})
+    return {
+        "parameters": costs.parameters,
+        "constant_bytes": costs.constant_bytes,
+        "macs": sum(numbers("macs")),
+        "activation_bytes": sum(numbers("activation_bytes")),
+        "peak_bytes": max([0, *numbers("activation_bytes")]) if isinstance(peak, Dim) else peak,
+        "complete": costs.complete and not formulas,
+        **formulas,
+    }
+
+
+def _formulas(figures: Mapping[str, Any]) -> dict[str, object]:
+    formulas = {name: str(figure) for name, figure in figures.items() if isinstance(figure, Dim)}
+    return {"formulas": formulas} if formulas else {}
 
 
 def _row(network: Network, name: str, costs: Costs) -> tuple[str, ...]:
     site, cost = network.sites[name], costs.layers[name]
     outputs = [
-        f"{format_shape(f.info.shape)} {f.info.dtype if f.typed else '?'}" for f in site.facts
+        f"{brief_shape(f.info.sizes, _SHAPE_WIDTH)} {f.info.dtype if f.typed else '?'}"
+        for f in site.facts
     ]
     more = f" +{len(outputs) - 1}" if len(outputs) > 1 else ""
     return (
@@ -62,13 +109,28 @@ def _row(network: Network, name: str, costs: Costs) -> tuple[str, ...]:
         shorten(site.layer.title, 24),
         "".join(outputs[:1]) + more,
         _count(cost.parameters),
-        _count(cost.macs),
-        "?" if cost.activation_bytes is None else byte_size(cost.activation_bytes),
+        shorten(_count(cost.macs), _FORMULA_WIDTH),
+        shorten(_memory(cost.activation_bytes), _FORMULA_WIDTH),
     )
 
 
-def _count(number: int | None) -> str:
-    return "?" if number is None else f"{number:,}" if number else ""
+def _count(figure: "Whole | None") -> str:
+    if isinstance(figure, Dim):
+        return _factored(figure)
+    return "?" if figure is None else f"{figure:,}" if figure else ""
+
+
+def _memory(nbytes: "Whole | None") -> str:
+    if isinstance(nbytes, Dim):
+        return f"{_factored(nbytes)} B"
+    return "?" if nbytes is None else byte_size(nbytes)
+
+
+def _factored(formula: Dim) -> str:
+    """`4608·batch·seq·(seq + 2304)`."""
+    factor = common_factor(formula)
+    factors = [each for each in (factor, formula // factor) if each != 1]
+    return "·".join(map(bracketed, factors))
 
 
 def _print_totals(graph: Graph, costs: Costs) -> None:
@@ -77,6 +139,8 @@ def _print_totals(graph: Graph, costs: Costs) -> None:
         others = [name for name in graph.signatures if name != graph.signature]
         hint = f" (also {listing(others)}: use --signature)" if others else ""
         say(f"Signature    {graph.signature}{hint}")
+    if sizes := {name: size for name, size in graph.sizes.items() if size is not None}:
+        say(f"Sizes        {settings_text(sizes)}")
     for name, info in graph.inputs.items():
         say(f"Input        {name}: {info}")
     for name, handle in graph.outputs.items():
@@ -84,12 +148,50 @@ def _print_totals(graph: Graph, costs: Costs) -> None:
     for name, info in graph.state.items():
         say(f"State        {name}: {info}")
     say(f"Parameters   {costs.parameters:,} ({byte_size(costs.constant_bytes)} of constants)")
-    say(f"MACs         {bound}{costs.macs:,}")
-    peak, total = byte_size(costs.peak_bytes), byte_size(costs.activation_bytes)
-    say(f"Activations  {bound}{peak} at the peak, {total} in all")
+    say(f"MACs         {bound}{_count(costs.macs) or 0}")
+    _print_activations(costs, bound)
+    if isinstance(costs.activation_bytes, Dim) and (guessed := guessed_sizes(network)):
+        _print_example(costs, guessed)
     for line in omissions(uncounted(network, costs, "macs"), "counted"):
         say(line)
-    if not all(is_known(info.shape) for info in graph.inputs.values()):
+    if any(info.sizes is None or None in info.sizes for info in graph.inputs.values()):
         say("Some input sizes are unknown. Set them with --input-shape.")
     if (report := graph.validate()).diagnostics:
         say(f"{report.headline}: see armviz check.")
+
+
+def _print_activations(costs: Costs, bound: str) -> None:
+    """Which step is the fullest may depend on the sizes, so each that can be is listed."""
+    peaks = [*map(_memory, sorted(costs.peaks, key=_growth, reverse=True))]
+    total = _memory(costs.activation_bytes)
+    if not isinstance(costs.activation_bytes, Dim):
+        say(f"Activations  {bound}{peaks[0]} at the peak, {total} in all")
+        return
+    say(f"Activations  {bound}{total} in all")
+    if len(peaks) == 1:
+        say(f"{_INDENT}{bound}{peaks[0]} at the peak")
+        return
+    say(f"{_INDENT}at the peak, {bound}the largest of")
+    if len(peaks) > _MOST_PEAKS:
+        peaks[_MOST_PEAKS - 1 :] = [f"and {len(peaks) - _MOST_PEAKS + 1} more, given by --json"]
+    for peak in peaks:
+        say(f"{_INDENT}  {peak}")
+
+
+def _growth(figure: Whole) -> int:
+    """Its value at large sizes."""
+    return (
+        figure
+        if isinstance(figure, int)
+        else figure.evaluate(dict.fromkeys(figure.names, 1024)) or 0
+    )
+
+
+def _print_example(costs: Costs, sizes: Mapping[str, int]) -> None:
+    macs, peak = (
+        n if isinstance(n, int) else n.evaluate(sizes) for n in (costs.macs, costs.peak_bytes)
+    )
+    if macs is not None and peak is not None:
+        bound = "" if costs.complete else "at least "
+        figures = f"{bound}{macs:,} MACs and {byte_size(peak)} at the peak"
+        say(f"For example  {figures}, with {settings_text(sizes)}. --size sets others.")

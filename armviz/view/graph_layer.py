@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from armviz.core.dims.dim import Dim
 from armviz.core.inference.declarations import declarations_in_force
 from armviz.core.inference.diagnostics import Diagnostic
 from armviz.core.ir.constants import holder_of
 from armviz.core.ir.network import Network
 from armviz.core.ir.scopes import scope_of
+from armviz.core.ir.sizing import outputs_of
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle, Origin
 from armviz.core.tensors.dtypes import Array
@@ -41,22 +41,6 @@ class GraphLayer:
         inputs = ", ".join(str(source or "–") for source in self.inputs.values())
         outputs = ", ".join(map(str, self.outputs))
         return printable(f"{self.name} = {self.descriptor!r}({inputs}) → {outputs}")
-
-
-def outputs_of(network: Network, name: str) -> list[TensorInfo]:
-    """A layer's outputs, with their formulas in `dims` even where the named sizes are set."""
-    infos = network.site(name).outputs
-    if (unsized := network.unsized()) is network:
-        return infos
-    return [*map(_with_formulas, infos, unsized.site(name).outputs)]
-
-
-def _with_formulas(info: TensorInfo, free: TensorInfo) -> TensorInfo:
-    if info.sizes is None or free.sizes is None or info.rank != free.rank:
-        return info
-    pairs = zip(info.sizes, free.sizes, strict=True)
-    dims = tuple(f if isinstance(f, Dim) and not f.rests_on_data else size for size, f in pairs)
-    return info.with_shape(info.sizes, dims)
 
 
 def describe(network: Network, name: str) -> GraphLayer:

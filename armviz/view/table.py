@@ -1,13 +1,14 @@
 """A graph as a table, for `repr` and for notebooks."""
 
 import html
+from dataclasses import replace
 from itertools import islice
 
-from armviz.analysis.coverage import report_on
-from armviz.core.inference.diagnostics import Diagnostic, Report
+from armviz.analysis.coverage import faults_of, report_on
+from armviz.core.inference.diagnostics import Report
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
-from armviz.core.ir.signatures import model_diagnostics, signature_networks
+from armviz.core.ir.signatures import signature_networks
 from armviz.core.layer.node import Node
 from armviz.core.tables import html_block, html_table, text_lines
 from armviz.core.text import counted, listing, printable, shorten
@@ -18,23 +19,26 @@ _NAME_WIDTH, _INPUTS_WIDTH = 31, 40
 
 
 def as_text(network: Network) -> str:
-    lines = [f"  {line}" for line in text_lines(_rows(network))]
-    faults = [f"  ✖ {found}" for found in _first_problems(network) if found.is_error]
-    return "\n".join([_caption(network), *lines, *faults])
+    report = report_on(network, faults_of(network))
+    faults = [f"{'✖' if found.is_error else '▲'} {found}" for found in _first(report)]
+    lines = [*text_lines(_rows(network)), *faults, *report.condition_lines]
+    return "\n  ".join([_caption(network, report), *lines])
 
 
 def as_html(network: Network) -> str:
-    report = Report(_first_problems(network))
-    table = f"<b>{html.escape(_caption(network))}</b>{html_table(_HEADER, _rows(network))}"
-    return html_block(table + report._repr_html_() if report.diagnostics else table)
+    report = report_on(network, faults_of(network))
+    caption = html.escape(_caption(network, report))
+    table = f"<b>{caption}</b>{html_table(_HEADER, _rows(network))}"
+    has_notes = report.diagnostics or report.conditions
+    return html_block(table + _first(report)._repr_html_() if has_notes else table)
 
 
-def _first_problems(network: Network) -> tuple[Diagnostic, ...]:
-    return tuple(islice(model_diagnostics(network), _MOST_ROWS))
+def _first(report: Report) -> Report:
+    return replace(report, diagnostics=report.diagnostics[:_MOST_ROWS])
 
 
-def _caption(network: Network) -> str:
-    state = report_on(network, model_diagnostics(network)).headline.lower()
+def _caption(network: Network, report: Report) -> str:
+    state = report.headline.lower()
     counts = f"{counted(len(network), 'layer')}, {counted(len(network.outputs), 'output')}"
     kind = str(network.options.dialect)
     if network.signature and network.other_signatures:
@@ -47,11 +51,12 @@ def _rows(network: Network) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = []
     for node in islice(network, _MOST_ROWS):
         site = network.sites[node.name]
+        has_formulas = any(info.has_formulas for info in site.outputs)
         cells = (
             short_name(network, node.name, _NAME_WIDTH),
             shorten(repr(node.layer) if site.inputs else node.layer.kind, 72),
             _inputs(network, node),
-            shorten(", ".join(map(str, site.outputs)), 48),
+            shorten(", ".join(map(str, site.outputs)), 72 if has_formulas else 48),
             "✖" if site.errors else "",
         )
         rows.append(cells)

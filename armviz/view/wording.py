@@ -5,6 +5,9 @@ from typing import Any
 
 from armviz.core.layer.base import Layer
 from armviz.core.layer.fields import Field, OnCard
+from armviz.core.tensors.shapes import Dims, format_shape
+
+_SHORTEST_CUT = 5
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -33,6 +36,21 @@ def value_text(value: Any) -> str:
     if isinstance(value, float):
         return number(value)
     return "?" if value is None else str(value)
+
+
+def brief_shape(sizes: Dims, width: int) -> str:
+    """A shape in about so many characters. Its longest formulas are cut, so every axis shows."""
+    words = [format_shape([size]) for size in sizes or ()]
+    longest = max(map(len, words), default=0)
+    while longest > _SHORTEST_CUT and sum(min(len(w), longest) + 1 for w in words) > width + 1:
+        longest -= 1
+    cut = [word if word.isdecimal() else _cut(word, longest) for word in words]
+    return "×".join(cut) or format_shape(sizes)
+
+
+def _cut(formula: str, width: int) -> str:
+    closing = formula[-1] if formula[0] + formula[-1] in ("()", "⌊⌋", "⌈⌉", "“”") else ""
+    return formula if len(formula) <= width else f"{formula[: width - 1 - len(closing)]}…{closing}"
 
 
 def in_reading_order(layer: Layer) -> dict[str, Field]:

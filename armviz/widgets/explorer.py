@@ -21,6 +21,7 @@ from armviz.widgets.panes.inspector import InspectorPane
 from armviz.widgets.panes.numbers import NumbersPane
 from armviz.widgets.panes.overlays import OverlayPane
 from armviz.widgets.panes.problems import ProblemsPane
+from armviz.widgets.panes.sizes import SizesPane
 from armviz.widgets.panes.toolbar import ToolbarPane
 from armviz.widgets.panes.values import ValuesPane
 from armviz.widgets.panes.wiring import WiringPane
@@ -54,6 +55,7 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
             self._comparison,
             problems,
             graph_pane,
+            SizesPane(session, graph_pane),
             overlays,
             ToolbarPane(session, graph_pane, overlays, self._comparison),
             InspectorPane(session),
@@ -102,7 +104,7 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         """Carry out what the browser reports: `{"action": name, **arguments}`."""
         arguments = dict(message)
         name, box = arguments.pop("action"), arguments.pop("box", None)
-        series = name if arguments.pop("nonce", None) else None
+        series = (name, arguments.get("name")) if arguments.pop("nonce", None) else None
         if buffers:
             arguments["content"] = bytes(buffers[0])
         method: Any = self._actions[name]

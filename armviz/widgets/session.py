@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from armviz.analysis.compare.feeding import fed_beside
 from armviz.analysis.compare.results import Comparison
+from armviz.analysis.conditions.looking import SampleRun
 from armviz.core.errors import ArmvizError
 from armviz.core.execution.run import Run
 from armviz.core.inference.diagnostics import Diagnostic, Report
@@ -86,7 +87,7 @@ class Session:
             self.tab = "table" if measure else "values"
 
     def run(self) -> Run:
-        return Run(self.fed, use_samples=True)
+        return SampleRun(self.fed)
 
     def notify(self, text: str, beside: str | None = None) -> None:
         """`beside` is the label of the box whose text is refused."""

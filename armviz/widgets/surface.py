@@ -36,6 +36,7 @@ class Surface(anywidget.AnyWidget):
     scene = _part()
     patch = _part()
     marks = _part()
+    sizes = _part()
     overlay = _part()
     toolbar = _part()
     palette = _part()

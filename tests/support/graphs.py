@@ -1,8 +1,9 @@
-"""Short ways to try one layer."""
+"""Short ways to try one layer, and a small graph with named sizes."""
 
 import numpy as np
 
 import armviz as av
+from armviz import layers as L
 
 
 def single(layer, *inputs, outputs=None, dialect="ArmNN", **named):
@@ -28,3 +29,19 @@ def only_error(graph):
 
 def assert_same(actual, expected, dtype=None):
     np.testing.assert_array_equal(actual, np.asarray(expected, dtype or actual.dtype), strict=True)
+
+
+def pyramid(padding=0):
+    """H and W must be even for `half`, and multiples of 4 for `quarter`.
+
+    `padding` more layers make the graph a large one.
+    """
+    g = av.Graph(dialect="ONNX")
+    image, mask = (g.input(name, av.TensorInfo("N x H x W x 1")) for name in ("image", "mask"))
+    x = g.add(L.Multiplication(), image, mask, name="masked")
+    for name in ("half", "quarter"):
+        x = g.add(L.SpaceToDepth(block_size=2, data_layout="NHWC"), x, name=name)
+    for _ in range(padding):
+        x = g.add(L.Activation(function="ReLu"), x)
+    g.output(g.add(L.Activation(function="Abs"), x, name="last"))
+    return g

@@ -73,8 +73,8 @@ def test_an_input_shape_in_any_spelling(text):
 
 def test_text_that_is_no_shape_is_explained_and_changes_nothing():
     ui = Driver(examples.tour(), "image")
-    ui.type("shape", "big")
-    assert "'big' is not a list of whole numbers" in ui.refusal("shape")
+    ui.type("shape", "1 x 2.5")
+    assert "'2.5' is not a size, a name or a formula" in ui.refusal("shape")
     assert ui.graph["image"].descriptor.shape == (1, 24, 24, 3)
     ui.type("shape", "1x9x9x3")
     assert ui.refusal("shape") is None

@@ -117,5 +117,6 @@ def test_a_workload_that_raises_is_a_problem_wherever_the_selection_is():
 
 def test_a_list_of_names_keeps_its_gaps():
     ui = Driver(L.Input(shape=(1, 3, 8), size_names=["batch", "", "width"]))
+    ui.form.children[-1].click()  # "more fields"
     ui.type("size_names", ui.controls("size_names", ipywidgets.Text)[0].value + " + 1")
     assert ui.graph["input"].descriptor.size_names == ("batch", "", "width + 1")

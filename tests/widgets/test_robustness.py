@@ -46,7 +46,7 @@ def usable(widgets):
 def assert_current(ui):
     graph, selected = ui.graph, ui.explorer.selected
     if selected is not None:
-        shapes = [format_shape(info.shape) for info in graph[selected].outputs]
+        shapes = [format_shape(info.sizes) for info in graph[selected].outputs]
         assert ui.inspector["outputs"] == shapes[:4]
     assert ui.pending is None or ui.inspector is None or ui.inspector["tab"] != "values"
     target = "armnn" if ui.toolbar["switches"]["check_armnn"] else None

@@ -1,6 +1,6 @@
 """Giving two graphs the same real input data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, cast
 
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from armviz.analysis.compare.matching.layouts import Order, input_order, inverse, reordered
 from armviz.analysis.compare.matching.pairing import pair_inputs
 from armviz.analysis.compare.measuring.encodings import Grid, encoding_of
+from armviz.analysis.conditions.looking import at_sample_sizes
 from armviz.core.errors import NotFoundError, RunError, UsageError, naming
 from armviz.core.execution.feeding import batched
 from armviz.core.execution.run import Run
@@ -54,10 +55,10 @@ def fed_alike(a: Network, b: Network, inputs: Inputs = None) -> tuple[Network, N
         elif compatible(*wanted) and not _samples_itself(a, name, b, other):
             shapes[name] = merge(*wanted)
 
-    def with_samples(open_size: int | None) -> tuple[Network, Network]:
+    def with_samples(filled: Mapping[str, Shape]) -> tuple[Network, Network]:
         made = {
-            name: _sample(a, name, b, pairs[name], orders[name], _filled(shape, open_size))
-            for name, shape in shapes.items()
+            name: _sample(a, name, b, pairs[name], orders[name], shape)
+            for name, shape in filled.items()
         }
         samples = {name: tensor for name, tensor in made.items() if tensor}
         twins = {pairs[name]: _transposed(tensor, orders[name]) for name, tensor in samples.items()}
@@ -65,13 +66,27 @@ def fed_alike(a: Network, b: Network, inputs: Inputs = None) -> tuple[Network, N
         return first, first if a is b else _holding(b, theirs | twins)
 
     usable = None
-    for size in () if all(map(is_known, shapes.values())) else _TRIED_SIZES:
-        both = with_samples(size)
+    for filled in _guesses(a, ours, shapes):
+        both = with_samples(filled)
         valid = [not any(found.is_error for found in each.diagnostics()) for each in both]
         if all(valid):
             return both
         usable = usable or (both if any(valid) else None)
-    return usable or with_samples(None)
+    return usable or with_samples(shapes)
+
+
+def _guesses(
+    network: Network, held: Mapping[str, Tensor], shapes: Mapping[str, Shape]
+) -> Iterator[dict[str, Shape]]:
+    """Ways to fill in the open sizes: first by the conditions on their names."""
+    if all(map(is_known, shapes.values())):
+        return
+    sized = at_sample_sizes(_holding(network, held))
+    named = {name: merge(shape, sized.info(Handle(name)).shape) for name, shape in shapes.items()}
+    if all(map(is_known, named.values())):
+        yield named
+    for size in _TRIED_SIZES:
+        yield {name: _filled(shape, size) for name, shape in shapes.items()}
 
 
 def fed_beside(network: Network, other: Network | None) -> Network:
@@ -144,8 +159,8 @@ def _tensor(network: Network, name: str, data: ArrayLike) -> Tensor:
         return Tensor.of(data, info)
 
 
-def _filled(shape: Shape, open_size: int | None) -> Shape:
-    if shape is None or open_size is None:
+def _filled(shape: Shape, open_size: int) -> Shape:
+    if shape is None:
         return shape
     guesses = [1] * (len(shape) > 1) + [open_size] * len(shape)
     return merge(shape, tuple(guesses[: len(shape)]))

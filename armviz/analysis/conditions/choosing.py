@@ -22,9 +22,12 @@ _MOST_TRIES = 2000
 _PICTURE, _LENGTH = 64, 8
 
 
-def sample_sizes(network: Network) -> dict[str, int] | None:
-    """A size for every name: its own if it is set, and else a small one that works."""
-    given = {name: size for name, size in sizes_of(network).items() if size is not None}
+def sample_sizes(
+    network: Network, sizes: Mapping[str, int | None] | None = None
+) -> dict[str, int] | None:
+    """A size for every name: its own, or that in `sizes`, and else a small one that works."""
+    sizes = sizes_of(network) if sizes is None else sizes
+    given = {name: size for name, size in sizes.items() if size is not None}
     wanted: dict[str, int] = {}
     for layer in inputs_of(network).values():
         for axis, formula in layer.formulas.items():

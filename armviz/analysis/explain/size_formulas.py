@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from armviz.analysis.conditions.evaluating import outputs_with_formulas
 from armviz.analysis.explain.axes import axis_labels
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
 from armviz.core.tables import html_block
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.sizes import AxisTerm, EntryTerm, FieldTerm, Size, Token
+from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import printable
 
 _MOST_TOKENS = 48
@@ -34,6 +36,8 @@ class SizeFormula:
     label: str
     parts: tuple[Part, ...]
     result: str
+    general: str = ""
+    """If named sizes are set: the formula of their names that the result is a case of."""
 
     @property
     def words(self) -> str:
@@ -50,7 +54,10 @@ class SizeFormula:
 
     def __str__(self) -> str:
         """`H = input.H + before + after = 4 + 1 + 2 = 7`."""
-        return " = ".join([self.label, *dict.fromkeys([self.words, self.numbers, self.result])])
+        numbers = self.numbers if len(self.parts) > 1 else self.result
+        words = self.words if self.words != self.numbers else numbers
+        steps = dict.fromkeys([words, numbers, self.result, self.general or self.result])
+        return " = ".join([self.label, *steps])
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,8 +78,8 @@ class Explanation:
 
 def explain(network: Network, name: str) -> Explanation:
     site = network.site(name)
-    inputs = ", ".join(format_shape(x.fact.info.shape) for x in site.data_inputs or site.inputs)
-    outputs = ", ".join(format_shape(info.shape) for info in site.outputs)
+    inputs = ", ".join(format_shape(x.fact.info.sizes) for x in site.data_inputs or site.inputs)
+    outputs = ", ".join(map(_with_formula, outputs_with_formulas(network, name)))
     return Explanation(
         f"{name} ({site.layer.title}): {f'{inputs} → ' if inputs else ''}{outputs}",
         tuple(formulas(network, name)),
@@ -80,17 +87,32 @@ def explain(network: Network, name: str) -> Explanation:
     )
 
 
+def _with_formula(info: TensorInfo) -> str:
+    """`1×7×384 = batch×seq×384`, if the sizes are set."""
+    return " = ".join(dict.fromkeys(map(format_shape, (info.sizes, info.dims))))
+
+
 def formulas(network: Network, name: str) -> Iterator[SizeFormula]:
     site = network.site(name)
     labels = {
         x.slot: axis_labels(network, x.source) for x in site.inputs[:_MOST_TOKENS] if x.source
     }
+    outputs = outputs_with_formulas(network, name)
     for index, sizes in enumerate(site.sizes[:_MOST_OUTPUTS]):
         own = axis_labels(network, Handle(name, index))
         prefix = f"output {index}, " if len(site.sizes) > 1 else ""
         for axis, size in enumerate(sizes or ()):
             label = own[axis] if axis < len(own) and own[axis].isalpha() else f"axis {axis}"
-            yield SizeFormula(prefix + label, _parts(size, labels), str(size))
+            result = "?" if size.dim is None else str(size.dim)
+            general = _general(outputs[index], axis, size)
+            yield SizeFormula(prefix + label, _parts(size, labels), result, general)
+
+
+def _general(info: TensorInfo, axis: int, size: Size) -> str:
+    """Nothing if a declaration has overruled the rule's size."""
+    if info.sizes is None or info.dims is None or info.sizes[axis : axis + 1] != (size.dim,):
+        return ""
+    return "" if info.dims[axis] == size.dim else str(info.dims[axis])
 
 
 def _parts(size: Size, labels: dict[str, list[str]]) -> tuple[Part, ...]:

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from armviz.core.choice import Choice
 from armviz.core.tables import html_block
-from armviz.core.text import counted
+from armviz.core.text import counted, shorten
 
 if TYPE_CHECKING:
+    from armviz.analysis.conditions.merging import Condition
     from armviz.core.ir.edits import Fix
 
 _MOST_REASONS = 3
+_VERDICTS = {None: "", True: " (holds)", False: " (broken)"}
 
 
 class Code(Choice):
@@ -156,6 +158,21 @@ class Report:
 
     diagnostics: tuple[Diagnostic, ...]
     find_unchecked: Callable[[], dict[str, str]] = field(default=dict, compare=False)
+    find_conditions: "Callable[[], dict[Condition, bool | None]]" = field(
+        default=dict, compare=False
+    )
+
+    @cached_property
+    def conditions(self) -> "dict[Condition, bool | None]":
+        """What the named sizes must satisfy, and whether they do: None while one is free."""
+        return self.find_conditions()
+
+    @property
+    def condition_lines(self) -> list[str]:
+        return [
+            f"{shorten(condition.layer, 60)} needs that {condition}{_VERDICTS[holds]}."
+            for condition, holds in self.conditions.items()
+        ]
 
     @cached_property
     def unchecked(self) -> dict[str, str]:
@@ -196,13 +213,15 @@ class Report:
 
     def __repr__(self) -> str:
         lines = (f"  {d.severity.lower()} [{d.code}] {d.message}" for d in self.diagnostics)
-        return "\n".join([self.headline, *lines, *(f"  {line}" for line in self.caveats)])
+        notes = (f"  {line}" for line in (*self.condition_lines, *self.caveats))
+        return "\n".join([self.headline, *lines, *notes])
 
     def _repr_html_(self) -> str:
         items = "".join(
             f"<li>{'✖' if d.is_error else '▲'} {html.escape(d.message)} <code>{d.code}</code></li>"
             for d in self.diagnostics
         )
-        items += "".join(f"<li>{html.escape(line)}</li>" for line in self.caveats)
+        notes = (*self.condition_lines, *self.caveats)
+        items += "".join(f"<li>{html.escape(line)}</li>" for line in notes)
         bullets = f'<ul style="list-style:none;padding:0">{items}</ul>'
         return html_block(f"<b>{self.headline}</b>{bullets}")

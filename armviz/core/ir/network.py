@@ -14,6 +14,7 @@ from armviz.core.inference.rule_cache import RuleCache
 from armviz.core.inference.rules import infer, report_cycle
 from armviz.core.inference.site import Site
 from armviz.core.ir.ordering import sort_layers
+from armviz.core.layer.base import Layer
 from armviz.core.layer.dialect import Options
 from armviz.core.layer.node import Handle, Node
 from armviz.core.tensors.tensor import Tensor, TensorInfo
@@ -49,9 +50,11 @@ class Network:
         self.derived: object = None
         """A place for what runs work out from the layers. Any edit empties it."""
         self._sets_sizes = False
-        """Some node sets a named size, or once did."""
-        self._unsized: tuple[Network, bool] | None = None
-        """The last result of `unsized`, and whether there has been no edit since."""
+        """False only if no node sets a named size."""
+        self._twins: dict[str, Network] = {}
+        """By purpose. Clones share the table until they are edited, so any may fill it for all."""
+        self._earlier_twins: Mapping[str, Network] = {}
+        """Those from before an edit, which the next ones start from."""
         self._nodes: dict[str, Node] = {}
         self._position: dict[str, int] = {}
         self._consumers: dict[str, list[str]] = {}
@@ -149,40 +152,61 @@ class Network:
         twin = self.clone()
         twin.cached, twin._sites = self.cached.copy(), self._sites.copy()
         twin._nodes = self._nodes.copy()
+        twin._retire_twins()
         for name, tensor in tensors.items():
             twin._nodes[name] = node = replace(self._nodes[name], data=tensor)
             twin._sites[name] = self._sites[name].around(node)
         return twin
 
     def unsized(self) -> "Network":
-        """This network with no named size set, to ask about and not to edit.
+        """This network with no named size set, to ask about and not to edit."""
+        if self._sets_sizes and "unsized" not in self._twins:
+            self._sets_sizes = any(map(_sets_sizes, self._nodes.values()))
+        return self.twin("unsized", _unsized_layers) if self._sets_sizes else self
 
-        It is kept, and after an edit only what differs from the last one is inferred again.
+    def twin(
+        self, purpose: str, descriptors: Callable[["Network"], Mapping[str, Layer]]
+    ) -> "Network":
+        """This network with other descriptors for some layers, to ask about and not to edit.
+
+        It is kept. After an edit, only what differs from the last one for this purpose is inferred
+        again, and only that loses its values.
         """
-        if not self._sets_sizes:
+        known = self._twins.get(purpose)
+        if known is not None and known.outputs is self.outputs:
+            return known
+        if not (layers := descriptors(self)):
             return self
-        earlier, is_current = self._unsized or (self, False)
-        if is_current and earlier.outputs is self.outputs:
-            return earlier
         self._bind_claims()
         self._sort()
+        earlier = self._earlier_twins.get(purpose, self) if known is None else known
         twin = object.__new__(Network)
-        twin.__dict__.update(self.__dict__, _shared=True, _sets_sizes=False, _unsized=None)
+        twin.__dict__.update(self.__dict__, _shared=True, _sets_sizes=True)
+        twin._twins, twin._earlier_twins = {}, {}
         twin._own()
-        for node in filter(_sets_sizes, self._nodes.values()):
-            twin._nodes[node.name] = replace(node, layer=node.layer.unsized())
-        twin._reuse_sites(earlier)
-        self._unsized = twin.clone(), True
-        return self._unsized[0]
+        for name, layer in layers.items():
+            node, old = replace(self._nodes[name], layer=layer), earlier._nodes.get(name)
+            twin._nodes[name] = old if old and old.same_as(node) else node
+        twin._reuse_findings(earlier)
+        self._twins[purpose] = twin = twin.clone()
+        return twin
 
-    def _reuse_sites(self, other: "Network") -> None:
-        self.cached = {}
+    def _reuse_findings(self, other: "Network") -> None:
+        """Take over the sites and values of the layers that are the same in both."""
         self._sites = {name: site for name, site in other._sites.items() if name in self._nodes}
         self._diagnosed = other._diagnosed & self._nodes.keys()
         kept = {name for name, site in self._sites.items() if site.node is self._nodes[name]}
         self._stale = self._nodes.keys() - kept.difference(
             other._stale, other._cycles, self._cycles
         )
+        self.cached = other.cached.copy()
+        for name in self._stale | (self.cached.keys() - self._nodes.keys()):
+            self._drop_cached(name)
+
+    def _retire_twins(self) -> None:
+        if self._twins:
+            self._earlier_twins = {**self._earlier_twins, **self._twins}
+        self._twins = {}
 
     # Editing
 
@@ -315,7 +339,8 @@ class Network:
         """Stop sharing tables with clones, before changing them."""
         if self._torn:
             self._rebuild(self.options)
-        self.derived, self._unsized = None, self._unsized and (self._unsized[0], False)
+        self.derived = None
+        self._retire_twins()
         if self._shared:
             for table in _SHARED_TABLES:
                 setattr(self, table, getattr(self, table).copy())
@@ -422,6 +447,10 @@ def _has_new_claim(node: Node) -> bool:
 
 def _sets_sizes(node: Node) -> bool:
     return node.layer.is_boundary and node.layer.unsized() is not node.layer
+
+
+def _unsized_layers(network: Network) -> dict[str, Layer]:
+    return {node.name: node.layer.unsized() for node in network if _sets_sizes(node)}
 
 
 def _same_facts(a: Site, b: Site) -> bool:

@@ -1,6 +1,6 @@
 """Setting and releasing named sizes. They are kept in the shapes of the Inputs that have them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,10 @@ import numpy as np
 from armviz.core.dims.dim import Dim
 from armviz.core.errors import NotFoundError, UsageError
 from armviz.core.ir.boundary import Input, inputs_of
+from armviz.core.ir.edits import SetFields
 from armviz.core.ir.network import Network
+from armviz.core.tensors.shapes import ShapeLike, as_dims
+from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import suggestion
 
 _MOST_TRIED = 2**16
@@ -16,9 +19,13 @@ _MOST_TRIED = 2**16
 
 def sizes_of(network: Network) -> dict[str, int | None]:
     """Each name, in the inputs' order, with its size. Where inputs disagree, the first counts."""
+    return sizes_in(inputs_of(network).values())
+
+
+def sizes_in(inputs: Iterable[Input]) -> dict[str, int | None]:
     axes = [
         (formula, (layer.shape or ())[axis])
-        for layer in inputs_of(network).values()
+        for layer in inputs
         for axis, formula in layer.formulas.items()
     ]
     sizes: dict[str, int | None] = {
@@ -48,6 +55,38 @@ def set_sizes(network: Network, changes: Mapping[str, int | None]) -> None:
 
     network.change(edit)
     network.unsized()  # While the last inference may still be that of the free sizes.
+
+
+def reshape_input(network: Network, name: str, shape: ShapeLike) -> None:
+    """Edit an input's shape, and keep it in step with the inputs that share its names.
+
+    A name in the shape takes the size that it has. A number in place of a name sets that name.
+    """
+    old, sizes = inputs_of(network)[name], sizes_of(network)
+    if (new := old.replace(shape=shape)) != old:
+        SetFields(name, {"shape": shape}).apply(network)
+    given = as_dims(shape) or ()
+    changes = {str(n): sizes.get(n) for size in given if isinstance(size, Dim) for n in size.names}
+    for axis, formula in new.formulas.items():
+        if formula.atom in formula.names and not isinstance(size := given[axis], Dim):
+            changes[str(formula.atom)] = size
+    set_sizes(network, changes)
+
+
+def outputs_of(network: Network, name: str) -> list[TensorInfo]:
+    """A layer's outputs, with their formulas in `dims` even where the named sizes are set."""
+    infos = network.site(name).outputs
+    if (unsized := network.unsized()) is network:
+        return infos
+    return [*map(_with_formulas, infos, unsized.site(name).outputs)]
+
+
+def _with_formulas(info: TensorInfo, free: TensorInfo) -> TensorInfo:
+    if info.sizes is None or free.sizes is None or info.rank != free.rank:
+        return info
+    pairs = zip(info.sizes, free.sizes, strict=True)
+    dims = tuple(f if isinstance(f, Dim) and not f.rests_on_data else size for size, f in pairs)
+    return info.with_shape(info.sizes, dims)
 
 
 def _with_sizes(

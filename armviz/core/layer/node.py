@@ -104,6 +104,12 @@ class Node:
     def sources(self) -> Iterator[Handle]:
         return filter(None, self.inputs.values())
 
+    def same_as(self, other: "Node") -> bool:
+        """Whether the descriptors are equal, and all else is the very same."""
+        others = (name for name in self.__slots__ if name != "layer")
+        shared = all(getattr(self, name) is getattr(other, name) for name in others)
+        return shared and self.layer == other.layer
+
     def declaration(self, index: int) -> TensorInfo | None:
         return self.declared[index] if index < len(self.declared) else None
 

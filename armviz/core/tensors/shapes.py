@@ -89,8 +89,17 @@ def numbers_of(dims: Dims) -> Shape:
 
 
 def as_literal(dims: Dims) -> tuple[int | str | None, ...] | None:
-    """With formulas as text, so that its `repr` is Python that `as_dims` reads back."""
-    return None if dims is None else tuple(str(n) if isinstance(n, Dim) else n for n in dims)
+    """With formulas as text, so that its `repr` is Python that `as_dims` reads back.
+
+    A formula that has no such text, as when data decides it, becomes unknown.
+    """
+    return None if dims is None else tuple(_as_text(n) if isinstance(n, Dim) else n for n in dims)
+
+
+def _as_text(size: Dim) -> str | None:
+    with suppress(UsageError):
+        return str(size) if as_dim(str(size)) == size else None
+    return None
 
 
 def format_shape(shape: Iterable[object] | None) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from armviz.core.errors import FormatError
 from armviz.core.tensors.dtypes import NOT_IN_NUMPY, Array, DataType
 from armviz.core.tensors.quantization import decode
+from armviz.core.tensors.shapes import as_literal
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 
 WIDTH, INDENT = 100, "    "
@@ -99,7 +100,7 @@ class Literals:
             quantization = {"scale": info.scale, "offset": info.offset}
         if info.is_per_axis:
             quantization["quantization_dim"] = info.quantization_dim
-        shape = repr(info.shape)
+        shape = repr(as_literal(info.sizes))
         return call("av.TensorInfo", shape, text(info.dtype), **self.keywords(quantization))
 
     def tensor(self, tensor: Tensor) -> list[Expression]:

@@ -19,7 +19,7 @@ from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
 from armviz.core.layer.dialect import Options
 from armviz.core.layer.node import Handle, Node, Origin
-from armviz.core.tensors.shapes import as_shape
+from armviz.core.tensors.shapes import as_dims, as_literal
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.formats.codegen.literals import (
     INDENT,
@@ -217,7 +217,7 @@ def _starting_info(layer: Input, data: Tensor | None) -> TensorInfo | None:
     if data:
         return data.info
     try:
-        info = layer.info.with_shape(as_shape(layer.shape))
+        info = layer.info.with_shape(as_dims(as_literal(layer.sizes)))
     except UsageError:
         return None
     return info if Input.of(info) == layer else None

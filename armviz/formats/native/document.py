@@ -21,7 +21,7 @@ from armviz.core.layer.record import Flaw, Record
 from armviz.core.registry import LAYERS
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.packing import from_bytes, to_bytes
-from armviz.core.tensors.shapes import is_known
+from armviz.core.tensors.shapes import as_literal, is_known
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.formats.dialects import dialect_named
 
@@ -284,7 +284,7 @@ def _read_float(value: Any) -> Any:
 
 
 def _write_info(info: TensorInfo) -> dict[str, Any]:
-    entry: dict[str, Any] = {"shape": info.shape, "dtype": info.dtype}
+    entry: dict[str, Any] = {"shape": as_literal(info.sizes), "dtype": info.dtype}
     if (scale := info.scale) != 1:
         entry["scale"] = (
             [*map(_write_float, scale)] if isinstance(scale, tuple) else _write_float(scale)

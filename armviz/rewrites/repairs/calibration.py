@@ -4,9 +4,9 @@ import copy
 
 import numpy as np
 
+from armviz.analysis.conditions.looking import SampleRun
 from armviz.analysis.statistics import statistics
 from armviz.core.errors import RunError
-from armviz.core.execution.run import Run
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.operand import Fact
 from armviz.core.inference.site import Site
@@ -39,8 +39,8 @@ def _float32(scale: float) -> float:
 
 def sample_of(network: Network, source: Handle) -> Tensor | None:
     """A tensor's values on the sample data, if they are cheap to get."""
-    run = Run(network, use_samples=True)
-    needed = (network.sites[n] for n in run.pending([source.layer]) if network[n].data is None)
+    run = SampleRun(network)
+    needed = (run.network.sites[n] for n in run.pending([source.layer]) if network[n].data is None)
     if sum(info.size or 0 for site in needed for info in site.outputs) > _MOST_ELEMENTS:
         return None
     try:

@@ -6,6 +6,7 @@ from io import BytesIO
 from matplotlib.figure import Figure
 from PIL import Image
 
+from armviz.analysis.conditions.looking import SampleRun
 from armviz.analysis.explain.axes import axis_labels
 from armviz.analysis.tracing.masks import checked_index
 from armviz.core.execution.run import Run
@@ -105,7 +106,7 @@ def layer_sheet(
         shorten(detail, 90),
         traces=traces,
         errors=errors[:_MOST_ERRORS],
-        footnotes=[footnote] if footnote else [],
+        footnotes=[*filter(None, [footnote, run.caveat if isinstance(run, SampleRun) else ""])],
     )
 
 

@@ -1,5 +1,6 @@
 """What a layer's card says."""
 
+from functools import lru_cache
 from typing import NotRequired, TypedDict
 
 from armviz.analysis.explain.axes import axis_labels
@@ -9,7 +10,7 @@ from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle
-from armviz.core.tensors.shapes import format_shape
+from armviz.core.tensors.shapes import Dims, format_shape, has_formulas
 from armviz.core.text import printable, shorten
 from armviz.view import wording
 
@@ -17,6 +18,8 @@ WIDTH = 196
 BAND, LINE, PADDING = 22, 15, 4
 PILL = 26
 CHARACTERS = 31
+_FORMULA_CHARACTERS = 34
+_CHARACTER_WIDTH = 6
 _MOST_LINES, _MOST_ROWS = 2, 6
 
 
@@ -36,6 +39,8 @@ class Card(TypedDict):
     height: int
     label: str
     """The output's shape, drawn beside the edge that leaves the card."""
+    shape: NotRequired[str]
+    """The whole of a label that had to be cut."""
     pill: NotRequired[str]
     """"input" or "output", which are drawn as one rounded line."""
     output: NotRequired[str]
@@ -57,12 +62,13 @@ class CardWriter:
 
     def layer_card(self, name: str) -> Card:
         site = self._sites[name]
-        family, label = site.layer.family.value, _label(site)
+        return labelled(self._unlabelled(name, site), shapes_of(site))
+
+    def _unlabelled(self, name: str, site: Site) -> Card:
+        family = site.layer.family.value
         if not site.operands and not site.feeds:
             title = short_name(self._network, name, CHARACTERS - 4)
-            return Card(
-                layer=name, family=family, title=title, height=PILL, label=label, pill="input"
-            )
+            return Card(layer=name, family=family, title=title, height=PILL, label="", pill="input")
         title, band, lines = self._words(site)
         operands = (*site.inputs, *site.feeds.values())
         rows = [_row(x, x.source) for x in operands if x.source and x.source.layer in self._inlined]
@@ -77,7 +83,7 @@ class CardWriter:
             name=short_name(self._network, name, CHARACTERS),
             lines=lines,
             rows=rows,
-            label=label,
+            label="",
             height=BAND + 2 * PADDING + LINE * (1 + len(lines) + len(rows)),
         )
 
@@ -125,17 +131,40 @@ def _clip(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width - 1]}…"
 
 
-def _label(site: Site) -> str:
-    shapes = list(dict.fromkeys([format_shape(fact.info.shape) for fact in site.facts]))
-    if len(site.facts) == 1:
-        return _clip(shapes[0], 24)
-    return _clip(f"{len(site.facts)} of {shapes[0]}" if len(shapes) == 1 else ", ".join(shapes), 20)
+def shapes_of(site: Site) -> tuple[Dims, ...]:
+    return tuple([fact.info.sizes for fact in site.facts])
+
+
+def labelled(card: Card, shapes: tuple[Dims, ...]) -> Card:
+    """A copy of a card, with these shapes for its outputs."""
+    card = card.copy()
+    card["label"], whole = _label(shapes)
+    if "…" in card["label"]:
+        card["shape"] = whole
+    else:
+        card.pop("shape", None)
+    return card
+
+
+def label_reach(shapes: tuple[Dims, ...]) -> int:
+    """How far right of its card's centre a label with formulas ends. Numbers need no extra room."""
+    return 8 + _CHARACTER_WIDTH * len(_label(shapes)[0]) if any(map(has_formulas, shapes)) else 0
+
+
+@lru_cache(maxsize=1024)
+def _label(shapes: tuple[Dims, ...]) -> tuple[str, str]:
+    """In brief, and in full."""
+    distinct = list(dict.fromkeys(shapes))
+    count = f"{len(shapes)} of " if len(shapes) > len(distinct) == 1 else ""
+    width = _FORMULA_CHARACTERS if any(map(has_formulas, distinct)) else 20 if shapes[1:] else 24
+    brief = ", ".join(wording.brief_shape(each, width - len(count)) for each in distinct[:8])
+    return _clip(count + brief, width), count + ", ".join(map(format_shape, distinct[:8]))
 
 
 def _row(operand: Operand, source: Handle) -> CardRow:
     info, value = operand.fact.info, operand.fact.value
     room = CHARACTERS - 1 - min(len(operand.slot), 18)
-    text = format_shape(info.shape)
+    text = wording.brief_shape(info.sizes, room)
     if value is not None and value.size <= 6 and value.ndim <= 1 and not info.is_quantized:
         listed = wording.value_text(value.tolist())
         is_telling = value.dtype.kind != "f" or value.size == 1

@@ -1,7 +1,7 @@
 """Where cards stand and how edges run. `layering` gives the rows and their order."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TypeAlias
@@ -15,7 +15,7 @@ Route: TypeAlias = list[float]
 STEM = 19
 """The straight run below a card, beside which its shape is written."""
 _BEND = 24
-_CARD_GAP, _LANE_GAP, _PORT_GAP = 32, 18, 30
+_CARD_GAP, _LANE_GAP, _PORT_GAP, _LABEL_GAP = 32, 18, 30, 6
 
 
 @dataclass
@@ -27,14 +27,20 @@ class Layout:
     routes: dict[Link, Route] = field(default_factory=dict)
 
 
-def lay_out(heights: Sequence[int], links: Sequence[Link]) -> Layout:
-    """Cards are numbered in topological order, so a link that points back closes a cycle."""
+def lay_out(
+    heights: Sequence[int], links: Sequence[Link], reaches: Mapping[int, int] | None = None
+) -> Layout:
+    """Cards are numbered in topological order, so a link that points back closes a cycle.
+
+    `reaches` has, for each card with a long label, how far right of its centre that ends.
+    """
     links = list(dict.fromkeys(links))
     layout = Layout([0.0] * len(heights), [0.0] * len(heights))
     layering = Layering(len(heights), [link for link in links if link[0] < link[1]])
     right = 0.0
     for rows in layering.parts():
-        right = _Part(heights, rows, layering.parents).place(layout, right) + 2 * _CARD_GAP
+        part = _Part(heights, reaches or {}, rows, layering.parents)
+        right = part.place(layout, right) + 2 * _CARD_GAP
     _spread_arrivals(layout)
     for lane, link in enumerate(link for link in links if link not in layout.routes):
         layout.routes[link] = _detour(layout, heights, link, -_LANE_GAP * (1 + lane % 8))
@@ -44,8 +50,10 @@ def lay_out(heights: Sequence[int], links: Sequence[Link]) -> Layout:
 class _Part:
     """One connected part. Its longest chain is drawn straight, and the rest makes room."""
 
-    def __init__(self, heights: Sequence[int], rows: Ranks, parents: Neighbours) -> None:
-        self._heights, self._rows, self._parents = heights, rows, parents
+    def __init__(
+        self, heights: Sequence[int], reaches: Mapping[int, int], rows: Ranks, parents: Neighbours
+    ) -> None:
+        self._heights, self._reaches, self._rows, self._parents = heights, reaches, rows, parents
         self._x: dict[int, float] = {}
         self._weight = self._chain_lengths()
 
@@ -65,9 +73,13 @@ class _Part:
                 below[parent] = max(below[parent], below[vertex] + self._is_card(vertex))
         return {v: above[v] + below[v] if self._is_card(v) else 0 for v in vertices}
 
-    def _gap(self, a: int, b: int) -> float:
-        cards = self._is_card(a) + self._is_card(b)
-        return cards * WIDTH / 2 + (_CARD_GAP if cards else _LANE_GAP)
+    def _gap(self, left: int, right: int) -> float:
+        cards = self._is_card(left) + self._is_card(right)
+        gap = cards * WIDTH / 2 + (_CARD_GAP if cards else _LANE_GAP)
+        if left not in self._reaches:
+            return gap
+        is_in_the_way = self._is_card(right) and self._heights[right] > self._heights[left]
+        return max(gap, self._reaches[left] + is_in_the_way * WIDTH / 2 + _LABEL_GAP)
 
     def _place_row(self, row: list[int], axis: float) -> float:
         x, weight = self._x, self._weight
@@ -81,7 +93,7 @@ class _Part:
         at = row.index(anchor)
         for side, run in ((1, row[at:]), (-1, row[at::-1])):
             for inner, outer in pairwise(run):
-                nearest = x[inner] + side * self._gap(inner, outer)
+                nearest = x[inner] + side * self._gap(*(inner, outer)[::side])
                 x[outer] = side * max(side * nearest, side * wanted.get(outer, nearest))
         return x[anchor]
 
@@ -102,7 +114,7 @@ class _Part:
                 for parent in self._parents[card]:
                     self._route(layout, runs, parent, card)
             top = bottom + _BEND
-        return max(self._x.values()) + shift + WIDTH / 2
+        return shift + max(x + max(self._reaches.get(v, 0), WIDTH / 2) for v, x in self._x.items())
 
     def _route(self, layout: Layout, runs: dict[int, Route], vertex: int, card: int) -> None:
         backwards = [[layout.x[card], layout.y[card] - 4, layout.y[card]]]

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from armviz.analysis.compare.results import Comparison, Deviation, Row, decibels
+from armviz.analysis.conditions.looking import settings_text
 from armviz.analysis.costs import costs_of, uncounted
 from armviz.analysis.replaying import Replay
 from armviz.analysis.statistics import Statistics, first_with, statistics
+from armviz.core.dims.dim import Dim
 from armviz.core.execution.run import Run
 from armviz.core.inference.diagnostics import omissions
 from armviz.core.ir.network import Network
@@ -35,6 +37,11 @@ class Measured:
     faults: Mapping[str, str] = field(default_factory=dict)
     """The layers to mark in the table, each with the reason."""
 
+    def at(self, guessed: Mapping[str, int]) -> "Measured":
+        """With the sizes that were guessed for it, if any."""
+        caveat = f"Measured at {settings_text(guessed)}, since those sizes are free."
+        return replace(self, caveats=[caveat, *self.caveats]) if guessed else self
+
 
 Measure: TypeAlias = Callable[[Run], Measured]
 
@@ -42,7 +49,10 @@ Measure: TypeAlias = Callable[[Run], Measured]
 def _cost(figure: str, word: Callable[[float], str]) -> Measure:
     def measure(run: Run) -> Measured:
         costs = costs_of(run.network)
-        values = {name: value for name, c in costs.layers.items() if (value := getattr(c, figure))}
+        figures = {name: getattr(cost, figure) for name, cost in costs.layers.items()}
+        if any(isinstance(value, Dim) for value in figures.values()):
+            return Measured({}, word, "It depends on named sizes, which must be set first.")
+        values = {name: value for name, value in figures.items() if value}
         total, missing = getattr(costs, figure), uncounted(run.network, costs, figure)
         remark = f"{word(total)} in all."
         if missing:

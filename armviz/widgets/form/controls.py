@@ -1,6 +1,6 @@
 """The ipywidgets control that fits each kind of field."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, TypeAlias
 import ipywidgets
 
 from armviz.core.choice import Choice
+from armviz.core.dims.dim import Dim
 from armviz.core.errors import ArmvizError
 from armviz.core.layer.fields import Field, with_entry
-from armviz.core.tensors.shapes import Shape
+from armviz.core.tensors.shapes import Shape, parse_sizes
 from armviz.widgets.form.binding import Binding
 from armviz.widgets.form.factory import WidgetFactory
 from armviz.widgets.form.parsing import as_text, parse_number, parse_value
@@ -40,6 +41,8 @@ class Setting:
     fed_by: str | None = None
     hint: str = ""
     is_faulty: bool = False
+    names: Mapping[int, Dim] | None = None
+    """Only an Input's shape takes names: those that it has, by axis."""
 
 
 class _Row(NamedTuple):
@@ -203,7 +206,15 @@ class Control:
 
     def _text(self) -> Any:
         box = self._box(self._field.name, placeholder="left out" if self._field.optional else "")
-        return self._bind(box, as_text, lambda _, text: parse_value(self._field, text))
+        return self._bind(box, self._with_names, lambda _, text: self._parsed(text))
+
+    def _with_names(self, value: Any) -> str:
+        names = self._setting.names
+        return as_text([names.get(at, n) for at, n in enumerate(value)] if names else value)
+
+    def _parsed(self, text: str) -> Any:
+        takes_names = self._setting.names is not None and text.strip() not in ("", "None")
+        return parse_sizes(text) if takes_names else parse_value(self._field, text)
 
     def _flag(self) -> Any:
         name, doc = self._field.name, self._field.param.doc
@@ -277,6 +288,8 @@ class Control:
 
     def _entry(self, position: int) -> Any:
         def axis_name(_: object) -> str:
+            if formula := (self._setting.names or {}).get(position):
+                return str(formula)
             name = self._setting.labels[position] if self._follows_axes() else ""
             return name if name.isalpha() else f"axis {name}" if name else f"[{position}]"
 

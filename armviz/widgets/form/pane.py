@@ -10,8 +10,10 @@ import numpy as np
 from armviz.analysis.explain.axes import axis_labels
 from armviz.core.errors import UsageError
 from armviz.core.inference.site import Site
+from armviz.core.ir.boundary import Input
 from armviz.core.ir.constants import holder_of
 from armviz.core.ir.names import short_name
+from armviz.core.ir.sizing import reshape_input
 from armviz.core.layer.fields import Field, Param
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import ALL_FLOATS, data_type
@@ -131,7 +133,8 @@ class _Form:
         feeders = {
             slot: short_name(network, x.source) for slot, x in site.feeds.items() if x.source
         }
-        idle, changed = layer.idle_fields(), layer.settings()
+        idle = layer.idle_fields()
+        changed = layer.settings().keys() - {"size_names"}  # The shape's box shows those.
 
         def is_folded(field: Field) -> bool:
             # Someone who builds a layer by hand wants to see all of Arm NN's descriptor.
@@ -147,6 +150,7 @@ class _Form:
                 feeders.get(name),
                 _both_readings(value, site.output) if field.param.stored else "",
                 any(found.field_name == name for found in site.errors),
+                layer.formulas if isinstance(layer, Input) and name == "shape" else None,
             )
             for name, field in layer.fields().items()
             if name in blamed or not (name in idle or is_folded(field))
@@ -173,7 +177,10 @@ class _Form:
     def _edit_field(self, field: str, change: Change) -> None:
         layer = self._session.network[self._layer].layer
         value = change(getattr(layer, field))
-        if repr(getattr(layer.replace(**{field: value}), field)) != repr(getattr(layer, field)):
+        if isinstance(layer, Input) and field == "shape":
+            with self._session.graph.editing() as network:
+                reshape_input(network, self._layer, value)
+        elif repr(getattr(layer.replace(**{field: value}), field)) != repr(getattr(layer, field)):
             self._session.graph.edit(self._layer, **{field: value})
 
     def _edit_size(self, name: str, change: Change) -> None:

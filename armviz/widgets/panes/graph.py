@@ -1,12 +1,15 @@
 """The graph: its scene, the marks on its cards, search and focus."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import IntFlag, auto
 
 from armviz.analysis.causes.cause import blocked_layers
+from armviz.analysis.conditions.evaluating import NamedSizes, failing_layer
 from armviz.core.collector import collector_paused
 from armviz.core.ir.network import Network
+from armviz.core.ir.sizing import sizes_of
 from armviz.view.colours import FAMILY_COLOURS
+from armviz.view.graph.cards import Card
 from armviz.view.graph.scene import Scene
 from armviz.view.graph.search import search
 from armviz.widgets.panes.problems import ProblemsPane
@@ -35,25 +38,44 @@ class GraphPane(Pane):
         self.query = ""
         self._laid_out: object = None
         self._version = 0
+        self._sizes: NamedSizes = {}
         self._marked: tuple[Network, set[str]] | None = None
 
     def refresh(self) -> None:
         session, network = self.session, self.session.network
         if self.focus is not None and (self.focus not in network or not self._shows_selection()):
             self.focus = session.selected
-        key = network.wiring, self.shape_chains, self.focus
+        if self._marked is None or self._marked[0] is not network:
+            self._marked = network, blocked_layers(network)
+            self._sizes = sizes_of(network)
+            self.matches = search(network, self.query)
+        # Formulas take more room than numbers, so new names get a new layout.
+        key = network.wiring, self.shape_chains, self.focus, [*self._sizes]
         if key != self._laid_out:
             with collector_paused():
                 self.scene = Scene(network, shape_chains=self.shape_chains, focus=self.focus)
             self._laid_out = key
             self.resync()
-        elif changed := self.scene.follow(network):
+        else:
+            self._patch(self.scene.follow(network))
+        errors = [found.layer for found in session.shown_diagnostics if found.is_error]
+        self._show_marks([*errors, *self._failing(self._sizes)], self._marked[1])
+
+    def preview(self, sizes: NamedSizes) -> None:
+        """Show the shapes and broken conditions of other named sizes, until the next refresh."""
+        self._patch(self.scene.preview(sizes))
+        at_any_size = self.session.network.unsized().diagnostics()
+        lasting = [found.layer for found in at_any_size if found.is_error]
+        self._show_marks([*lasting, *self._failing(sizes)], ())
+
+    def _failing(self, sizes: NamedSizes) -> list[str]:
+        broken = (each for each in self.session.report.conditions if each.holds(sizes) is False)
+        return [failing_layer(self.session.network, each, sizes) for each in broken]
+
+    def _patch(self, cards: Mapping[int, Card]) -> None:
+        if cards:
             self._version += 1
-            session.surface.show(patch=packed(version=self._version, cards=changed))
-        if self._marked is None or self._marked[0] is not network:
-            self._marked = network, blocked_layers(network)
-            self.matches = search(network, self.query)
-        self._show_marks(self._marked[1])
+            self.session.surface.show(patch=packed(version=self._version, cards=cards))
 
     def forget(self) -> None:
         self._laid_out = None
@@ -61,7 +83,7 @@ class GraphPane(Pane):
     def _shows_selection(self) -> bool:
         return self.scene.card_of(self.session.selected or "") is not None
 
-    def _show_marks(self, blocked: set[str]) -> None:
+    def _show_marks(self, faulty: Iterable[str], blocked: Iterable[str]) -> None:
         session, scene, cause = self.session, self.scene, self._problems.cause
         flags = bytearray(len(scene.cards))
 
@@ -71,7 +93,7 @@ class GraphPane(Pane):
                 if card is not None:
                     flags[card] |= bit
 
-        mark((found.layer for found in session.shown_diagnostics if found.is_error), Mark.ERROR)
+        mark(faulty, Mark.ERROR)
         mark((f.layer for f in session.shown_diagnostics if not f.is_error), Mark.WARNING)
         mark(blocked, Mark.BLOCKED)
         mark(cause.path if cause else (), Mark.CAUSE)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from armviz.analysis.compare.results import Comparison, Deviation, decibels
+from armviz.analysis.conditions.evaluating import outputs_with_formulas
 from armviz.analysis.explain.size_formulas import formulas
 from armviz.core.inference.declarations import declarations_in_force
 from armviz.core.inference.site import Site
@@ -10,7 +11,7 @@ from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import DataType
-from armviz.core.tensors.shapes import Shape, format_shape
+from armviz.core.tensors.shapes import Dims, format_shape
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import shorten
 from armviz.view.colours import FAMILY_COLOURS
@@ -45,12 +46,13 @@ class InspectorPane(Pane):
             "explanation": layer.explanation(),
             "facts": facts,
             "inputs": [
-                {"slot": x.slot, "sizes": _sizes(x.fact.info.shape)} for x in inputs[:_MOST_SHAPES]
+                {"slot": x.slot, "sizes": _sizes(x.fact.info.sizes)} for x in inputs[:_MOST_SHAPES]
             ],
-            "outputs": [format_shape(info.shape) for info in site.outputs[:_MOST_SHAPES]],
+            "outputs": [format_shape(info.sizes) for info in site.outputs[:_MOST_SHAPES]],
+            "general": _general_shapes(network, site),
             "more": [_more(len(each)) for each in (inputs, site.outputs)],
             "formulas": [
-                {"label": f.label, "result": f.result, "parts": [vars(p) for p in f.parts]}
+                vars(f) | {"parts": [vars(part) for part in f.parts]}
                 for f in formulas(network, name)
                 if site.inputs and not f.is_copy and f.words != "?"
             ],
@@ -91,8 +93,15 @@ def _more(count: int) -> str:
     return f" and {count - _MOST_SHAPES:,} more" if count > _MOST_SHAPES else ""
 
 
-def _sizes(shape: Shape) -> list[str]:
-    return format_shape(shape).split("×")
+def _sizes(shape: Dims) -> list[str]:
+    return [format_shape([size]) for size in shape or ()] or [format_shape(shape)]
+
+
+def _general_shapes(network: Network, site: Site) -> str:
+    """The outputs' formulas, if named sizes that are set have made numbers of them."""
+    outputs = outputs_with_formulas(network, site.node.name)[:_MOST_SHAPES]
+    is_set = any(info.dims != info.sizes for info in outputs)
+    return ", ".join(format_shape(info.dims) for info in outputs) if is_set else ""
 
 
 def _connections(network: Network, site: Site) -> dict[str, Any]:
@@ -145,7 +154,7 @@ def _output(network: Network, site: Site, index: int) -> dict[str, Any]:
 
 def _declaration(info: TensorInfo) -> dict[str, str | bool]:
     return {
-        "shape": "" if info.shape is None else format_shape(info.shape),
+        "shape": "" if info.shape is None else format_shape(info.sizes),
         "dtype": info.dtype,
         "quantized": info.is_quantized,
         "scale": as_text(info.scale),

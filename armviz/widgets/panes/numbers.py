@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from armviz.analysis.conditions.looking import SampleRun
 from armviz.analysis.statistics import first_nan, statistics
 from armviz.core.errors import RunError
 from armviz.core.execution.run import Progress, Run
@@ -38,7 +39,7 @@ class NumbersPane(Pane):
         tensors = (outputs[: _MOST_TENSORS // 2] + inputs)[:_MOST_TENSORS]
 
         def summarize(progress: Progress) -> Callable[[], None]:
-            run = Run(network, progress=progress, use_samples=True)
+            run = SampleRun(network, progress)
             summaries = [_summary(run, *tensor) for tensor in tensors]
             has_nan = any(summary["hasNan"] for summary in summaries)
             first = first_nan(run) if has_nan else None

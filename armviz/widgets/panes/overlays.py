@@ -3,8 +3,9 @@
 import math
 from functools import partial
 
+from armviz.analysis.conditions.looking import SampleRun
 from armviz.core.errors import ArmvizError
-from armviz.core.execution.run import Progress, Run
+from armviz.core.execution.run import Progress
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.view.colours import SEQUENTIAL, shade
@@ -48,7 +49,7 @@ class OverlayPane(Pane):
         """The measure as far as it is known now. The worker is given the rest."""
         session, found = self.session, self.session.comparison
         if name in MEASURES:
-            # `fed` may have guessed sizes, and costs must not rest on those.
+            # `fed` may have guessed sizes, and costs must name those that they rest on.
             network = session.network if name in COSTS else session.fed
             session.worker.submit("overlay", partial(self._job, MEASURES[name], network))
         elif isinstance(found, str):
@@ -59,7 +60,8 @@ class OverlayPane(Pane):
 
     def _job(self, measure: Measure, network: Network, progress: Progress) -> Callback:
         try:
-            measured = measure(Run(network, progress=progress, use_samples=True))
+            run = SampleRun(network, progress)
+            measured = measure(run).at(run.guessed)
         except ArmvizError as error:
             measured = Measured({}, str, remark=str(error))
 

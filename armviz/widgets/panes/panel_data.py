@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from armviz.analysis.conditions.looking import SampleRun
 from armviz.core.execution.run import Run
 from armviz.core.ir.boundary import Input
 from armviz.view.colours import SOURCE_TINTS
@@ -55,7 +56,8 @@ def panel_data(run: Run, layer: str, panel: Panel | Missing, choices: Choices) -
 def _remarks(run: Run, panel: Panel) -> list[str]:
     node = run.network[panel.subject.handle.layer]
     is_made_up = isinstance(node.layer, Input) and not node.layer.has_data(node.data)
-    return ["made-up sample"] if is_made_up else []
+    is_guessed = isinstance(run, SampleRun) and run.has_guessed_sizes(panel.subject.handle)
+    return ["made-up sample"] * is_made_up + ["size only for looking"] * is_guessed
 
 
 def _grid(run: Run, layer: str, panel: Panel) -> dict[str, Any]:

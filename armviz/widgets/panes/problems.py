@@ -7,10 +7,12 @@ from itertools import chain
 from typing import Any
 
 from armviz.analysis.causes.cause import Cause, cause_of
+from armviz.analysis.conditions.looking import SampleRun
 from armviz.analysis.trials import workload_faults
 from armviz.core.errors import UsageError
-from armviz.core.execution.run import Progress, Run
+from armviz.core.execution.run import Progress
 from armviz.core.inference.diagnostics import Diagnostic, Report
+from armviz.core.inference.site import Site
 from armviz.core.ir.edits import Fix
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
@@ -68,7 +70,7 @@ class ProblemsPane(Pane):
         session.is_on_trial = bool(names := self._own_layers[1])
 
         def trial(progress: Progress) -> Callback:
-            run = Run(network, progress=progress, use_samples=True)
+            run = SampleRun(network, progress)
             return partial(self._end_trial, [*workload_faults(run, names)])
 
         if names:
@@ -83,14 +85,14 @@ class ProblemsPane(Pane):
         self._refresh_all()
 
     def _first_stop(self) -> str | None:
-        """The first error, input with a size to set, or layer that computes; or else the last."""
+        """The first error, input with an unknown size, or layer that computes; or else the last."""
         network = self.session.network
         known = network.sites
         sites = [known[node.name] for node in network]
         stops = chain(
             (found.layer for found in self.session.shown_diagnostics if found.is_error),
-            (site.node.name for site in sites if not site.operands and site.provisional),
-            (s.node.name for s in sites if any(x.fact.value is None for x in s.inputs)),
+            (site.node.name for site in sites if not site.operands and _lacks_a_size(site)),
+            (site.node.name for site in sites if _computes(site)),
             (site.node.name for site in reversed(sites)),
         )
         return next(stops, None)
@@ -182,6 +184,16 @@ class ProblemsPane(Pane):
         if fix is None:
             raise UsageError("The graph has changed since that fix was offered.")
         self.session.graph.apply(fix)
+
+
+def _lacks_a_size(site: Site) -> bool:
+    return any(info.sizes is None or None in info.sizes for info in site.outputs)
+
+
+def _computes(site: Site) -> bool:
+    """Whether it works on data. A layer that only measures a shape has no card to show."""
+    reads_data = any(operand.fact.value is None for operand in site.inputs)
+    return reads_data and any(fact.value is None for fact in site.facts)
 
 
 def _brief(network: Network, found: Diagnostic) -> str:

@@ -6,6 +6,7 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
+from armviz.analysis.conditions.looking import SampleRun
 from armviz.analysis.tracing import trace
 from armviz.core.errors import ArmvizError
 from armviz.core.execution.run import Progress, Run
@@ -54,6 +55,7 @@ class ValuesPane(Pane):
         self._choices = Choices()
         self._wanted: tuple[Network, str] | None = None
         self._shown: _Shown | None = None
+        self._sampled: Network | None = None
         self._serial = 0
         self._pinned: tuple[str, Index] | None = None
         self._pinned_trace: CellTrace | None = None
@@ -91,14 +93,20 @@ class ValuesPane(Pane):
         field = _field_subjects(network, name) if self._pinned_output(chosen) else []
 
         def job(progress: Progress | None) -> Callable[[], None]:
-            run = Run(network, progress=progress, use_samples=True)
+            run = SampleRun(network, progress)
             made = make_panels(run, field, choices)
             made += on_one_scale(make_panels(run, chosen, choices), network[name].layer)
-            shown = _Shown(Run(network, use_samples=True), name, subjects, made)
+            shown = _Shown(SampleRun(network), name, subjects, made)
             data, traced = shown.data(choices), _pinned_trace(shown, pinned)
-            return lambda: self._show(shown, data, traced)
 
-        run = session.run()
+            def show() -> None:
+                self._sampled = network
+                self._show(shown, data, traced)
+
+            return show
+
+        # Sample sizes take a second inference, which the worker makes after each edit.
+        run = SampleRun(network) if network is self._sampled else Run(network, use_samples=True)
         if not field and _is_quick(run, chosen):
             session.worker.cancel("values")
             job(None)()

@@ -6,10 +6,12 @@ from typing import Any
 from armviz.core.choice import Choice
 from armviz.core.errors import UsageError
 from armviz.core.inference.declarations import declarations_in_force
+from armviz.core.ir.sizing import outputs_of
 from armviz.core.layer.fields import OnCard
 from armviz.core.layer.node import Handle, Node
 from armviz.core.registry import ALIASES, LAYERS, Alias
 from armviz.core.tensors.dtypes import QUANTIZED
+from armviz.core.tensors.shapes import as_dims, as_literal
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.rewrites.fitting import add_example, remove_from_chain
 from armviz.view.colours import FAMILY_COLOURS
@@ -145,9 +147,10 @@ class WiringPane(Pane):
     @action
     def pin(self, layer: str, index: int, on: bool) -> None:
         handle = Handle(layer, index)
-        info = self.session.network.info(handle)
+        info = outputs_of(self.session.network, layer)[index]
+        info = info.with_shape(as_dims(as_literal(info.dims)))  # Not the number of the moment.
         if (last := self._last_encoding(handle)) and info.is_quantized:
-            info = last.with_shape(info.shape)
+            info = last.with_shape(info.sizes)
         self.session.graph.declare(handle, info if on else None)
 
     def _last_encoding(self, handle: Handle) -> TensorInfo | None:
@@ -161,13 +164,13 @@ class WiringPane(Pane):
         """Change the `shape`, `dtype`, `scale` or `offset` that is declared, and keep the rest."""
         handle, site = Handle(layer, index), self.session.network.site(layer)
         old = declarations_in_force(site)[index] or site.outputs[index]
-        shape = (typed["shape"].strip() or None) if "shape" in typed else old.shape
+        shape = (typed["shape"].strip() or None) if "shape" in typed else old.sizes
         info = TensorInfo(shape, typed.get("dtype", old.dtype))
         old = self._last_encoding(handle) or old
         if info.dtype in QUANTIZED or (old.is_quantized and old.dtype == info.dtype):
             scale = _numbers(typed, "scale", float) or old.scale
             offset = _numbers(typed, "offset", int) or old.offset
-            info = TensorInfo(info.shape, info.dtype, scale, offset, old.quantization_dim)
+            info = TensorInfo(info.sizes, info.dtype, scale, offset, old.quantization_dim)
         self.session.graph.declare(handle, info)
 
 

@@ -1,7 +1,7 @@
 // The entry point: builds the parts and hands each its state. Python decides; these only draw.
 
 import { Connections } from "./panes/connections.js";
-import { bytesOf, forgetTheme, html } from "./dom.js";
+import { bytesOf, div, forgetTheme, html } from "./dom.js";
 import { GraphGestures } from "./graph/gestures.js";
 import { GraphView } from "./graph/graph.js";
 import { Inspector } from "./panes/inspector.js";
@@ -11,6 +11,7 @@ import { Notice } from "./notice.js";
 import { Numbers } from "./panes/numbers.js";
 import { Palette } from "./panes/palette.js";
 import { Problems } from "./panes/problems.js";
+import { Sizes } from "./panes/sizes.js";
 import { MeasureTable } from "./panes/table.js";
 import { Toolbar } from "./panes/toolbar.js";
 import { Values } from "./values/values.js";
@@ -61,6 +62,7 @@ function render({ model, el }) {
   const inspector = new Inspector(kernel, bodies);
   inspector.tabBar.append(tabs.values.tools);
   const problems = new Problems(kernel);
+  const sizes = new Sizes(kernel);
   const notice = new Notice();
 
   /** @type {Record<string, (state: any) => void>} In the order in which they depend on each other. */
@@ -74,6 +76,7 @@ function render({ model, el }) {
       graph.patch(patch.cards);
     },
     marks: (state) => graph.setMarks(state),
+    sizes: (state) => sizes.show(state),
     overlay(buffer) {
       const state = unpacked(buffer);
       graph.setOverlay(state);
@@ -110,8 +113,14 @@ function render({ model, el }) {
     (message, buffers) => message.view === viewId && download(message.download, buffers[0]),
   );
 
-  el.append(toolbar.element, graph.element, inspector.heading, inspector.shapes, inspector.details);
-  el.append(problems.element, notice.element);
+  el.append(toolbar.element, div("armviz-graph-column", sizes.element, graph.element));
+  el.append(
+    inspector.heading,
+    inspector.shapes,
+    inspector.details,
+    problems.element,
+    notice.element,
+  );
   draw();
 
   /** @type {Keyboard | undefined} */

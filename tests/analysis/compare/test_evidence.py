@@ -33,7 +33,7 @@ def test_open_sizes_get_a_value_that_the_model_takes():
     zeroed.set_data(layer.inputs["weights"], np.zeros_like(layer.constants["weights"]))
     found = av.compare(graph, zeroed)
     assert found.first_divergence == layer.name
-    assert "with input at 1×3×32×32" in repr(found)
+    assert "with input at 1×3×64×64" in repr(found)
 
 
 def test_open_sizes_that_no_guess_fits_give_no_verdict():

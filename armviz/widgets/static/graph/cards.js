@@ -10,6 +10,7 @@ import { svg } from "../dom.js";
  * @property {string} title
  * @property {number} height
  * @property {string} label
+ * @property {string} [shape] The whole of a label that was cut.
  * @property {"input" | "output"} [pill]
  * @property {string} [output] The whole name, on an output's pill.
  * @property {string} [band]
@@ -29,6 +30,7 @@ import { svg } from "../dom.js";
 
 export const CARD_WIDTH = 196;
 const [BAND, LINE, PADDING, RADIUS] = [22, 15, 4, 6];
+const CHARACTER_WIDTH = 6;
 const HALF = CARD_WIDTH / 2;
 
 /** The bits of a card's flags, from the lowest. */
@@ -47,8 +49,7 @@ export function measureLike(element) {
  * Python shortens text by counting characters. In a wide font, what is left is narrowed to fit.
  * @param {string} classes @param {number} x @param {number} y @param {string} content
  */
-function cardText(classes, x, y, content) {
-  const room = CARD_WIDTH - 16;
+function cardText(classes, x, y, content, room = CARD_WIDTH - 16) {
   const tooWide = content.length > 14 && ruler.measureText(content).width > room;
   return svg(
     "text",
@@ -65,12 +66,13 @@ function cardText(classes, x, y, content) {
 export function cardElement(scene, index, measure) {
   const card = scene.cards[index];
   const { height } = card;
+  const labelRoom = Math.max(CHARACTER_WIDTH * card.label.length, CARD_WIDTH - 16);
   const box = { x: -HALF, width: CARD_WIDTH, height, rx: card.pill ? height / 2 : RADIUS };
   return svg(
     "g",
     "",
     { transform: `translate(${scene.x[index]} ${scene.y[index]})`, "data-card": index },
-    svg("title", "", {}, card.layer),
+    svg("title", "", {}, card.layer, card.shape && `\n${card.shape}`),
     svg("rect", card.pill ? "armviz-pill" : "armviz-body", box),
     ...(card.pill
       ? [cardText("armviz-pill-title", 0, height / 2, card.title)]
@@ -83,7 +85,7 @@ export function cardElement(scene, index, measure) {
       svg("circle", "", { r: 8 }),
       svg("path"),
     ),
-    card.label && cardText("armviz-shape", 8, height + 11, card.label),
+    card.label && cardText("armviz-shape", 8, height + 11, card.label, labelRoom),
     card.pill !== "output" && svg("circle", "armviz-port", { cy: height, r: 5 }),
     measure &&
       svg("rect", "armviz-measure", {

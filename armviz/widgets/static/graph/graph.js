@@ -215,7 +215,7 @@ export class GraphView {
           near &&
           y < bottom + 20 &&
           y + 220 > top &&
-          x + CARD_WIDTH > left &&
+          x + 1.5 * CARD_WIDTH > left && // A long label reaches that far.
           x - CARD_WIDTH < right
         );
       },

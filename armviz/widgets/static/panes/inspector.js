@@ -10,7 +10,7 @@ import { button, div, html, layerLink, once, prose, put, span, textBox, update }
  * @property {number[]} index
  * @property {string | null} slot
  * @property {number | null} axis
- * @typedef {{label: string, result: string, parts: Part[]}} SizeFormula
+ * @typedef {{label: string, result: string, general: string, parts: Part[]}} SizeFormula
  * @typedef {object} Errors The layer's part in a comparison.
  * @property {{layer: string, text: string} | null} owner The layer that it counts as, if another.
  * @property {[label: string, text: string][]} figures
@@ -24,6 +24,7 @@ import { button, div, html, layerLink, once, prose, put, span, textBox, update }
  * @property {string[]} facts
  * @property {{slot: string, sizes: string[]}[]} inputs
  * @property {string[]} outputs
+ * @property {string} general The outputs' formulas, where named sizes are set.
  * @property {[inputs: string, outputs: string]} more What is left out of each.
  * @property {SizeFormula[]} formulas
  * @property {Errors | null} errors
@@ -44,11 +45,12 @@ export class Inspector {
   #about = html("div", "armviz-about", { hidden: true });
   #inputs = span("");
   #output = span("armviz-output-shape");
+  #general = span("armviz-general armviz-muted");
   #formulas = div("armviz-formulas");
   #errors = div("armviz-errors");
   shapes = div(
     "armviz-shapes",
-    div("armviz-shape-line", this.#inputs, this.#output),
+    div("armviz-shape-line", this.#inputs, this.#output, this.#general),
     this.#formulas,
     this.#errors,
   );
@@ -107,6 +109,7 @@ export class Inspector {
       state.inputs.length > 0 && span("armviz-muted", `${state.more[0]} → `),
     );
     update(this.#output, state.outputs.join(", ") + state.more[1]);
+    update(this.#general, state.general && ` = ${state.general}`);
     update(this.#formulas, ...state.formulas.map(formulaLine));
     update(this.#errors, ...(state.errors ? this.#errorLines(state.errors) : []));
     if (state.tab === this.details.dataset.tab) return;
@@ -129,7 +132,7 @@ export class Inspector {
 }
 
 /** @param {SizeFormula} formula */
-function formulaLine({ label, result, parts }) {
+function formulaLine({ label, result, general, parts }) {
   /** @param {Part} part @param {string} text */
   const term = ({ field, index, slot, axis }, text) =>
     field === null && axis === null
@@ -150,6 +153,7 @@ function formulaLine({ label, result, parts }) {
     ...(parts.length > 1 ? side("number") : []),
     " = ",
     html("b", "", {}, result),
+    general ? ` = ${general}` : null,
   );
 }
 
