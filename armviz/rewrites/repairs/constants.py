@@ -41,6 +41,21 @@ def clamped(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
             yield Fix(f"Clamp the values of {short_name(network, holder.name)} to {span}", (edit,))
 
 
+def counted_from_end(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
+    """Negative indices, as the positions that they stand for in Python and ONNX."""
+    if diagnostic.code is not Code.OUT_OF_BOUNDS or diagnostic.slot != "indices":
+        return
+    site = network.site(diagnostic.layer)
+    holder = holder_of(network, site.input("indices").source)
+    axes = [clash for clash in diagnostic.clashes if clash.axis is not None]
+    sizes = [site.input(slot).shape[axis or 0] for slot, axis in axes if site.input(slot).has_rank]
+    if holder and sizes and None not in sizes and (holder.data.array < 0).any():
+        info, array = holder.data
+        counted = (array + (array < 0) * np.squeeze(sizes)).astype(array.dtype)
+        title = f"Count the negative values of {short_name(network, holder.name)} from the end"
+        yield Fix(title, (SetData(holder.name, Tensor(info, frozen(np.array(counted)))),))
+
+
 def made_up_again(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     """Weights that armviz invented hold nothing worth keeping."""
     name = diagnostic.layer

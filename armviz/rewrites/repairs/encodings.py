@@ -7,6 +7,7 @@ import numpy as np
 
 from armviz.analysis.causes.cause import blamed_operands
 from armviz.analysis.causes.narration import encoding
+from armviz.core.inference.declarations import per_axis_problem
 from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
@@ -129,7 +130,8 @@ def _output_types(network: Network, site: Site) -> Iterator[Fix]:
 def _converted(network: Network, site: Site, operand: Operand, target: TensorInfo) -> Fix:
     """Store a constant in another encoding; convert anything else with a layer."""
     source, name = operand.fact.info, site.node.name
-    if (holder := holder_of(network, operand.source)) and len(network.consumers(holder.name)) == 1:
+    holder = holder_of(network, operand.source)
+    if holder and len(network.consumers(holder.name)) == 1 and not per_axis_problem(source):
         if target.dtype in QUANTIZED and not operand.is_data:
             target = covering(holder.data, target.dtype)
         return _reencoded(network, holder, target)
@@ -178,7 +180,8 @@ def _bias_encodings(site: Site, bias: Operand) -> list[TensorInfo]:
 
 
 def _rescaled_constant(network: Network, site: Site, operand: Operand) -> Iterator[Fix]:
-    if (holder := holder_of(network, operand.source)) is None:
+    holder = holder_of(network, operand.source)
+    if holder is None or per_axis_problem(holder.data.info):
         return
     dtype = holder.data.info.dtype
     if dtype in QUANTIZED:

@@ -171,7 +171,7 @@ def _bad_grid(options, x) -> bool:
 
 
 def _bad_order(options, x, order) -> bool:
-    return sorted(order % max(x.ndim, 1)) != list(range(x.ndim))
+    return sorted(order.ravel() % max(x.ndim, 1)) != list(range(x.ndim))
 
 
 def _misnamed_output(model: Specimen) -> bool:

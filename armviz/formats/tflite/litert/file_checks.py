@@ -77,17 +77,21 @@ def one_index_type(op: "TfliteOperator") -> None:
 
 
 def has_bias(op: "TfliteOperator") -> None:
-    if op.optional(2) is None:
+    if not any(op.input_keys[2:]):
         op.refuse(Code.INPUT_COUNT, "needs a bias, but has none", "Add a bias of zeros")
+
+
+def _gives_int16(op: "TfliteOperator") -> bool:
+    return (output := op.declared()) is not None and output.dtype is DataType.QSymmS16
 
 
 def bias_type(position: int) -> FileCheck:
     """With 16-bit data, an option may say how wide the sums are."""
 
     def check(op: "TfliteOperator") -> None:
-        given, bias, output = op.peek("quantized_bias_type"), op.optional(position), op.declared()
-        if given == "FLOAT32" or output is None or output.dtype is not DataType.QSymmS16:
+        if (given := op.peek("quantized_bias_type")) == "FLOAT32" or not _gives_int16(op):
             return
+        bias = op.optional(position)
         if given not in ("INT32", "INT64") or (bias and bias.dtype is not TYPES[given]):
             text = f"needs quantized_bias_type to be the type of its bias, but it is {given}"
             op.refuse(Code.ATTRIBUTE, text, "Clear quantized_bias_type")
@@ -97,9 +101,11 @@ def bias_type(position: int) -> FileCheck:
 
 def shifts_only(op: "TfliteOperator") -> None:
     """If all its 16-bit scales are powers of two, the kernel only shifts, and only one input."""
+    if not (_gives_int16(op) and op.has_options and op.peek("pot_scale_int16")):
+        return
     infos = [op[0].info, op[1].info, op.declared()]
     scales = [i.scale for i in infos if i and i.dtype is DataType.QSymmS16 and not i.is_per_axis]
-    if len(scales) < 3 or not (op.has_options and op.peek("pot_scale_int16")):
+    if len(scales) < 3:
         return
     powers = np.log2(np.maximum(np.array(scales, float), 1e-45))
     first, second, output = np.round(powers)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from armviz.core.inference.declarations import per_axis_problem
 from armviz.core.inference.diagnostics import Code, Severity
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
@@ -18,6 +19,10 @@ _BIAS_DRIFT = 0.02
 
 def check_scales(site: Site, kernel: Kernel | None) -> None:
     """A layer that is no TFLite operator has no kernel, but would be written as some."""
+    if not any(info.is_quantized for _, info, _ in _tensors(site)):
+        return
+    if any(_has_own_fault(x.fact.info) for x in site.inputs):
+        return
     handling = _handling(site, kernel)
     if kernel is not None:
         _check_per_channel(site, kernel)
@@ -72,6 +77,16 @@ def _handling(site: Site, kernel: Kernel | None) -> Scales:
     if kernel is not None and kernel.scales is not None:
         return kernel.scales
     return Scales.COPIES if site.layer.moves_data() else Scales.RESCALES
+
+
+def _has_own_fault(info: TensorInfo) -> bool:
+    """Its layer has the error then, and any here would only follow from that."""
+    if isinstance(info.scale, tuple) or isinstance(info.offset, tuple):
+        return per_axis_problem(info) is not None
+    if info.dtype not in QUANTIZED:
+        return False
+    low, high = stored_range(info.dtype)
+    return not (info.scale >= 0 and low <= info.offset <= high)
 
 
 def _tensors(site: Site) -> list[tuple[str, TensorInfo, Operand | None]]:

@@ -71,7 +71,9 @@ def _check_types(
             _require(kernel, port.name, x, _stored_alike(kernel, first), first)
     if "output" in others:
         _require_output(site, kernel, 0, others["output"], first)
-    elif kernel.outputs and kernel.outputs[0].types is None:
+    elif (
+        kernel.outputs and kernel.outputs[0].types is None and site.output.dtype is not first.dtype
+    ):
         _require_output(site, kernel, 0, _stored_alike(kernel, first), first)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from armviz.core.inference.diagnostics import Code
 from armviz.core.layer.record import Flaw
-from armviz.core.tensors.dtypes import describe_types
+from armviz.core.tensors.dtypes import DataType, describe_types
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.formats.importer.entries import Unsupported
@@ -55,7 +55,9 @@ def _check_constant(op: "TfliteOperator", port: Port, info: TensorInfo) -> None:
     elif info.dtype not in port.types:
         wanted = describe_types(port.types)
         text = f"needs its {port.name} as {wanted}, but the file has {info.dtype}"
-        op.refuse(Code.INPUT_TYPE, text, f"Store {port.name} as {wanted}")
+        usual = DataType.Float32 if DataType.Float32 in port.types else DataType.Signed32
+        remedy = f"Store {port.name} as {usual}" if usual in port.types else ""
+        op.refuse(Code.INPUT_TYPE, text, remedy)
     if needed := port.shape_needed(info.shape):
         text = f"needs its {port.name} to {needed}, but the file has {format_shape(info.shape)}"
         op.refuse(Code.RANK, text, f"Store {port.name} in the shape that it needs")
