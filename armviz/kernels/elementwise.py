@@ -219,7 +219,7 @@ KERNELS: dict[Choice, Kernel] = {
     BinaryFunction.FloorMod: Kernel(lambda a, b: np.mod(a, _divisor(b))),
     BinaryFunction.LeftShift: Kernel(np.left_shift, accepts=INTEGERS),
     BinaryFunction.LogicalXor: Kernel(np.logical_xor, accepts=BOOLEAN),
-    BinaryFunction.RightShift: Kernel(lambda a, b: a >> np.maximum(b, 0), accepts=INTEGERS),
+    BinaryFunction.RightShift: Kernel(np.right_shift, accepts=INTEGERS),
     BinaryFunction.TruncateMod: Kernel(lambda a, b: np.fmod(a, _divisor(b))),
     ComparisonOperation.Equal: Kernel(np.equal, "({} == {})", ANY, is_test=True),
     ComparisonOperation.NotEqual: Kernel(np.not_equal, "({} ≠ {})", ANY, is_test=True),

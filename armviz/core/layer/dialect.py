@@ -70,6 +70,8 @@ class Dialect:
     """Fills, quantized casts and quantized means round as a plain float32 loop does."""
     float64_ranges: bool = False
     """A range's length is worked out in float64, not in the type of its bounds."""
+    clamps_shifts: bool = False
+    """A right shift by a negative amount changes nothing. NumPy's shifts every bit out."""
     clamps_slice_start: bool = False
     """A backward slice from before the first element takes that one. Python's takes nothing."""
 

@@ -62,7 +62,7 @@ def _check_stand_in(site: Site, kernel: Kernel) -> None:
 
 
 def _reads_as(site: Site, operand: Operand) -> TensorInfo:
-    if not (site.facts and operand.fact.info.is_quantized) and operand.slot != "bias":
+    if not operand.fact.info.is_quantized and operand.slot != "bias":
         return operand.fact.info
     return scales.encoding_read(site, kernel_of(site.layer), operand)
 
@@ -79,4 +79,5 @@ TFLITE = Dialect(
     stale_claims=True,
     negative_positions=False,
     rescales_parts=False,
+    clamps_shifts=True,
 )

@@ -141,6 +141,10 @@ class MathBinary(_Operation):
 
     operation: BinaryFunction = _operation_param(BinaryFunction.FloorMod)
 
+    def compute(self, site: Site, x: Array, y: Array | None = None) -> Array:
+        is_clamped = self.operation is BinaryFunction.RightShift and site.dialect.clamps_shifts
+        return super().compute(site, x, y.clip(0) if y is not None and is_clamped else y)
+
     @classmethod
     def example(cls) -> Example:
         divisors = np.array([2, 3, -3, 5], np.int32)

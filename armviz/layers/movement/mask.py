@@ -4,6 +4,7 @@ import numpy as np
 
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
+from armviz.core.inference.workload import encoding_read
 from armviz.core.layer.base import Example, Layer
 from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family, Slot
@@ -35,7 +36,8 @@ class NonZero(Layer):
 
     def output_shape(self, site: Site) -> Sizes:
         x = site.input()
-        count = None if x.value is None else int(np.count_nonzero(decode(x.value, x.info)))
+        real = None if x.value is None else decode(x.value, encoding_read(site, x))
+        count = None if real is None else int(np.count_nonzero(real))
         rank = x.rank if x.has_rank else None
         return [rank, count] if self.by_axis else [count, rank]
 

@@ -32,6 +32,7 @@ _INT32_INDICES = "SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND TRANSPOSE ONE_HOT"
 _LACKING_TYPES = {
     "BITWISE_XOR RIGHT_SHIFT": "qint8 quint8 qint16",
     "MUL": "int8 uint8",
+    "IF": "uint32",  # ADD lacks it, in the branch that may not run.
     "REDUCE_PROD REDUCE_MAX REDUCE_MIN SUM RESIZE_NEAREST_NEIGHBOR": "bool",
 }
 
@@ -192,6 +193,11 @@ _RANGES: dict[str, Callable[..., bool]] = {
     "BROADCAST_ARGS": lambda options, *shapes: any(shape.min() < 0 for shape in shapes),
     "FAKE_QUANT": _bad_grid,
     "SOFTMAX": lambda options, x: options is None or options.beta <= 0,
+    "LOG_SOFTMAX": lambda options, x: not x.ndim,
+    "SPLIT": lambda options, axis, x: axis.size != 1,
+    "SPLIT_V": lambda options, x, sizes, axis: axis.size != 1,
+    "CONV_3D": lambda options, x, weights, bias: bias.ndim != 1,
+    "CONV_3D_TRANSPOSE": lambda options, shape, weights, x, bias: bias.ndim != 1,
     "TRANSPOSE": _bad_order,
     **dict.fromkeys(_REDUCTIONS.split(), lambda options, x, axes: not x.ndim),
     "ATAN2": lambda options, y, x: y.shape != x.shape,

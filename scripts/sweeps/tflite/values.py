@@ -19,7 +19,7 @@ _COARSE = {
     ("EXP", "int16"): 750,
     ("RSQRT", "int16"): 15_000,
 }
-"""The steps by which LiteRT's own approximations are off, as docs/formats.md lists them."""
+"""The steps by which LiteRT's own approximations are off."""
 
 
 _COMPARISONS = ("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")

@@ -28,10 +28,10 @@ def check_scales(site: Site, kernel: Kernel | None) -> None:
         _check_per_channel(site, kernel)
         if kernel.symmetric:
             _check_symmetric(site, kernel)
-    if site.errors or site.output.dtype not in QUANTIZED:
-        return
-    if handling is Scales.IGNORES:
+    if handling is Scales.IGNORES and not site.errors:
         _warn_of_stored_values(site)
+    elif site.errors or site.output.dtype not in QUANTIZED:
+        return
     elif handling is not Scales.RESCALES:
         _check_kept(site, handling)
     elif (expected := _bias_scales(site)) is not None:
@@ -44,12 +44,14 @@ def check_scales(site: Site, kernel: Kernel | None) -> None:
 
 def encoding_read(site: Site, kernel: Kernel | None, operand: Operand) -> TensorInfo:
     """What LiteRT takes an input's stored values to mean, whatever the file says."""
-    info, output = operand.fact.info, site.output
-    if output.dtype not in QUANTIZED or output.is_per_axis:
+    info = operand.fact.info
+    if kernel is not None and kernel.scales is Scales.IGNORES:
+        return TensorInfo(info.shape, info.dtype.numpy)
+    if not site.facts or (output := site.output).dtype not in QUANTIZED or output.is_per_axis:
         return info
     if operand.is_data and info.dtype is output.dtype:
         if _handling(site, kernel) is not Scales.RESCALES:
-            return encoding_written(site, kernel, output).with_shape(info.shape)
+            return output.with_shape(info.shape)
     elif operand.slot == "bias" and (scales := _bias_scales(site)) is not None:
         stated = np.asarray(info.scale)
         if stated.shape != scales.shape or not np.allclose(stated, scales, 1e-6, 0):
@@ -96,10 +98,11 @@ def _tensors(site: Site) -> list[tuple[str, TensorInfo, Operand | None]]:
 
 
 def _check_per_channel(site: Site, kernel: Kernel) -> None:
-    if site.layer.moves_data():
+    if site.layer.moves_data() or site.layer.runs_subgraphs:
         return
     for name, info, x in _tensors(site):
-        if info.is_per_axis and (x.slot if x else "output") not in kernel.per_channel:
+        allowed = (x.slot if x else "output") in kernel.per_channel
+        if info.is_per_axis and not (allowed and (x is None or info.dtype is not _S16)):
             text = f"in TFLite, {kernel.operator} needs one scale for {name}, not {info.formula}"
             site.report(Code.QUANTIZATION, text, clashes=[x.at()] if x else [])
 
@@ -116,9 +119,10 @@ def _check_symmetric(site: Site, kernel: Kernel) -> None:
 
 
 def _warn_of_stored_values(site: Site) -> None:
+    name, info, _ = next(each for each in _tensors(site) if each[1].is_quantized)
     text = (
         f"LiteRT computes {site.layer.title} on the stored values and ignores scales and offsets, "
-        f"so armviz does too, though the output is {site.output.formula}"
+        f"so armviz does too, though {name} is {info.formula}"
     )
     site.report(Code.RUNTIME_DEPARTS, text, severity=Severity.Warning)
 

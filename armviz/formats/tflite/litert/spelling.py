@@ -44,6 +44,9 @@ def _check_counts(op: "TfliteOperator", kernel: Kernel) -> None:
     if count > most and (needed := count_needed(kernel.inputs, count, "input")):
         op.refuse(Code.INPUT_COUNT, f"needs {needed}, but has {count}", "Drop the spare input")
         op.input_keys = op.input_keys[:most]
+    elif most == 1 and kernel.inputs[0].is_many and None in op.input_keys:
+        text = f"has no optional input, but input {op.input_keys.index(None)} is omitted"
+        op.refuse(Code.INPUT_COUNT, text, "Drop the omitted input")
     if needed := count_needed(kernel.outputs, op.output_count, "output"):
         text = f"needs {needed}, but has {op.output_count}"
         op.refuse(Code.OUTPUT_COUNT, text, f"Give it {needed}")

@@ -5,6 +5,7 @@ from functools import cache
 from armviz.formats.tflite.options import OPERATORS
 
 _NEWEST = {
+    1: "TFLite_Detection_PostProcess",  # And every builtin that is not listed.
     2: """COS DEPTH_TO_SPACE DIV EXP FAKE_QUANT FLOOR_MOD L2_NORMALIZATION LEAKY_RELU LESS_EQUAL LOG
         LOG_SOFTMAX RANGE REDUCE_PROD SELECT_V2 SIGN SIN SPACE_TO_DEPTH SQRT SQUARED_DIFFERENCE
         SQUEEZE SUM WHERE""",
@@ -28,6 +29,7 @@ _BY_OPERATOR = {name: newest for newest, names in _NEWEST.items() for name in na
 @cache
 def versions(operator: str) -> range | None:
     """None for a custom or StableHLO operator, whose kernel a program may bring."""
-    if operator not in OPERATORS or operator.startswith(("CUSTOM", "DELEGATE", "STABLEHLO")):
+    is_known = operator in _BY_OPERATOR or operator in OPERATORS
+    if not is_known or operator.startswith(("CUSTOM", "DELEGATE", "STABLEHLO")):
         return None
     return range(2 if operator == "BROADCAST_TO" else 1, _BY_OPERATOR.get(operator, 1) + 1)

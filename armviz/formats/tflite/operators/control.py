@@ -2,11 +2,26 @@
 
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
+from armviz.core.inference.site import Site
 from armviz.core.tensors.shapes import format_shape
 from armviz.formats.importer.entries import Use
 from armviz.formats.importer.subgraphs import callable_subgraph
 from armviz.formats.tflite.litert.file_checks import output_count
+from armviz.formats.tflite.litert.kernel import kernel
 from armviz.formats.tflite.operator import TfliteOperator, operator
+
+
+def _plain_condition(site: Site) -> None:
+    assert isinstance(site.layer, L.While)
+    if (network := site.subgraphs.get("condition")) is not None:
+        source = site.layer.condition.outputs[0]
+        shape = network.site(source.layer).outputs[source.index].shape
+        if len(shape or ()) > 1:
+            text = f"in TFLite, the condition may have 1 axis at most, but is {format_shape(shape)}"
+            site.report(Code.RANK, text, field="condition")
+
+
+kernel("WHILE", L.While, "any", "input*:any", outputs="output*:any", checks=[_plain_condition])
 
 
 @operator("IF")
@@ -20,10 +35,6 @@ def if_(op: TfliteOperator) -> Use:
 def while_(op: TfliteOperator) -> Use:
     condition, body = (_subgraph(op, f"{name}_subgraph_index") for name in ("cond", "body"))
     output_count(op, len(op.input_keys), "to match its inputs")
-    for source in condition.outputs[:1]:
-        shape = condition.network.site(source.layer).outputs[source.index].shape
-        if len(shape or ()) > 1:
-            op.refuse(Code.RANK, f"needs a condition of at most 1 axis, not {format_shape(shape)}")
     return op.layer(L.While, *op.inputs, condition=condition, body=body)
 
 

@@ -153,7 +153,7 @@ def split_v(op: TfliteOperator) -> Use:
 @operator("TRANSPOSE")
 def transpose(op: TfliteOperator) -> Use:
     order = op[1].value
-    if order is not None and order.ndim == 1 and (order < 0).any():
+    if order is not None and order.ndim == 1 and -len(order) <= order.min(initial=0) < 0:
         return op.layer(L.Transpose, op[0], dim_mappings=order + len(order) * (order < 0))
     return op.layer(L.Transpose, op[0], dim_mappings=op[1])
 

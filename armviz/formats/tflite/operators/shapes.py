@@ -41,7 +41,12 @@ kernel(
     scales=Scales.TOLERATES,
 )
 kernel(
-    "WHERE", L.NonZero, "f32 bool i8 u8 i32 u32 i64", outputs="output:i64", checks=[checks.has_axes]
+    "WHERE",
+    L.NonZero,
+    "f32 bool i8 u8 i32 u32 i64",
+    outputs="output:i64",
+    checks=[checks.has_axes],
+    scales=Scales.IGNORES,
 )
 
 
