@@ -14,6 +14,19 @@ from tests.support.oracles import Held, as_tensor, assert_outputs_match, const
 
 __all__ = ["Model", "assert_matches_litert", "const", "one_operator", "options", "quantized"]
 
+COARSE_STEPS = {
+    ("LOG_SOFTMAX", "uint8"): 6,
+    ("LOG_SOFTMAX", "int8"): 4,
+    ("RESIZE_BILINEAR", "int8"): 3,
+    ("RESIZE_BILINEAR", "int16"): 700,
+    ("SOFTMAX", "int16"): 22,
+    ("TANH", "int16"): 2,
+    ("GELU", "int16"): 2,
+    ("EXP", "int16"): 750,
+    ("RSQRT", "int16"): 15_000,
+}
+"""The steps by which LiteRT's own approximations are off, as docs/formats.md lists them."""
+
 _ENUMS = {
     "padding": schema.Padding,
     "fused_activation_function": schema.ActivationFunctionType,

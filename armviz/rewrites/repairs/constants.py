@@ -51,7 +51,7 @@ def counted_from_end(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     sizes = [site.input(slot).shape[axis or 0] for slot, axis in axes if site.input(slot).has_rank]
     if holder and sizes and None not in sizes and (holder.data.array < 0).any():
         info, array = holder.data
-        counted = (array + (array < 0) * np.squeeze(sizes)).astype(array.dtype)
+        counted = (array + (array < 0) * np.array(sizes).squeeze()).astype(array.dtype)
         title = f"Count the negative values of {short_name(network, holder.name)} from the end"
         yield Fix(title, (SetData(holder.name, Tensor(info, frozen(np.array(counted)))),))
 

@@ -23,7 +23,7 @@ GATHER_ND SLICE STRIDED_SLICE SPLIT SPLIT_V TRANSPOSE TILE BROADCAST_TO SELECT S
 SPACE_TO_DEPTH DEPTH_TO_SPACE CONCATENATION DYNAMIC_UPDATE_SLICE EMBEDDING_LOOKUP DENSIFY TOPK_V2
 """
 _NEED_SCALES = """
-RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1 LEAKY_RELU HARD_SWISH ELU GELU TANH EXP PRELU SOFTMAX MEAN
+RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1 LEAKY_RELU HARD_SWISH ELU GELU TANH EXP PRELU SOFTMAX MEAN SUM
 AVERAGE_POOL_2D MAX_POOL_2D RESIZE_BILINEAR QUANTIZE DEQUANTIZE BATCH_MATMUL EMBEDDING_LOOKUP
 TFLite_Detection_PostProcess DIV
 """
@@ -32,6 +32,7 @@ _INT32_INDICES = "SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND TRANSPOSE ONE_HOT"
 _LACKING_TYPES = {
     "BITWISE_XOR RIGHT_SHIFT": "qint8 quint8 qint16",
     "MUL": "int8 uint8",
+    "MATRIX_DIAG MATRIX_SET_DIAG": "float16 float64 uint16 uint32 uint64",
     "IF": "uint32",  # ADD lacks it, in the branch that may not run.
     "REDUCE_PROD REDUCE_MAX REDUCE_MIN SUM RESIZE_NEAREST_NEIGHBOR": "bool",
 }
@@ -142,7 +143,12 @@ def _out_of_range(model: Specimen) -> bool:
     check = _RANGES.get(model.operator)
     try:
         return bool(check and check(model.options, *(x and x.array for x in model.inputs)))
-    except (AttributeError, IndexError, TypeError):  # It lacks its options, or an input or axis.
+    except (
+        AttributeError,
+        IndexError,
+        TypeError,
+        ValueError,
+    ):  # It lacks an option, input or axis.
         return False
 
 
@@ -152,6 +158,9 @@ def _bad_bounds(options, x, begin, end, strides) -> bool:
     is_long = len(begin) - options.newAxisMask.bit_count() > x.ndim
     if options.offset and (any(masks) or min(begin.min(), end.min(), strides.min()) < 0):
         return True  # Only a converter's plain forward slices give `end` as a length.
+    shrunk = [n for n in range(min(len(begin), x.ndim)) if options.shrinkAxisMask >> n & 1]
+    if any(not -x.shape[n] <= begin[n] < x.shape[n] for n in shrunk):
+        return True
     return len(lengths) > 1 or is_long or min(masks) < 0 or options.ellipsisMask.bit_count() > 1
 
 
@@ -198,6 +207,7 @@ _RANGES: dict[str, Callable[..., bool]] = {
     "SPLIT_V": lambda options, x, sizes, axis: axis.size != 1,
     "CONV_3D": lambda options, x, weights, bias: bias.ndim != 1,
     "CONV_3D_TRANSPOSE": lambda options, shape, weights, x, bias: bias.ndim != 1,
+    "TILE": lambda options, x, multiples: multiples.ndim != 1,
     "TRANSPOSE": _bad_order,
     **dict.fromkeys(_REDUCTIONS.split(), lambda options, x, axes: not x.ndim),
     "ATAN2": lambda options, y, x: y.shape != x.shape,
@@ -206,7 +216,7 @@ _RANGES: dict[str, Callable[..., bool]] = {
     "SPACE_TO_BATCH_ND": lambda options, x, blocks, pads: pads.min() < 0,
     "STRIDED_SLICE": _bad_bounds,
     "TFLite_Detection_PostProcess": lambda options, *inputs: any(
-        value <= 0 for name, value in options.items() if name.endswith("_scale")
+        value <= 0 for name, value in options.items() if name.endswith(("_scale", "detections"))
     ),
     "TOPK_V2": lambda options, x, k: k.min() < 0,
     **dict.fromkeys(("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"), _bad_overlap),

@@ -3,25 +3,19 @@
 import numpy as np
 
 from scripts.sweeps.tflite.specimen import Specimen
+from tests.support.tflite_models import COARSE_STEPS
 
 _FLOAT_TOLERANCE = {"float16": 1e-2, "bfloat16": 5e-2}
 _HYBRID_TOLERANCE = 5e-2
 """LiteRT quantizes the input of a float operator with int8 weights, and armviz does not."""
-_COARSE = {
-    ("LOG_SOFTMAX", "uint8"): 6,
-    ("LOG_SOFTMAX", "int8"): 4,
-    ("RESIZE_BILINEAR", "int8"): 3,
-    ("RESIZE_BILINEAR", "int16"): 700,
-    ("SOFTMAX", "int16"): 22,
-    ("TANH", "int16"): 2,
-    ("GELU", "int16"): 2,
-    ("LOG", "int16"): 4,
-    ("EXP", "int16"): 750,
-    ("RSQRT", "int16"): 15_000,
+_FAULTY = {
+    *(
+        (name, f"q{dtype}")
+        for name in ("DIV", "REDUCE_PROD")
+        for dtype in ("int8", "uint8", "int16")
+    ),
+    *(("LOG", "qint16"), ("EQUAL", "int16"), ("NOT_EQUAL", "int16")),
 }
-"""The steps by which LiteRT's own approximations are off."""
-
-
 _COMPARISONS = ("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
 
 
@@ -32,8 +26,8 @@ def _is_faulty_in_litert(model: Specimen) -> bool:
         a, b = ((x.array.astype(float) - x.zero_points[0]) * x.scales[0] for x in inputs)
         is_close = ((a != b) & (np.abs(a - b) < 1 / 128)).any()
         return is_close or max(x.scales[0] for x in inputs) >= 1
-    if model.operator == "DIV":
-        return bool(inputs[0].scales)
+    if (model.operator, inputs[0].kind) in _FAULTY:
+        return True
     return model.operator == "RFFT2D" and inputs[1].array[1] == 1
 
 
@@ -54,7 +48,7 @@ def value_difference(
         allowed = relative * np.abs(theirs[np.isfinite(theirs)]).max(initial=1)
     else:
         is_quantized = any(t.scales for t, n in model.named_tensors().items() if n == name)
-        allowed = _COARSE.get((model.operator, wanted.dtype.name), 1) if is_quantized else 0
+        allowed = COARSE_STEPS.get((model.operator, wanted.dtype.name), 1) if is_quantized else 0
     if np.allclose(ours, theirs, rtol=0, atol=allowed, equal_nan=True):
         return None
     return f"{name} is off by {np.abs(ours - theirs).max():.4g}, and may be by {allowed:.4g}"

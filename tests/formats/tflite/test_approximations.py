@@ -4,19 +4,15 @@ import numpy as np
 import pytest
 
 import armviz as av
-from tests.support.tflite_models import const, litert_outputs, one_operator, options, quantized
+from tests.support.tflite_models import (
+    COARSE_STEPS,
+    const,
+    litert_outputs,
+    one_operator,
+    options,
+    quantized,
+)
 
-BOUNDS = {
-    ("LOG_SOFTMAX", "uint8"): 6,
-    ("LOG_SOFTMAX", "int8"): 4,
-    ("RESIZE_BILINEAR", "int8"): 3,
-    ("RESIZE_BILINEAR", "int16"): 700,
-    ("SOFTMAX", "int16"): 22,
-    ("TANH", "int16"): 2,
-    ("GELU", "int16"): 2,
-    ("EXP", "int16"): 750,
-    ("RSQRT", "int16"): 15_000,
-}
 OPTIONS = {
     "SOFTMAX": options("Softmax", beta=1),
     "RESIZE_BILINEAR": options("ResizeBilinear", half_pixel_centers=True),
@@ -28,7 +24,7 @@ def steps_between(a, b):
 
 
 @pytest.mark.parametrize("reach", [2, 8, 32])
-@pytest.mark.parametrize(("name", "dtype"), BOUNDS)
+@pytest.mark.parametrize(("name", "dtype"), COARSE_STEPS)
 def test_armviz_follows_the_float_kernel_and_litert_stays_within_its_bound(name, dtype, reach):
     limits = np.iinfo(dtype)
     low = 1 if name == "RSQRT" else limits.min
@@ -44,4 +40,4 @@ def test_armviz_follows_the_float_kernel_and_litert_stays_within_its_bound(name,
     )
     actual = av.load(model[0]).run(model[1])["y0"]
     assert steps_between(actual, av.quantize(litert_outputs(*in_floats)["y0"], output)) <= 1
-    assert steps_between(actual, litert_outputs(*model)["y0"]) <= BOUNDS[name, dtype]
+    assert steps_between(actual, litert_outputs(*model)["y0"]) <= COARSE_STEPS[name, dtype]

@@ -101,6 +101,15 @@ def comparable_scales(site: Site) -> None:
             site.report(Code.RUNTIME_DEPARTS, text, clashes=[x.at()], severity=Severity.Warning)
 
 
+def assumes_scales(site: Site) -> None:
+    if (x := site.input()).dtype in INTEGERS and x.dtype.bits <= 16:
+        text = (
+            f"LiteRT's {site.layer.title} takes 8- and 16-bit data to have a scale, and is wrong "
+            f"without one, though armviz is not: {x.name} is {x.dtype}"
+        )
+        site.report(Code.RUNTIME_DEPARTS, text, clashes=[x.at()], severity=Severity.Warning)
+
+
 def hard_swish_scales(site: Site) -> None:
     x, output = site.input(), site.output
     if x.info.is_quantized and np.max(x.info.scale) >= 128 * np.min(output.scale):

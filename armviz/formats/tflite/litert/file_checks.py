@@ -132,9 +132,18 @@ def clamps_unless_hybrid(op: "TfliteOperator") -> None:
 
 
 def lstm_form(op: "TfliteOperator") -> None:
+    if op.type == "LSTM":
+        has_options(op)
     is_basic = op.has_option("kernel_type") and op.peek("kernel_type") != "FULL"
     input_count(*((5,) if is_basic else (20, 24)))(op)
     output_count(op, 4 if is_basic else 1)
+
+
+def one_weights_type(op: "TfliteOperator") -> None:
+    first, second = op[1].dtype, op[2].dtype
+    if first.numpy != second.numpy:
+        text = f"needs its two weights in one type, but they are {first} and {second}"
+        op.refuse(Code.INPUT_TYPE, text, "Store the weights as Float32")
 
 
 def merged_outputs(op: "TfliteOperator") -> None:

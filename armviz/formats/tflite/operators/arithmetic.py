@@ -53,18 +53,22 @@ _binary("LOGICAL_AND", L.LogicalBinary, "bool", operation="LogicalAnd")
 _binary("LOGICAL_OR", L.LogicalBinary, "bool", operation="LogicalOr")
 
 _ORDERED = "f32 f16 q8 qu8 i16 i32 i64"
+_COMPARING = [checks.broadcast_rank, checks.comparable_scales]
 _comparison = partial(
     _binary,
     layer=L.Comparison,
     outputs="output:bool",
-    checks=[checks.broadcast_rank, checks.comparable_scales],
+    checks=_COMPARING,
 )
-_comparison("EQUAL", types=f"{_ORDERED} bool", operation="Equal")
-_comparison("NOT_EQUAL", types=f"{_ORDERED} bool", operation="NotEqual")
 _comparison("GREATER", types=f"{_ORDERED} bf16", operation="Greater")
 _comparison("GREATER_EQUAL", types=_ORDERED, operation="GreaterOrEqual")
 _comparison("LESS", types=f"{_ORDERED} bf16", operation="Less")
 _comparison("LESS_EQUAL", types=_ORDERED, operation="LessOrEqual")
+_equality = partial(
+    _comparison, types=f"{_ORDERED} bool", checks=[*_COMPARING, checks.assumes_scales]
+)
+_equality("EQUAL", operation="Equal")
+_equality("NOT_EQUAL", operation="NotEqual")
 
 _SUMS = [checks.several_inputs, checks.same_shapes]
 kernel("ADD_N", L.ElementwiseVariadic, "f32 i32", "input*", checks=_SUMS, operation="Sum")

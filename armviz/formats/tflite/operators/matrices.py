@@ -19,7 +19,11 @@ kernel(
     "input weights bias?",
     outputs="output workspace?:any",
     checks=[checks.matrix_offset, checks.one_uint8_scale],
-    file_checks=[file_checks.weights_format, file_checks.clamps_unless_hybrid],
+    file_checks=[
+        file_checks.weights_format,
+        file_checks.clamps_unless_hybrid,
+        file_checks.bias_type(2),
+    ],
     symmetric=True,
 )
 kernel(

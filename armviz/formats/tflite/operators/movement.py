@@ -73,7 +73,7 @@ kernel(
     file_checks=[file_checks.one_index_type],
 )
 kernel("STRIDED_SLICE", L.StridedSlice, "any", "input begin:i32/1 end:i32/1 stride:i32/1")
-kernel("TILE", L.Tile, "any", "input multiples:i32|i64")
+kernel("TILE", L.Tile, "any", "input multiples:i32|i64/1")
 kernel("BROADCAST_TO", L.BroadcastTo, "any", "input broadcast_to_shape:i32|i64/1")
 
 kernel("GATHER", L.Gather, _USUAL, "params indices:i16|i32|i64")

@@ -28,7 +28,7 @@ _lstm_kernel = partial(
     inputs="input others*:any",
     outputs="outputs*:any",
     checks=[checks.lstm_types],
-    file_checks=[file_checks.has_options, file_checks.lstm_form],
+    file_checks=[file_checks.lstm_form],
 )
 _lstm_kernel("LSTM", L.Lstm, "f32 q8 qu8")
 _lstm_kernel("UNIDIRECTIONAL_SEQUENCE_LSTM", L.UnidirectionalSequenceLstm, "f32 q8 q16")
@@ -41,8 +41,9 @@ _lstm_kernel(
 )
 
 _CELL = "input_weights:f32|q8/2 state_weights:f32|q8/2 cell_bias:f32/1 state:f32/2"
-kernel("RNN", L.Rnn, "f32", f"input {_CELL}")
-kernel("UNIDIRECTIONAL_SEQUENCE_RNN", L.Rnn, "f32", f"input {_CELL}")
+_rnn_kernel = partial(kernel, file_checks=[file_checks.one_weights_type])
+_rnn_kernel("RNN", L.Rnn, "f32", f"input {_CELL}")
+_rnn_kernel("UNIDIRECTIONAL_SEQUENCE_RNN", L.Rnn, "f32", f"input {_CELL}")
 kernel(
     "BIDIRECTIONAL_SEQUENCE_RNN",
     L.Rnn,

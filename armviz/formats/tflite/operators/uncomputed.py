@@ -53,8 +53,16 @@ def _sparse_entries(site: Site) -> None:
         raise Fault(Code.SHAPE_MISMATCH, text, clashes=[values.at(), indices.at()])
     _not_negative(indices)
     _not_negative(sizes)
+    if (
+        indices.value is not None
+        and sizes.value is not None
+        and (indices.value >= sizes.value).any()
+    ):
+        text = f"indices must lie within {sizes.value.tolist()}, but those of {indices.name} do not"
+        raise Fault(Code.OUT_OF_BOUNDS, text, clashes=[indices.at(), sizes.at()])
 
 
+_NUMBERS = "f32 i8 u8 i16 i32 i64"
 _stand_in = partial(kernel, layer=None)
 _stand_in(
     "BUCKETIZE",
@@ -62,8 +70,8 @@ _stand_in(
     outputs="output:i32",
     file_checks=[file_checks.sorted_boundaries],
 )
-_stand_in("MATRIX_DIAG", types="any", checks=[checks.has_axes])
-_stand_in("MATRIX_SET_DIAG", types="any", inputs="input diagonal", checks=[_diagonal])
+_stand_in("MATRIX_DIAG", types=_NUMBERS, checks=[checks.has_axes])
+_stand_in("MATRIX_SET_DIAG", types=_NUMBERS, inputs="input diagonal", checks=[_diagonal])
 _stand_in(
     "SPARSE_TO_DENSE",
     types="f32 i8 u8 i32 i64",
@@ -72,7 +80,7 @@ _stand_in(
 )
 _stand_in(
     "UNIQUE",
-    types="f32 i8 u8 i16 i32 i64",
+    types=_NUMBERS,
     inputs="input/1",
     outputs="output indices:i32|i64",
     file_checks=[file_checks.has_options, file_checks.names_type("idx_out_type", 1)],
