@@ -32,7 +32,7 @@ _INT32_INDICES = "SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND TRANSPOSE ONE_HOT"
 _LACKING_TYPES = {
     "BITWISE_XOR RIGHT_SHIFT": "qint8 quint8 qint16",
     "MUL": "int8 uint8",
-    "MATRIX_DIAG MATRIX_SET_DIAG": "float16 float64 uint16 uint32 uint64",
+    "MATRIX_DIAG MATRIX_SET_DIAG": "bool float16 bfloat16 float64 uint16 uint32 uint64",
     "IF": "uint32",  # ADD lacks it, in the branch that may not run.
     "REDUCE_PROD REDUCE_MAX REDUCE_MIN SUM RESIZE_NEAREST_NEIGHBOR": "bool",
 }
@@ -180,6 +180,11 @@ def _bad_grid(options, x) -> bool:
     return options is None or options.min >= options.max or not 2 <= options.numBits <= 16
 
 
+def _clamps_below_zero(options, x, y) -> bool:
+    relu_n1_to_1 = schema.ActivationFunctionType.RELU_N1_TO_1
+    return x.dtype == np.uint32 and options.fusedActivationFunction == relu_n1_to_1
+
+
 def _bad_order(options, x, order) -> bool:
     return sorted(order.ravel() % max(x.ndim, 1)) != list(range(x.ndim))
 
@@ -207,6 +212,7 @@ _RANGES: dict[str, Callable[..., bool]] = {
     "SPLIT_V": lambda options, x, sizes, axis: axis.size != 1,
     "CONV_3D": lambda options, x, weights, bias: bias.ndim != 1,
     "CONV_3D_TRANSPOSE": lambda options, shape, weights, x, bias: bias.ndim != 1,
+    "MUL": _clamps_below_zero,
     "TILE": lambda options, x, multiples: multiples.ndim != 1,
     "TRANSPOSE": _bad_order,
     **dict.fromkeys(_REDUCTIONS.split(), lambda options, x, axes: not x.ndim),

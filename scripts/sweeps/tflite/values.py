@@ -22,7 +22,8 @@ _COMPARISONS = ("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_
 def _is_faulty_in_litert(model: Specimen) -> bool:
     """Where its arithmetic overflows or is too coarse to tell right values from wrong ones."""
     inputs = [x for x in model.inputs if x]
-    if model.operator in _COMPARISONS and all(x.scales for x in inputs):
+    rescales = inputs[0].kind != "qint16" or model.operator in ("EQUAL", "NOT_EQUAL")
+    if model.operator in _COMPARISONS and rescales and all(x.scales for x in inputs):
         a, b = ((x.array.astype(float) - x.zero_points[0]) * x.scales[0] for x in inputs)
         is_close = ((a != b) & (np.abs(a - b) < 1 / 128)).any()
         return is_close or max(x.scales[0] for x in inputs) >= 1

@@ -178,6 +178,9 @@ def test_data_that_litert_refuses_stops_the_run(model):
     [
         one_operator("NEG", BYTES),
         one_operator("FLOOR_DIV", BYTES, const(quantized(np.int8([7]), 0.5))),
+        one_operator(
+            "LESS", *(quantized(np.int16([n]), 9 / n) for n in (3, 30)), outputs="Boolean"
+        ),
         one_operator("WHERE", BYTES, outputs="Signed64"),
         one_operator(
             "SCATTER_ND", ints([[2], [2]]), BYTES, ints([3, 4]), outputs=BYTES.info.with_shape(None)
@@ -187,7 +190,7 @@ def test_data_that_litert_refuses_stops_the_run(model):
             "SOFTMAX", quantized(np.uint8([0, 0]), 0.1), options=options("Softmax", beta=1)
         ),
     ],
-    ids=["neg", "floor_div", "where", "scatter_nd", "fused tanh", "softmax"],
+    ids=["neg", "floor_div", "less", "where", "scatter_nd", "fused tanh", "softmax"],
 )
 def test_where_litert_departs_from_the_file_armviz_follows_and_warns(model):
     graph = av.load(model[0])
@@ -204,6 +207,13 @@ def test_fake_quantization_breaks_ties_as_litert_does(bits):
     np.testing.assert_array_equal(
         av.load(model[0]).run(model[1])["y0"], litert_outputs(*model)["y0"]
     )
+
+
+@pytest.mark.parametrize(("shape", "is_valid"), [((2, 1), True), ((), False)])
+def test_squeeze_may_name_an_axis_from_both_ends(shape, is_valid):
+    settings = options("Squeeze", squeeze_dims=[-1, len(shape) - 1])
+    data, _ = one_operator("SQUEEZE", np.ones(shape, np.float32), options=settings)
+    assert av.load(data).validate().ok == is_valid
 
 
 def test_a_slice_of_the_sweep_agrees_with_litert():

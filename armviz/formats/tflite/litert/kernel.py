@@ -103,8 +103,8 @@ class Kernel:
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
     max_rank: int | None
-    scales: Scales | None
-    """None leaves it to the layer: one that only moves data copies, and any other rescales."""
+    scales: Mapping[DataType, Scales]
+    """By type. For the others, a layer that only moves data copies, and any other rescales."""
     fixed: Mapping[DataType, tuple[float, int | None]]
     """By type, the scale and any offset that the output must have."""
     assumed: Mapping[DataType, tuple[float, int]]
@@ -143,7 +143,7 @@ def kernel(
     checks: Sequence[Callable[[Site], None]] = (),
     file_checks: "Sequence[FileCheck]" = (),
     max_rank: int | None = None,
-    scales: Scales | None = None,
+    scales: Scales | Mapping[str, Scales] | None = None,
     fixed: Mapping[str, tuple[float, int | None]] | None = None,
     assumed: Mapping[str, tuple[float, int]] | None = None,
     symmetric: bool = False,
@@ -163,7 +163,7 @@ def kernel(
         _ports(inputs),
         _ports(outputs),
         max_rank,
-        scales,
+        _by_type({"any": scales} if isinstance(scales, Scales) else scales or {}),
         _by_type(fixed or {}),
         _by_type(assumed or {}),
         symmetric,

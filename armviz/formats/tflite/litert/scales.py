@@ -45,7 +45,7 @@ def check_scales(site: Site, kernel: Kernel | None) -> None:
 def encoding_read(site: Site, kernel: Kernel | None, operand: Operand) -> TensorInfo:
     """What LiteRT takes an input's stored values to mean, whatever the file says."""
     info = operand.fact.info
-    if kernel is not None and kernel.scales is Scales.IGNORES:
+    if _handling(site, kernel) is Scales.IGNORES:
         return TensorInfo(info.shape, info.dtype.numpy)
     if not site.facts or (output := site.output).dtype not in QUANTIZED or output.is_per_axis:
         return info
@@ -73,11 +73,10 @@ def _assumed(site: Site, kernel: Kernel | None) -> TensorInfo | None:
 
 
 def _handling(site: Site, kernel: Kernel | None) -> Scales:
-    if kernel is not None and kernel.operator == "CONCATENATION":
-        by_type = {_U8: Scales.RESCALES, _S16: Scales.COPIES}
-        return by_type.get(site.output.dtype, Scales.REFUSES)
-    if kernel is not None and kernel.scales is not None:
-        return kernel.scales
+    if kernel is not None and kernel.scales:
+        types = (x.fact.info.dtype for x in site.data_inputs)
+        if handling := kernel.scales.get(next(types, _U8)):
+            return handling
     return Scales.COPIES if site.layer.moves_data() else Scales.RESCALES
 
 
@@ -119,6 +118,9 @@ def _check_symmetric(site: Site, kernel: Kernel) -> None:
 
 
 def _warn_of_stored_values(site: Site) -> None:
+    first, *others = (x.fact.info for x in site.inputs)
+    if site.output.dtype is DataType.Boolean and all(map(first.same_encoding, others)):
+        return  # Stored values on one scale compare as the real ones do.
     name, info, _ = next(each for each in _tensors(site) if each[1].is_quantized)
     text = (
         f"LiteRT computes {site.layer.title} on the stored values and ignores scales and offsets, "

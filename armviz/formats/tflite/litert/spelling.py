@@ -72,7 +72,8 @@ def _check_like_output(op: "TfliteOperator", port: Port, info: TensorInfo) -> No
         return
     remedy = f"Store {port.name} as the output is stored"
     given, wanted = (f"{each.dtype} {each.formula}".strip() for each in (info, output))
-    if info.dtype.numpy == output.dtype.numpy and op.kernel.scales is Scales.TOLERATES:
+    is_tolerated = op.kernel.scales.get(output.dtype) is Scales.TOLERATES
+    if is_tolerated and info.dtype.numpy == output.dtype.numpy:
         text = f"LiteRT reads the {port.name} of {op.type} as {wanted}, though it is {given}"
         op.warn(text, remedy)
     else:

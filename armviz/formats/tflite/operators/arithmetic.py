@@ -60,10 +60,11 @@ _comparison = partial(
     outputs="output:bool",
     checks=_COMPARING,
 )
-_comparison("GREATER", types=f"{_ORDERED} bf16", operation="Greater")
-_comparison("GREATER_EQUAL", types=_ORDERED, operation="GreaterOrEqual")
-_comparison("LESS", types=f"{_ORDERED} bf16", operation="Less")
-_comparison("LESS_EQUAL", types=_ORDERED, operation="LessOrEqual")
+_order = partial(_comparison, scales={"q16": Scales.IGNORES})
+_order("GREATER", types=f"{_ORDERED} bf16", operation="Greater")
+_order("GREATER_EQUAL", types=_ORDERED, operation="GreaterOrEqual")
+_order("LESS", types=f"{_ORDERED} bf16", operation="Less")
+_order("LESS_EQUAL", types=_ORDERED, operation="LessOrEqual")
 _equality = partial(
     _comparison, types=f"{_ORDERED} bool", checks=[*_COMPARING, checks.assumes_scales]
 )

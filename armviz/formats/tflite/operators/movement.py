@@ -32,7 +32,15 @@ _exact(
 )
 
 _UNFUSED = [file_checks.no_activation("Keep the activation as a layer of its own")]
-kernel("CONCATENATION", L.Concat, f"{_USUAL} u32", "input*", file_checks=_UNFUSED, symmetric=True)
+kernel(
+    "CONCATENATION",
+    L.Concat,
+    f"{_USUAL} u32",
+    "input*",
+    file_checks=_UNFUSED,
+    scales={"q8": Scales.REFUSES, "qu8": Scales.RESCALES},
+    symmetric=True,
+)
 kernel(
     "PACK",
     L.Stack,

@@ -70,7 +70,8 @@ def reshape(op: TfliteOperator) -> Use:
 def squeeze(op: TfliteOperator) -> Use:
     """The option may name an axis twice, even once from each end."""
     axes, rank = op.option("squeeze_dims"), len(op[0].shape or ())
-    distinct = [axis for axis in dict.fromkeys(axes) if axis >= 0 or axis + rank not in axes]
+    twins = {axis - rank for axis in axes if 0 <= axis < rank}
+    distinct = [axis for axis in dict.fromkeys(axes) if axis not in twins]
     return op.layer(L.Squeeze, op[0], axes=distinct or None)
 
 

@@ -169,7 +169,7 @@ def if_(d: Draw) -> Specimen:
 
 @seed("WHILE", "float32 int32")
 def while_(d: Draw) -> Specimen:
-    x = d.tensor([1])
+    x = d.tensor([1]).like([d.whole(0, 4)])
     goes_on = Tensor(np.zeros(1, bool), "output")
     condition = _subgraph("LESS", x, x.like([9], "constant"), goes_on)
     body = _subgraph("ADD", x, x.like([2], "constant"), x.like(x.array, "output"))
