@@ -213,6 +213,7 @@ _RANGES: dict[str, Callable[..., bool]] = {
     "CONV_3D": lambda options, x, weights, bias: bias.ndim != 1,
     "CONV_3D_TRANSPOSE": lambda options, shape, weights, x, bias: bias.ndim != 1,
     "MUL": _clamps_below_zero,
+    "SVDF": lambda options, x, *others: x.ndim != 2,
     "TILE": lambda options, x, multiples: multiples.ndim != 1,
     "TRANSPOSE": _bad_order,
     **dict.fromkeys(_REDUCTIONS.split(), lambda options, x, axes: not x.ndim),

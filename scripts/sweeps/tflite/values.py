@@ -6,6 +6,7 @@ from scripts.sweeps.tflite.specimen import Specimen
 from tests.support.tflite_models import COARSE_STEPS
 
 _FLOAT_TOLERANCE = {"float16": 1e-2, "bfloat16": 5e-2}
+_LARGEST = float(np.finfo(np.float32).max)
 _HYBRID_TOLERANCE = 5e-2
 """LiteRT quantizes the input of a float operator with int8 weights, and armviz does not."""
 _FAULTY = {
@@ -43,6 +44,8 @@ def value_difference(
     ours, theirs = actual.astype(float), wanted.astype(float)
     if _is_faulty_in_litert(model):
         return None
+    if model.operator == "DIV":  # Its clamp turns an infinity into the largest float.
+        ours, theirs = (each.clip(-_LARGEST, _LARGEST) for each in (ours, theirs))
     if "float" in wanted.dtype.name:
         is_hybrid = any(x and x.scales for x in model.inputs[1:])
         relative = _HYBRID_TOLERANCE if is_hybrid else _FLOAT_TOLERANCE.get(wanted.dtype.name, 1e-4)

@@ -239,6 +239,12 @@ def reaches_limit(site: Site) -> None:
         site.report(Code.FIELD_VALUE, f"{text} in steps of {delta}", slot="delta")
 
 
+def last_or_from_start(site: Site) -> None:
+    if (axis := getattr(site.layer, "axis", -1)) < -1:
+        text = f"in TFLite, the only negative axis of {site.layer.title} is -1, but it is {axis}"
+        site.report(Code.AXIS, text, field="axis", suggest=[{"axis": axis + site.input().rank + 1}])
+
+
 def axes_from_start(site: Site) -> None:
     for field in ("time_axis", "batch_axis"):
         if (axis := getattr(site.layer, field)) < 0:

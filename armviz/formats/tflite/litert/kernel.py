@@ -51,6 +51,7 @@ _WORDS = {
     "u16": "Unsigned16",
     "u32": "Unsigned32",
     "u64": "Unsigned64",
+    "plain_u8": "Unsigned8",
     "any": " ".join(ANY),
 }
 _PORT = re.compile(r"(\w+)([?*]?)(?::([\w|]+))?(?:/(\w+))?")

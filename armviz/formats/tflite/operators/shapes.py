@@ -38,6 +38,7 @@ kernel(
     "any",
     "indices:i32|i64 depth:i32/single on_value/single off_value/single",
     outputs="output:f32|bool|i8|u8|i32|i64",
+    checks=[checks.last_or_from_start],
     scales=Scales.TOLERATES,
 )
 kernel(
