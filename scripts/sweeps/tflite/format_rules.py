@@ -159,7 +159,7 @@ def _bad_bounds(options, x, begin, end, strides) -> bool:
     if options.offset and (any(masks) or min(begin.min(), end.min(), strides.min()) < 0):
         return True  # Only a converter's plain forward slices give `end` as a length.
     shrunk = [n for n in range(min(len(begin), x.ndim)) if options.shrinkAxisMask >> n & 1]
-    if any(not -x.shape[n] <= begin[n] < x.shape[n] for n in shrunk):
+    if any(strides[n] < 0 or not -x.shape[n] <= begin[n] < x.shape[n] for n in shrunk):
         return True
     return len(lengths) > 1 or is_long or min(masks) < 0 or options.ellipsisMask.bit_count() > 1
 

@@ -30,6 +30,8 @@ def _is_faulty_in_litert(model: Specimen) -> bool:
         return is_close or max(x.scales[0] for x in inputs) >= 1
     if (model.operator, inputs[0].kind) in _FAULTY:
         return True
+    if model.operator == "TFLite_Detection_PostProcess":  # It leaves unused rows unwritten.
+        return model.options["max_classes_per_detection"] > 1
     return model.operator == "RFFT2D" and inputs[1].array[1] == 1
 
 

@@ -10,7 +10,14 @@ from scripts.sweeps import tflite
 from scripts.sweeps.harness import failures
 from scripts.sweeps.tflite import sweep
 from tests.support.oracles import floats
-from tests.support.tflite_models import const, litert_outputs, one_operator, options, quantized
+from tests.support.tflite_models import (
+    assert_matches_litert,
+    const,
+    litert_outputs,
+    one_operator,
+    options,
+    quantized,
+)
 
 X = floats(2, 4)
 IMAGE = floats(1, 3, 3, 2)
@@ -214,6 +221,10 @@ def test_squeeze_may_name_an_axis_from_both_ends(shape, is_valid):
     settings = options("Squeeze", squeeze_dims=[-1, len(shape) - 1])
     data, _ = one_operator("SQUEEZE", np.ones(shape, np.float32), options=settings)
     assert av.load(data).validate().ok == is_valid
+
+
+def test_a_negative_shift_changes_nothing():
+    assert_matches_litert("RIGHT_SHIFT", np.int32([-20, 20, 20]), np.int32([-1, -1, 2]))
 
 
 def test_a_slice_of_the_sweep_agrees_with_litert():
