@@ -57,7 +57,7 @@ _BY_DIALECT = {
             tflite_unreadable.fused_activation,
             tflite_unreadable.forms,
         ),
-        (tflite_misread.open_sizes, tflite_misread.settings, *_ALONE),
+        (tflite_misread.open_sizes, tflite_misread.scales, tflite_misread.settings, *_ALONE),
         (tflite_misread.unread_inputs, tflite_misread.floor_div, *_IN_GRAPH),
     ),
     "ONNX": _Checks(

@@ -27,6 +27,7 @@ class Rule(Choice):
     FUSED_ACTIVATION = "parser/fused-activation"
     EQUAL_SCALES = "parser/equal-scales"
     REQUANTIZED = "parser/requantized"
+    BIAS_SCALE = "parser/bias-scale"
     INT64_FIELD = "parser/int64-field"
     OPEN_SIZE = "parser/open-size"
     BLOCK_SIZE = "parser/block-size"

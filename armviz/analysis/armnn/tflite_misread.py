@@ -22,6 +22,7 @@ from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.tensors.dtypes import FLOATS, DataType
 from armviz.core.tensors.shapes import format_shape
+from armviz.layers._rules.weights import Weighted
 
 _COPY_STORED_VALUES = names(
     "GATHER GATHER_ND MIRROR_PAD PAD REVERSE_V2 SPACE_TO_DEPTH SPLIT SPLIT_V TILE"
@@ -31,8 +32,6 @@ _KEEP_SIGNS = (L.ExpandDims, L.Gather, L.Reshape, L.Slice, L.Squeeze, L.StridedS
 
 
 def settings(site: Site) -> Iterator[Finding]:
-    if site.node.operator in _COPY_STORED_VALUES:
-        yield from _requantized(site)
     match layer := site.layer:
         case L.Stack() if layer.axis < 0:
             yield negative_axes(site, "axis", site.input().rank + 1)
@@ -46,7 +45,7 @@ def settings(site: Site) -> Iterator[Finding]:
             yield from _strided_slice(site, layer)
         case L.Resize():
             yield from _resize(site, layer)
-        case L.Pad(pad_value=float(stored)) if site.output.is_quantized:
+        case L.Pad(pad_value=float(stored)) if site.output.dtype not in FLOATS:
             yield from _pad_value(site, stored)
         case L.TransposeConvolution2d() if layer.fused_activation:
             text = f"Arm NN's TFLite parser drops this layer's fused {layer.fused_activation}"
@@ -75,6 +74,13 @@ def open_sizes(site: Site) -> Iterator[Finding]:
         yield mistake(Rule.OPEN_SIZE, f"{text} for {site.output.rank}", field="keep_num_dims")
 
 
+def scales(site: Site) -> Iterator[Finding]:
+    if site.node.operator in _COPY_STORED_VALUES:
+        yield from _requantized(site)
+    if isinstance(site.layer, Weighted):
+        yield from _unscaled_bias(site)
+
+
 def _requantized(site: Site) -> Iterator[Finding]:
     x = site.input()
     for info in site.outputs:
@@ -82,6 +88,15 @@ def _requantized(site: Site) -> Iterator[Finding]:
             text = f"LiteRT copies {x.name}'s stored values, but Arm NN converts them"
             yield mistake(Rule.REQUANTIZED, f"{text} from {x.info.formula} to {info.formula}")
             return
+
+
+def _unscaled_bias(site: Site) -> Iterator[Finding]:
+    bias = site.optional("bias")
+    if bias and site.input().info.is_quantized and not bias.info.is_quantized:
+        text = f"Arm NN reads {bias.name} with a scale of 1, since it has none"
+        yield mistake(
+            Rule.BIAS_SCALE, f"{text}, but LiteRT multiplies the input's and the weights'"
+        )
 
 
 def _strided_slice(site: Site, layer: L.StridedSlice) -> Iterator[Finding]:
@@ -95,11 +110,11 @@ def _strided_slice(site: Site, layer: L.StridedSlice) -> Iterator[Finding]:
 
 
 def _resize(site: Site, layer: L.Resize) -> Iterator[Finding]:
-    flag = "half_pixel_centers" if layer.half_pixel_centers else "align_corners"
-    is_read = flag == "align_corners" and layer.method is L.ResizeMethod.Bilinear
-    if is_read or not getattr(layer, flag):
+    flags = ["half_pixel_centers"]
+    flags += [] if layer.method is L.ResizeMethod.Bilinear else ["align_corners"]
+    if (flag := next((name for name in flags if getattr(layer, name)), None)) is None:
         return
-    plain, result = layer.replace(**{flag: False}), site.output.shape or (None,) * 4
+    plain, result = layer.replace(**dict.fromkeys(flags, False)), site.output.shape or (None,) * 4
     for axis in layer.data_layout.spatial_axes(4):
         source, target = site.input().shape[axis], result[axis]
         if source is None or target is None or _samples_differ(layer, plain, source, target):
@@ -124,7 +139,7 @@ def _pad_value(site: Site, stored: float) -> Iterator[Finding]:
     if isinstance(output.scale, tuple) or isinstance(output.offset, tuple):
         return
     real = output.scale * (stored - output.offset)
-    if output.dtype is DataType.QSymmS16:
+    if output.dtype.bits == 16:
         text = f"Arm NN's TFLite parser cannot read a {output.dtype} pad value"
         yield refusal(Rule.PAD_VALUE, text, field="pad_value")
     elif round(real) != stored and site.output.shape != site.input().shape:
