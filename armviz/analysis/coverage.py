@@ -51,7 +51,11 @@ def unchecked_layers(network: Network) -> dict[str, str]:
     """A rule skips any size or type that is unknown, so a layer with one may still be wrong."""
     sites, causes = network.sites, causes_of_unknowns(network)
     doubtful = {name for name in causes if _lacks_facts(sites[name])}
-    doubtful.update(n for n, site in sites.items() if site.diagnostics or site.layer.runs_subgraphs)
+    doubtful.update(
+        name
+        for name, site in sites.items()
+        if site.diagnostics or site.skips_checks or site.layer.runs_subgraphs
+    )
     reasons = (
         (name, _obstacle(network, sites[name], causes)) for name in network.in_order(doubtful)
     )
@@ -79,6 +83,8 @@ def own_cause(network: Network, site: Site) -> str:
         return f"{name} has a fault."
     if isinstance(site.layer, StandIn):
         return f"armviz has no rules for {name} ({shorten(site.layer.title, 60)})."
+    if site.skips_checks:
+        return f"The rules of {name} need numbers, and its sizes are not set."
     if isinstance(site.layer, Input):
         return f"{name} has sizes that are not set: {format_shape(site.layer.sizes)}."
     if site.layer.is_state:
@@ -88,7 +94,7 @@ def own_cause(network: Network, site: Site) -> str:
 
 def _obstacle(network: Network, site: Site, causes: Mapping[str, str]) -> str | None:
     name, layer = site.node.name, site.layer
-    if isinstance(layer, StandIn):
+    if isinstance(layer, StandIn) or site.skips_checks:
         return own_cause(network, site)
     if _lacks_facts(site):
         return causes.get(name)

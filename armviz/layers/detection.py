@@ -11,7 +11,7 @@ from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Family, Slot
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import FLOATS, REALS, Array, DataType
-from armviz.core.tensors.sizes import Sizes
+from armviz.core.tensors.sizes import Size, Sizes
 from armviz.layers._rules.agreement import Agreement
 
 __all__ = ["DetectionPostProcess", "NonMaxSuppression", "PaddedNonMaxSuppression"]
@@ -64,10 +64,11 @@ class DetectionPostProcess(Layer):
         codes, scores, anchors = site.inputs
         sizes = Agreement(site)
         # TFLite also takes keypoints after a box's codes, and scores with no background.
-        width, columns = ((x.fact.info.shape or (None,))[-1] for x in (codes, scores))
-        has_keypoints = not site.dialect.exact_fit and (width or 0) > 4
+        width, columns = (x.sizes[-1] if x.fact.info.rank else Size(None) for x in (codes, scores))
+        is_exact = site.dialect.exact_fit
+        has_keypoints = not is_exact and Size(4).is_below(width)
         sizes.match(codes, 1, "boxes", "codes" if has_keypoints else 4)
-        if site.dialect.exact_fit or columns != self.num_classes:
+        if is_exact or not columns.equals(self.num_classes):
             sizes.fix("num_classes + 1", self.term("num_classes") + 1)
         sizes.match(scores, 1, "boxes", "num_classes + 1")
         sizes.match(anchors, "boxes", 4)

@@ -179,7 +179,7 @@ class ShortTimeFourier(_Fourier):
         if x.has_rank and x.rank == 2:  # PyTorch exports it so, and ONNX Runtime takes it.
             return x.sizes
         sizes = x.require_rank(3, "batch × time × 1")
-        if sizes[2].value not in (None, 1, 1 if self.onesided else 2):
+        if sizes[2].differs_from(1, 1 if self.onesided else 2):
             text = f"the signal's last size must be 1, or 2 without onesided, but {x}"
             raise Fault(Code.SHAPE_MISMATCH, text, clashes=[x.at(2)])
         return sizes

@@ -1,16 +1,21 @@
 """Proving that a formula is never negative, given the range of each name. A proof may be missed."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import count
 from typing import TypeAlias
 
-from armviz.core.dims.dim import Atom, Dim, Whole, as_dim, linear_in, terms_of
+from armviz.core.dims.dim import Atom, Dim, Whole, as_dim, is_unwieldy, linear_in, terms_of
 
 Range: TypeAlias = tuple[float, float]
 """The least and the greatest value. Each is a whole number or infinite."""
 
 _MOST_ATOMS = 10
 """Each min or max doubles the cases to try."""
+_MOST_CASES = 200
+"""For one proof."""
+_MOST_FACTORS = 5
+"""In a product that is multiplied out, where each doubles the terms."""
 
 
 class Bounds:
@@ -19,10 +24,15 @@ class Bounds:
         self._proven: dict[Dim, bool] = {}
 
     def never_negative(self, size: Whole) -> bool:
+        return self._proves(size, count())
+
+    def _proves(self, size: Whole, cases: Iterator[int]) -> bool:
         if isinstance(size, int):
             return size >= 0
         if (proven := self._proven.get(size)) is None:
-            proven = self._proven[size] = self._least(size) >= 0 or self._by_cases(size)
+            if next(cases) > _MOST_CASES:
+                return False
+            proven = self._proven[size] = self._least(size) >= 0 or self._by_cases(size, cases)
         return proven
 
     def range_of(self, atom: Atom) -> Range:
@@ -50,32 +60,53 @@ class Bounds:
         ranges = {atom: self.range_of(atom) for atom in size.atoms}
         if any(low == -math.inf for low, _ in ranges.values()):
             return -math.inf
-        shifted = size.rebuilt(lambda atom: as_dim(atom) + int(ranges[atom][0]))
-        least: float = 0
-        for monomial, coefficient in terms_of(shifted).items():
-            widths = [ranges[atom][1] - ranges[atom][0] for atom in monomial]
-            if (coefficient < 0 or not monomial) and all(widths):
-                least += coefficient * math.prod(widths)
-        return least
+        if max(map(len, size.terms)) <= _MOST_FACTORS:
+            size = size.rebuilt(lambda atom: as_dim(atom) + int(ranges[atom][0]))
+            ranges = {a: (0, _sum([high, -low])) for a, (low, high) in ranges.items()}
+        elif any(low < 0 for low, _ in ranges.values()):
+            return -math.inf
+        return _sum(
+            _product([coefficient, *(ranges[atom][coefficient < 0] for atom in monomial)])
+            for monomial, coefficient in terms_of(size).items()
+        )
 
-    def _by_cases(self, size: Dim) -> bool:
+    def _by_cases(self, size: Dim, cases: Iterator[int]) -> bool:
         """Take the outermost floor, min or max away, and prove what that leaves."""
         compounds = [atom for atom in size.atoms if atom.operands]
-        if not 0 < len(compounds) <= _MOST_ATOMS:
+        if not 0 < len(compounds) <= _MOST_ATOMS or is_unwieldy(size):
             return False
         atom = max(compounds, key=lambda each: (len(each), each))
         if (parts := linear_in(size, atom)) is None:
             return False
         (slope, rest), (a, b) = parts, atom.operands
-        rises, falls = self.never_negative(slope), self.never_negative(-slope)
+        rises, falls = self._proves(slope, cases), self._proves(-slope, cases)
         if atom.kind != "floor":
-            cases = (self.never_negative(slope * each + rest) for each in (a, b))
-            return any(cases) if (rises if atom.kind == "max" else falls) else all(cases)
-        if not ((rises or falls) and self.never_negative(b - 1)):
+            proofs = (self._proves(slope * each + rest, cases) for each in (a, b))
+            return any(proofs) if (rises if atom.kind == "max" else falls) else all(proofs)
+        if not ((rises or falls) and self._proves(b - 1, cases)):
             return False
         # b·⌊a/b⌋ lies from a − b + 1 to a, and a whole number above −1 is not negative.
-        return self.never_negative(slope * (a - b + 1 if rises else a) + b * rest + b - 1)
+        return self._proves(slope * (a - b + 1 if rises else a) + b * rest + b - 1, cases)
+
+
+# Arithmetic with infinity. It never turns a whole number into a float, which could overflow.
+
+
+def _sum(numbers: Iterable[float]) -> float:
+    listed = list(numbers)
+    return next(filter(_is_infinite, listed), None) or sum(listed)
+
+
+def _product(numbers: list[float]) -> float:
+    finite = math.prod(number for number in numbers if not _is_infinite(number))
+    if finite and any(map(_is_infinite, numbers)):
+        return math.inf if finite > 0 else -math.inf
+    return finite
 
 
 def _floor(a: float, b: float) -> float:
-    return a if math.isinf(a) else 0 if math.isinf(b) else a // max(b, 1)
+    return a if _is_infinite(a) else 0 if _is_infinite(b) else a // max(b, 1)
+
+
+def _is_infinite(number: float) -> bool:
+    return isinstance(number, float)

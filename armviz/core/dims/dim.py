@@ -8,14 +8,24 @@ import math
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
+from numbers import Integral
+from threading import Lock
 from typing import Any, Literal, TypeAlias
+from weakref import WeakValueDictionary
 
 from armviz.core.text import printable
 
 Monomial: TypeAlias = tuple["Atom", ...]
 Terms: TypeAlias = dict[Monomial, int]
 Kind: TypeAlias = Literal["name", "count", "floor", "min", "max"]
+
+_MOST_TERMS = 32
+_MOST_CHARACTERS = 2000
+_MOST_BITS = 128
+
+_remembered = lru_cache(maxsize=4096, typed=True)
+"""A model does the same few sums at every layer."""
 
 
 class Atom(str):
@@ -30,13 +40,20 @@ class Atom(str):
 
 
 class Dim:
-    """A size that depends on named sizes, such as `past + seq` or `⌈height/2⌉`."""
+    """A size that depends on named sizes, such as `past + seq` or `⌈height/2⌉`.
+
+    Equal formulas are one object, so they compare and hash by identity.
+    """
 
     __array_ufunc__ = None  # A NumPy number on the left leaves the arithmetic to this class.
 
-    def __init__(self, terms: Terms) -> None:
-        self.terms = terms
-        self._hash = hash(frozenset(terms.items()))
+    terms: Terms
+
+    def __new__(cls, terms: Terms) -> "Dim":
+        dim = super().__new__(cls)
+        dim.terms = terms
+        with _INTERNING:
+            return _INTERNED.setdefault(frozenset(terms.items()), dim)
 
     @cached_property
     def atoms(self) -> frozenset[Atom]:
@@ -49,7 +66,11 @@ class Dim:
 
     @cached_property
     def key(self) -> str:
-        return "+".join(f"{c}*{'*'.join(monomial)}" for monomial, c in sorted(self.terms.items()))
+        """Text that no other formula has. Lengths mark the atoms, which may hold any sign."""
+        return "".join(
+            f"{coefficient:+}" + "".join(f"*{len(atom)}:{atom}" for atom in monomial)
+            for monomial, coefficient in sorted(self.terms.items())
+        )
 
     @property
     def atom(self) -> Atom | None:
@@ -63,7 +84,7 @@ class Dim:
 
     def evaluate(self, sizes: Mapping[str, Any]) -> Any:
         """The number for these values of the names; None if one is missing. Arrays work too."""
-        given = {name: sizes.get(name) for name in self.names}
+        given = {name: _unbounded(sizes.get(name)) for name in self.names}
         if any(value is None for value in given.values()):
             return None
         try:
@@ -77,28 +98,22 @@ class Dim:
         return sum(math.prod(map(values.__getitem__, m), start=c) for m, c in self.terms.items())
 
     def __add__(self, other: "Whole") -> "Whole":
-        return _from_terms([*self.terms.items(), *terms_of(other).items()]) if other else self
+        return _sum(self, other, 1) if other else self
 
     def __mul__(self, other: "Whole") -> "Whole":
-        if other == 1:
-            return self
-        return _from_terms(
-            (tuple(sorted(mine + theirs)), a * b)
-            for mine, a in self.terms.items()
-            for theirs, b in terms_of(other).items()
-        )
+        return self if other == 1 else _product(self, other)
 
     __radd__ = __add__
     __rmul__ = __mul__
 
     def __neg__(self) -> "Whole":
-        return self * -1
+        return _product(self, -1)
 
     def __sub__(self, other: "Whole") -> "Whole":
-        return self + -other
+        return _sum(self, other, -1) if other else self
 
     def __rsub__(self, other: int) -> "Whole":
-        return -self + other
+        return _sum(other, self, -1)
 
     def __floordiv__(self, other: "Whole") -> "Whole":
         return floor(self, other)
@@ -111,12 +126,6 @@ class Dim:
 
     def __rmod__(self, other: int) -> "Whole":
         return other - other // self * self
-
-    def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Dim) and self.terms == other.terms)
-
-    def __hash__(self) -> int:
-        return self._hash
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Dim, (self.terms,)
@@ -131,15 +140,19 @@ class Dim:
 Whole: TypeAlias = int | Dim
 """A whole number, or a formula that gives one."""
 
+_INTERNED: WeakValueDictionary[frozenset[tuple[Monomial, int]], Dim] = WeakValueDictionary()
+_INTERNING = Lock()
+
 
 def named(name: str) -> Dim:
     """The size of an input's axis that goes by this name."""
-    return _leaf(name, "name", name if name.isidentifier() else f"“{printable(name)}”")
+    name = printable(name).replace("”", '"')  # So that its text reads back as the same name.
+    return _leaf(name, "name", name if name.isidentifier() and name != "None" else f"“{name}”")
 
 
 def decided_by_data(key: str, label: str) -> Dim:
     """A size that only a run can tell. `key` tells it from all others, and `label` is shown."""
-    return _leaf(f"\0{key}", "count", f"#{label}")
+    return _leaf(f"\0#{key}", "count", f"#{label}")
 
 
 def minimum(a: Whole, b: Whole) -> Whole:
@@ -150,10 +163,11 @@ def maximum(a: Whole, b: Whole) -> Whole:
     return _extreme("max", a, b)
 
 
+@_remembered
 def floor(a: Whole, b: Whole) -> Whole:
     """`a // b`. Whatever divides exactly is taken out of the floor."""
-    if isinstance(b, int):
-        return a // b if isinstance(a, int) else _floor_by_number(a, b)
+    if not isinstance(b, Dim):
+        return _floor_by_number(a, operator.index(b)) if isinstance(a, Dim) else a // b
     factor = math.gcd(*b.terms.values())
     if (quotient := _exact_quotient(a, _from_terms(_scaled_down(b, factor)))) is not None:
         return quotient // factor
@@ -181,6 +195,7 @@ def substituted(size: Whole, values: Mapping[Any, Whole]) -> Whole:
     return size if isinstance(size, int) else size.rebuilt(replacement)
 
 
+@_remembered
 def common_factor(*sizes: Whole) -> Whole:
     """The greatest single product that divides every term."""
     terms = [term for size in sizes for term in terms_of(size).items()]
@@ -206,7 +221,10 @@ def sides(size: Whole) -> tuple[Whole, Whole]:
 
 def is_unwieldy(size: Whole) -> bool:
     """Whether a formula is too long to help anyone. Left to grow, it would stall inference."""
-    return isinstance(size, Dim) and (len(size.terms) > 32 or len(size.key) > 1000)
+    if not isinstance(size, Dim):
+        return False
+    is_huge = max(map(abs, size.terms.values())).bit_length() > _MOST_BITS
+    return is_huge or len(size.terms) > _MOST_TERMS or len(size.key) > _MOST_CHARACTERS
 
 
 def constant_term(size: Whole) -> int:
@@ -224,6 +242,21 @@ def as_dim(atom: Atom) -> Dim:
 def bracketed(size: object) -> str:
     """A size as text that can stand in a product: `(past + seq)`."""
     return f"({size})" if isinstance(size, Dim) and len(size.terms) > 1 else str(size)
+
+
+@_remembered
+def _sum(a: Whole, b: Whole, sign: int) -> Whole:
+    signed = [(monomial, sign * coefficient) for monomial, coefficient in terms_of(b).items()]
+    return _from_terms([*terms_of(a).items(), *signed])
+
+
+@_remembered
+def _product(a: Dim, b: Whole) -> Whole:
+    return _from_terms(
+        (tuple(sorted(left + right)), m * n)
+        for left, m in a.terms.items()
+        for right, n in terms_of(b).items()
+    )
 
 
 def _from_terms(terms: Iterable[tuple[Monomial, int]]) -> Whole:
@@ -259,12 +292,12 @@ def _floor_by_number(a: Dim, divisor: int) -> Whole:
 
 
 def _exact_quotient(a: Whole, b: Whole) -> Whole | None:
-    """Long division, by falling degree. None if it leaves a remainder."""
+    """Long division, by falling degree. None if it leaves a remainder, or gets unwieldy."""
     quotient: Whole = 0
     divisor, scale = _leading_term(b)
     while a != 0:
         monomial, coefficient = _leading_term(a)
-        if coefficient % scale or Counter(divisor) - Counter(monomial):
+        if coefficient % scale or Counter(divisor) - Counter(monomial) or is_unwieldy(quotient):
             return None
         atoms = tuple(sorted((Counter(monomial) - Counter(divisor)).elements()))
         step = _from_terms([(atoms, coefficient // scale)])
@@ -276,12 +309,14 @@ def _leading_term(size: Whole) -> tuple[Monomial, int]:
     return max(terms_of(size).items(), key=lambda term: (len(term[0]), term[0]))
 
 
+@_remembered
 def _extreme(kind: Kind, a: Whole, b: Whole) -> Whole:
     if isinstance(gap := a - b, int):
         return a if (gap < 0) == (kind == "min") else b
     return _compound(kind, *sorted((a, b), key=lambda each: (isinstance(each, int), _key(each))))
 
 
+@_remembered
 def _leaf(key: str, kind: Kind, text: str) -> Dim:
     atom = Atom(key)
     atom.kind, atom.text, atom.operands, atom.names = kind, text, (), frozenset([atom])
@@ -309,6 +344,11 @@ def _floor_text(a: Whole, b: Whole) -> str:
 def _product_text(monomial: Monomial, coefficient: int = 1) -> str:
     factors = sorted(atom.text for atom in monomial)
     return "·".join(factors if factors and coefficient == 1 else [str(coefficient), *factors])
+
+
+def _unbounded(size: Any) -> Any:
+    """A NumPy integer as a Python one, which cannot overflow."""
+    return int(size) if isinstance(size, Integral) else size
 
 
 def _value(atom: Atom, sizes: Mapping[Atom, Any]) -> Any:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache
-from itertools import chain
 
 from armviz.core.dims.bounds import Bounds
 from armviz.core.dims.dim import (
@@ -22,7 +21,8 @@ from armviz.core.dims.dim import (
     terms_of,
 )
 from armviz.core.dims.relations import Clause, Relation, Sign, clause_of, names_in, relate
-from armviz.core.dims.solving import Allowed, UnsolvedError, separated, solve
+from armviz.core.dims.separation import separated
+from armviz.core.dims.solving import Allowed, UnsolvedError, solve
 
 _MOST_LIMITS = 8
 
@@ -57,13 +57,32 @@ class Domain:
         self._expanded: dict[Dim, Whole] = {}
         self._simplified: dict[Dim, Whole] = {}
         self._computed: dict[object, Whole | None] = {}
+        self._proven: dict[Dim, bool] = {}
+        self._related: dict[tuple[Whole, Sign], Relation | bool] = {}
+        self._lacking: dict[Clause, bool] = {}
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether some name is known to have no value left."""
+        return None in self.allowed.values()
 
     def never_negative(self, size: Whole) -> bool:
-        size, proves = self.expanded(size), self._bounds.never_negative
-        return proves(size) or any(proves(size - self._plain(limit)) for limit in self._limits)
+        if isinstance(size, int):
+            return size >= 0
+        if size not in self._proven:
+            plain = self.expanded(size)
+            gaps = (plain - self._plain(limit) for limit in self._limits)
+            proves = self._bounds.never_negative
+            self._proven[size] = proves(plain) or any(map(proves, gaps))
+        return self._proven[size]
 
     def relate(self, gap: Whole, sign: Sign) -> Relation | bool:
         """A comparison with 0: its truth if that is provable here, or else its simplest form."""
+        if (gap, sign) not in self._related:
+            self._related[gap, sign] = self._relate(gap, sign)
+        return self._related[gap, sign]
+
+    def _relate(self, gap: Whole, sign: Sign) -> Relation | bool:
         gap = self.expanded(gap)
         if isinstance(gap, int):
             return relate(gap, sign)
@@ -79,6 +98,11 @@ class Domain:
 
     def lacks(self, clause: Clause) -> bool:
         """Whether a clause rules out more than is ruled out already."""
+        if clause not in self._lacking:
+            self._lacking[clause] = self._lacks(clause)
+        return self._lacking[clause]
+
+    def _lacks(self, clause: Clause) -> bool:
         if any(known <= clause for known in self.clauses):
             return False
         if clause_of(self.relate(*relation) for relation in clause) is None:
@@ -90,8 +114,12 @@ class Domain:
         return True
 
     def news_in(self, clauses: Iterable[Clause]) -> list[Clause]:
-        parts = (separated(each, lambda name: self._bounds.range_of(name)[0]) for each in clauses)
-        return [part for part in chain.from_iterable(parts) if self.lacks(part)]
+        """What these clauses add, in parts that each have as few names as they can."""
+        parts = (part for clause in clauses for part in separated(clause, self._least))
+        return [*filter(self.lacks, parts)]
+
+    def _least(self, name: Atom) -> int:
+        return int(self._bounds.range_of(name)[0])
 
     def narrowed(self, clauses: Iterable[Clause]) -> "Domain":
         return domain_of(self.clauses.union(clauses))
@@ -124,7 +152,8 @@ class Domain:
 
     def _plain(self, size: Whole, settle: bool = False) -> Whole:
         if isinstance(size, Dim) and not size.names.isdisjoint(self._equal):
-            size = substituted(size, self._equal)
+            with suppress(ZeroDivisionError):
+                size = substituted(size, self._equal)
         return size if isinstance(size, int) else size.rebuilt(lambda a: self._atom(a, settle))
 
     def _atom(self, atom: Atom, settle: bool) -> Whole:
@@ -149,11 +178,7 @@ class Domain:
         total: Whole = 0
         for monomial, coefficient in terms_of(size).items():
             steps = [step for atom in monomial if (step := self._step_of(atom))]
-            shares = range(math.gcd(*steps), 0, -1)
-            share = next(
-                (n for n in shares if not (math.gcd(*steps) % n or coefficient % n ** len(steps))),
-                1,
-            )
+            share = _even_share(coefficient, steps)
             factors = (self._contracted_atom(atom, share) for atom in monomial)
             total += math.prod(factors, start=coefficient // share ** len(steps))
         return total
@@ -185,6 +210,13 @@ def meet(domains: Iterable[Domain | None]) -> Domain | None:
         if domain is not None and domain is not common:
             common = domain if common is None else common.narrowed(domain.clauses)
     return common
+
+
+def _even_share(coefficient: int, steps: list[int]) -> int:
+    """The greatest divisor of all the steps that the coefficient holds once for each of them."""
+    common = math.gcd(coefficient, *steps) if steps else 1
+    divisors = (n for n in range(common, 0, -1) if common % n == 0)
+    return next(n for n in divisors if coefficient % n ** len(steps) == 0)
 
 
 def _eliminations(gaps: Iterable[Dim]) -> dict[Atom, Whole]:

@@ -9,9 +9,9 @@ from armviz.core.dims.dim import Whole, is_unwieldy, maximum, minimum, named
 from armviz.core.errors import UsageError
 from armviz.core.text import shorten
 
-MOST_CHARACTERS = 200
+_MOST_CHARACTERS = 4000
 
-_NAME = re.compile(r"“([^”]*)”|(?<![\w.])([^\W\d]\w*)")
+_NAME = re.compile(r"“([^”]+)”|(?<![\w.])([^\W\d]\w*)")
 _SPELLINGS = str.maketrans(
     {"·": "*", "−": "-", "⌊": "floor(", "⌈": "ceil(", "⌋": ")", "⌉": ")", "\n": " "}
 )
@@ -38,17 +38,23 @@ def parse_formula(text: str) -> Whole:
         return f"n{len(names) - 1}"
 
     try:
-        if len(text) > MOST_CHARACTERS:
+        if len(text) > _MOST_CHARACTERS:
             raise ValueError
         source = _NAME.sub(numbered, text).translate(_SPELLINGS).strip()
         return _read(ast.parse(source, mode="eval").body, names)
-    except (SyntaxError, ValueError, TypeError, ZeroDivisionError):
+    except (SyntaxError, ValueError, TypeError, ZeroDivisionError, RecursionError, MemoryError):
         raise UsageError(
             f"{shorten(text, 60)!r} is not a size, a name or a formula like 2*seq + 1."
         ) from None
 
 
 def _read(node: ast.expr, names: list[str]) -> Whole:
+    if is_unwieldy(size := _read_node(node, names)):
+        raise ValueError
+    return size
+
+
+def _read_node(node: ast.expr, names: list[str]) -> Whole:
     match node:
         case ast.Constant(int(number)):
             return number
@@ -57,9 +63,7 @@ def _read(node: ast.expr, names: list[str]) -> Whole:
         case ast.UnaryOp(ast.USub(), operand):
             return -_read(operand, names)
         case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
-            result = _OPERATORS[type(sign)](_read(left, names), _read(right, names))
-            if not is_unwieldy(result):
-                return result
+            return _OPERATORS[type(sign)](_read(left, names), _read(right, names))
         case ast.Call(ast.Name("min" | "max" as kind), [a, b], []):
             return (minimum if kind == "min" else maximum)(_read(a, names), _read(b, names))
         case ast.Call(ast.Name("floor" | "ceil" as kind), [ast.BinOp(a, ast.Div(), b)], []):

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import reduce
+from dataclasses import dataclass
+from functools import lru_cache, reduce
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from armviz.core.dims.dim import (
@@ -68,6 +69,17 @@ Clause: TypeAlias = frozenset[Relation]
 """At least one of these holds."""
 
 
+@dataclass(frozen=True, slots=True)
+class Truth:
+    """An entry of a Boolean tensor that compares formulas. It is true where the clause holds."""
+
+    clause: Clause
+
+    def __repr__(self) -> str:
+        return f"({clause_text(self.clause)})"
+
+
+@lru_cache(maxsize=4096)
 def relate(gap: Whole, sign: Sign) -> Relation | bool:
     """The relation in its canonical form, or its truth if that does not depend on the names."""
     if isinstance(gap, int):

@@ -5,7 +5,7 @@ there settles all the others.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import groupby
@@ -13,12 +13,12 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from armviz.core.dims.dim import Atom, Whole
-from armviz.core.dims.relations import Clause, names_in, satisfied, with_sizes
+from armviz.core.dims.dim import Atom, Whole, terms_of
+from armviz.core.dims.relations import Clause, satisfied
 from armviz.core.text import listing
 
 _MOST_VALUES = 2**21
-_MOST_PER_AXIS = 1024
+_MOST_PERIOD = 2**14
 _FEW = 4
 
 
@@ -110,47 +110,44 @@ class UnsolvedError(Exception):
 @lru_cache(maxsize=1024)
 def solve(name: Atom, clauses: frozenset[Clause]) -> Allowed | None:
     """None if no value satisfies them all."""
-    period, reach = _extent(relation.gap for clause in clauses for relation in clause)
-    if reach + 2 * period > _MOST_VALUES:
+    gaps = [relation.gap for clause in clauses for relation in clause]
+    period, reach = extent(gaps)
+    if period > _MOST_PERIOD or reach + 2 * period > _MOST_VALUES:
         raise UnsolvedError
     values = np.arange(name.kind == "name", reach + 2 * period)
+    if any(may_overflow(gap, reach + 2 * period) for gap in gaps):
+        raise UnsolvedError
     with np.errstate(all="ignore"):
         for clause in clauses:
             values = values[satisfied(clause, {name: values})]
     return _described(values, period, values[-1] >= reach + period) if values.size else None
 
 
-def separated(clause: Clause, least: Callable[[Atom], float]) -> list[Clause]:
-    """`H·W = 49·⌊H/7⌋·⌊W/7⌋` as one clause for each name, where it says no more than those."""
-    names = sorted(names_in(clause))
-    period, _ = _extent(relation.gap for relation in clause)
-    if len(names) != 2 or not 1 < 4 * period <= _MOST_PER_AXIS:
-        return [clause]
-    values = [int(least(name)) + np.arange(4 * period) for name in names]
-    with np.errstate(all="ignore"):
-        grid = satisfied(clause, dict(zip(names, np.ix_(*values), strict=True)))
-    rows, columns = grid.any(1), grid.any(0)
-    repeats = all(each[-period:].any() for each in (rows, columns))
-    if period == 1 or not (repeats and np.array_equal(grid, np.outer(rows, columns))):
-        return [clause]
-    fixed = zip(names, values, (rows, columns), strict=True)
-    halves = (with_sizes(clause, {name: int(own[fits][-1])}) for name, own, fits in fixed)
-    return [half for half in halves if half is not None]
-
-
-def _extent(sizes: Iterable[Whole]) -> tuple[int, int]:
+def extent(sizes: Iterable[Whole]) -> tuple[int, int]:
     """The period of these formulas, and a value of the name past which only that matters."""
     period, reach = 1, 1
     for size in (each for each in sizes if not isinstance(each, int)):
         own = 1
         for atom in (each for each in size.atoms if each.operands):
             a, b = atom.operands
-            inner, inner_reach = _extent([a, b, a - b])
+            inner, inner_reach = extent([a, b, a - b])
             own = math.lcm(own, inner * (b if atom.kind == "floor" and isinstance(b, int) else 1))
             reach = max(reach, inner_reach + (abs(a) if isinstance(a, int) else 0))
         period = math.lcm(period, own)
         reach += own * sum(map(abs, size.terms.values()))
     return period, reach
+
+
+def may_overflow(size: Whole, most: int) -> bool:
+    """Whether 64 bits may be too few to evaluate a formula for names up to `most`."""
+
+    def magnitude(size: Whole) -> int:
+        return sum(
+            abs(coefficient) * math.prod(sum(map(magnitude, a.operands)) or most for a in monomial)
+            for monomial, coefficient in terms_of(size).items()
+        )
+
+    return magnitude(size) >= 2**62
 
 
 def _described(values: NDArray[np.int64], period: int, is_endless: bool) -> Allowed:

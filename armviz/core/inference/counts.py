@@ -18,7 +18,8 @@ def with_counts_named(site: Site) -> tuple[Fact, ...]:
         for axis, size in enumerate(fact.info.sizes or ())
         if size is None
     ]
-    if not gaps or site.diagnostics or not site.inputs or not site.layer.is_built_in():
+    has_other_cause = site.diagnostics or site.skips_checks or not site.layer.is_built_in()
+    if not gaps or not site.inputs or has_other_cause:
         return site.facts
     given = (x.fact.info.sizes for x in (*site.inputs, *site.feeds.values()))
     if any(sizes is None or None in sizes for sizes in given):

@@ -18,7 +18,6 @@ from armviz.core.tensors.shapes import (
     agreement,
     clashing_axes,
     compatible,
-    differ,
     format_shape,
     is_known,
     merge,
@@ -184,13 +183,13 @@ def _axis_problem(site: Site, info: TensorInfo) -> str | None:
 
 def per_axis_problem(info: TensorInfo) -> str | None:
     """How per-axis scales fail to fit the shape, with `{output}` for the tensor's name."""
-    axis, shape = info.quantization_dim, info.shape
+    axis, shape = info.quantization_dim, info.sizes
     if axis is None or shape is None:
         return None
     if not -len(shape) <= axis < len(shape):
         return f"quantization_dim is {axis}, but {{output}} is {format_shape(shape)}"
     for name, given in (("scale", info.scale), ("offset", info.offset)):
-        if isinstance(given, tuple) and differ(len(given), shape[axis]):
+        if isinstance(given, tuple) and Size(shape[axis]).differs_from(len(given)):
             return (
                 f"axis {axis} needs one {name} for each entry, but {{output}} is "
                 f"{format_shape(shape)} and has {len(given)}"

@@ -9,8 +9,9 @@ import numpy as np
 
 from armviz.core.cache import room_for
 from armviz.core.dims.dim import Dim
-from armviz.core.dims.inquiry import Inquiry, conducting
+from armviz.core.dims.inquiry import Inquiry
 from armviz.core.dims.quotient import Quotient
+from armviz.core.dims.relations import Truth
 from armviz.core.errors import RunError
 from armviz.core.inference.corners import corner_shape, corners_of
 from armviz.core.inference.operand import Fact, NotKnown, Operand
@@ -27,7 +28,7 @@ SMALL = 256
 def with_known_values(site: Site) -> tuple[Fact, ...]:
     """The site's facts, each with its value, or else its corners, if that can be known now."""
     try:
-        with nullcontext() if site.domain is None else conducting(Inquiry(site.domain)):
+        with nullcontext() if site.domain is None else Inquiry(site.domain):
             values = _known_values(site)
             is_whole = values is not None and not any(map(_has_gaps, values))
             corners = None if is_whole else _corners(site)
@@ -40,7 +41,7 @@ def with_known_values(site: Site) -> tuple[Fact, ...]:
 
 
 def is_formula(entry: object) -> bool:
-    return isinstance(entry, (Dim, Quotient))
+    return isinstance(entry, (Dim, Quotient, Truth))
 
 
 def known_entries(operand: Operand) -> Any:

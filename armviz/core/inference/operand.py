@@ -7,6 +7,7 @@ import numpy as np
 
 from armviz.core.dims.dim import Dim, Whole
 from armviz.core.dims.domain import Domain
+from armviz.core.dims.inquiry import current_inquiry
 from armviz.core.inference.diagnostics import Clash, Code, Fault
 from armviz.core.layer.node import Handle
 from armviz.core.layer.traits import Slot
@@ -92,7 +93,9 @@ class Operand:
 
     @property
     def dtype(self) -> DataType:
-        return self.info.dtype
+        if not self.fact.typed:
+            raise NotKnown
+        return self.fact.info.dtype
 
     @property
     def has_rank(self) -> bool:
@@ -124,7 +127,7 @@ class Operand:
 
     @property
     def rank(self) -> int:
-        return len(self.shape)
+        return len(self.dims)
 
     @property
     def sizes(self) -> list[Size]:
@@ -133,8 +136,18 @@ class Operand:
     @property
     def value(self) -> Array | None:
         """The stored values, if constants and shapes tell all of them."""
-        value, self.value_was_read = self.fact.value, True
-        return None if value is None or value.dtype == object else value
+        value = self.partial_value
+        if value is None or value.dtype != object:
+            return value
+        if inquiry := current_inquiry():
+            inquiry.read_values = True
+        return None
+
+    @property
+    def partial_value(self) -> Array | None:
+        """The same, or else an object array in which some are formulas, or None."""
+        self.value_was_read = True
+        return self.fact.value
 
     def entries(self) -> list[Size]:
         """The elements of a 1-D integer tensor that holds sizes or axes, known or not."""
@@ -143,7 +156,7 @@ class Operand:
         if length > MAX_RANK:
             text = f"{self.slot} may have at most {MAX_RANK} entries, but {self}"
             raise Fault(Code.RANK, text, clashes=[self.at(0)])
-        value, self.value_was_read = self.fact.value, True
+        value = self.partial_value
         known = value is not None and value.dtype.kind in "iuO" and self.fact.info.dtype in INTEGERS
         numbers = value.tolist() if known and value is not None else [None] * length
         return [EntryTerm(number, self.slot, n) for n, number in enumerate(numbers)]

@@ -23,7 +23,8 @@ class RuleCache:
             return
         apply_rules(site)
         # A diagnostic names its layer, and the key omits input values, so neither can be reused.
-        if key and not site.diagnostics and not any(x.value_was_read for x in site.inputs):
+        is_own = site.diagnostics or site.skips_checks
+        if key and not is_own and not any(x.value_was_read for x in site.inputs):
             if len(self._results) >= _MOST:
                 self._results.clear()
             found = site.sizes, site.facts, site.provisional, site.domain, site.conditions

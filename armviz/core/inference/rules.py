@@ -1,9 +1,9 @@
 """Inference for one layer: run its rules, then settle their answer with what is declared."""
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 from armviz.core.cache import room_for
@@ -16,6 +16,12 @@ from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.field_checks import fields_in_range
 from armviz.core.inference.known_values import SMALL, is_formula, known_entries, with_known_values
 from armviz.core.inference.operand import NOTHING_KNOWN, Fact, NotKnown, Operand
+from armviz.core.inference.plain_numbers import (
+    NeedsNumbers,
+    has_users_rules,
+    on_formulas,
+    on_unknowns,
+)
 from armviz.core.inference.records import missing_tensors, report_flaws
 from armviz.core.inference.rule_cache import RuleCache
 from armviz.core.inference.site import Site
@@ -24,13 +30,13 @@ from armviz.core.layer.fields import Field, entries, fields_of
 from armviz.core.layer.node import Node
 from armviz.core.layer.record import Record
 from armviz.core.layer.traits import Slot
-from armviz.core.tensors.shapes import MAX_RANK, format_list, is_known
+from armviz.core.tensors.shapes import MAX_RANK, format_list
 from armviz.core.tensors.sizes import Size, as_size
 from armviz.core.text import listing
 
 Result = TypeVar("Result")
 
-_CERTAIN, _DOMAIN = attrgetter("certain"), attrgetter("domain")
+_CERTAIN, _DOMAIN = operator.attrgetter("certain"), operator.attrgetter("domain")
 
 
 def infer(
@@ -105,23 +111,38 @@ def _check_record(site: Site, record: Record) -> None:
 
 def _apply_rules(site: Site, fed: bool = True) -> None:
     if site.domain is None:
+        earlier = len(site.diagnostics)
         _run_rules(site, fed)
-    else:
+        if not (site.provisional and any(map(_DOMAIN, site.facts))):
+            return
+        del site.diagnostics[earlier:]  # Formulas start here, and may have conditions too.
+    if not has_users_rules(site.layer):
         try_every_case(site, partial(_run_rules, fed=fed))
+    else:
+        try:
+            try_every_case(site, partial(_run_rules, fed=fed, call=on_formulas))
+        except NeedsNumbers:
+            try_every_case(site, partial(_run_rules, fed=fed, call=on_unknowns))
 
 
-def _run_rules(site: Site, fed: bool) -> None:
-    types = _attempt(site, site.layer.output_types)
+def _run_rules(site: Site, fed: bool, call: Callable[..., Any] = operator.call) -> None:
+    """`call` applies one of the layer's rules to the site."""
+    types = _attempt(site, partial(call, site.layer.output_types))
     in_range = fields_in_range(site) and _without_gaps(site)
     rule = site.layer.output_shapes if fed and in_range else site.layer.open_shapes
     count = site.layer.output_count()
-    site.sizes = _attempt(site, lambda site: _as_sizes(rule(site), count)) or [None] * count
+    sizes = _attempt(site, lambda site: _as_sizes(call(rule, site), count))
+    site.sizes = sizes or [None] * count
     site.facts = tuple(
         settle_output(site, index, types[index] if types else None) for index in range(count)
     )
-    site.provisional |= not fed or not all(map(is_known, map(site.inferred_shape, range(count))))
+    site.provisional |= not fed or not all(map(_are_numbers, site.sizes))
     if (check := site.options.dialect.check) is not None and not site.errors:
         _attempt(site, check)
+
+
+def _are_numbers(sizes: list[Size] | None) -> bool:
+    return sizes is not None and all(isinstance(size.dim, int) for size in sizes)
 
 
 def _attempt(site: Site, rule: Callable[[Site], Result]) -> Result | None:
@@ -238,7 +259,7 @@ def _as_sizes(shapes: Sequence[Any], count: int) -> list[list[Size] | None]:
             text = f"a tensor has at most {MAX_RANK} axes, but the output would have {len(sizes)}"
             raise Fault(Code.RANK, text)
         for axis, size in enumerate(sizes):
-            if size.is_below(0) if size.value is None else not 0 <= size.value < 2**63:
+            if not 0 <= dim < 2**63 if isinstance(dim := size.dim, int) else size.is_below(0):
                 limit = "must fit in 63 bits" if (size.value or 0) > 0 else "cannot be negative"
                 text = f"a size {limit}, but axis {axis} of the output would be {size.working}"
                 raise Fault(Code.FIELD_VALUE, text)

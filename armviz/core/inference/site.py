@@ -12,7 +12,7 @@ from armviz.core.inference.operand import Fact, NotKnown, Operand, known_dims
 from armviz.core.layer.dialect import Dialect, Options
 from armviz.core.layer.node import Node
 from armviz.core.tensors.dtypes import ANY, DataType, describe_types
-from armviz.core.tensors.shapes import Dims, Shape, is_known
+from armviz.core.tensors.shapes import Dims, Shape, is_known, numbers_of
 from armviz.core.tensors.sizes import Size, SizeLike
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import counted, listing, printable
@@ -40,6 +40,8 @@ class Site:
         """False once edits have outdated the shapes that the file declares."""
         self.provisional = False
         """Whether something that the rules read waits for the run. A rule may set it."""
+        self.skips_checks = False
+        """Whether some check needs numbers where there are only formulas. A rule may set it."""
         self.domain: Domain | None = None
         """What the layers up to this one need of the named sizes. None if it meets no formula."""
         self.conditions: tuple[Clause, ...] = ()
@@ -51,8 +53,8 @@ class Site:
 
     def around(self, node: Node) -> "Site":
         """The same findings, for a node that differs in nothing that the rules read."""
-        twin = Site(node, self.options)
-        vars(twin).update(vars(self), node=node, memo={})
+        twin = object.__new__(Site)
+        twin.__dict__ = {**self.__dict__, "node": node, "memo": {}}
         return twin
 
     @property
@@ -91,8 +93,7 @@ class Site:
 
     def inferred_shape(self, index: int = 0) -> Shape:
         """What the rule gave, whatever is declared."""
-        sizes = self.sizes[index]
-        return None if sizes is None else tuple([size.value for size in sizes])
+        return numbers_of(self.inferred_dims(index))
 
     def inferred_dims(self, index: int = 0) -> Dims:
         sizes = self.sizes[index]
@@ -156,7 +157,7 @@ class Site:
                     clashes=[other.at(), first.at()],
                 )
         first.require_type(among)
-        return first.info
+        return first.fact.info
 
     def declared_type(self, default: DataType, among: frozenset[DataType] = ANY) -> DataType:
         """For a layer whose output slot chooses the type: that type, or else the default."""
@@ -234,12 +235,13 @@ class Site:
                 suggest=[{flag: False} for flag in chosen],
             )
 
-    def repeats(self, field: str, actual: int, what: str, code: Code = Code.INPUT_COUNT) -> None:
+    def repeats(self, field: str, actual: Whole, what: str, code: Code = Code.INPUT_COUNT) -> None:
         """Check a field that may be left out because it only repeats `actual`."""
         given = getattr(self.layer, field)
-        if given is not None and given != actual:
+        if given is not None and Size(actual).differs_from(given):
             text = f"{field} must equal {what}, {actual}, but is {given}"
-            self.report(code, text, field=field, suggest=[{field: actual}])
+            repair = actual if isinstance(actual, int) else None
+            self.report(code, text, field=field, suggest=[{field: repair}])
 
     def scalar_if_empty(self, sizes: Sequence[SizeLike]) -> Sequence[SizeLike]:
         """The sizes left after dropping axes. A dialect without scalars keeps one of size 1."""

@@ -103,6 +103,11 @@ class Field:
         wanted = (one, f"a list of {many}", f"a list of {rows} {many}")[self.depth]
         return f"{wanted} or None" if self.optional else wanted
 
+    @property
+    def takes_formulas(self) -> bool:
+        """Whether it holds sizes, so that a tensor may feed it formulas."""
+        return self.open_entries or self.param.is_size
+
     def coerce(self, value: Any, *, is_fed: bool = False) -> Any:
         """The value in its one immutable form. Raises if it is of another type."""
         if value is None and self.optional:
@@ -116,7 +121,7 @@ class Field:
 
     def _coerce(self, value: Any, depth: int, is_fed: bool) -> Any:
         if depth == 0:
-            if is_fed and isinstance(value, Dim) and (self.open_entries or self.param.is_size):
+            if is_fed and isinstance(value, Dim) and self.takes_formulas:
                 return value
             return None if value is None and self.open_entries else _single(value, self.base)
         if isinstance(value, str) and self.base is int and self.depth == 1:

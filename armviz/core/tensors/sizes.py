@@ -6,12 +6,12 @@ that working, so they cannot drift from the result.
 """
 
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any, TypeAlias
 
 from armviz.core.dims.dim import Dim, Whole, bracketed, maximum, minimum
-from armviz.core.dims.inquiry import current_domain, holds
+from armviz.core.dims.inquiry import current_domain, current_inquiry, holds
 
 SizeLike: TypeAlias = "Size | int | Dim | None"
 Sizes: TypeAlias = "Iterable[SizeLike] | None"
@@ -24,16 +24,23 @@ _BRACKETS = {"floor": ("⌊", "⌋"), "ceil": ("⌈", "⌉")}
 class Size:
     """A whole number, perhaps unknown, with the operation that made it."""
 
-    __slots__ = ("dim", "operands", "operation", "value")
+    __slots__ = ("dim", "operands", "operation")
 
     def __init__(
         self, dim: Whole | None, operation: str = "", operands: tuple["Size", ...] = ()
     ) -> None:
         self.dim = dim
-        self.value = None if isinstance(dim, Dim) else dim
-        """The number, unless it is unknown or a formula."""
         self.operation = operation
         self.operands = operands
+
+    @property
+    def value(self) -> int | None:
+        """The number, unless it is unknown or a formula."""
+        if not isinstance(dim := self.dim, Dim):
+            return dim
+        if inquiry := current_inquiry():
+            inquiry.read_number = True
+        return None
 
     def __add__(self, other: SizeLike) -> "Size":
         return _combine("+", operator.add, self, other)
@@ -73,7 +80,9 @@ class Size:
         if own is None or limit is None:
             return False
         gap = own - limit
-        return not holds((gap, "≥")) if isinstance(gap, Dim) else gap < 0
+        if not isinstance(gap, Dim):
+            return gap < 0
+        return not (current_domain().never_negative(gap) or holds((gap, "≥")))
 
     def differs_from(self, *others: SizeLike) -> bool:
         """Whether this equals none of the others."""
@@ -154,7 +163,6 @@ class AxisTerm(Term):
 
     def __init__(self, dim: Whole | None, slot: str, axis: int) -> None:
         self.dim, self.operation, self.operands = dim, "", ()
-        self.value = None if isinstance(dim, Dim) else dim
         self.slot, self.axis = slot, axis
 
 
@@ -212,6 +220,11 @@ def any_equal(*pairs: tuple[SizeLike, SizeLike]) -> bool:
     return bool(gaps) and holds(*((gap, "=") for gap in gaps))
 
 
+def may_match(a: Sequence[SizeLike], b: Sequence[SizeLike]) -> bool:
+    """Whether nothing that is known tells two shapes apart."""
+    return len(a) == len(b) and all(map(any_equal, zip(a, b, strict=True)))
+
+
 def plainest(sizes: Iterable[Size]) -> Size:
     """Of sizes that must be equal, the one to go on with: a number, or the shortest formula."""
     return min(sizes, key=_complexity)
@@ -248,8 +261,9 @@ def _ceil(a: Whole, b: Whole) -> Whole | None:
 
 def _combine(operation: str, compute: Callable[[Any, Any], Any], a: SizeLike, b: SizeLike) -> Size:
     left, right = as_size(a), as_size(b)
-    if left.value is not None and right.value is not None:
-        return Size(compute(left.value, right.value), operation, (left, right))
-    if left.dim is None or right.dim is None:
+    x, y = left.dim, right.dim
+    if x is None or y is None:
         return Size(None, operation, (left, right))
-    return Size(current_domain().computed(compute, left.dim, right.dim), operation, (left, right))
+    is_formula = isinstance(x, Dim) or isinstance(y, Dim)
+    result = current_domain().computed(compute, x, y) if is_formula else compute(x, y)
+    return Size(result, operation, (left, right))

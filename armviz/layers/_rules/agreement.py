@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 from armviz.core.inference.diagnostics import Clash, Code, Fault
 from armviz.core.inference.operand import NotKnown, Operand
 from armviz.core.inference.site import Site
-from armviz.core.tensors.sizes import AxisTerm, FieldTerm, Size, SizeLike, as_size, plainest
+from armviz.core.tensors.sizes import (
+    AxisTerm,
+    FieldTerm,
+    Size,
+    SizeLike,
+    as_size,
+    may_match,
+    plainest,
+)
 from armviz.core.text import listing
 
 
@@ -114,10 +122,7 @@ def shared_sizes(
 
 def may_have(operand: Operand, sizes: Sequence[SizeLike]) -> bool:
     """Whether nothing that is known of an input rules out these sizes."""
-    if not operand.has_rank:
-        return True
-    pairs = zip(operand.sizes, sizes, strict=False)
-    return operand.rank == len(sizes) and not any(own.differs_from(size) for own, size in pairs)
+    return not operand.has_rank or may_match(operand.sizes, sizes)
 
 
 def clashes_in(*sizes: Size) -> list[Clash]:

@@ -50,7 +50,8 @@ def stretched(a: Size, b: Size) -> Size:
     if a.is_surely_at_least(1) and b.is_surely_at_least(1):
         larger = a.at_least(b)
         return next((size for size in (a, b) if size.dim == larger.dim), larger)
-    return next((size for size in (a, b) if size.dim is None), Size(None))
+    unknown = next((size for size in (a, b) if size.dim is None), None)
+    return unknown or a.at_least(b).at_most(a * b)  # A 1 stretches to 0 too.
 
 
 def _stretched(column: list[_Owned]) -> tuple[Size, tuple[_Owned, _Owned] | None]:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from armviz.core.errors import DataError
-from armviz.core.inference.corners import corners_of
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
@@ -18,13 +17,20 @@ def report_bad_indices(
 ) -> None:
     """Check constant indices, and ranges, without a run. The arguments are `check_indices`'s."""
     indices = site.input("indices")
-    known = corners_of(indices.fact) if indices.value is None else indices.value
+    known = known_indices(indices)
     if known is None or site.errors or (len(sizes) > 1 and known.shape[-1] != len(sizes)):
         return
     if problem := _out_of_range(known, sizes, first_axis, signed):
         axes = range(first_axis, first_axis + len(sizes))
         clashes = [indices.at(), *(x.at(axis) for x in site.data_inputs[:1] for axis in axes)]
         site.report(Code.OUT_OF_BOUNDS, problem, clashes=clashes)
+
+
+def known_indices(indices: Operand) -> Array | None:
+    """All of them, as numbers and formulas, or else the corners of a range."""
+    value = indices.partial_value
+    is_told = value is not None and (value.dtype != object or None not in value.ravel().tolist())
+    return value if is_told else indices.fact.corners
 
 
 def check_indices(
@@ -43,17 +49,17 @@ def _out_of_range(
     columns = indices.reshape(-1, len(sizes)).T
     for axis, (column, size) in enumerate(zip(columns, sizes, strict=True), first_axis):
         low, high = 0 - size if signed else Size(0), size - 1
-        for index in _extremes(column):
+        for index in extremes(column):
             if high.is_below(index) or index.is_below(low):
                 allowed = f"must be from {low} to {high}" if size.dim else "have nothing to pick"
                 return f"indices {allowed}, since axis {axis} has size {size}, but one is {index}"
     return None
 
 
-def _extremes(indices: Array) -> list[Size]:
+def extremes(indices: Array) -> list[Size]:
     """Those that may be the least or the greatest."""
-    if indices.dtype == object:
-        return [*map(Size, dict.fromkeys(indices.tolist()))]
+    if indices.dtype == object or not indices.size:
+        return [*map(Size, dict.fromkeys(indices.ravel().tolist()))]
     return [Size(int(indices.min())), Size(int(indices.max()))]
 
 

@@ -12,7 +12,7 @@ from armviz.core.choice import Choice
 from armviz.core.dims.dim import Dim, Whole, is_unwieldy, maximum, minimum
 from armviz.core.dims.inquiry import current_domain
 from armviz.core.dims.quotient import Quotient, as_quotient
-from armviz.core.dims.relations import Sign
+from armviz.core.dims.relations import Sign, Truth, clause_of
 from armviz.core.tensors.dtypes import INDICES, DataType
 from armviz.kernels.elementwise import (
     BinaryFunction,
@@ -28,16 +28,19 @@ _WIDE_FLOATS = frozenset({DataType.Float32, DataType.Float64})
 
 def apply_to_entries(operation: Choice, dtype: DataType, *entries: Any) -> Any:
     """`dtype` is that of the inputs."""
-    if operation is LogicalBinaryOperation.LogicalAnd:
-        return False if False in entries else None
-    if operation is LogicalBinaryOperation.LogicalOr:
-        return True if True in entries else None
+    if dtype is DataType.Boolean:
+        return _ON_TRUTHS[operation](*entries) if operation in _ON_TRUTHS else None
     given = [quotient for quotient in map(as_quotient, entries) if quotient is not None]
     if len(given) < len(entries) or not (dtype in INDICES or dtype in _WIDE_FLOATS):
         return None
     is_whole = all(each.denominator == 1 for each in given) and operation in _ON_WHOLES
     if is_whole and (operation is not BinaryOperation.Div or dtype in INDICES):
         return current_domain().computed(_ON_WHOLES[operation], *(x.numerator for x in given))
+    if operation in _COMPARISONS:
+        if any(not each.is_exact for each in given):
+            return None
+        a, b = given
+        return _COMPARISONS[operation](a.numerator * b.denominator - b.numerator * a.denominator)
     result = _ON_QUOTIENTS[operation](*given) if operation in _ON_QUOTIENTS else None
     if not isinstance(result, Quotient):
         return result
@@ -56,6 +59,8 @@ def floor_of(entry: Any) -> Whole | None:
 
 def converted(entry: Any, dtype: DataType) -> Any:
     """An entry after a Cast. Narrow types would round or wrap large sizes."""
+    if isinstance(entry, Truth):
+        return entry if dtype is DataType.Boolean else None
     if dtype in _WIDE_FLOATS or entry is None:
         return entry
     if isinstance(entry, Quotient):
@@ -66,9 +71,30 @@ def converted(entry: Any, dtype: DataType) -> Any:
     return entry if dtype in INDICES else None
 
 
-def _verdict(gap: Whole, sign: Sign) -> bool | None:
+def _verdict(gap: Whole, sign: Sign) -> bool | Truth:
     verdict = current_domain().relate(gap, sign)
-    return verdict if isinstance(verdict, bool) else None
+    return verdict if isinstance(verdict, bool) else Truth(frozenset([verdict]))
+
+
+def _not(a: Truth | None) -> Truth | None:
+    if a is None or len(a.clause) > 1:
+        return None
+    return Truth(frozenset(relation.negation for relation in a.clause))
+
+
+def _and(a: Truth | bool | None, b: Truth | bool | None) -> Truth | bool | None:
+    if False in (a, b):
+        return False
+    return b if a in (True, b) else a if b is True else None
+
+
+def _or(a: Truth | bool | None, b: Truth | bool | None) -> Truth | bool | None:
+    if isinstance(a, Truth) and isinstance(b, Truth):
+        clause = clause_of(a.clause | b.clause)
+        return True if clause is None else Truth(clause)
+    if True in (a, b):
+        return True
+    return b if a is False else a if b is False else None
 
 
 def _sign(size: Whole) -> int | None:
@@ -82,7 +108,11 @@ def _truncating_divide(a: Whole, b: Whole) -> Whole | None:
     if a // b * b == a:
         return a // b
     up, down = _sign(a), _sign(b)
-    return None if up is None or down is None else (a * up) // (b * down) * up * down
+    if down is None:
+        return None
+    if up is None:  # Down if it is positive, and else up.
+        return maximum(a // (b * down), minimum(-(-a // (b * down)), 0)) * down
+    return (a * up) // (b * down) * up * down
 
 
 def _truncating_remainder(a: Whole, b: Whole) -> Whole | None:
@@ -134,18 +164,25 @@ _ON_WHOLES: dict[Choice, Callable[..., Any]] = {
     BinaryOperation.Power: _power,
     BinaryFunction.FloorMod: lambda a, b: None if b == 0 else a % b,
     BinaryFunction.TruncateMod: _truncating_remainder,
-    ComparisonOperation.Equal: lambda a, b: _verdict(a - b, "="),
-    ComparisonOperation.NotEqual: lambda a, b: _verdict(a - b, "≠"),
-    ComparisonOperation.Greater: lambda a, b: _verdict(a - b - 1, "≥"),
-    ComparisonOperation.GreaterOrEqual: lambda a, b: _verdict(a - b, "≥"),
-    ComparisonOperation.Less: lambda a, b: _verdict(b - a - 1, "≥"),
-    ComparisonOperation.LessOrEqual: lambda a, b: _verdict(b - a, "≥"),
     UnaryOperation.Abs: lambda a: maximum(a, -a),
     UnaryOperation.Neg: operator.neg,
     UnaryOperation.Ceil: lambda a: a,
     UnaryFunction.Round: lambda a: a,
     UnaryFunction.Square: lambda a: a * a,
-    UnaryFunction.Sign: lambda a: 1 if _verdict(a - 1, "≥") else None,
+    UnaryFunction.Sign: lambda a: 1 if _verdict(a - 1, "≥") is True else None,
+}
+_COMPARISONS: dict[Choice, Callable[[Whole], bool | Truth]] = {
+    ComparisonOperation.Equal: lambda gap: _verdict(gap, "="),
+    ComparisonOperation.NotEqual: lambda gap: _verdict(gap, "≠"),
+    ComparisonOperation.Greater: lambda gap: _verdict(gap - 1, "≥"),
+    ComparisonOperation.GreaterOrEqual: lambda gap: _verdict(gap, "≥"),
+    ComparisonOperation.Less: lambda gap: _verdict(-gap - 1, "≥"),
+    ComparisonOperation.LessOrEqual: lambda gap: _verdict(-gap, "≥"),
+}
+_ON_TRUTHS: dict[Choice, Callable[..., Any]] = {
+    LogicalBinaryOperation.LogicalAnd: _and,
+    LogicalBinaryOperation.LogicalOr: _or,
+    UnaryOperation.LogicalNot: _not,
 }
 _ON_QUOTIENTS: dict[Choice, Callable[..., Any]] = {
     BinaryOperation.Add: _add,

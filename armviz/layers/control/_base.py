@@ -6,6 +6,7 @@ import numpy as np
 
 from armviz.core.cache import require_room
 from armviz.core.dims.dim import Whole
+from armviz.core.dims.relations import Clause
 from armviz.core.errors import DataError
 from armviz.core.execution.subgraph import Subgraph
 from armviz.core.inference.diagnostics import Code, Fault
@@ -96,8 +97,12 @@ def checked_results(
             found.code, text, field=field, severity=found.severity, inner=(field, *found.path)
         )
     if site.domain is not None and not may_idle:
-        site.conditions += tuple(c for inner in network.sites.values() for c in inner.conditions)
+        site.conditions += conditions_in(network)
     return subgraph.results(arguments)
+
+
+def conditions_in(network: Network) -> tuple[Clause, ...]:
+    return tuple(clause for site in network.sites.values() for clause in site.conditions)
 
 
 def reshaped(fact: Fact, sizes: Dims) -> Fact:

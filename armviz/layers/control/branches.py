@@ -1,9 +1,13 @@
 """Branches: Arm NN's Merge and Switch, and the If of model files."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
+from armviz.core.dims.inquiry import holds
+from armviz.core.dims.relations import Clause, Truth, clause_of
 from armviz.core.execution.subgraph import Subgraph
 from armviz.core.inference.diagnostics import Diagnostic, Severity
 from armviz.core.inference.operand import Fact
@@ -24,6 +28,7 @@ from armviz.layers.control._base import (
     check_signature,
     check_single,
     checked_results,
+    conditions_in,
     either,
     recoded,
     with_constant,
@@ -84,13 +89,12 @@ class If(Caller):
         for field in ("then_branch", "else_branch"):
             check_signature(site, field, len(site.data_inputs), self.output_count())
         arguments = _arguments(site)
-        if condition.value is not None:
-            field = "then_branch" if condition.value.item() else "else_branch"
-            return checked_results(site, field, arguments)
-        results = [
-            checked_results(site, f, arguments, may_idle=True)
-            for f in self._viable(site, arguments)
-        ]
+        if (verdict := _verdict(site)) is not None:
+            return checked_results(site, "then_branch" if verdict else "else_branch", arguments)
+        fields = self._viable(site, arguments)
+        results = [checked_results(site, field, arguments, may_idle=True) for field in fields]
+        if site.domain is not None:
+            site.conditions += _either_works(*(site.subgraphs[fields[n]] for n in (0, -1)))
         return either(results[0], results[-1], "both branches must give the same types")
 
     def calls(self, site: Site) -> list[Network]:
@@ -141,8 +145,24 @@ class If(Caller):
         return Example(layer, {"condition": np.array([True]), "input0": info})
 
 
+def _verdict(site: Site) -> bool | None:
+    """The condition, unless the data decides it. One that compares formulas is tried both ways."""
+    value = site.input().partial_value
+    entry = None if value is None else value.item()
+    if isinstance(entry, Truth):
+        site.provisional = True
+        return holds(*entry.clause)
+    return None if entry is None else bool(entry)
+
+
+def _either_works(first: Network, second: Network) -> tuple[Clause, ...]:
+    """What the named sizes must satisfy for at least one of two branches to run."""
+    pairs = product(conditions_in(first), conditions_in(second))
+    return tuple(filter(None, (clause_of(a | b) for a, b in pairs)))
+
+
 def _arguments(site: Site) -> list[Fact]:
-    return [Fact(x.info, value=x.fact.value, domain=x.fact.domain) for x in site.data_inputs]
+    return [replace(x.fact, info=x.info, certain=None) for x in site.data_inputs]
 
 
 def _errors(network: Network) -> list[Diagnostic]:

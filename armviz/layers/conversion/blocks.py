@@ -211,7 +211,9 @@ class GatherBlockQuantized(Layer):
         blocks = [*sizes]
         blocks[cut] = sizes[cut].ceil_div(self.term("block_size")) if self.block_size else Size(1)
         if params.dtype in NARROW_FLOATS and scales.rank == params.rank:  # Its scales broadcast.
-            shared = (n for n in range(params.rank) if n != cut and scales.shape[n] in (1, None))
+            shared = (
+                n for n in range(params.rank) if n != cut and not scales.sizes[n].differs_from(1)
+            )
             for axis in shared:
                 blocks[axis] = scales.sizes[axis]
         _check_shape(site, scales, blocks)

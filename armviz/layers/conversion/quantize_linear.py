@@ -26,11 +26,12 @@ from armviz.core.reading import (
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import FLOATS, INTEGERS, NARROW, NARROW_FLOATS, Array, DataType
 from armviz.core.tensors.quantization import saturate
-from armviz.core.tensors.shapes import compatible, format_shape
+from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.sizes import Sizes
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.narrowing import to_narrow_float
 from armviz.kernels.vectors import along
+from armviz.layers._rules.agreement import may_have
 
 __all__ = ["DequantizeLinear", "DynamicQuantizeLinear", "QuantizeLinear"]
 
@@ -75,7 +76,7 @@ class _Linear(Layer):
     def output_shape(self, site: Site) -> Sizes:
         x, *parameters = site.inputs
         for parameter in parameters:
-            if parameter.has_rank and not compatible(parameter.shape, (1,) * parameter.rank):
+            if parameter.has_rank and not may_have(parameter, [1] * parameter.rank):
                 self._check_shape(site, x, parameter)
         counts = [parameter.fact.info.size for parameter in parameters]
         if not site.errors and None not in counts and len(set(counts)) > 1:
@@ -85,13 +86,13 @@ class _Linear(Layer):
 
     def _check_shape(self, site: Site, x: Operand, parameter: Operand) -> None:
         axis = site.axis("axis", x)
-        wanted: tuple[int | None, ...] = (x.shape[axis],)
+        wanted = [x.sizes[axis]]
         if self.block_size:
-            blocks = x.sizes[axis].ceil_div(self.block_size).value
-            wanted = (*x.shape[:axis], blocks, *x.shape[axis + 1 :])
-        if not compatible(parameter.shape, wanted):
+            wanted = x.sizes
+            wanted[axis] = wanted[axis].ceil_div(self.block_size)
+        if not may_have(parameter, wanted):
             unit = "block" if self.block_size else "entry"
-            fitting = [n for n, size in enumerate(x.shape) if parameter.shape == (size,)]
+            fitting = [n for n, size in enumerate(x.dims) if parameter.dims == (size,)]
             site.report(
                 Code.CHANNELS,
                 f"{parameter.slot} must hold one value, or one for each {unit} of axis {axis} "

@@ -130,8 +130,8 @@ class Convolving(Weighted, Sliding):
         details.setdefault("clashes", [x.at(axis), weights.at(self.weights_axes[-1])])
         site.report(
             Code.CHANNELS,
-            f"{rule}, but {x.name} gives {x.shape[axis]} "
-            f"(shape {format_shape(x.shape)}, {self.data_layout}; "
+            f"{rule}, but {x.name} gives {x.sizes[axis]} "
+            f"(shape {format_shape(x.dims)}, {self.data_layout}; "
             f"{weights}, {self.weights_order().letters(len(self.directions))})",
             **details,
         )

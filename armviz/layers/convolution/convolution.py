@@ -59,7 +59,7 @@ class Convolution2d(Grouped, Sliding2d):
     def output_channels(self, site: Site, channels: Size, weights: WeightSizes) -> Size:
         if not self.auto_groups:
             return super().output_channels(site, channels, weights)
-        if channels.value is None:
+        if None in (channels.value, weights.inputs.value):
             groups = channels // weights.inputs
             if not (
                 channels.is_indivisible_by(weights.inputs)

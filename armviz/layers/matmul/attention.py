@@ -100,11 +100,7 @@ class Attention(Layer):
         query, key, value = (self._heads(site, x) for x in site.data_inputs)
         _match(site, ("query", query), ("key", key), (0, 3))
         _match(site, ("key", key), ("value", value), (0, 1, 2))
-        if (
-            query[1].value is not None
-            and key[1].value is not None
-            and (not key[1].value or query[1].value % key[1].value)
-        ):
+        if key[1].equals(0) or query[1].is_indivisible_by(key[1]):
             text = f"the key's {key[1]} heads must divide the query's {query[1]}"
             raise Fault(Code.DIVISIBLE, text, clashes=[x.at() for x in site.data_inputs[:2]])
         key[2] = value[2] = self._with_past(site, key, value)
@@ -120,8 +116,8 @@ class Attention(Layer):
         heads = self.term(field)
         if site.input().rank != 3:
             sizes = x.require_rank(4, ", ".join(_AXES))
-            if sizes[1].value is not None:
-                site.repeats(field, sizes[1].value, f"the heads of {x.name}", Code.FIELD_VALUE)
+            if sizes[1].dim is not None:
+                site.repeats(field, sizes[1].dim, f"the heads of {x.name}", Code.FIELD_VALUE)
             return sizes
         batch, length, width = x.require_rank(3, "like the query")
         if heads.value is None or (width // heads * heads).differs_from(width):
@@ -147,7 +143,7 @@ class Attention(Layer):
             _match(site, ("key_lengths", lengths.require_rank(1)), ("query", scores), (0,))
         if (mask := site.optional("mask")) and mask.has_rank:
             fits = mask.rank and stretches_to(mask.sizes[:-1], scores[:-1])
-            if not fits or scores[3].is_below(mask.shape[-1]):  # A short mask hides the rest.
+            if not fits or scores[3].is_below(mask.sizes[-1]):  # A short mask hides the rest.
                 text = f"the mask must fit the scores, {'×'.join(map(str, scores))}, but {mask}"
                 site.report(Code.BROADCAST, text, clashes=[mask.at()])
 

@@ -123,7 +123,8 @@ class GroupQueryAttention(FusedAttention):
         if key is None:
             return size, sizes["length"]
         # With no new keys, it reads those that another layer has written.
-        new = "keys" if key.has_rank and key.shape[1:2] in ((0,), (None,)) else "length"
+        has_none = key.fact.info.rank == 3 and not key.sizes[1].differs_from(0)
+        new = "keys" if has_none else "length"
         sizes.fix("kv width", shared * size)
         sizes.match(key, "batch", new, "kv width")
         sizes.match(site.input("value"), "batch", new, "kv width")

@@ -250,7 +250,7 @@ class SelfAttention(_Masked):
     def _masks_nothing(self, site: Site) -> bool:
         """A mask of one column treats all keys alike, so ONNX Runtime drops it."""
         mask = site.optional("mask")
-        if mask is None or not mask.has_rank or mask.shape[1:] != (1,):
+        if mask is None or mask.fact.info.rank != 2 or not mask.sizes[1].equals(1):
             return False
         return not mask.sizes[0].differs_from(1, site.input().require_rank(3)[0])
 

@@ -13,7 +13,7 @@ from armviz.core.tensors.dtypes import FLOATS, INDICES, Array, DataType
 from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.attention import join_heads, rotated, split_heads
-from armviz.layers._rules.agreement import Agreement, clashes_in
+from armviz.layers._rules.agreement import Agreement, clashes_in, may_have
 from armviz.layers._rules.indices import check_indices
 from armviz.layers.matmul._base import head_size
 
@@ -61,7 +61,7 @@ class RotaryEmbedding(Layer):
             size = head_size(site, sizes["width"], heads if heads.value else 2 * sizes["pairs"])
             size = size if heads.value else 2 * sizes["pairs"]
         self._check_pairs(site, sizes["pairs"], size)
-        if positions.has_rank and positions.shape not in ((), (1,), (None,)):
+        if not (may_have(positions, ()) or may_have(positions, (1,))):
             sizes.match(positions, "batch", "length")
         if sizes["positions"].is_below(sizes["length"]):
             text = f"cos_cache needs a row for each of {sizes['length']} positions, but {cos}"

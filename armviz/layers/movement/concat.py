@@ -1,6 +1,6 @@
 """Concat."""
 
-import math
+from functools import reduce
 from itertools import combinations
 
 import numpy as np
@@ -13,8 +13,8 @@ from armviz.core.layer.fields import OnCard, Rows, param
 from armviz.core.layer.traits import Slot
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import Array
-from armviz.core.tensors.shapes import format_list, format_shape, is_known
-from armviz.core.tensors.sizes import Size, Sizes, total
+from armviz.core.tensors.shapes import format_list, format_shape
+from armviz.core.tensors.sizes import Size, Sizes, product, total
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.boxes import box
 from armviz.layers._rules.agreement import shared_sizes
@@ -86,16 +86,14 @@ class Concat(Moving):
             wanted = f"one origin of {rank} numbers for each of the {len(inputs)} inputs"
             text = f"view_origins needs {wanted}, but is {format_list(map(format_list, origins))}"
             raise _misplaced(Code.FIELD_LENGTH, text)
-        if not all(is_known(x.fact.info.shape) for x in inputs):
+        if any(size.dim is None for shape in shapes for size in shape):
             return [Size(None)] * rank
-        sizes = [
-            max(
-                (self.term("view_origins", n, axis) + each[axis] for n, each in enumerate(shapes)),
-                key=lambda end: end.value or 0,
-            )
-            for axis in range(rank)
+        ends = [
+            [self.term("view_origins", n, axis) + size for axis, size in enumerate(shape)]
+            for n, shape in enumerate(shapes)
         ]
-        _check_tiling(inputs, origins, [size.value or 0 for size in sizes])
+        sizes = [reduce(_greater, column) for column in zip(*ends, strict=True)]
+        _check_tiling(inputs, origins, sizes)
         return sizes
 
     def compute(self, site: Site, *inputs: Array) -> Array:
@@ -112,19 +110,24 @@ class Concat(Moving):
         return Example(cls(concat_axis=1), inputs)
 
 
-def _check_tiling(inputs: list[Operand], origins: Rows, shape: list[int]) -> None:
+def _greater(a: Size, b: Size) -> Size:
+    """One of the two, with its working, unless that depends on named sizes."""
+    return a if a.is_surely_at_least(b) else b if b.is_surely_at_least(a) else a.at_least(b)
+
+
+def _check_tiling(inputs: list[Operand], origins: Rows, shape: list[Size]) -> None:
     """Check that the views cover each element of the output once."""
     for (a, a_at), (b, b_at) in combinations(zip(inputs, origins, strict=True), 2):
-        spans = zip(a_at, a.known_shape, b_at, b.known_shape, strict=True)
-        if all(max(p, q) < min(p + m, q + n) for p, m, q, n in spans):
+        spans = zip(a_at, a.sizes, b_at, b.sizes, strict=True)
+        if all(Size(max(p, q)).is_below((m + p).at_most(n + q)) for p, m, q, n in spans):
             places = f"{a} at {format_list(a_at)} and {b} at {format_list(b_at)}"
             raise _misplaced(Code.VIEWS, f"views must not overlap, but {places}", a.at(), b.at())
-    covered = sum(math.prod(x.known_shape) for x in inputs)
-    if covered != math.prod(shape):
+    covered = total(product(x.sizes) for x in inputs)
+    if covered.differs_from(product(shape)):
         raise _misplaced(
             Code.VIEWS,
-            f"views must fill the output, but they cover {covered} of the {math.prod(shape)} "
-            f"elements of their bounding box, {format_shape(shape)}",
+            f"views must fill the output, but they cover {covered} of the {product(shape)} "
+            f"elements of their bounding box, {format_shape(size.dim for size in shape)}",
             *(x.at() for x in inputs),
         )
 

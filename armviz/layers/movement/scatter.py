@@ -26,6 +26,8 @@ from armviz.layers._rules.indices import (
     coordinates,
     element_axis,
     element_index,
+    extremes,
+    known_indices,
     report_bad_indices,
     signed_coordinates,
 )
@@ -246,17 +248,20 @@ class TensorScatter(Moving):
         if indices and indices.require_rank(1)[0].differs_from(x.sizes[0]):
             text = f"indices needs one position for each entry of the batch, but {indices} and {x}"
             site.report(Code.SHAPE_MISMATCH, text, clashes=[indices.at(0), x.at(0)])
-        if indices and indices.value is not None and (misfit := self._misfit(site, indices.value)):
+        starts = known_indices(indices) if indices else None
+        if indices and starts is not None and (misfit := self._misfit(site, starts)):
             site.report(Code.OUT_OF_BOUNDS, misfit, clashes=[indices.at(), x.at(axis)])
         return x.sizes
 
     def _misfit(self, site: Site, starts: Array) -> str | None:
         room, tokens = (x.sizes[self.axis] for x in site.data_inputs)
-        first, last = int(starts.min(initial=0)), int(starts.max(initial=0))
-        if first < 0:
-            return f"indices cannot be negative, but one is {first}"
-        if not self.circular and room.is_below(end := last + tokens):
-            return f"the update must fit in the cache's {room} places, but ends at {end.working}"
+        for start in extremes(starts):
+            if start.is_below(0):
+                return f"indices cannot be negative, but one is {start}"
+            if not self.circular and room.is_below(end := start + tokens):
+                return (
+                    f"the update must fit in the cache's {room} places, but ends at {end.working}"
+                )
         return None
 
     def compute(self, site: Site, x: Array, update: Array, starts: Array | None) -> Array:

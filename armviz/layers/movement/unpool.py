@@ -21,6 +21,7 @@ from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.windows import Window, overlaps
 from armviz.layers._rules.agreement import clashes_in, shared_sizes
 from armviz.layers._rules.divisibility import divided
+from armviz.layers._rules.indices import extremes, known_indices
 from armviz.layers.movement._base import Indexing
 
 __all__ = ["Col2Im", "MaxUnpool"]
@@ -161,7 +162,8 @@ class MaxUnpool(_Unsliding, Indexing):
         if self.target_shape:
             sizes = self._target(site, sizes)
         indices = site.input("indices")
-        if indices.value is not None and (stray := _stray(indices.value, product(sizes))):
+        known = known_indices(indices)
+        if known is not None and (stray := _stray(known, product(sizes))):
             site.report(Code.OUT_OF_BOUNDS, stray, clashes=[indices.at()])
         return sizes
 
@@ -184,7 +186,7 @@ class MaxUnpool(_Unsliding, Indexing):
         if product(target).is_below(product(least)):
             site.report(
                 Code.ELEMENT_COUNT,
-                f"target_shape must hold at least {format_shape([n.value for n in least])}, which "
+                f"target_shape must hold at least {format_shape([n.dim for n in least])}, which "
                 f"pools to the input's shape, but is {format_shape(self.target_shape)}",
                 field="target_shape",
                 clashes=clashes_in(*least),
@@ -214,7 +216,7 @@ class MaxUnpool(_Unsliding, Indexing):
 
 def _stray(indices: Array, count: Size) -> str | None:
     """What is wrong if an index lies outside an output of so many elements."""
-    for index in map(int, (indices.min(), indices.max()) if indices.size else ()):
-        if index < 0 or count.is_below(index + 1):
+    for index in extremes(indices):
+        if index.is_below(0) or count.is_below(index + 1):
             return f"indices must lie in the output's {count.working} elements, but one is {index}"
     return None

@@ -7,6 +7,7 @@ import numpy as np
 
 from armviz.core.formulas import sum_of
 from armviz.core.inference.diagnostics import Code, Fault
+from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
 from armviz.core.layer.fields import param
@@ -48,7 +49,7 @@ class SkipLayerNormalization(Layer):
         sizes, axes = Agreement(site), ("batch", "length", "width")[x.rank == 2 :]
         sizes.match(x, *axes)
         if skip.has_rank:
-            is_shared = len(axes) == 3 and skip.shape[:1] in ((1,), (None,))
+            is_shared = len(axes) == 3 and _may_be_one_row(skip)
             own = ("rows", *axes[1:]) if is_shared else axes
             sizes.match(skip, *(own[-2:] if skip.rank == 2 else own))
         for each in learned:
@@ -134,7 +135,7 @@ class EmbedLayerNormalization(Layer):
         for slot in ("input_ids", "segment_ids", "mask"):
             sizes.match(site.optional(slot), "batch", "length")
         if positions and positions.has_rank:
-            is_shared = positions.shape[:1] in ((1,), (None,))
+            is_shared = _may_be_one_row(positions)
             sizes.match(positions, "rows" if is_shared else "batch", "length")
         for kind in ("word", "position", "segment"):
             sizes.match(site.optional(f"{kind}_embedding"), f"{kind}s", "width")
@@ -173,3 +174,7 @@ class EmbedLayerNormalization(Layer):
 def _looked_up(table: Array, ids: Array) -> Array:
     check_indices(ids, [len(table)], 0, signed=False)
     return table.take(ids, 0)
+
+
+def _may_be_one_row(x: Operand) -> bool:
+    return x.rank > 0 and not x.sizes[0].differs_from(1)

@@ -65,7 +65,7 @@ class Svdf(Layer):
         sizes.match(site.input("time_weights"), "filters", "memory")
         sizes.match(site.input(), "batch", "features")
         filters = sizes["filters"]
-        if (filters.value or 0) % self.rank:
+        if filters.is_indivisible_by(self.rank):
             text = f"rank must divide the {filters} filters, but is {self.rank}"
             site.report(Code.DIVISIBLE, text, field="rank", suggest=[{"rank": 1}])
             return [sizes["batch"], None]

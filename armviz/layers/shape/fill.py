@@ -259,9 +259,9 @@ def _single_value(operand: Operand) -> Any:
     if operand.has_rank and product(operand.sizes).differs_from(1):
         text = f"{operand.slot} must be a single number, but {operand}"
         raise Fault(Code.SHAPE_MISMATCH, text, clashes=[operand.at()])
-    if operand.value is not None:
-        return decode(operand.value, operand.info).flat[0]
-    return None if operand.fact.value is None else operand.fact.value.item()
+    if (value := operand.partial_value) is None:
+        return None
+    return value.item() if value.dtype == object else decode(value, operand.info).flat[0]
 
 
 def _as_term(operand: Operand, entry: Any) -> Size:

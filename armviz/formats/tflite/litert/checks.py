@@ -1,12 +1,16 @@
 """The rules of single kernels, which their rows name."""
 
+from typing import Any
+
 import numpy as np
 
+from armviz.core.dims.dim import Dim
 from armviz.core.inference.diagnostics import Code, Severity
+from armviz.core.inference.known_values import is_formula
 from armviz.core.inference.operand import NotKnown, Operand
 from armviz.core.inference.site import Site
 from armviz.core.tensors.dtypes import ANY, FLOATS, INTEGERS, Array, DataType
-from armviz.core.tensors.shapes import compatible
+from armviz.core.tensors.sizes import Size, may_match
 from armviz.formats.tflite.litert.kernel import types_named
 
 _MOST_BROADCAST = 8
@@ -17,7 +21,7 @@ _MOST_BROADCAST = 8
 def same_shapes(site: Site) -> None:
     first, *others = site.data_inputs
     for x in others:
-        if not compatible(first.shape, x.shape):
+        if not may_match(first.sizes, x.sizes):
             text = f"in TFLite, {site.layer.title} does not broadcast, but {first} and {x}"
             site.report(Code.SHAPE_MISMATCH, text, clashes=[x.at(), first.at()])
             return
@@ -25,9 +29,17 @@ def same_shapes(site: Site) -> None:
 
 def broadcast_rank(site: Site) -> None:
     widest = max(site.inputs, key=lambda x: x.rank)
-    if widest.rank > _MOST_BROADCAST and len({x.shape for x in site.inputs}) > 1:
+    if widest.rank > _MOST_BROADCAST and not _all_alike(site.inputs):
         rule = f"in TFLite, {site.layer.title} broadcasts at most {_MOST_BROADCAST} axes"
         site.report(Code.RANK, f"{rule}, but {widest}", clashes=[widest.at()])
+
+
+def _all_alike(inputs: list[Operand]) -> bool:
+    return all(may_match(inputs[0].sizes, x.sizes) for x in inputs)
+
+
+def _is_single(x: Operand) -> bool:
+    return all(size.equals(1) for size in x.sizes)
 
 
 def several_inputs(site: Site) -> None:
@@ -38,10 +50,9 @@ def several_inputs(site: Site) -> None:
 
 def unbroadcast_choice(site: Site) -> None:
     condition, first, second = site.inputs
-    fits = condition.rank == 0 or compatible(condition.shape, first.shape)
-    is_row = condition.rank == 1 and compatible(condition.shape, first.shape[:1])
-    is_single = all(x.info.size == 1 for x in site.inputs)
-    if not (is_single or ((fits or is_row) and compatible(first.shape, second.shape))):
+    choosable = ((), first.sizes, first.sizes[:1])
+    fits = any(may_match(condition.sizes, sizes) for sizes in choosable)
+    if not ((fits and _all_alike([first, second])) or all(map(_is_single, site.inputs))):
         site.report(
             Code.SHAPE_MISMATCH,
             f"in TFLite, SELECT does not broadcast, but {condition}, {first} and {second}",
@@ -52,7 +63,7 @@ def unbroadcast_choice(site: Site) -> None:
 
 def slopes_fit(site: Site) -> None:
     x, alpha = site.inputs
-    if not compatible(x.shape, site.output.shape):
+    if not may_match(x.sizes, site.sizes[0] or x.sizes):
         text = f"in TFLite, the slopes must broadcast to the input's shape, but {alpha} and {x}"
         site.report(Code.BROADCAST, text, clashes=[alpha.at(), x.at()])
 
@@ -69,10 +80,14 @@ def divisor(site: Site) -> None:
     y, operation = site.input("input1"), getattr(site.layer, "operation", None)
     if y.dtype in FLOATS and operation != "FloorDiv":
         return
-    if y.dtype in INTEGERS and y.value is None:
-        return  # The workload checks it, and partly known sizes can still be divided.
-    zero = y.info.offset if operation == "Div" else 0  # The others ignore the offset.
-    if np.isin(_values(site, y), zero).any():
+    known = y.partial_value
+    if y.dtype in INTEGERS and (known is None or known.dtype == object):
+        # The workload checks it too, and partly known sizes can still be divided.
+        has_zero = known is not None and any(Size(entry).equals(0) for entry in known.flat)
+    else:
+        zero = y.info.offset if operation == "Div" else 0  # The others ignore the offset.
+        has_zero = bool(np.isin(_values(site, y), zero).any())
+    if has_zero:
         text = f"in TFLite, {site.layer.title} cannot divide by 0, but {y.name} holds a 0"
         site.report(Code.FIELD_VALUE, text, clashes=[y.at()])
 
@@ -230,11 +245,21 @@ def fed_target(site: Site) -> None:
         x.require_type(types_named("i32"))
 
 
+def _is_below(a: Any, b: Any) -> bool:
+    """For numbers of any type, and formulas."""
+    if not (is_formula(a) or is_formula(b)):
+        return bool(a < b)
+    if not all(isinstance(each, int | Dim) for each in (a, b)):
+        raise NotKnown
+    return Size(a).is_below(b)
+
+
 def reaches_limit(site: Site) -> None:
-    start, limit, delta = (x.value for x in site.inputs)
-    if start is None or limit is None or delta is None:
+    values = [x.partial_value for x in site.inputs]
+    start, limit, delta = (None if value is None else value.item() for value in values)
+    if None in (start, limit, delta):
         return
-    if (limit < start) if delta > 0 else (limit > start):
+    if _is_below(limit, start) if _is_below(0, delta) else _is_below(start, limit):
         text = f"in TFLite, a range must go towards its limit, but goes from {start} to {limit}"
         site.report(Code.FIELD_VALUE, f"{text} in steps of {delta}", slot="delta")
 

@@ -25,7 +25,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Layer
 from armviz.core.tensors.dtypes import ANY, DataType
-from armviz.core.tensors.shapes import Shape, compatible, element_count
+from armviz.core.tensors.shapes import Dims
+from armviz.core.tensors.sizes import may_match
 from armviz.core.text import counted
 
 if TYPE_CHECKING:
@@ -80,14 +81,15 @@ class Port(NamedTuple):
     """None for the operator's own type."""
     form: str | None
 
-    def shape_needed(self, shape: Shape) -> str | None:
+    def shape_needed(self, shape: Dims) -> str | None:
         """What the tensor must do, if this shape does not: "have 1 axis"."""
         if self.form is None or shape is None:
             return None
         if self.form == "single":
-            return None if element_count(shape) in (1, None) else "hold a single number"
+            is_single = None in shape or may_match(shape, [1] * len(shape))
+            return None if is_single else "hold a single number"
         if self.form == "pairs":
-            return None if compatible(shape, (None, 2)) else "hold rows of 2"
+            return None if may_match(shape, (None, 2)) else "hold rows of 2"
         rank = int(self.form)
         return None if len(shape) == rank else f"have {counted(rank, 'axis', 'axes')}"
 

@@ -30,7 +30,7 @@ def check_signature(site: Site, kernel: Kernel) -> None:
     for port, x in operands:
         if port.types is not None:
             _require(kernel, port.name, x, port.types)
-        if needed := port.shape_needed(x.fact.info.shape):
+        if needed := port.shape_needed(x.fact.info.sizes):
             text = f"in TFLite, the {port.name} of {kernel.operator} must {needed}, but {x}"
             raise Fault(Code.RANK, text, clashes=[x.at()])
     for index, port in enumerate(kernel.outputs[: len(site.facts)]):
@@ -108,4 +108,4 @@ def _check_rank(site: Site, kernel: Kernel, most: int) -> None:
         if x.has_rank and x.rank > most:
             raise Fault(Code.RANK, f"{rule}, but {x}, which has {x.rank}", clashes=[x.at()])
     if (site.output.rank or 0) > most:
-        raise Fault(Code.RANK, f"{rule}, but would give {format_shape(site.output.shape)}")
+        raise Fault(Code.RANK, f"{rule}, but would give {format_shape(site.output.sizes)}")
