@@ -14,7 +14,7 @@ from scripts.sweeps.cases import Sweep
 from scripts.sweeps.harness import run_sweep
 from scripts.sweeps.tally import Tally
 
-SWEEPS = ("onnx", "onnxruntime", "tflite", "armnn.tflite", "armnn.onnx")
+SWEEPS = ("onnx", "onnxruntime", "tflite", "armnn.tflite", "armnn.onnx", "sizes")
 
 
 def main() -> int:

@@ -25,10 +25,15 @@ WHOLE = st.integers(-2, 5) | st.sampled_from([1, 2, 0, -1, 3, 8, -7, 10**9, -(10
 REAL = st.sampled_from([0.5, 0.0, 1.0, -1.5, 6.0, 1e-30, 1e300, float("inf"), float("nan")])
 
 
+def scaled(examples):
+    """ARMVIZ_FUZZ=50 makes 50 times as many."""
+    return examples * int(os.environ.get("ARMVIZ_FUZZ", "1"))
+
+
 def seeded(examples):
-    """The same draws in every run. ARMVIZ_FUZZ=50 makes 50 times as many."""
+    """The same draws in every run."""
     return settings(
-        max_examples=examples * int(os.environ.get("ARMVIZ_FUZZ", "1")),
+        max_examples=scaled(examples),
         derandomize=True,
         deadline=None,
         suppress_health_check=list(HealthCheck),
