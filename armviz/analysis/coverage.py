@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
-from armviz.analysis.conditions.faults import size_faults
 from armviz.analysis.conditions.merging import Condition, conditions_of
+from armviz.analysis.size_faults import size_faults
 from armviz.core.cache import cached_on_site
 from armviz.core.dims.dim import Dim
 from armviz.core.inference.diagnostics import Diagnostic, Report

@@ -1,30 +1,37 @@
 """Why a fault happened: the inputs that clash, and the way back to what made them so."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from itertools import islice
+from typing import NamedTuple
 
+from armviz.analysis.causes.baked import constants_behind
 from armviz.analysis.causes.lineage import (
     Aspect,
     Derivation,
     Property,
+    leading_to,
     operand_in,
     properties_of,
     size_step,
     trace,
 )
 from armviz.analysis.causes.narration import chain, encoding, sentence, setting
+from armviz.analysis.causes.roots import SIZE_CODES, Roots, roots_of
 from armviz.analysis.explain.axes import axis_labels
 from armviz.core.inference.diagnostics import Clash, Code, Diagnostic
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
+from armviz.core.ir.boundary import Input
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network, reachable
-from armviz.core.tensors.shapes import Shape, clashing_axes, format_shape
+from armviz.core.tensors.shapes import Dims, Shape, clashing_axes, format_shape
+from armviz.core.text import listing
 
 _MOST_OPERANDS = 6
 _MOST_SENTENCES = 6
+_MOST_CONSTANTS = 4
 _ASPECTS = {
     Code.RANK: Aspect.RANK,
     Code.AXIS: Aspect.RANK,
@@ -60,16 +67,35 @@ class CauseOperand:
     shape: Shape
     labels: list[str]
     clashing: tuple[int, ...]
+    sizes: Dims
+    """The shape, with a formula for each size that has no number."""
+
+
+class Trail(NamedTuple):
+    path: list[str]
+    settings: list[tuple[str, str]]
 
 
 @dataclass(frozen=True, repr=False)
 class Cause:
     operands: list[CauseOperand]
-    path: list[str]
-    """From the faulty layer back to where each clashing size, rank, type or scale was set."""
-    settings: list[tuple[str, str]]
-    """The (layer, field) pairs that set them, nearest first."""
     sentences: list[str]
+    find_trail: Callable[[], Trail] = field(compare=False)
+
+    @cached_property
+    def _trail(self) -> Trail:
+        """It is as long as the graph is deep, so it is found on first use."""
+        return self.find_trail()
+
+    @property
+    def path(self) -> list[str]:
+        """From the faulty layer back to where each clashing size, rank, type or scale was set."""
+        return self._trail.path
+
+    @property
+    def settings(self) -> list[tuple[str, str]]:
+        """The (layer, field) pairs that set them, nearest first."""
+        return self._trail.settings
 
     def __str__(self) -> str:
         return "\n".join(self.sentences)
@@ -79,29 +105,46 @@ class Cause:
 
 
 def cause_of(network: Network, diagnostic: Diagnostic) -> Cause:
-    sites, site = network.sites, network.site(diagnostic.layer)
+    site = network.site(diagnostic.layer)
     blamed = list(blamed_inputs(site, diagnostic))
     own = list(_own_steps(site)) if diagnostic.code is Code.DECLARED_SHAPE else []
     starts = [prop for operand, axis in blamed for prop in _properties(diagnostic, operand, axis)]
-    behind = [*starts, *(p for step in own for p in step.sources), *_context(site, diagnostic)]
-    steps = trace(sites, behind)
-    path = [site.node.name, *(prop.layer for prop in steps)]
-    lost = site.node.inputs.get(diagnostic.slot or "")
+    context = [*(p for step in own for p in step.sources), *_context(site, diagnostic)]
+    steps = trace(network, [*starts, *context], in_brief=True)
+    roots = roots_of(network, diagnostic, steps)
+    leads = [leading_to(steps, each) for each in (roots.properties, _inputs_among(network, steps))]
+    if not own and leads[0].isdisjoint(starts):  # A bias is blamed, but the input was edited.
+        starts += [prop for prop in context if prop in leads[0]]
+        blamed += [(x, None) for x in site.inputs if any(p.handle == x.source for p in starts)]
+
+    told = [*own, *(steps[prop] for prop in dict.fromkeys(starts) if prop in steps)]
+    operands = _operands(network, site, diagnostic, blamed)
+    sentences = [
+        *roots.sentences,
+        *_sentences(network, steps, _news(told, roots, leads[0]), operands, leads),
+        *_advice(network, site, diagnostic),
+    ]
+    find_trail = partial(_trail, network, diagnostic, own, [*starts, *context], roots)
+    return Cause(operands, sentences or [diagnostic.code.meaning], find_trail)
+
+
+def _trail(
+    network: Network,
+    diagnostic: Diagnostic,
+    own: list[Derivation],
+    starts: list[Property],
+    roots: Roots,
+) -> Trail:
+    name, steps = diagnostic.layer, trace(network, starts)
+    path = [name, *(prop.layer for prop in steps), *roots.layers]
+    lost = network[name].inputs.get(diagnostic.slot or "")
     if diagnostic.code is Code.CYCLE:
         path += network.in_order(network.ancestors(*path) & network.descendants(*path))
     elif diagnostic.code is Code.UNCONNECTED and lost:
         path.append(lost.layer)  # It no longer has the output that is read.
-    settings = [(site.node.name, diagnostic.field_name)] if diagnostic.field_name else []
-    settings += [(s.prop.layer, field) for s in (*own, *steps.values()) for field in s.fields]
-    told = [*own, *(steps[prop] for prop in dict.fromkeys(starts) if prop in steps)]
-    operands = _operands(network, site, diagnostic, blamed)
-    sentences = _sentences(network, steps, told, operands) + _advice(network, site, diagnostic)
-    return Cause(
-        operands,
-        list(dict.fromkeys(path)),
-        list(dict.fromkeys(settings)),
-        sentences or [diagnostic.code.meaning],
-    )
+    settings = [(name, diagnostic.field_name)] if diagnostic.field_name else []
+    settings += [(s.prop.layer, each) for s in (*own, *steps.values()) for each in s.fields]
+    return Trail([*dict.fromkeys(path)], [*dict.fromkeys([*settings, *roots.settings])])
 
 
 def blocked_layers(network: Network) -> set[str]:
@@ -136,10 +179,13 @@ def _context(site: Site, diagnostic: Diagnostic) -> Iterator[Property]:
     """What else a fault depends on. It goes on the path, but gets no sentence."""
     for operand in site.feeds.values():
         yield from properties_of(operand, Aspect.VALUE)
+    if (aspect := _ASPECTS.get(diagnostic.code)) in (Aspect.TYPE, Aspect.SCALE):
+        for operand in site.data_inputs:
+            yield from properties_of(operand, aspect)
     axes = [axis for _, axis in diagnostic.clashes]
     is_whole_shape = diagnostic.code is Code.SHAPE_MISMATCH and None in axes
     is_output_size = diagnostic.code is Code.FIELD_VALUE and not (diagnostic.field_name or axes)
-    if is_whole_shape or is_output_size:
+    if is_whole_shape or is_output_size or diagnostic.code in SIZE_CODES:
         for operand in site.inputs:
             yield from properties_of(operand, Aspect.SIZE)
 
@@ -159,23 +205,39 @@ def _own_steps(site: Site) -> Iterator[Derivation]:
             yield Derivation(Property(site.node.name, index, Aspect.VALUE), ranks)
 
 
+def _inputs_among(network: Network, steps: dict[Property, Derivation]) -> Iterator[Property]:
+    ends = (prop for prop, step in steps.items() if not step.sources)
+    return (prop for prop in ends if isinstance(network[prop.layer].layer, Input))
+
+
+def _news(told: list[Derivation], roots: Roots, edited: set[Property]) -> list[Derivation]:
+    """The steps that are worth a sentence. Of a whole shape's sizes, only some are."""
+    told = [step for step in told if step.prop.aspect is not Aspect.VALUE]
+    if len(told) > 2:
+        others = [step for step in told if step.size is None or step.size.value != 1]
+        touched = {step.prop.handle for step in told if step.prop in edited}
+        told = [
+            step
+            for step in told
+            if step.prop in edited or (step in others and step.prop.handle not in touched)
+        ] or told
+    stated = roots.properties if roots.sentences else ()
+    return [s for s in told if s.prop.layer not in roots.layers or s.prop not in stated]
+
+
 def _sentences(
     network: Network,
     steps: dict[Property, Derivation],
     told: list[Derivation],
     operands: list[CauseOperand],
-) -> list[str]:
+    leads: list[set[Property]],
+) -> Iterator[str]:
     labels = {operand.name: operand.labels for operand in reversed(operands)}
-    told = [step for step in told if step.prop.aspect is not Aspect.VALUE]
-    if len(told) > 2:  # Among a whole shape's sizes, a batch of 1 is not news.
-        told = [step for step in told if step.size is None or step.size.value != 1] or told
-    chains = [chain(steps, step) for step in told[:_MOST_SENTENCES]]
-    uses = Counter(step.prop for steps_back in chains for step in steps_back)
-    forks = {prop for prop, count in uses.items() if count > 1}
-    return [
-        sentence(network, _subject(network, steps_back[0].prop, labels), steps_back, forks)
-        for steps_back in chains
-    ]
+    said = {step.prop for step in told[:_MOST_SENTENCES]}
+    for step in told[:_MOST_SENTENCES]:
+        steps_back = chain(steps, step, leads)
+        yield sentence(network, _subject(network, step.prop, labels), steps_back, said)
+        said.update(each.prop for each in steps_back)
 
 
 def _subject(network: Network, prop: Property, labels: dict[str, list[str]]) -> str:
@@ -189,7 +251,12 @@ def _advice(network: Network, site: Site, diagnostic: Diagnostic) -> list[str]:
     """What the faulty layer itself brings to the fault."""
     name, field = short_name(network, site.node.name), diagnostic.field_name
     if field in site.feeds and (feed := site.feeds[field].source):
-        return [f"{name} reads {field} from {short_name(network, feed)}."]
+        reading = f"{name} reads {field} from {short_name(network, feed)}"
+        behind = constants_behind(network, _fixed_entries(network, site.feeds[field]))
+        texts = {each.text: None for each in behind if each.layer != feed.layer}
+        return [
+            f"{reading}, where {listing(texts, most=_MOST_CONSTANTS)}." if texts else f"{reading}."
+        ]
     if field in site.layer.fields():
         return [f"{setting(network, site, field)}."]
     author = "The file" if site.node.claim else "The graph"
@@ -214,6 +281,14 @@ def _advice(network: Network, site: Site, diagnostic: Diagnostic) -> list[str]:
     return []
 
 
+def _fixed_entries(network: Network, feed: Operand) -> list[Property]:
+    """The entries of a computed list of sizes that follow no input."""
+    own = properties_of(feed, Aspect.VALUE)
+    steps = trace(network, own, in_brief=True)
+    following = leading_to(steps, _inputs_among(network, steps))
+    return [prop for prop in own if prop not in following]
+
+
 def _operands(
     network: Network, site: Site, diagnostic: Diagnostic, blamed: list[tuple[Operand, int | None]]
 ) -> list[CauseOperand]:
@@ -236,6 +311,7 @@ def _operands(
             network.info(source).shape,
             labels[operand],
             tuple(sorted(axis for axis in axes[operand] if axis is not None)),
+            network.info(source).sizes,
         )
         for operand, source in sources.items()
     ]
@@ -250,7 +326,8 @@ def _declared_and_inferred(network: Network, site: Site) -> list[CauseOperand]:
     declared, inferred = network.info(handle).shape, site.inferred_shape(handle.index)
     labels = axis_labels(network, handle)
     numbers = [str(axis) for axis in range(len(inferred or ()))]
+    stated, found = network.info(handle).sizes, site.inferred_dims(handle.index)
     return [
-        CauseOperand(handle.layer, "declared", declared, labels, axes),
-        CauseOperand(handle.layer, "inferred", inferred, labels if axes else numbers, axes),
+        CauseOperand(handle.layer, "declared", declared, labels, axes, stated),
+        CauseOperand(handle.layer, "inferred", inferred, labels if axes else numbers, axes, found),
     ]

@@ -1,17 +1,29 @@
 """A lineage in words: "W of up is 6 because pool rounds 7/2 down, and up doubles it"."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
+from itertools import groupby
 
-from armviz.analysis.causes.lineage import Aspect, Derivation, Property, operand_in, parts_of
+from armviz.analysis.causes.lineage import (
+    Aspect,
+    Derivation,
+    Property,
+    has_edited_field,
+    operand_in,
+    parts_of,
+)
+from armviz.core.dims.dim import Dim
 from armviz.core.inference.site import Site
+from armviz.core.ir.constants import holder_of
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
+from armviz.core.ir.sizing import sizes_of
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.sizes import AxisTerm, EntryTerm, FieldTerm, Size
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import counted, listing, shorten
 
 _MOST_CLAUSES = 3
+"""After the root's."""
 
 
 def spelled(value: object) -> str:
@@ -25,45 +37,81 @@ def encoding(info: TensorInfo) -> str:
     return f"{info.dtype} {info.formula}".strip()
 
 
-def chain(steps: Mapping[Property, Derivation], first: Derivation) -> list[Derivation]:
-    """The steps that carry one property along, from the last back to where it starts."""
-    found = {first.prop: first}
-    step = first
-    while step.carried and step.carried in steps and step.carried not in found:
-        step = steps[step.carried]
-        found[step.prop] = step
+def chain(
+    steps: Mapping[Property, Derivation], first: Derivation, leads: Sequence[Container[Property]]
+) -> list[Derivation]:
+    """The steps that carry one property along, from the last back to where it starts.
+
+    Where a step rests on several, it takes one in the first of `leads` that has any.
+    """
+    found: dict[Property, Derivation] = {}
+    step: Derivation | None = first
+    while step and step.prop not in found:
+        sources = [p for p in (step.carried, *step.sources) if p is not None and p in steps]
+        if step.prop.aspect is Aspect.RANK:  # The layer that changed it is a root itself.
+            sources = [prop for prop in sources if prop in leads[0]]
+        preferred = (prop for lead in leads for prop in sources if prop in lead)
+        source = step.carried if step.passes_on else next(preferred, next(iter(sources), None))
+        found[step.prop] = step if source == step.carried else step._replace(carried=None)
+        step = steps.get(source) if source else None
     return list(found.values())
 
 
 def sentence(
-    network: Network, subject: str, steps: list[Derivation], forks: Container[Property]
+    network: Network, subject: str, steps: list[Derivation], told: Container[Property]
 ) -> str:
-    """The steps as one sentence. It stops at a fork, from where another chain is the same."""
-    sites = network.sites
-    clauses: list[str] = []
-    for step in steps:
-        site = sites[step.prop.layer]
-        if step.prop in forks and step.carried and clauses:
-            clauses.append(f"{short_name(network, step.prop.handle)} gives {_state(site, step)}")
-            break
-        if not step.passes_on:
-            clauses.append(_clause(network, site, step))
-        if len(clauses) == _MOST_CLAUSES:
-            break
-    opening = _opening(sites[steps[0].prop.layer], subject, steps[0])
-    if len(steps) == 1 and (site := sites[steps[0].prop.layer]).layer.is_boundary:
+    """The steps as one sentence, from the root or from a step that another sentence has `told`."""
+    sites, first = network.sites, steps[0]
+    opening = _opening(network, subject, first)
+    if len(steps) == 1 and (site := sites[first.prop.layer]).layer.is_boundary:
         return f"{opening}: the {site.layer.kind.lower()} comes that way."
-    if not clauses:
+    end = next((n for n, step in enumerate(steps[1:-1], 1) if step.prop in told), len(steps))
+    changes = [step for step in reversed(steps[:end]) if not step.passes_on]
+    if changes and end < len(steps):
+        fork = steps[end]
+        root = f"{short_name(network, fork.prop.handle)} gives {_state(network, fork)}"
+    elif changes := [step for step in reversed(steps) if not step.passes_on]:
+        if len(changes) > 1 and _names_its_constant(network, changes[1]):
+            del changes[0]
+        root = _clause(network, changes.pop(0))
+    else:
         return f"{opening}."
-    *earlier, last = reversed(clauses)
+    *earlier, last = root, *_shortened(network, changes)
     return f"{opening} because {', '.join([*earlier, f'and {last}']) if earlier else last}."
 
 
-def _state(site: Site, step: Derivation) -> str:
-    info = site.facts[step.prop.output].info
+def _shortened(network: Network, changes: list[Derivation]) -> Iterator[str]:
+    """Of a long run, the last step and those that stand out most. The others are only counted."""
+    kept = set(range(len(changes)))
+    if len(changes) > _MOST_CLAUSES:
+        order = sorted(range(len(changes) - 1), key=lambda n: _plainness(network, changes[n]))
+        kept = {*order[: _MOST_CLAUSES - 2], len(changes) - 1}
+    for is_kept, positions in groupby(range(len(changes)), kept.__contains__):
+        run = [changes[position] for position in positions]
+        if is_kept or len(run) == 1:
+            yield from (_clause(network, step) for step in run)
+        else:
+            yield f"{len(run):,} layers make it {_state(network, run[-1])}"
+
+
+def _plainness(network: Network, step: Derivation) -> tuple[bool, bool]:
+    """An edited field stands out most, and then a division that leaves a remainder."""
+    site = network.sites[step.prop.layer]
+    rounds = (_change(site, step) or "").startswith("rounds")
+    return not has_edited_field(site, step), not rounds
+
+
+def _names_its_constant(network: Network, step: Derivation) -> bool:
+    """As in "conv takes 8 from its weights, w", after which the constant needs no clause."""
+    is_copy = isinstance(step.size, AxisTerm | EntryTerm) and len(step.sources) == 1
+    return is_copy and holder_of(network, step.sources[0].handle) is not None
+
+
+def _state(network: Network, step: Derivation) -> str:
+    info = network.info(step.prop.handle)
     match step.prop.aspect:
-        case Aspect.SIZE if step.size is not None:
-            return str(step.size)
+        case Aspect.SIZE | Aspect.VALUE if step.size is not None:
+            return str(step.size.dim if step.size.dim is not None else step.size)
         case Aspect.SIZE if info.shape is not None and step.prop.axis is not None:
             return format_shape(info.shape[step.prop.axis :][:1])
         case Aspect.RANK if info.rank is not None:
@@ -72,21 +120,39 @@ def _state(site: Site, step: Derivation) -> str:
             return info.dtype
         case Aspect.SCALE:
             return info.formula or "no scale"
+        case Aspect.VALUE if (value := network.sites[step.prop.layer].facts[0].value) is not None:
+            return shorten(
+                str(value.tolist() if step.prop.axis is None else value.flat[step.prop.axis]), 40
+            )
     return "?"
 
 
-def _opening(site: Site, subject: str, step: Derivation) -> str:
+def _with_formula(network: Network, step: Derivation) -> str:
+    """`⌊height/2⌋ = 9`, for a size that rests on named sizes which are set."""
+    state, axis = _state(network, step), step.prop.axis
+    sizes = network.unsized().info(step.prop.handle).sizes or ()
+    if step.prop.aspect is not Aspect.SIZE or axis is None or axis >= len(sizes):
+        return state
+    formula = sizes[axis]  # An earlier layer's condition may have simplified it, and be broken.
+    holds = isinstance(formula, Dim) and str(formula.evaluate(sizes_of(network))) == state
+    return f"{shorten(str(formula), 60)} = {state}" if holds else state
+
+
+def _opening(network: Network, subject: str, step: Derivation) -> str:
     verb = {Aspect.RANK: "has", Aspect.SCALE: "is stored as"}.get(step.prop.aspect, "is")
-    return f"{subject} {verb} {_state(site, step)}"
+    return f"{subject} {verb} {_with_formula(network, step)}"
 
 
-def _clause(network: Network, site: Site, step: Derivation) -> str:
-    name, state = short_name(network, step.prop.layer), _state(site, step)
+def _clause(network: Network, step: Derivation) -> str:
+    site = network.sites[step.prop.layer]
+    name, state = short_name(network, step.prop.layer), _state(network, step)
     if step.is_declared:
         return f"the output of {name} is declared so"
     if site.layer.is_boundary:
-        role = site.layer.kind.lower()
-        return f"the {role} {name} {'is' if step.prop.aspect is Aspect.TYPE else 'has'} {state}"
+        verb = {Aspect.TYPE: "is", Aspect.VALUE: "holds"}.get(step.prop.aspect, "has")
+        return f"the {site.layer.kind.lower()} {name} {verb} {_with_formula(network, step)}"
+    if step.prop.aspect is Aspect.VALUE:
+        return f"{name} makes it {state}"
     if step.size is not None:
         return _size_clause(network, site, step, step.size)
     if step.fields:
@@ -109,13 +175,9 @@ def _size_clause(network: Network, site: Site, step: Derivation, size: Size) -> 
         producer = short_name(network, operand.source or operand.slot)
         return f"{name} takes {size} from its {size.slot}, {producer}"
     if not size.operands:
-        feeds = listing(short_name(network, source.handle) for source in step.sources)
+        feeds = listing({short_name(network, source.handle): None for source in step.sources})
         return f"{name} reads {size} from {feeds}" if step.sources else f"{name} makes it {size}"
-    if step.carried and size.value is not None:
-        given = next(t.value for t in size.terms() if _is_data(site, t))
-        if given and (change := _change(size, given, size.value)):
-            return f"{name} {change}"
-    return f"{name} works out {shorten(size.working, 60)}"
+    return f"{name} {_change(site, step) or f'works out {shorten(size.working, 60)}'}"
 
 
 def _is_data(site: Site, term: Size) -> bool:
@@ -123,8 +185,12 @@ def _is_data(site: Site, term: Size) -> bool:
     return operand is not None and operand.is_data
 
 
-def _change(size: Size, given: int, result: int) -> str | None:
+def _change(site: Site, step: Derivation) -> str | None:
     """A formula's net effect on the size that it starts from, where that is simple to say."""
+    if not step.carried or (size := step.size) is None or (result := size.value) is None:
+        return None
+    if not (given := next((t.value for t in size.terms() if _is_data(site, t)), None)):
+        return None
     parts = parts_of(size)
     divisors = [p.operands[1].value for p in parts if p.operation in ("floor", "ceil")]
     if divisor := next((each for each in divisors if each and each > 1), None):

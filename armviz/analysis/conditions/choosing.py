@@ -12,7 +12,7 @@ from armviz.core.dims.domain import Domain, domain_of
 from armviz.core.dims.relations import Clause, names_in, satisfied
 from armviz.core.dims.solving import Allowed
 from armviz.core.ir.boundary import Input, inputs_of
-from armviz.core.ir.network import Network
+from armviz.core.ir.network import Network, cached_on_network
 from armviz.core.ir.sizing import sizes_of
 from armviz.core.tensors.dtypes import Array
 
@@ -36,6 +36,7 @@ def sample_sizes(
     return nearest_sizes(network, wanted | given, fixed=given)
 
 
+@cached_on_network
 def nearest_shapes(network: Network) -> dict[str, tuple[int | None, ...]] | None:
     """For the inputs that must change, the shapes nearest to their own at which no layer fails."""
     faulty = [found.layer for found in network.diagnostics() if found.is_error]

@@ -127,6 +127,11 @@ class Diagnostic:
         return (*(() if self.signature is None else [self.signature]), self.layer, *self.inner)
 
     @property
+    def identity(self) -> object:
+        """What stays the same about a fault while its numbers change."""
+        return self.layer, self.code, self.rule, self.field_name, self.slot, self.clashes
+
+    @property
     def is_error(self) -> bool:
         return self.severity is Severity.Error
 

@@ -11,7 +11,7 @@ from armviz.core.dims.notation import parse_formula
 from armviz.core.errors import DataError, UsageError
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
-from armviz.core.ir.network import Network
+from armviz.core.ir.network import Network, cached_on_network
 from armviz.core.layer.base import Example, Layer
 from armviz.core.layer.fields import Floats, Ints, OnCard, OpenInts, param
 from armviz.core.layer.traits import Family, Slot, Values
@@ -302,6 +302,11 @@ class Constant(Layer):
 
 def inputs_of(network: Network) -> dict[str, Input]:
     """The graph's Input layers by name, in order."""
+    return _inputs(network).copy()
+
+
+@cached_on_network
+def _inputs(network: Network) -> dict[str, Input]:
     return {node.name: node.layer for node in network if isinstance(node.layer, Input)}
 
 

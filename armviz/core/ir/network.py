@@ -3,8 +3,8 @@
 import heapq
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from functools import partial, wraps
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from armviz.core.cache import CacheEntry
 from armviz.core.errors import NotFoundError, UsageError
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from armviz.core.ir.signatures import Signature
 
 Key = TypeVar("Key")
+Result = TypeVar("Result")
 
 _SHARED_TABLES = ("cached", "_nodes", "_position", "_consumers", "_sites", "_diagnosed", "_stale")
 
@@ -49,6 +50,8 @@ class Network:
         """Replaced whenever layers or connections change, and only then."""
         self.derived: object = None
         """A place for what runs work out from the layers. Any edit empties it."""
+        self.memo: dict[object, Any] = {}
+        """Where `cached_on_network` keeps its results. Clones share it until one is edited."""
         self._sets_sizes = False
         """False only if no node sets a named size."""
         self._twins: dict[str, Network] = {}
@@ -151,7 +154,7 @@ class Network:
         """A clone in which uncached Inputs hold this data, which must change no fact."""
         twin = self.clone()
         twin.cached, twin._sites = self.cached.copy(), self._sites.copy()
-        twin._nodes = self._nodes.copy()
+        twin._nodes, twin.memo = self._nodes.copy(), {}
         twin._retire_twins()
         for name, tensor in tensors.items():
             twin._nodes[name] = node = replace(self._nodes[name], data=tensor)
@@ -307,7 +310,7 @@ class Network:
         self.signature = self.signature and self.signature.renaming(name, new_name)
 
     def set_output(self, name: str, source: Handle | None) -> None:
-        self.wiring = object()
+        self.wiring, self.memo = object(), {}
         if source is None:
             self.outputs = {key: handle for key, handle in self.outputs.items() if key != name}
         else:
@@ -339,7 +342,7 @@ class Network:
         """Stop sharing tables with clones, before changing them."""
         if self._torn:
             self._rebuild(self.options)
-        self.derived = None
+        self.derived, self.memo = None, {}
         self._retire_twins()
         if self._shared:
             for table in _SHARED_TABLES:
@@ -439,6 +442,18 @@ class Network:
         if cycle and cycle[0] == node.name:
             report_cycle(site, cycle)
         return site
+
+
+def cached_on_network(work_out: Callable[[Network], Result]) -> Callable[[Network], Result]:
+    """Keep a function's result until the next edit. The result should hold no network."""
+
+    @wraps(work_out)
+    def remembered(network: Network) -> Any:
+        if work_out not in network.memo:
+            network.memo[work_out] = work_out(network)
+        return network.memo[work_out]
+
+    return remembered
 
 
 def _has_new_claim(node: Node) -> bool:

@@ -92,6 +92,8 @@ class Node:
     made_up: bool = False
     """The data is weights that armviz invented, which it may make again in another shape."""
     record: Record | None = None
+    made_for: Layer | None = None
+    """For a model's Input: how it was read or last resized, which the later layers expect."""
 
     @property
     def operator(self) -> str:

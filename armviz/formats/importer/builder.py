@@ -142,7 +142,8 @@ class NetworkBuilder:
         if key not in self.handles:
             name = self.reserve(self.tensor_name(key))
             try:
-                self.network.add(Node(name, describe(key)))
+                layer = describe(key)
+                self.network.add(Node(name, layer, made_for=None if self.depth else layer))
             except Unsupported as why:
                 self.network.add(_stand_in(name, "Input", why))
             self.handles[key] = Handle(name)

@@ -90,6 +90,7 @@ class Writer:
             "made_up": node.made_up,
             "origin": node.origin and self._origin(node.origin, node),
             "record": node.record and self._record(node.record, node),
+            "made_for": node.made_for and self._fields(node.made_for, node.name),
         }
         return {key: value for key, value in entries.items() if value}
 
@@ -206,6 +207,7 @@ class Reader:
             None if origin is None else _read_fields(Origin, origin),
             entry.get("made_up") is True,
             self._record(entry["record"], name, layer) if "record" in entry else None,
+            self._layer(name, "Input", entry["made_for"]) if "made_for" in entry else None,
         )
 
     def _record(self, entry: Any, name: str, layer: Layer) -> Record:

@@ -50,7 +50,8 @@ class FullyConnected(Weighted):
         return ("OI" if self.transpose_weight_matrix else "IO") if slot == "weights" else None
 
     def weight_sizes(self, site: Site) -> dict[str, int]:
-        return {"outputs": site.input("weights").known_shape[not self.transpose_weight_matrix]}
+        (weights := site.input("weights")).require_rank(2)
+        return {"outputs": weights.known_shape[not self.transpose_weight_matrix]}
 
     def weight_shapes(self, site: Site, sizes: Mapping[str, int]) -> dict[str, tuple[int, ...]]:
         x, outputs = site.input(), sizes["outputs"]

@@ -108,11 +108,12 @@ class Reshape(_Reshaping):
             f"target_shape {format_list(self.target_shape)} holds {multiple}{fixed}",
             field="target_shape",
             clashes=[x.at()],
-            suggest=self._repairs(held.value, sizes),
+            suggest=self._repairs(x, sizes),
         )
 
-    def _repairs(self, count: int | None, sizes: list[Size]) -> list[dict[str, Any]]:
+    def _repairs(self, x: Operand, sizes: list[Size]) -> list[dict[str, Any]]:
         """Targets that differ in one size, the smallest change first."""
+        count = product(x.sizes).value
         if count is None or len(sizes) > MAX_RANK:
             return []
         given = {axis: s.value for axis, s in enumerate(sizes) if s.value not in (-1, None)}
@@ -125,6 +126,10 @@ class Reshape(_Reshaping):
                     fitting = nearest_divisors(fitting, size or 1)[0]
                 change = abs(fitting - (size or 0))
                 options.append((size == 1, change, with_entry(self.target_shape, [axis], fitting)))
+        if given.get(0) == 1 and x.rank > 2 and len(sizes) > 1:
+            # A batch that has grown goes to the batch axis. On another it would mix the entries.
+            batched = with_entry(self.target_shape, [0], x.shape[0])
+            options = [option for option in options if option[2] == batched] or options
         options.sort(key=lambda option: option[:2])
         return [{"target_shape": fitting} for *_, fitting in options] or [{"target_shape": [count]}]
 

@@ -139,10 +139,10 @@ def _converted(network: Network, site: Site, operand: Operand, target: TensorInf
     if target.is_quantized and (source.is_quantized or source.dtype in FLOATS):
         return insertion(network, name, operand, Quantize(), result, purpose)
     layer = Dequantize() if source.is_quantized and target.dtype in FLOATS else Cast()
-    return insertion(network, name, operand, layer, result, purpose, not _widens(source, target))
+    return insertion(network, name, operand, layer, result, purpose, not widens(source, target))
 
 
-def _widens(source: TensorInfo, target: TensorInfo) -> bool:
+def widens(source: TensorInfo, target: TensorInfo) -> bool:
     """Whether one type holds every real value of another."""
     old = np.dtype(np.float32) if source.is_quantized else source.dtype.numpy
     new = target.dtype.numpy

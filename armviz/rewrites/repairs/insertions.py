@@ -86,7 +86,7 @@ def _shapes(site: Site, diagnostic: Diagnostic) -> Iterator[tuple[Operand, tuple
     shapes = {o: shape for o in blamed if is_known(shape := o.fact.info.shape)}
     known = {o: shape for o, shape in shapes.items() if math.prod(filter(None, shape)) < 2**63}
     for operand, shape in sorted(known.items(), key=lambda item: len(item[1])):
-        count, cores = math.prod(shape), (_without_leading_ones(shape), _without_ones(shape))
+        count, cores = math.prod(shape), (_without_leading_ones(shape), without_ones(shape))
         options = [other for other in known.values() if math.prod(other) == count]
         if is_rank:
             options += [(1,) * (rank - len(core)) + core for core in cores for rank in _RANKS]
@@ -103,7 +103,7 @@ def _without_leading_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(dropwhile(lambda size: size == 1, shape))
 
 
-def _without_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
+def without_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(size for size in shape if size != 1)
 
 

@@ -7,11 +7,15 @@ from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 from armviz.analysis.armnn import ARMNN_CODES, armnn_diagnostics
+from armviz.analysis.causes.input_edits import Root, errors_due_to, root_of
+from armviz.analysis.size_faults import size_faults
 from armviz.core.errors import ArmvizError
 from armviz.core.execution.run import Progress
-from armviz.core.inference.diagnostics import Diagnostic
-from armviz.core.ir.edits import Fix, SetFields
-from armviz.core.ir.network import Network
+from armviz.core.inference.diagnostics import Code, Diagnostic
+from armviz.core.ir.boundary import Input
+from armviz.core.ir.edits import Fix, SetData, SetFields
+from armviz.core.ir.network import Network, cached_on_network
+from armviz.layers.shape.reshape import EnsureShape
 from armviz.rewrites.repairs import (
     armnn,
     connections,
@@ -24,6 +28,8 @@ from armviz.rewrites.repairs import (
     records,
     sizes,
 )
+from armviz.rewrites.repairs.inputs import input_fixes
+from armviz.rewrites.repairs.retraining import needs_retraining
 
 Proposer: TypeAlias = Callable[[Network, Diagnostic], Iterable[Fix]]
 
@@ -52,6 +58,9 @@ _MOST_FIXES = 4
 _MOST_OF_A_KIND = 3
 _MOST_TRIALS_OF_A_KIND = 24
 _MOST_FOLLOW_UPS = 2
+_MOST_PATCHED = 2
+"""If an edit of the inputs causes more errors, only the fixes that mend them all are offered."""
+_RETRAINING = ", which needs retraining"
 _EFFORT = 2400
 """How many layers the trials may infer after one clean fix. With n such fixes, it is 1/n²."""
 
@@ -68,6 +77,7 @@ class Outcome(NamedTuple):
     errors: int
     is_clean: bool
     """Whether there is no new error anywhere."""
+    retrains: bool
 
 
 def find_fixes(
@@ -77,25 +87,57 @@ def find_fixes(
 
     `progress` is called before each trial, and may raise to stop the search.
     """
-    search = _Search(network, diagnostic, progress)
-    return [outcome.fix for outcome in search.best(_MOST_FOLLOW_UPS)]
+    root = root_of(network, diagnostic)
+    fixes = input_fixes(network, diagnostic, progress)
+    if not fixes:
+        return [outcome.fix for outcome in _Search(network, diagnostic, progress).best()]
+    if root is Root.NAMED_SIZES and _has_edited_layers(network):  # Any size may have suited them.
+        fixes[:0] = _Search(network, diagnostic, progress).clean(fields.reverted)
+    if root is None or errors_due_to(network, root).total() > _MOST_PATCHED:
+        return fixes[:_MOST_FIXES]
+    patches = [each for each in _Search(network, diagnostic, progress).best() if each.is_clean]
+    if network[diagnostic.layer].origin:
+        patches = [*filter(_is_honest_patch, patches)]
+    fixes += [each.fix for each in patches if not _resizes_input(network, each.fix)]
+    return [*{fix.title: fix for fix in fixes}.values()][:_MOST_FIXES]
+
+
+@cached_on_network
+def _has_edited_layers(network: Network) -> bool:
+    claims = ((site.node.claim, site.layer) for site in network.sites.values() if not site.feeds)
+    return any(claim and claim.descriptor != layer for claim, layer in claims)
+
+
+def _resizes_input(network: Network, fix: Fix) -> bool:
+    resized = (name for name, field in _fields_set(fix) if field == "shape" and name in network)
+    return any(isinstance(network[name].layer, Input) for name in resized)
+
+
+def _is_honest_patch(outcome: Outcome) -> bool:
+    """It says that it needs retraining, or only stores a constant anew. Others hide the fault."""
+    stores = all(isinstance(edit, SetData) for edit in outcome.fix.edits)
+    return outcome.retrains or (stores and not outcome.fix.changes_results)
 
 
 class _Search:
     def __init__(self, network: Network, diagnostic: Diagnostic, progress: Progress | None) -> None:
         self._network, self._diagnostic, self._progress = network, diagnostic, progress
-        self._before = Counter(map(_identity, self._problems(network)))
+        self._before = Counter(found.identity for found in self._problems(network))
         self._tried: set[str] = set()
         self._unfinished: list[Outcome] = []
         self._effort = 0
 
-    def best(self, follow_ups: int) -> list[Outcome]:
-        if _identity(self._diagnostic) not in self._before:
+    def clean(self, proposer: Proposer) -> list[Fix]:
+        return [outcome.fix for outcome in self._successes([proposer]) if outcome.is_clean]
+
+    def best(self, follow_ups: int = _MOST_FOLLOW_UPS) -> list[Outcome]:
+        if self._diagnostic.identity not in self._before or self._is_obstacle():
             return []
         if self._diagnostic.code in ARMNN_CODES:
             return self._exact(follow_ups)
         found = self._successes(_PROPOSERS)
         found[:0] = islice(self._outcomes(records.newer_opset), 1)  # It changes no layer.
+        found = self._with_sizes_that_work(found)
         if not any(outcome.is_clean for outcome in found):
             found += self._successes([fields.guessed])
             found += islice(self._outcomes(constants.clamped), 1)
@@ -104,9 +146,26 @@ class _Search:
         if follow_ups and not found:
             found += self._finished(follow_ups - 1)
         found = found or [outcome for outcome in self._unfinished if not outcome.uncovered]
-        found.sort(key=lambda outcome: outcome.errors)
+        found.sort(key=lambda outcome: (outcome.retrains, outcome.errors))
         harmless = [outcome for outcome in found if outcome.errors <= self._before.total()]
-        return (harmless or found)[:_MOST_FIXES]
+        return [*map(_with_remark, (harmless or found)[:_MOST_FIXES])]
+
+    def _with_sizes_that_work(self, found: list[Outcome]) -> list[Outcome]:
+        """An input size that suits this layer may fail at a later one."""
+        failing = [
+            each for each in found if not each.is_clean and _resizes_input(self._network, each.fix)
+        ]
+        if not failing:
+            return found
+        others = [each for each in found if not any(each is other for other in failing)]
+        nearest = self._successes([sizes.nearest_inputs])
+        return others + nearest if nearest else found
+
+    def _is_obstacle(self) -> bool:
+        """Whatever gets a tensor past a guard that resizing left makes the model wrong."""
+        layer = self._network[self._diagnostic.layer].layer
+        is_guard = isinstance(layer, EnsureShape) and bool(layer.reason)
+        return is_guard and self._diagnostic.code is Code.SHAPE_MISMATCH
 
     def _exact(self, follow_ups: int) -> list[Outcome]:
         found = self._successes([armnn.restated, armnn.rewritten])
@@ -155,11 +214,11 @@ class _Search:
         problems = self._problems(trial)
         sites = self._network.sites
         self._effort += sum(site is not sites.get(layer) for layer, site in trial.sites.items())
-        after, fault = Counter(map(_identity, problems)), _identity(self._diagnostic)
+        after, fault = Counter(found.identity for found in problems), self._diagnostic.identity
         if after[fault] >= self._before[fault]:
             return None
         gained = after - self._before
-        new = [found for found in problems if _identity(found) in gained]
+        new = [found for found in problems if found.identity in gained]
         # A fault upstream would only hide this one.
         if new and {found.layer for found in new} & trial.ancestors(*trial.producers(name)):
             return None
@@ -167,14 +226,24 @@ class _Search:
         alike = [f for f in problems if f.layer == name and f.code is self._diagnostic.code]
         if not sites[name].errors and sites[name].outputs != trial.sites[name].outputs:
             fix = replace(fix, changes_results=True)
-        return Outcome(fix, trial, uncovered, alike, len(problems), not new)
+        retrains = needs_retraining(self._network, self._diagnostic, fix)
+        return Outcome(fix, trial, uncovered, alike, len(problems), not new, retrains)
 
     def _problems(self, network: Network) -> list[Diagnostic]:
         code = self._diagnostic.code
         problems = [
             found for found in network.diagnostics() if found.is_error or found.code is code
         ]
+        if code is Code.NO_SIZE_WORKS:
+            problems += (found for found in size_faults(network) if found.is_error)
         return problems + armnn_diagnostics(network) if code in ARMNN_CODES else problems
+
+
+def _with_remark(outcome: Outcome) -> Outcome:
+    fix = outcome.fix
+    if not outcome.retrains or fix.title.endswith(_RETRAINING):
+        return outcome
+    return outcome._replace(fix=replace(fix, title=fix.title + _RETRAINING))
 
 
 def _joined(first: Fix, second: Fix) -> Fix:
@@ -187,8 +256,3 @@ def _joined(first: Fix, second: Fix) -> Fix:
 
 def _fields_set(fix: Fix) -> set[tuple[str, str]]:
     return {(e.layer, name) for e in fix.edits if isinstance(e, SetFields) for name in e.fields}
-
-
-def _identity(found: Diagnostic) -> object:
-    """What stays the same about a fault while its numbers change."""
-    return found.layer, found.code, found.rule, found.field_name, found.slot, found.clashes

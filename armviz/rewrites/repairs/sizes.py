@@ -9,6 +9,7 @@ import numpy as np
 from armviz.analysis.causes.cause import blamed_inputs, blamed_operands
 from armviz.analysis.causes.lineage import Aspect, Property, formula_of, operand_in, properties_of
 from armviz.analysis.causes.narration import spelled
+from armviz.analysis.conditions.choosing import nearest_shapes
 from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
@@ -18,9 +19,11 @@ from armviz.core.ir.edits import Fix, SetData
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.layer.fields import with_entry
+from armviz.core.layer.node import Handle
 from armviz.core.tensors.shapes import clashing_axes
 from armviz.core.tensors.sizes import EntryTerm, FieldTerm
 from armviz.core.tensors.tensor import Tensor, frozen
+from armviz.core.text import listing
 from armviz.rewrites.repairs.fields import set_fields
 from armviz.rewrites.repairs.solving import Lever, levers
 
@@ -62,6 +65,22 @@ def matched(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     adjustments = all_adjustments(network, diagnostic)
     adjustments.sort(key=lambda adjustment: _reluctance(network, adjustment[0]))
     return _fixes(network, adjustments)
+
+
+def nearest_inputs(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
+    """The inputs' nearest shapes at which no layer fails, if only the clashing sizes change."""
+    shapes = nearest_shapes(network) or {}
+    blamed = {lever.prop for each in all_adjustments(network, diagnostic) for lever in each}
+    for name, shape in shapes.items():
+        axes = clashing_axes(network.info(Handle(name)).shape or (), shape)
+        if any(Property(name, 0, Aspect.SIZE, axis) not in blamed for axis in axes):
+            return
+    fixes = [_set_fields(network, network.site(x), {"shape": new}) for x, new in shapes.items()]
+    if fixes:
+        title = listing(
+            [fixes[0].title, *(f.title.removeprefix("Set ") for f in fixes[1:])], most=3
+        )
+        yield Fix(title, tuple(edit for fix in fixes for edit in fix.edits))
 
 
 def all_adjustments(network: Network, diagnostic: Diagnostic) -> list[Adjustment]:
@@ -148,6 +167,11 @@ def _field_fix(network: Network, site: Site, adjustment: Adjustment) -> Fix | No
             return None
         old = changes.get(term.field, getattr(site.layer, term.field))
         changes[term.field] = with_entry(old, term.index, value)
+    return _set_fields(network, site, changes)
+
+
+def _set_fields(network: Network, site: Site, changes: dict[str, Any]) -> Fix:
+    """An input whose data would no longer fit gets a sample."""
     layer, data = site.layer, site.node.data
     if isinstance(layer, Input) and layer.has_data(data):
         resized = layer.replace(**changes)

@@ -42,6 +42,8 @@ def first_mixing(walk: Walk, network: Network, batch: str) -> Obstacle | None:
             return Obstacle(name, fixed_inputs(site))
         if name not in pair or not site.facts or site.facts[0].value is not None:
             continue
+        if walk.progress:
+            walk.progress(0, 1)
         blamed = next((merged_at[p] for p in network.producers(name) if p in merged_at), name)
         if not trial.has_batch(site.output):
             if blamed != name or any(trial.has_batch(x.fact.info) for x in site.inputs):

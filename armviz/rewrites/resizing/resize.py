@@ -1,8 +1,10 @@
 """`av.resize_inputs`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from armviz.core.execution.run import Progress
+from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
 from armviz.core.tensors.shapes import ShapeLike
 from armviz.rewrites.resizing.batches import first_mixing
@@ -12,10 +14,12 @@ from armviz.rewrites.resizing.symbols import Change, error_count
 from armviz.rewrites.resizing.walk import Walk
 
 
-def resized(network: Network, shapes: Mapping[str, ShapeLike]) -> Network:
+def resized(
+    network: Network, shapes: Mapping[str, ShapeLike], progress: Progress | None = None
+) -> Network:
     """A copy with these input shapes. What could not follow is left as a fault or a condition."""
     change = Change(network, shapes)
-    walk = Walk(change)
+    walk = Walk(change, progress)
     result = built(walk, network, {name: symbol.new for name, symbol in change.symbols.items()})
     for name in (name for name, symbol in change.symbols.items() if symbol.is_batch):
         if obstacle := first_mixing(walk, network, name):
@@ -28,7 +32,17 @@ def resized(network: Network, shapes: Mapping[str, ShapeLike]) -> Network:
         if step.fits_by_accident:
             hold(result, step.site, change, fixed_inputs(step.site))
             break
+    if error_count(result) <= error_count(change.before):
+        _remember_shapes(result)
     return result
+
+
+def _remember_shapes(network: Network) -> None:
+    """The model is now made for them, so the next edit starts from there."""
+    for name, layer in inputs_of(network).items():
+        if old := network[name].made_for:
+            made_for = old.replace(shape=layer.shape, size_names=layer.size_names)
+            network.update(replace(network[name], made_for=made_for))
 
 
 @dataclass(frozen=True)
@@ -36,6 +50,7 @@ class ResizeInputs:
     """The same as an edit, for a fix."""
 
     shapes: Mapping[str, ShapeLike]
+    progress: Progress | None = None
 
     def apply(self, network: Network) -> None:
-        network.restore(resized(network, self.shapes))
+        network.restore(resized(network, self.shapes, self.progress))

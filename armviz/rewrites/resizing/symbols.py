@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from armviz.analysis.causes.input_edits import Root, input_edits, undone
 from armviz.analysis.conditions.choosing import sample_sizes
 from armviz.analysis.conditions.merging import conditions_of
 from armviz.core.dims.dim import Dim, Whole, constant_term, named
@@ -151,10 +152,11 @@ def fixes_a_product(clause: Clause) -> bool:
 
 def _at_working_sizes(network: Network) -> Network:
     """With a number for every size of the inputs, at which it has no fault if there is one."""
-    before = network.clone()
-    for name, layer in inputs_of(network).items():  # An edit may have set a size that never worked.
-        if (layer := layer.unsized()) is not network[name].layer:
-            before.update(replace(network[name], layer=layer))
+    edits = [edit for edit in input_edits(network).get(Root.SHAPE, ()) if edit.keeps_rank]
+    before = min(undone(network, edits), network.clone(), key=error_count)
+    for name, layer in inputs_of(before).items():  # An edit may have set a size that never worked.
+        if (layer := layer.unsized()) is not before[name].layer:
+            before.update(replace(before[name], layer=layer))
     if sizes_of(before):
         set_sizes(before, sample_sizes(before) or {})
     return min(_earlier_versions(before), key=error_count) if error_count(before) else before

@@ -6,6 +6,7 @@ from itertools import islice
 
 from armviz import layers as L
 from armviz.core.dims.dim import Dim
+from armviz.core.execution.run import Progress
 from armviz.core.inference.operand import NOTHING_KNOWN, Fact
 from armviz.core.inference.rule_cache import RuleCache
 from armviz.core.inference.rules import infer
@@ -42,8 +43,8 @@ class Step:
 
 
 class Walk:
-    def __init__(self, change: Change) -> None:
-        self.change, self._before = change, change.before
+    def __init__(self, change: Change, progress: Progress | None = None) -> None:
+        self.change, self._before, self.progress = change, change.before, progress
         self.steps: dict[str, Step] = {}
         self._order = [node.name for node in self._before]
         self._position = {name: position for position, name in enumerate(self._order)}
@@ -84,6 +85,8 @@ class Walk:
                 yield from [name] if self.steps[name].option_count > 1 else ()
 
     def _step(self, name: str) -> Step:
+        if self.progress:
+            self.progress(len(self.steps), len(self._order))
         node, before = self._before[name].without_shapes(), self._before.sites[name]
         if isinstance(node.layer, Input) and node.layer.shape is not None:
             node = replace(node, layer=node.layer.resized(self.change.formulas[name]), data=None)

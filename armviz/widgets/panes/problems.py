@@ -147,8 +147,8 @@ class ProblemsPane(Pane):
                 "name": x.name,
                 "text": short_name(network, x.name, 31),
                 "sizes": None
-                if x.shape is None
-                else [str("?" if n is None else n) for n in x.shape],
+                if x.sizes is None
+                else [str("?" if n is None else n) for n in x.sizes],
                 "labels": list(x.labels),
                 "clashing": list(x.clashing),
             }

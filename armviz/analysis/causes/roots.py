@@ -1,0 +1,112 @@
+"""What a fault starts from: an edited input, a named size that breaks a condition, a field."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from armviz.analysis.causes.input_edits import InputEdit, Root, input_edits, root_of
+from armviz.analysis.causes.lineage import Aspect, Derivation, Property, has_edited_field
+from armviz.analysis.causes.named_sizes import Breach, breaches, pinned_sizes, pinning
+from armviz.analysis.causes.narration import encoding, spelled
+from armviz.core.errors import UsageError
+from armviz.core.inference.diagnostics import Code, Diagnostic
+from armviz.core.ir.boundary import Input, inputs_of
+from armviz.core.ir.names import short_name
+from armviz.core.ir.network import Network
+from armviz.core.tensors.shapes import format_shape
+from armviz.core.text import listing
+
+SIZE_CODES = (Code.BAKED_SIZE, Code.NO_SIZE_WORKS)
+_MOST_TOLD = 3
+
+
+@dataclass
+class Roots:
+    properties: list[Property] = field(default_factory=list)
+    layers: list[str] = field(default_factory=list)
+    """Those that the sentences name."""
+    settings: list[tuple[str, str]] = field(default_factory=list)
+    sentences: list[str] = field(default_factory=list)
+
+
+def roots_of(
+    network: Network, diagnostic: Diagnostic, steps: Mapping[Property, Derivation]
+) -> Roots:
+    """`steps` are the lineage of what clashes."""
+    roots, sites = Roots(), network.sites
+    edits = _edits_behind(network, diagnostic, steps)
+    for edit in (edit for edit in edits if edit.root is not Root.NAMED_SIZES):
+        roots.properties += edit.properties
+        roots.layers.append(edit.name)
+        roots.settings += [(edit.name, name) for name in edit.undoing]
+        roots.sentences.append(_change(network, edit))
+    for breach in _breaches_behind(network, diagnostic, edits, steps):
+        roots.properties += _axes_with(network, breach.names)
+        roots.layers += breach.layers
+        roots.sentences.append(breach.sentence)
+    del roots.sentences[_MOST_TOLD:]
+    edited = (s for s in steps.values() if s.fields and has_edited_field(sites[s.prop.layer], s))
+    roots.properties = roots.properties or [step.prop for step in edited]
+    return roots
+
+
+def _edits_behind(
+    network: Network, diagnostic: Diagnostic, steps: Mapping[Property, Derivation]
+) -> list[InputEdit]:
+    """Those that the lineage meets. A rule may lose the trail, and then undoing them tells."""
+    by_root = input_edits(network)
+    edits = [edit for own in by_root.values() for edit in own]
+    if met := [edit for edit in edits if any(prop in steps for prop in edit.properties)]:
+        return met
+    if (root := root_of(network, diagnostic)) is None:
+        return []
+    upstream = network.ancestors(diagnostic.layer)
+    return [edit for edit in by_root[root] if edit.name in upstream]
+
+
+def _breaches_behind(
+    network: Network,
+    diagnostic: Diagnostic,
+    edits: list[InputEdit],
+    steps: Mapping[Property, Derivation],
+) -> list[Breach]:
+    if diagnostic.code is Code.BAKED_SIZE:
+        return [pinning(network, name) for name in baked_names(network, diagnostic)]
+    names = {
+        str(name)
+        for edit in edits
+        if edit.root is Root.NAMED_SIZES
+        for formula in edit.after.formulas.values()
+        for name in formula.names
+    }
+    found = [each for each in breaches(network) if names.intersection(each.names)] if names else []
+    met = [each for each in found if any(p in steps for p in _axes_with(network, each.names))]
+    return met or found
+
+
+def baked_names(network: Network, warning: Diagnostic) -> list[str]:
+    """The sizes that the warning's layer holds to one value."""
+    place = (warning.layer, *warning.inner)
+    return [name for name, pin in pinned_sizes(network).items() if pin.condition.path == place]
+
+
+def _axes_with(network: Network, names: tuple[str, ...]) -> Iterator[Property]:
+    for name, layer in inputs_of(network).items():
+        for axis, formula in layer.formulas.items():
+            if not formula.names.isdisjoint(names):
+                yield Property(name, 0, Aspect.SIZE, axis)
+
+
+def _change(network: Network, edit: InputEdit) -> str:
+    old, new = (described(layer, edit.root) for layer in (edit.before, edit.after))
+    return f"The input {short_name(network, edit.name)} was changed from {old} to {new}."
+
+
+def described(layer: Input, root: Root) -> str:
+    """The side of an input that this kind of edit changes."""
+    if root is not Root.ENCODING:
+        return format_shape(layer.sizes)
+    try:
+        return encoding(layer.info)
+    except UsageError:  # The fields do not fit each other.
+        parts = (f"{name} {spelled(getattr(layer, name))}" for name in ("scale", "offset"))
+        return f"{layer.dtype} with {listing(parts)}"

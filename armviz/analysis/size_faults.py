@@ -1,0 +1,42 @@
+"""A free size that only one value satisfies is a warning, and one that none does is an error."""
+
+from collections.abc import Iterator
+
+from armviz.analysis.causes.named_sizes import holder_of_size, pinned_sizes
+from armviz.analysis.conditions.merging import Condition, conditions_of
+from armviz.core.dims.dim import named
+from armviz.core.dims.domain import domain_of
+from armviz.core.dims.solving import Allowed
+from armviz.core.inference.diagnostics import Code, Diagnostic, Severity
+from armviz.core.ir.network import Network
+from armviz.core.ir.sizing import sizes_of
+from armviz.core.text import listing, printable
+
+
+def size_faults(network: Network) -> Iterator[Diagnostic]:
+    """A size that is set to break a condition gets the layer's own error instead."""
+    conditions = conditions_of(network)
+    sizes = sizes_of(network) if conditions else {}
+    for name, size in sizes.items():
+        own = [each for each in conditions if each.names == (name,)]
+        if size is None and _contradict(own):
+            demands = listing(f"{each.layer} needs that {each}" for each in own)
+            text = f"no value of {named(name)} works, since {demands}"
+            yield _fault(Code.NO_SIZE_WORKS, Severity.Error, own[-1], text)
+        elif (pin := pinned_sizes(network).get(name)) and size in (None, pin.value):
+            text = f"{named(name)} is a free size, but only {pin.value} works here"
+            if holder := holder_of_size(network, pin.condition, pin.value):
+                text += f": {holder.text}"
+            yield _fault(Code.BAKED_SIZE, Severity.Warning, pin.condition, text)
+
+
+def _contradict(conditions: list[Condition]) -> bool:
+    tests = (each.test for each in conditions if not isinstance(each.test, Allowed))
+    return None in domain_of(frozenset().union(*tests)).allowed.values()
+
+
+def _fault(code: Code, severity: Severity, condition: Condition, text: str) -> Diagnostic:
+    layer, *inner = condition.path
+    within = f"in {inner[-2]}, {inner[-1]}: " if inner else ""
+    message = printable(f"{layer}: {within}{text}.")
+    return Diagnostic(code, severity, layer, message, inner=tuple(inner))

@@ -1,0 +1,122 @@
+"""Trying the proposals for a cause at the inputs, once for all of its faults."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from typing import TypeAlias
+
+from armviz.analysis.causes.input_edits import (
+    InputEdit,
+    Root,
+    errors_due_to,
+    errors_in,
+    input_edits,
+    root_of,
+)
+from armviz.analysis.causes.named_sizes import pinned_sizes
+from armviz.analysis.causes.roots import baked_names, described
+from armviz.core.errors import ArmvizError
+from armviz.core.execution.run import Progress
+from armviz.core.inference.diagnostics import Code, Diagnostic
+from armviz.core.ir.boundary import inputs_of
+from armviz.core.ir.edits import Fix, SetFields
+from armviz.core.ir.names import short_name
+from armviz.core.ir.network import Network
+from armviz.core.text import listing
+from armviz.rewrites.repairs.inputs import adapters, sizes
+from armviz.rewrites.resizing.resize import ResizeInputs
+
+_Test: TypeAlias = Callable[[Network], bool]
+_Choices: TypeAlias = Iterable[Iterable[Fix]]
+"""Ways to repair, best first. Of each, the first proposal that works is offered."""
+
+
+def input_fixes(network: Network, diagnostic: Diagnostic, progress: Progress | None) -> list[Fix]:
+    """Those that leave no fault which the same cause brought, and bring no other."""
+
+    def shared(key: Hashable, choices: _Choices, works: _Test) -> list[Fix]:
+        if (key := (input_fixes, key)) not in network.memo:
+            trials = ((_tried(network, fix, works, progress) for fix in each) for each in choices)
+            network.memo[key] = [fix for each in trials for fix in islice(filter(None, each), 1)]
+        return [*network.memo[key]]
+
+    if diagnostic.code is Code.BAKED_SIZE and (names := baked_names(network, diagnostic)):
+        choices = sizes.freed(network, names), sizes.fixed(network, names)
+        return shared((*names,), choices, _unpins(network, names))
+    if root := root_of(network, diagnostic):
+        return shared(root, _choices(network, root, progress), _mends(network, root))
+    if diagnostic.code is Code.ELEMENT_COUNT and _is_model(network):
+        return shared(None, [sizes.followed_batch(network)], lambda trial: not errors_in(trial))
+    return []
+
+
+def _is_model(network: Network) -> bool:
+    return any(network[name].made_for for name in inputs_of(network))
+
+
+def _choices(network: Network, root: Root, progress: Progress | None) -> _Choices:
+    edits = input_edits(network)[root]
+    if root is Root.NAMED_SIZES:
+        return sizes.followed_names(network), sizes.nearest_named(network)
+    if root is Root.ENCODING:
+        return adapters.converted(network, edits), _restored(network, edits)
+    follows = chain(
+        adapters.rearranged(network, edits),
+        sizes.followed(network, edits),
+        sizes.followed_nearby(network, edits, progress),
+    )
+    return follows, _restored(network, edits)
+
+
+def _restored(network: Network, edits: list[InputEdit]) -> Iterator[Fix]:
+    each = (f"{short_name(network, e.name)} to {described(e.before, e.root)}" for e in edits)
+    undoing = tuple(SetFields(edit.name, edit.undoing) for edit in edits)
+    yield Fix(f"Restore {listing(each, most=2)}", undoing)
+
+
+def _mends(network: Network, root: Root) -> _Test:
+    return lambda trial: errors_in(trial) <= errors_in(network) - errors_due_to(network, root)
+
+
+def _unpins(network: Network, names: list[str]) -> _Test:
+    return lambda trial: (
+        errors_in(trial) <= errors_in(network) and pinned_sizes(trial).keys().isdisjoint(names)
+    )
+
+
+def _tried(network: Network, fix: Fix, works: _Test, progress: Progress | None) -> Fix | None:
+    trial = network.clone()
+    try:
+        for edit in fix.edits:
+            if progress:
+                progress(0, 1)
+            (replace(edit, progress=progress) if isinstance(edit, ResizeInputs) else edit).apply(
+                trial
+            )
+    except ArmvizError:
+        return None
+    if not works(trial):
+        return None
+    if any(isinstance(edit, ResizeInputs) for edit in fix.edits):
+        return replace(fix, edits=(Rehearsed(fix, _contents(network), trial.clone()),))
+    return fix
+
+
+@dataclass(frozen=True)
+class Rehearsed:
+    """A slow fix with its trial's result, which serves for the network that it was tried on."""
+
+    fix: Fix
+    contents: object
+    result: Network
+
+    def apply(self, network: Network) -> None:
+        if _contents(network) == self.contents:
+            network.restore(self.result)
+        else:
+            self.fix.apply(network)
+
+
+def _contents(network: Network) -> object:
+    """Nodes are immutable, and equal only to themselves."""
+    return [*network], network.outputs, network.options, network.signature, network.other_signatures
