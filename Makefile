@@ -6,7 +6,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 	&& echo $$python && break; done)
 
-.PHONY: lab test test-all lint bench fuzz limits front-ends blame-sweep sweep
+.PHONY: lab test test-all lint bench fuzz limits front-ends blame-sweep edit-sweep sweep
 
 lab: $(VENV)/.installed-all
 	$(BIN)/python -m armviz lab $(ARGS)
@@ -31,6 +31,9 @@ fuzz limits front-ends: $(VENV)/.installed-dev
 
 blame-sweep: $(VENV)/.installed-dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m scripts.sweeps.blame $(ARGS)
+
+edit-sweep: $(VENV)/.installed-dev
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m scripts.sweeps.input_edits $(ARGS)
 
 sweep: $(VENV)/.installed-dev
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m scripts.sweeps $(ARGS)

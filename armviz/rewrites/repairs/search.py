@@ -146,6 +146,8 @@ class _Search:
         if follow_ups and not found:
             found += self._finished(follow_ups - 1)
         found = found or [outcome for outcome in self._unfinished if not outcome.uncovered]
+        if any(each.is_clean and each.retrains for each in found):  # No broken one goes before it.
+            found = [outcome for outcome in found if outcome.is_clean]
         found.sort(key=lambda outcome: (outcome.retrains, outcome.errors))
         harmless = [outcome for outcome in found if outcome.errors <= self._before.total()]
         return [*map(_with_remark, (harmless or found)[:_MOST_FIXES])]
