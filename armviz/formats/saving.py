@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import BinaryIO
 
 from armviz.core.collector import collector_paused
-from armviz.core.errors import SaveError
+from armviz.core.errors import FormatError, SaveError
 from armviz.core.inference.diagnostics import Diagnostic
 from armviz.core.ir.network import Network
 from armviz.core.ir.state import has_state
@@ -49,9 +49,8 @@ def to_bytes(network: Network, suffix: str, validate: Validate, force: bool = Fa
 
 def _write(network: Network, suffix: str, to: Destination) -> None:
     kind = MODEL_TYPES[suffix]
-    if kind is not ARMVIZ and not to.force:
-        if errors := to.validate(network, None).errors:
-            raise _invalid(suffix, errors)
+    if kind is not ARMVIZ and not to.force and (errors := to.validate(network, None).errors):
+        raise _invalid(suffix, errors)
     if kind is not ARMVIZ and not (network.outputs or has_state(network)):
         network = _with_ends_as_outputs(network)
     with collector_paused():
@@ -60,6 +59,8 @@ def _write(network: Network, suffix: str, to: Destination) -> None:
 
 def _with_ends_as_outputs(network: Network) -> Network:
     """A model with no output would compute nothing."""
+    if not len(network):
+        raise FormatError("The graph has no layers, so there is no model to write.")
     network = network.clone()
     for node in network:
         if any(node.sources()) and not network.consumers(node.name):

@@ -14,7 +14,16 @@ from scripts.sweeps.cases import Sweep
 from scripts.sweeps.harness import run_sweep
 from scripts.sweeps.tally import Tally
 
-SWEEPS = ("onnx", "onnxruntime", "tflite", "armnn.tflite", "armnn.onnx", "sizes")
+SWEEPS = (
+    "onnx",
+    "onnxruntime",
+    "tflite",
+    "armnn.tflite",
+    "armnn.onnx",
+    "sizes",
+    "saving.armnn",
+    "saving.armnn_vectors",
+)
 
 
 def main() -> int:

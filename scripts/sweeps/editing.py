@@ -21,6 +21,7 @@ from scripts.sweeps.cases import Arrays
 MOST_TRIES = 200
 MOST_ELEMENTS = 2**22
 """Of a tensor that an edit makes or grows."""
+_PARTIAL_FUNCTIONS = ("Div", "Log", "Power", "Rsqrt", "Sqrt")
 
 
 class Edited(NamedTuple):
@@ -142,7 +143,8 @@ def _field(graph: av.Graph, rng: Generator) -> str:
     idle = node.layer.idle_fields()
     field = pick(rng, (f for f in node.layer.fields().values() if f.name not in idle))
     value = _nearby(rng, field, old := getattr(node.layer, field.name))
-    if value == old:
+    may_hide_nan = value in _PARTIAL_FUNCTIONS and graph[node.name].outputs[0].is_quantized
+    if value == old or may_hide_nan:
         raise NoSuchEditError
     graph.edit(node.name, **{field.name: value})
     _end_at(graph, node.name)

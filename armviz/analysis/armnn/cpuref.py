@@ -1,7 +1,6 @@
 """The types that Arm NN's CpuRef backend lacks, and where its workloads give other values."""
 
 from collections.abc import Iterator
-from itertools import combinations
 
 import numpy as np
 
@@ -82,7 +81,7 @@ def workload_bugs(site: Site) -> Iterator[Finding]:
         case L.StridedSlice() if layer.new_axis_mask and not is_tflite(site):
             text = f"Arm NN ignores new_axis_mask, which is {layer.new_axis_mask}"
             yield mistake(Rule.SLICE_MASKS, text, field="new_axis_mask")
-        case L.Splitter() if _overlaps(layer):
+        case L.Splitter() if layer.has_overlap:
             text = "Arm NN gives an element that views share only to the first of them"
             yield mistake(Rule.OVERLAPPING_VIEWS, text, field="view_origins")
         case L.Normalization():
@@ -95,14 +94,6 @@ def workload_bugs(site: Site) -> Iterator[Finding]:
             if as_parsed(site, dtype := site.output.dtype) in _Q:
                 text = f"Arm NN's Cast to {dtype} rounds, so 2.7 becomes 3 and not 2"
                 yield mistake(Rule.CAST_ROUNDING, text)
-
-
-def _overlaps(layer: L.Splitter) -> bool:
-    boxes = zip(layer.view_origins or (), layer.view_sizes or (), strict=False)
-    return any(
-        all(max(p, q) < min(p + m, q + n) for p, m, q, n in zip(*a, *b, strict=True))
-        for a, b in combinations(boxes, 2)
-    )
 
 
 def _normalization(site: Site, layer: L.Normalization) -> Iterator[Finding]:

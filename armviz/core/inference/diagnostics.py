@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from armviz.core.choice import Choice
 from armviz.core.tables import html_block
-from armviz.core.text import counted, shorten
+from armviz.core.text import counted, printable, shorten
 
 if TYPE_CHECKING:
     from armviz.analysis.conditions.merging import Condition
@@ -130,6 +130,11 @@ class Diagnostic:
     def identity(self) -> object:
         """What stays the same about a fault while its numbers change."""
         return self.layer, self.code, self.rule, self.field_name, self.slot, self.clashes
+
+    @property
+    def text(self) -> str:
+        """The message without the layer's name and the full stop."""
+        return self.message.removeprefix(printable(f"{self.layer}: ")).removesuffix(".")
 
     @property
     def is_error(self) -> bool:

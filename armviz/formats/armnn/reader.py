@@ -1,6 +1,7 @@
 """From the bytes of an .armnn file to a network."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import TypeAlias
 
 from armviz.core.errors import FormatError
@@ -9,6 +10,7 @@ from armviz.core.ir.network import Network
 from armviz.core.layer.dialect import ARMNN
 from armviz.core.layer.node import Origin
 from armviz.core.tensors.tensor import Tensor, TensorInfo
+from armviz.formats.armnn.header import Header, checksum
 from armviz.formats.armnn.layers import convert
 from armviz.formats.armnn.schema import SCHEMA
 from armviz.formats.armnn.tensors import read_info, read_tensor
@@ -59,8 +61,10 @@ class ArmnnBuilder(NetworkBuilder):
     def build(self) -> Network:
         layers = list(self._layers.values())
         self.needed.update(key for layer in layers for key in layer.input_keys if key)
+        input_ids, output_ids = {}, {}
         for layer in self._bound("Input"):
             self.add_input((layer.index, 0), lambda key: Input.of(self.declared(key)))
+            input_ids[self.handles[layer.index, 0].layer] = layer.binding_id
         operators = [op for op in layers if op.type not in ("Input", "Output", "Constant")]
         self.name_operators(operators)
         for op in in_order(operators):
@@ -70,6 +74,10 @@ class ArmnnBuilder(NetworkBuilder):
             while name in self.network.outputs:
                 name = f"{name}_{layer.binding_id}"
             self.network.set_output(name, self.source(self._only_source(layer)))
+            output_ids[name] = layer.binding_id
+        header = Header(input_ids, output_ids, checksum(self.network))
+        # No rule reads the header, so nothing needs to be inferred again.
+        self.network.options = replace(self.network.options, header=header.encoded())
         return self.network
 
     def _bound(self, kind: str) -> list[SerializedLayer]:

@@ -38,6 +38,18 @@ QLstm Fill Rank LogicalBinary Reduce Cast Shape UnidirectionalSequenceLstm Chann
 Convolution3d Pooling3d GatherNd BatchMatMul ElementwiseBinary ReverseV2 Tile ScatterNd
 """
 
+_TYPES = """
+Addition Input Multiplication Output Pooling2d Reshape Softmax Convolution2d DepthwiseConvolution2d
+Activation Permute FullyConnected Constant SpaceToBatchNd BatchToSpaceNd Division Minimum Equal
+Maximum Normalization Pad Rsqrt Floor BatchNormalization Greater ResizeBilinear Subtraction
+StridedSlice Gather Mean Merger L2Normalization Splitter DetectionPostProcess Lstm Quantize
+Dequantize Merge Switch Concat SpaceToDepth Prelu TransposeConvolution2d Resize Stack QuantizedLstm
+"""
+LAYER_TYPES = {
+    kind: number for number, kind in enumerate(dict.fromkeys([*_TYPES.split(), *_KINDS.split()]))
+}
+"""The number in a layer's base. From Abs on, these run in the order of the union."""
+
 _PADS = "pad_left:I pad_right:I pad_top:I pad_bottom:I"
 _STRIDES = "stride_x:I stride_y:I"
 _DILATIONS = "dilation_x:I=1 dilation_y:I=1"
@@ -169,15 +181,18 @@ SCHEMA = Schema(
         "Input": "binding:Binding",
         "Output": "binding:Binding",
         "Unknown": "base:Base",
-        "Graph": "layers:[AnyLayer] _ _ versions:Versions",
-        "Versions": "_ weights_layout:I",
+        "Graph": "layers:[AnyLayer] input_ids:[i] output_ids:[i] versions:Versions",
+        "Versions": "binding_ids:I weights_layout:I constants_as_inputs:I",
         "AnyLayer": "layer:Layer",
         "Binding": "base:Base id:i",
         "Base": "index:I name:s type:I inputs:[InputSlot] outputs:[OutputSlot]",
         # The source is a struct of two 32-bit numbers: a layer's index, then its output's.
         "InputSlot": "index:I source:q=-1 is_overridden:? overriding_info:Info",
         "OutputSlot": "index:I info:Info",
-        "Info": "sizes:[I] type:Type scale:f=1 offset:i scales:[f] axis:I kind:I=1 specified:[?]",
+        "Info": (
+            "sizes:[I] type:Type scale:f=1 offset:i scales:[f] axis:I kind:I=1 specified:[?] "
+            "is_constant:?"
+        ),
         "Tensor": "info:Info payload:Payload",
         "Bytes": "data:[b]",
         "Shorts": "data:[h]",

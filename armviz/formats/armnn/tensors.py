@@ -1,15 +1,21 @@
 """Tensor infos and constant tensors, as an .armnn file stores them."""
 
+from typing import Any
+
 import numpy as np
 
 from armviz.core.errors import FormatError
 from armviz.core.tensors.dtypes import QUANTIZED, DataType
 from armviz.core.tensors.shapes import MAX_RANK, Shape, format_shape, is_known
 from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
+from armviz.formats.armnn.schema import SCHEMA
+from armviz.formats.exporter.flatbuffer import Encoder
+from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.importer.entries import Unsupported
 from armviz.formats.importer.flatbuffer import Table
 
 _NOT_SPECIFIED, _SCALAR = 0, 2
+_PAYLOADS = {1: "Bytes", 2: "Shorts", 4: "Ints", 8: "Longs"}
 
 
 def read_info(table: Table | None) -> TensorInfo:
@@ -59,3 +65,29 @@ def with_channels_last(weights: Tensor) -> Tensor:
     moved = array.transpose(2, 3, 1, 0).reshape(1, height, width, channels * multiplier)
     axis = 3 if info.is_per_axis else None
     return Tensor(TensorInfo(moved.shape, info.dtype, info.scale, info.offset, axis), frozen(moved))
+
+
+def info_fields(info: TensorInfo, is_constant: bool, is_scalar: bool = False) -> dict[str, Any]:
+    if info.dtype not in SCHEMA.enums["Type"]:
+        raise Inexpressible(f"an .armnn file has no {info.dtype} tensors")
+    if info.is_per_axis and np.any(info.offset):
+        raise Inexpressible("with a scale for each channel, an .armnn file keeps no offset")
+    fields: dict[str, Any] = {"type": info.dtype, "is_constant": is_constant}
+    if info.shape is None:
+        fields |= {"kind": _NOT_SPECIFIED, "sizes": ()}
+    elif is_scalar:
+        fields |= {"kind": _SCALAR, "sizes": (1,)}
+    else:
+        shape = info.shape or (1,)
+        fields["sizes"] = [size or 0 for size in shape]
+        fields["specified"] = [size is not None for size in shape]
+    if info.quantization_dim is None:
+        return fields | {"scale": info.scale, "offset": info.offset}
+    scales, axis = np.ravel(info.scale), info.quantization_dim % (info.rank or 1)
+    return fields | {"scale": scales[0], "scales": scales, "axis": axis}
+
+
+def tensor_fields(encoder: Encoder, tensor: Tensor) -> dict[str, Any]:
+    info, width = info_fields(tensor.info, is_constant=True), tensor.array.itemsize
+    data = np.ascontiguousarray(tensor.array).view(f"i{width}")
+    return {"info": info, "payload": encoder.table(_PAYLOADS[width], {"data": data})}

@@ -133,7 +133,7 @@ def _declarations(site: Site) -> tuple[TensorInfo | None, ...]:
 def _differences(old: Site, new: Site) -> Iterator[str]:
     source, target = old.dialect, new.dialect
     for found in new.errors:
-        yield f"by {target}'s rules, {found.message.removeprefix(f'{found.layer}: ').rstrip('.')}"
+        yield f"by {target}'s rules, {found.text}"
     for index, (was, now) in enumerate(zip(old.outputs, new.outputs, strict=True)):
         if not was.same_encoding(now) or not _same_but_for_ones(was, now):
             yield f"it gives {was} in {source}, but would give {now} in {target}"

@@ -30,6 +30,10 @@ class ExportEntries(Generic[Entry]):
 
         return register
 
+    def __contains__(self, layer: Layer) -> bool:
+        self._load()
+        return any(_matches(layer, fields) for fields, _ in self._entries.get(type(layer), ()))
+
     def find(self, layer: Layer) -> Entry:
         """A subclass has no entry of its base's, since its workload may be another."""
         self._load()

@@ -20,7 +20,7 @@ class FusedActivation(Choice):
     ReLuN1To1 = auto()
 
 
-_BOUNDS = {
+BOUNDS = {
     FusedActivation.ReLu: (0, math.inf),
     FusedActivation.ReLu6: (0, 6),
     FusedActivation.ReLuN1To1: (-1, 1),
@@ -37,7 +37,7 @@ def is_implied(activation: FusedActivation | None, output: TensorInfo) -> bool:
     """Whether quantizing the output already clamps it as tightly. Converters often arrange so."""
     if activation is None or output.dtype not in QUANTIZED or output.is_per_axis:
         return False
-    return tuple(encode(_BOUNDS[activation], output).tolist()) == stored_range(output.dtype)
+    return tuple(encode(BOUNDS[activation], output).tolist()) == stored_range(output.dtype)
 
 
 def activate(values: Array, activation: FusedActivation | None) -> Array:
@@ -45,4 +45,4 @@ def activate(values: Array, activation: FusedActivation | None) -> Array:
     if activation is None:
         return values
     values = np.asarray(values)
-    return clamp(values, *_BOUNDS[activation], out=values if values.flags.writeable else None)
+    return clamp(values, *BOUNDS[activation], out=values if values.flags.writeable else None)

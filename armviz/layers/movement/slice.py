@@ -262,10 +262,10 @@ class StridedSlice(Moving):
         return _Cut(slice(0), count if count.is_surely_at_least(0) else count.at_least(0))
 
     def compute(self, site: Site, x: Array) -> Array:
-        return np.asarray(x[self._index(site)])
+        return np.asarray(x[self.subscripts(site)])
 
     @cached_on_site
-    def _index(self, site: Site) -> tuple[Any, ...]:
+    def subscripts(self, site: Site) -> tuple[Any, ...]:
         return (*(cut.subscript for cut in self._cuts(site)), ...)
 
     @classmethod

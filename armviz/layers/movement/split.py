@@ -1,7 +1,7 @@
 """Splitter."""
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, combinations, pairwise
 from typing import Any, Self
 
 from armviz.core.cache import cached_on_site
@@ -67,6 +67,15 @@ class Splitter(Moving):
     @property
     def _has_views(self) -> bool:
         return self.view_origins is not None or self.view_sizes is not None
+
+    @property
+    def has_overlap(self) -> bool:
+        """Whether two views share an element."""
+        boxes = zip(self.view_origins or (), self.view_sizes or (), strict=False)
+        return any(
+            all(max(p, q) < min(p + m, q + n) for p, m, q, n in zip(*a, *b, strict=True))
+            for a, b in combinations(boxes, 2)
+        )
 
     def idle_fields(self) -> set[str]:
         if self._has_views:

@@ -35,7 +35,10 @@ Packed = tuple[str, tuple[int, ...], bytes]
 def run(runtime: Any, path: str, feeds: dict[str, Packed], names: list[str]) -> dict[str, Packed]:
     is_onnx = path.endswith(".onnx")
     parser, subgraph = (ann.IOnnxParser(), ()) if is_onnx else (ann.ITfLiteParser(), (0,))
-    network = parser.CreateNetworkFromBinaryFile(path)
+    if path.endswith(".armnn"):
+        network = (parser := ann.IDeserializer()).CreateNetworkFromBinary(path)
+    else:
+        network = parser.CreateNetworkFromBinaryFile(path)
     backends, options = [ann.BackendId("CpuRef")], ann.OptimizerOptions()
     optimized, _ = ann.Optimize(network, backends, runtime.GetDeviceSpec(), options)
     handle, _ = runtime.LoadNetwork(optimized)

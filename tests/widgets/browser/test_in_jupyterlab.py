@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+import armviz as av
 from tests.support.lab import cell_position
 from tests.widgets.browser.gestures import add_layer, card, select
 
@@ -78,6 +79,17 @@ def test_building_breaking_repairing_and_exporting_without_code(notebook):
     page.locator(".armviz-graph").focus()
     page.keyboard.press("Control+z")
     expect(page.locator(".armviz-problem")).to_have_count(1)
+    save = page.locator(".armviz-toolbar").get_by_role("button", name="Save")
+    model = page.get_by_role("button", name="Arm NN model")
+    save.click()
+    model.click()
+    expect(page.locator(".armviz-notice")).to_contain_text("stack: inputs must have one shape")
+    save.click()
+    page.get_by_label("Even with errors").check()
+    with page.expect_download() as download:
+        model.click()
+    assert [found.layer for found in av.load(download.value.path()).validate()] == ["stack"]
+    page.locator(".armviz-graph").focus()
     page.keyboard.press("ArrowUp")
     expect(page.locator(".armviz-name")).to_have_value("resize")
     page.locator(".armviz-name").fill("smaller")

@@ -1,0 +1,250 @@
+"""Builds the lowered network one layer at a time, trying each rule on each layer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+from armviz import layers as L
+from armviz.core.errors import RunError
+from armviz.core.execution.run import Run
+from armviz.core.inference.operand import Fact
+from armviz.core.inference.rules import infer
+from armviz.core.inference.site import Site
+from armviz.core.ir.boundary import inputs_of, output_layers
+from armviz.core.ir.constants import gives_constants, holder_of
+from armviz.core.ir.network import Network, reachable
+from armviz.core.layer.base import Layer
+from armviz.core.layer.node import Handle, Node, by_slot
+from armviz.core.tensors.quantization import encode
+from armviz.core.tensors.shapes import format_shape, is_known
+from armviz.core.tensors.tensor import Tensor, TensorInfo
+from armviz.formats.exporter.refusals import Inexpressible, Refusals
+
+Outputs: TypeAlias = Sequence[Handle] | None
+Rule: TypeAlias = tuple[type | tuple[type, ...], Callable[["Step", Any], Outputs]]
+"""The layers that a rule is for, and the rule, which gets the step and its descriptor."""
+
+
+def shape_of(info: TensorInfo) -> tuple[int, ...]:
+    """A scalar has one axis in Arm NN."""
+    assert is_known(info.shape)
+    return info.shape or (1,)
+
+
+@dataclass(frozen=True)
+class Step:
+    """A layer that is about to join the lowered network."""
+
+    lowering: "Lowering"
+    site: Site
+    inputs: dict[str, Handle]
+    """By slot, its sources in the lowered network."""
+    later_rules: Sequence[Rule] = ()
+
+    @property
+    def x(self) -> Handle:
+        return self.inputs[self.site.input().slot]
+
+    def info(self, handle: Handle) -> TensorInfo:
+        return self.lowering.network.info(handle)
+
+    def shape(self, handle: Handle) -> tuple[int, ...]:
+        return shape_of(self.info(handle))
+
+    def producer(self, handle: Handle) -> Site:
+        return self.lowering.network.site(handle.layer)
+
+    def again(
+        self,
+        layer: Layer | None = None,
+        types: Sequence[TensorInfo] | None = None,
+        **inputs: Handle | None,
+    ) -> list[Handle]:
+        """This layer under its own name, with another descriptor, output types or inputs."""
+        wired = {slot: source for slot, source in (self.inputs | inputs).items() if source}
+        node = replace(self.site.node, layer=layer or self.site.layer, inputs=wired)
+        return self.lowering.add(node, types or self.site.outputs)
+
+    def onward(self, **inputs: Handle) -> list[Handle]:
+        """As `again`, for a rule that would otherwise meet the layer a second time."""
+        node = replace(self.site.node, inputs=self.inputs | inputs)
+        return self.lowering.add(node, self.site.outputs, self.later_rules)
+
+    def is_read(self, index: int) -> bool:
+        """Whether an output of this layer leads to one of the graph's."""
+        return _output_label(self.site.layer, index) in self.lowering.read
+
+    def instead(self, layer: Layer, *sources: Handle) -> list[Handle]:
+        """Another layer under this one's name, with its output types."""
+        node = Node(self.site.node.name, layer, by_slot(layer, sources, {}))
+        return self.lowering.add(node, self.site.outputs)
+
+    def add(self, layer: Layer, *sources: Handle, like: TensorInfo | None = None) -> Handle:
+        """A helper. Its output has the type and scale of `like`, or else of its first input."""
+        node = Node(self._helper_name(layer.title), layer, by_slot(layer, sources, {}))
+        return self.lowering.add(node, [like or self.info(sources[0])])[0]
+
+    def reshaped(self, source: Handle, shape: Sequence[int]) -> Handle:
+        fits = self.shape(source) == tuple(shape)
+        return source if fits else self.add(L.Reshape(target_shape=shape), source)
+
+    def constant(self, tensor: Tensor) -> Handle:
+        node = Node(self._helper_name("constant"), L.Constant(), data=tensor)
+        return self.lowering.add(node, [tensor.info])[0]
+
+    def filled(self, real: Any, like: TensorInfo) -> Handle:
+        """A constant with these real values, in that type and scale."""
+        stored = encode(real, like)
+        return self.constant(Tensor.of(stored, like.with_shape(stored.shape)))
+
+    def _helper_name(self, role: str) -> str:
+        return f"{self.site.node.name}_{role.lower()}"
+
+
+class Lowering:
+    def __init__(
+        self, source: Network, rules: Sequence[Rule], refusals: Refusals, force: bool
+    ) -> None:
+        self.network = Network()
+        self.owners: dict[str, str] = {}
+        self.read: set[str | int] = set()
+        """Of the layer that is being lowered, the outputs that lead to one of the graph's."""
+        self._source, self._rules, self._force = source, rules, force
+        self._now: dict[Handle, Handle] = {}
+        self._constants: set[str] = set()
+        ends = [node.name for node in source if not source.consumers(node.name)]
+        ends += [*inputs_of(source), *output_layers(source)]
+        live = {*source.outputs.values()}
+        for name in reachable(output_layers(source), self._data_sources):
+            live.update(x.source for x in source.site(name).inputs if x.source)
+        for name in source.in_order(reachable(ends, self._data_sources)):
+            self._owner, layer = name, source[name].layer
+            indices = (n for n in range(layer.output_count()) if Handle(name, n) in live)
+            self.read = {_output_label(layer, index) for index in indices}
+            with refusals.at(name):
+                self._lower(source.site(name))
+            self._hold_place(source.site(name))
+        outputs = {name: self._now[old] for name, old in source.outputs.items() if old in self._now}
+        self.network.outputs = outputs
+        self._drop_replaced(ends)
+
+    def add(
+        self, node: Node, types: Sequence[TensorInfo], rules: Sequence[Rule] | None = None
+    ) -> list[Handle]:
+        node = self._declaring(node, types)
+        given = {slot: self._fact(source) for slot, source in node.inputs.items() if source}
+        site = infer(node, given, self.network.options)
+        if site.errors:
+            raise Inexpressible(f"in Arm NN, {site.errors[0].text}")
+        return self._rewritten(site, self._rules if rules is None else rules) or self._append(node)
+
+    def value(self, source: Handle) -> Tensor | None:
+        """Of a tensor that constants decide."""
+        if source.layer not in self._constants:
+            return None
+        if holder := holder_of(self.network, source):
+            return holder.data._replace(info=self.network.info(source))
+        try:
+            return Run(self.network).tensor(source)
+        except RunError:
+            return None
+
+    def _data_sources(self, name: str) -> list[str]:
+        """What only feeds a field is not written: the field holds its value."""
+        return [x.source.layer for x in self._source.site(name).inputs if x.source]
+
+    def _lower(self, old: Site) -> None:
+        wired = {x.slot: self._now.get(x.source) for x in old.inputs if x.source}
+        node = Node(old.node.name, old.layer, wired, data=old.node.data, origin=old.node.origin)
+        is_settled = all(is_known(x.fact.info.shape) for x in [*old.inputs, *old.feeds.values()])
+        is_sound = is_settled and not old.errors and all(wired.values())
+        if is_sound and old.inputs:
+            _check_feeds(old)
+        if is_sound and all(is_known(info.shape) for info in old.outputs):
+            outputs = self._lower_sound(old, node)
+        elif self._force:
+            outputs = self._append(replace(node, declared=(*old.outputs,)))
+        elif is_sound:
+            raise Inexpressible(_open_size(old))
+        else:
+            return  # The cause has been named, at an earlier layer or by the change of dialect.
+        self._now.update({Handle(node.name, n): new for n, new in enumerate(outputs)})
+
+    def _lower_sound(self, old: Site, node: Node) -> Sequence[Handle]:
+        """The rules see the layer as it was, with any scalars, before it is inferred again."""
+        site = old.around(node)
+        outputs = self._rewritten(site, self._rules)
+        return outputs or self._shaped(site, self.add(node, old.outputs, rules=()))
+
+    def _rewritten(self, site: Site, rules: Sequence[Rule]) -> list[Handle]:
+        """By the first rule that applies, if one does."""
+        inputs = {slot: source for slot, source in site.node.inputs.items() if source}
+        for position, (kinds, rule) in enumerate(rules, 1):
+            if not isinstance(site.layer, kinds):
+                continue
+            if outputs := rule(Step(self, site, inputs, rules[position:]), site.layer):
+                return self._shaped(site, outputs)
+        return []
+
+    def _hold_place(self, old: Site) -> None:
+        """An input stands for each tensor of a refused layer, so that later ones are judged too."""
+        for index, info in enumerate(old.outputs):
+            if (handle := Handle(old.node.name, index)) not in self._now and is_known(info.shape):
+                place = L.Input.of(info.with_shape(shape_of(info)))
+                (self._now[handle],) = self._append(Node(f"{handle}_refused", place))
+
+    def _shaped(self, site: Site, outputs: Sequence[Handle]) -> list[Handle]:
+        step, shapes = Step(self, site, {}), map(shape_of, site.outputs)
+        return [step.reshaped(*pair) for pair in zip(outputs, shapes, strict=True)]
+
+    def _declaring(self, node: Node, types: Sequence[TensorInfo]) -> Node:
+        """Every type is declared, and the shapes that no rule gives."""
+        if isinstance(node.layer, L.Input):
+            return replace(node, layer=L.Input.of(types[0].with_shape(shape_of(types[0]))))
+        if node.data and not node.inputs:
+            shape = shape_of(types[0])
+            data = Tensor(types[0].with_shape(shape), node.data.array.reshape(shape))
+            return replace(node, data=data, declared=())
+        needs_shape = isinstance(node.layer, L.Fill | L.StandIn)
+        shapes = (shape_of(info) if needs_shape else None for info in types)
+        return replace(node, declared=tuple(map(TensorInfo.with_shape, types, shapes)))
+
+    def _fact(self, source: Handle) -> Fact:
+        return self.network.site(source.layer).facts[source.index]
+
+    def _append(self, node: Node) -> list[Handle]:
+        name, number = node.name, 1
+        while name in self.network or (name != self._owner and name in self._source):
+            name = f"{node.name}_{(number := number + 1)}"
+        self.network.add(node := replace(node, name=name))
+        self.owners[name] = self._owner
+        if gives_constants(node, self._constants.__contains__):
+            self._constants.add(name)
+        return [Handle(name, index) for index in range(node.layer.output_count())]
+
+    def _drop_replaced(self, ends: Sequence[str]) -> None:
+        """Such as a constant whose rearranged copy took its place."""
+        wanted = set(ends)
+        kept = [new.layer for old, new in self._now.items() if old.layer in wanted]
+        kept += [name for name in ends if name in self.network]
+        needed = self.network.ancestors(*kept)
+        self.network.remove(*(node.name for node in self.network if node.name not in needed))
+
+
+def _output_label(layer: Layer, index: int) -> str | int:
+    """An LSTM's outputs keep their names, but not their places, when it is made to give all."""
+    names = layer.output_names()
+    return names[index] if index < len(names) else index
+
+
+def _check_feeds(site: Site) -> None:
+    for slot, feed in site.feeds.items():
+        if feed.value is None:
+            raise Inexpressible(f"Arm NN needs {slot} to be constant, but {feed.name} is not")
+
+
+def _open_size(site: Site) -> str:
+    shape = next(info.sizes for info in site.outputs if not is_known(info.shape))
+    remedy = "Set it with g.set_sizes, --size or --input-shape"
+    cause = "Declare its shape" if site.inputs else remedy
+    return f"Arm NN needs every size, but it gives {format_shape(shape)}. {cause}"

@@ -1,0 +1,1 @@
+"""Sweeps that save edited models, and run them in the real runtimes."""
