@@ -35,7 +35,7 @@ def deep_transformer(layers):
 
     def reshaped(tensor, like, *trailing):
         leading = g.add(L.Shape(end=2), like)
-        target = g.add(L.Concat(concat_axis=0), leading, np.array(trailing))
+        target = g.add(L.Concat(concat_axis=0), leading, np.int32(trailing))
         return g.add(L.Reshape(target_shape=[-1]), tensor, target_shape=target)
 
     def swapped(tensor):
