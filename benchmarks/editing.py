@@ -80,7 +80,7 @@ SLIDE = """async ([name, values]) => {
     }
     const start = performance.now();
     slider.dispatchEvent(new Event("change"));
-    await until(() => !document.querySelector(".armviz-sizes[data-preview]"));
+    await until(() => !document.querySelector(".armviz-explorer[data-preview]"));
     return [steps, await painted() - start];
 }"""
 HOVER = """async count => {

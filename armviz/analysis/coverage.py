@@ -34,8 +34,9 @@ def report_on(network: Network, diagnostics: Iterable[Diagnostic]) -> Report:
 
 
 def _verdicts(network: Network) -> dict[Condition, bool | None]:
-    sizes = sizes_of(network)
-    return {condition: condition.holds(sizes) for condition in conditions_of(network)}
+    conditions = conditions_of(network)
+    sizes = sizes_of(network) if conditions else {}
+    return {condition: condition.holds(sizes) for condition in conditions}
 
 
 def _unchecked_in_model(network: Network) -> dict[str, str]:

@@ -80,6 +80,14 @@ def test_a_preview_shows_what_the_edit_will_and_changes_nothing():
     assert previewed == [card["label"] for card in Driver(ui.graph).scene["cards"]] != formulas
 
 
+def test_a_slider_keeps_its_end_until_a_size_is_beyond_it_or_released():
+    ui, ends = Driver(pyramid()), []
+    for text in ("", "200", "8", "1000", ""):
+        ui.do("set_size", name="H", text=text)
+        ends.append(row(ui, "H")["end"])
+    assert ends == [256, 256, 256, 4000, 256]
+
+
 def test_a_baked_size_is_a_problem_on_its_card():
     g = av.Graph(dialect="ONNX")
     g.add(L.Reshape(target_shape=[5, 2]), g.input("x", av.TensorInfo("seq x 2")), name="baked")

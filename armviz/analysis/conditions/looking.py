@@ -17,8 +17,8 @@ class SampleRun(Run):
     """A run that makes up what the graph lacks: data for an input, and a size for a name."""
 
     def __init__(self, network: Network, progress: Progress | None = None) -> None:
-        self._own, self.guessed = network, guessed_sizes(network)
-        super().__init__(at_sample_sizes(network), progress=progress, use_samples=True)
+        super().__init__(sized := at_sample_sizes(network), progress=progress, use_samples=True)
+        self._own, self.guessed = network, {} if sized is network else guessed_sizes(network)
 
     def has_guessed_sizes(self, tensor: Handle) -> bool:
         return bool(self.guessed) and self._own.info(tensor).has_formulas
@@ -53,7 +53,9 @@ def settings_text(sizes: Mapping[str, int]) -> str:
 
 def _sized_inputs(network: Network) -> dict[str, Input]:
     fitted = _fitted_to_data(network)
-    sizes = sizes_in(fitted.values()) | guessed_sizes(network)
+    sizes = sizes_in(fitted.values())
+    if None in sizes.values():
+        sizes |= guessed_sizes(network)
     sized = {name: _filled(layer, sizes) for name, layer in fitted.items()}
     return {name: layer for name, layer in sized.items() if layer != network[name].layer}
 

@@ -38,7 +38,7 @@ class GraphPane(Pane):
         self.query = ""
         self._laid_out: object = None
         self._version = 0
-        self._sizes: NamedSizes = {}
+        self.sizes: NamedSizes = {}
         self._marked: tuple[Network, set[str]] | None = None
 
     def refresh(self) -> None:
@@ -47,10 +47,10 @@ class GraphPane(Pane):
             self.focus = session.selected
         if self._marked is None or self._marked[0] is not network:
             self._marked = network, blocked_layers(network)
-            self._sizes = sizes_of(network)
+            self.sizes = sizes_of(network)
             self.matches = search(network, self.query)
         # Formulas take more room than numbers, so new names get a new layout.
-        key = network.wiring, self.shape_chains, self.focus, [*self._sizes]
+        key = network.wiring, self.shape_chains, self.focus, [*self.sizes]
         if key != self._laid_out:
             with collector_paused():
                 self.scene = Scene(network, shape_chains=self.shape_chains, focus=self.focus)
@@ -59,7 +59,7 @@ class GraphPane(Pane):
         else:
             self._patch(self.scene.follow(network))
         errors = [found.layer for found in session.shown_diagnostics if found.is_error]
-        self._show_marks([*errors, *self._failing(self._sizes)], self._marked[1])
+        self._show_marks([*errors, *self._failing(self.sizes)], self._marked[1])
 
     def preview(self, sizes: NamedSizes) -> None:
         """Show the shapes and broken conditions of other named sizes, until the next refresh."""

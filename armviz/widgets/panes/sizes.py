@@ -13,7 +13,6 @@ from armviz.core.dims.solving import Allowed
 from armviz.core.errors import UsageError
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
-from armviz.core.ir.sizing import sizes_of
 from armviz.core.text import printable
 from armviz.widgets.form.parsing import parse_number
 from armviz.widgets.panes.graph import GraphPane
@@ -38,7 +37,7 @@ class SizesPane(Pane):
 
     def refresh(self) -> None:
         if self._network is not (network := self.session.network):
-            self._sizes = sizes_of(network)
+            self._sizes = dict(self._graph_pane.sizes)
             self._guessed = guessed_sizes(network) if None in self._sizes.values() else {}
             self._network = network
         self._show(self._sizes)
@@ -77,10 +76,12 @@ class SizesPane(Pane):
     def _end_of(self, name: str, conditions: list[Condition]) -> int:
         """A slider reaches past the last size that works. Its end stays put during a drag."""
         size = self._sizes[name] or self._guessed.get(name, 1)
-        if size > self._ends.get(name, 0):
-            self._ends[name] = max(4 * size, _SHORTEST_SLIDER)
         limit = max((_limit_of(name, each) for each in conditions), default=0)
-        return min(max(self._ends[name], limit + limit // 4), _LONGEST_SLIDER)
+        end = max(self._ends.get(name, 0) if self._sizes[name] else 0, limit + limit // 4)
+        if size > end:
+            end = max(4 * size, _SHORTEST_SLIDER)
+        self._ends[name] = end = min(end, _LONGEST_SLIDER)
+        return end
 
     @action
     def set_size(self, name: str, text: str) -> None:

@@ -34,6 +34,7 @@ export class Sizes {
   /** @param {SizesState | null} state */
   show(state) {
     this.element.hidden = !state;
+    this.element.closest(".armviz-explorer")?.toggleAttribute("data-preview", !!state?.isPreview);
     if (!state) return;
     const names = state.rows.map(({ name }) => name);
     if (JSON.stringify(names) !== JSON.stringify([...this.#rows.keys()])) {
@@ -42,7 +43,6 @@ export class Sizes {
     }
     for (const size of state.rows) this.#rows.get(size.name)?.show(size, state.isLive);
     update(this.#caveat, state.caveat || null);
-    this.element.toggleAttribute("data-preview", state.isPreview);
   }
 }
 
