@@ -4,15 +4,18 @@ A cost that depends on named sizes which are not set is a formula of their names
 """
 
 import math
+import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate
 
+from armviz.analysis.conditions.choosing import sample_sizes
 from armviz.analysis.conditions.merging import needs_of
 from armviz.analysis.coverage import causes_of_unknowns, own_cause
 from armviz.core.dims.dim import Dim, Whole, maximum
-from armviz.core.dims.domain import domain_of
+from armviz.core.dims.domain import Domain, domain_of
+from armviz.core.dims.relations import satisfied
 from armviz.core.execution.subgraph import Subgraph
 from armviz.core.inference.operand import NotKnown, Operand, known_dims
 from armviz.core.inference.site import Site
@@ -50,7 +53,10 @@ class Costs:
     macs: Whole
     activation_bytes: Whole
     peaks: tuple[Whole, ...]
-    """The activation memory alive at each step that is the fullest for some named sizes."""
+    """The activation memory alive at each step that is the fullest for some named sizes.
+
+    Those that are greatest at large sizes come first.
+    """
     complete: bool
     """False if some figures are unknown, so that the totals are lower bounds."""
 
@@ -207,8 +213,25 @@ def _greatest(network: Network, figures: Iterable[Whole]) -> tuple[Whole, ...]:
     if len(numbers) == len(distinct):
         return (max(numbers),)
     domain = domain_of(frozenset(needs_of(network)))
+    points = _trial_sizes(network, domain)
+    values = {
+        n: [n if isinstance(n, int) else n.evaluate(at) or 0 for at in points] for n in distinct
+    }
+
+    def covers(a: Whole, b: Whole) -> bool:
+        """A proof is slow, so it is tried only where some numbers agree with it."""
+        return all(map(operator.ge, values[a], values[b])) and domain.never_negative(a - b)
+
     kept: list[Whole] = []
-    for figure in distinct:
-        if not any(domain.never_negative(other - figure) for other in kept):
-            kept = [*(other for other in kept if not domain.never_negative(figure - other)), figure]
+    for figure in sorted(distinct, key=lambda each: sum(values[each]), reverse=True):
+        if not any(covers(other, figure) for other in kept):
+            kept.append(figure)
     return tuple(kept)
+
+
+def _trial_sizes(network: Network, domain: Domain) -> list[dict[str, int]]:
+    """Small sizes, and multiples of them for all names and for each alone, where those work."""
+    small = sample_sizes(network) or {}
+    groups = [small.keys(), *([name] for name in small)]
+    points = [small | {n: small[n] * k for n in names} for names in groups for k in (1, 4, 64)]
+    return [at for at in points if all(satisfied(clause, at) for clause in domain.clauses)]

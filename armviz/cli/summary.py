@@ -162,8 +162,7 @@ def _print_totals(graph: Graph, costs: Costs) -> None:
 
 def _print_activations(costs: Costs, bound: str) -> None:
     """Which step is the fullest may depend on the sizes, so each that can be is listed."""
-    peaks = [*map(_memory, sorted(costs.peaks, key=_growth, reverse=True))]
-    total = _memory(costs.activation_bytes)
+    peaks, total = [*map(_memory, costs.peaks)], _memory(costs.activation_bytes)
     if not isinstance(costs.activation_bytes, Dim):
         say(f"Activations  {bound}{peaks[0]} at the peak, {total} in all")
         return
@@ -176,15 +175,6 @@ def _print_activations(costs: Costs, bound: str) -> None:
         peaks[_MOST_PEAKS - 1 :] = [f"and {len(peaks) - _MOST_PEAKS + 1} more, given by --json"]
     for peak in peaks:
         say(f"{_INDENT}  {peak}")
-
-
-def _growth(figure: Whole) -> int:
-    """Its value at large sizes."""
-    return (
-        figure
-        if isinstance(figure, int)
-        else figure.evaluate(dict.fromkeys(figure.names, 1024)) or 0
-    )
 
 
 def _print_example(costs: Costs, sizes: Mapping[str, int]) -> None:

@@ -77,12 +77,12 @@ def test_figures_have_the_glyphs_and_names_stay_text():
 def test_code_and_files_keep_the_names(sizes, tmp_path):
     g = pyramid()
     g.declare("half", av.TensorInfo(("N", "H//2", "W//2", 4)))
-    g.add(L.Input(shape=(None,), size_names=("odd ” name\n",)), name="odd")
+    g.add(L.Input(shape=(None,), size_names=("odd, <name>",)), name="odd")
     g.set_sizes(sizes)
     g.save(tmp_path / "g.armviz")
     exec(g.to_code(), scope := {})
     for copy in (scope["g"], av.load(tmp_path / "g.armviz")):
-        assert copy.sizes == {"N": None, "H": None, "W": None, "odd ” name\n": None} | sizes
+        assert copy.sizes == {"N": None, "H": None, "W": None, "odd, <name>": None} | sizes
         assert str(copy["half"].declared[0]) == "Float32 N×⌊H/2⌋×⌊W/2⌋×4"
 
 
