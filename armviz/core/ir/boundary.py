@@ -14,6 +14,7 @@ from armviz.core.inference.site import Site
 from armviz.core.ir.network import Network, cached_on_network
 from armviz.core.layer.base import Example, Layer
 from armviz.core.layer.fields import Floats, Ints, OnCard, OpenInts, param
+from armviz.core.layer.node import Node
 from armviz.core.layer.traits import Family, Slot, Values
 from armviz.core.registry import register
 from armviz.core.samples.patterns import Sample, pattern
@@ -313,3 +314,8 @@ def _inputs(network: Network) -> dict[str, Input]:
 def output_layers(network: Network) -> set[str]:
     """The layers that give the graph's outputs."""
     return {handle.layer for handle in network.outputs.values()}
+
+
+def is_port(node: Node) -> bool:
+    """Whether a caller sees the layer even if no output rests on it: an input, or state."""
+    return isinstance(node.layer, Input) or node.layer.is_state

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from armviz.core.errors import UsageError
+from armviz.core.ir.boundary import is_port, output_layers
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle, Node, by_slot
@@ -83,6 +84,33 @@ class Add:
 
     def apply(self, network: Network) -> None:
         network.add(self.node)
+
+
+@dataclass(frozen=True)
+class Update:
+    """Replace the layer that has this node's name."""
+
+    node: Node
+
+    def apply(self, network: Network) -> None:
+        network.update(self.node)
+
+
+@dataclass(frozen=True)
+class Prune:
+    """Remove these layers if nothing reads them, and then all that only they read."""
+
+    layers: tuple[str, ...]
+
+    def apply(self, network: Network) -> None:
+        outputs, waiting = output_layers(network), list(self.layers)
+        while waiting:
+            name = waiting.pop()
+            if name not in network or name in outputs or network.consumers(name):
+                continue
+            if not is_port(network[name]):
+                waiting += network.producers(name)
+                network.remove(name)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A graph's data, with its inference kept up to date one edit at a time."""
 
 import heapq
+import math
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial, wraps
@@ -411,11 +412,11 @@ class Network:
             self._infer_stale()
         self._has_new_claims = False
 
-    def _infer_stale(self) -> None:
+    def _infer_stale(self, up_to: float = math.inf) -> None:
         """Infer the stale layers in order, and go on to their consumers only if a fact changed."""
         stale, position = self._stale, self._position
-        queue = sorted((position[name], name) for name in stale)
-        while queue:
+        queue = sorted((position[name], name) for name in stale if position[name] <= up_to)
+        while queue and queue[0][0] <= up_to:
             _, name = heapq.heappop(queue)
             site, old = self._infer_layer(self._nodes[name]), self._sites.get(name)
             if old is None or not _same_facts(site, old):

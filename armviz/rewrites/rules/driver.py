@@ -1,0 +1,60 @@
+"""Applying rules until none applies."""
+
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
+
+from armviz.core.ir.draft import Draft
+from armviz.core.ir.network import Network
+from armviz.rewrites.rules.rule import Rewrite, Rule
+
+
+def apply_rules(network: Network, rules: Sequence[Rule]) -> tuple[Network, list[Rewrite]]:
+    """A rewritten copy, and what was done. At each layer, the first rule that applies wins.
+
+    Producers come first, and after a rewrite only its neighbours are tried again. So the time
+    grows with the layers plus the rewrites. No rule may undo another's work.
+    """
+    draft, done = Draft(network), []
+    worklist = _Worklist(draft)
+    for name in worklist:
+        for rule in rules:
+            if fix := rule.fix(draft, name):
+                draft.touched.clear()
+                fix.apply(draft)
+                removed = tuple(each for each in draft.touched if each not in draft)
+                done.append(Rewrite(rule.name, rule.exactness, (name,), fix.title, removed))
+                worklist.extend(_neighbours(draft))
+                break
+    return draft.clone(), done
+
+
+def _neighbours(draft: Draft) -> Iterator[str]:
+    """The layers where the last edits may have made a rule apply."""
+    for name in filter(draft.__contains__, draft.touched):
+        yield name
+        consumers = draft.consumers(name)
+        if len(consumers) == 1 or draft.touched[name]:
+            yield from consumers
+
+
+class _Worklist:
+    """The layers to try, earliest first."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._heap: list[tuple[int, str]] = []
+        self._waiting: set[str] = set()
+        self.extend(node.name for node in draft)
+
+    def extend(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self._waiting:
+                self._waiting.add(name)
+                heapq.heappush(self._heap, (self._draft.position(name), name))
+
+    def __iter__(self) -> Iterator[str]:
+        while self._heap:
+            _, name = heapq.heappop(self._heap)
+            self._waiting.remove(name)
+            if name in self._draft:
+                yield name
