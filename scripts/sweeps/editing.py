@@ -143,7 +143,7 @@ def _field(graph: av.Graph, rng: Generator) -> str:
     idle = node.layer.idle_fields()
     field = pick(rng, (f for f in node.layer.fields().values() if f.name not in idle))
     value = _nearby(rng, field, old := getattr(node.layer, field.name))
-    may_hide_nan = value in _PARTIAL_FUNCTIONS and graph[node.name].outputs[0].is_quantized
+    may_hide_nan = value in _PARTIAL_FUNCTIONS and graph[node.name].outputs[0].dtype not in FLOATS
     if value == old or may_hide_nan:
         raise NoSuchEditError
     graph.edit(node.name, **{field.name: value})

@@ -120,5 +120,23 @@ def difference(case: Case, actual: Arrays, expected: Arrays) -> str | None:
     return None
 
 
+def excuse(case: Saved, runtime: Answer, ours: Answer) -> str | None:
+    """A sum that lies near a tie may round either way, and later layers enlarge that step."""
+    graph = av.load(case.model)
+    if runtime.refusal or difference(case, case.expected, graph.run(case.feeds).outputs):
+        return None
+    layers = [each for each in graph if not each.descriptor.is_boundary]
+    for layer in layers:
+        graph.output(layer.name, f"after {layer.name}")
+    model = to_bytes(graph.snapshot(), ".armnn", validate)
+    theirs = run_in_armnn(model, ".armnn", case.feeds, graph.outputs).outputs
+    given, run = {graph.outputs[name]: y for name, y in theirs.items()}, graph.run(case.feeds)
+    alone = {f"after {layer.name}": run.recompute(layer.name, given)[0] for layer in layers}
+    if not theirs or difference(case, alone, theirs):
+        return None
+    is_same = not difference(case, runtime.outputs, theirs)
+    return "each layer alone is within one quantized step" if is_same else None
+
+
 def meets_targets(tally: Tally) -> bool:
     return not any(tally.outcomes[outcome] for outcome in Outcome if outcome.is_failure)

@@ -38,12 +38,20 @@ def using(layer, *others, take=None, **named):
     return step
 
 
-def lstm(kind, shape, take=None, **fields):
+def lstm(kind, shape, take=None, projection_weights=None, **fields):
     example = L.Lstm.example()
     weights = {slot: held for slot, held in example.inputs.items() if "state" not in slot}
     del weights["input"]
     layer = kind(activation_func=4, cifg_enabled=False, **fields)
-    return built(real(*shape), using(layer, take=take, **weights))
+    return built(
+        real(*shape), using(layer, take=take, projection_weights=projection_weights, **weights)
+    )
+
+
+def shared_sequence():
+    g = lstm(L.UnidirectionalSequenceLstm, (2, 5, 3), take=2)
+    g.output(g.add(L.Concat(concat_axis=2), g.outputs["y0"], "x"), "both")
+    return g
 
 
 def fed_reshape(g, x):
@@ -54,8 +62,13 @@ def fed_reshape(g, x):
 
 
 def stacked_parts(g, x):
-    _, second, third = g.add(L.Splitter(axis=0, split_sizes=(1, 2, 2)), x)
-    return g.add(L.Stack(), second, third)
+    first, second, third = g.add(L.Splitter(axis=0, split_sizes=(1, 2, 2)), x)
+    return first, g.add(L.Stack(), second, third)
+
+
+def reshaped_part(g, x):
+    first, second = g.add(L.Splitter(), x, outputs=[BYTES, COARSE])
+    return first, g.add(L.Dequantize(), g.add(L.Reshape(target_shape=[-1]), second))
 
 
 def detections():
@@ -143,15 +156,16 @@ GRAPHS = {
     "lstm, output only": lstm(L.Lstm, (2, 3), output_only=True),
     "lstm, cell state only": lstm(L.Lstm, (2, 3), take=2),
     "sequence lstm": lstm(L.UnidirectionalSequenceLstm, (2, 5, 3), output_only=True),
-    "unread view": built(real(6, 2), using(L.Splitter(num_views=3), take=1), L.Activation()),
+    "lstm, input read again": shared_sequence(),
+    "projection without a bias": lstm(
+        L.Lstm, (2, 3), 3, projection_enabled=True, projection_weights=real(4, 4)
+    ),
+    "unread view": built(
+        real(2, 6), using(L.Splitter(axis=1, split_sizes=(1, 2, 3)), take=1), L.Activation()
+    ),
     "unread boxes": detections(),
     "stack of later views": built(real(5, 2), stacked_parts),
-    "reshape of a later view": built(
-        stored(4, 2),
-        using(L.Splitter(), take=1, outputs=[BYTES, COARSE]),
-        L.Reshape(target_shape=[-1]),
-        L.Dequantize(),
-    ),
+    "reshape of a later view": built(stored(4, 2), reshaped_part),
     "reshape with a new scale": built(
         stored(4, 2), using(L.Reshape(target_shape=[8]), outputs=COARSE), L.Dequantize()
     ),

@@ -100,7 +100,7 @@ def test_what_the_deserializer_misreads_is_kept_from_it():
     ]
     assert functions == ["Linear", "ReLu"]
     views = layers_of(written(GRAPHS["unread view"]))["splitter"].descriptor.origins.view_origins
-    assert [view.data[0] for view in views] == [2, 0, 4]
+    assert [view.data[1] for view in views] == [1, 0, 3]
     assert (
         len(
             layers_of(written(GRAPHS["lstm, output only"]))[
