@@ -1,4 +1,4 @@
-"""What Arm NN 23.08 would refuse, or run and get wrong. No other module knows its limits."""
+"""What Arm NN 23.08 would refuse, or run and get wrong."""
 
 from armviz.analysis.armnn.checking import ARMNN_CODES, armnn_diagnostics
 from armviz.analysis.armnn.findings import Rule
