@@ -21,6 +21,7 @@ from armviz.core.tensors.shapes import (
     format_shape,
     is_known,
     merge,
+    numbers_of,
 )
 from armviz.core.tensors.sizes import Size, plainest
 from armviz.core.tensors.tensor import TensorInfo
@@ -98,8 +99,11 @@ def _check_inheritance(site: Site, index: int, inherited: TensorInfo) -> None:
 
 def _settle_shape(site: Site, index: int) -> tuple[Dims, Dims]:
     """The shape to go on with, and the part of it that is beyond doubt."""
-    inferred, declared = site.inferred_shape(index), declared_shape(site, index)
+    dims, declared = site.inferred_dims(index), declared_shape(site, index)
     strict = site.options.shape_inference_method is ShapeInferenceMethod.ValidateOnly
+    if not strict and (declared is None or (declared == dims and None not in declared)):
+        return dims, dims
+    inferred = numbers_of(dims)
     if strict and not site.layer.is_boundary and not is_known(declared):
         state = "has none" if declared is None else f"is declared {format_shape(declared)}"
         site.report(

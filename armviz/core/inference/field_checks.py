@@ -22,7 +22,7 @@ def fields_in_range(site: Site) -> bool:
             continue
         if field.param.choices:
             _check_choice(site, field, value)
-        elif low is not None and (field.depth or _is_below(value, low)):
+        elif low is not None and (field.depth or isinstance(value, Dim) or not value >= low):
             _check_low(site, field, value, low)
         if field.param.per_axis and field.name in _users_lists(cast(type, type(site.layer))):
             _check_length(site, field, value)

@@ -1,6 +1,5 @@
 """Small tensors that constants and shapes decide are worked out during inference."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 from itertools import repeat
 from typing import Any
@@ -28,15 +27,21 @@ SMALL = 256
 def with_known_values(site: Site) -> tuple[Fact, ...]:
     """The site's facts, each with its value, or else its corners, if that can be known now."""
     try:
-        with nullcontext() if site.domain is None else Inquiry(site.domain):
-            values = _known_values(site)
-            is_whole = values is not None and not any(map(_has_gaps, values))
-            corners = None if is_whole else _corners(site)
+        if site.domain is None:
+            return _with_known_values(site)
+        with Inquiry(site.domain):
+            return _with_known_values(site)
     except (RunError, NotKnown, OverflowError):  # The run reports it, if anyone asks for this.
         return site.facts
-    facts = (
-        site.facts if values is None else tuple(map(_with_value, site.facts, values, repeat(site)))
-    )
+
+
+def _with_known_values(site: Site) -> tuple[Fact, ...]:
+    facts, values = site.facts, _known_values(site)
+    if values is not None:
+        facts = tuple(map(_with_value, facts, values, repeat(site)))
+        if not any(map(_has_gaps, values)):
+            return facts
+    corners = _corners(site)
     return facts if corners is None else (replace(facts[0], corners=corners, domain=site.domain),)
 
 
@@ -134,13 +139,17 @@ def _corners(site: Site) -> Array | None:
         return None
     if not site.layer.is_pointwise:
         corners = site.layer.infer_corners(site, *given)
-    elif any(x.fact.corners is not None for x in site.inputs) and _line_up(given, shape):
+    elif len(given) == len(site.inputs) and _has_corners(site) and _line_up(given, shape):
         corners = _entrywise(site, given)
     else:
         return None
     if corners is None or corners.shape != shape or _has_gaps(corners):
         return None
     return frozen(corners)
+
+
+def _has_corners(site: Site) -> bool:
+    return any(x.fact.corners is not None for x in site.inputs)
 
 
 def _line_up(corners: list[Any], shape: tuple[int, ...]) -> bool:

@@ -127,7 +127,9 @@ class Operand:
 
     @property
     def rank(self) -> int:
-        return len(self.dims)
+        if self.fact.info.shape is None:
+            raise NotKnown
+        return len(self.fact.info.shape)
 
     @property
     def sizes(self) -> list[Size]:

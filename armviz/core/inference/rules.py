@@ -23,7 +23,7 @@ from armviz.core.inference.plain_numbers import (
     on_unknowns,
 )
 from armviz.core.inference.records import missing_tensors, report_flaws
-from armviz.core.inference.rule_cache import RuleCache
+from armviz.core.inference.rule_cache import Entry, RuleCache
 from armviz.core.inference.site import Site
 from armviz.core.layer.dialect import Options
 from armviz.core.layer.fields import Field, entries, fields_of
@@ -50,9 +50,9 @@ def infer(
     """Infer a node's outputs from the facts in its slots. Never raises; faults are on the site."""
     if any(map(_CERTAIN, given.values())):
         return _infer_in_doubt(node, given, options)
-    site = _infer(node, given, options, rule_cache)
+    site, entry = _infer(node, given, options, rule_cache)
     if fold and not (site.diagnostics and site.errors):
-        site.facts = with_known_values(site)
+        site.facts = entry.folded(site, with_known_values) if entry else with_known_values(site)
         if site.provisional:
             site.facts = with_counts_named(site)
     return site
@@ -74,8 +74,8 @@ def _infer_in_doubt(node: Node, given: Mapping[str, Fact], options: Options) -> 
         slot: Fact(fact.certain, fact.typed, domain=fact.domain) if fact.certain else fact
         for slot, fact in given.items()
     }
-    shown = _infer(node, given, options)
-    site = _infer(node, certain, options)
+    shown, _ = _infer(node, given, options)
+    site, _ = _infer(node, certain, options)
     if not shown.errors:
         site.facts = tuple(
             sure if guess.info == sure.info else replace(guess, certain=sure.certain or sure.info)
@@ -86,20 +86,21 @@ def _infer_in_doubt(node: Node, given: Mapping[str, Fact], options: Options) -> 
 
 def _infer(
     node: Node, given: Mapping[str, Fact], options: Options, rule_cache: RuleCache | None = None
-) -> Site:
-    site = Site(node, options)
+) -> tuple[Site, Entry | None]:
+    site, entry = Site(node, options), None
     _connect(site, given)
-    site.domain = meet(map(_DOMAIN, given.values()))
+    if any(map(_DOMAIN, given.values())):
+        site.domain = meet(map(_DOMAIN, given.values()))
     fed = not site.feeds or bool(_attempt(site, _feed))
     if node.claim is not None:
         site.claim_holds = node.claim.holds(_premises(site))
-    if rule_cache is None or site.feeds or site.diagnostics:
+    if rule_cache is None or site.diagnostics or not fed:
         _apply_rules(site, fed)
     else:
-        rule_cache.apply(site, _apply_rules)
+        entry = rule_cache.apply(site, _apply_rules)
     if node.record is not None:
         _check_record(site, node.record)
-    return site
+    return site, entry
 
 
 def _check_record(site: Site, record: Record) -> None:

@@ -75,7 +75,7 @@ class Site:
 
     @property
     def inputs(self) -> list[Operand]:
-        return [operand for operand in self.operands.values() if operand is not None]
+        return [*filter(None, self.operands.values())]
 
     @property
     def data_inputs(self) -> list[Operand]:

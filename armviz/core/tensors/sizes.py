@@ -86,7 +86,9 @@ class Size:
 
     def differs_from(self, *others: SizeLike) -> bool:
         """Whether this equals none of the others."""
-        return not any_equal(*((self, other) for other in others))
+        if self.dim is None or self.dim in map(dim_of, others):
+            return False
+        return not any_equal(*[(self, other) for other in others])
 
     def is_indivisible_by(self, other: SizeLike) -> bool:
         """Whether `other` leaves a remainder. Only 0 is a multiple of 0."""
