@@ -13,6 +13,8 @@ from armviz import layers as L
 
 BROWSER = "tests/widgets/browser/"
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 
 class SkipWithoutRuntime:
     """The last of the import finders, so it is asked only for what is not installed."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from armviz.core.errors import UsageError
 from armviz.core.ir.names import with_short_names
-from armviz.core.tensors.shapes import ShapeLike, as_shape, format_shape, is_known
+from armviz.core.tensors.shapes import ShapeLike, as_dims, as_shape, format_shape, has_formulas
 from armviz.exercises.rules import handle_in, snapshot_of
 from armviz.exercises.wording import Prompt, Verdict, recipe, what_is_off
 from armviz.graph import Graph, Ref
@@ -22,8 +22,8 @@ class Prediction:
         self._handle = handle_in(network, layer)
         needed = network.ancestors(self._handle.layer)
         self._errors = [d for d in network.diagnostics() if d.is_error and d.layer in needed]
-        self._shape = network.info(self._handle).shape
-        if not (self._errors or is_known(self._shape)):
+        self._shape = shape = network.info(self._handle).sizes
+        if not self._errors and (shape is None or None in shape):
             raise UsageError(f"The shape of {self._handle} is not known, so nobody can predict it.")
         task = task or f'What shape does `{self._handle}` give? If it cannot work, answer "error".'
         self.prompt = Prompt(task, recipe(network, needed))
@@ -36,7 +36,8 @@ class Prediction:
         if text in _NO_SHAPE:
             return self._judge_error()
         try:
-            given = as_shape(answer if np.iterable(answer) and not more else [answer, *more]) or ()
+            read = as_dims if has_formulas(self._shape) else as_shape
+            given = read(answer if np.iterable(answer) and not more else [answer, *more]) or ()
         except UsageError as error:
             return Verdict(False, str(error))
         if self._errors:

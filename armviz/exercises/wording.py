@@ -108,7 +108,7 @@ def axes_named(network: Network, handle: Handle, axes: Iterable[int]) -> str:
 
 
 def what_is_off(
-    network: Network, handle: Handle, given: Sequence[int | None], right: Sequence[int | None]
+    network: Network, handle: Handle, given: Sequence[object], right: Sequence[object]
 ) -> str | None:
     """`is off on axis 1 (H)`, with none of the right sizes. None if the shapes are equal."""
     if len(given) != len(right):

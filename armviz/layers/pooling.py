@@ -311,6 +311,8 @@ class GlobalPooling(_Pool):
 
     in_armnn = False
 
+    p: int = param(2, "The power in Lp.", span=(1, 4), extra=True)
+
     def output_shape(self, site: Site) -> Sizes:
         x = site.input()
         batch, spatial, channels = DataLayout.NCHW.unpack(x, max(x.rank, 3))

@@ -11,7 +11,11 @@ import armviz as av
 FOLDER = Path(__file__).parents[1] / "runtime_cases"
 ALL = json.loads((FOLDER / "cases.json").read_text())
 # A layer that requantizes is within a step of the runtime's fixed-point sums. The rest are exact.
-REQUANTIZING = {"qlinear_average_pool_ceil", "armnn_fc_per_channel", "armnn_prelu_int8"}
+REQUANTIZING = {
+    "qlinear_average_pool_ceil",
+    "armnn_fc_per_channel",
+    "armnn_squared_difference_int8",
+}
 
 
 def each(test):

@@ -178,7 +178,8 @@ def test_a_baked_export_gives_pytorchs_results(name, is_freed):
         "fastestdet.onnx",
         "dtln_lstm.onnx",
         "convnet_nchw_float32.armnn",
-        "resnet8_float32.tflite",
+        "resnet8_int8.tflite",
+        "mobilenet_v1_025_128_uint8.tflite",
         "dtln_dynamic_range.tflite",
     ],
 )

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import numpy as np
 from armviz.core.errors import ArmvizError, RunError, UsageError
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
+from armviz.core.runtimes import require
 from armviz.core.tensors.dtypes import Array
 
 
@@ -43,17 +43,8 @@ def runtime_tensors(network: Network, source: bytes, inputs: Sequence[Array]) ->
         raise RunError(f"{name} cannot run this model: {' '.join(str(error).split())}") from None
 
 
-def _require(module: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError:
-        raise ArmvizError(
-            f"This comparison needs {module.partition('.')[0]}: pip install 'armviz[all]'"
-        ) from None
-
-
 def _litert(network: Network, source: bytes, inputs: Sequence[Array]) -> dict[str, Array]:
-    litert = _require("ai_edge_litert.interpreter")
+    litert = require("ai_edge_litert.interpreter", "comparison")
     interpreter = litert.Interpreter(
         model_content=source,
         experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF,
@@ -92,7 +83,7 @@ def _invoke(interpreter: Any, inputs: Sequence[Array]) -> None:
 
 
 def _onnxruntime(network: Network, source: bytes, inputs: Sequence[Array]) -> dict[str, Array]:
-    onnx, runtime = _require("onnx"), _require("onnxruntime")
+    onnx, runtime = require("onnx", "comparison"), require("onnxruntime", "comparison")
     model = onnx.load_model_from_string(source)
     listed = {output.name for output in model.graph.output}
     for name in (name for node in model.graph.node for name in node.output):

@@ -6,6 +6,8 @@ from enum import auto
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from armviz.core.cache import cached_on_site
 from armviz.core.choice import Choice
 from armviz.core.dims.dim import Whole
@@ -145,14 +147,19 @@ class Convolving(Weighted, Sliding):
         return [shape[axis] for axis in self.weights_axes[1:-1]]
 
     def compute(self, site: Site, x: Array, weights: Array, bias: Array | None) -> Array:
-        sums = self._filter_for(site)(self.data_layout.to_channels_last(x), weights)
+        apply, x = self._filter_for(site), self.data_layout.to_channels_last(x)
+        if _takes_entries_singly(site):
+            sums = np.concatenate([apply(entry[None], weights) for entry in x])
+        else:
+            sums = apply(x, weights)
         return self.data_layout.from_channels_last(self.finish(site, sums, bias))
 
     @cached_on_site
     def _filter_for(self, site: Site) -> Filter:
         axis, source = self.data_layout.channel_axis(self.rank), site.input().known_shape
         channels = source[axis], site.known_output_shape()[axis], self.group_count(site)
-        return self.filter(Geometry(source[0], self.windows(site), *channels, self.weights_axes))
+        batch = 1 if _takes_entries_singly(site) else source[0]
+        return self.filter(Geometry(batch, self.windows(site), *channels, self.weights_axes))
 
     def filter(self, geometry: Geometry) -> Filter:
         return convolution_filter(geometry)
@@ -186,6 +193,12 @@ class Convolving(Weighted, Sliding):
     ) -> Formula:
         kernel = self.data_layout.from_channels_last(weights.values.transpose(self.weights_axes))
         return self.weighted_formula(x, kernel, bias)
+
+
+@cached_on_site
+def _takes_entries_singly(site: Site) -> bool:
+    """BLAS orders a sum by its row's place in the batch, and rounding would make that visible."""
+    return site.output.is_quantized and site.input().known_shape[0] > 1
 
 
 class Grouped(Convolving):

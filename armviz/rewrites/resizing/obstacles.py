@@ -7,6 +7,7 @@ from armviz import layers as L
 from armviz.core.dims.dim import Dim, as_dim
 from armviz.core.dims.relations import Clause, names_in
 from armviz.core.inference.site import Site
+from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle, Node
 from armviz.core.tensors.shapes import Dims
@@ -25,7 +26,9 @@ def guard(network: Network, site: Site, change: Change, reason: str) -> tuple[st
     if not inputs or not inputs[0].has_rank:
         return None
     x, name = inputs[0], site.node.name
-    layer = _ensuring(tuple(map(change.old, x.dims)), f"{name} comes next, and {reason}")
+    layer = _ensuring(
+        tuple(map(change.old, x.dims)), f"{short_name(network, name, 40)} comes next, and {reason}"
+    )
     return x.slot, Node(network.fresh_name(f"{name}_size"), layer, {"input": x.source})
 
 

@@ -68,6 +68,10 @@ def breaks_prose(data: bytes, feeds: Arrays) -> bool:
     shapes |= {name: array.shape for name, array in feeds.items()}
     branches = [each.g for node in model.graph.node for each in node.attribute]
     for node in (node for part in (model.graph, *model.functions, *branches) for node in part.node):
+        if node.op_type.startswith("Skip"):  # The skip has the input's batch, or 1, or none.
+            x, skip = (shapes.get(name, ()) for name in [*node.input, "", ""][:2])
+            if len(x) == len(skip) == 3 and skip[0] not in (1, x[0]):
+                return True
         if node.domain or node.op_type == "Einsum" or not onnx.defs.has(node.op_type):
             continue
         schema = onnx.defs.get_schema(node.op_type)

@@ -112,3 +112,11 @@ def test_a_refused_operator_leaves_none_of_its_steps():
     model, _ = one_node("BiasGelu", reals(3), np.float16([1, 2, 3]))
     model.graph.node[0].domain = "com.microsoft"
     assert [each.layer.kind for each in av.load(model)] == ["Input", "Input", "StandIn"]
+
+
+def test_qgemm_with_an_output_scale_but_no_zero_point_gives_floats():
+    scale, zero = const(np.float32(0.5)), const(np.uint8(1))
+    a, b = np.uint8([[1, 2], [30, 4]]), const(np.uint8([[1, 7], [3, 9]]))
+    operands = a, scale, zero, b, scale, zero, None, const(np.float32(0.3))
+    ((actual, expected),) = both_results("QGemm", *operands)
+    np.testing.assert_allclose(actual, expected, rtol=1e-6)

@@ -4,7 +4,13 @@ import numpy as np
 import pytest
 
 import armviz as av
-from tests.support.onnx_models import assert_matches_onnxruntime, const, one_node
+from tests.support.onnx_models import (
+    assert_matches_onnxruntime,
+    assert_refused_alike,
+    const,
+    one_node,
+    onnxruntime_outputs,
+)
 from tests.support.oracles import floats
 
 ranks = pytest.mark.parametrize("spatial", [1, 2, 3])
@@ -125,3 +131,22 @@ def test_the_average_that_the_oracles_dispute_is_refused():
     model, _ = one_node("AveragePool", floats(1, 1, 8), strides=[2], **settings)
     (warning,) = av.load(model).validate().warnings
     assert "divide by different counts" in warning.message
+
+
+@pytest.mark.parametrize("auto_pad", ["SAME_UPPER", "SAME_LOWER"])
+def test_a_stride_longer_than_the_transposed_kernel_gives_the_runtimes_size_and_a_warning(auto_pad):
+    operands = floats(1, 1, 3, 4), const(floats(1, 2, 2, 3))
+    model, feeds = one_node("ConvTranspose", *operands, strides=[3, 2], auto_pad=auto_pad)
+    graph, expected = av.load(model), onnxruntime_outputs(model, feeds)["y0"]
+    np.testing.assert_allclose(graph.run(feeds).outputs["y0"], expected, atol=1e-6, strict=True)
+    assert [found.code for found in graph.validate()] == ["runtime-departs"]
+
+
+def test_output_padding_as_long_as_the_stride_is_refused():
+    operands = floats(1, 1, 3), const(floats(1, 1, 3))
+    described = one_node("ConvTranspose", *operands, strides=[2], output_padding=[2])
+    assert_refused_alike(*described, "less than the stride")
+
+
+def test_a_global_lp_pool_takes_a_negative_power():
+    assert_matches_onnxruntime("GlobalLpPool", floats(1, 2, 3), p=-2)

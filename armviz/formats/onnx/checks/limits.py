@@ -5,6 +5,7 @@ from typing import Any
 
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site
+from armviz.core.layer.fields import with_entry
 from armviz.core.tensors.dtypes import FLOATS
 from armviz.layers._rules.windows import Padding
 
@@ -22,6 +23,18 @@ def _pads_within_window(site: Site, pool: Any, opset: int) -> None:
                     f"{pad} and the window's {along.name} is {size}"
                 )
                 site.report(Code.WINDOW, text, field=side, suggest=[{side: size - 1}])
+
+
+def _added_within_stride(site: Site, layer: Any, opset: int) -> None:
+    for index, (along, added) in enumerate(
+        zip(layer.directions, layer.output_padding, strict=False)
+    ):
+        if added >= (step := max(getattr(layer, along.stride), getattr(layer, along.dilation))):
+            text = (
+                f"output_padding must be less than the stride or dilation, {step}, but is {added}"
+            )
+            repair = {"output_padding": with_entry(layer.output_padding, [index], step - 1)}
+            site.report(Code.FIELD_VALUE, text, field="output_padding", suggest=[repair])
 
 
 def _hidden_size_stated(site: Site, cell: Any, opset: int) -> None:
@@ -81,6 +94,7 @@ LIMITS: dict[str, Limit] = {
     **dict.fromkeys(("MaxPool", "AveragePool", "LpPool"), _pads_within_window),
     **dict.fromkeys(("RNN", "GRU", "LSTM"), _hidden_size_stated),
     "com.microsoft.DynamicQuantizeLSTM": _hidden_size_stated,
+    "ConvTranspose": _added_within_stride,
     "QLinearMatMul": _one_input_scale,
     "Transpose": _no_negative_axes,
     "Split": _sizes_stated,

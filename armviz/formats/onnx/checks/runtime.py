@@ -1,19 +1,18 @@
 """What is valid ONNX, but beyond the installed ONNX Runtime: read from its registry of kernels."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
-from importlib import import_module
 from typing import Any
 
 from armviz import layers as L
-from armviz.core.errors import ArmvizError, UsageError
+from armviz.core.errors import UsageError
 from armviz.core.inference.diagnostics import Code, Diagnostic, Severity
 from armviz.core.inference.operand import NOTHING_KNOWN
 from armviz.core.inference.site import Site
 from armviz.core.ir.network import Network
 from armviz.core.layer.record import Record
+from armviz.core.runtimes import require
 from armviz.core.tensors.dtypes import DataType, describe_types
 from armviz.core.text import printable
 from armviz.formats.onnx.checks.nodes import subject
@@ -31,11 +30,7 @@ _Kernel = Mapping[str, frozenset[DataType]]
 
 @cache
 def registry() -> Any:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    try:
-        return import_module("onnxruntime.capi.onnxruntime_pybind11_state")
-    except ImportError:
-        raise ArmvizError("This check needs onnxruntime: pip install 'armviz[all]'") from None
+    return require("onnxruntime.capi.onnxruntime_pybind11_state", "check")
 
 
 def runtime_diagnostics(network: Network) -> list[Diagnostic]:

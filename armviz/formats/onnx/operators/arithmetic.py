@@ -1,6 +1,7 @@
 """Elementwise operators and changes of type."""
 
 from armviz import layers as L
+from armviz.formats.onnx.choices import choice
 from armviz.formats.onnx.operators import Invalid, OnnxOperator, Unsupported, Use, operator
 
 _SAME_NAME = {
@@ -49,7 +50,8 @@ def mod(op: OnnxOperator) -> Use:
 
 @operator("BitShift")
 def bit_shift(op: OnnxOperator) -> Use:
-    return op.layer(L.MathBinary, op[0], op[1], operation=f"{op.attribute('direction')}Shift")
+    direction = choice(op, "direction", ("LEFT", "RIGHT"), "")
+    return op.layer(L.MathBinary, op[0], op[1], operation=f"{direction}Shift")
 
 
 @operator("IsInf")

@@ -102,7 +102,11 @@ def quantized_gemm(op: OnnxOperator) -> Use:
     real = gemm(op, inputs)
     if bias is not None:
         real = replace(real, layer=real.layer.replace(beta=op.attribute("alpha", 1.0)))
-    return real if op.optional(7) is None else _stored(op, real, 7)
+    if op.optional(7) is None:
+        return real
+    if op.optional(8) is None:  # The output is then float, in steps of the scale.
+        return op.layer(L.Division, op.step("real", real), op[7])
+    return _stored(op, real, 7)
 
 
 def _rescaled(op: OnnxOperator, sums: FileTensor, x_scale: FileTensor, y_scale: FileTensor) -> Use:
@@ -230,4 +234,6 @@ def _plus_bias(op: OnnxOperator, product: Use, bias: FileTensor | None) -> Use:
     if sums.shape and not compatible((bias.info.size,), sums.shape[-1:]):
         text = f"the bias needs {sums.shape[-1]} values, but is {format_shape(bias.shape)}"
         raise Invalid(text, Code.CHANNELS)
+    if bias.shape is not None and len(bias.shape) > 1:  # Only its elements count.
+        bias = op.step("bias", op.layer(L.Reshape, bias, target_shape=[-1]))
     return op.layer(L.Addition, sums, bias)

@@ -1,7 +1,7 @@
 """LSTM, GRU and RNN."""
 
 from armviz import layers as L
-from armviz.formats.importer.entries import FileTensor, Use
+from armviz.formats.importer.entries import FileTensor, Invalid, Use
 from armviz.formats.onnx.choices import choice
 from armviz.formats.onnx.operator import OnnxOperator, operator
 
@@ -20,6 +20,8 @@ def standard(op: OnnxOperator) -> Use:
 
 def recurrent(op: OnnxOperator, cell: str, inputs: list[FileTensor | None], **fields: bool) -> Use:
     layer, flags = _LAYERS[cell]
+    if not any(op.output_keys):
+        raise Invalid("ONNX Runtime needs at least one of its outputs to be named")
     op.ignore("output_sequence")  # Before opset 7, it says whether the first output is there.
     choice(op, "direction", ("forward", "reverse", "bidirectional"), "forward")
     activations = op.attribute("activations", None)

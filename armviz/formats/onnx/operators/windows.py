@@ -1,11 +1,15 @@
 """Convolutions and pools."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from itertools import repeat
+from typing import Any, cast
 
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
+from armviz.core.layer.fields import Ints
 from armviz.core.layer.record import Flaw
+from armviz.core.tensors.shapes import is_known
 from armviz.formats.onnx.choices import choice
 from armviz.formats.onnx.operators import (
     FileTensor,
@@ -83,7 +87,7 @@ def conv_transpose(op: OnnxOperator) -> Use:
     added, size = op.attribute("output_padding", ()), op.attribute("output_shape", ())
     if added and op[1].shape and len(added) != (count := op[1].rank - 2):
         raise Invalid(f"output_padding needs {count} entries, but has {len(added)}")
-    return _convolution(
+    use = _convolution(
         op,
         _TRANSPOSED,
         op[1],
@@ -92,6 +96,25 @@ def conv_transpose(op: OnnxOperator) -> Use:
         output_padding=added if any(added) else (),
         output_size=size[2:] if size and len(size) == op[1].rank else size,
     )
+    kernel = (op[1].shape or ())[2:]
+    is_same = cast(Sliding, use.layer).padding.is_same and not size
+    return _never_widened(op, use, kernel, added) if is_same and is_known(kernel) else use
+
+
+def _never_widened(op: OnnxOperator, use: Use, kernel: Ints, added: Sequence[int]) -> Use:
+    """SAME needs a negative pad where the stride is longer than the kernel."""
+    layer, pads = cast(Sliding, use.layer), {}
+    totals = [
+        (size - 1) * getattr(layer, along.dilation) + 1 + extra - getattr(layer, along.stride)
+        for along, size, extra in zip(layer.directions, kernel, added or repeat(0), strict=False)
+    ]
+    if min(totals, default=0) >= 0:
+        return use
+    for along, total in zip(layer.directions, totals, strict=False):
+        pads[along.before], pads[along.after] = layer.padding.shares(total)
+    text = "with a stride longer than the kernel, ONNX Runtime gives less than SAME asks for"
+    op.flaws.append(Flaw(Code.RUNTIME_DEPARTS, text, is_error=False, in_settings=True))
+    return replace(use, layer=layer.replace(padding="Explicit", **pads))
 
 
 @operator("DeformConv")
@@ -144,7 +167,10 @@ def window_pool(op: OnnxOperator, x: FileTensor, pool_type: str) -> Use:
     kernel = op.attribute("kernel_shape") or ()
     kind = _of_rank(_POOLS, len(kernel))
     sizes = {f"pool_{along.name}": n for along, n in zip(kind.directions, kernel, strict=True)}
-    ceiling, counts_padding = op.attribute("ceil_mode", 0), op.attribute("count_include_pad", 0)
+    ceiling, counts_padding = (
+        op.attribute("ceil_mode", 0) == 1,
+        op.attribute("count_include_pad", 0),
+    )
     if ceiling and counts_padding and max(op.attribute("dilations") or [1]) > 1:
         raise Unsupported(
             "with dilations, ceil_mode and count_include_pad together, ONNX's test suite and "
