@@ -153,19 +153,17 @@ def _judged(
 
 
 def _trained_layers(graph: av.Graph) -> set[object]:
-    """The layers that read real constants, each with its settings and those constants' data."""
+    """The layers that read weights or other real data, each with its settings and that data."""
     network, found = graph.snapshot(), set[object]()
     constants = constant_layers(network)
-    for site in network.sites.values():
-        weights = [
-            x.source.layer
-            for x in site.inputs
-            if x.source and x.source.layer in constants and _is_real(x.fact.info)
-        ]
-        if weights and site.node.name not in constants:
-            data = (network[name].data for name in network.in_order(network.ancestors(*weights)))
-            settings = (each for each in vars(site.node.layer).items() if each[0] != "output_shape")
-            found.add((site.node.name, *settings, *(id(each.array) for each in data if each)))
+    for name in network.sites.keys() - constants:
+        site, behind = network.sites[name], constants.intersection(network.producers(name))
+        data = (network[each].data for each in network.in_order(network.ancestors(*behind)))
+        held = [id(each.array) for each in data if each and _is_real(each.info)]
+        shapes = [x.fact.info.shape for x in site.inputs if x.slot == "weights"]
+        settings = [each for each in vars(site.node.layer).items() if each[0] != "output_shape"]
+        if held or shapes:
+            found.add((name, *settings, *held, *shapes))
     return found
 
 
@@ -214,7 +212,7 @@ def _stored(real: Array, info: av.TensorInfo) -> Array:
 
 
 def _real(stored: Array, info: av.TensorInfo) -> Array:
-    return np.asarray((stored.astype(np.float64) - info.offset) * info.scale)
+    return np.asarray((stored.astype(np.float64) - info.offset) * np.float32(info.scale))
 
 
 def _entries(data: Array, shape: tuple[Any, ...]) -> list[Array]:

@@ -73,6 +73,13 @@ def test_a_size_that_cannot_be_followed_moves_to_the_nearest_that_can():
     assert mended(graph).inputs[name].shape == (1, 3, 384, 384)
 
 
+def test_a_free_batch_stays_free_when_the_picture_is_resized():
+    graph, _ = edited("resnet8_float32.tflite", shape=(1, 16, 16, 3))
+    graph = mended(graph)
+    assert graph.sizes == {"batch": 1}
+    assert output(graph, np.ones((2, 16, 16, 3), np.float32)).shape == (2, 10)
+
+
 @pytest.mark.parametrize("is_free", [True, False])
 def test_a_batch_goes_to_the_batch_axis(is_free):
     original = av.load(BATCH_OF_ONE)

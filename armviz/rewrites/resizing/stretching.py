@@ -35,6 +35,8 @@ def stretch_at(
         x = site.input(slot)
         if axis is None or x.source is None or x.source.layer not in constants:
             continue
+        if slot == "weights":  # Even where they are all alike, more of them make another layer.
+            continue
         same_axis = [y.dims[axis] for y in site.inputs if y.has_rank and y.rank == x.rank]
         fitting = (
             f

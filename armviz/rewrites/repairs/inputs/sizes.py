@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from armviz.analysis.causes.input_edits import InputEdit
 from armviz.analysis.causes.named_sizes import pinned_sizes
-from armviz.analysis.conditions.choosing import nearest_sizes
+from armviz.analysis.conditions.choosing import nearest_sizes, sample_sizes
 from armviz.core.dims.dim import named
 from armviz.core.errors import ArmvizError
 from armviz.core.execution.run import Progress
@@ -44,8 +44,8 @@ def followed(network: Network, edits: list[InputEdit]) -> Iterator[Fix]:
             for name, layer in inputs_of(network).items()
             if name not in shapes and layer.sizes and _has_batch_of_one(layer.shape)
         }
-        yield from [_resizing(network, shapes | others)] if others else ()
-    yield _resizing(network, shapes)
+        yield from _resizings(network, shapes | others) if others else ()
+    yield from _resizings(network, shapes)
 
 
 def followed_batch(network: Network) -> Iterator[Fix]:
@@ -84,8 +84,8 @@ def followed_nearby(
             n: tuple(numbers.get(d, d) for d in dims or ()) for n, dims in free.items()
         }
         if any(shapes[edit.name] != edit.before.sizes for edit in edits):
-            fix = _resizing(network, shapes)
-            yield replace(fix, title=f"{fix.title}, the nearest that works", changes_results=True)
+            for fix in _resizings(network, shapes):
+                yield Fix(f"{fix.title}, the nearest that works", fix.edits)
 
 
 def freed(network: Network, names: list[str]) -> Iterator[Fix]:
@@ -109,13 +109,19 @@ def followed_names(network: Network) -> Iterator[Fix]:
 def nearest_named(network: Network) -> Iterator[Fix]:
     """It also brings into line the inputs that disagree about a name."""
     given = {name: size for name, size in sizes_of(network).items() if size is not None}
-    if sizes := nearest_sizes(network, given):
-        changes = {name: size for name, size in sizes.items() if size != given[name]}
-        values = listing(
-            (f"{named(n)} to {size}" for n, size in (changes or sizes).items()), most=4
-        )
+    for sizes in filter(None, _working_sizes(network, given)):
+        changes = {name: sizes[name] for name, size in given.items() if size != sizes[name]}
+        values = (f"{named(name)} to {size}" for name, size in (changes or given).items())
         remark = ", the nearest that works" if changes else " in every input"
-        yield Fix(f"Set {values}{remark}", (SetSizes(sizes),))
+        yield Fix(f"Set {listing(values, most=4)}{remark}", (SetSizes(given | changes),))
+
+
+def _working_sizes(network: Network, given: dict[str, int]) -> Iterator[dict[str, int] | None]:
+    """With one name changed, the least change first; then with any; then from small sizes."""
+    singles = (nearest_sizes(network, given, fixed=given.keys() - {name}) for name in given)
+    yield from sorted(filter(None, singles), key=lambda s: sum(abs(s[n] - given[n]) for n in s))
+    yield nearest_sizes(network, given)
+    yield sample_sizes(network.unsized())
 
 
 def fixed(network: Network, names: list[str]) -> Iterator[Fix]:
@@ -133,6 +139,21 @@ def fixed(network: Network, names: list[str]) -> Iterator[Fix]:
             edits.append(SetFields(name, fields))
     values = listing(f"{value} for {named(name)}" for name, value in pins.items())
     yield Fix(f"Take only {values}", tuple(edits), changes_results=False)
+
+
+def _resizings(network: Network, shapes: Shapes) -> Iterator[Fix]:
+    """First so that the named sizes stay free, and are only set to these numbers."""
+    plain, inputs = _resizing(network, shapes), inputs_of(network)
+    free: Shapes = {}
+    sizes = {name: size for name, size in sizes_of(network).items() if size is not None}
+    for name, dims in shapes.items():
+        names = {axis: own for axis, own in inputs[name].formulas.items() if own.atom}
+        free[name] = tuple(names.get(axis, size) for axis, size in enumerate(dims or ()))
+        given = ((names[axis], size) for axis, size in enumerate(dims or ()) if axis in names)
+        sizes |= {str(own.atom): size for own, size in given if isinstance(size, int)}
+    if free != shapes:
+        yield replace(plain, edits=(ResizeInputs(free), SetSizes(sizes)))
+    yield plain
 
 
 def _resizing(network: Network, shapes: Shapes) -> Fix:
