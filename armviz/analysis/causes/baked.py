@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from armviz.analysis.causes.lineage import Aspect, Derivation, Property, properties_of, trace
+from armviz.analysis.causes.derivations import Aspect, Derivation, Property, properties_of
+from armviz.analysis.causes.lineage import trace
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.ir.constants import holder_of

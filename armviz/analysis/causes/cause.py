@@ -7,16 +7,15 @@ from itertools import islice
 from typing import NamedTuple
 
 from armviz.analysis.causes.baked import constants_behind
-from armviz.analysis.causes.lineage import (
+from armviz.analysis.causes.derivations import (
     Aspect,
     Derivation,
     Property,
-    leading_to,
     operand_in,
     properties_of,
     size_step,
-    trace,
 )
+from armviz.analysis.causes.lineage import leading_to, trace
 from armviz.analysis.causes.narration import chain, encoding, sentence, setting
 from armviz.analysis.causes.roots import SIZE_CODES, Roots, roots_of
 from armviz.analysis.explain.axes import axis_labels

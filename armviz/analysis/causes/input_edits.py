@@ -6,7 +6,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from armviz.analysis.causes.lineage import Aspect, Property
+from armviz.analysis.causes.derivations import Aspect, Property
 from armviz.core.inference.diagnostics import Diagnostic
 from armviz.core.ir.boundary import Input, inputs_of
 from armviz.core.ir.network import Network, cached_on_network

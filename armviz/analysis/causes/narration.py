@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import groupby
 
-from armviz.analysis.causes.lineage import (
+from armviz.analysis.causes.derivations import (
     Aspect,
     Derivation,
     Property,

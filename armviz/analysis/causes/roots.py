@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from armviz.analysis.causes.derivations import Aspect, Derivation, Property, has_edited_field
 from armviz.analysis.causes.input_edits import InputEdit, Root, input_edits, root_of
-from armviz.analysis.causes.lineage import Aspect, Derivation, Property, has_edited_field
 from armviz.analysis.causes.named_sizes import Breach, breaches, pinned_sizes, pinning
 from armviz.analysis.causes.narration import encoding, spelled
 from armviz.core.errors import UsageError

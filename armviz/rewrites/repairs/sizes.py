@@ -7,7 +7,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from armviz.analysis.causes.cause import blamed_inputs, blamed_operands
-from armviz.analysis.causes.lineage import Aspect, Property, formula_of, operand_in, properties_of
+from armviz.analysis.causes.derivations import (
+    Aspect,
+    Property,
+    formula_of,
+    operand_in,
+    properties_of,
+)
 from armviz.analysis.causes.narration import spelled
 from armviz.analysis.conditions.choosing import nearest_shapes
 from armviz.core.inference.diagnostics import Code, Diagnostic

@@ -4,7 +4,13 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from armviz.analysis.causes.lineage import Aspect, Property, formula_of, operand_in, properties_of
+from armviz.analysis.causes.derivations import (
+    Aspect,
+    Property,
+    formula_of,
+    operand_in,
+    properties_of,
+)
 from armviz.core.inference.site import Site
 from armviz.core.tensors.sizes import AxisTerm, Overridable, Size
 

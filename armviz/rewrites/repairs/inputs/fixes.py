@@ -18,7 +18,6 @@ from armviz.analysis.causes.roots import baked_names, described
 from armviz.core.errors import ArmvizError
 from armviz.core.execution.run import Progress
 from armviz.core.inference.diagnostics import Code, Diagnostic
-from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.edits import Fix, SetFields
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
@@ -45,13 +44,9 @@ def input_fixes(network: Network, diagnostic: Diagnostic, progress: Progress | N
         return shared((*names,), choices, _unpins(network, names))
     if root := root_of(network, diagnostic):
         return shared(root, _choices(network, root, progress), _mends(network, root))
-    if diagnostic.code is Code.ELEMENT_COUNT and _is_model(network):
+    if diagnostic.code is Code.ELEMENT_COUNT and network[diagnostic.layer].origin:
         return shared(None, [sizes.followed_batch(network)], lambda trial: not errors_in(trial))
     return []
-
-
-def _is_model(network: Network) -> bool:
-    return any(network[name].made_for for name in inputs_of(network))
 
 
 def _choices(network: Network, root: Root, progress: Progress | None) -> _Choices:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from armviz.analysis.causes.input_edits import InputEdit
-from armviz.analysis.causes.named_sizes import pinned_sizes
+from armviz.analysis.causes.named_sizes import breaches, pinned_sizes
 from armviz.analysis.conditions.choosing import nearest_sizes, sample_sizes
 from armviz.core.dims.dim import named
 from armviz.core.errors import ArmvizError
@@ -117,11 +117,13 @@ def nearest_named(network: Network) -> Iterator[Fix]:
 
 
 def _working_sizes(network: Network, given: dict[str, int]) -> Iterator[dict[str, int] | None]:
-    """With one name changed, the least change first; then with any; then from small sizes."""
+    """With one name changed, the least change first; then with any; then from small ones."""
     singles = (nearest_sizes(network, given, fixed=given.keys() - {name}) for name in given)
     yield from sorted(filter(None, singles), key=lambda s: sum(abs(s[n] - given[n]) for n in s))
     yield nearest_sizes(network, given)
-    yield sample_sizes(network.unsized())
+    small = sample_sizes(network.unsized()) or {}
+    broken = {name for breach in breaches(network) for name in breach.names} & small.keys()
+    yield nearest_sizes(network, given | {name: small[name] for name in broken})
 
 
 def fixed(network: Network, names: list[str]) -> Iterator[Fix]:
