@@ -14,7 +14,7 @@ from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.quantization import decode, encode
 from armviz.core.tensors.shapes import ShapeLike
 from armviz.core.tensors.tensor import Tensor, TensorInfo
-from armviz.graph import Graph, Ref, expect
+from armviz.graph import Graph, Place, Ref, expect
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,11 +22,14 @@ if TYPE_CHECKING:
     from armviz.analysis.compare.results import Comparison
     from armviz.analysis.statistics import Statistics
     from armviz.analysis.tracing import Trace
+    from armviz.core.inference.diagnostics import Diagnostic
     from armviz.core.ir.boundary import Input
+    from armviz.reproducing import Reproducer
     from armviz.view.figures import Animation
     from armviz.widgets.explorer import Explorer
 
 GraphOrLayer = Graph | Layer | type[Layer] | Alias
+Tensors = Sequence[Place] | Ref | None
 
 
 def explore(
@@ -177,6 +180,30 @@ def resize_inputs(graph: Graph, shapes: Mapping[str, ShapeLike]) -> Graph:
     from armviz.rewrites.resizing.resize import resized
 
     return Graph.of(resized(expect(graph, Graph, "graph").snapshot(), shapes))
+
+
+def cut(graph: Graph, inputs: Tensors = None, outputs: Tensors = None) -> Graph:
+    """A copy of the part between some tensors, which layers' or tensors' names give.
+
+    Each list defaults to the graph's own. An input of the graph stays if the part still needs it.
+    """
+    from armviz.rewrites.cutting.cut import cut_out
+
+    return Graph.of(cut_out(expect(graph, Graph, "graph").snapshot(), inputs, outputs))
+
+
+def reproducer(
+    graph: Graph,
+    subject: "Diagnostic | Comparison | Place",
+    inputs: Mapping[str, ArrayLike] | None = None,
+) -> "Reproducer":
+    """The smallest model that shows a fault, a comparison's first diverging layer, or any layer.
+
+    Its inputs hold the values that reach them in `graph`. `save` writes the model and that data.
+    """
+    from armviz.reproducing import reproducer_of
+
+    return reproducer_of(expect(graph, Graph, "graph"), subject, inputs)
 
 
 def _tensor_of(tensor: Tensor | ArrayLike) -> Tensor:

@@ -154,14 +154,16 @@ class Graph:
     @_edits
     def edit(self, layer: Place, /, **fields: Any) -> None:
         """Change fields of a layer's descriptor. The result need not be valid."""
-        edit_at(self._network, _path(layer), lambda at, name: SetFields(name, fields).apply(at))
+        edit_at(self._network, path_of(layer), lambda at, name: SetFields(name, fields).apply(at))
 
     @_edits
     def declare(self, output: Place, info: TensorInfo | None) -> None:
         """Pin an output's info (`shape=None` pins only its type), or release it with None."""
         expect(info, TensorInfo | None, "info")
         index = output.index if isinstance(output, Handle) else 0
-        edit_at(self._network, _path(output), lambda at, name: Declare(name, info, index).apply(at))
+        edit_at(
+            self._network, path_of(output), lambda at, name: Declare(name, info, index).apply(at)
+        )
 
     @_edits
     def set_origins(self, origins: Mapping[str, Origin]) -> None:
@@ -181,7 +183,7 @@ class Graph:
         `info` changes its type too.
         """
         expect(info, TensorInfo | None, "info")
-        edit_at(self._network, _path(layer), partial(_set_data, array, info))
+        edit_at(self._network, path_of(layer), partial(_set_data, array, info))
 
     @_edits
     def set_sizes(
@@ -342,7 +344,7 @@ class Graph:
 
     def __getitem__(self, layer: Place) -> GraphLayer:
         with self._lock:
-            path = _path(layer)
+            path = path_of(layer)
             return describe(network_at(self._network, path), path[-1])
 
     def __iter__(self) -> Iterator[GraphLayer]:
@@ -352,7 +354,7 @@ class Graph:
 
     def __contains__(self, layer: object) -> bool:
         with self._lock, suppress(NotFoundError, UsageError):
-            path = _path(layer)
+            path = path_of(layer)
             return path[-1] in network_at(self._network, path)
         return False
 
@@ -363,7 +365,7 @@ class Graph:
         """Each of a layer's output sizes as its formula, with the current numbers."""
         from armviz.analysis.explain.size_formulas import explain
 
-        path = _path(layer)
+        path = path_of(layer)
         return explain(network_at(self.snapshot(), path), path[-1])
 
     def to_networkx(self) -> "nx.MultiDiGraph[str]":
@@ -548,7 +550,7 @@ def _for_target(network: Network, target: str | None) -> list[Diagnostic]:
     return [with_short_names(network, found) for found in diagnose(network)]
 
 
-def _path(place: Any) -> LayerPath:
+def path_of(place: Any) -> LayerPath:
     if not (isinstance(place, tuple) and place and all(isinstance(each, str) for each in place)):
         return (_name(place),)
     return place

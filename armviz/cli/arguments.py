@@ -11,6 +11,7 @@ from armviz.core.text import listing, printable
 from armviz.formats.files import MODEL_SUFFIXES
 
 _MODEL_HELP = "a .tflite, .onnx, .armnn or .armviz file"
+_TARGETS = ["armnn", "onnxruntime"]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -118,7 +119,7 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument(
         "--target",
         type=str.lower,
-        choices=["armnn", "onnxruntime"],
+        choices=_TARGETS,
         help="also check that this runtime would run it",
     )
 
@@ -153,6 +154,8 @@ def _parser() -> argparse.ArgumentParser:
     convert.add_argument("-o", "--output", required=True, metavar="FILE", help=_MODEL_HELP)
     convert.add_argument("--force", action="store_true", help="write it even if it has errors")
 
+    _add_cut_options(command("cut", "save a part of a model, or a small model that shows a fault"))
+
     lab = command(
         "lab",
         "open the tour, or a model, in JupyterLab",
@@ -167,6 +170,36 @@ def _parser() -> argparse.ArgumentParser:
         "--dir", metavar="FOLDER", help="where to keep the notebooks (default: armviz-notebooks)"
     )
     return parser
+
+
+def _add_cut_options(cut: argparse.ArgumentParser) -> None:
+    cut.add_argument("-o", "--output", required=True, metavar="FILE", help=_MODEL_HELP)
+    for option, side in (("--from", "inputs"), ("--to", "outputs")):
+        cut.add_argument(
+            option,
+            dest=side,
+            action="append",
+            metavar="NAME",
+            help=f"a layer or tensor that is one of the part's {side}; may be repeated",
+        )
+    cut.add_argument("--force", action="store_true", help="write the part even if it has errors")
+    reproducer = cut.add_argument_group(
+        "for a bug report", "Write the smallest model that shows it, and its inputs as an .npz."
+    )
+    subject = reproducer.add_mutually_exclusive_group()
+    subject.add_argument(
+        "--fault", nargs="?", const="", metavar="LAYER", help="the first fault, or this layer's"
+    )
+    subject.add_argument(
+        "--diverging",
+        metavar="OTHER",
+        help='the first layer to diverge from another model, "float16" or "runtime"',
+    )
+    subject.add_argument("--layer", metavar="NAME", help="this layer")
+    reproducer.add_argument(
+        "--target", type=str.lower, choices=_TARGETS, help="with --fault: count this runtime's too"
+    )
+    _add_data_options(cut)
 
 
 def _add_run_options(run: argparse.ArgumentParser) -> None:

@@ -3,6 +3,7 @@
 import json
 import math
 from argparse import Namespace
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -10,11 +11,11 @@ from armviz.analysis.compare.against_runtime import compare_with_runtime
 from armviz.analysis.compare.comparison import compare, compare_with_float16
 from armviz.analysis.compare.results import Comparison, Deviation, Row
 from armviz.cli.common import Exit, input_shapes, open_model, progress_bar, say
-from armviz.cli.feeding import assign_files, prepare_inputs
+from armviz.cli.feeding import given_data
 from armviz.core.errors import ArmvizError
-from armviz.core.ir.boundary import inputs_of
+from armviz.core.tensors.dtypes import Array
 from armviz.formats.sources import bytes_of
-from armviz.graph import load
+from armviz.graph import Graph, load
 
 
 def execute(arguments: Namespace) -> Exit:
@@ -35,17 +36,22 @@ def execute(arguments: Namespace) -> Exit:
 def _comparison(arguments: Namespace) -> Comparison:
     shapes = input_shapes(arguments.model, arguments.input_shape, arguments.signature)
     graph = open_model(arguments, shapes)
-    other = None if arguments.other in ("float16", "runtime") else load(arguments.other)
-    if other is not None and other.signatures and arguments.signature is not None:
-        other = load(arguments.other, signature=arguments.signature)
-    feeds = assign_files(arguments.input, graph.snapshot())
-    unfed = [name for name in inputs_of(graph.snapshot()) if name not in feeds]
-    data = prepare_inputs(graph, arguments, shapes, feeds, unfed if arguments.sample else [])
+    data, _ = given_data(graph, arguments, shapes)
+    return comparison_with(arguments.other, graph, data, arguments.signature)
+
+
+def comparison_with(
+    reference: str, graph: Graph, data: Mapping[str, Array], signature: str | None
+) -> Comparison:
+    """`reference` is the path of another model, "float16" or "runtime"."""
+    other = None if reference in ("float16", "runtime") else load(reference)
+    if other is not None and other.signatures and signature is not None:
+        other = load(reference, signature=signature)
     network = graph.snapshot()
     with progress_bar("Comparing") as progress:
         if other is not None:
             return compare(network, other.snapshot(), data, progress)
-        if arguments.other == "float16":
+        if reference == "float16":
             return compare_with_float16(network, data, progress)
         return compare_with_runtime(network, bytes_of(graph.source), data, progress)
 

@@ -26,6 +26,16 @@ class Feed(NamedTuple):
     """The name by which the input was asked for, which may be its signature's."""
 
 
+def given_data(
+    graph: Graph, arguments: Namespace, resized: Iterable[str]
+) -> tuple[dict[str, Array], list[str]]:
+    """The data by input, and its files, for a command that can make up the rest."""
+    feeds = assign_files(arguments.input, graph.snapshot())
+    unfed = [name for name in graph.inputs if name not in feeds]
+    data = prepare_inputs(graph, arguments, resized, feeds, unfed if arguments.sample else [])
+    return data, [feed.path for feed in feeds.values()]
+
+
 def prepare_inputs(
     graph: Graph,
     arguments: Namespace,

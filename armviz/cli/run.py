@@ -1,6 +1,5 @@
 """`armviz run`."""
 
-import zipfile
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from armviz.core.tensors.dtypes import NOT_IN_NUMPY, Array
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.text import listing
 from armviz.formats.files import replacing
+from armviz.formats.inputs.data import write_npz
 from armviz.graph import Graph
 
 
@@ -87,8 +87,5 @@ def _write(path: str, kind: str, results: Mapping[str, Array]) -> None:
     with replacing(path) as file:
         if kind == "npy":
             np.save(file, next(iter(results.values())))
-            return
-        with zipfile.ZipFile(file, "w") as archive:  # np.savez fails on an output named "file".
-            for name, array in results.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, array)
+        else:
+            write_npz(file, results)

@@ -9,9 +9,9 @@ from typing import BinaryIO
 from armviz.core.collector import collector_paused
 from armviz.core.errors import FormatError, SaveError
 from armviz.core.inference.diagnostics import Diagnostic
+from armviz.core.ir.boundary import outputs_or_ends
 from armviz.core.ir.network import Network
 from armviz.core.ir.state import has_state
-from armviz.core.layer.node import Handle
 from armviz.core.text import counted
 from armviz.formats.exporter.destination import Destination, Validate
 from armviz.formats.files import MODEL_TYPES, PathLike, as_path, new_file_beside, replacing, sync
@@ -42,6 +42,11 @@ def save_network(network: Network, path: PathLike, validate: Validate, force: bo
             sync(companion)
 
 
+def own_suffix(network: Network) -> str:
+    """That of the format whose rules the network follows."""
+    return f".{network.options.dialect.name.lower()}"
+
+
 def to_bytes(network: Network, suffix: str, validate: Validate, force: bool = False) -> bytes:
     _write(network, suffix, Destination(file := io.BytesIO(), validate, force))
     return file.getvalue()
@@ -62,10 +67,8 @@ def _with_ends_as_outputs(network: Network) -> Network:
     if not len(network):
         raise FormatError("The graph has no layers, so there is no model to write.")
     network = network.clone()
-    for node in network:
-        if any(node.sources()) and not network.consumers(node.name):
-            for index in range(node.layer.output_count()):
-                network.set_output(str(end := Handle(node.name, index)), end)
+    for name, end in outputs_or_ends(network).items():
+        network.set_output(name, end)
     return network
 
 

@@ -244,7 +244,7 @@ EDITS: Mapping[str, Callable[[av.Graph, Generator], str]] = {
     "removed layer": _removal,
     "input size": _input_size,
     "new output": _new_output,
-    **({"cut": _cut} if hasattr(av, "cut") else {}),
+    "cut": _cut,
 }
 
 # New layers, each with its inputs after the first. None stands for the first again.

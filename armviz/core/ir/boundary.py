@@ -14,7 +14,7 @@ from armviz.core.inference.site import Site
 from armviz.core.ir.network import Network, cached_on_network
 from armviz.core.layer.base import Example, Layer
 from armviz.core.layer.fields import Floats, Ints, OnCard, OpenInts, param
-from armviz.core.layer.node import Node
+from armviz.core.layer.node import Handle, Node
 from armviz.core.layer.traits import Family, Slot, Values
 from armviz.core.registry import register
 from armviz.core.samples.patterns import Sample, pattern
@@ -314,6 +314,15 @@ def _inputs(network: Network) -> dict[str, Input]:
 def output_layers(network: Network) -> set[str]:
     """The layers that give the graph's outputs."""
     return {handle.layer for handle in network.outputs.values()}
+
+
+def outputs_or_ends(network: Network) -> dict[str, Handle]:
+    """The graph's outputs. If none is marked, the results of the layers that nothing reads."""
+    if network.outputs or any(node.layer.is_state for node in network):
+        return network.outputs
+    last = (node for node in network if any(node.sources()) and not network.consumers(node.name))
+    ends = (Handle(node.name, n) for node in last for n in range(node.layer.output_count()))
+    return {str(end): end for end in ends}
 
 
 def is_port(node: Node) -> bool:

@@ -81,6 +81,17 @@ def outputs_of(network: Network, name: str) -> list[TensorInfo]:
     return [*map(_with_formulas, infos, unsized.site(name).outputs)]
 
 
+def with_sizes_free(network: Network) -> Network:
+    """A twin with no size set that has a name, or that data may change. To ask about only."""
+    return network.twin("free sizes", _freed_inputs)
+
+
+def _freed_inputs(network: Network) -> dict[str, Input]:
+    inputs = inputs_of(network).items()
+    freed = {name: layer.replace(shape=layer.fixed_shape).unsized() for name, layer in inputs}
+    return {name: layer for name, layer in freed.items() if layer != network[name].layer}
+
+
 def _with_formulas(info: TensorInfo, free: TensorInfo) -> TensorInfo:
     if info.sizes is None or free.sizes is None or info.rank != free.rank:
         return info

@@ -4,10 +4,10 @@ import io
 import os
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -231,3 +231,10 @@ def _reading(kind: str) -> Iterator[None]:
         if "allow_pickle" in str(error):
             raise DataError("It holds pickled Python objects, which are never loaded.") from None
         raise DataError(f"It is a damaged {kind} file: {str(error).rstrip('.')}.") from None
+
+
+def write_npz(file: IO[bytes], arrays: Mapping[str, Array]) -> None:
+    with zipfile.ZipFile(file, "w") as archive:  # np.savez fails on an array named "file".
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)
