@@ -18,6 +18,7 @@ from armviz.api import (
     read_input,
     reproducer,
     resize_inputs,
+    simplify,
     statistics,
     trace,
 )
@@ -73,6 +74,7 @@ __all__ = [
     "reproducer",
     "resize_inputs",
     "set_memory_budget",
+    "simplify",
     "statistics",
     "trace",
 ]

@@ -192,6 +192,20 @@ def cut(graph: Graph, inputs: Tensors = None, outputs: Tensors = None) -> Graph:
     return Graph.of(cut_out(expect(graph, Graph, "graph").snapshot(), inputs, outputs))
 
 
+def simplify(graph: Graph) -> Graph:
+    """A copy with the same results from fewer layers. Its `rewrites` say what changed, and how.
+
+    It holds at every size that the graph takes. To fix the sizes first, use `resize_inputs`.
+    """
+    from armviz.rewrites.rules import Rewrites
+    from armviz.rewrites.simplifying.simplify import simplified
+
+    network, done = simplified(expect(graph, Graph, "graph").snapshot())
+    result = Graph.of(network)
+    result.rewrites = Rewrites(done)
+    return result
+
+
 def reproducer(
     graph: Graph,
     subject: "Diagnostic | Comparison | Place",

@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from armviz.analysis.causes.cause import Cause
     from armviz.analysis.conditions.merging import Condition
     from armviz.analysis.explain.size_formulas import Explanation
+    from armviz.rewrites.rules import Rewrite
 
 Value = TypeVar("Value")
 Arguments = ParamSpec("Arguments")
@@ -90,6 +91,8 @@ class Graph:
         self._in_step = False
         self.source: object = None
         """The path, bytes or model that it was loaded from, for comparing with its runtime."""
+        self.rewrites: Sequence[Rewrite] = ()
+        """If `av.simplify` made it, what was changed and by which rule."""
 
     @classmethod
     def of(cls, network: Network, source: object = None) -> Self:

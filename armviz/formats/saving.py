@@ -67,8 +67,7 @@ def _with_ends_as_outputs(network: Network) -> Network:
     if not len(network):
         raise FormatError("The graph has no layers, so there is no model to write.")
     network = network.clone()
-    for name, end in outputs_or_ends(network).items():
-        network.set_output(name, end)
+    network.set_outputs(outputs_or_ends(network))
     return network
 
 

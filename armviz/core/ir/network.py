@@ -317,6 +317,9 @@ class Network:
         else:
             self.outputs = {**self.outputs, name: Handle(self[source.layer].name, source.index)}
 
+    def set_outputs(self, outputs: Mapping[str, Handle]) -> None:
+        self.wiring, self.memo, self.outputs = object(), {}, dict(outputs)
+
     def set_options(self, options: Options) -> None:
         self._bind_claims()
         self._rebuild(options, self.wiring)

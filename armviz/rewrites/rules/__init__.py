@@ -2,6 +2,7 @@
 
 from armviz.rewrites.rules.driver import apply_rules
 from armviz.rewrites.rules.match import Match
-from armviz.rewrites.rules.rule import Exactness, Rewrite, Rule, rule
+from armviz.rewrites.rules.report import Rewrite, Rewrites
+from armviz.rewrites.rules.rule import Exactness, Rule, rule
 
-__all__ = ["Exactness", "Match", "Rewrite", "Rule", "apply_rules", "rule"]
+__all__ = ["Exactness", "Match", "Rewrite", "Rewrites", "Rule", "apply_rules", "rule"]

@@ -1,15 +1,19 @@
 """Applying rules until none applies."""
 
 import heapq
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from armviz.core.ir.draft import Draft
 from armviz.core.ir.network import Network
-from armviz.rewrites.rules.rule import Rewrite, Rule
+from armviz.rewrites.rules.report import Rewrite
+from armviz.rewrites.rules.rule import Rule
 
 
-def apply_rules(network: Network, rules: Sequence[Rule]) -> tuple[Network, list[Rewrite]]:
+def apply_rules(
+    network: Network, rules: Sequence[Rule], spared: Container[str] = ()
+) -> tuple[Network, list[Rewrite]]:
     """A rewritten copy, and what was done. At each layer, the first rule that applies wins.
+    None is tried on a `spared` layer.
 
     Producers come first, and after a rewrite only its neighbours are tried again. So the time
     grows with the layers plus the rewrites. No rule may undo another's work.
@@ -17,15 +21,22 @@ def apply_rules(network: Network, rules: Sequence[Rule]) -> tuple[Network, list[
     draft, done = Draft(network), []
     worklist = _Worklist(draft)
     for name in worklist:
-        for rule in rules:
+        for rule in () if name in spared else rules:
             if fix := rule.fix(draft, name):
                 draft.touched.clear()
                 fix.apply(draft)
-                removed = tuple(each for each in draft.touched if each not in draft)
-                done.append(Rewrite(rule.name, rule.exactness, (name,), fix.title, removed))
+                done.append(_account(draft, rule, name, fix.title))
                 worklist.extend(_neighbours(draft))
                 break
     return draft.clone(), done
+
+
+def _account(draft: Draft, rule: Rule, name: str, text: str) -> Rewrite:
+    removed = tuple(each for each in draft.touched if each not in draft)
+    changed = tuple(
+        each for each, is_edited in draft.touched.items() if is_edited and each in draft
+    )
+    return Rewrite(rule.name, rule.exactness, (name,), text, removed, changed)
 
 
 def _neighbours(draft: Draft) -> Iterator[str]:

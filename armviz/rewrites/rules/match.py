@@ -69,6 +69,10 @@ class Match:
     def constant(self, tensor: Tensor, role: str = "constant") -> Handle:
         return self._add(Node(self._name(role), Constant(), data=tensor))
 
+    def adopt(self, node: Node) -> Handle:
+        """A node from another network, under a name that is free here."""
+        return self._add(replace(node, name=self._name(node.name)))
+
     def edit(self, layer: Layer | None = None, **slots: Handle | None) -> None:
         """Give this layer another descriptor, or other sources. None frees a slot.
 
@@ -85,7 +89,7 @@ class Match:
         self.update(Node(self.node.name, layer, by_slot(layer, sources, slots), types))
 
     def update(self, node: Node) -> None:
-        """Replace the node that has this one's name."""
+        """Replace the node of that name, which may be a neighbour."""
         self._plan(Update(node), node)
 
     def replace_with(self, *outputs: Handle | None) -> None:

@@ -50,20 +50,3 @@ class Rule:
 def rule(*layers: type[Layer], exactness: Exactness) -> Callable[[Planner], Rule]:
     """Make a rule for these types of layer. A function `fold_pad` gives the rule "fold-pad"."""
     return lambda plan: Rule(plan.__name__.replace("_", "-"), layers, exactness, plan)
-
-
-@dataclass(frozen=True)
-class Rewrite:
-    """One use of a rule."""
-
-    rule: str
-    exactness: Exactness
-    path: tuple[str, ...]
-    """Of the layer that it was used on, which may be gone."""
-    text: str
-    removed: tuple[str, ...] = ()
-    """The layers that went with it."""
-
-    @property
-    def layer(self) -> str:
-        return self.path[-1]
