@@ -1,6 +1,6 @@
 """A free size that only one value satisfies is a warning, and one that none does is an error."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from armviz.analysis.causes.named_sizes import holder_of_size, pinned_sizes
 from armviz.analysis.conditions.merging import Condition, conditions_of
@@ -10,6 +10,7 @@ from armviz.core.dims.solving import Allowed
 from armviz.core.inference.diagnostics import Code, Diagnostic, Severity
 from armviz.core.ir.network import Network
 from armviz.core.ir.sizing import sizes_of
+from armviz.core.tensors.shapes import format_shape
 from armviz.core.text import listing, printable
 
 
@@ -17,6 +18,7 @@ def size_faults(network: Network) -> Iterator[Diagnostic]:
     """A size that is set to break a condition gets the layer's own error instead."""
     conditions = conditions_of(network)
     sizes = sizes_of(network) if conditions else {}
+    yield from _broken_declarations(network, conditions, sizes)
     for name, size in sizes.items():
         own = [each for each in conditions if each.names == (name,)]
         if size is None and _contradict(own):
@@ -28,6 +30,20 @@ def size_faults(network: Network) -> Iterator[Diagnostic]:
             if holder := holder_of_size(network, pin.condition, pin.value):
                 text += f": {holder.text}"
             yield _fault(Code.BAKED_SIZE, Severity.Warning, pin.condition, text)
+
+
+def _broken_declarations(
+    network: Network, conditions: list[Condition], sizes: Mapping[str, int | None]
+) -> Iterator[Diagnostic]:
+    """Inference on numbers cannot judge a declared formula, since no rule sees the set sizes."""
+    for condition in (each for each in conditions if each.holds(sizes) is False):
+        site = network.site(condition.layer)
+        declared = [info for info in site.node.declared if info and info.has_formulas]
+        if declared and not site.errors:
+            given = listing(f"{named(name)} is {sizes[name]}" for name in condition.names)
+            shape = format_shape(declared[0].sizes)
+            text = f"its declared shape, {shape}, needs that {condition}, but {given}"
+            yield _fault(Code.DECLARED_SHAPE, Severity.Error, condition, text)
 
 
 def _contradict(conditions: list[Condition]) -> bool:

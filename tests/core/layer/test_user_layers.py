@@ -22,7 +22,7 @@ def forget_registered_layers():
 
 
 def test_the_example_in_the_manual():
-    definition, use = re.findall(r"```python\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)
+    definition, use, *_ = re.findall(r"```python\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)
     names = {"__name__": "__main__"}
     for cell in (definition, definition, use):
         exec(cell, names)
