@@ -7,11 +7,13 @@ from armviz.analysis.conditions.merging import Condition, conditions_of
 from armviz.core.dims.dim import named
 from armviz.core.dims.domain import domain_of
 from armviz.core.dims.solving import Allowed
+from armviz.core.execution.paths import network_at
 from armviz.core.inference.diagnostics import Code, Diagnostic, Severity
 from armviz.core.ir.network import Network
 from armviz.core.ir.sizing import sizes_of
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.text import listing, printable
+from armviz.layers import EnsureShape
 
 
 def size_faults(network: Network) -> Iterator[Diagnostic]:
@@ -27,7 +29,10 @@ def size_faults(network: Network) -> Iterator[Diagnostic]:
             yield _fault(Code.NO_SIZE_WORKS, Severity.Error, own[-1], text)
         elif (pin := pinned_sizes(network).get(name)) and size in (None, pin.value):
             text = f"{named(name)} is a free size, but only {pin.value} works here"
-            if holder := holder_of_size(network, pin.condition, pin.value):
+            needy = network_at(network, pin.condition.path)[pin.condition.path[-1]].layer
+            if isinstance(needy, EnsureShape) and needy.reason:
+                text += f": {needy.reason}"
+            elif holder := holder_of_size(network, pin.condition, pin.value):
                 text += f": {holder.text}"
             yield _fault(Code.BAKED_SIZE, Severity.Warning, pin.condition, text)
 

@@ -113,11 +113,27 @@ def encoder(b, s, c):
     return net.giving(net.add(L.Gather(axis=0), steps, np.array(s)))
 
 
+def strips(b, c, h, w):
+    """Pools along each side, joined and parted again, as in coordinate attention."""
+    net = Net(b, c, h, w)
+    rows, columns = net.pool(net.x, 1, w), net.permute(net.pool(net.x, h, 1), 0, 1, 3, 2)
+    joined = net.add(L.Concat(concat_axis=2), rows, columns)
+    rows, columns = net.add(L.Splitter(axis=2, split_sizes=[h, w]), joined)
+    return net.giving(net.add(L.Subtraction(), rows, net.permute(columns, 0, 1, 3, 2)))
+
+
+def scaled_first(b, c, h, w):
+    net = Net(b, c, h, w)
+    return net.giving(net.resize(net.x, 48, 48))
+
+
 PICTURES = (1, 6, 24, 24), [(3, 6, 24, 24), (2, 6, 8, 20)], ("N", 6, "H", "W")
 SEQUENCES = (1, 10, 6), [(4, 10, 6), (2, 23, 6)], ("N", "S", 6)
 MODELS = {
     windows: PICTURES,
     grid: PICTURES,
+    strips: PICTURES,
+    scaled_first: PICTURES,
     detector: PICTURES,
     segmenter: PICTURES,
     encoder: SEQUENCES,
@@ -217,6 +233,30 @@ def middle(net):
     return net.graph.add(L.StridedSlice(begin=[0], end=[6], axes=[1]), net.x, name="culprit")
 
 
+def first_eight(net):
+    return net.graph.add(L.StridedSlice(begin=[0], end=[8], axes=[1]), net.x, name="culprit")
+
+
+def adaptive_pool(net):
+    pool = L.Pooling1d(pool_width=5, stride_x=5, data_layout="NWC")
+    return net.graph.add(pool, net.x, name="culprit")
+
+
+def sorted_whole(net):
+    return net.graph.add(L.TopK(k=10, axis=1), net.x, name="culprit")[0]
+
+
+def mean_by_division(net):
+    total = net.add(L.Reduce(v_axis=[1]), net.x)
+    return net.graph.add(L.Division(), total, np.float32(10), name="culprit")
+
+
+def index_taken_apart(net):
+    best = net.add(L.ArgMinMax(axis=1), net.reshape(net.x, 1, 60))
+    dtype = net.graph[best].outputs[0].dtype.numpy
+    return net.graph.add(L.Division(), best, np.array(10, dtype), name="culprit")
+
+
 def flattened(net):
     return net.graph.add(
         L.FullyConnected(), net.reshape(net.x, 1, 60), noise(60, 2), name="culprit"
@@ -236,6 +276,11 @@ def unknown(net):
         (first_entry, (2, 10, 6)),
         (frames, (1, 20, 6)),
         (middle, (1, 20, 6)),
+        (first_eight, (1, 20, 6)),
+        (adaptive_pool, (1, 20, 6)),
+        (sorted_whole, (1, 20, 6)),
+        (mean_by_division, (1, 20, 6)),
+        (index_taken_apart, (1, 20, 6)),
         (flattened, (1, 20, 3)),  # As many elements, in other places.
         (unknown, (2, 10, 6)),
     ],
@@ -252,6 +297,13 @@ def test_what_cannot_follow_is_named_and_never_valid(model, shape):
     assert av.Code.BAKED_SIZE in [found.code for found in freed.validate()]
     freed.set_sizes({n: size for n, size in zip(names, shape, strict=True) if isinstance(n, str)})
     assert not freed.validate().ok
+
+
+def test_an_obstacle_to_the_length_leaves_the_batch_free():
+    net = Net(1, 10, 6)
+    freed = av.resize_inputs(net.giving(first_eight(net)), {"x": "N x S x 6"})
+    assert [*map(str, freed.conditions())] == ["S is 10"]
+    assert "position 8" in freed.validate().warnings[0].message
 
 
 def test_inputs_that_share_a_name_and_declared_shapes_follow():

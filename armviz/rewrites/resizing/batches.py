@@ -81,7 +81,7 @@ class _Trial:
         info = self._walk.steps[name].site.output
 
         def real(stored: Array) -> Array:
-            return np.nan_to_num(decode(stored, info).astype(np.float64))
+            return np.nan_to_num(decode(stored, info).astype(np.float32)).astype(np.float64)
 
         actual, (first, second) = self._own_output(name), (run[name] for run in self._singly)
         if actual.size != 2 * first.size or first.shape != second.shape:

@@ -173,7 +173,8 @@ def _with_minus_one(target: tuple[Whole, ...]) -> tuple[int, ...] | None:
 
 def _as_reduction(node: Node, pool: Pooling) -> Node:
     """No tensor can feed a window's size."""
-    axes = pool.data_layout.spatial_axes(pool.rank)
+    spatial = zip(pool.data_layout.spatial_axes(pool.rank), pool.directions, strict=True)
+    axes = [axis for axis, along in spatial if getattr(pool, f"pool_{along.name}") != 1]
     operation = "Max" if pool.pool_type is PoolingAlgorithm.Max else "Mean"
     layer = L.Reduce(reduce_operation=operation, v_axis=axes, keep_dims=True)
     return replace(node, layer=layer, record=None)

@@ -1,6 +1,6 @@
 """Where a resized graph would be valid by accident, and wrong, a layer holds it to its old size."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from armviz import layers as L
@@ -20,23 +20,32 @@ class Obstacle(NamedTuple):
     reason: str
 
 
-def guard(network: Network, site: Site, change: Change, reason: str) -> tuple[str, Node] | None:
-    """A slot of the layer, and a layer to put before it that takes only the old size."""
-    inputs = [x for x in site.inputs if x.fact.info.has_formulas] or site.inputs
-    if not inputs or not inputs[0].has_rank:
+def guard(
+    network: Network, site: Site, change: Change, reason: str, held: Set[str] | None
+) -> tuple[str, Node] | None:
+    """A slot of the layer, and a layer to put before it that keeps these symbols as they were."""
+
+    def concerns(size: object) -> bool:
+        return isinstance(size, Dim) and (held is None or not size.names.isdisjoint(held))
+
+    x = next((x for x in site.inputs if any(map(concerns, x.fact.info.sizes or ()))), None)
+    if x is None:
         return None
-    x, name = inputs[0], site.node.name
-    layer = _ensuring(
-        tuple(map(change.old, x.dims)), f"{short_name(network, name, 40)} comes next, and {reason}"
-    )
+    name = site.node.name
+    shape = tuple(change.old(size) if concerns(size) else None for size in x.dims)
+    layer = _ensuring(shape, f"{short_name(network, name, 40)} comes next, and {reason}")
     return x.slot, Node(network.fresh_name(f"{name}_size"), layer, {"input": x.source})
 
 
-def hold(network: Network, site: Site, change: Change, reason: str) -> None:
-    if found := guard(network, site, change, reason):
-        slot, node = found
-        network.add(node)
-        network.connect(Handle(node.name), site.node.name, slot)
+def hold(network: Network, site: Site, change: Change, reason: str, held: Set[str] | None) -> None:
+    """At the layer if its inputs show those sizes, and else at the graph's inputs."""
+    if (found := guard(network, site, change, reason, held)) is None:
+        name = short_name(network, site.node.name, 40)
+        _hold_inputs(network, change, held or set(), f"{name} comes later, and {reason}")
+        return
+    slot, node = found
+    network.add(node)
+    network.connect(Handle(node.name), site.node.name, slot)
 
 
 def fixed_inputs(site: Site) -> str:
@@ -48,21 +57,21 @@ def hold_aspect_ratio(network: Network, site: Site, change: Change) -> bool:
     """A table for 4×4 patches also fits 2×8 of them. Whether the inputs had to be held."""
     names = {name for clause in _reshuffled(site, change) for name in names_in(clause)}
     reason = f"{site.node.name} {fixed_inputs(site)}, and other sides would only shuffle it"
+    _hold_inputs(network, change, names, reason)
+    return bool(names)
+
+
+def _hold_inputs(network: Network, change: Change, held: Set[str], reason: str) -> None:
     for name, formulas in change.formulas.items():
-        held = [isinstance(size, Dim) and size.names <= names for size in formulas]
-        if any(held):
-            old = (
-                change.old(size) if is_held else None
-                for size, is_held in zip(formulas, held, strict=True)
-            )
+        old = tuple(
+            change.old(n) if isinstance(n, Dim) and n.names <= held else None for n in formulas
+        )
+        if any(old):
             node = Node(
-                network.fresh_name(f"{name}_size"),
-                _ensuring(tuple(old), reason),
-                {"input": Handle(name)},
+                network.fresh_name(f"{name}_size"), _ensuring(old, reason), {"input": Handle(name)}
             )
             network.add(node)
             network.replace_uses(Handle(name), Handle(node.name))
-    return bool(names)
 
 
 def _reshuffled(site: Site, change: Change) -> Iterator[Clause]:

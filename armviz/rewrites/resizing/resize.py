@@ -9,7 +9,7 @@ from armviz.core.ir.network import Network
 from armviz.core.tensors.shapes import ShapeLike
 from armviz.rewrites.resizing.batches import first_mixing
 from armviz.rewrites.resizing.building import built
-from armviz.rewrites.resizing.obstacles import fixed_inputs, hold, hold_aspect_ratio
+from armviz.rewrites.resizing.obstacles import hold, hold_aspect_ratio
 from armviz.rewrites.resizing.symbols import Change, error_count
 from armviz.rewrites.resizing.walk import Walk
 
@@ -23,15 +23,14 @@ def resized(
     result = built(walk, network, {name: symbol.new for name, symbol in change.symbols.items()})
     for name in (name for name, symbol in change.symbols.items() if symbol.is_batch):
         if obstacle := first_mixing(walk, network, name):
-            hold(result, walk.steps[obstacle.layer].site, change, obstacle.reason)
+            hold(result, walk.steps[obstacle.layer].site, change, obstacle.reason, {name})
     if error_count(result) > error_count(change.before):
         return result
     for step in walk.steps.values():
         if hold_aspect_ratio(result, step.site, change):
             break
-        if step.fits_by_accident:
-            hold(result, step.site, change, fixed_inputs(step.site))
-            break
+        if step.unguarded:
+            hold(result, step.site, change, *step.unguarded)
     if error_count(result) <= error_count(change.before):
         _remember_shapes(result)
     return result

@@ -12,6 +12,7 @@ from armviz.core.execution.run import Run
 from armviz.core.inference.operand import Fact
 from armviz.core.inference.rules import infer
 from armviz.core.inference.site import Site
+from armviz.core.tensors.quantization import decode
 from armviz.core.tensors.shapes import Dims
 from armviz.core.tensors.tensor import Tensor, frozen
 from armviz.rewrites.resizing.symbols import Change
@@ -49,7 +50,9 @@ def stretch_at(
             info, array = Run(change.before).tensor(x.source)
         except RunError:
             continue
-        seed = array.take([0], axis)
+        seed, count = array.take([0], axis), array.shape[axis]
+        if count > 1 and np.allclose(decode(array, info) * count, 1, 1e-3):
+            continue  # These are the weights of a mean.
         if info.quantization_dim != axis and np.array_equal(
             array, np.broadcast_to(seed, array.shape)
         ):

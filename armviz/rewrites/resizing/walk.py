@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from armviz import layers as L
-from armviz.core.dims.dim import Dim
+from armviz.core.dims.dim import Dim, Whole
+from armviz.core.dims.relations import names_in
 from armviz.core.execution.run import Progress
 from armviz.core.inference.operand import NOTHING_KNOWN, Fact
 from armviz.core.inference.rule_cache import RuleCache
@@ -16,8 +17,9 @@ from armviz.core.ir.constants import constant_layers
 from armviz.core.layer.dialect import Options
 from armviz.core.layer.node import Handle, Node
 from armviz.rewrites.resizing.factors import Factors, factors_in
-from armviz.rewrites.resizing.followers import Option, Place, options_at
-from armviz.rewrites.resizing.obstacles import guard
+from armviz.rewrites.resizing.followers.options import options_at
+from armviz.rewrites.resizing.followers.place import Option, Place
+from armviz.rewrites.resizing.obstacles import fixed_inputs, guard
 from armviz.rewrites.resizing.stretching import stretch_at
 from armviz.rewrites.resizing.symbols import Change
 
@@ -38,8 +40,8 @@ class Step:
     added: list[Node] = field(default_factory=list)
     """New layers before it."""
     is_stuck: bool = False
-    fits_by_accident: bool = False
-    """It is stuck, and yet some other size would pass, most often a 1 that broadcasts."""
+    unguarded: tuple[str, frozenset[str] | None] | None = None
+    """An obstacle that no fault would show, and the symbols that it concerns."""
 
 
 class Walk:
@@ -52,6 +54,7 @@ class Walk:
         self._options = Options(dialect=self._before.options.dialect)
         self._rule_cache = RuleCache()
         self._seen: dict[int, dict[Dim, tuple[int, int]]] = {}
+        self._parts: dict[Dim, list[Whole]] = {}
         self._chosen: dict[str, int] = {}
         for name in self._order:
             self.steps[name] = self._step(name)
@@ -93,11 +96,24 @@ class Walk:
         sources = [self.steps[s.layer] for s in node.sources() if s.layer in self.steps]
         known = _merged([step.known for step in sources])
         site = self._infer(node, [])
-        options = options_at(Place(self.change, site, before, known, self._seen))
+        options = options_at(
+            Place(
+                self.change,
+                site,
+                before,
+                [step.site for step in sources],
+                known,
+                self._seen,
+                self._parts,
+            )
+        )
         option = options[min(self._chosen.get(name, 0), len(options) - 1)]
         step = Step(site, known, len(options))
-        if option.obstacle and (found := guard(self._before, site, self.change, option.obstacle)):
-            self._insert(step, *found)
+        if option.obstacle:
+            if found := guard(self._before, site, self.change, option.obstacle, option.held):
+                self._insert(step, *found)
+            else:
+                step.unguarded = option.obstacle, option.held
         elif option.node is not node:
             step.added = [*option.added]
             step.site = self._infer(option.node, step.added)
@@ -110,9 +126,9 @@ class Walk:
             or bool(self._refused(step.site))
             or self._repeats_batch(step.site)
         )
-        step.fits_by_accident = any(
-            len(c) > 1 and self.change.probe(c) for c in step.site.conditions
-        )
+        # Some other size would pass by accident, most often a 1 that broadcasts.
+        if lax := [c for c in step.site.conditions if len(c) > 1 and self.change.probe(c)]:
+            step.unguarded = fixed_inputs(step.site), frozenset().union(*map(names_in, lax))
         step.known = self._with_products(step, option)
         return step
 
@@ -184,6 +200,9 @@ class Walk:
         return step.known | made if made else step.known
 
     def _note_formulas(self, site: Site) -> None:
+        for total in site.sizes[0] or () if isinstance(site.layer, L.Concat) else ():
+            if isinstance(total.dim, Dim) and total.operation == "+":
+                self._parts[total.dim] = [term.dim or 0 for term in total.terms()]
         for dims in (fact.info.sizes or () for fact in site.facts):
             for axis, size in enumerate(dims):
                 if isinstance(size, Dim) and self.change.may_be_baked(size):

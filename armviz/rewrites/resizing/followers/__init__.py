@@ -1,0 +1,1 @@
+"""How each kind of layer follows a size. A guess that nothing would check is an obstacle."""
