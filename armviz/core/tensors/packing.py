@@ -25,7 +25,10 @@ def from_bytes(raw: Array, dtype: DataType, shape: tuple[int, ...]) -> Array:
 def to_bytes(array: Array, dtype: DataType) -> Array:
     """What `from_bytes` reads."""
     raw = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
-    if dtype.bits >= 8:
-        return raw
-    bits = np.unpackbits(raw[:, None], axis=1, count=dtype.bits, bitorder="little")
-    return np.packbits(bits, bitorder="little")
+    return raw if dtype.bits >= 8 else pack_bits(raw, dtype.bits)
+
+
+def pack_bits(raw: Array, bits: int) -> Array:
+    """The low bits of each byte in a row, close together."""
+    low = np.unpackbits(raw[:, None], axis=1, count=bits, bitorder="little")
+    return np.packbits(low, bitorder="little")

@@ -68,6 +68,11 @@ class Table:
         """The fields that are not absent."""
         return {name: getattr(self, name) for name, at in self._ids.items() if self._offsets[at]}
 
+    def union_number(self, field: str) -> int:
+        """Which member a union holds, even one that the schema does not list. 0 is none."""
+        offset = self._offsets[self._ids[field] - 1]
+        return self._data[self._start + offset] if offset else 0
+
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any: ...

@@ -23,7 +23,7 @@ from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.packing import from_bytes, to_bytes
 from armviz.core.tensors.shapes import as_literal, is_known
 from armviz.core.tensors.tensor import Tensor, TensorInfo
-from armviz.formats.dialects import dialect_named
+from armviz.formats.dialects import compact_header, dialect_named
 
 Kind = TypeVar("Kind")
 
@@ -39,7 +39,8 @@ class Writer:
         self._subgraphs: dict[int, tuple[int, dict[str, Any]]] = {}
 
     def document(self, network: Network) -> dict[str, Any]:
-        graph, *others = map(self._network, (network, *network.other_signatures.values()))
+        graph = self._network(network)
+        others = [self._network(each, network) for each in network.other_signatures.values()]
         document = {"graph": graph, "subgraphs": [entry for _, entry in self._subgraphs.values()]}
         return document | ({"other_signatures": others} if others else {})
 
@@ -61,13 +62,14 @@ class Writer:
             self._subgraphs[id(subgraph)] = (len(self._subgraphs), entry)
         return self._subgraphs[id(subgraph)][0]
 
-    def _network(self, network: Network) -> dict[str, Any]:
+    def _network(self, network: Network, first: Network | None = None) -> dict[str, Any]:
+        """The signatures after the `first` have its header."""
         options, sites = network.options, network.sites
         return {
             "dialect": dialect_named(options.dialect.name).name,
             "shape_inference_method": options.shape_inference_method,
             "allow_expanded_dims": options.allow_expanded_dims,
-            "header": b64encode(options.header).decode(),
+            "header": "" if first else b64encode(compact_header(options)).decode(),
             "layers": [self._node(sites[node.name]) for node in network],
             "outputs": {name: _write_handle(source) for name, source in network.outputs.items()},
             **({"signature": asdict(network.signature)} if network.signature else {}),
@@ -160,6 +162,8 @@ class Reader:
             self._subgraphs.append(Subgraph(self._network(entry["graph"]), inputs, outputs))
         network = self._network(document["graph"])
         others = [*map(self._network, _expect(document.get("other_signatures", []), list))]
+        for other in others:
+            other.options = replace(other.options, header=network.options.header)
         if others:
             names = [_expect(each.signature, Signature).name for each in (network, *others)]
             if len(set(names)) < len(names):

@@ -12,6 +12,11 @@ _ACTIVATIONS = {
 }
 
 
+def fused_option(activation: FusedActivation | None) -> dict[str, str]:
+    name = next(name for name, each in _ACTIVATIONS.items() if each is activation)
+    return {"fused_activation_function": name}
+
+
 def fused(op: TfliteOperator) -> FusedActivation | None:
     name = op.option("fused_activation_function")
     if name not in _ACTIVATIONS:

@@ -1,5 +1,6 @@
 """One TFLite operator, as its import entry sees it."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from armviz.core.layer.node import Origin
 from armviz.core.layer.record import Flaw
 from armviz.core.tensors.dtypes import FLOATS, DataType
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.formats.importer.entries import Entries, FileTensor, Operator, Unsupported
+from armviz.formats.importer.entries import Entries, FileTensor, Operator, Unsupported, Use
 from armviz.formats.importer.flatbuffer import Table
 from armviz.formats.tflite.litert.kernel import KERNELS, Kernel
 from armviz.formats.tflite.options import OPTIONS
@@ -59,6 +60,14 @@ class TfliteOperator(Operator):
     @property
     def kernel(self) -> Kernel:
         return KERNELS[self.type]
+
+    def by_row(self, options: Mapping[str, str]) -> Use:
+        """The layer that its row of `KERNELS` describes, with a field for each option."""
+        kernel = self.kernel
+        assert kernel.layer is not None
+        inputs = {port.name: self[index] for index, port in enumerate(kernel.inputs)}
+        fields = {field: self.option(name) for name, field in options.items()}
+        return self.layer(kernel.layer, **inputs, **kernel.fields, **fields)
 
     def refuse(self, code: Code, text: str, remedy: str = "") -> None:
         """Give the layer an error. The text goes on from the operator's name."""

@@ -39,7 +39,11 @@ _CALLS = {"CALL_ONCE": "init_subgraph_index", "STABLEHLO_COMPOSITE": "decomposit
 
 
 def read_network(data: bytes) -> Network:
-    return with_signatures(TfliteFile(data))
+    """The network keeps the file's bytes, which its weights view anyway, for the writer."""
+    network = with_signatures(TfliteFile(data))
+    for each in (network, *network.other_signatures.values()):
+        each.options = replace(each.options, header=data)
+    return network
 
 
 class TfliteFile:
@@ -55,7 +59,7 @@ class TfliteFile:
         self.signature_defs: list[Table] = model.signature_defs
         self._tensors: dict[int, list[Table]] = {}
         self._arrays: dict[Hashable, Array] = {}
-        self._variable_names: dict[Hashable, str] = {}
+        self.variable_names: dict[Any, str] = {}
         self._taken: set[str] = set()
         self._entry_points: dict[int, TfliteBuilder] = {}
         self.scopes = count()
@@ -65,10 +69,13 @@ class TfliteFile:
     def subgraph(self, index: int) -> Table:
         return _item(self.subgraphs, index, "subgraph")
 
+    def new_builder(self, depth: int = 0) -> "TfliteBuilder":
+        return TfliteBuilder(self, depth)
+
     def entry_point(self, subgraph: int, input_names: dict[int, str]) -> "TfliteBuilder":
         """A subgraph that a program calls, once it is built."""
         if subgraph not in self._entry_points:
-            self._entry_points[subgraph] = builder = TfliteBuilder(self)
+            self._entry_points[subgraph] = builder = self.new_builder()
             builder.renamed = {(subgraph, index): name for index, name in input_names.items()}
             builder.network = placeholders.without_failing_batch(builder.build(subgraph))
         return self._entry_points[subgraph]
@@ -92,12 +99,12 @@ class TfliteFile:
 
     def variable_name(self, identity: Hashable, wanted: str) -> str:
         """A name that no other variable has, in any signature."""
-        if identity not in self._variable_names:
+        if identity not in self.variable_names:
             while wanted in self._taken:
                 wanted = f"{wanted}_{len(self._taken) + 1}"
             self._taken.add(wanted)
-            self._variable_names[identity] = wanted
-        return self._variable_names[identity]
+            self.variable_names[identity] = wanted
+        return self.variable_names[identity]
 
     def operator_name(self, index: int) -> str:
         return _item(self._operator_names, index, "operator code")
@@ -151,7 +158,7 @@ class TfliteBuilder(NetworkBuilder):
 
     def subgraph(self, index: int, caller: str) -> Network:
         if (builder := self.file.built.get(index)) is None:
-            builder = TfliteBuilder(self.file, self.depth + self.calls + 1)
+            builder = self.file.new_builder(self.depth + self.calls + 1)
             builder.build(index)
             self.file.built[index] = builder
         if builder.resources.are_assigned:
@@ -229,17 +236,20 @@ class TfliteBuilder(NetworkBuilder):
         # What a variable holds depends on when it is read, so there the file's order stands.
         writes_variable = any(self.variables.keys.intersection(op.output_keys) for op in operators)
         for op in operators if writes_variable else in_order(operators):
-            if op.type == "VAR_HANDLE" and op.output_count == 1:
-                self.resources.declare(op)
-            elif op.type in _CALLS and op.has_option(_CALLS[op.type]):
-                self._inline(op, op.option(_CALLS[op.type]))
-            else:
-                is_complex = any(map(self.is_complex, (*op.input_keys, *op.output_keys)))
-                entry = complex_entry if is_complex else operator.table.get(op.type)
-                check_spelling(op, has_entry=entry is not None)
-                self.variables.before(op)
-                self.add_operator(op, entry)
-                self.variables.after(op)
+            self._translate(op)
+
+    def _translate(self, op: TfliteOperator) -> None:
+        if op.type == "VAR_HANDLE" and op.output_count == 1:
+            self.resources.declare(op)
+        elif op.type in _CALLS and op.has_option(_CALLS[op.type]):
+            self._inline(op, op.option(_CALLS[op.type]))
+        else:
+            is_complex = any(map(self.is_complex, (*op.input_keys, *op.output_keys)))
+            entry = complex_entry if is_complex else operator.table.get(op.type)
+            check_spelling(op, has_entry=entry is not None)
+            self.variables.before(op)
+            self.add_operator(op, entry)
+            self.variables.after(op)
 
     def _inline(self, call: TfliteOperator, subgraph: int) -> None:
         """Add a subgraph's operators in place of the one that calls it."""

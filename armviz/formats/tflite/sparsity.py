@@ -12,14 +12,14 @@ from armviz.formats.importer.flatbuffer import Table
 def densify(values: Array, shape: tuple[int, ...], sparsity: Table, name: str) -> Array:
     dense = np.zeros(math.prod(shape), values.dtype)
     try:
-        positions = _positions(shape, sparsity, len(values))
+        positions = sparse_positions(shape, sparsity, len(values))
         dense[positions] = values[: len(positions)]
     except (ArithmeticError, AttributeError, IndexError, ValueError):
         raise FormatError(f"The file is damaged: {name} has invalid sparsity indices.") from None
     return dense.reshape(shape)
 
 
-def _positions(shape: tuple[int, ...], sparsity: Table, count: int) -> Array:
+def sparse_positions(shape: tuple[int, ...], sparsity: Table, count: int) -> Array:
     """Where each stored value goes in the flat dense tensor."""
     order, levels = sparsity.traversal_order.tolist(), sparsity.dim_metadata
     if sorted(order) != list(range(len(shape) + len(sparsity.block_map))):

@@ -10,6 +10,7 @@ from armviz.core.tensors.dtypes import FLOATS, Array, DataType
 from armviz.core.tensors.packing import unpack_bits
 from armviz.core.tensors.shapes import Shape, format_shape
 from armviz.core.tensors.tensor import TensorInfo, frozen
+from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.importer.entries import Unsupported
 from armviz.formats.importer.flatbuffer import Table
 from armviz.formats.limits import check_constant_shape, check_rank
@@ -34,7 +35,7 @@ TYPES = {
     "UINT32": DataType.Unsigned32,
     "UINT64": DataType.Unsigned64,
 }
-_PACKED_BITS = {"INT2": 2, "INT4": 4, "UINT4": 4}
+PACKED_BITS = {"INT2": 2, "INT4": 4, "UINT4": 4}
 _QUANTIZED = {
     DataType.Unsigned8: DataType.QAsymmU8,
     DataType.Signed8: DataType.QAsymmS8,
@@ -66,6 +67,13 @@ def encoding(tensor: Table) -> TensorInfo:
     return TensorInfo(None, dtype, scales, offset, axis)
 
 
+def type_name(info: TensorInfo) -> str:
+    """The schema's name for a type."""
+    if (name := info.dtype.numpy.name.upper()) not in TYPES:
+        raise Inexpressible(f"TFLite has no {info.dtype} tensors")
+    return name
+
+
 def stored_shape(tensor: Table) -> tuple[int, ...]:
     shape = tensor.shape
     check_rank(len(shape))
@@ -94,7 +102,7 @@ def claimed_shape(tensor: Table) -> Shape:
 def values(tensor: Table, raw: Array, dtype: DataType) -> Array:
     """A constant's values. They view `raw`, unless they are packed, sparse or misaligned."""
     shape = _data_shape(tensor)
-    if bits := _PACKED_BITS.get(tensor.type):
+    if bits := PACKED_BITS.get(tensor.type):
         flat = unpack_bits(raw, bits, dtype.numpy)
     else:
         flat = raw[: len(raw) - len(raw) % dtype.numpy.itemsize].view(dtype.numpy)

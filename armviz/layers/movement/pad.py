@@ -80,6 +80,10 @@ class Pad(Moving):
     def idle_fields(self) -> set[str]:
         return set() if self.padding_mode is PaddingMode.Constant else {"pad_value"}
 
+    def stored_value(self, output: TensorInfo) -> Array:
+        """What a constant border holds."""
+        return _stored(self.pad_value, output)
+
     def output_shape(self, site: Site) -> Sizes:
         x = site.input()
         if x.has_rank:

@@ -149,18 +149,18 @@ class L2Normalization(Rescaling):
     eps: float = eps_param(1e-12)
     data_layout: DataLayout = layout_param()
 
-    def _axes(self, rank: int) -> list[int]:
+    def summed_axes(self, rank: int) -> list[int]:
         missing = max(4 - rank, 0)
         axis = self.data_layout.channel_axis(rank + missing) - missing
         return [axis] if axis >= 0 else []
 
     def compute(self, site: Site, x: Array) -> Array:
-        squares = sum_over(np.square(x), self._axes(x.ndim))
+        squares = sum_over(np.square(x), self.summed_axes(x.ndim))
         return np.asarray(x / np.sqrt(np.maximum(squares, self.eps)))
 
     def reading(self, site: Site, output: int) -> Readings:
         rank = site.input().rank
-        return {"input": aligned(rank, whole=self._axes(rank))}
+        return {"input": aligned(rank, whole=self.summed_axes(rank))}
 
     def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
         return Formula(f"{number(x.own(at))} / √max({sum_of(x.values, '{}²')}, {number(self.eps)})")

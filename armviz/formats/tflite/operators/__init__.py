@@ -20,6 +20,19 @@ An entry turns one operator into one layer. A custom operator goes by its custom
 - `raise Unsupported("the option x = 3 is not implemented")` makes a StandIn with that warning.
 - A row of `litert/kernel.py`'s table, beside the entry, says what LiteRT requires of the operator.
   `op.refuse(...)` and `op.warn(...)` state a fault in the file that the layer would not show.
+
+An export entry stands beside it, and writes a layer that is new or has been edited.
+
+    @export(Pad, padding_mode={"Reflect", "Symmetric"})
+    def write_mirror_pad(op: LayerWriter) -> None:
+        op.plain(mode=op.layer.padding_mode.upper())
+
+- `op.plain(**options)` writes the operator with the inputs that its row lists, and
+  `op.emit(name, inputs, **options)` any other. `op.x` and `op[slot]` are the layer's inputs.
+- Where TFLite lacks a setting, `op.again(field=...)` writes the layer with other fields or inputs,
+  `op.add(layer, ...)` a step before it, and `op.become(layer, ...)` another in its place.
+- `op.lacks("field")` or `raise Inexpressible("TFLite has no ...")` refuses the layer.
+- `both_ways("GATHER", axis="axis")` makes both entries from the row alone.
 """
 
 from armviz.formats.importer.entries import FileTensor, Unsupported, Use

@@ -1,5 +1,6 @@
 """Activations."""
 
+from armviz.formats.tflite.export import LayerWriter, export
 from armviz.formats.tflite.litert import checks
 from armviz.formats.tflite.operators import TfliteOperator, Use, kernel, operator
 from armviz.layers.activation.activation import Activation
@@ -34,3 +35,18 @@ def leaky_relu(op: TfliteOperator) -> Use:
 def gelu(op: TfliteOperator) -> Use:
     function = "GeluTanh" if op.option("approximate") else "Gelu"
     return op.layer(Activation, *op.inputs, function=function)
+
+
+@export(Activation, function={"Sigmoid", "HardSwish", "ReLu"})
+def write_activation(op: LayerWriter) -> None:
+    op.plain()
+
+
+@export(Activation, function="LeakyReLu")
+def write_leaky_relu(op: LayerWriter) -> None:
+    op.plain(alpha=op.layer.arguments[0])
+
+
+@export(Activation, function={"Gelu", "GeluTanh"})
+def write_gelu(op: LayerWriter) -> None:
+    op.plain(approximate=op.layer.function == "GeluTanh")

@@ -5,10 +5,14 @@ from functools import partial
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
 from armviz.core.tensors.shapes import format_shape
-from armviz.formats.tflite.fusion import fused_clamp
+from armviz.formats.tflite.export import LayerWriter, export
+from armviz.formats.tflite.fusion import fused_clamp, fused_option
 from armviz.formats.tflite.litert import checks, file_checks
-from armviz.formats.tflite.litert.kernel import Scales
+from armviz.formats.tflite.litert.kernel import KERNELS, Scales
 from armviz.formats.tflite.operators import TfliteOperator, Unsupported, Use, kernel, operator
+from armviz.formats.tflite.rules import kernel_of
+from armviz.formats.tflite.tensors import type_name
+from armviz.layers._rules.fused_activation import BOUNDS
 
 _unary = partial(kernel, layer=L.ElementwiseUnary)
 _unary("ABS", types="f32 q8 i16 i32", symmetric=True, operation="Abs")
@@ -115,10 +119,35 @@ def without_options(op: TfliteOperator) -> Use:
     return op.layer(op.kernel.layer, *op.inputs, **op.kernel.fields)
 
 
+def write_without_options(op: LayerWriter) -> None:
+    op.plain()
+
+
+for _row in (KERNELS[name] for name in _WITHOUT_OPTIONS.split()):
+    assert _row.layer is not None
+    if _row.layer is not L.ElementwiseBinary:
+        export(_row.layer, **_row.fields)(write_without_options)
+
+
 @operator(*_FUSING)
 def fusing(op: TfliteOperator) -> Use:
     fields = {**op.kernel.fields, "fused_activation": fused_clamp(op)}
     return op.layer(L.ElementwiseBinary, *op.inputs, **fields)
+
+
+@export(L.ElementwiseBinary)
+def write_binary(op: LayerWriter) -> None:
+    row, fused = kernel_of(op.layer), op.layer.fused_activation
+    assert row is not None
+    if row.operator in _FUSING:
+        shifting = {"pot_scale_int16": False} if row.operator in ("ADD", "SUB") else {}
+        op.plain(**fused_option(fused), **shifting)
+    elif fused is None:
+        op.plain()
+    else:
+        bottom, top = BOUNDS[fused]
+        clamp = L.Activation(function="BoundedReLu", a=top, b=bottom)
+        op.become(clamp, op.before(fused_activation=None))
 
 
 @operator("FlexErf")
@@ -135,10 +164,23 @@ def fake_quant(op: TfliteOperator) -> Use:
     return op.layer(L.FakeQuantization, *op.inputs, **fields)
 
 
+@export(L.FakeQuantization)
+def write_fake_quant(op: LayerWriter) -> None:
+    op.plain(min=op.layer.min, max=op.layer.max, num_bits=op.layer.num_bits)
+
+
 @operator("CAST")
 def cast(op: TfliteOperator) -> Use:
     output = op.declared()
     return op.layer(L.Cast, *op.inputs, to=output and output.dtype)
+
+
+@export(L.Cast)
+def write_cast(op: LayerWriter) -> None:
+    op.plain(in_data_type=type_name(op.x.info), out_data_type=type_name(op.output.info))
+
+
+export(L.BitCast)(write_without_options)
 
 
 @operator("BITCAST")

@@ -6,6 +6,7 @@ from armviz.core.inference.site import Site
 from armviz.core.tensors.shapes import format_shape
 from armviz.formats.importer.entries import Use
 from armviz.formats.importer.subgraphs import callable_subgraph
+from armviz.formats.tflite.export import LayerWriter, export
 from armviz.formats.tflite.litert.file_checks import output_count
 from armviz.formats.tflite.litert.kernel import kernel
 from armviz.formats.tflite.operator import TfliteOperator, operator
@@ -40,3 +41,9 @@ def while_(op: TfliteOperator) -> Use:
 
 def _subgraph(op: TfliteOperator, option: str) -> L.Subgraph:
     return callable_subgraph(op.subgraph(option))
+
+
+@export(L.If, L.While)
+def write_call(op: LayerWriter) -> None:
+    inputs = [op[x.slot] for x in op.site.inputs]
+    op.emit(op.layer.kind.upper(), inputs, **op.subgraph.subgraph_options(op.site))

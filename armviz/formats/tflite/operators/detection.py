@@ -6,6 +6,7 @@ from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
 from armviz.core.text import listing
 from armviz.formats.importer.entries import Invalid, Unsupported, Use
+from armviz.formats.tflite.export import LayerWriter, export
 from armviz.formats.tflite.litert.kernel import kernel
 from armviz.formats.tflite.operator import TfliteOperator, operator
 
@@ -36,13 +37,14 @@ _REQUIRED = (
     *("max_detections", "max_classes_per_detection", "num_classes"),
     *("nms_score_threshold", "nms_iou_threshold"),
 )
+_SCALES = {f"scale_{axis}": f"{axis}_scale" for axis in "yxhw"}
+"""By field, the names of the other options that it needs."""
 
 
 @operator("TFLite_Detection_PostProcess")
 def detection_post_process(op: TfliteOperator) -> Use:
     options = op.custom_options()  # Converters add others, which TFLite's kernel does not read.
-    scales = {f"scale_{axis}": f"{axis}_scale" for axis in "yxhw"}
-    if missing := [name for name in (*_REQUIRED, *scales.values()) if name not in options]:
+    if missing := [name for name in (*_REQUIRED, *_SCALES.values()) if name not in options]:
         raise Invalid(f"{op.type} needs the options {listing(missing)}, but lacks them")
     return op.layer(
         L.DetectionPostProcess,
@@ -50,8 +52,16 @@ def detection_post_process(op: TfliteOperator) -> Use:
         use_regular_nms=options.get("use_regular_nms", False),
         detections_per_class=options.get("detections_per_class", 100),
         **{name: options[name] for name in _REQUIRED},
-        **{field: options[name] for field, name in scales.items()},
+        **{field: options[name] for field, name in _SCALES.items()},
     )
+
+
+@export(L.DetectionPostProcess)
+def write_detection_post_process(op: LayerWriter) -> None:
+    from flatbuffers import flexbuffers
+
+    options = {_SCALES.get(field, field): value for field, value in vars(op.layer).items()}
+    op.plain().fields["custom_options"] = bytes(flexbuffers.Dumps(options))
 
 
 @operator("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")
@@ -65,3 +75,8 @@ def non_max_suppression(op: TfliteOperator) -> Use:
     limits = {"max_output_size": op[2], "iou_threshold": op[3], "score_threshold": op[4]}
     use = op.layer(L.PaddedNonMaxSuppression, op[0], op[1], **limits)
     return use if gives_scores else use.giving(0, 2)
+
+
+@export(L.PaddedNonMaxSuppression)
+def write_non_max_suppression(op: LayerWriter) -> None:
+    op.plain("NON_MAX_SUPPRESSION_V5", {"soft_nms_sigma": 0})

@@ -1,7 +1,9 @@
 """Matrix products."""
 
+from armviz import layers as L
 from armviz.core.tensors.dtypes import FLOATS
-from armviz.formats.tflite.fusion import fused
+from armviz.formats.tflite.export import LayerWriter, export
+from armviz.formats.tflite.fusion import fused, fused_option
 from armviz.formats.tflite.litert import checks, file_checks
 from armviz.formats.tflite.operators import TfliteOperator, Unsupported, Use, kernel, operator
 from armviz.layers.matmul.fully_connected import FullyConnected
@@ -51,11 +53,33 @@ def fully_connected(op: TfliteOperator) -> Use:
     )
 
 
+@export(FullyConnected)
+def write_fully_connected(op: LayerWriter) -> None:
+    layer = op.layer
+    if not layer.transpose_weight_matrix:
+        op.again(transpose_weight_matrix=True, weights=op.transposed(op["weights"], (1, 0)))
+    else:
+        options = {"keep_num_dims": layer.keep_num_dims, **fused_option(layer.fused_activation)}
+        op.plain(None, {"bias": op.bias()}, **options)
+
+
 @operator("BATCH_MATMUL")
 def batch_matmul(op: TfliteOperator) -> Use:
     _check_output_type(op)
     flags = {"transpose_x": op.option("adj_x"), "transpose_y": op.option("adj_y")}
     return op.layer(BatchMatMul, *op.inputs, **flags)
+
+
+@export(BatchMatMul)
+def write_batch_matmul(op: LayerWriter) -> None:
+    op.lacks("adjoint_x", "adjoint_y")  # TFLite's adjoint is a transpose, and Arm NN's is not.
+    if not op.layer.data_layout_x.channels_last:
+        op.plain(adj_x=op.layer.transpose_x, adj_y=op.layer.transpose_y)
+        return
+    *batch, rows, columns, channels = range(op.rank)
+    moved = {slot: op.transposed(op[slot], (*batch, channels, rows, columns)) for slot in "xy"}
+    product = op.before(data_layout_x="NCHW", data_layout_y="NCHW", **moved)
+    op.become(L.Transpose(dim_mappings=(*batch, columns, channels, rows)), product)
 
 
 def _check_output_type(op: TfliteOperator) -> None:

@@ -1,11 +1,14 @@
 """Operators that move elements without changing them."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from armviz import layers as L
+from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.importer.scalars import number_or_feed
+from armviz.formats.tflite.export import LayerWriter, both_ways, export
 from armviz.formats.tflite.fusion import fused
 from armviz.formats.tflite.litert import checks, file_checks
 from armviz.formats.tflite.litert.kernel import Scales
@@ -112,6 +115,13 @@ _exact("SPACE_TO_BATCH_ND", L.SpaceToBatchNd, "any", "input block_shape:i32/1 pa
 _exact("BATCH_TO_SPACE_ND", L.BatchToSpaceNd, "any", "input block_shape:i32/1 crops:i32/pairs")
 
 
+both_ways("DYNAMIC_UPDATE_SLICE", "EMBEDDING_LOOKUP", "SLICE", "TILE")
+both_ways("GATHER", axis="axis", batch_dims="batch_dims")
+both_ways("GATHER_ND", lacks="batch_dims")
+both_ways("REVERSE_SEQUENCE", seq_dim="time_axis", batch_dim="batch_axis")
+both_ways("BROADCAST_TO", "REVERSE_V2")
+
+
 @operator("PAD", "PADV2")
 def pad(op: TfliteOperator) -> Use:
     return op.layer(L.Pad, op[0], pad_list=op[1], pad_value=number_or_feed(op.optional(2)))
@@ -120,6 +130,19 @@ def pad(op: TfliteOperator) -> Use:
 @operator("MIRROR_PAD")
 def mirror_pad(op: TfliteOperator) -> Use:
     return op.layer(L.Pad, op[0], pad_list=op[1], padding_mode=op.option("mode"))
+
+
+@export(L.Pad)
+def write_pad(op: LayerWriter) -> None:
+    layer, info = op.layer, op.output.info
+    if layer.padding_mode != "Constant":
+        op.plain(mode=layer.padding_mode.upper())
+    elif "pad_value" in op.inputs:
+        op.plain("PADV2")
+    elif layer.pad_value == (info.offset if info.is_quantized else 0) or layer.pad_value is None:
+        op.plain("PAD", {"pad_value": None})
+    else:
+        op.plain("PADV2", {"pad_value": op.constant(layer.stored_value(info), info, "pad_value")})
 
 
 @operator("CONCATENATION")
@@ -137,9 +160,26 @@ def concatenation(op: TfliteOperator) -> Use:
     return op.layer(L.Activation, x, function="BoundedReLu", a=top, b=bottom)
 
 
+@export(L.Concat)
+def write_concatenation(op: LayerWriter) -> None:
+    if (origins := op.layer.view_origins) is None:
+        op.plain(axis=op.layer.concat_axis)
+        return
+    axes = {axis for origin in origins for axis, start in enumerate(origin) if start}
+    if len(axes) > 1:
+        raise Inexpressible("TFLite joins tensors along one axis only")
+    placed = sorted(zip(origins, op.site.inputs, strict=True), key=lambda pair: pair[0])
+    op.become(L.Concat(concat_axis=min(axes, default=0)), *(op[x.slot] for _, x in placed))
+
+
 @operator("PACK")
 def pack(op: TfliteOperator) -> Use:
     return op.layer(L.Stack, *op.inputs, axis=op.option("axis"))
+
+
+@export(L.Stack)
+def write_pack(op: LayerWriter) -> None:
+    op.plain(values_count=len(op.site.inputs), axis=op.layer.axis)
 
 
 @operator("UNPACK")
@@ -158,6 +198,22 @@ def split_v(op: TfliteOperator) -> Use:
     return op.layer(L.Splitter, op[0], split_sizes=op[1], axis=op[2], num_views=op.output_count)
 
 
+@export(L.Splitter)
+def write_splitter(op: LayerWriter) -> None:
+    layer, count = op.layer, len(op.outputs)
+    if layer.view_origins is not None:
+        for *box, result in zip(layer.view_origins, layer.view_sizes, op.outputs, strict=True):
+            op.become(L.Slice(begin=box[0], size=box[1]), op.x, results=[result])
+    elif layer.drop_axis:
+        op.plain("UNPACK", num=count, axis=layer.axis)
+    elif layer.split_sizes is not None or "split_sizes" in op.inputs:
+        op.plain("SPLIT_V", num_splits=count)
+    elif layer.last_may_be_smaller:
+        op.again(split_sizes=[op.site.known_output_shape(n)[layer.axis] for n in range(count)])
+    else:
+        op.plain("SPLIT", num_splits=count)
+
+
 @operator("TRANSPOSE")
 def transpose(op: TfliteOperator) -> Use:
     order = op[1].value
@@ -166,20 +222,10 @@ def transpose(op: TfliteOperator) -> Use:
     return op.layer(L.Transpose, op[0], dim_mappings=op[1])
 
 
-@operator("REVERSE_V2")
-def reverse(op: TfliteOperator) -> Use:
-    return op.layer(L.ReverseV2, op[0], op[1])
-
-
-@operator("REVERSE_SEQUENCE")
-def reverse_sequence(op: TfliteOperator) -> Use:
-    time, batch = op.option("seq_dim"), op.option("batch_dim")
-    return op.layer(L.ReverseSequence, op[0], op[1], time_axis=time, batch_axis=batch)
-
-
-@operator("SLICE")
-def slice_(op: TfliteOperator) -> Use:
-    return op.layer(L.Slice, op[0], begin=op[1], size=op[2])
+@export(L.Transpose, L.Permute)
+def write_transpose(op: LayerWriter) -> None:
+    is_fed = isinstance(op.layer, L.Transpose) and "dim_mappings" in op.inputs
+    op.plain("TRANSPOSE", {} if is_fed else {"dim_mappings": op.layer.source_axes(op.site)})
 
 
 @operator("STRIDED_SLICE")
@@ -189,20 +235,38 @@ def strided_slice(op: TfliteOperator) -> Use:
     return op.layer(L.StridedSlice, op[0], **bounds, **masks)
 
 
-@operator("GATHER")
-def gather(op: TfliteOperator) -> Use:
-    axis, batch_dims = op.option("axis"), op.option("batch_dims")
-    return op.layer(L.Gather, op[0], op[1], axis=axis, batch_dims=batch_dims)
+@export(L.StridedSlice)
+def write_strided_slice(op: LayerWriter) -> None:
+    layer = op.layer
+    if layer.axes is not None:
+        _slice_every_axis(op)
+        return
+    masks = {mask: np.uint32(getattr(layer, mask) % 2**32).view(np.int32) for mask in _MASKS}
+    has_stride = layer.stride is not None or "stride" in op.inputs
+    given = {} if has_stride else {"stride": [1] * len(layer.begin)}
+    op.plain(None, given, offset=layer.end_is_offset, **masks)
 
 
-@operator("GATHER_ND")
-def gather_nd(op: TfliteOperator) -> Use:
-    return op.layer(L.GatherNd, op[0], op[1])
+def _slice_every_axis(op: LayerWriter) -> None:
+    layer, entries = op.layer, [entry for entry, _ in op.layer.pairing(op.site, op.site.input())]
 
+    def spread(given: Sequence[int], filler: int) -> list[int]:
+        return [filler if entry is None else given[entry] for entry in entries]
 
-@operator("EMBEDDING_LOOKUP")
-def embedding_lookup(op: TfliteOperator) -> Use:
-    return op.layer(L.EmbeddingLookup, op[0], op[1])
+    def mask(bits: int, filler: int) -> int:
+        flags = spread([bits >> entry & 1 for entry in range(len(layer.begin))], filler)
+        return sum(flag << axis for axis, flag in enumerate(flags))
+
+    whole = L.StridedSlice(
+        begin=spread(layer.begin, 0),
+        end=spread(layer.end, 0),
+        stride=spread(layer.stride or [1] * len(layer.begin), 1),
+        begin_mask=mask(layer.begin_mask, 1),
+        end_mask=mask(layer.end_mask, 1),
+        shrink_axis_mask=mask(layer.shrink_axis_mask, 0),
+        end_is_offset=layer.end_is_offset,
+    )
+    op.become(whole, op.x)
 
 
 @operator("SCATTER_ND")
@@ -210,25 +274,32 @@ def scatter_nd(op: TfliteOperator) -> Use:
     return op.layer(L.ScatterNd, op[2], op[0], op[1], function="Add", input_enabled=False)
 
 
-@operator("DYNAMIC_UPDATE_SLICE")
-def dynamic_update_slice(op: TfliteOperator) -> Use:
-    return op.layer(L.DynamicUpdateSlice, op[0], op[1], op[2])
-
-
-@operator("TILE")
-def tile(op: TfliteOperator) -> Use:
-    return op.layer(L.Tile, op[0], multiples=op[1])
-
-
-@operator("BROADCAST_TO")
-def broadcast_to(op: TfliteOperator) -> Use:
-    return op.layer(L.BroadcastTo, op[0], broadcast_to_shape=op[1])
+@export(L.ScatterNd)
+def write_scatter_nd(op: LayerWriter) -> None:
+    """TFLite's starts from zeros, and adds."""
+    layer = op.layer
+    if layer.function not in ("Add", "Sub"):
+        raise Inexpressible(f"TFLite has no ScatterNd with function = {layer.function}")
+    if layer.input_enabled:
+        sums = op.before(input=op.add(L.Shape(), op.x), input_enabled=False, function="Add")
+        op.become(L.ElementwiseBinary(operation=layer.function.name), op.x, sums)
+    elif layer.function == "Sub":
+        op.become(L.ElementwiseUnary(operation="Neg"), op.before(function="Add"))
+    else:
+        op.plain()
 
 
 @operator("SPACE_TO_DEPTH", "DEPTH_TO_SPACE")
 def depth_blocks(op: TfliteOperator) -> Use:
     kind = L.SpaceToDepth if op.type == "SPACE_TO_DEPTH" else L.DepthToSpace
     return op.layer(kind, op[0], block_size=op.option("block_size"), data_layout="NHWC")
+
+
+@export(L.SpaceToDepth, L.DepthToSpace)
+def write_depth_blocks(op: LayerWriter) -> None:
+    op.lacks("order")
+    if not op.moves_channels_last():
+        op.plain(block_size=op.layer.block_size)
 
 
 @operator("SPACE_TO_BATCH_ND")
@@ -239,3 +310,19 @@ def space_to_batch(op: TfliteOperator) -> Use:
 @operator("BATCH_TO_SPACE_ND")
 def batch_to_space(op: TfliteOperator) -> Use:
     return op.layer(L.BatchToSpaceNd, op[0], block_shape=op[1], crops=op[2], data_layout="NHWC")
+
+
+@export(L.SpaceToBatchNd, L.BatchToSpaceNd)
+def write_batch_blocks(op: LayerWriter) -> None:
+    borders = "crops" if isinstance(op.layer, L.BatchToSpaceNd) else "pad_list"
+    has_borders = getattr(op.layer, borders) is not None or borders in op.inputs
+    if not op.moves_channels_last():
+        op.plain(None, {} if has_borders else {borders: [(0, 0)] * len(op.layer.block_shape)})
+
+
+@export(L.BroadcastTo, two_way=True)
+def write_two_way_broadcast(op: LayerWriter) -> None:
+    given = op.inputs.get("broadcast_to_shape") and op["broadcast_to_shape"]
+    target = given or op.constant(np.int32(op.layer.broadcast_to_shape))
+    own = op.add(L.Shape(), op.x, like=target.info)
+    op.again(two_way=False, broadcast_to_shape=op.add(L.BroadcastShape(), own, target))

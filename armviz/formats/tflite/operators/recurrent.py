@@ -7,11 +7,14 @@ import numpy as np
 
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
+from armviz.core.inference.operand import Fact
 from armviz.core.layer.base import Layer
 from armviz.core.tensors.dtypes import FLOATS
 from armviz.core.tensors.quantization import decode
+from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.importer.entries import FileTensor, Invalid, Unsupported, Use
-from armviz.formats.tflite.fusion import fused
+from armviz.formats.tflite.export import LayerWriter, export
+from armviz.formats.tflite.fusion import fused, fused_option
 from armviz.formats.tflite.litert import checks, file_checks
 from armviz.formats.tflite.litert.kernel import kernel
 from armviz.formats.tflite.operator import TfliteOperator, operator
@@ -99,6 +102,35 @@ def _lstm(op: TfliteOperator, operands: _Operands, kind: type[Layer], time_major
     return use.updating(1, *states)
 
 
+@export(L.Lstm, L.UnidirectionalSequenceLstm)
+def write_lstm(op: LayerWriter) -> None:
+    layer, is_step = op.layer, isinstance(op.layer, L.Lstm)
+    functions = {code: name for name, code in _FUNCTIONS.items()}
+    if layer.activation_func not in functions:
+        raise Inexpressible(f"TFLite has no LSTM with activation_func = {layer.activation_func}")
+    results = dict(zip(layer.output_names(), op.outputs, strict=False))
+    if "scratch" in results and op.subgraph.is_read(results["scratch"]):
+        raise Inexpressible("TFLite's LSTM does not give its scratch output")
+    tensors = {slot: op.inputs.get(slot) for slot in ("input", *layer.used_weights())}
+    batch = op.site.input().shape[layer.time_major and not is_step]
+    units, width = op.site.input("recurrent_to_cell_weights").known_shape
+    for slot, name, size in zip(
+        _STATES, ("output state", "cell state"), (width, units), strict=True
+    ):
+        zeros = op.x.info.with_shape((batch, size))
+        tensors[slot] = op.subgraph.variables.in_place(op, slot, results.get(name), zeros)
+    options = {
+        "fused_activation_function": functions[layer.activation_func],
+        "cell_clip": layer.clipping_thres_cell,
+        "proj_clip": layer.clipping_thres_proj,
+    }
+    options |= {} if is_step else {"time_major": layer.time_major}
+    name = "LSTM" if is_step else "UNIDIRECTIONAL_SEQUENCE_LSTM"
+    draft = op.subgraph.emit(name, [*map(tensors.get, _SLOTS)], [results["output"]], options)
+    if op.x.info.is_quantized and "intermediates" not in draft.fields:
+        raise Inexpressible("an integer LSTM needs the scales inside it, which only its file has")
+
+
 @operator("BIDIRECTIONAL_SEQUENCE_LSTM")
 def bidirectional_lstm(op: TfliteOperator) -> Use:
     inputs = op.inputs
@@ -145,6 +177,31 @@ def _rnn(op: TfliteOperator, x: FileTensor, way: int, time_major: bool) -> FileT
     return steps
 
 
+@export(L.Rnn, direction="Forward")
+def write_rnn(op: LayerWriter) -> None:
+    layer = op.layer
+    op.lacks("clip")
+    function = (layer.activations or ("Tanh",))[0].upper()
+    if function not in ("TANH", "RELU") or "sequence_lens" in op.inputs:
+        raise Inexpressible("TFLite's RNN has only Tanh and Relu, and no sequence_lens")
+    first = L.Squeeze(axes=[0])
+    weights, recurrent = (op.add(first, op[slot]) for slot in ("weights", "recurrent_weights"))
+    units, directions = op.site.input("recurrent_weights").known_shape[-1], int(layer.batch_first)
+    halves = op.inputs.get("bias") or op.filled(np.zeros(2 * units), op.x.info)
+    bias = op.add(L.Reduce(v_axis=[0]), op.reshaped(halves, (2, units)))
+    if "initial_h" in op.inputs:
+        op.inputs["initial_h"] = op.add(L.Squeeze(axes=[directions]), op["initial_h"])
+    shape = op.site.input().shape
+    zeros = op.x.info.with_shape((shape[1 - directions], units))
+    state = op.subgraph.variables.in_place(op, "initial_h", None, zeros)
+    steps = op.subgraph.tensor(f"{op.name}_steps", Fact(zeros.with_shape((*shape[:2], units))))
+    options = {"time_major": not layer.batch_first, "fused_activation_function": function}
+    inputs = [op.x, weights, recurrent, bias, state]
+    op.subgraph.emit("UNIDIRECTIONAL_SEQUENCE_RNN", inputs, [steps], options)
+    op.become(L.ExpandDims(axes=[1 + directions]), steps, results=op.outputs[:1])
+    op.become(L.ExpandDims(axes=[directions]), state, results=op.outputs[1:])
+
+
 def _both_ways(
     op: TfliteOperator, one_way: Callable[[FileTensor, int], Use], auxiliary: _Operands
 ) -> Use:
@@ -167,3 +224,17 @@ def svdf(op: TfliteOperator) -> Use:
         activation = None  # The integer kernel only clamps to the output's range.
     fields = {"rank": op.option("rank"), "fused_activation": activation, "with_state": True}
     return op.layer(L.Svdf, *op.inputs, **fields).updating(1, op.builder.variables.state(op, op[4]))
+
+
+@export(L.Svdf)
+def write_svdf(op: LayerWriter) -> None:
+    layer, (output, *updated) = op.layer, op.outputs
+    filters, memory = op.site.input("time_weights").known_shape
+    zeros = op.x.info.with_shape((op.site.input().shape[0], filters * memory))
+    state = op.subgraph.variables.in_place(op, "state", next(iter(updated), None), zeros)
+    weights = (op.inputs.get(slot) for slot in ("feature_weights", "time_weights", "bias"))
+    options = {"rank": layer.rank, **fused_option(layer.fused_activation)}
+    if op.x.info.is_quantized:  # The integer kernel demands a ReLU, and then applies none.
+        op.lacks("fused_activation")
+        options["fused_activation_function"] = "RELU"
+    op.subgraph.emit("SVDF", [op.x, *weights, state], [output], options)

@@ -1,13 +1,17 @@
 """Operators that change, measure or fill a shape."""
 
+import numpy as np
+
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
 from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.quantization import decode
 from armviz.formats.importer.scalars import single_number
+from armviz.formats.tflite.export import LayerWriter, both_ways, export
 from armviz.formats.tflite.litert import checks, file_checks
 from armviz.formats.tflite.litert.kernel import Scales
 from armviz.formats.tflite.operators import FileTensor, TfliteOperator, Use, kernel, operator
+from armviz.formats.tflite.tensors import type_name
 
 kernel("RESHAPE", L.Reshape, "any", "input target_shape?:any", checks=[checks.fed_target])
 kernel("SQUEEZE", L.Squeeze, "any", max_rank=8)
@@ -51,6 +55,9 @@ kernel(
 )
 
 
+both_ways("BROADCAST_ARGS", "RANGE", "RANK", "ZEROS_LIKE")
+
+
 @operator("RESHAPE")
 def reshape(op: TfliteOperator) -> Use:
     """LiteRT takes the sizes from a vector of int32 if it has one, and else from the option."""
@@ -67,6 +74,41 @@ def reshape(op: TfliteOperator) -> Use:
     return op.layer(L.Reshape, op[0], target_shape=[] if is_scalar else sizes)
 
 
+@export(L.Reshape)
+def write_reshape(op: LayerWriter) -> None:
+    """Arm NN's parser reads the option, so it repeats a constant target."""
+    target = op.layer.target_shape
+    if op.layer.zero_copies and ("target_shape" in op.inputs or 0 in target):
+        op.finish(op.x)
+    elif "target_shape" in op.inputs:
+        op.plain()
+    else:
+        op.plain(new_shape=np.array(target))
+
+
+@export(L.EnsureShape)
+def write_ensure_shape(op: LayerWriter) -> None:
+    """As a Reshape, so that the runtime too refuses a tensor of another size."""
+    shape = op.layer.shape
+    if shape.count(-1) <= 1:
+        op.become(L.Reshape(target_shape=shape), op.x)
+        return
+    is_free = op.constant(np.int32(np.less(shape, 0)))
+    free = op.add(L.ElementwiseBinary(operation="Mul"), op.add(L.Shape(), op.x), is_free)
+    target = op.add(L.ElementwiseBinary(), free, op.constant(np.int32(shape).clip(0)))
+    op.become(L.Reshape(target_shape=()), op.x, target_shape=target)
+
+
+@export(L.Flatten)
+def write_flatten(op: LayerWriter) -> None:
+    op.finish(op.x)
+
+
+@export(L.Identity, L.Constant)
+def write_identity(op: LayerWriter) -> None:
+    op.give(op.x)
+
+
 @operator("SQUEEZE")
 def squeeze(op: TfliteOperator) -> Use:
     """The option may name an axis twice, even once from each end."""
@@ -76,9 +118,31 @@ def squeeze(op: TfliteOperator) -> Use:
     return op.layer(L.Squeeze, op[0], axes=distinct or None)
 
 
+@export(L.Squeeze)
+def write_squeeze(op: LayerWriter) -> None:
+    if op.layer.axes == ():
+        op.finish(op.x)
+    else:
+        op.plain(squeeze_dims=np.array(op.layer.axes or (), int))
+
+
 @operator("EXPAND_DIMS")
 def expand_dims(op: TfliteOperator) -> Use:
     return op.layer(L.ExpandDims, op[0], axes=op[1])
+
+
+@export(L.ExpandDims)
+def write_expand_dims(op: LayerWriter) -> None:
+    axes = op.layer.axes
+    if "axes" in op.inputs:
+        op.plain()
+    elif len(axes) == 1:
+        op.plain(None, {"axes": axes[0]})
+    elif not axes:
+        op.give(op.x)
+    else:
+        *others, last = sorted(axis % (op.rank + len(axes)) for axis in axes)
+        op.again(input=op.before(axes=others), axes=[last])
 
 
 @operator("SHAPE")
@@ -86,14 +150,13 @@ def shape(op: TfliteOperator) -> Use:
     return op.layer(L.Shape, op[0])
 
 
-@operator("RANK")
-def rank(op: TfliteOperator) -> Use:
-    return op.layer(L.Rank, op[0])
-
-
-@operator("BROADCAST_ARGS")
-def broadcast_args(op: TfliteOperator) -> Use:
-    return op.layer(L.BroadcastShape, op[0], op[1])
+@export(L.Shape)
+def write_shape(op: LayerWriter) -> None:
+    if not op.layer.settings():
+        op.plain(out_type=type_name(op.output.info))
+        return
+    axes = range(op.rank)[op.layer.start : op.layer.end]
+    op.become(L.Slice(begin=[axes.start], size=[len(axes)]), op.before(start=0, end=None))
 
 
 @operator("FILL")
@@ -103,14 +166,9 @@ def fill(op: TfliteOperator) -> Use:
     return op.layer(L.Fill, op[0], value=value)
 
 
-@operator("ZEROS_LIKE")
-def zeros_like(op: TfliteOperator) -> Use:
-    return op.layer(L.ZerosLike, op[0])
-
-
-@operator("RANGE")
-def range_(op: TfliteOperator) -> Use:
-    return op.layer(L.Range, op[0], op[1], op[2])
+@export(L.Fill)
+def write_fill(op: LayerWriter) -> None:
+    op.plain()
 
 
 @operator("ONE_HOT")
@@ -119,6 +177,12 @@ def one_hot(op: TfliteOperator) -> Use:
     on, off = (_as_output(op, op[index]) for index in (2, 3))
     axis = op.option("axis")
     return op.layer(L.OneHot, op[0], depth=op[1], axis=axis, on_value=on, off_value=off)
+
+
+@export(L.OneHot)
+def write_one_hot(op: LayerWriter) -> None:
+    op.lacks("counts_from_end")
+    op.plain(axis=op.layer.axis)
 
 
 def _as_output(op: TfliteOperator, value: FileTensor) -> float | FileTensor:
@@ -131,3 +195,11 @@ def _as_output(op: TfliteOperator, value: FileTensor) -> float | FileTensor:
 @operator("WHERE")
 def where(op: TfliteOperator) -> Use:
     return op.layer(L.NonZero, op[0]).declaring(DataType.Signed64)
+
+
+@export(L.NonZero)
+def write_where(op: LayerWriter) -> None:
+    if op.layer.by_axis:
+        op.become(L.Transpose(dim_mappings=(1, 0)), op.before(by_axis=False))
+    else:
+        op.plain()

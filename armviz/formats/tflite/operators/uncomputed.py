@@ -8,8 +8,10 @@ from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.tensors.shapes import compatible
+from armviz.formats.tflite.export import LayerWriter, export
 from armviz.formats.tflite.litert import checks, file_checks
 from armviz.formats.tflite.operators import kernel
+from armviz.layers.standin import StandIn
 
 
 def _segment_ids(site: Site) -> None:
@@ -98,3 +100,8 @@ _segments("UNSORTED_SEGMENT_MAX", inputs=_UNSORTED)
 _segments("UNSORTED_SEGMENT_MIN", inputs=_UNSORTED)
 _segments("UNSORTED_SEGMENT_PROD", inputs=_UNSORTED)
 _segments("UNSORTED_SEGMENT_SUM", inputs=_UNSORTED)
+
+
+@export(StandIn)
+def write_stand_in(op: LayerWriter) -> None:
+    op.subgraph.copy_stand_in(op)

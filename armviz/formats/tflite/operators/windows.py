@@ -1,14 +1,24 @@
 """Convolutions, pools and resizes."""
 
-from functools import partial
-from typing import Any
+import math
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from armviz.formats.tflite.fusion import fused_clamp
+from armviz import layers as L
+from armviz.core.tensors.dtypes import FLOATS, stored_range
+from armviz.core.tensors.shapes import Shape, is_known
+from armviz.core.tensors.tensor import TensorInfo
+from armviz.formats.exporter.refusals import Inexpressible
+from armviz.formats.tflite.export import LayerWriter, export
+from armviz.formats.tflite.fusion import fused_clamp, fused_option
 from armviz.formats.tflite.litert import checks, file_checks
 from armviz.formats.tflite.litert.kernel import Scales
 from armviz.formats.tflite.operators import TfliteOperator, Use, kernel, operator
+from armviz.kernels.pooling import averaged
+from armviz.kernels.windows import Window
+from armviz.layers._rules.windows import Sliding
 from armviz.layers.convolution.convolution import (
     Convolution2d,
     Convolution3d,
@@ -20,6 +30,9 @@ from armviz.layers.convolution.transpose_convolution import (
 )
 from armviz.layers.pooling import Pooling2d, Pooling3d
 from armviz.layers.resize.resize import Resize
+
+if TYPE_CHECKING:
+    from armviz.formats.tflite.writer.drafts import Value
 
 _AXES = {"D": "z", "H": "y", "W": "x"}
 _C_PADDINGS = {1: "Same", 2: "Valid"}
@@ -73,11 +86,15 @@ def _window(op: TfliteOperator, axes: str = "HW", *, dilated: bool = True) -> di
         "padding": op.option("padding"),
         "fused_activation": fused_clamp(op),
     }
-    for axis in axes:
-        fields[f"stride_{_AXES[axis]}"] = op.option(f"stride_{axis.lower()}")
-        if dilated:
-            fields[f"dilation_{_AXES[axis]}"] = op.option(f"dilation_{axis.lower()}_factor")
-    return fields
+    return fields | {field: op.option(name) for name, field in _steps(axes, dilated).items()}
+
+
+@cache
+def _steps(axes: str, dilated: bool) -> dict[str, str]:
+    """The options for strides and dilations, each with its field."""
+    strides = {f"stride_{axis.lower()}": f"stride_{_AXES[axis]}" for axis in axes}
+    dilations = {f"dilation_{axis.lower()}_factor": f"dilation_{_AXES[axis]}" for axis in axes}
+    return strides | dilations if dilated else strides
 
 
 def _groups(op: TfliteOperator) -> dict[str, Any]:
@@ -165,3 +182,208 @@ def resize(op: TfliteOperator) -> Use:
         align_corners=op.option("align_corners"),
         half_pixel_centers=op.option("half_pixel_centers"),
     )
+
+
+# Writing
+
+_WEIGHTS_LAYOUTS = {
+    Convolution2d: "OKI",
+    Convolution3d: "KIO",
+    TransposeConvolution2d: "OKI",
+    TransposeConvolution3d: "KOI",
+}
+_NO_PADS = {"padding": "Valid"}
+
+
+def _window_options(layer: Any, padding: str, *, dilated: bool = True) -> dict[str, Any]:
+    steps = _steps(layer.data_layout[1:-1], dilated)
+    options = {name: getattr(layer, field) or 1 for name, field in steps.items()}
+    return {"padding": padding.upper(), **options, **fused_option(layer.fused_activation)}
+
+
+def _pads(op: LayerWriter) -> list[tuple[int, int]]:
+    layer = op.layer
+    if layer.padding.is_same or getattr(layer, "output_shape_rounding", None) == "Ceiling":
+        return [(w.before, max(w.reach - w.before - w.size, 0)) for w in layer.windows(op.site)]
+    given = ([term.value for term in layer.pads(along)] or (0, 0) for along in layer.directions)
+    return [(before, after) for before, after in given]
+
+
+def _named_padding(op: LayerWriter) -> str | None:
+    """Same or Valid, if one of them pads as the layer does, at every size that it may meet."""
+    layer = op.layer
+    if layer.padding == "Same":
+        return "Same"
+    if not np.any(pads := _pads(op)):
+        return "Valid"
+    if not op.has_fixed_sizes:
+        return None
+    for pad, window in zip(pads, layer.windows(op.site), strict=True):
+        same = L.Padding.Same.shares(window.reach - window.size)
+        if (pad[0], window.stops) != (same[0], -(-window.size // window.stride)):
+            return None
+    return "Same"
+
+
+def _padded(op: LayerWriter, x: "Value", value: float | None = None) -> "Value":
+    return op.add(L.Pad(pad_list=[(0, 0), *_pads(op), (0, 0)], pad_value=value), x)
+
+
+def _rearranges(op: LayerWriter) -> bool:
+    """If its data or its weights are not in TFLite's layout, write it with them transposed."""
+    layer = op.layer
+    if (wanted := _WEIGHTS_LAYOUTS.get(type(layer))) in (None, layer.weights_order()):
+        return op.moves_channels_last(**({"weights_layout": wanted} if wanted else {}))
+    axes = zip(layer.replace(weights_layout=wanted).weights_axes, layer.weights_axes, strict=True)
+    weights = op.transposed(op["weights"], [old for _, old in sorted(axes)])
+    op.again(weights=weights, weights_layout=wanted)
+    return True
+
+
+def _bias(op: LayerWriter) -> "Value":
+    """Zeros, if the layer has none."""
+    if bias := op.bias():
+        return bias
+    x, weights = op.x.info, op["weights"].info
+    count = op.site.input("weights").known_shape[op.layer.weights_axes[0]]
+    if x.dtype in FLOATS:
+        return op.filled(np.zeros(count), x, "bias")
+    dtype = "Signed64" if x.dtype.bits == 16 else "Signed32"
+    scale = np.multiply(weights.scale, x.scale).tolist()
+    info = TensorInfo(None, dtype, scale, 0, 0 if weights.is_per_axis else None)
+    return op.filled(np.zeros(count), info.with_shape((count,)), "bias")
+
+
+@export(Convolution2d, Convolution3d, DepthwiseConvolution2d)
+def write_convolution(op: LayerWriter) -> None:
+    layer = op.layer
+    if isinstance(layer, Convolution3d):
+        op.lacks("groups")
+    if _rearranges(op):
+        return
+    if (padding := _named_padding(op)) is None:
+        op.again(input=_padded(op, op.x), **_NO_PADS)
+        return
+    options = _window_options(layer, padding)
+    if isinstance(layer, DepthwiseConvolution2d):
+        options |= layer.filter_count(op.site)
+    op.plain(None, {"bias": op.bias() if layer.rank == 5 else _bias(op)}, **options)
+
+
+@export(TransposeConvolution2d, TransposeConvolution3d)
+def write_transposed_convolution(op: LayerWriter) -> None:
+    layer, is_flat = op.layer, isinstance(op.layer, TransposeConvolution2d)
+    op.lacks("groups")
+    is_dilated = is_flat and (layer.dilation_y, layer.dilation_x) != (1, 1)
+    is_named = layer.padding in ("Same", "Valid") and layer.data_layout.channels_last
+    if is_dilated or not is_named or layer.output_size or layer.output_padding:
+        _write_cropped(op)
+    elif not _rearranges(op):
+        is_fed = "output_shape" in op.inputs and layer.output_shape_enabled is not False
+        shape = op["output_shape"] if is_fed else _transposed_shape(op)
+        options = _window_options(layer, layer.padding, dilated=not is_flat)
+        op.plain(None, {"output_shape": shape, "bias": op.bias()}, **options)
+
+
+def _transposed_shape(op: LayerWriter) -> "Value | Shape":
+    layer, shape = op.layer, op.output.open_fact.info.shape
+    if layer.has_output_shape or is_known(shape):
+        return op.site.known_output_shape()
+    kernels = zip(layer.directions, layer.kernel_shape(op.site), strict=True)
+    windows = [Sliding.window(layer, along, 1, 1, kernel) for along, kernel in kernels]
+    extras = [0 if layer.padding.is_same else w.reach - w.stride for w in windows]
+    channels = op.site.input("weights").known_shape[layer.weights_axes[0]]
+    return _resized(op, [1, *(w.stride for w in windows), 0], [0, *extras, channels])
+
+
+def _resized(op: LayerWriter, factors: list[int], terms: list[int]) -> "Value":
+    """The input's last sizes at run time, each times a factor and plus a term."""
+    sizes = op.add(L.Shape(start=int(len(factors) < op.rank), end=len(factors) + 1), op.x)
+    scaled = op.add(L.ElementwiseBinary(operation="Mul"), sizes, op.constant(np.int32(factors)))
+    return op.add(L.ElementwiseBinary(), scaled, op.constant(np.int32(terms)))
+
+
+def _write_cropped(op: LayerWriter) -> None:
+    """With no padding, and then cropped. Zeros in the kernel dilate it, or enlarge the output."""
+    layer, weights = op.layer, op["weights"]
+    windows = layer.windows(op.site)
+    shape, taps = [*op.site.input("weights").known_shape], [slice(None)] * layer.rank
+    for axis, w in zip(layer.weights_axes[1:-1], windows, strict=True):
+        extent = (w.kernel - 1) * w.dilation + 1
+        shape[axis] = extent + max(w.before + w.size - w.reach, 0)
+        taps[axis] = slice(0, extent, w.dilation)
+    if tuple(shape) != weights.info.shape:
+        if weights.data is None:
+            raise Inexpressible("TFLite can give it this geometry only with constant weights")
+        spread = np.full(shape, np.ravel(weights.info.offset)[0], weights.data.array.dtype)
+        spread[*taps] = weights.data.array
+        weights = op.constant(spread, weights.info, "weights")
+    plain = {along.dilation: 1 for along in layer.directions} | _NO_PADS
+    plain |= dict.fromkeys(("output_shape", "output_padding", "output_size"), ())
+    plain |= {"output_shape_enabled": None, "weights": weights}
+    if not layer.data_layout.channels_last:
+        crops = {"padding": "Explicit", "weights_layout": layer.weights_order()}
+        for along, w in zip(layer.directions, windows, strict=True):
+            crops |= {along.before: w.before, along.after: max(w.reach - w.before - w.size, 0)}
+        op.moves_channels_last(**plain | crops)
+    elif all(w.before == 0 and w.size >= w.reach for w in windows):
+        op.again(**plain)
+    else:
+        begin, size = [0, *(w.before for w in windows), 0], [-1, *(w.size for w in windows), -1]
+        op.become(L.Slice(begin=begin, size=size), op.before(**plain))
+
+
+@export(Pooling2d)
+def write_pool(op: LayerWriter) -> None:
+    layer = op.layer
+    op.lacks("indices", "dilation_y", "dilation_x")
+    if layer.pool_type == "Lp":
+        raise Inexpressible("TFLite has no Lp pool")
+    if op.moves_channels_last():
+        return
+    padding, is_max = _named_padding(op), layer.pool_type == "Max"
+    counts_padding = not is_max and layer.padding_method == "IgnoreValue"
+    unpadded = {**_NO_PADS, "output_shape_rounding": "Floor", "counts_overhang": False}
+    if padding == "Valid" or (padding and not counts_padding):
+        options = _window_options(layer, padding, dilated=False)
+        op.plain(filter_height=layer.pool_height, filter_width=layer.pool_width, **options)
+    elif is_max:
+        if any(w.counts().min() == 0 for w in layer.windows(op.site)):
+            raise Inexpressible("TFLite has no pool with a window that lies wholly in the padding")
+        dtype = op.x.info.dtype
+        least = -math.inf if dtype in FLOATS else stored_range(dtype)[0]
+        op.again(input=_padded(op, op.x, least), **unpadded)
+    elif (shares := _shares(layer.windows(op.site), counts_padding)) is None:
+        op.again(input=_padded(op, op.x), **unpadded)
+    elif not op.in_floats():
+        means = op.before(input=_padded(op, op.x), fused_activation=None, **unpadded)
+        factors = op.filled(np.sqrt(shares) if layer.pool_type == "L2" else shares, means.info)
+        product = L.ElementwiseBinary(operation="Mul", fused_activation=layer.fused_activation)
+        op.become(product, means, factors)
+
+
+def _shares(windows: list[Window], counts_padding: bool) -> Any:
+    """For each window, its area over the count that its mean divides by. None if all are 1."""
+    areas = np.full(
+        (1, *(w.stops for w in windows), 1), math.prod(w.kernel for w in windows), float
+    )
+    shares = averaged(areas, windows, counts_padding)
+    return None if (shares == 1).all() else shares
+
+
+@export(Resize)
+def write_resize(op: LayerWriter) -> None:
+    layer = op.layer
+    if op.moves_channels_last():
+        return
+    targets = layer.target_height, layer.target_width
+    if "size" in op.inputs:
+        size: Any = op["size"]
+    elif None not in targets or op.has_fixed_sizes:
+        size = op.output.info.shape[1:3]
+    else:
+        scales = zip(targets, (layer.scale_height, layer.scale_width), strict=True)
+        factors = [scale if target is None else 0 for target, scale in scales]
+        size = _resized(op, factors, [target or 0 for target in targets])
+    flags = {name: getattr(layer, name) for name in ("align_corners", "half_pixel_centers")}
+    op.plain(None, {"size": size}, **flags)
