@@ -33,6 +33,13 @@ class Tile(Moving):
         sizes = x.require_rank(len(self.multiples))
         return [size * self.term("multiples", axis) for axis, size in enumerate(sizes)]
 
+    def infer_corners(self, site: Site, x: Array) -> Array | None:
+        """A long axis starts and ends as the input's does."""
+        sizes = site.output.sizes or ()
+        axes = zip(sizes, corner_shape(sizes) or (), x.shape, strict=True)
+        picks = [np.arange(kept) % held if n == kept else [0, held - 1] for n, kept, held in axes]
+        return np.asarray(x[np.ix_(*picks)], object)
+
     def compute(self, site: Site, x: Array) -> Array:
         return np.tile(x, [count or 0 for count in self.multiples])
 

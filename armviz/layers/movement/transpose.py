@@ -55,6 +55,9 @@ class _AxisOrder(Moving):
     def open_shapes(self, site: Site) -> list[Sizes]:
         return [[None] * site.input().rank]
 
+    def infer_corners(self, site: Site, x: Array) -> Array:
+        return x.transpose(self.source_axes(site))
+
     def compute(self, site: Site, x: Array) -> Array:
         return np.asarray(x.transpose(self.source_axes(site)), order="C")
 

@@ -5,6 +5,7 @@ from random import Random
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 from onnx.helper import make_node
 
 import armviz as av
@@ -100,3 +101,23 @@ def test_known_values_and_corners_are_those_of_a_run():
                 for entry, number in pairs:
                     assert agrees(entry, sizes, number), (name, sizes, onnx.printer.to_text(model))
     assert formulas > scaled(60)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        av.layers.Tile(multiples=(2, 3)),
+        av.layers.Transpose(),
+        av.layers.BroadcastTo(broadcast_to_shape=(4, 1, 1), two_way=True),
+        av.layers.Reshape(target_shape=(-1,)),
+        av.layers.Cast(to="Signed64"),
+    ],
+    ids=lambda step: step.kind,
+)
+def test_positions_must_stay_in_their_table_however_they_are_moved(step):
+    g = av.Graph(dialect="ONNX")
+    length = g.add(av.layers.Shape(), g.input("x", av.TensorInfo(("seq",))))
+    positions = g.add(av.layers.Range(), np.int32(0), length, np.int32(1))
+    moved = g.add(step, g.add(av.layers.ExpandDims(), positions))
+    g.add(av.layers.Gather(), np.zeros((32, 4), np.float32), moved)
+    assert [str(each) for each in g.conditions()] == ["seq is at most 32"]
