@@ -9,8 +9,8 @@ import armviz as av
 from tests.support.drafts import BUILT_IN, seeded
 from tests.support.sizes.named_drafts import assert_agrees_with_numbers, named_drafts, settings_near
 
-# A size of 1, or the length of a coordinate, decides their rank.
-RANK_FROM_SIZES = {"Squeeze", "GatherNd", "ScatterNd"}
+# Their sizes decide a rank, or their values a count, and no formula tells either.
+BEYOND_FORMULAS = {"Squeeze", "GatherNd", "ScatterNd", "BroadcastShape", "NonZero"}
 
 
 @pytest.mark.parametrize("name", [name for name, layer in BUILT_IN.items() if layer.slots])
@@ -22,7 +22,7 @@ def test_formulas_and_conditions_agree_with_numbers(name, data):
     assert_agrees_with_numbers(
         named.build,
         settings_near(named.sizes, Random(0), 4),
-        in_full=named.names_only_sizes and name not in RANK_FROM_SIZES,
+        in_full=named.names_only_sizes and name not in BEYOND_FORMULAS,
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from armviz.core.dims.dim import Dim
 from armviz.core.errors import DataError
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Operand
@@ -68,20 +69,22 @@ def signed_coordinates(site: Site) -> bool:
     return site.dialect.negative_indices and site.dialect.negative_positions
 
 
-def coordinate_depth(indices: Operand, most: int, of: str) -> int | None:
+def coordinate_depth(site: Site, most: int, of: str) -> int | None:
     """How many axes each row of `indices` addresses: its last size, which is at most `most`."""
+    indices = site.input("indices")
     if not indices.rank:
         text = f"indices needs a last axis that holds coordinates, but {indices}"
         raise Fault(Code.RANK, text, clashes=[indices.at()])
-    depth = indices.shape[-1]
-    if depth is not None and depth > most:
+    depth = indices.sizes[-1]
+    if Size(most).is_below(depth):
         raise Fault(
             Code.RANK,
             f"the last size of indices must be at most {most}, the number of axes to address, "
             f"but {indices} and {of}",
             clashes=[indices.at(indices.rank - 1)],
         )
-    return depth
+    site.skips_checks |= isinstance(depth.dim, Dim)  # The other checks need the number.
+    return depth.value
 
 
 def coordinates(indices: Array) -> tuple[Array, ...]:

@@ -104,7 +104,7 @@ class GatherNd(Indexing):
     def output_shape(self, site: Site) -> Sizes:
         (params, indices), batches = site.inputs, self.batch_dims
         _check_batch(site, batches, max(min(params.rank, indices.rank - 1), 0))
-        depth = coordinate_depth(indices, params.rank - batches, str(params))
+        depth = coordinate_depth(site, params.rank - batches, str(params))
         if depth is None:
             return None
         addressed = params.sizes[batches : batches + depth]

@@ -128,7 +128,7 @@ class ScatterNd(_Scatter):
     def _check_updates(self, site: Site, sizes: list[Size]) -> None:
         _, indices, updates = site.inputs
         shape = tuple(size.dim for size in sizes)
-        depth = coordinate_depth(indices, len(sizes), f"the output is {format_shape(shape)}")
+        depth = coordinate_depth(site, len(sizes), f"the output is {format_shape(shape)}")
         if depth is None:
             return
         wanted = (*indices.dims[:-1], *shape[depth:])

@@ -155,8 +155,8 @@ class MaxUnpool(_Unsliding, Indexing):
 
     def output_shape(self, site: Site) -> Sizes:
         self.check_lengths()
-        x, rank = site.input(), len(self.kernel_shape) + 2
-        x.require_rank(rank, "batch, channels, and those of kernel_shape")
+        for x in site.inputs:
+            x.require_rank(len(self.kernel_shape) + 2, "batch, channels, and those of kernel_shape")
         batch, channels, *spatial = shared_sizes(site, site.inputs)
         sizes = [batch, channels, *(self._size(axis, size) for axis, size in enumerate(spatial))]
         if self.target_shape:

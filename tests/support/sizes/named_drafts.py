@@ -33,7 +33,8 @@ class NamedDraft:
         sized = {name for name, spec in layer.fields().items() if spec.takes_formulas}
         lengths = [slot for slot in self.shapes if slot.rstrip("0123456789") not in data]
         others = [slot for slot in self.lists if slot in {*layer.fields(), "axes"} - sized]
-        return not (others or any(_holds_sizes(self.draft, slot) for slot in lengths))
+        fed = self.shapes.keys() & {*layer.fields(), *layer.extra_feeds}
+        return not (others or fed or any(_holds_sizes(self.draft, slot) for slot in lengths))
 
     def build(self, sizes=None):
         """With `sizes`, a graph that has numbers only."""
