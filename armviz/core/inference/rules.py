@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 from armviz.core.cache import room_for
+from armviz.core.dims.dim import Dim, constant_term
 from armviz.core.dims.domain import meet
 from armviz.core.errors import UsageError
 from armviz.core.inference.cases import try_every_case
@@ -36,6 +37,7 @@ from armviz.core.text import listing
 
 Result = TypeVar("Result")
 
+_LARGEST = 2**63 - 1
 _CERTAIN, _DOMAIN = operator.attrgetter("certain"), operator.attrgetter("domain")
 
 
@@ -260,11 +262,20 @@ def _as_sizes(shapes: Sequence[Any], count: int) -> list[list[Size] | None]:
             text = f"a tensor has at most {MAX_RANK} axes, but the output would have {len(sizes)}"
             raise Fault(Code.RANK, text)
         for axis, size in enumerate(sizes):
-            if not 0 <= dim < 2**63 if isinstance(dim := size.dim, int) else size.is_below(0):
-                limit = "must fit in 63 bits" if (size.value or 0) > 0 else "cannot be negative"
+            if isinstance(size.dim, int) and 0 <= size.dim <= _LARGEST:
+                continue
+            if size.is_below(0) or _is_too_large(size):
+                limit = "must fit in 63 bits" if _is_too_large(size) else "cannot be negative"
                 text = f"a size {limit}, but axis {axis} of the output would be {size.working}"
                 raise Fault(Code.FIELD_VALUE, text)
     return outputs
+
+
+def _is_too_large(size: Size) -> bool:
+    """Names are taken to be modest, so only a huge constant puts a formula in doubt."""
+    if isinstance(size.dim, Dim):
+        return constant_term(size.dim) > _LARGEST // 4 and Size(_LARGEST).is_below(size)
+    return (size.dim or 0) > _LARGEST
 
 
 def _premises(site: Site) -> object:

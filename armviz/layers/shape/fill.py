@@ -214,7 +214,7 @@ class Range(Layer):
 
     def output_shape(self, site: Site) -> Sizes:
         start, limit, delta = map(_single_value, site.inputs)
-        if delta is not None and delta == 0:
+        if Size(delta).equals(0) if isinstance(delta, Dim) else delta == 0:
             step = site.input("delta")
             raise Fault(Code.FIELD_VALUE, f"delta cannot be 0, but {step.name} is", slot="delta")
         if start is None or limit is None or delta is None or site.errors:
