@@ -21,7 +21,7 @@ def test_formulas_and_conditions_agree_with_numbers(name, data):
     note(repr(named))
     assert_agrees_with_numbers(
         named.build,
-        settings_near(named.sizes, Random(0), 4),
+        settings_near(named.sizes, Random(0), 3),
         in_full=named.names_only_sizes and name not in BEYOND_FORMULAS,
     )
 

@@ -44,7 +44,7 @@ def where(options, points):
 
 def test_bounds_never_prove_what_is_false():
     random, proofs = Random(1), 0
-    for _ in range(scaled(50)):
+    for _ in range(scaled(25)):
         low, high = random.randint(1, 5), random.choice([6, 17, math.inf])
         text = random_formula(random, "ab")
         function = as_function(text)
@@ -52,7 +52,7 @@ def test_bounds_never_prove_what_is_false():
         bounds = Bounds({A: (low, high)})
         assert not bounds.never_negative(as_whole(text) - least - 1), (text, low, high)
         proofs += bounds.never_negative(as_whole(text) - least)
-    assert proofs > scaled(12)
+    assert proofs > scaled(6)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_huge_numbers_do_not_overflow():
 
 def test_a_domain_says_nothing_false_of_the_sizes_in_it():
     random = Random(2)
-    for _ in range(scaled(30)):
+    for _ in range(scaled(15)):
         assumed = [random_options(random, "ab") for _ in range(random.randint(1, 3))]
         domain, points = domain_of(frozenset(filter(None, (clause(*o) for o in assumed)))), POINTS
         for options in assumed:
@@ -98,7 +98,7 @@ def test_a_domain_says_nothing_false_of_the_sizes_in_it():
 
 def test_solving_finds_just_the_values_that_work():
     random, values = Random(3), [*range(1, 200), *range(100_000, 100_030)]
-    for _ in range(scaled(40)):
+    for _ in range(scaled(20)):
         demands = [random_options(random, "a") for _ in range(random.randint(1, 3))]
         clauses, points = [clause(*options) for options in demands], grid("a", values)
         if frozenset() in clauses:

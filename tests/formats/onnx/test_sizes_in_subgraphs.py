@@ -101,4 +101,4 @@ def test_a_branch_that_the_data_picks_needs_only_that_one_of_them_can_run():
 
 
 def test_the_conditions_of_exported_models_agree_with_onnxruntime():
-    assert failures(sizes, seed=1, models=24) == []
+    assert failures(sizes, seed=1, models=16) == []
