@@ -79,7 +79,7 @@ def _split_models(words: list[str]) -> tuple[list[str], list[str]]:
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="armviz",
-        description="Check, run, compare, draw and explore neural-network layer graphs.",
+        description="Check, repair, run, compare, draw and explore neural-network layer graphs.",
     )
     parser.add_argument("--version", action="version", version=f"armviz {__version__}")
     commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
@@ -122,6 +122,19 @@ def _parser() -> argparse.ArgumentParser:
         choices=_TARGETS,
         help="also check that this runtime would run it",
     )
+
+    fix = command(
+        "fix",
+        "apply the repairs that keep a model's results, and save it",
+        "--input-shape also changes the sizes that are baked into the model. Exits with 0 if the "
+        "result is valid, 1 if faults are left, and 2 if the model cannot be read.",
+    )
+    fix.add_argument("-o", "--output", required=True, metavar="FILE", help=_MODEL_HELP)
+    fix.add_argument("--json", action="store_true", help="print the report as JSON")
+    fix.add_argument(
+        "--target", type=str.lower, choices=_TARGETS, help="also repair it for this runtime"
+    )
+    fix.add_argument("--force", action="store_true", help="write it even if errors are left")
 
     summary = command("summary", "list each layer's shapes, parameters, MACs and memory")
     summary.add_argument("--json", action="store_true", help="print the figures as JSON")

@@ -17,29 +17,39 @@ def execute(arguments: Namespace) -> Exit:
         report = graph.validate(arguments.target)
     except ArmvizError as error:
         if arguments.json:
-            _print_json(arguments.model, Report(()), Graph(), unreadable=str(error))
+            print_json(arguments.model, Report(()), Graph(), unreadable=str(error))
         raise
     if arguments.json:
-        _print_json(arguments.model, report, graph)
+        print_json(arguments.model, report, graph)
     else:
-        for found in report:
-            say(f"{found.severity.lower()} [{found.code}] {found.message}")
-        for line in (*report.condition_lines, *report.caveats):
-            say(line)
-        if len(graph.signatures) > 1:
-            say(f"Checked the signatures {listing(graph.signatures)}.")
+        print_report(report, graph)
         say(f"{arguments.model}: {report.headline}")
     return Exit.OK if report.ok else Exit.FAULTS
 
 
-def _print_json(model: str, report: Report, graph: Graph, unreadable: str | None = None) -> None:
+def print_report(report: Report, graph: Graph) -> None:
+    for found in report:
+        say(fault_line(found))
+    for line in (*report.condition_lines, *report.caveats):
+        say(line)
+    if len(graph.signatures) > 1:
+        say(f"Checked the signatures {listing(graph.signatures)}.")
+
+
+def fault_line(found: Diagnostic) -> str:
+    return f"{found.severity.lower()} [{found.code}] {found.message}"
+
+
+def print_json(
+    model: str, report: Report, graph: Graph, unreadable: str | None = None, **more: object
+) -> None:
     document = {
         "model": model,
         "valid": report.ok and unreadable is None,
         "unreadable": unreadable,
         "signatures": graph.signatures,
-        "errors": [_entry(found, graph) for found in report.errors],
-        "warnings": [_entry(found, graph) for found in report.warnings],
+        "errors": [fault_entry(found, graph) for found in report.errors],
+        "warnings": [fault_entry(found, graph) for found in report.warnings],
         "sizes": graph.sizes,
         "conditions": [
             {"text": str(c), "names": c.names, "layer": c.layer, "path": c.path, "holds": holds}
@@ -47,10 +57,10 @@ def _print_json(model: str, report: Report, graph: Graph, unreadable: str | None
         ],
         "unchecked": report.unchecked,
     }
-    print(json.dumps(document, indent=2))
+    print(json.dumps(document | more, indent=2))
 
 
-def _entry(found: Diagnostic, graph: Graph) -> dict[str, Any]:
+def fault_entry(found: Diagnostic, graph: Graph) -> dict[str, Any]:
     return {
         "code": found.code,
         "rule": found.rule,

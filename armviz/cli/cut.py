@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 import armviz as av
+from armviz.cli.check import fault_line
 from armviz.cli.common import Exit, input_shapes, open_model, output_format, say
 from armviz.cli.compare import comparison_with
 from armviz.cli.feeding import given_data
@@ -53,7 +54,7 @@ def _reproducer(arguments: Namespace) -> Reproducer:
         say(found.headline)
         return av.reproducer(graph, found, data)
     fault = _fault(graph, arguments.fault, arguments.target)
-    say(f"{fault.severity.lower()} [{fault.code}] {fault.message}")
+    say(fault_line(fault))
     return av.reproducer(graph, fault, data)
 
 
