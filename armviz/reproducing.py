@@ -10,8 +10,8 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from armviz.analysis.compare.results import Comparison
-from armviz.core.errors import UsageError
+from armviz.analysis.compare.results import Comparison, Row
+from armviz.core.errors import SaveError, UsageError
 from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.tensors.dtypes import Array
@@ -54,11 +54,14 @@ class Reproducer:
         return model, data
 
     def zipped(self) -> bytes:
-        """An archive of the same two files, with the model in its own format."""
+        """An archive of the same two files, with the model in its own format if that holds it."""
         network, archive = self.graph.snapshot(), io.BytesIO()
-        suffix = own_suffix(network)
+        try:
+            model = to_bytes(network, suffix := own_suffix(network), validate, force=True)
+        except SaveError:
+            model = to_bytes(network, suffix := ".armviz", validate)
         with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as files:
-            files.writestr(f"reproducer{suffix}", to_bytes(network, suffix, validate, force=True))
+            files.writestr(f"reproducer{suffix}", model)
             with files.open("reproducer.npz", "w") as file:
                 write_npz(file, self.inputs)
         return archive.getvalue()
@@ -69,17 +72,23 @@ class Reproducer:
 
 
 def reproducer_of(
-    graph: Graph, subject: Diagnostic | Comparison | Place, inputs: Mapping[str, ArrayLike] | None
+    graph: Graph,
+    subject: Diagnostic | Comparison | Row | Place,
+    inputs: Mapping[str, ArrayLike] | None,
 ) -> Reproducer:
     network = graph.snapshot()
     if isinstance(subject, Diagnostic):
         diagnose = partial(validate, target=_TARGETS.get(subject.code))
         part = part_showing(network, subject, diagnose, inputs)
-    elif isinstance(subject, Comparison):
-        if (layer := subject.first_divergence) is None:
-            raise UsageError("No layer diverges, so there is nothing to reproduce.")
-        row = next(row for row in subject.rows if row.layer == layer)
-        part = part_around(network, (layer,), row.includes, inputs)
+    elif isinstance(subject, Comparison | Row):
+        row = subject if isinstance(subject, Row) else _first_diverging(subject)
+        part = part_around(network, (row.layer,), row.includes, inputs)
     else:
         part = part_around(network, path_of(subject), (), inputs)
     return Reproducer(Graph.of(part.network), part.made_up)
+
+
+def _first_diverging(comparison: Comparison) -> Row:
+    if comparison.first_divergence is None:
+        raise UsageError("No layer diverges, so there is nothing to reproduce.")
+    return next(row for row in comparison.rows if row.diverges)

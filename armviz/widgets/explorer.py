@@ -21,6 +21,7 @@ from armviz.widgets.panes.inspector import InspectorPane
 from armviz.widgets.panes.numbers import NumbersPane
 from armviz.widgets.panes.overlays import OverlayPane
 from armviz.widgets.panes.problems import ProblemsPane
+from armviz.widgets.panes.rewriting import RewritingPane
 from armviz.widgets.panes.sizes import SizesPane
 from armviz.widgets.panes.toolbar import ToolbarPane
 from armviz.widgets.panes.values import ValuesPane
@@ -58,6 +59,7 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
             SizesPane(session, graph_pane),
             overlays,
             ToolbarPane(session, graph_pane, overlays, self._comparison),
+            RewritingPane(session),
             InspectorPane(session),
             ValuesPane(session),
             NumbersPane(session),

@@ -46,6 +46,7 @@ class Surface(anywidget.AnyWidget):
     trace = _part()
     numbers = _part()
     problems = _part()
+    changes = _part()
     notice = _part()
 
     gesture = _part(echo_update=False)

@@ -16,8 +16,11 @@ from armviz.rewrites.cutting.naming import places_in, tensors_named
 from armviz.rewrites.cutting.parts import input_for, part_of
 
 
-def cut_out(network: Network, inputs: object = None, outputs: object = None) -> Network:
-    """The layers that compute `outputs` from `inputs`, and from any of the graph's own inputs."""
+def cut_out(network: Network, inputs: object, outputs: object, run: Run | None = None) -> Network:
+    """The layers that compute `outputs` from `inputs`, and from any of the graph's own inputs.
+
+    A new input holds its tensor's values in `run`, or in a run on the inputs' own data, if any.
+    """
     first = [] if inputs is None else places_in(inputs, "inputs")
     last = [] if outputs is None else places_in(outputs, "outputs")
     if outputs is not None and not last:
@@ -44,7 +47,8 @@ def cut_out(network: Network, inputs: object = None, outputs: object = None) -> 
     own = (name for name in inputs_of(network) if name in layers)
     needed = {x: name for x, name in starts.items() if x in read or _is_input(network, x)}
     needed |= {Handle(name): name for name in own}
-    entries = {tensor: _entry(network, tensor, name) for tensor, name in needed.items()}
+    run = run or Run(network)
+    entries = {tensor: _entry(network, tensor, name, run) for tensor, name in needed.items()}
     return part_of(network, layers - inputs_of(network).keys(), entries, ends)
 
 
@@ -104,10 +108,9 @@ def _check_read(
         )
 
 
-def _entry(network: Network, tensor: Handle, name: str) -> Node:
-    """A new input holds the tensor's values, if the graph's inputs have data to give them."""
+def _entry(network: Network, tensor: Handle, name: str, run: Run) -> Node:
     node = input_for(network, tensor, name)
     if not _is_input(network, tensor):
         with suppress(RunError):
-            return replace(node, data=Run(network).tensor(tensor))
+            return replace(node, data=run.tensor(tensor))
     return node

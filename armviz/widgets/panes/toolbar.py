@@ -33,7 +33,8 @@ class ToolbarPane(Pane):
 
     def refresh(self) -> None:
         session, matches = self.session, self._graph_pane.matches
-        options = session.network.options
+        network, selected = session.network, session.selected
+        options = network.options
         toolbar = {
             "canUndo": session.history.can_undo,
             "canRedo": session.history.can_redo,
@@ -48,6 +49,7 @@ class ToolbarPane(Pane):
             "inputs": [self._input(name) for name in self._input_names()],
             "signatures": list(signature_networks(session.network)),
             "signature": session.network.signature and session.network.signature.name,
+            "selected": selected and {"layer": selected, "text": short_name(network, selected, 28)},
             "ranges": list(PixelRange),
             "switches": {
                 "set_focus": self._graph_pane.focus is not None,

@@ -5,6 +5,7 @@
  * @typedef {Record<string, any>} Attributes
  * @typedef {object} Kernel The way to Python.
  * @property {(action: string, args?: Attributes, buffers?: ArrayBuffer[]) => void} send
+ * @property {(action: string, args?: Attributes) => void} download Asks for a file, for this view.
  * @property {(action: string, args?: Attributes) => void} gesture Only the latest one counts.
  */
 

@@ -1,5 +1,6 @@
 // The entry point: builds the parts and hands each its state. Python decides; these only draw.
 
+import { Changes } from "./panes/changes.js";
 import { Connections } from "./panes/connections.js";
 import { bytesOf, div, forgetTheme, html } from "./dom.js";
 import { GraphGestures } from "./graph/gestures.js";
@@ -18,10 +19,11 @@ import { Values } from "./values/values.js";
 
 /** @typedef {import("@anywidget/types").AnyModel<Record<string, any>>} Model */
 
-/** @param {Model} model @returns {import("./dom.js").Kernel} */
-function kernelOf(model) {
+/** @param {Model} model @param {string} view @returns {import("./dom.js").Kernel} */
+function kernelOf(model, view) {
   return {
     send: (action, args = {}, buffers = []) => model.send({ action, ...args }, undefined, buffers),
+    download: (action, args = {}) => model.send({ action, view, ...args }),
     gesture(action, args = {}) {
       model.set("gesture", { action, ...args, nonce: Math.random() });
       model.save_changes();
@@ -42,8 +44,8 @@ function download(name, content) {
 /** @type {import("@anywidget/types").Render<Record<string, any>>} */
 function render({ model, el }) {
   forgetTheme();
-  const kernel = kernelOf(model);
   const viewId = String(Math.random());
+  const kernel = kernelOf(model, viewId);
   const graph = new GraphView();
   const palette = new Palette(kernel, (kind, branch) => {
     kernel.send("add_layer", { kind, branch, ...gestures.edgeEnd });
@@ -51,12 +53,13 @@ function render({ model, el }) {
     graph.element.focus({ preventScroll: true });
   });
   const gestures = new GraphGestures(graph, kernel, () => palette.menu.open());
-  const toolbar = new Toolbar(kernel, palette.menu, viewId);
+  const toolbar = new Toolbar(kernel, palette.menu);
   const tabs = {
     values: new Values(kernel),
     numbers: new Numbers(kernel),
     connections: new Connections(kernel),
     table: new MeasureTable(kernel),
+    changes: new Changes(kernel),
   };
   const bodies = Object.fromEntries(Object.entries(tabs).map(([tab, view]) => [tab, view.element]));
   const inspector = new Inspector(kernel, bodies);
@@ -85,6 +88,7 @@ function render({ model, el }) {
     toolbar: (state) => toolbar.show(state),
     palette: (entries) => palette.show(entries ?? []),
     problems: (state) => problems.show(state),
+    changes: (state) => tabs.changes.show(state),
     inspector(state) {
       inspector.show(state);
       if (state?.connections) tabs.connections.show(state.layer, state.connections);

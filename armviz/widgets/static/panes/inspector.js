@@ -32,7 +32,13 @@ import { button, div, html, layerLink, once, prose, put, span, textBox, update }
  * @property {import("./connections.js").ConnectionsState | null} connections
  */
 
-const TABS = { values: "Values", numbers: "Numbers", connections: "Connections", table: "Table" };
+const TABS = {
+  values: "Values",
+  numbers: "Numbers",
+  connections: "Connections",
+  table: "Table",
+  changes: "Changes",
+};
 
 export class Inspector {
   #kernel;
@@ -127,6 +133,8 @@ export class Inspector {
       ...figures.map(([label, text]) => span("", span("armviz-muted", `${label} `), text)),
       (diverges || note !== "") &&
         div(diverges ? "armviz-diverges" : "armviz-muted", note || "Diverges"),
+      diverges &&
+        button("armviz-link", "Save a reproducer", () => this.#kernel.download("save_reproducer")),
     ];
   }
 }

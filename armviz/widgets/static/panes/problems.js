@@ -63,7 +63,7 @@ export class Problems {
   }
 
   /** @param {ProblemsState} state */
-  #advice({ sentences, fixes }) {
+  #advice({ sentences, fixes, open }) {
     const buttons = (fixes ?? []).map(({ title, changesResults }) => {
       const onclick = once(() => this.#kernel.send("apply_fix", { title }));
       return html(
@@ -75,10 +75,19 @@ export class Problems {
       );
     });
     const waiting = !fixes && span("armviz-muted", "Looking for fixes…");
+    const reproducer = html(
+      "button",
+      "armviz-link armviz-reproduce",
+      {
+        title: "The smallest model that shows this, with its input data, for a bug report",
+        onclick: once(() => this.#kernel.download("save_reproducer", { position: open })),
+      },
+      "Save a reproducer",
+    );
     return div(
       "armviz-advice",
       html("div", "armviz-cause", { title: sentences.join("\n") }, sentences.join(" ")),
-      div("armviz-fixes", waiting, ...buttons),
+      div("armviz-fixes", waiting, ...buttons, reproducer),
     );
   }
 }

@@ -19,6 +19,7 @@ import { button, checkbox, div, dropdown, html, layerLink, span, update } from "
  * @property {InputState[]} inputs
  * @property {string[]} signatures
  * @property {string | null} signature
+ * @property {{layer: string, text: string} | null} selected
  * @property {string[]} ranges
  * @property {Record<string, boolean>} switches
  */
@@ -105,8 +106,8 @@ export class Toolbar {
   #status;
   #steps;
 
-  /** @param {import("../dom.js").Kernel} kernel @param {Menu} palette @param {string} viewId */
-  constructor(kernel, palette, viewId) {
+  /** @param {import("../dom.js").Kernel} kernel @param {Menu} palette */
+  constructor(kernel, palette) {
     this.#kernel = kernel;
     this.search = html("input", "", {
       type: "search",
@@ -140,12 +141,13 @@ export class Toolbar {
       this.#menu("Input", (state) =>
         state.inputs.map((input) => this.#inputItem(input, state.ranges)),
       ),
+      this.#menu("Rewrite", (state, menu) => this.#rewriteItems(state, menu)),
       this.#menu("Options", (state) =>
         SWITCHES.map(([action, label, title]) =>
           checkbox(label, state.switches[action], (on) => kernel.send(action, { on }), title),
         ),
       ),
-      this.#menu("Save", (state, menu) => this.#saveItems(state, menu, viewId)),
+      this.#menu("Save", (state, menu) => this.#saveItems(state, menu)),
     ];
     this.element = div(
       "armviz-toolbar",
@@ -216,14 +218,30 @@ export class Toolbar {
     ];
   }
 
-  /** @param {ToolbarState} state @param {Menu} menu @param {string} view */
-  #saveItems(state, menu, view) {
+  /** @param {ToolbarState} state @param {Menu} menu */
+  #rewriteItems({ selected }, menu) {
+    const simplify = this.#item(menu, "Simplify", "simplify", {});
+    if (!selected) return [simplify];
+    const { layer, text } = selected;
+    return [
+      simplify,
+      this.#item(menu, `Cut: start at ${text}`, "cut_at", { layer, is_start: true }),
+      this.#item(menu, `Cut: end at ${text}`, "cut_at", { layer, is_start: false }),
+      button("armviz-item", `Save a reproducer of ${text}`, () => {
+        menu.close();
+        this.#kernel.download("save_reproducer");
+      }),
+    ];
+  }
+
+  /** @param {ToolbarState} state @param {Menu} menu */
+  #saveItems(state, menu) {
     const hasErrors = state.state === "error";
     this.#insists &&= hasErrors;
     const items = DOWNLOADS.map(([suffix, label]) =>
       button("armviz-item", label, () => {
         menu.close();
-        this.#kernel.send("save", { suffix, view, force: this.#insists });
+        this.#kernel.download("save", { suffix, force: this.#insists });
       }),
     );
     const title = "Write a model although a runtime would refuse it";
