@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from armviz import layers as L
+from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.tensors.dtypes import stored_range
-from armviz.core.tensors.shapes import is_known
 from armviz.layers._rules.windows import Padding, Sliding
 from armviz.layers.pooling import Pooling
 from armviz.rewrites.rules import Exactness, Match, rule
@@ -56,12 +56,10 @@ def _spatial_widths(pad: Site, window: Sliding) -> Widths | None:
 
 def _own_widths(site: Site) -> Widths | None:
     layer: Any = site.layer
-    if not layer.padding.is_same:
-        pads = ([term.value for term in layer.pads(along)] for along in layer.directions)
-        return [(before, after) for before, after in (pair or (0, 0) for pair in pads)]
-    if not is_known(site.input().shape):
-        return None
-    return [(window.before, window.after) for window in layer.windows(site)]
+    if layer.padding.is_same:
+        return _same_widths(layer, site, site.input())
+    pads = (layer.pads(along) for along in layer.directions)
+    return [(pair[0].value, pair[1].value) if pair else (0, 0) for pair in pads]
 
 
 def _holds_zeros(pad: Site) -> bool:
@@ -96,20 +94,21 @@ def _pool_reads_alike(site: Site, pool: Pooling, pad: Site, own: Widths, widths:
 def _padded(layer: Sliding, site: Site, pad: Site, widths: Widths) -> Sliding:
     """The layer with this padding: as Same where that pads alike, since TFLite has no other."""
     sides = [side for along in layer.directions for side in (along.before, along.after)]
-    if layer.padding is not Padding.Explicit and _same_widths(layer, site, pad) == widths:
-        return layer.replace(padding=Padding.Same, **dict.fromkeys(sides, 0))
+    same = layer.replace(padding=Padding.Same, **dict.fromkeys(sides, 0))
+    if layer.padding is not Padding.Explicit and _same_widths(same, site, pad.input()) == widths:
+        return same
     pads = zip(sides, (width for pair in widths for width in pair), strict=True)
     return layer.replace(padding=Padding.Explicit, **dict(pads))
 
 
-def _same_widths(layer: Sliding, site: Site, pad: Site) -> Widths | None:
-    same, widths = layer.replace(padding=Padding.Same), []
-    axes = layer.data_layout.spatial_axes(layer.rank)
+def _same_widths(layer: Sliding, site: Site, x: Operand) -> Widths | None:
+    """What Same padding adds around a tensor."""
+    axes, widths = layer.data_layout.spatial_axes(layer.rank), []
     for along, axis, kernel in zip(layer.directions, axes, layer.kernel_shape(site), strict=True):
-        size, stride = pad.input().shape[axis], getattr(layer, along.stride)
+        size, stride = x.shape[axis], getattr(layer, along.stride) or 1
         if size is None and stride > 1:  # With a stride of 1, the size makes no difference.
             return None
         size = size or 1
-        window = same.window(along, size, -(-size // stride), kernel)
+        window = layer.window(along, size, -(-size // stride), kernel)
         widths.append((window.before, window.after))
     return widths

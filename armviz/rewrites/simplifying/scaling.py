@@ -14,7 +14,13 @@ from armviz.core.tensors.tensor import Tensor, frozen
 from armviz.layers.convolution.transpose_convolution import Transposed
 from armviz.rewrites.rules import Exactness, Match, rule
 
-_CONVOLUTIONS = (L.Convolution1d, L.Convolution2d, L.Convolution3d, L.DepthwiseConvolution2d)
+_CONVOLUTIONS = (
+    L.Convolution1d,
+    L.Convolution2d,
+    L.Convolution3d,
+    L.DepthwiseConvolution2d,
+    Transposed,
+)
 _WIDE_FLOATS = (DataType.Float32, DataType.Float64)
 """In a narrower type, the new weights would lose digits or overflow."""
 
@@ -83,7 +89,7 @@ def _product_giving(at: Match, x: Handle) -> _Product | None:
         return None
     if site.output.dtype not in _WIDE_FLOATS or site.output.rank is None:
         return None
-    if isinstance(layer, _CONVOLUTIONS) or (isinstance(layer, Transposed) and layer.groups == 1):
+    if isinstance(layer, _CONVOLUTIONS):
         channel_axis = layer.data_layout.channel_axis(layer.rank)
         return _Product(site, "weights", "bias", layer.weights_axes[0], channel_axis)
     last = site.output.rank - 1
@@ -103,12 +109,12 @@ def _fold(at: Match, product: _Product, gain: Array, shift: Array) -> bool:
         return False
     if activation and "fused_activation" not in node.layer.fields():
         return False
-    channels, arrays = weights.shape[product.weights_axis], {}
+    channels, arrays = (product.site.output.shape or ())[product.channel_axis] or 1, {}
     if (gain != 1).any():
         if not _is_own(at, source, product):  # A copy of shared weights would grow the model.
             return False
-        along = [-1 if axis == product.weights_axis else 1 for axis in range(weights.ndim)]
-        arrays[product.weights] = weights * gain.reshape(along).astype(weights.dtype)
+        gains = np.broadcast_to(gain, channels).astype(weights.dtype)
+        arrays[product.weights] = weights * _lined_up(gains, product, weights)
     if bias_source or shift.any():
         new_bias = np.broadcast_to(bias.ravel() * gain + shift, channels)
         arrays[product.bias] = new_bias.astype(product.site.output.dtype.numpy)
@@ -128,6 +134,17 @@ def _fold(at: Match, product: _Product, gain: Array, shift: Array) -> bool:
     return True
 
 
+def _lined_up(gains: Array, product: _Product, weights: Array) -> Array:
+    """One gain for each output channel, in a shape that multiplies the weights."""
+    layer, rest = product.site.layer, [1] * (weights.ndim - 2)
+    if not isinstance(layer, Transposed):
+        return np.moveaxis(gains.reshape(-1, 1, *rest), 0, product.weights_axis)
+    inputs_axis = layer.weights_axes[-1]  # An input channel's group picks its output channels.
+    by_input = gains.reshape(layer.groups, -1, *rest)
+    by_input = by_input.repeat(weights.shape[inputs_axis] // layer.groups, axis=0)
+    return np.moveaxis(by_input, (0, 1), (inputs_axis, product.weights_axis))
+
+
 def _is_own(at: Match, constant: Handle, product: _Product) -> bool:
     node = product.site.node
     is_read_once = [*node.sources()].count(constant) == 1
@@ -141,5 +158,5 @@ def _held_as(at: Match, product: _Product, slot: str, array: Array) -> Handle:
     source = product.site.node.inputs.get(slot)
     if source is None or not _is_own(at, source, product):
         return at.constant(tensor, slot)
-    at.update(at.network[source.layer].holding(tensor))
+    at.update(replace(at.network[source.layer].holding(tensor), made_up=False))
     return source
