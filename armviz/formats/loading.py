@@ -3,6 +3,7 @@
 import importlib
 import io
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
@@ -60,7 +61,7 @@ def _read(source: ModelSource) -> Network:
             raise FormatError(f"{shorten(str(source), 200)}: {error}") from None
     from armviz.formats.onnx.reader import read_model
 
-    return read_model(source)
+    return read_model(deepcopy(source))
 
 
 def _read_file(path: Path) -> Network:

@@ -10,7 +10,7 @@ import numpy as np
 from armviz.core.tensors.dtypes import Array
 from armviz.kernels.activations import Function
 
-_LAYER_NORM_EPS = 1e-8
+LAYER_NORM_EPS = 1e-8
 
 
 def clipped(x: Array, limit: float) -> Array:
@@ -40,7 +40,7 @@ class Gate(NamedTuple):
         if self.layer_norm is not None and x.size:
             weights, bias = self.layer_norm
             variance = x.var(axis=1, keepdims=True)
-            deviation = np.sqrt(np.where(variance == 0, _LAYER_NORM_EPS, variance))
+            deviation = np.sqrt(np.where(variance == 0, LAYER_NORM_EPS, variance))
             x = (x - x.mean(axis=1, keepdims=True)) / deviation * weights + bias
         return self.function(x)
 

@@ -6,6 +6,7 @@ from enum import auto
 from typing import TYPE_CHECKING
 
 from armviz.core.choice import Choice
+from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.tensor import TensorInfo
 
 if TYPE_CHECKING:
@@ -99,3 +100,5 @@ class Options:
     dialect: Dialect = ARMNN
     header: bytes = field(default=b"", repr=False, compare=False)
     """What the file says of the whole model, such as its opsets. Only that format reads it."""
+    spare_data: tuple[Array, ...] = field(default=(), repr=False, compare=False)
+    """Large blocks of bytes that the header refers to and no layer holds."""

@@ -28,6 +28,7 @@ from armviz.formats.dialects import compact_header, dialect_named
 Kind = TypeVar("Kind")
 
 ALIGNMENT = 64
+_BYTES = TensorInfo(None, "Unsigned8")
 
 
 class Writer:
@@ -65,11 +66,13 @@ class Writer:
     def _network(self, network: Network, first: Network | None = None) -> dict[str, Any]:
         """The signatures after the `first` have its header."""
         options, sites = network.options, network.sites
+        spare = [self._tensor(Tensor(_BYTES, block)) for block in options.spare_data]
         return {
             "dialect": dialect_named(options.dialect.name).name,
             "shape_inference_method": options.shape_inference_method,
             "allow_expanded_dims": options.allow_expanded_dims,
             "header": "" if first else b64encode(compact_header(options)).decode(),
+            **({"spare_data": spare} if spare else {}),
             "layers": [self._node(sites[node.name]) for node in network],
             "outputs": {name: _write_handle(source) for name, source in network.outputs.items()},
             **({"signature": asdict(network.signature)} if network.signature else {}),
@@ -183,6 +186,7 @@ class Reader:
                 _expect(graph["allow_expanded_dims"], bool),
                 dialect_named(graph["dialect"]),
                 b64decode(graph.get("header", "")),
+                tuple(self._tensor(each).array for each in graph.get("spare_data", ())),
             )
         )
         network.add(*(self._node(_expect(entry, dict)) for entry in _expect(graph["layers"], list)))

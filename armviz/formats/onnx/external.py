@@ -13,7 +13,7 @@ class ExternalData:
     def __init__(self, model: Path | None = None) -> None:
         self._model = model
 
-    def read(self, proto: TensorProto, size: int | None) -> bytes:
+    def read(self, proto: TensorProto, size: int | None) -> bytes | memoryview:
         """A tensor's bytes. Without `size`, as many as the model says, or else to the end."""
         entries = {entry.key: text(entry.value) for entry in proto.external_data}
         location = entries.get("location", "")

@@ -77,7 +77,10 @@ class OnnxOperator(Operator):
         super().__init__(builder, name, origin, namespace.keys(node.input), outputs)
         self.attributes: dict[str, AttributeProto] = {}
         self._has_graphs = False
-        self._captured: dict[str, None] = {}
+        self.captured: dict[str, None] = {}
+        """The names that its subgraphs take from the graphs around them."""
+        self.graphs: dict[str, OnnxBuilder] = {}
+        """By attribute, the subgraphs that its entry has read."""
         self._read: set[str | int] = set()
         self.unfolded: Collection[int] = ()
         """The positions of constant inputs that must stay layers, since a fault is about them."""
@@ -102,8 +105,8 @@ class OnnxOperator(Operator):
         self.attributes[name] = given
         if given.type == AttributeProto.GRAPH:
             self._has_graphs = True
-            self._captured |= free_names(given.g)
-            self.reads = [*self.input_keys, *self.namespace.keys(self._captured)]
+            self.captured |= free_names(given.g)
+            self.reads = [*self.input_keys, *self.namespace.keys(self.captured)]
 
     @property
     def schema(self) -> "defs.OpSchema | None":
@@ -191,14 +194,15 @@ class OnnxOperator(Operator):
         `arguments` describe its own inputs, for a file that leaves their types or shapes out.
         """
         self._read.update(names)
-        keys = zip(self._captured, self.namespace.keys(self._captured), strict=True)
+        keys = zip(self.captured, self.namespace.keys(self.captured), strict=True)
         given = {name: key for name, key in keys if key is not None}
-        omitted = frozenset(self._captured.keys() - given.keys())
+        omitted = frozenset(self.captured.keys() - given.keys())
         builder = self.builder  # A missing tensor is reported inside, on the node that reads it.
         outer = {name: FileTensor(builder, key) for name, key in given.items() if builder.has(key)}
         inside = replace(self.namespace, arguments=None, omitted=omitted)
-        protos = (self.attributes[name].g for name in names)
-        graphs = [self.builder.subgraph(proto, inside, outer, arguments) for proto in protos]
+        for name in names:
+            self.graphs[name] = builder.subgraph(self.attributes[name].g, inside, outer, arguments)
+        graphs = [self.graphs[name].network for name in names]
         return graphs, [x for x in self.builder.opened(outer).values() if x.tensor is None]
 
     def check_all_read(self) -> None:

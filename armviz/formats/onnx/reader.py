@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -40,6 +40,8 @@ from armviz.formats.onnx.protos import (
     FunctionProto,
     GraphProto,
     ModelProto,
+    SparseTensorProto,
+    TensorProto,
     TypeProto,
     opsets_of,
     text,
@@ -47,6 +49,7 @@ from armviz.formats.onnx.protos import (
 from armviz.formats.onnx.rules import ONNX
 from armviz.formats.onnx.scopes import scope_inside
 from armviz.formats.onnx.sequences import TensorSequence, drop_unread
+from armviz.formats.onnx.skeleton import keep_skeleton
 from armviz.formats.onnx.tensors import described, read_tensor, tensor_of
 
 _MOST_NAMES = 5000
@@ -64,26 +67,36 @@ def parse(data: bytes) -> ModelProto:
 
 
 def read_model(model: ModelProto, path: Path | None = None) -> Network:
-    """`path` is the model's file, if it came from one."""
+    """`path` is the model's file, if it came from one. The model loses its weights."""
     if not model.HasField("graph"):
         raise FormatError("The file is truncated, or is not an ONNX model: it holds no graph.")
     if not model.opset_import and model.ir_version >= 3:
         raise FormatError("The file is truncated or damaged: it names no opset.")
     namespace = Namespace(opsets_of(model.opset_import))
-    return OnnxBuilder(OnnxFile(model, path)).build(model.graph, namespace, [*header_flaws(model)])
+    file = OnnxFile(model, ExternalData(path))
+    network = OnnxBuilder(file).build(model.graph, namespace, [*header_flaws(model)])
+    keep_skeleton(model, network, file.tensors, file.external)
+    return network
 
 
 class OnnxFile:
     """What all graphs of a model share."""
 
-    def __init__(self, model: ModelProto, path: Path | None) -> None:
-        self.header = header_of(model)
-        self.external = ExternalData(path)
+    def __init__(self, model: ModelProto, external: ExternalData) -> None:
+        self.header, self.external = header_of(model), external
+        self.tensors: list[tuple[TensorProto, Tensor]] = []
+        """The dense constants that have been read."""
         self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self.graph_numbers = count()
         self.operator_count = 0
         self.shapes_hold = True
         """False once the shapes that the file declares from here on are known to be wrong."""
+
+    def read(self, proto: TensorProto | SparseTensorProto) -> Tensor:
+        tensor = read_tensor(proto, self.external)
+        if isinstance(proto, TensorProto):
+            self.tensors.append((proto, tensor))
+        return tensor
 
 
 class OnnxBuilder(NetworkBuilder):
@@ -139,14 +152,15 @@ class OnnxBuilder(NetworkBuilder):
         namespace: Namespace,
         outer: Mapping[str, FileTensor],
         arguments: Sequence[TensorInfo | None],
-    ) -> Network:
-        builder = OnnxBuilder(self.file, self.depth + self.calls + 1, self.opened(outer))
+    ) -> Self:
+        builder = type(self)(self.file, self.depth + self.calls + 1, self.opened(outer))
         for name, operand in outer.items():
             if sequence := self.sequences.get(operand.key):
                 tensors = [FileTensor(builder, key) for key in self.opened({name: operand})]
                 builder.sequences[name] = replace(sequence, tensors=tuple(tensors))
         builder._arguments = dict(zip((each.name for each in graph.input), arguments, strict=False))
-        return builder.build(graph, namespace)
+        builder.build(graph, namespace)
+        return builder
 
     def only_reader(self, key: Hashable) -> OnnxOperator | None:
         """The operator that reads a tensor, if nothing else needs it."""
@@ -203,7 +217,7 @@ class OnnxBuilder(NetworkBuilder):
 
     def read_constant(self, key: Any) -> Tensor | None:
         if key in self._initializers:
-            return read_tensor(self._initializers[key], self.file.external)
+            return self.file.read(self._initializers[key])
         if key in self._constant_nodes:
             return self._held_by(self._constant_nodes[key])
         return self._outer[key].tensor if key in self._outer else None
@@ -216,7 +230,7 @@ class OnnxBuilder(NetworkBuilder):
         name, attribute = next(iter(op.attributes.items()), ("no value", None))
         if attribute and name in ("value", "sparse_value"):
             proto = attribute.t if name == "value" else attribute.sparse_tensor
-            return read_tensor(proto, self.file.external)
+            return self.file.read(proto)
         if attribute and name in ("value_int", "value_ints"):
             numbers = attribute.i if name == "value_int" else attribute.ints
             return tensor_of(np.array(numbers, np.int64), DataType.Signed64)
@@ -265,18 +279,20 @@ class OnnxBuilder(NetworkBuilder):
         return operators
 
     def _add_operators(self, operators: list[OnnxOperator], flaws: Sequence[Flaw]) -> None:
-        functions = self.file.functions
         if operators:
             operators[0].flaws += flaws
         for op in in_order(operators):
-            node = op.node
-            if functions and (own := functions.get((node.domain, node.op_type, node.overload))):
-                check_call(op, own)
-                self._inline(op, own)
-            else:
-                self._add_node(op)
+            self.add_node(op)
 
-    def _add_node(self, op: OnnxOperator) -> None:
+    def add_node(self, op: OnnxOperator) -> None:
+        node, functions = op.node, self.file.functions
+        if functions and (own := functions.get((node.domain, node.op_type, node.overload))):
+            check_call(op, own)
+            self._inline(op, own)
+        else:
+            self._add_standard(op)
+
+    def _add_standard(self, op: OnnxOperator) -> None:
         """As a layer, or as the nodes of its definition, or else as a StandIn."""
         entry, check, placed = operator.table.get(op.type), check_of(op), [*op.flaws]
         reason = self.attempt(op, entry and partial(checked_use, entry, check))

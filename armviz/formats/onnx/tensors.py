@@ -132,11 +132,21 @@ def _listed_bytes(proto: TensorProto, dtype: DataType) -> bytes:
     return np.array(proto.int32_data, np.int32).astype(f"u{dtype.numpy.itemsize}").tobytes()
 
 
+def list_field(number: int) -> str:
+    """Where a tensor of this type has its values, if not as raw data."""
+    return _LISTS.get(TYPES[number], "int32_data")
+
+
+def size_of(proto: TensorProto) -> int | None:
+    """In bytes. None if armviz lacks its type."""
+    dtype = TYPES.get(proto.data_type)
+    return TensorInfo(_shape(proto, proto.name), dtype).nbytes if dtype else None
+
+
 def embed(proto: TensorProto, external: ExternalData) -> None:
     """Move a tensor's data from its file into the proto, even if armviz lacks its type."""
-    dtype = TYPES.get(proto.data_type)
-    size = TensorInfo(_shape(proto, proto.name), dtype).nbytes if dtype else None
-    proto.raw_data, proto.data_location = external.read(proto, size), TensorProto.DEFAULT
+    proto.raw_data = bytes(external.read(proto, size_of(proto)))
+    proto.data_location = TensorProto.DEFAULT
     del proto.external_data[:]
 
 

@@ -72,7 +72,7 @@ class _RealLstm(GatedLayer):
     def changes_range(self) -> bool:
         return True
 
-    def _given(self, outputs: list[Item]) -> list[Item]:
+    def given(self, outputs: list[Item]) -> list[Item]:
         *_, output_state, cell_state, output = outputs
         if not self.output_only:
             return outputs
@@ -168,21 +168,21 @@ class Lstm(_RealLstm):
         return super().idle_fields() | {"time_major"}
 
     def output_names(self) -> Sequence[str]:
-        return self._given(["scratch", "output state", "cell state", "output"])
+        return self.given(["scratch", "output state", "cell state", "output"])
 
     def output_types(self, site: Site) -> Sequence[TensorInfo]:
         output, cell = self._state_types(site)
-        return self._given([output, output, cell, output])
+        return self.given([output, output, cell, output])
 
     def output_shapes(self, site: Site) -> Sequence[Sizes]:
         sizes = self.match_inputs(site, "batch", "features")
         batch, units = sizes["batch"], sizes["units"]
         output = [batch, sizes[self.output_axis]]
-        return self._given([[batch, units * len(self.gates)], output, [batch, units], output])
+        return self.given([[batch, units * len(self.gates)], output, [batch, units], output])
 
     def compute(self, site: Site, x: Array, *others: Array | None) -> list[Array]:
         gates, hidden, state, _ = self._run(site, x[None], others)
-        return self._given([gates, hidden, state, hidden])
+        return self.given([gates, hidden, state, hidden])
 
     @classmethod
     def example(cls) -> Example:
@@ -196,22 +196,22 @@ class UnidirectionalSequenceLstm(_RealLstm):
     are the last output state, the last cell state, and the output of every step."""
 
     def output_names(self) -> Sequence[str]:
-        return self._given(["output state", "cell state", "output"])
+        return self.given(["output state", "cell state", "output"])
 
     def output_types(self, site: Site) -> Sequence[TensorInfo]:
         output, cell = self._state_types(site)
-        return self._given([output, cell, output])
+        return self.given([output, cell, output])
 
     def output_shapes(self, site: Site) -> Sequence[Sizes]:
         leading = ("time", "batch") if self.time_major else ("batch", "time")
         sizes, last = self.match_inputs(site, *leading, "features"), self.output_axis
         shapes = (("batch", last), ("batch", "units"), (*leading, last))
-        return self._given([[sizes[axis] for axis in shape] for shape in shapes])
+        return self.given([[sizes[axis] for axis in shape] for shape in shapes])
 
     def compute(self, site: Site, x: Array, *others: Array | None) -> list[Array]:
         order = (0, 1, 2) if self.time_major else (1, 0, 2)
         _, hidden, state, outputs = self._run(site, x.transpose(order), others)
-        return self._given([hidden, state, outputs.transpose(order)])
+        return self.given([hidden, state, outputs.transpose(order)])
 
     @classmethod
     def example(cls) -> Example:

@@ -13,7 +13,14 @@ from armviz.formats.onnx.checks.schemas import (
     schema_of,
     versions_of,
 )
-from armviz.formats.onnx.protos import IR_VERSION, ONNX_RELEASE, DecodeError, ModelProto, opsets_of
+from armviz.formats.onnx.protos import (
+    IR_VERSION,
+    ONNX_RELEASE,
+    DecodeError,
+    ModelProto,
+    helper,
+    opsets_of,
+)
 
 _UPGRADE = f"that onnx {ONNX_RELEASE} knows. If the model is sound, upgrade the onnx package"
 
@@ -23,15 +30,29 @@ def header_of(model: ModelProto) -> bytes:
     return bytes(header.SerializeToString())
 
 
-def with_opset(header: bytes, opset: int) -> bytes:
+def parse_header(header: bytes) -> ModelProto:
     try:
-        model = ModelProto.FromString(header)
+        model: ModelProto = ModelProto.FromString(header)
     except DecodeError:
-        raise FormatError("The saved list of opsets is damaged.") from None
-    for each in model.opset_import:
-        if each.domain in ("", "ai.onnx"):
-            each.version = opset
+        raise FormatError("What the graph keeps of its ONNX file is damaged.") from None
+    return model
+
+
+def with_opset(header: bytes, opset: int) -> bytes:
+    set_opset(model := parse_header(header), opset)
     return bytes(model.SerializeToString())
+
+
+def set_opset(model: ModelProto, opset: int) -> None:
+    """In its functions too, and with the IR version that the opset needs."""
+    if "" not in opsets_of(model.opset_import):
+        model.opset_import.add(domain="")
+    for owner in (model, *model.functions):
+        for each in owner.opset_import:
+            if each.domain in ("", "ai.onnx"):
+                each.version = opset
+    needed = helper.find_min_ir_version_for([helper.make_opsetid("", opset)], True)
+    model.ir_version = max(model.ir_version, needed)
 
 
 def header_flaws(model: ModelProto) -> Iterator[Flaw]:

@@ -1,4 +1,4 @@
-"""ONNX's import entries. Every module in this package is found and imported on first use.
+"""ONNX's import and export entries. Every module here is found and imported on first use.
 
 An entry turns one node into one layer. Outside the default domain it is "com.microsoft.Gelu".
 
@@ -19,9 +19,35 @@ An entry turns one node into one layer. Outside the default domain it is "com.mi
 - A sequence is never a value: see `formats/onnx/sequences.py`.
 - A standard operator with no entry, or one that its entry refuses, is expanded into the nodes of
   its definition if ONNX gives one. Integer tensors are plain: Unsigned8, not QAsymmU8.
+
+An export entry turns one layer into nodes, and returns the tensors that stand for its outputs.
+
+    @export(ExpandDims)
+    def write_unsqueeze(w: LayerWriter) -> Results:
+        return w.op("Unsqueeze", w.x, axes=w.field("axes"))
+
+- The opset's schema decides whether `axes` is an attribute or an input, and each constant's type.
+- `w.field(name)` is the tensor that feeds a field, if one does. `w.layer` has the known values.
+- A fused activation, and a Cast to the layer's output type, are added afterwards.
+- `both_ways` makes both entries for an operator that is its layer under other names.
 """
 
+from armviz.core.layer.base import Layer
 from armviz.formats.importer.entries import FileTensor, Invalid, Unsupported, Use
+from armviz.formats.onnx.layer_writer import LayerWriter, Results, export
 from armviz.formats.onnx.operator import OnnxOperator, operator
 
-__all__ = ["FileTensor", "Invalid", "OnnxOperator", "Unsupported", "Use", "operator"]
+__all__ = ["FileTensor", "Invalid", "OnnxOperator", "Unsupported", "Use", "both_ways", "operator"]
+
+
+def both_ways(name: str, kind: type[Layer], *attributes: str) -> None:
+    """For an operator whose inputs are the layer's slots, and whose attributes are its fields."""
+
+    @operator(name)
+    def read(op: OnnxOperator) -> Use:
+        inputs = [op[index] for index in range(len(kind.slots))]
+        return op.layer(kind, *inputs, **{each: op.attribute(each) for each in attributes})
+
+    @export(kind)
+    def write(w: LayerWriter) -> Results:
+        return w.ops(name, kind().output_count(), *w.inputs, **w.fields(*attributes))

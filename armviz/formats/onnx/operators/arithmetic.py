@@ -1,8 +1,22 @@
 """Elementwise operators and changes of type."""
 
+import math
+from collections.abc import Callable
+
+import numpy as np
+
 from armviz import layers as L
+from armviz.core.tensors.dtypes import INTEGERS, NARROW_FLOATS, DataType
 from armviz.formats.onnx.choices import choice
-from armviz.formats.onnx.operators import Invalid, OnnxOperator, Unsupported, Use, operator
+from armviz.formats.onnx.layer_writer import LayerWriter, Results, Value, export
+from armviz.formats.onnx.operators import (
+    Invalid,
+    OnnxOperator,
+    Unsupported,
+    Use,
+    both_ways,
+    operator,
+)
 
 _SAME_NAME = {
     L.Comparison: "Equal Greater GreaterOrEqual Less LessOrEqual",
@@ -62,9 +76,7 @@ def is_inf(op: OnnxOperator) -> Use:
     return op.layer(L.MathUnary, op[0], operation=_INFINITIES[signs])
 
 
-@operator("Floor")
-def floor(op: OnnxOperator) -> Use:
-    return op.layer(L.Floor, op[0])
+both_ways("Floor", L.Floor)
 
 
 @operator("PRelu")
@@ -114,6 +126,131 @@ def linear_quantization(op: OnnxOperator) -> Use:
     )
 
 
-@operator("DynamicQuantizeLinear")
-def dynamic_quantize_linear(op: OnnxOperator) -> Use:
-    return op.layer(L.DynamicQuantizeLinear, op[0])
+both_ways("DynamicQuantizeLinear", L.DynamicQuantizeLinear)
+
+
+# Writing
+
+
+_OPERATORS = {name: operator for operator, (_, name) in _OPERATIONS.items()} | {
+    "Maximum": "Max",
+    "Minimum": "Min",
+}
+
+
+def _floor_divide(w: LayerWriter, x: Value, y: Value) -> Value:
+    if x.dtype in INTEGERS:
+        return w.op("Div", w.op("Sub", x, w.op("Mod", x, y)), y)
+    return w.op("Floor", w.op("Div", x, y))
+
+
+def _floor_mod(w: LayerWriter, x: Value, y: Value) -> Value:
+    if x.dtype in INTEGERS:
+        return w.op("Mod", x, y)
+    rest = w.op("Mod", x, y, fmod=1)
+    differs = w.op("Less", w.op("Mul", rest, w.op("Sign", y)), 0)
+    return w.op("Where", differs, w.op("Add", rest, y), rest)
+
+
+def _atan2(w: LayerWriter, y: Value, x: Value) -> Value:
+    is_origin = w.op("And", w.op("Equal", x, 0), w.op("Equal", y, 0))
+    angle = w.op("Atan", w.op("Where", is_origin, 0, w.op("Div", y, x)))
+    turn = w.op("Where", w.op("Less", y, 0), w.constant(-math.pi, y.dtype), math.pi)
+    return w.op("Where", w.op("Less", x, 0), w.op("Add", angle, turn), angle)
+
+
+def _or_equal(kind: str) -> Callable[..., Value]:
+    return lambda w, *xs: w.op("Or", w.op(kind, *xs), w.op("Equal", *xs))
+
+
+def _infinite(negative: bool, positive: bool) -> Callable[..., Value]:
+    return lambda w, x: w.op("IsInf", x, detect_negative=negative, detect_positive=positive)
+
+
+def _square(w: LayerWriter, x: Value) -> Value:
+    return w.op("Mul", x, x)
+
+
+# The operations that ONNX spells otherwise, or that its older opsets lack.
+_FORMULAS: dict[str, Callable[..., Value]] = {
+    "Atan2": _atan2,
+    "Expm1": lambda w, x: w.op("Sub", w.op("Exp", x), 1),
+    "FloorDiv": _floor_divide,
+    "FloorMod": _floor_mod,
+    "GreaterOrEqual": _or_equal("Greater"),
+    "LeftShift": lambda w, x, y: w.op("BitShift", x, y, direction="LEFT"),
+    "LessOrEqual": _or_equal("Less"),
+    "Log1p": lambda w, x: w.op("Log", w.op("Add", x, 1)),
+    "NotEqual": lambda w, x, y: w.op("Not", w.op("Equal", x, y)),
+    "RightShift": lambda w, x, y: w.op("BitShift", x, y, direction="RIGHT"),
+    "Rsqrt": lambda w, x: w.op("Reciprocal", w.op("Sqrt", x)),
+    "SqDiff": lambda w, x, y: _square(w, w.op("Sub", x, y)),
+    "Square": _square,
+    "TruncateMod": lambda w, x, y: w.op("Mod", x, y, fmod=1),
+    **{name: _infinite(*signs) for signs, name in _INFINITIES.items()},
+}
+
+
+@export(*_SAME_NAME, L.LogicalBinary, L.ElementwiseVariadic)
+def write_operation(w: LayerWriter) -> Results:
+    name, inputs = str(w.layer.operation), w.inputs
+    kind = _OPERATORS.get(name, name)
+    if kind in ("Max", "Mean", "Min", "Sum") and len({x.fact.info for x in w.site.inputs}) > 1:
+        w.require(8)  # Until then, they do not broadcast.
+    if isinstance(w.layer, L.Comparison) and w.x.dtype is DataType.Boolean and kind != "Equal":
+        inputs = [x and w.cast(x, DataType.Signed32) for x in inputs]
+    if name in _FORMULAS and not (name in _OPERATORS and w.has(kind)):
+        return _FORMULAS[name](w, *inputs)
+    return w.op(kind, *inputs)
+
+
+@export(L.Prelu)
+def write_prelu(w: LayerWriter) -> Results:
+    """ONNX's slope may not stretch the input."""
+    if w.site.output.sizes == w.site.input().fact.info.sizes:
+        return w.op("PRelu", *w.inputs)
+    return w.op("Where", w.op("Less", w.x, 0), w.op("Mul", *w.inputs), w.x)
+
+
+@export(L.Select)
+def write_where(w: LayerWriter) -> Results:
+    condition, *choices = w.inputs
+    if w.layer.by_row and w.rank == 1 and (rank := len(w.site.output.shape or ())) > 1:
+        condition = w.op("Unsqueeze", condition, axes=range(1, rank))
+    return w.op("Where", condition, *choices)
+
+
+@export(L.Cast, L.CastLike, L.Dequantize)
+def write_cast(w: LayerWriter) -> Results:
+    dtype, settings = w.site.output.dtype, {}
+    if dtype in NARROW_FLOATS:
+        rounding = w.layer.round_mode.lower() if dtype is DataType.Float8E8M0 else None
+        settings = {"saturate": w.layer.saturate, "round_mode": rounding}
+    if isinstance(w.layer, L.CastLike) and w.has("CastLike"):
+        return w.op("CastLike", *w.inputs, **settings)
+    return w.op("Cast", w.x, to=dtype, **settings)._replace(dtype=dtype)
+
+
+@export(L.BitCast)
+def write_bit_cast(w: LayerWriter) -> Results:
+    return w.op("BitCast", w.x, to=w.layer.to)
+
+
+@export(L.QuantizeLinear, L.DequantizeLinear)
+def write_linear_quantization(w: LayerWriter) -> Results:
+    x, scale, zero_point = w.inputs
+    layer, dtype, encoding = w.layer, w.site.output.dtype, w.site.input("scale").fact.info
+    settings = {"block_size": layer.block_size or None}
+    if encoding.size != 1 or layer.block_size:
+        settings["axis"] = layer.axis
+        w.require(13)
+    if isinstance(layer, L.DequantizeLinear):
+        settings["output_dtype"] = None if dtype is encoding.dtype else dtype
+    else:
+        settings["saturate"] = None if layer.saturate else False
+        if zero_point is None and dtype is not DataType.Unsigned8:
+            if w.opset < 21 and encoding.size:
+                zero_point = w.constant(np.zeros(encoding.shape, dtype.numpy), dtype)
+            else:
+                settings["output_dtype"] = dtype
+    return w.op(layer.kind, x, scale, zero_point, **settings)._replace(dtype=dtype)

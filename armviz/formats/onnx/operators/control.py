@@ -1,5 +1,6 @@
 """If, Loop and Scan, and the operators that ask an optional value for its tensor."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 
 import numpy as np
@@ -14,10 +15,11 @@ from armviz.core.tensors.shapes import Shape, compatible
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.formats.importer.entries import FileTensor, Invalid, Unsupported, Use
 from armviz.formats.importer.subgraphs import callable_subgraph
+from armviz.formats.onnx.layer_writer import LayerWriter, Results, Value, export
 from armviz.formats.onnx.operator import OnnxOperator, free_names, operator
-from armviz.formats.onnx.protos import AttributeProto, GraphProto, text
+from armviz.formats.onnx.protos import AttributeProto, GraphProto, TensorProto, helper, text
 from armviz.formats.onnx.sequences import TensorSequence
-from armviz.formats.onnx.tensors import described
+from armviz.formats.onnx.tensors import TYPE_NUMBERS, described
 
 
 @operator("If")
@@ -168,3 +170,75 @@ def _argument(x: FileTensor, shape: Shape) -> TensorInfo | None:
         return x.info.with_shape(shape)
     except Unsupported:
         return None
+
+
+# Writing
+
+
+def _subgraph(w: LayerWriter, field: str, captured: Sequence[Value | None]) -> GraphProto:
+    return w.graph.subgraph(w.site, field, [x.name if x else "" for x in captured])
+
+
+def _scalar(w: LayerWriter, x: Value) -> Value:
+    return w.reshape(x, np.zeros(0, np.int64))
+
+
+@export(L.If)
+def write_if(w: LayerWriter) -> Results:
+    condition, *captured = w.inputs
+    branches = {field: _subgraph(w, field, captured) for field in ("then_branch", "else_branch")}
+    return w.ops("If", w.layer.output_count(), condition, **branches)
+
+
+@export(L.Loop)
+def write_loop(w: LayerWriter) -> Results:
+    """A stack that is joined along an axis of its own goes through a sequence."""
+    layer, (trips, condition, *inputs) = w.layer, w.inputs
+    carried, count = inputs[: layer.carried], layer.output_count()
+    body, order = _subgraph(w, "body", inputs[layer.carried :]), [*range(count)]
+    for stack, _ in layer.concatenated:
+        at = order.index(layer.carried + stack)
+        dtype, part = w.site.outputs[order[at]].dtype, body.output.pop(1 + at)
+        before, after = (
+            helper.make_tensor_sequence_value_info(w.fresh("parts"), TYPE_NUMBERS[dtype], None)
+            for _ in "ab"
+        )
+        body.node.append(helper.make_node("SequenceInsert", [before.name, part.name], [after.name]))
+        body.input.append(before)
+        body.output.insert(1 + len(carried), after)
+        order.insert(len(carried), order.pop(at))
+        carried.append(w.op("SequenceEmpty", dtype=TYPE_NUMBERS[dtype]))
+    if condition is None and not layer.repeats(w.site):  # Left out, the body's would be ignored.
+        condition = w.constant(np.ones([1] * len(body.input[1].type.tensor_type.shape.dim), bool))
+    given = w.ops("Loop", count, trips, condition, *carried, body=body)
+    results = [given[order.index(n)] for n in range(count)]
+    for stack, axis in layer.concatenated:
+        at = layer.carried + stack
+        results[at] = w.op("ConcatFromSequence", results[at], axis=axis)
+    return results
+
+
+@export(L.While)
+def write_while(w: LayerWriter) -> Results:
+    """The condition is written twice: before the loop, and at the end of its body."""
+    body = _subgraph(w, "body", ())
+    first = w.inline(_subgraph(w, "condition", w.inputs))
+    going = _scalar(w, first)
+    start = len(w.nodes)
+    again = _scalar(w, w.inline(_subgraph(w, "condition", [Value(x.name) for x in body.output])))
+    body.node.extend(w.nodes[start:])
+    del w.nodes[start:]
+    body.output.insert(0, helper.make_tensor_value_info(again.name, TensorProto.BOOL, ()))
+    for role, number in (("going", TensorProto.BOOL), ("round", TensorProto.INT64)):
+        body.input.insert(0, helper.make_tensor_value_info(w.fresh(role), number, ()))
+    return w.ops("Loop", w.layer.output_count(), None, going, *w.inputs, body=body)
+
+
+@export(L.Scan)
+def write_scan(w: LayerWriter) -> Results:
+    w.require(9)
+    layer, count = w.layer, w.layer.carried + w.layer.scanned
+    lists = ("input_axes", "input_directions", "output_axes", "output_directions")
+    settings = {f"scan_{name}": getattr(layer, name) or None for name in lists}
+    settings |= {"body": _subgraph(w, "body", w.inputs[count:]), "num_scan_inputs": layer.scanned}
+    return w.ops("Scan", layer.output_count(), *w.inputs[:count], **settings)

@@ -6,8 +6,16 @@ from typing import Any
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
 from armviz.core.tensors.shapes import compatible, format_shape
+from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.importer.entries import Invalid
-from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Unsupported, Use, operator
+from armviz.formats.onnx.layer_writer import LayerWriter, Results, Value, export
+from armviz.formats.onnx.operators import (
+    FileTensor,
+    OnnxOperator,
+    Unsupported,
+    Use,
+    operator,
+)
 from armviz.formats.onnx.operators.activations import FUNCTIONS
 from armviz.formats.onnx.operators.matrices import gemm
 from armviz.formats.onnx.operators.windows import conv
@@ -173,3 +181,63 @@ def embed_layer_normalization(op: OnnxOperator) -> Use:
 
 def embedding_layer(op: OnnxOperator, inputs: Sequence[FileTensor | None]) -> Use:
     return op.layer(L.EmbedLayerNormalization, *inputs, eps=op.attribute("epsilon"))
+
+
+# Writing
+
+
+def _contrib(w: LayerWriter, name: str, count: int, *inputs: Any, **settings: Any) -> list[Value]:
+    return w.ops(f"com.microsoft.{name}", count, *inputs, **settings)
+
+
+def _masking_of(w: LayerWriter) -> dict[str, Any]:
+    return w.fields("num_heads", "scale", "mask_filter_value", unidirectional="is_causal")
+
+
+@export(L.SkipLayerNormalization)
+def write_skip_normalization(w: LayerWriter) -> Results:
+    inputs, name = w.inputs, "SkipLayerNormalization"
+    if w.layer.simplified:
+        if inputs.pop(3):
+            raise Inexpressible("ONNX Runtime's simplified normalization has no bias")
+        name = "SkipSimplifiedLayerNormalization"
+    outputs = _contrib(w, name, 4 if w.wanted > 1 else 1, *inputs, epsilon=w.layer.eps)
+    w.nodes[-1].output[1:3] = [""] * len(outputs[1:3])
+    return outputs[::3]
+
+
+@export(L.SelfAttention)
+def write_self_attention(w: LayerWriter) -> Results:
+    count, sizes = 2 if w.optional("past") else w.wanted, w.layer.qkv_hidden_sizes or None
+    return _contrib(w, "Attention", count, *w.inputs, qkv_hidden_sizes=sizes, **_masking_of(w))
+
+
+@export(L.MultiHeadAttention)
+def write_multi_head_attention(w: LayerWriter) -> Results:
+    count = max(w.wanted, 3) if w.wanted > 1 or w.optional("past_key") else 1
+    return _contrib(w, "MultiHeadAttention", count, *w.inputs, **_masking_of(w))
+
+
+@export(L.GroupQueryAttention)
+def write_group_query_attention(w: LayerWriter) -> Results:
+    inputs, total = w.inputs, w.field("total_sequence_length")
+    if total is None:
+        total = w.op("Add", w.op("ReduceMax", w["seqlens_k"], keepdims=0), 1)
+    inputs.insert(6, total)
+    flags = w.fields("softcap", "do_rotary", "rotary_interleaved", "smooth_softmax")
+    settings = w.fields("num_heads", "kv_num_heads", "scale", "local_window_size")
+    settings |= {name: value or None for name, value in flags.items()}
+    causal = None if w.layer.is_causal else 0
+    return _contrib(w, "GroupQueryAttention", 3, *inputs, causal=causal, **settings)
+
+
+@export(L.RotaryEmbedding)
+def write_rotary_embedding(w: LayerWriter) -> Results:
+    settings = w.fields("interleaved", "num_heads", "rotary_embedding_dim")
+    return _contrib(w, "RotaryEmbedding", 1, *w.inputs, **settings)
+
+
+@export(L.EmbedLayerNormalization)
+def write_embed_layer_normalization(w: LayerWriter) -> Results:
+    count = max(w.wanted, 2)
+    return _contrib(w, "EmbedLayerNormalization", count, *w.inputs, epsilon=w.layer.eps)

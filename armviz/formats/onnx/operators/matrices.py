@@ -2,8 +2,18 @@
 
 from collections.abc import Sequence
 
-from armviz.formats.onnx.operators import FileTensor, Invalid, OnnxOperator, Use, operator
-from armviz.formats.onnx.operators.windows import linear_encodings
+import numpy as np
+
+from armviz import layers as L
+from armviz.formats.onnx.layer_writer import LayerWriter, Results, Value, export
+from armviz.formats.onnx.operators import (
+    FileTensor,
+    Invalid,
+    OnnxOperator,
+    Use,
+    operator,
+)
+from armviz.formats.onnx.operators.windows import bias_of, linear_encodings, linear_inputs
 from armviz.layers.matmul.attention import Attention, ScoreStage
 from armviz.layers.matmul.einsum import Einsum
 from armviz.layers.matmul.matmul import BatchMatMul, Gemm, IntegerMatMul
@@ -59,3 +69,99 @@ def attention(op: OnnxOperator) -> Use:
         **{name: op.attribute(name) for name in fields},
         **{name: size for name, size in windows.items() if size != -1},
     )
+
+
+# Writing
+
+
+def _adjugate(w: LayerWriter, x: Value, size: int) -> Value:
+    """Each entry is the signed determinant of what its column and row leave."""
+    if size == 1:
+        return w.op("Add", w.op("Mul", x, 0), 1)
+    others = np.array([np.delete(np.arange(size), n) for n in range(size)])
+    places = others[None, :, :, None] * size + others[:, None, None, :]
+    entries = w.reshape(x, w.joined(w.shape_of(x, 0, -2), [size * size]))
+    minors = w.op("Det", w.op("Gather", entries, places, axis=-1))
+    return w.op("Mul", minors, (-1.0) ** np.add.outer(range(size), range(size)))
+
+
+def _matrices(w: LayerWriter, slot: str) -> Value:
+    """With the rows and columns last, as the product takes them."""
+    layer, is_last = w.layer, w.layer.data_layout_x.channels_last
+    transposes, is_adjoint = getattr(layer, f"transpose_{slot}"), getattr(layer, f"adjoint_{slot}")
+    if not (is_last or transposes or is_adjoint):
+        return w[slot]
+    order = [*range(w.site.input(slot).rank)]
+    if is_last:
+        order.insert(-2, order.pop())
+    if transposes:
+        order[-2:] = reversed(order[-2:])
+    x = w.transpose(w[slot], order)
+    return _adjugate(w, x, w.size(order[-1], slot)) if is_adjoint else x
+
+
+def _in_layout(w: LayerWriter, product: Value) -> Value:
+    if not w.layer.data_layout_x.channels_last:
+        return product
+    order = [*range(len(w.site.output.shape or ()))]
+    order.append(order.pop(-3))
+    return w.transpose(product, order)
+
+
+@export(BatchMatMul)
+def write_matmul(w: LayerWriter) -> Results:
+    return _in_layout(w, w.op("MatMul", _matrices(w, "x"), _matrices(w, "y")))
+
+
+@export(IntegerMatMul)
+def write_integer_matmul(w: LayerWriter) -> Results:
+    x, y = _matrices(w, "x"), _matrices(w, "y")
+    if w.optional("output_scale"):
+        return _in_layout(w, w.op("QLinearMatMul", *linear_inputs(w, x, y)))
+    zero_points = map(w.optional, ("input_zero_point", "weights_zero_point"))
+    return _in_layout(w, w.op("MatMulInteger", x, y, *zero_points))
+
+
+@export(Gemm)
+@export(L.MatMulNBits, int8_block_size=0)
+def write_gemm(w: LayerWriter) -> Results:
+    layer, a, b, c = w.layer, w["a"], w["b"], w.optional("c")
+    is_plain = not layer.any_rank or w.site.input().fact.info.rank == 2
+    if is_plain and (c or w.opset >= 11):
+        settings = w.fields("alpha", "beta", transA="transpose_a", transB="transpose_b")
+        return w.op("Gemm", a, b, c, **settings)
+    if layer.transpose_a and w.rank > 1:
+        a = w.transpose(a, [*range(w.rank - 2), w.rank - 1, w.rank - 2])
+    result = w.op("MatMul", a, w.transpose(b, [1, 0]) if layer.transpose_b else b)
+    result = result if layer.alpha == 1 else w.op("Mul", result, layer.alpha)
+    if not (c and layer.beta):
+        return result
+    return w.op("Add", result, c if layer.beta == 1 else w.op("Mul", c, layer.beta))
+
+
+@export(L.FullyConnected)
+def write_fully_connected(w: LayerWriter) -> Results:
+    x, bias, is_transposed = w.x, bias_of(w), w.layer.transpose_weight_matrix
+    if not w.layer.keep_num_dims:
+        length = w.size(int(is_transposed), "weights")
+        is_rows = (w.site.input().fact.info.shape or ())[1:] == (length,)
+        x = x if is_rows else w.reshape(x, [-1, length])
+        if bias:
+            return w.op("Gemm", x, w["weights"], bias, transB=is_transposed)
+    product = w.op("MatMul", x, w.transpose(w["weights"], [1, 0] if is_transposed else [0, 1]))
+    return w.op("Add", product, bias) if bias else product
+
+
+@export(Einsum)
+def write_einsum(w: LayerWriter) -> Results:
+    return w.op("Einsum", *w.inputs, equation=w.layer.equation)
+
+
+@export(Attention)
+def write_attention(w: LayerWriter) -> Results:
+    settings = w.fields("is_causal", "scale", "softcap", "left_window_size", "right_window_size")
+    if w.site.input().fact.info.rank != 4:
+        settings |= w.fields("q_num_heads", "kv_num_heads")
+    mode = [*ScoreStage].index(w.layer.scores)
+    count = max(w.wanted, 3) if w.wanted > 1 or w.optional("past_key") else 1
+    return w.ops("Attention", count, *w.inputs, qk_matmul_output_mode=mode, **settings)

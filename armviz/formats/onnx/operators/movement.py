@@ -1,14 +1,29 @@
 """Operators that move elements without changing them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
+from armviz.core.inference.operand import NotKnown
 from armviz.core.layer.record import Flaw
+from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.shapes import MAX_RANK, is_known
+from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.importer.scalars import number_or_feed
 from armviz.formats.onnx.choices import choice
-from armviz.formats.onnx.operators import FileTensor, Invalid, OnnxOperator, Use, operator
+from armviz.formats.onnx.layer_writer import FAR, LayerWriter, Results, Value, export
+from armviz.formats.onnx.operators import (
+    FileTensor,
+    Invalid,
+    OnnxOperator,
+    Use,
+    both_ways,
+    operator,
+)
 
 _FAR = 2**62
 """Exporters write an open end of a slice as the largest or smallest 64-bit integer, or near it."""
@@ -103,9 +118,7 @@ def gather(op: OnnxOperator) -> Use:
     return op.layer(kind, op[0], op[1], axis=op.attribute("axis"))
 
 
-@operator("GatherND")
-def gather_nd(op: OnnxOperator) -> Use:
-    return op.layer(L.GatherNd, op[0], op[1], batch_dims=op.attribute("batch_dims"))
+both_ways("GatherND", L.GatherNd, "batch_dims")
 
 
 def _reduction(op: OnnxOperator) -> str:
@@ -129,9 +142,7 @@ def tensor_scatter(op: OnnxOperator) -> Use:
     return op.layer(L.TensorScatter, *op.inputs, axis=op.attribute("axis"), circular=circular)
 
 
-@operator("Compress")
-def compress(op: OnnxOperator) -> Use:
-    return op.layer(L.Compress, op[0], op[1], axis=op.attribute("axis"))
+both_ways("Compress", L.Compress, "axis")
 
 
 @operator("Trilu")
@@ -154,3 +165,248 @@ def depth_blocks(op: OnnxOperator) -> Use:
     kind = L.SpaceToDepth if op.type == "SpaceToDepth" else L.DepthToSpace
     block, order = op.attribute("blocksize"), choice(op, "mode", ("DCR", "CRD"), "DCR")
     return op.layer(kind, op[0], block_size=block, order=order, data_layout="NCHW")
+
+
+# Writing
+
+
+@export(L.PadOrCrop)
+def write_pad_or_crop(w: LayerWriter) -> Results:
+    layer, pads, axes = w.layer, w.field("pads"), w.field("axes")
+    if layer.mode == "Wrap":
+        w.require(19)
+    if axes is not None and w.opset < 18 and not isinstance(pads, Value) and layer.axes:
+        widths = np.zeros((2, w.rank), np.int64)
+        widths[:, layer.axes] = np.reshape(pads, (2, -1))
+        pads, axes = widths.ravel(), None
+    return w.pad(w.x, pads, w.field("pad_value"), mode=layer.mode.lower(), axes=axes)
+
+
+@export(L.Pad)
+def write_pad(w: LayerWriter) -> Results:
+    pairs, value = w.field("pad_list"), w.field("pad_value")
+    if isinstance(pairs, Value):
+        pads: Any = w.reshape(w.transpose(pairs, [1, 0]), [-1])
+    elif not pairs:
+        return w.x
+    else:
+        pads = np.array(pairs, np.int64).T.ravel()
+    return w.pad(w.x, pads, value, mode=w.layer.padding_mode.lower())
+
+
+@export(L.Pad, padding_mode="Symmetric")
+def write_symmetric_pad(w: LayerWriter) -> Results:
+    x = w.x
+    for axis, (before, after) in enumerate(w.layer.pad_list):
+        head = [w.stepped(x, axis, before - 1, -FAR, -1)] if before else []
+        tail = [w.stepped(x, axis, -1, -after - 1, -1)] if after else []
+        x = w.op("Concat", *head, x, *tail, axis=axis) if head or tail else x
+    return x
+
+
+@export(L.Concat)
+def write_concat(w: LayerWriter) -> Results:
+    if (origins := w.layer.view_origins) is None:
+        return w.op("Concat", *w.inputs, axis=w.layer.concat_axis)
+    views = [(at, x.known_shape, w[x.slot]) for at, x in zip(origins, w.site.inputs, strict=True)]
+    return _tiled(w, [view for view in views if 0 not in view[1]] or views[:1])
+
+
+def _tiled(w: LayerWriter, views: list[tuple[Sequence[int], Sequence[int], Value]]) -> Value:
+    """Join the two sides of a plane that cuts through no view."""
+    if len(views) == 1:
+        return views[0][2]
+    for axis in range(w.rank):
+        for plane in sorted({at[axis] for at, _, _ in views})[1:]:
+            first = [view for view in views if view[0][axis] + view[1][axis] <= plane]
+            second = [view for view in views if view[0][axis] >= plane]
+            if len(first) + len(second) == len(views):
+                return w.op("Concat", _tiled(w, first), _tiled(w, second), axis=axis)
+    raise Inexpressible("its views interlock, and ONNX joins tensors only side by side")
+
+
+@export(L.Stack)
+def write_stack(w: LayerWriter) -> Results:
+    axis = w.layer.axis if w.opset >= 11 else w.layer.axis % (w.rank + 1)
+    return w.op("Concat", *(w.op("Unsqueeze", x, axes=[axis]) for x in w.inputs), axis=axis)
+
+
+@export(L.Splitter)
+def write_split(w: LayerWriter) -> Results:
+    layer, count = w.layer, w.layer.output_count()
+    if layer.view_origins is not None:
+        views = zip(layer.view_origins, layer.view_sizes, strict=True)
+        axes = range(w.rank)
+        return [
+            w.op("Slice", w.x, starts=at, ends=np.add(at, size), axes=axes) for at, size in views
+        ]
+    sizes = None if layer.drop_axis else w.field("split_sizes")
+    if -1 in (layer.split_sizes or ()) or (
+        not sizes and layer.last_may_be_smaller and w.opset < 18
+    ):
+        sizes = [w.site.known_output_shape(n)[layer.axis] for n in range(count)]
+    number = count if w.opset >= 18 and not sizes else None
+    parts = w.ops("Split", count, w.x, axis=layer.axis, split=sizes, num_outputs=number)
+    return [w.op("Squeeze", x, axes=[layer.axis]) for x in parts] if layer.drop_axis else parts
+
+
+@export(L.Chunk)
+def write_chunk(w: LayerWriter) -> Results:
+    layer, sizes = w.layer, w.field("split_sizes") or w.field("size")
+    parts = w.op("SplitToSequence", w.x, sizes, axis=layer.axis)
+    part = w.op("SequenceAt", parts, w.field("position"))._replace(dtype=w.x.dtype)
+    return w.op("Squeeze", part, axes=[layer.axis]) if layer.drop_axis else part
+
+
+@export(L.Transpose, L.Permute)
+def write_transpose(w: LayerWriter) -> Results:
+    if w.layer.dim_mappings is None:
+        return w.op("Transpose", w.x)
+    return w.op("Transpose", w.x, perm=w.layer.source_axes(w.site) or None)
+
+
+@export(L.ReverseSequence)
+def write_reverse_sequence(w: LayerWriter) -> Results:
+    axes = [w.layer.batch_axis, w.layer.time_axis]
+    if {*axes} == {0, 1}:
+        return w.op("ReverseSequence", *w.inputs, **w.fields("batch_axis", "time_axis"))
+    order = [*dict.fromkeys([*(axis % w.rank for axis in axes), *range(w.rank)])]
+    y = w.op("ReverseSequence", w.transpose(w.x, order), w["lengths"], batch_axis=0, time_axis=1)
+    return w.transpose(y, np.argsort(order).tolist())
+
+
+@export(L.Slice)
+def write_slice(w: LayerWriter) -> Results:
+    begin, size = w.field("begin"), w.field("size")
+    if not any(isinstance(each, Value) and each.array is None for each in (begin, size)):
+        begin, size = w.layer.begin, w.layer.size
+        ends = [FAR if length < 0 else at + length for at, length in zip(begin, size, strict=True)]
+        return w.op("Slice", w.x, starts=begin, ends=ends) if begin else w.x
+    begin, size = w.joined(begin), w.joined(size)
+    return w.op(
+        "Slice", w.x, begin, w.op("Where", w.op("Less", size, 0), FAR, w.op("Add", begin, size))
+    )
+
+
+@export(L.StridedSlice)
+def write_strided_slice(w: LayerWriter) -> Results:
+    layer = w.layer
+    is_plain = not (layer.shrink_axis_mask or layer.ellipsis_mask or layer.new_axis_mask)
+    is_stepped = w.opset < 10 and any(step != 1 for step in layer.stride or ())
+    if is_plain and not (is_stepped or layer.end_is_offset):
+        steps = w.field("stride")
+        starts, ends = _bounds(w, "begin", 0, FAR), _bounds(w, "end", FAR, -FAR)
+        if starts == ():
+            return w.x
+        return w.op(
+            "Slice",
+            w.x,
+            starts=starts,
+            ends=ends,
+            axes=w.field("axes"),
+            steps=steps if w.opset >= 10 else None,
+        )
+    x, dropped, added = w.x, list[int](), list[int]()
+    for place, (entry, axis) in enumerate(layer.pairing(w.site, w.site.input())):
+        if axis is None:
+            added.append(place - len(dropped))
+        elif entry is not None:
+            start, end, step = _range(layer, entry)
+            x = w.cut(x, axis, start, end) if step == 1 else w.stepped(x, axis, start, end, step)
+            dropped += [axis] * (layer.shrink_axis_mask >> entry & 1)
+    x = w.op("Squeeze", x, axes=dropped) if dropped else x
+    return w.op("Unsqueeze", x, axes=added) if added else x
+
+
+def _bounds(w: LayerWriter, field: str, forward: int, backward: int) -> Any:
+    """The edge takes the place of each entry that the field's mask names."""
+    given, mask = w.field(field), getattr(w.layer, f"{field}_mask")
+    if not mask:
+        return given
+    count = w.site.feeds[field].known_shape[0] if isinstance(given, Value) else len(given)
+    if "stride" in w.site.feeds and w.site.feeds["stride"].value is None:
+        raise NotKnown
+    edges = [forward if step > 0 else backward for step in w.layer.stride or [1] * count]
+    is_masked = np.array([mask >> n & 1 for n in range(count)], bool)
+    if isinstance(given, Value):
+        return w.op("Where", is_masked, edges, w.cast(given, DataType.Signed64))
+    return np.where(is_masked, edges, given).tolist()
+
+
+def _range(layer: Any, entry: int) -> tuple[int, int, int]:
+    begin, end = layer.begin[entry], layer.end[entry]
+    step = layer.stride[entry] if layer.stride else 1
+    start = (0 if step > 0 else FAR) if layer.begin_mask >> entry & 1 else begin
+    if layer.shrink_axis_mask >> entry & 1:
+        return start, start + 1 or FAR, 1
+    if layer.end_mask >> entry & 1:
+        return start, FAR if step > 0 else -FAR, step
+    return start, begin + end if layer.end_is_offset else end, step
+
+
+@export(L.Gather, batch_dims=0)
+@export(L.GatherElements)
+def write_gather(w: LayerWriter) -> Results:
+    return w.op(w.layer.kind, *w.inputs, axis=w.layer.axis)
+
+
+@export(L.Gather)
+def write_batched_gather(w: LayerWriter) -> Results:
+    depth, axis = w.site.input("indices").rank, w.layer.axis % w.rank
+    batches = w.layer.batch_dims + depth * (w.layer.batch_dims < 0)
+    skipped = range(batches, axis)
+    params = w.transpose(w.x, [*range(batches), axis, *skipped, *range(axis + 1, w.rank)])
+    picked = w.op(
+        "GatherND", params, w.op("Unsqueeze", w["indices"], axes=[depth]), batch_dims=batches
+    )
+    moved, rank = range(depth, depth + len(skipped)), len(w.site.output.shape or ())
+    return w.transpose(
+        picked, [*range(batches), *moved, *range(batches, depth), *range(moved.stop, rank)]
+    )
+
+
+@export(L.ScatterNd, L.ScatterElements)
+def write_scatter(w: LayerWriter) -> Results:
+    layer, x, updates, function = w.layer, w.x, w["updates"], str(w.layer.function)
+    if function == "Sub":
+        function, updates = "Add", w.op("Neg", updates)
+    w.require({"Max": 18, "Min": 18, "Mean": 29}.get(function, 0))
+    reduction = None if function == "Update" else function.lower()
+    if isinstance(layer, L.ScatterElements):
+        kind = "Scatter" if w.opset < 11 and not reduction else "ScatterElements"
+        return w.op(kind, x, w["indices"], updates, axis=layer.axis, reduction=reduction)
+    x = x if layer.input_enabled else w.op("Expand", w.constant(0, updates.dtype), x)
+    return w.op("ScatterND", x, w["indices"], updates, reduction=reduction)
+
+
+@export(L.TensorScatter)
+def write_tensor_scatter(w: LayerWriter) -> Results:
+    mode = "circular" if w.layer.circular else "linear"
+    return w.op("TensorScatter", *w.inputs, axis=w.layer.axis, mode=mode)
+
+
+@export(L.Trilu)
+def write_trilu(w: LayerWriter) -> Results:
+    return w.op("Trilu", w.x, **w.fields("upper", k="diagonal"))
+
+
+@export(L.Tile)
+def write_tile(w: LayerWriter) -> Results:
+    return w.op("Tile", w.x, w.field("multiples"))
+
+
+@export(L.BroadcastTo)
+def write_expand(w: LayerWriter) -> Results:
+    return w.op("Expand", w.x, w.field("broadcast_to_shape"))
+
+
+@export(L.SpaceToDepth, L.DepthToSpace)
+def write_depth_blocks(w: LayerWriter) -> Results:
+    layer, x, block = w.layer, w.channels_first(w.x), w.layer.block_size
+    if layer.order == "DCR":
+        return w.in_layout(w.op(layer.kind, x, blocksize=block))
+    if isinstance(layer, L.DepthToSpace):
+        return w.in_layout(w.op(layer.kind, x, blocksize=block, mode="CRD"))
+    channels = w.size(layer.data_layout.channel_axis(4))
+    order = np.arange(block * block * channels).reshape(-1, channels).T.ravel()
+    return w.in_layout(w.op("Gather", w.op(layer.kind, x, blocksize=block), order, axis=1))

@@ -1,6 +1,7 @@
 """ONNX Runtime's quantized operators. Each becomes its float layer, with the conversions around."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,14 @@ from armviz.core.inference.diagnostics import Code
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.shapes import compatible, format_shape
 from armviz.formats.importer.entries import Invalid
-from armviz.formats.onnx.operators import FileTensor, OnnxOperator, Unsupported, Use, operator
+from armviz.formats.onnx.layer_writer import LayerWriter, Results, Value, export
+from armviz.formats.onnx.operators import (
+    FileTensor,
+    OnnxOperator,
+    Unsupported,
+    Use,
+    operator,
+)
 from armviz.formats.onnx.operators.fused import embedding_layer, only_at, self_attention
 from armviz.formats.onnx.operators.matrices import gemm
 from armviz.formats.onnx.operators.recurrent import recurrent
@@ -237,3 +245,35 @@ def _plus_bias(op: OnnxOperator, product: Use, bias: FileTensor | None) -> Use:
     if bias.shape is not None and len(bias.shape) > 1:  # Only its elements count.
         bias = op.step("bias", op.layer(L.Reshape, bias, target_shape=[-1]))
     return op.layer(L.Addition, sums, bias)
+
+
+# Writing
+
+
+def _matrix_of(w: LayerWriter) -> dict[str, Any]:
+    return w.fields("block_size", N="rows", K="columns")
+
+
+def _unpacked(w: LayerWriter, name: str, *inputs: Value | None, **settings: Any) -> Value:
+    """ONNX Runtime unpacks a matrix only in a product, so this is one with the identity."""
+    count = w.layer.columns
+    positions = np.arange(count)
+    identity = w.cast(w.op("Equal", w.constant(positions[:, None]), positions), w.site.output.dtype)
+    product = w.op(f"com.microsoft.{name}", identity, *inputs, **_matrix_of(w), **settings)
+    return w.transpose(product, [1, 0])
+
+
+@export(L.DequantizeNBits)
+def write_dequantize_n_bits(w: LayerWriter) -> Results:
+    return _unpacked(w, "MatMulNBits", *w.inputs, bits=w.layer.bits)
+
+
+@export(L.DequantizeBnb4)
+def write_dequantize_bnb4(w: LayerWriter) -> Results:
+    return _unpacked(w, "MatMulBnb4", *w.inputs, quant_type=[*L.Codebook].index(w.layer.codebook))
+
+
+@export(L.GatherBlockQuantized)
+def write_gather_block_quantized(w: LayerWriter) -> Results:
+    settings = w.fields(*L.GatherBlockQuantized.fields())
+    return w.op("com.microsoft.GatherBlockQuantized", *w.inputs, **settings)

@@ -5,8 +5,18 @@ import numpy as np
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
 from armviz.core.tensors.dtypes import DataType, data_type
+from armviz.core.tensors.quantization import encode
 from armviz.formats.importer.scalars import single_number
-from armviz.formats.onnx.operators import Invalid, OnnxOperator, Unsupported, Use, operator
+from armviz.formats.onnx.layer_writer import FAR, LayerWriter, Results, Value, export
+from armviz.formats.onnx.operators import (
+    Invalid,
+    OnnxOperator,
+    Unsupported,
+    Use,
+    both_ways,
+    operator,
+)
+from armviz.formats.onnx.protos import numpy_helper
 
 
 @operator("Reshape")
@@ -30,14 +40,10 @@ def unsqueeze(op: OnnxOperator) -> Use:
     return op.layer(L.ExpandDims, op[0], axes=op.input_or_attribute(1, "axes"))
 
 
-@operator("Flatten")
-def flatten(op: OnnxOperator) -> Use:
-    return op.layer(L.Flatten, op[0], axis=op.attribute("axis"))
+both_ways("Flatten", L.Flatten, "axis")
 
 
-@operator("Identity")
-def identity(op: OnnxOperator) -> Use:
-    return op.layer(L.Identity, op[0])
+both_ways("Identity", L.Identity)
 
 
 @operator("Dropout")
@@ -95,3 +101,105 @@ def one_hot(op: OnnxOperator) -> Use:
 @operator("NonZero")
 def non_zero(op: OnnxOperator) -> Use:
     return op.layer(L.NonZero, op[0], by_axis=True)
+
+
+# Writing
+
+
+@export(L.Reshape)
+def write_reshape(w: LayerWriter) -> Results:
+    layer, target = w.layer, w.field("target_shape")
+    is_computed = isinstance(target, Value) and target.array is None
+    keeps_zeros = not layer.zero_copies and (
+        w.opset >= 14 if is_computed else 0 in layer.target_shape
+    )
+    if not isinstance(target, Value):
+        target = np.array([-1 if size is None else size for size in target], np.int64)
+    return w.op("Reshape", w.x, target, allowzero=keeps_zeros or None)
+
+
+@export(L.EnsureShape)
+def write_ensure_shape(w: LayerWriter) -> Results:
+    """A Split into one part fails unless that is the whole axis. A Reshape might not."""
+    x, known = w.x, w.site.input().fact.info.shape
+    for axis, size in enumerate(w.layer.shape):
+        if size >= 0 and not (known and known[axis] == size):
+            x = w.op("Split", x, axis=axis, split=[size])
+    return x
+
+
+@export(L.Squeeze)
+def write_squeeze(w: LayerWriter) -> Results:
+    axes = w.field("axes")
+    return w.x if axes == () else w.op("Squeeze", w.x, axes=axes)
+
+
+@export(L.ExpandDims)
+def write_unsqueeze(w: LayerWriter) -> Results:
+    axes = w.field("axes")
+    return w.op("Unsqueeze", w.x, axes=axes) if axes else w.x
+
+
+@export(L.Dropout)
+def write_dropout(w: LayerWriter) -> Results:
+    if w.wanted > 1:
+        w.require(12)
+    return w.ops("Dropout", w.wanted, w.x)
+
+
+@export(L.Shape)
+def write_shape(w: LayerWriter) -> Results:
+    start, end = w.layer.start, w.layer.end
+    if w.opset < 15 and (start or end is not None):
+        return w.shape_of(w.x, start, FAR if end is None else end)
+    return w.op("Shape", w.x, start=start or None, end=end)
+
+
+@export(L.ElementCount, L.Rank)
+def write_size(w: LayerWriter) -> Results:
+    return w.op("Size", w.op("Shape", w.x) if isinstance(w.layer, L.Rank) else w.x)
+
+
+@export(L.Fill, L.ZerosLike)
+def write_constant_of_shape(w: LayerWriter) -> Results:
+    shape = w.x if isinstance(w.layer, L.Fill) else w.op("Shape", w.x)
+    value, dtype = w.field("value") if isinstance(w.layer, L.Fill) else 0, w.site.output.dtype
+    if isinstance(value, Value):
+        return w.op("Expand", w.reshape(value, np.zeros(0, np.int64)), shape)
+    if w.opset < 9:
+        return w.op("Expand", w.constant(value, dtype), shape)
+    filler = numpy_helper.from_array(encode([value], w.site.output))
+    return w.op("ConstantOfShape", shape, value=filler)
+
+
+@export(L.EyeLike)
+def write_eye_like(w: LayerWriter) -> Results:
+    return w.op("EyeLike", w.x, k=w.layer.diagonal, dtype=w.site.output.dtype)
+
+
+@export(L.Range)
+def write_range(w: LayerWriter) -> Results:
+    scalar = np.zeros(0, np.int64)
+    bounds = (
+        w[x.slot] if x.fact.info.rank == 0 else w.reshape(w[x.slot], scalar) for x in w.site.inputs
+    )
+    return w.op("Range", *bounds)
+
+
+@export(L.OneHot)
+def write_one_hot(w: LayerWriter) -> Results:
+    layer, depth, indices = w.layer, w.field("depth"), w.x
+    pair = w.field("off_and_on") or w.constant(
+        [layer.off_value, layer.on_value], w.site.output.dtype
+    )
+    if not layer.counts_from_end:
+        beyond = w.cast(depth, w.site.input().dtype) if isinstance(depth, Value) else depth
+        indices = w.op("Where", w.op("Less", indices, 0), beyond, indices)
+        indices = w.cast(indices, DataType.Signed64)
+    return w.op("OneHot", indices, depth, pair, axis=layer.axis)
+
+
+@export(L.NonZero)
+def write_non_zero(w: LayerWriter) -> Results:
+    found = w.op("NonZero", w.x)
+    return found if w.layer.by_axis else w.transpose(found, [1, 0])

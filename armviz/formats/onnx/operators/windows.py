@@ -1,16 +1,24 @@
 """Convolutions and pools."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 from itertools import repeat
 from typing import Any, cast
 
+import numpy as np
+
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
+from armviz.core.inference.operand import NotKnown
 from armviz.core.layer.fields import Ints
 from armviz.core.layer.record import Flaw
-from armviz.core.tensors.shapes import is_known
+from armviz.core.tensors.dtypes import DataType
+from armviz.core.tensors.shapes import Shape, is_known
+from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.onnx.choices import choice
+from armviz.formats.onnx.layer_writer import LayerWriter, Results, Value, export
 from armviz.formats.onnx.operators import (
     FileTensor,
     Invalid,
@@ -19,6 +27,7 @@ from armviz.formats.onnx.operators import (
     Use,
     operator,
 )
+from armviz.kernels.windows import Window
 from armviz.layers._rules.windows import Padding, Sliding
 
 _CONVOLUTIONS = (L.Convolution1d, L.Convolution2d, L.Convolution3d)
@@ -208,3 +217,232 @@ def max_unpool(op: OnnxOperator) -> Use:
 def col2im(op: OnnxOperator) -> Use:
     window = {name: op.attribute(name) for name in ("strides", "pads", "dilations")}
     return op.layer(L.Col2Im, op[0], image_shape=op[1], kernel_shape=op[2], **window)
+
+
+# Writing
+
+
+_AUTO_PADS = {Padding.Same: "SAME_UPPER", Padding.SameLower: "SAME_LOWER"}
+
+
+def _each(w: LayerWriter, part: str) -> list[int]:
+    return [getattr(w.layer, getattr(along, part)) for along in w.layer.directions]
+
+
+def _spatial(w: LayerWriter, shape: Shape) -> list[int | None]:
+    axes = w.layer.data_layout.spatial_axes(w.layer.rank)
+    return [shape[axis] if shape else None for axis in axes]
+
+
+def _steps(w: LayerWriter) -> dict[str, Any]:
+    dilations = _each(w, "dilation")
+    return {"strides": _each(w, "stride"), "dilations": dilations if max(dilations) > 1 else None}
+
+
+def _pads(windows: Sequence[Window]) -> list[int]:
+    return [*(each.before for each in windows), *(each.after for each in windows)]
+
+
+def _padding(w: LayerWriter, kernel: Sequence[int | None]) -> dict[str, Any]:
+    """ONNX Runtime's SAME goes wrong with dilations, or strides that skip elements."""
+    layer, strides = w.layer, _each(w, "stride")
+    if not layer.padding.is_same:
+        is_explicit = layer.padding is Padding.Explicit
+        return {"pads": _each(w, "before") + _each(w, "after") if is_explicit else None}
+    skips = any(size and stride > size for stride, size in zip(strides, kernel, strict=True))
+    if max(_each(w, "dilation")) == 1 and not skips:
+        return {"auto_pad": _AUTO_PADS[layer.padding]}
+    sizes, windows = _spatial(w, w.site.input().fact.info.shape), []
+    for along, size, stride, taps in zip(layer.directions, sizes, strides, kernel, strict=True):
+        if taps is None or (size is None and stride > 1 and taps > 1):
+            raise NotKnown
+        windows.append(layer.window(along, size or 1, -(-(size or 1) // stride), taps))
+    return {"pads": _pads(windows)}
+
+
+def _kernel(w: LayerWriter) -> list[int | None]:
+    shape = w.site.input("weights").fact.info.shape
+    return [shape[axis] if shape else None for axis in w.layer.weights_axes[1:-1]]
+
+
+def _filters(w: LayerWriter, *, inputs_first: bool = False) -> Value:
+    outputs, *kernel, inputs = w.layer.weights_axes
+    channels = (inputs, outputs) if inputs_first else (outputs, inputs)
+    return w.transpose(w["weights"], [*channels, *kernel])
+
+
+def bias_of(w: LayerWriter) -> Value | None:
+    bias = w.optional("bias")
+    return w.reshape(bias, [-1]) if bias and w.site.input("bias").fact.info.rank != 1 else bias
+
+
+def _convolution_settings(w: LayerWriter) -> dict[str, Any]:
+    layer, kernel = w.layer, _kernel(w)
+    if isinstance(layer, L.DepthwiseConvolution2d) or getattr(layer, "auto_groups", False):
+        channels = w.size(layer.data_layout.channel_axis(layer.rank))
+        groups = channels // w.size(layer.weights_axes[-1], "weights")
+    else:
+        groups = layer.groups
+    return {"group": groups, "kernel_shape": None if None in kernel else kernel, **_steps(w)}
+
+
+@export(*_CONVOLUTIONS, L.DepthwiseConvolution2d)
+def write_conv(w: LayerWriter) -> Results:
+    settings = _convolution_settings(w) | _padding(w, _kernel(w))
+    return w.in_layout(w.op("Conv", w.channels_first(w.x), _filters(w), bias_of(w), **settings))
+
+
+@export(L.DeformableConvolution2d)
+def write_deform_conv(w: LayerWriter) -> Results:
+    x, offsets, mask = (
+        x and w.channels_first(x) for x in map(w.optional, ("input", "offsets", "mask"))
+    )
+    pads = _pads(w.layer.windows(w.site)) if w.layer.padding.is_same else _padding(w, ())["pads"]
+    settings = _convolution_settings(w) | {"pads": pads, "offset_group": w.layer.offset_groups}
+    return w.in_layout(w.op("DeformConv", x, _filters(w), offsets, bias_of(w), mask, **settings))
+
+
+def linear_inputs(w: LayerWriter, x: Value, weights: Value) -> list[Value]:
+    """Those of a QLinear operator, in its order."""
+
+    def encoding(owner: str, dtype: DataType | None) -> list[Value]:
+        return [w[f"{owner}_scale"], w.optional(f"{owner}_zero_point") or w.constant(0, dtype)]
+
+    inputs = [x, *encoding("input", x.dtype), weights, *encoding("weights", weights.dtype)]
+    return inputs + encoding("output", w.site.output.dtype)
+
+
+@export(*_INTEGER)
+def write_integer_conv(w: LayerWriter) -> Results:
+    x, weights, bias = w.channels_first(w.x), _filters(w), bias_of(w)
+    settings = _convolution_settings(w) | _padding(w, _kernel(w))
+    if w.optional("output_scale"):
+        return w.in_layout(w.op("QLinearConv", *linear_inputs(w, x, weights), bias, **settings))
+    zero_points = map(w.optional, ("input_zero_point", "weights_zero_point"))
+    return w.in_layout(
+        _plus_bias(w, w.op("ConvInteger", x, weights, *zero_points, **settings), bias)
+    )
+
+
+def _plus_bias(w: LayerWriter, sums: Value, bias: Value | None) -> Value:
+    ones = [1] * len(w.layer.directions)
+    return w.op("Add", sums, w.reshape(bias, [-1, *ones])) if bias else sums
+
+
+def _crops(w: LayerWriter) -> tuple[list[int], list[int]]:
+    """What to cut from the start and the end of all that the kernel reaches. Below 0, to add."""
+    layer, before, after = w.layer, [], []
+    shapes = (_spatial(w, info.shape) for info in (w.site.input().fact.info, w.site.output))
+    is_sized = layer.output_size or layer.has_output_shape
+    for n, (along, taps, size, result) in enumerate(
+        zip(layer.directions, _kernel(w), *shapes, strict=True)
+    ):
+        if not (is_sized or layer.padding.is_same):
+            pads = [pad.value for pad in layer.pads(along)] or [0, 0]
+            before.append(pads[0])
+            after.append(pads[1] - (layer.output_padding[n] if layer.output_padding else 0))
+            continue
+        if not is_sized:  # The crops are then the same at any size.
+            size, result = 1, getattr(layer, along.stride)
+        if None in (taps, size, result):
+            raise NotKnown
+        window = layer.window(along, size, result, taps)
+        before.append(window.before)
+        after.append(window.reach - window.before - result)
+    return before, after
+
+
+@export(*_TRANSPOSED)
+def write_conv_transpose(w: LayerWriter) -> Results:
+    inputs, bias = (w.channels_first(w.x), _filters(w, inputs_first=True)), bias_of(w)
+    before, after = _crops(w)
+    added = [max(-crop, 0) for crop in after]
+    settings = _convolution_settings(w) | {"pads": before + [max(crop, 0) for crop in after]}
+    if all(extra < stride for extra, stride in zip(added, settings["strides"], strict=True)):
+        settings["output_padding"] = added if any(added) else None
+        return w.in_layout(w.op("ConvTranspose", *inputs, bias, **settings))
+    sums = w.pad(w.op("ConvTranspose", *inputs, **settings), [0] * (w.layer.rank + 2) + added)
+    return w.in_layout(_plus_bias(w, sums, bias))
+
+
+def _pooled(w: LayerWriter, pool: Callable[..., Value], x: Value) -> Value:
+    if w.layer.pool_type == "L2":
+        return w.op("Sqrt", pool("Average", w.op("Mul", x, x)))
+    return pool(w.layer.pool_type, x)
+
+
+def _pool_settings(w: LayerWriter, kind: str) -> dict[str, Any]:
+    is_padded = kind == "Average" and getattr(w.layer, "padding_method", None) == "IgnoreValue"
+    return {"p": w.layer.p if kind == "Lp" else None, "count_include_pad": is_padded or None}
+
+
+@export(L.GlobalPooling)
+def write_global_pool(w: LayerWriter) -> Results:
+    return _pooled(w, lambda kind, x: w.op(f"Global{kind}Pool", x, **_pool_settings(w, kind)), w.x)
+
+
+@export(*_POOLS)
+def write_pool(w: LayerWriter) -> Results:
+    layer, x = w.layer, w.channels_first(w.x)
+    kernel = layer.kernel_shape(w.site)
+    ceiling = layer.output_shape_rounding == "Ceiling" and not layer.padding.is_same
+    is_plain = any(_each(w, "stride")) and not layer.counts_overhang
+    window = {"kernel_shape": kernel, "ceil_mode": ceiling or None, **_steps(w)}
+    if is_plain:
+        window |= _padding(w, kernel)
+        is_plain = all(
+            pad < size for pad, size in zip(window.get("pads") or (), kernel * 2, strict=False)
+        )
+    if w.wanted > 1:
+        if layer.data_layout.channels_last:
+            raise Inexpressible("ONNX counts the positions of maxima only with channels first")
+        return w.ops("MaxPool", 2, x, storage_order=layer.indices == "ColumnMajor", **window)
+    if not is_plain or (ceiling and _lacks_ceiling(w)):
+        return w.in_layout(_pooled(w, partial(_pool_after_pad, w), x))
+    return w.in_layout(
+        _pooled(w, lambda kind, x: w.op(f"{kind}Pool", x, **window, **_pool_settings(w, kind)), x)
+    )
+
+
+def _lacks_ceiling(w: LayerWriter) -> bool:
+    """It came in opset 10. Until 22, inference counts a last window that starts in the padding."""
+    if w.opset >= 22 or not is_known(w.site.input().fact.info.shape):
+        return False
+    windows = w.layer.windows(w.site)
+    return w.opset < 10 or any(
+        each.reach < each.before + each.size + each.after for each in windows
+    )
+
+
+def _pool_after_pad(w: LayerWriter, kind: str, x: Value) -> Value:
+    """For windows that ONNX's pools cannot place, such as those that hold only padding."""
+    windows = w.layer.windows(w.site)
+    ends = [each.reach - each.before - each.size for each in windows]
+    pads = [0, 0, *(each.before for each in windows), 0, 0, *ends]
+    steps = _steps(w) | {"strides": [each.stride for each in windows]}
+    power = w.layer.p if kind == "Lp" else None
+    padded = w.pad(x, pads, -math.inf if kind == "Max" else None)
+    y = w.op(
+        f"{kind}Pool", padded, kernel_shape=[each.kernel for each in windows], p=power, **steps
+    )
+    with_padding = kind == "Average" and w.layer.padding_method == "IgnoreValue"
+    counts = reduce(np.multiply.outer, [each.counts(with_padding) for each in windows])
+    if kind == "Average":
+        return w.op("Mul", y, math.prod(each.kernel for each in windows) / np.maximum(counts, 1))
+    return y if counts.all() or kind == "Lp" else w.op("Where", counts > 0, y, 0)
+
+
+def _lists(w: LayerWriter, *names: str) -> dict[str, Any]:
+    return {name: value or None for name, value in w.fields(*names).items()}
+
+
+@export(L.MaxUnpool)
+def write_max_unpool(w: LayerWriter) -> Results:
+    window = _lists(w, "kernel_shape", "strides", "pads")
+    return w.op("MaxUnpool", *w.inputs, w.field("target_shape") or None, **window)
+
+
+@export(L.Col2Im)
+def write_col2im(w: LayerWriter) -> Results:
+    window = _lists(w, "strides", "pads", "dilations")
+    return w.op("Col2Im", w.x, w.field("image_shape"), w.field("kernel_shape"), **window)

@@ -1,0 +1,53 @@
+"""From a network to an ONNX model, by patching the one that it was read from.
+
+The network keeps that model's skeleton. Reading it again gives the layers as they were (`source`),
+and a node whose layers are still like those (`changes`) is copied. Each other layer is written by
+its export entry, which stands beside the import entry in `operators`, or else in `composites`.
+"""
+
+from armviz.core.errors import SaveError
+from armviz.core.ir.network import Network
+from armviz.formats.exporter.destination import Destination
+from armviz.formats.exporter.dialects import in_dialect
+from armviz.formats.exporter.refusals import Refusals
+from armviz.formats.onnx.checks.opsets import parse_header, set_opset
+from armviz.formats.onnx.layer_writer import NeedsOpset
+from armviz.formats.onnx.protos import ModelProto
+from armviz.formats.onnx.rules import ONNX
+from armviz.formats.onnx.skeleton import Weights, is_as_read
+from armviz.formats.onnx.writer import composites  # noqa: F401 - registers its entries
+from armviz.formats.onnx.writer.model import ModelWriter
+from armviz.formats.onnx.writer.output import write_model
+
+
+def write_network(network: Network, to: Destination) -> None:
+    if is_as_read(network):
+        write_model(parse_header(network.options.header), Weights(network), to)
+        return
+    # A size that is set keeps its name, unless some layer can only be written for the number.
+    if (unsized := network.unsized()) is not network and _faults(unsized) <= _faults(network):
+        try:
+            model, weights = _patched(unsized, to.force)
+        except SaveError:
+            model, weights = _patched(network, to.force)
+    else:
+        model, weights = _patched(network, to.force)
+    write_model(model, weights, to)
+
+
+def _faults(network: Network) -> set[str]:
+    return {found.layer for found in network.diagnostics() if found.is_error}
+
+
+def _patched(network: Network, force: bool) -> tuple[ModelProto, Weights]:
+    refusals = Refusals(".onnx")
+    network = in_dialect(network, ONNX, refusals)
+    skeleton, weights = parse_header(network.options.header), Weights(network)
+    while True:
+        try:
+            model = ModelWriter(skeleton, weights, force).write(network, refusals)
+        except NeedsOpset as need:
+            set_opset(skeleton, need.opset)
+        else:
+            refusals.raise_any()
+            return model, weights

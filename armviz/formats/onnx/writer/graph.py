@@ -1,0 +1,401 @@
+"""One graph: the nodes that can be copied, new ones for the other layers, and their tensors."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from copy import deepcopy
+from typing import TYPE_CHECKING
+
+from armviz import layers as L
+from armviz.core.errors import FormatError
+from armviz.core.execution.subgraph import Subgraph
+from armviz.core.inference.operand import Fact
+from armviz.core.inference.site import Site
+from armviz.core.ir.network import Network
+from armviz.core.layer.node import Handle, Node
+from armviz.formats.exporter.refusals import Inexpressible, Refusals
+from armviz.formats.onnx.checks.schemas import schema_of
+from armviz.formats.onnx.layer_writer import LayerWriter
+from armviz.formats.onnx.operator import OnnxOperator
+from armviz.formats.onnx.protos import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper
+from armviz.formats.onnx.tensors import TYPE_NUMBERS
+from armviz.formats.onnx.writer import nodes
+from armviz.formats.onnx.writer.changes import Changes, has_new_flaws
+from armviz.formats.onnx.writer.constants import Constants
+from armviz.formats.onnx.writer.declarations import declaration
+from armviz.formats.onnx.writer.source import SourceGraph, Unit
+
+if TYPE_CHECKING:
+    from armviz.formats.onnx.writer.model import ModelWriter
+
+_REBUILT = ("node", "input", "output", "value_info", "initializer", "sparse_initializer")
+
+
+class GraphWriter:
+    def __init__(
+        self,
+        model: "ModelWriter",
+        changes: Changes,
+        refusals: Refusals,
+        outer: "GraphWriter | None" = None,
+    ) -> None:
+        self.model, self.network, self.constants = model, changes.new, Constants(model.weights)
+        self._changes, self._source, self._refusals = changes, changes.source, refusals
+        self._outer = outer
+        self._names: dict[Handle, str] = {}
+        self._used: set[str] = set(outer._used if outer else ())
+        self._spare: dict[Hashable, str] = {}
+        """The names of the source's constants that no layer holds as they were."""
+        self._keys: dict[Handle, str] = {}
+        """The source's names for the layers' outputs."""
+        for key, handle in self._source.handles.items():
+            if isinstance(key, str) and (moved := changes.moved(handle)):
+                self._keys.setdefault(moved, key)
+        self._nodes: list[tuple[int, NodeProto]] = []
+        """Each with the place in the source that it should stand at."""
+        self._results: set[Handle] = set()
+
+    def write(
+        self,
+        outputs: Sequence[tuple[str | None, Handle]],
+        inputs: Sequence[str] | None = None,
+        captured: Mapping[str, str] | None = None,
+    ) -> GraphProto:
+        """`inputs` are layers. `captured` names the enclosing graph's tensor for each other one."""
+        if inputs is None:
+            inputs = [node.name for node in self.network if _role(node) == "Input"]
+        self._results = {handle for _, handle in outputs}
+        self._names = {Handle(layer): name for layer, name in (captured or {}).items()}
+        given = {handle.layer for handle in self._names}.union(inputs)
+        self._name_tensors(inputs, outputs)
+        done = set(given)
+        for unit in self._source.units:
+            names = {self._changes.now.get(name) for name in unit.layers}
+            if names.isdisjoint(done) and self._copy(unit):
+                done.update(filter(None, names))
+        place = 0
+        for node in self.network:
+            op = self._operator_of(node)
+            place = op.origin.index if op else place
+            if node.name not in done:
+                with self._refusals.at(node.name):
+                    self._nodes += [(place, each) for each in self._nodes_for(node, op)]
+        results = [self._result(name, handle, given) for name, handle in outputs]
+        return self._assembled(inputs, results)
+
+    def subgraph(self, site: Site, field: str, captured: Sequence[str]) -> GraphProto:
+        """The last of its inputs read these tensors of the graphs around it."""
+        held: Subgraph = getattr(site.layer, field)
+        network = (site.subgraphs.get(field) or held.network).clone()
+        network.outputs = {str(n): handle for n, handle in enumerate(held.outputs)}
+        op, was = self._operator_of(site.node), self._changes.was.get(site.node.name, "")
+        source = op.graphs.get(field) if op and was == op.name else None
+        if isinstance(source, SourceGraph) and op and (op.opset >= 9 or op.type != "Scan"):
+            old = self._changes.old.site(was).subgraphs.get(field) or source.network
+        else:
+            source, old = SourceGraph(self._source.file), Network()
+        refusals, own = Refusals(".onnx"), len(held.inputs) - len(captured)
+        inner = GraphWriter(self.model, Changes(source, old, network), refusals, self)
+        outer = dict(zip(held.inputs[own:], captured, strict=True))
+        graph = inner.write([(None, each) for each in held.outputs], held.inputs[:own], outer)
+        for layer, reason in refusals.reasons.items():
+            raise Inexpressible(f"at {layer} in its {field}, {reason}")
+        return graph
+
+    # Names
+
+    def name_of(self, handle: Handle) -> str:
+        return self._names.get(handle, "")
+
+    def wanted_count(self, node: Node) -> int:
+        readers = map(self.network.__getitem__, self.network.consumers(node.name))
+        wanted = {*self._results, *(handle for each in readers for handle in each.sources())}
+        every = (Handle(node.name, n) for n in range(node.layer.output_count()))
+        return 1 + max((h.index for h in every if h in wanted or h in self._keys), default=0)
+
+    def _claim(self, name: str, *, is_own: bool = True) -> str:
+        """A name of this graph's source stays while it is free. No other may be any graph's."""
+        name = name if is_own and name not in self._used else self.model.fresh(name)
+        self._used.add(name)
+        self.model.taken.add(name)
+        return name
+
+    def _name_tensors(
+        self, inputs: Sequence[str], outputs: Sequence[tuple[str | None, Handle]]
+    ) -> None:
+        for handle in map(Handle, inputs):
+            key = self._keys.get(handle)
+            self._names[handle] = self._claim(
+                key or handle.layer, is_own=bool(key or not self._outer)
+            )
+        for name, handle in sorted(outputs, key=lambda each: each[0] != self._keys.get(each[1])):
+            if name and name in self._used and self._names.get(handle) != name:
+                self._refusals.add(
+                    handle.layer, f"it gives the output {name}, which is an input's name"
+                )
+            elif name and name not in self._used:
+                self._names.setdefault(handle, self._claim(name))
+        for handle, key in self._keys.items():
+            outer_key = self._source.captured(key)
+            if handle in self._names:
+                continue
+            if self._outer and outer_key and self._is_as_stored(key):
+                self._names[handle] = self._outer._stored(outer_key)
+            else:
+                self._names[handle] = self._claim(key, is_own=not outer_key)
+        for node in self.network:
+            known = node.origin.tensors if node.origin else ()
+            for n in range(node.layer.output_count()):
+                if (handle := Handle(node.name, n)) not in self._names:
+                    stem = known[n] if n < len(known) and known[n] else str(handle)
+                    self._names[handle] = self._claim(stem, is_own=False)
+
+    def _is_as_stored(self, key: Hashable) -> bool:
+        handle = self._source.handle(key)
+        return self._changes.same_constant(handle, self._changes.moved(handle))
+
+    def _stored(self, key: Hashable) -> str:
+        """The name of a constant with the values that the source gives it."""
+        source = self._source
+        if self._outer and (outer_key := source.captured(key)):
+            return self._outer._stored(outer_key)
+        if self._is_as_stored(key) and (handle := self._changes.moved(source.handle(key))):
+            return self._names[handle]
+        if not source.is_stored(key):
+            return source.tensor_name(key)  # The file lacks it.
+        if key not in self._spare:
+            holder = source.holder(key)
+            self._spare[key] = name = self._claim(
+                source.tensor_name(key), is_own=holder is not None
+            )
+            self.constants.add(name, source.constant(key) if holder is None else None, holder)
+        return self._spare[key]
+
+    # Nodes
+
+    def _operator_of(self, node: Node) -> OnnxOperator | None:
+        return self._source.operators.get(self._changes.was.get(node.name, ""))
+
+    def _copy(self, unit: Unit) -> bool:
+        changes = self._changes
+        if not all(map(self._fits, unit.operators)) or (inputs := changes.inputs_of(unit)) is None:
+            return False
+        names = {key: self._names[x] if x else self._stored(key) for key, x in inputs.items()}
+        for key in unit.written:
+            old = self._source.handle(key)
+            handle = changes.moved(old) if old and old.layer in unit.layers else None
+            name = self._names[handle] if handle else None
+            if name is None or name in names.values():
+                name = self._claim(self._source.tensor_name(key), is_own=isinstance(key, str))
+            names[key] = name
+        for op in unit.operators:
+            reads, outputs = (
+                [names.get(k, "") for k in side] for side in (op.reads, op.output_keys)
+            )
+            self._nodes.append((op.origin.index, self._copy_of(op, reads, outputs)))
+        return True
+
+    def _fits(self, op: OnnxOperator) -> bool:
+        """A node of a function means the same outside it only under the same schema."""
+        if op.namespace.arguments is None and not op.namespace.attributes:
+            return True
+        here = schema_of(op.type, self.model.opsets.get(op.domain, op.opset))
+        there = schema_of(op.type, op.opset)
+        has_graphs = any(each.HasField("g") for each in op.attributes.values())
+        return not has_graphs and (here and here.since) == (there and there.since)
+
+    def _copy_of(
+        self,
+        op: OnnxOperator,
+        reads: Sequence[str],
+        outputs: Sequence[str],
+        is_mended: bool = False,
+    ) -> NodeProto:
+        is_inlined = op.namespace.arguments is not None or bool(op.namespace.attributes)
+        node = nodes.copy_of(op, reads, outputs, as_understood=is_inlined or is_mended)
+        name = self._changes.now.get(op.name, op.name)
+        if name != op.name or is_inlined or node.name:
+            node.name = name
+        self.model.imported(op.domain, op.opset)
+        return node
+
+    def _nodes_for(self, node: Node, op: OnnxOperator | None) -> list[NodeProto]:
+        handle = Handle(node.name)
+        if _role(node) == "Constant":
+            self._add_constant(node, self._names[handle], self._keys.get(handle))
+            return []
+        if isinstance(node.layer, L.StandIn):
+            return [self._stand_in(node, op)]
+        site = self.network.site(node.name)
+        try:
+            return self._from_layer(site, op)
+        except (ArithmeticError, LookupError, TypeError, ValueError):
+            if not site.errors:  # Entries trust the rules, as workloads do.
+                raise
+            raise Inexpressible(f"no node can have its fault: {site.errors[0].text}") from None
+
+    def _add_constant(self, node: Node, name: str, key: str | None) -> None:
+        if key and self._source.captured(key) and self._is_as_stored(key):
+            return
+        holder = self._source.holder(key)
+        if holder is not None and (node.data is None or self._is_as_stored(key)):
+            self.constants.add(name, None, holder)
+        elif node.data and node.data.info.dtype in TYPE_NUMBERS:
+            self.constants.add(name, node.data, holder)
+        elif not self.model.force or node.data:
+            raise Inexpressible("it holds no data of a type that ONNX has")
+
+    def _stand_in(self, node: Node, op: OnnxOperator | None) -> NodeProto:
+        if op is None or op.type != getattr(node.layer, "operator", None):
+            raise Inexpressible("it stands for an operator whose node this graph does not hold")
+        was = self._changes.old[self._changes.was[node.name]]
+        is_mended = bool(node.record and node.record.is_mended)
+        is_respelt = not is_mended and has_new_flaws(was, node) and was.inputs == node.inputs
+        if is_respelt or not self._fits(op):
+            raise Inexpressible(f"armviz cannot write {op.type} for opset {self.model.opset}")
+        slots = (node.inputs.get(f"input{n}") for n in range(len(op.reads)))
+        reads = [key and self._read(next(slots), key) for key in op.reads]
+        outputs = [
+            self.name_of(Handle(node.name, n)) if key else ""
+            for n, key in enumerate(op.output_keys)
+        ]
+        return self._copy_of(op, [str(name or "") for name in reads], outputs, is_mended)
+
+    def _read(self, handle: Handle | None, key: Hashable) -> str:
+        if handle:
+            return self.name_of(handle)
+        return "" if self._source.has(key) else self._source.tensor_name(key)
+
+    def _from_layer(self, site: Site, op: OnnxOperator | None) -> list[NodeProto]:
+        writer, name = LayerWriter(self, site), site.node.name
+        results, new, renamed = writer.results(), writer.nodes, {}
+        made = {output for node in new for output in node.output}
+        if len(results) < writer.wanted:
+            raise Inexpressible(f"ONNX's operator does not give its output {writer.wanted - 1}")
+        for index, result in enumerate(results):
+            final = self._names[Handle(name, index)]
+            if result and result.name in made and result.name not in renamed:
+                renamed[result.name] = final
+            elif result:
+                new.append(helper.make_node("Identity", [result.name], [final]))
+        nodes.rename_inputs(new, renamed)
+        for node in new:
+            node.name = node.output[0]
+            node.output[:] = [renamed.get(output, output) for output in node.output]
+        own = [node for node in new if op and node.op_type == op.node.op_type]
+        main = (own or new)[-1]
+        main.name = name
+        if op and self._changes.was[name] == op.name:
+            main.metadata_props.extend(op.node.metadata_props)
+            if op.node.doc_string:
+                main.doc_string = op.node.doc_string
+        return new
+
+    def _result(self, name: str | None, handle: Handle, given: set[str]) -> tuple[str, Handle]:
+        """A subgraph's output must be a node's own, and no other output."""
+        own = self._names[handle]
+        if name is None:
+            is_passed = handle.layer in given or _role(self.network[handle.layer]) == "Constant"
+            is_own = handle in self._results and not is_passed
+            name = own if is_own else self._claim(own, is_own=False)
+            self._results.discard(handle)
+        if name != own:
+            self._nodes.append(
+                (len(self._source.proto.node), helper.make_node("Identity", [own], [name]))
+            )
+        return name, handle
+
+    # The graph
+
+    def _assembled(
+        self, inputs: Sequence[str], outputs: Sequence[tuple[str, Handle]]
+    ) -> GraphProto:
+        old, graph = self._source.proto, deepcopy(self._source.proto)
+        for field in (*_REBUILT, "quantization_annotation"):
+            graph.ClearField(field)  # type: ignore[arg-type]
+        graph.name = old.name or self.model.fresh("graph")
+        read = {name for _, node in self._nodes for name in nodes.reads_of(node)}
+        read.update((name for name, _ in outputs), self._unread_constants())
+        places = {name: n for n, node in enumerate(old.node) for name in node.output}
+        order = {each.name: n for n, each in enumerate(old.initializer)}
+        initializers = []
+        for holder in self.constants.written(read):
+            if isinstance(holder, NodeProto):
+                self._nodes.append((places.get(holder.output[0], 0), holder))
+            elif isinstance(holder, TensorProto):
+                initializers.append(holder)
+            else:
+                graph.sparse_initializer.append(holder)
+        graph.initializer.extend(sorted(initializers, key=lambda x: order.get(x.name, len(order))))
+        ordered, is_cyclic = nodes.in_order([n for _, n in sorted(self._nodes, key=lambda x: x[0])])
+        if is_cyclic and not self.model.force:
+            raise FormatError("An edit feeds a function's call from its own results.")
+        nodes.name_apart(ordered)
+        graph.node.extend(ordered)
+        self._declare(graph, inputs, outputs)
+        return graph
+
+    def _unread_constants(self) -> Iterator[str]:
+        """They stay, unless they were only left over by an edit."""
+        source = self._source
+        for key in source.stored_keys():
+            if key not in source.needed and not source.handle(key):
+                yield self._stored(key)
+        for node in self.network:
+            if _role(node) == "Constant" and not self.network.consumers(node.name):
+                yield self._names[Handle(node.name)]
+
+    def _declare(
+        self, graph: GraphProto, inputs: Sequence[str], outputs: Sequence[tuple[str, Handle]]
+    ) -> None:
+        old, handles = self._source.proto, {name: handle for handle, name in self._names.items()}
+        stated = {each.name: each for each in (*old.value_info, *old.output, *old.input)}
+        constants = {each.name: each for each in graph.initializer}
+
+        def declared(name: str, handle: Handle) -> ValueInfoProto:
+            key = name if name in stated else self._keys.get(handle, "")
+            was, fact = self._source.handle(key), _fact(self.network, handle)
+            before = _fact(self._changes.old, was) if was else None
+            self.model.is_resized |= bool(before and before.info != fact.info)
+            return declaration(name, fact, stated.get(key), before)
+
+        def kept(name: str) -> ValueInfoProto:
+            if name in handles:
+                return declared(name, handles[name])
+            if name in stated:
+                return stated[name]
+            tensor = constants[name]
+            return helper.make_tensor_value_info(name, tensor.data_type, tensor.dims)
+
+        graph.input.extend(declared(self._names[Handle(name)], Handle(name)) for name in inputs)
+        graph.output.extend(declared(name, handle) for name, handle in outputs)
+        for place, entry in enumerate(old.input):
+            if entry.name in constants:
+                graph.input.insert(place, kept(entry.name))
+        listed = {each.name for each in graph.input}
+        if self.model.proto.ir_version < 4 and (
+            unlisted := [n for n in constants if n not in listed]
+        ):
+            if self._outer:
+                self.model.proto.ir_version = 4
+            else:  # Until then, every initializer is also an input.
+                graph.input.extend(map(kept, unlisted))
+        present = {*listed, *constants, *(name for node in graph.node for name in node.output)}
+        present.update(each.values.name for each in graph.sparse_initializer)
+        for entry in old.value_info:
+            is_settled = entry.name in handles or entry.name in self.constants
+            if entry.name in present and (is_settled or not self.model.is_resized):
+                graph.value_info.append(kept(entry.name))
+        notes = old.quantization_annotation
+        graph.quantization_annotation.extend(each for each in notes if each.tensor_name in present)
+
+
+def _role(node: Node) -> str:
+    """Input or Constant, also for one of a type that armviz lacks."""
+    if isinstance(node.layer, L.StandIn) and not node.origin:
+        return node.layer.operator
+    if isinstance(node.layer, L.Input):
+        return "Input"
+    return "Constant" if isinstance(node.layer, L.Constant) and not any(node.sources()) else ""
+
+
+def _fact(network: Network, handle: Handle) -> Fact:
+    return network.site(handle.layer).facts[handle.index]
