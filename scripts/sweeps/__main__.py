@@ -23,6 +23,7 @@ SWEEPS = (
     "sizes",
     "saving.armnn",
     "saving.armnn_vectors",
+    "saving.onnx",
 )
 
 

@@ -100,7 +100,7 @@ class LayerWriter:
 
     def optional(self, slot: str) -> Value | None:
         operand = self.site.operands.get(slot)
-        return operand and self._value(operand)
+        return self._value(operand) if operand else None
 
     @property
     def x(self) -> Value:

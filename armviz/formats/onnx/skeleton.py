@@ -110,7 +110,7 @@ def _field_of(proto: TensorProto) -> str:
 
 def _hollow(proto: TensorProto, holder: int | Sequence[str]) -> None:
     note = Note(holder, _field_of(proto), proto.HasField("data_location"))
-    proto.ClearField(note.field)  # type: ignore[arg-type]
+    proto.ClearField(note.field)
     proto.data_location = TensorProto.EXTERNAL
     proto.external_data.add(key=_NOTE, value=json.dumps(note))
 

@@ -212,7 +212,7 @@ def write_concat(w: LayerWriter) -> Results:
     return _tiled(w, [view for view in views if 0 not in view[1]] or views[:1])
 
 
-def _tiled(w: LayerWriter, views: list[tuple[Sequence[int], Sequence[int], Value]]) -> Value:
+def _tiled(w: LayerWriter, views: Sequence[tuple[Sequence[int], Sequence[int], Value]]) -> Value:
     """Join the two sides of a plane that cuts through no view."""
     if len(views) == 1:
         return views[0][2]

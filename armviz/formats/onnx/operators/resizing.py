@@ -139,7 +139,7 @@ def _resized(
 
 @export(Interpolate)
 def write_interpolate(w: LayerWriter) -> Results:
-    layer, settings = w.layer, {}
+    layer, settings = w.layer, dict[str, Any]()
     scales, sizes, roi = (
         None if name in w.site.feeds and w.site.feeds[name].fact.info.size == 0 else value or None
         for name, value in w.fields("scales", "sizes", "roi").items()
@@ -186,7 +186,7 @@ def write_resize(w: LayerWriter) -> Results:
     x = w.channels_first(w.x)
     is_scaled = targets == [None, None] or (w.opset < 11 and is_known(sum(pairs, ())))
     if is_scaled and not is_fed:
-        return w.in_layout(_resized(w, x, np.float32([1, 1, *factors]), None, **settings))
+        return w.in_layout(_resized(w, x, np.array([1, 1, *factors], np.float32), None, **settings))
     return w.in_layout(_resized(w, x, None, _target_sizes(w, x), **settings))
 
 

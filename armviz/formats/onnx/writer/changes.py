@@ -2,8 +2,6 @@
 
 from collections.abc import Hashable, Iterator
 
-import numpy as np
-
 from armviz import layers as L
 from armviz.core.execution.subgraph import Subgraph
 from armviz.core.inference.site import Site
@@ -166,7 +164,7 @@ def _same_data(old: Tensor | None, new: Tensor | None) -> bool:
         return old is new
     if old.array.__array_interface__ == new.array.__array_interface__:
         return True
-    return np.array_equal(*(np.ravel(each.array).view(np.uint8) for each in (old, new)))
+    return old.array.tobytes() == new.array.tobytes()
 
 
 def _same_site(old: Site, new: Site) -> bool:

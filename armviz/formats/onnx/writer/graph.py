@@ -310,7 +310,7 @@ class GraphWriter:
     ) -> GraphProto:
         old, graph = self._source.proto, deepcopy(self._source.proto)
         for field in (*_REBUILT, "quantization_annotation"):
-            graph.ClearField(field)  # type: ignore[arg-type]
+            graph.ClearField(field)
         graph.name = old.name or self.model.fresh("graph")
         read = {name for _, node in self._nodes for name in nodes.reads_of(node)}
         read.update((name for name, _ in outputs), self._unread_constants())
@@ -347,7 +347,9 @@ class GraphWriter:
         self, graph: GraphProto, inputs: Sequence[str], outputs: Sequence[tuple[str, Handle]]
     ) -> None:
         old, handles = self._source.proto, {name: handle for handle, name in self._names.items()}
-        stated = {each.name: each for each in (*old.value_info, *old.output, *old.input)}
+        stated: dict[str, ValueInfoProto] = {
+            each.name: each for each in (*old.value_info, *old.output, *old.input)
+        }
         constants = {each.name: each for each in graph.initializer}
 
         def declared(name: str, handle: Handle) -> ValueInfoProto:

@@ -34,7 +34,7 @@ def write_model(model: ModelProto, weights: Weights, to: Destination) -> None:
         except FormatError:  # A download is one file.
             if not fits:
                 raise
-    marker, blocks = secrets.token_hex(12).encode(), []
+    marker, blocks = secrets.token_hex(12).encode(), list[memoryview]()
     for proto, raw, note in tensors:
         assert note is not None
         proto.ClearField("external_data")
