@@ -229,6 +229,7 @@ def write_unique(w: LayerWriter) -> Results:
 @export(L.Cumulative)
 def write_cumulative(w: LayerWriter) -> Results:
     name, settings = w.layer.operation, w.fields("axis", "exclusive", "reverse")
+    settings = {key: value for key, value in settings.items() if value is not False}
     return w.op("LogCumSumExp" if name == "LogSumExp" else f"Cum{name}", w.x, **settings)
 
 

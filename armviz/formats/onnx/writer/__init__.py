@@ -5,6 +5,10 @@ and a node whose layers are still like those (`changes`) is copied. Each other l
 its export entry, which stands beside the import entry in `operators`, or else in `composites`.
 """
 
+from dataclasses import replace
+
+import numpy as np
+
 from armviz.core.errors import SaveError
 from armviz.core.ir.network import Network
 from armviz.formats.exporter.destination import Destination
@@ -18,6 +22,7 @@ from armviz.formats.onnx.skeleton import Weights, is_as_read
 from armviz.formats.onnx.writer import composites  # noqa: F401 - registers its entries
 from armviz.formats.onnx.writer.model import ModelWriter
 from armviz.formats.onnx.writer.output import write_model
+from armviz.layers.shape.fill import Fill
 
 
 def write_network(network: Network, to: Destination) -> None:
@@ -39,9 +44,20 @@ def _faults(network: Network) -> set[str]:
     return {found.layer for found in network.diagnostics() if found.is_error}
 
 
+def _with_rounded_fills(network: Network) -> Network:
+    """Arm NN takes a Fill's value as a float32, and ONNX takes it whole."""
+    if network.options.dialect.float32_arithmetic:
+        network = network.clone()
+        for node in [*network]:
+            if isinstance(node.layer, Fill):
+                rounded = node.layer.replace(value=float(np.float32(node.layer.value)))
+                network.update(replace(node, layer=rounded))
+    return network
+
+
 def _patched(network: Network, force: bool) -> tuple[ModelProto, Weights]:
     refusals = Refusals(".onnx")
-    network = in_dialect(network, ONNX, refusals)
+    network = in_dialect(_with_rounded_fills(network), ONNX, refusals)
     skeleton, weights = parse_header(network.options.header), Weights(network)
     while True:
         try:
