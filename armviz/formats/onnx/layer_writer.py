@@ -152,7 +152,8 @@ class LayerWriter:
             raise NeedsOpset(opset)
 
     def has(self, kind: str) -> bool:
-        return schema_of(kind, self.opset) is not None
+        """Not the operators that only ONNX Runtime has in this opset."""
+        return bool(defs.has(kind, self.opset))
 
     def op(self, kind: str, *inputs: Any, **settings: Any) -> Value:
         return self.ops(kind, 1, *inputs, **settings)[0]
@@ -164,7 +165,7 @@ class LayerWriter:
         """
         domain = domain_of(kind)
         schema = schema_of(kind, self.graph.model.imported(domain))
-        if schema is None:
+        if schema is None or not (domain or self.has(kind)):
             raise self._lack(kind, lambda _: True, f"ONNX has no {kind}")
         node = NodeProto(op_type=kind.rpartition(".")[2], domain=domain or None)
         given = dict(enumerate(inputs))
@@ -183,11 +184,20 @@ class LayerWriter:
         self.nodes.append(node)
         return [Value(name, _output_type(schema, n, types)) for n, name in enumerate(node.output)]
 
+    def producer(self, slot: str) -> "LayerWriter":
+        """The layer that feeds a slot, for a node that does the work of both."""
+        source = self.site.input(slot).source
+        if source is None:
+            raise NotKnown
+        return LayerWriter(self.graph, self.graph.network.site(source.layer))
+
     def inline(self, graph: GraphProto) -> Value:
         """Add the nodes of a graph that has no inputs of its own, for its one output."""
         for tensor in graph.initializer:
             self.graph.constants.add(tensor.name, None, tensor)
-        self.nodes += graph.node
+        for node in graph.node:
+            node.ClearField("name")
+            self.nodes.append(node)
         return Value(graph.output[0].name)
 
     def fresh(self, role: str) -> str:
@@ -332,8 +342,12 @@ class LayerWriter:
 
     def joined(self, *parts: Any) -> Value:
         """A list of sizes or positions, from tensors and lists of numbers."""
-        values = (x if isinstance(x, Value) else self.constant(x, DataType.Signed64) for x in parts)
-        flat = (self.reshape(self.cast(x, DataType.Signed64), [-1]) for x in values)
+        flat = [
+            self.reshape(self.cast(x, DataType.Signed64), [-1])
+            if isinstance(x, Value)
+            else self.constant(np.array(x, np.int64).ravel())
+            for x in parts
+        ]
         return self.op("Concat", *flat, axis=0)
 
     def pad(self, x: Value, pads: Any, value: Any = None, **settings: Any) -> Value:

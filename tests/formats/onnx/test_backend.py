@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import onnx
@@ -5,6 +6,7 @@ import onnx
 from scripts.sweeps import onnx as sweep
 from scripts.sweeps.cases import Outcome
 from scripts.sweeps.harness import run_sweep
+from tests.formats.onnx.writer.judging import layers_alone, saved
 from tests.support.onnx_backend import cases, outcome
 
 _LINES = Path(__file__).with_name("onnx_backend_cases.txt").read_text().splitlines()
@@ -28,3 +30,14 @@ def test_a_slice_of_the_sweep_agrees_with_onnx_runtime():
     assert [result for result in failures if result.outcome is not Outcome.MISSED] == []
     assert len(failures) <= 1
     assert sum(result.outcome is Outcome.CAUGHT for result in results) >= 20
+
+
+def test_backend_cases_are_written_from_their_layers_alone():
+    """One of each operator. `python -m tests.formats.onnx.writer.judging` tries them all."""
+    single = (case for case in cases() if len(case.model.graph.node) == 1)
+    one_each = {case.model.graph.node[0].op_type: case for case in single}
+    passing = [case for case in one_each.values() if outcome(case)[0] == "pass"]
+    assert len(passing) > 150
+    for case in passing:
+        model = saved(layers_alone(case.model))
+        assert outcome(replace(case, model=model)) == ("pass", ""), case.name

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from armviz.core.tensors.dtypes import INTEGERS
+from armviz.core.tensors.dtypes import INTEGERS, DataType
 from armviz.formats.onnx.choices import choice
 from armviz.formats.onnx.layer_writer import LayerWriter, Results, Value, export
 from armviz.formats.onnx.operators import OnnxOperator, Use, operator
@@ -75,7 +76,11 @@ def _gelu_tanh(w: LayerWriter, x: Value) -> Value:
 
 
 def _above(w: LayerWriter, x: Value, bound: float) -> Value:
-    return w.op("Mul", x, w.cast(w.op("Greater", x, bound), w.site.output.dtype))
+    return w.op("Mul", x, w.cast(w.op("Greater", x, bound), x.dtype or DataType.Float32))
+
+
+def _by_sign(w: LayerWriter, x: Value, if_negative: Value) -> Value:
+    return w.op("Where", w.op("Less", x, 0), if_negative, x)
 
 
 # The functions that ONNX lacks, or that its older opsets do, from the input and a and b.
@@ -93,20 +98,38 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     "Celu": lambda w, x, a: _scaled(w, w.op("Elu", w.op("Div", x, a)), a),
     "ThresholdedReLu": _above,
 }
+# Integers are computed as Float64, for which ONNX Runtime lacks these.
+_IN_FLOAT64: dict[str, Callable[..., Value]] = {
+    "LeakyReLu": lambda w, x, a: _by_sign(w, x, w.op("Mul", x, a)),
+    "Elu": lambda w, x, a: _by_sign(w, x, w.op("Mul", w.op("Sub", w.op("Exp", x), 1), a)),
+    "HardSwish": lambda w, x: w.op("Div", w.op("Mul", x, w.clip(w.op("Add", x, 3), 0, 6)), 6),
+    "ThresholdedReLu": _above,
+}
 
 
 @export(Activation)
 def write_activation(w: LayerWriter) -> Results:
     function, given = w.layer.function, zip("ab", w.layer.arguments, strict=False)
     arguments = [w.field(name) if name in w.site.feeds else value for name, value in given]
-    name = _OPERATORS.get(function)
     if function == "BoundedReLu":
         is_whole = w.x.dtype in INTEGERS
         top, bottom = (np.trunc(n) if is_whole and isinstance(n, float) else n for n in arguments)
         return w.clip(w.x, bottom, top)
+    if w.x.dtype in INTEGERS and function not in ("Abs", "Square"):
+        if function == "ReLu":
+            return w.op("Max", w.x, 0)
+        if function in _IN_FLOAT64:
+            return _IN_FLOAT64[function](w, w.cast(w.x, DataType.Float64), *arguments)
+        return _applied(w, w.cast(w.x, DataType.Float64), arguments)
+    return _applied(w, w.x, arguments)
+
+
+def _applied(w: LayerWriter, x: Value, arguments: list[Any]) -> Value:
+    function = w.layer.function
+    name = _OPERATORS.get(function)
     if function in _GELUS.values() and w.has("Gelu"):
-        return w.op("Gelu", w.x, approximate="tanh" if function == "GeluTanh" else None)
+        return w.op("Gelu", x, approximate="tanh" if function == "GeluTanh" else None)
     if function in _FORMULAS and not (name and w.has(name) and function != "TanH"):
-        return _FORMULAS[function](w, w.x, *arguments)
+        return _FORMULAS[function](w, x, *arguments)
     assert name is not None
-    return w.op(name, w.x, **dict(zip(FUNCTIONS[name][1:], arguments, strict=True)))
+    return w.op(name, x, **dict(zip(FUNCTIONS[name][1:], arguments, strict=True)))

@@ -123,7 +123,6 @@ def write_integer_matmul(w: LayerWriter) -> Results:
 
 
 @export(Gemm)
-@export(L.MatMulNBits, int8_block_size=0)
 def write_gemm(w: LayerWriter) -> Results:
     layer, a, b, c = w.layer, w["a"], w["b"], w.optional("c")
     is_plain = not layer.any_rank or w.site.input().fact.info.rank == 2

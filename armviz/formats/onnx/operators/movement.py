@@ -241,13 +241,22 @@ def write_split(w: LayerWriter) -> Results:
             w.op("Slice", w.x, starts=at, ends=np.add(at, size), axes=axes) for at, size in views
         ]
     sizes = None if layer.drop_axis else w.field("split_sizes")
-    if -1 in (layer.split_sizes or ()) or (
-        not sizes and layer.last_may_be_smaller and w.opset < 18
-    ):
-        sizes = [w.site.known_output_shape(n)[layer.axis] for n in range(count)]
+    if -1 in (layer.split_sizes or ()):
+        sizes = _with_rest(w, layer.split_sizes)
+    elif not (sizes or layer.drop_axis) and layer.last_may_be_smaller and w.opset < 18:
+        sizes = _with_rest(w, [-(-w.size(layer.axis) // count)] * (count - 1) + [-1])
     number = count if w.opset >= 18 and not sizes else None
     parts = w.ops("Split", count, w.x, axis=layer.axis, split=sizes, num_outputs=number)
     return [w.op("Squeeze", x, axes=[layer.axis]) for x in parts] if layer.drop_axis else parts
+
+
+def _with_rest(w: LayerWriter, sizes: Sequence[int]) -> Any:
+    """With what the others leave in place of the -1."""
+    at, taken = sizes.index(-1), sum(sizes) + 1
+    if (whole := w.site.input().shape[w.layer.axis]) is not None:
+        return [*sizes[:at], whole - taken, *sizes[at + 1 :]]
+    rest = w.op("Sub", w.op("Gather", w.op("Shape", w.x), [w.layer.axis]), taken)
+    return w.joined(sizes[:at], rest, sizes[at + 1 :])
 
 
 @export(L.Chunk)

@@ -9,6 +9,7 @@ from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.shapes import compatible, format_shape
+from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.importer.entries import Invalid
 from armviz.formats.onnx.layer_writer import LayerWriter, Results, Value, export
 from armviz.formats.onnx.operators import (
@@ -19,7 +20,7 @@ from armviz.formats.onnx.operators import (
     operator,
 )
 from armviz.formats.onnx.operators.fused import embedding_layer, only_at, self_attention
-from armviz.formats.onnx.operators.matrices import gemm
+from armviz.formats.onnx.operators.matrices import gemm, write_gemm
 from armviz.formats.onnx.operators.recurrent import recurrent
 from armviz.formats.onnx.operators.windows import window_pool
 from armviz.layers.conversion.quantize_linear import dequantized
@@ -266,6 +267,23 @@ def _unpacked(w: LayerWriter, name: str, *inputs: Value | None, **settings: Any)
 @export(L.DequantizeNBits)
 def write_dequantize_n_bits(w: LayerWriter) -> Results:
     return _unpacked(w, "MatMulNBits", *w.inputs, bits=w.layer.bits)
+
+
+@export(L.MatMulNBits)
+def write_matmul_n_bits(w: LayerWriter) -> Results:
+    layer, packed = w.layer, w.producer("b")
+    is_usual = layer == L.MatMulNBits(int8_block_size=layer.int8_block_size)
+    is_usual &= isinstance(packed.layer, L.DequantizeNBits)
+    if is_usual and layer.int8_block_size in (0, packed.layer.block_size):
+        settings = {
+            "accuracy_level": 4 if layer.int8_block_size else None,
+            "bits": packed.layer.bits,
+        }
+        inputs = w.x, *packed.inputs, w.optional("c")
+        return w.op("com.microsoft.MatMulNBits", *inputs, **_matrix_of(packed), **settings)
+    if layer.int8_block_size:
+        raise Inexpressible("ONNX Runtime rounds an input only in the blocks of its packed weights")
+    return write_gemm(w)
 
 
 @export(L.DequantizeBnb4)

@@ -104,7 +104,7 @@ class Changes:
         uses = sum(self.source.handle(key) == old for key in unit.read)
         if uses > 1 or len(unit.operators) > 1 or unit.operators[0].graphs:
             return False
-        if len(unit.layers) == 1 and self.source.operators[unit.layers[0]] is unit.operators[0]:
+        if [self.source.operators[name] for name in unit.layers] == unit.operators:
             return True
         is_setting = data.info.dtype not in FLOATS or data.array.size <= _LONGEST_SETTING
         return not is_setting and self.new.info(new) == data.info

@@ -9,7 +9,7 @@ from armviz.core.errors import FormatError
 from armviz.core.execution.subgraph import Subgraph
 from armviz.core.inference.operand import Fact
 from armviz.core.inference.site import Site
-from armviz.core.ir.network import Network
+from armviz.core.ir.network import Network, reachable
 from armviz.core.layer.node import Handle, Node
 from armviz.formats.exporter.refusals import Inexpressible, Refusals
 from armviz.formats.onnx.checks.schemas import schema_of
@@ -71,7 +71,7 @@ class GraphWriter:
             names = {self._changes.now.get(name) for name in unit.layers}
             if names.isdisjoint(done) and self._copy(unit):
                 done.update(filter(None, names))
-        place = 0
+        place, copied = 0, len(self._nodes)
         for node in self.network:
             op = self._operator_of(node)
             place = op.origin.index if op else place
@@ -79,7 +79,20 @@ class GraphWriter:
                 with self._refusals.at(node.name):
                     self._nodes += [(place, each) for each in self._nodes_for(node, op)]
         results = [self._result(name, handle, given) for name, handle in outputs]
+        self._drop_unread(copied, [name for name, _ in results])
         return self._assembled(inputs, results)
+
+    def _drop_unread(self, copied: int, outputs: Sequence[str]) -> None:
+        """Of the new nodes, such as those whose values have gone into an attribute."""
+        ends = [name for x, name in self._names.items() if not self.network.consumers(x.layer)]
+        kept = [name for _, node in self._nodes[:copied] for name in nodes.reads_of(node)]
+        new = {name: node for _, node in self._nodes[copied:] for name in node.output if name}
+        read = reachable(
+            [*outputs, *ends, *kept], lambda x: nodes.reads_of(new[x]) if x in new else ()
+        )
+        self._nodes[copied:] = [
+            x for x in self._nodes[copied:] if not x[1].output or read & {*x[1].output}
+        ]
 
     def subgraph(self, site: Site, field: str, captured: Sequence[str]) -> GraphProto:
         """The last of its inputs read these tensors of the graphs around it."""

@@ -22,7 +22,7 @@ class Unit:
     """
 
     operators: list[OnnxOperator]
-    layers: list[str] = field(default_factory=list)
+    layers: dict[str, None] = field(default_factory=dict)
 
     @property
     def written(self) -> list[Hashable]:
@@ -58,7 +58,7 @@ class SourceGraph(OnnxBuilder):
         self.proto = graph
         network = super().build(graph, namespace, flaws)
         for unit in self.units:
-            unit.layers = [name for name in dict.fromkeys(unit.layers) if name in network]
+            unit.layers = {name: None for name in unit.layers if name in network}
         for key in self.sequences:
             self._join(key)
         return network
@@ -74,7 +74,7 @@ class SourceGraph(OnnxBuilder):
     ) -> None:
         super()._add_layer(name, use, declared, origin, *rest)
         for unit in self._open:
-            unit.layers.append(name)
+            unit.layers[name] = None
             self.operators[name] = unit.operators[0]
 
     def _join(self, sequence: Hashable) -> None:
@@ -82,7 +82,7 @@ class SourceGraph(OnnxBuilder):
         for other in joined[1:]:
             if {*other.layers}.isdisjoint(joined[0].layers):
                 joined[0].operators += other.operators
-                joined[0].layers += other.layers
+                joined[0].layers |= other.layers
             self.units.remove(other)
 
     def captured(self, key: Any) -> Hashable | None:

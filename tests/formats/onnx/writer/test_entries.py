@@ -1,0 +1,107 @@
+"""Layers written with no node to copy."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx.helper import make_node
+
+import armviz as av
+from armviz import layers as L
+from armviz.core.registry import LAYERS
+from scripts.sweeps.saving.armnn import valid_vectors, vector_graph
+from tests.formats.onnx.writer.judging import assert_runs_alike, saved
+from tests.support import vectors
+from tests.support.onnx_models import model_of, onnxruntime_outputs, value
+from tests.support.oracles import uniform_source
+
+reals = uniform_source(0)
+NOT_IN_ONNX = set(
+    [
+        "DetectionPostProcess",
+        "FakeQuantization",
+        "Merge",
+        "NextState",
+        "PaddedNonMaxSuppression",
+        "QLstm",
+        "Quantize",
+        "QuantizedLstm",
+        "RealFourier2d",
+        "StandIn",
+        "State",
+        "Svdf",
+        "Switch",
+    ]
+)
+
+
+def test_float_vectors_give_their_values():
+    for case in valid_vectors():
+        is_quantized = any(x["dtype"].startswith("Q") for x in case["inputs"] + case["outputs"])
+        if is_quantized or case["layer"] in NOT_IN_ONNX:
+            continue
+        graph = vector_graph(case)
+        onnx.checker.check_model(model := saved(graph), full_check=True)
+        feeds = {name: vectors.array_of(case["inputs"][int(name[2:])]) for name in graph.inputs}
+        for name, values in onnxruntime_outputs(model, feeds).items():
+            expected = case["outputs"][int(name[3:])]
+            vectors.assert_matches(values, expected, exact=case.get("exact", False))
+
+
+@pytest.mark.parametrize("kind", sorted(LAYERS.keys() - NOT_IN_ONNX - {"Input", "Constant"}))
+def test_each_layers_example(kind):
+    graph = av.examples.playground(LAYERS[kind])
+    feeds = {name: graph.run()[name] for name in graph.inputs}
+    if any(info.is_quantized for info in graph.inputs.values()):
+        with pytest.raises(av.SaveError, match="no scale of its own"):
+            saved(graph)
+    elif kind == "RandomNormal":
+        assert saved(graph).graph.node[0].op_type == "RandomNormalLike"
+    else:
+        assert_runs_alike(graph, feeds, 1e-4)
+
+
+SAME = {"data_layout": "NCHW", "padding": "Same"}
+NEW_LAYERS = [
+    L.Activation(function="BoundedReLu", a=0.5),
+    L.Activation(function="HardSwish"),
+    L.Activation(function="ThresholdedReLu", a=0.1),
+    L.Mean(axis=[-1, 1]),
+    L.Pad(pad_list=[(0, 0), (1, 0), (0, 2), (1, 1)], pad_value=3),
+    L.Pooling2d(pool_height=2, pool_width=3, pool_type="L2", **SAME),
+    L.Resize(target_height=None, target_width=None, scale_height=2, data_layout="NHWC"),
+    L.Softmax(axis=1, beta=2),
+    L.Softmax(axis=2, flatten=True),
+    L.Splitter(axis=2, split_sizes=[1, -1]),
+    L.StridedSlice(begin=[0, 1], end=[0, 2], end_mask=1, shrink_axis_mask=2),
+    L.ExpandDims(axes=[-1, 0]),
+]
+
+
+@pytest.mark.parametrize("opset", [9, 11, 13, 18])
+def test_new_layers_take_the_form_of_the_opset(opset):
+    x = value("x", np.float32, ["batch", 3, 4, 5])
+    graph = av.load(model_of([make_node("Neg", ["x"], ["y"])], [x], ["y"], opset=opset))
+    for number, layer in enumerate(NEW_LAYERS):
+        graph.add(layer, "y", name=f"new{number}")
+        graph.output(f"new{number}")
+    model = assert_runs_alike(graph, {"x": reals(2, 3, 4, 5)})
+    assert model.opset_import[0].version == opset
+
+
+def test_ensure_shape_fails_in_the_runtime_at_another_size():
+    graph = av.Graph()
+    x = graph.input("x", av.TensorInfo(("rows", "columns")))
+    graph.output(graph.add(L.EnsureShape(shape=[2, -1]), x), "y")
+    model = assert_runs_alike(graph, {"x": reals(2, 6)})
+    with pytest.raises(Exception, match="Cannot split"):
+        onnxruntime_outputs(model, {"x": reals(4, 6)})
+
+
+def test_every_layer_that_onnx_lacks_is_named():
+    graph = av.Graph()
+    x = graph.input("x", reals(2, 4))
+    graph.output(graph.add(L.RealFourier2d(fft_height=2, fft_width=4), x, name="spectrum"))
+    graph.output(graph.add(L.Softmax(), x, beta=graph.input("b", np.float32([2])), name="scores"))
+    with pytest.raises(av.SaveError, match="needs beta to be constant") as refusal:
+        saved(graph)
+    assert set(refusal.value.layers) == {"spectrum", "scores"}
