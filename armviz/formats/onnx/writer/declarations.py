@@ -45,6 +45,11 @@ def declaration(
     return entry
 
 
+def lacks_shape(entry: ValueInfoProto) -> bool:
+    is_tensor = entry.type.WhichOneof("value") in (None, "tensor_type")
+    return is_tensor and not entry.type.tensor_type.HasField("shape")
+
+
 def _agrees(stated: ValueInfoProto, info: TensorInfo) -> bool:
     try:
         declared = described(stated.type)

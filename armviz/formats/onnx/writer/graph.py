@@ -20,7 +20,7 @@ from armviz.formats.onnx.tensors import TYPE_NUMBERS
 from armviz.formats.onnx.writer import nodes
 from armviz.formats.onnx.writer.changes import Changes, has_new_flaws
 from armviz.formats.onnx.writer.constants import Constants
-from armviz.formats.onnx.writer.declarations import declaration
+from armviz.formats.onnx.writer.declarations import declaration, lacks_shape
 from armviz.formats.onnx.writer.source import SourceGraph, Unit
 
 if TYPE_CHECKING:
@@ -382,6 +382,9 @@ class GraphWriter:
 
         graph.input.extend(declared(self._names[Handle(name)], Handle(name)) for name in inputs)
         graph.output.extend(declared(name, handle) for name, handle in outputs)
+        for entry, (name, handle) in zip(graph.output, outputs, strict=True):
+            if not self._outer and lacks_shape(entry):  # The checker asks for it.
+                entry.CopyFrom(declaration(name, _fact(self.network, handle), entry))
         for place, entry in enumerate(old.input):
             if entry.name in constants:
                 graph.input.insert(place, kept(entry.name))

@@ -26,7 +26,7 @@ def reshape(place: Place) -> Iterator[Option]:
         """Formulas in the target are the exporter's word. Its 1 is a better hint than its -1."""
         sizes = tuple(map(math.prod, axes))
         denied = sum(
-            isinstance(e, Dim) and e != size for e, size in zip(entries, sizes, strict=True)
+            isinstance(e, Dim) and e != size for e, size in zip(entries, sizes, strict=False)
         )
         is_alone = any(isinstance(size, Dim) and change.old(size) == 1 for size in sizes)
         return denied, not is_alone, sizes != as_it_is

@@ -15,23 +15,11 @@ from tests.support.onnx_models import model_of, onnxruntime_outputs, value
 from tests.support.oracles import uniform_source
 
 reals = uniform_source(0)
-NOT_IN_ONNX = set(
-    [
-        "DetectionPostProcess",
-        "FakeQuantization",
-        "Merge",
-        "NextState",
-        "PaddedNonMaxSuppression",
-        "QLstm",
-        "Quantize",
-        "QuantizedLstm",
-        "RealFourier2d",
-        "StandIn",
-        "State",
-        "Svdf",
-        "Switch",
-    ]
-)
+_LACKING = """
+    DetectionPostProcess FakeQuantization Merge NextState PaddedNonMaxSuppression QLstm Quantize
+    QuantizedLstm RealFourier2d StandIn State Svdf Switch
+"""
+NOT_IN_ONNX = set(_LACKING.split())
 
 
 def test_float_vectors_give_their_values():
