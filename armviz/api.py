@@ -220,6 +220,18 @@ def reproducer(
     return reproducer_of(expect(graph, Graph, "graph"), subject, inputs)
 
 
+def port(graph: Graph, target: Literal["armnn"]) -> Graph:
+    """A copy with the same results in the Arm NN dialect, from layers that Arm NN runs rightly.
+
+    Every size must be set. `validate("armnn")` lists the layers that have no exact form there.
+    """
+    from armviz.rewrites.port import ported
+
+    if str(target).replace(" ", "").lower() != "armnn":
+        raise UsageError(f'A graph can be ported to "armnn", not to {target!r}.')
+    return Graph.of(ported(expect(graph, Graph, "graph").snapshot()).network)
+
+
 def _tensor_of(tensor: Tensor | ArrayLike) -> Tensor:
     return tensor if isinstance(tensor, Tensor) else Tensor.of(tensor)
 

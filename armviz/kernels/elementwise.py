@@ -12,7 +12,7 @@ from armviz.core.errors import DataError
 from armviz.core.tensors.dtypes import ANY, BOOLEAN, INTEGERS, NUMBERS, Array, DataType
 
 # Least-squares fit of atanh(erf(x)) / x as a polynomial in x², weighted by the error in erf.
-_ERF = (
+ERF_SERIES = (
     1.12837928,
     0.102768854,
     -0.000191123924,
@@ -21,7 +21,7 @@ _ERF = (
     -5.73374931e-06,
     1.45954563e-07,
 )
-_ERF_SATURATES = 4.0
+ERF_SATURATES = 4.0
 
 
 class UnaryOperation(Choice):
@@ -157,12 +157,12 @@ def erf(x: Array) -> Array:
     """Within 2e-7 in float32. Float64, which models seldom use, goes through the C library."""
     if x.dtype == np.float64:
         return np.asarray(np.frompyfunc(math.erf, 1, 1)(x), np.float64)
-    squares = np.square(x).clip(0, _ERF_SATURATES**2)
-    series = squares * _ERF[-1]
-    for coefficient in _ERF[-2:0:-1]:
+    squares = np.square(x).clip(0, ERF_SATURATES**2)
+    series = squares * ERF_SERIES[-1]
+    for coefficient in ERF_SERIES[-2:0:-1]:
         series += coefficient
         series *= squares
-    series += _ERF[0]
+    series += ERF_SERIES[0]
     series *= x
     return np.asarray(np.tanh(series))
 

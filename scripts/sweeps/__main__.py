@@ -20,6 +20,8 @@ SWEEPS = (
     "tflite",
     "armnn.tflite",
     "armnn.onnx",
+    "porting.onnx",
+    "porting.tflite",
     "sizes",
     "saving.armnn",
     "saving.armnn_vectors",

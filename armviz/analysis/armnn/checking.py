@@ -97,6 +97,11 @@ def armnn_diagnostics(network: Network) -> list[Diagnostic]:
     return found
 
 
+def first_limit(site: Site) -> str | None:
+    """Why Arm NN would refuse or miscompute one of its own layers, whatever its neighbours."""
+    return next((found.fault.text for found in _apply((limits.unknown_layer, *_ALONE), site)), None)
+
+
 def _kept_layers(network: Network) -> set[str]:
     """A parser connects no tensor to a field, and the optimizer drops what then leads nowhere."""
     sites = network.sites

@@ -37,6 +37,8 @@ def unknown_layer(site: Site) -> Iterator[Finding]:
         yield refusal(Rule.LAYER, f"Arm NN has no {layer.title} layer")
     elif isinstance(layer, _AFTER_23_08):
         yield refusal(Rule.LAYER, f"Arm NN gained {layer.kind} only after 23.08")
+    elif isinstance(layer, L.StandIn) and layer.operator and layer.reason:
+        yield refusal(Rule.LAYER, f"Arm NN cannot run this {layer.operator}: {layer.reason}")
     elif isinstance(layer, _NOT_ON_CPU_REF):
         yield refusal(Rule.WORKLOAD, f"Arm NN's CpuRef backend cannot run a {layer.kind}")
     elif choice := _missing_choice(layer):

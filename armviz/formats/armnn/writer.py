@@ -8,6 +8,7 @@ from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.constants import holder_of
 from armviz.core.ir.network import Network, reachable
+from armviz.core.layer.base import Layer
 from armviz.core.layer.dialect import ARMNN
 from armviz.core.layer.node import Handle
 from armviz.formats.armnn.header import Header, binding_ids, checksum, header_of
@@ -35,11 +36,17 @@ def write_network(network: Network, to: Destination) -> None:
         network, owners = lower(in_dialect(network, ARMNN, refusals), refusals, to.force)
     if not (is_unedited or to.force):
         for found in to.validate(network, "armnn").errors:
-            if not isinstance(network[found.layer].layer, _LEFT_TO_THE_USER):
+            if not _is_left_to_the_user(network[found.layer].layer):
                 refusals.add(owners[found.layer], found.text)
     file = _File(network, header, refusals, owners)
     refusals.raise_any()
     to.file.write(file.finish())
+
+
+def _is_left_to_the_user(layer: Layer) -> bool:
+    """A StandIn with a reason is no one's choice: it marks what could not be read or ported."""
+    is_marker = isinstance(layer, L.StandIn) and layer.reason
+    return isinstance(layer, _LEFT_TO_THE_USER) and not is_marker
 
 
 class _File:

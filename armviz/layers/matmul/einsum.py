@@ -96,7 +96,7 @@ class Einsum(Layer):
         sizes = (size.dim or 0 for each in self._sizes(site).values() for size in each)
         return math.prod(sizes) * (len(site.inputs) - 1)
 
-    def _letters(self, site: Site) -> tuple[list[list[str]], list[str]]:
+    def letters(self, site: Site) -> tuple[list[list[str]], list[str]]:
         """A letter for each axis of each input and of the output. `.1` is the ellipsis's last."""
 
         def spelled(term: str, rank: int) -> list[str]:
@@ -109,7 +109,7 @@ class Einsum(Layer):
         return inputs, spelled(result, len(site.known_output_shape()))
 
     def reading(self, site: Site, output: int) -> Readings:
-        inputs, result = self._letters(site)
+        inputs, result = self.letters(site)
         readings = {}
         for x, letters in zip(site.inputs, inputs, strict=True):
             summed = [letter for letter in letters if letter not in result]
@@ -119,7 +119,7 @@ class Einsum(Layer):
         return readings
 
     def arithmetic(self, site: Site, at: Element, *inputs: Patch) -> Formula:
-        terms, result = self._letters(site)
+        terms, result = self.letters(site)
         summed = sorted({letter for term in terms for letter in term} - set(result))
         factors = []
         for letters, x in zip(terms, inputs, strict=True):

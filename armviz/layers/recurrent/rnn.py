@@ -26,6 +26,8 @@ from armviz.layers.conversion.quantize_linear import rounded_to_bytes
 
 __all__ = ["Direction", "GateFunction", "Gru", "PackedLstm", "Rnn"]
 
+Curve: TypeAlias = tuple[ActivationFunction, *tuple[float, ...]]
+"""A function with its arguments."""
 TimeStep: TypeAlias = Callable[..., Sequence[Array]]
 """From the input's part of the gates' sums, and the states, to the next states."""
 
@@ -161,13 +163,16 @@ class _Sequence(Layer):
         return x
 
     def _functions(self, way: int) -> list[Function]:
+        return [activation(*curve) for curve in self.curves(way)]
+
+    def curves(self, way: int) -> list[Curve]:
         """One direction's. Each function that takes an alpha or a beta uses up the next one."""
         supplies = iter(self.activation_alpha), iter(self.activation_beta)
-        functions: list[Function] = []
+        functions: list[Curve] = []
         for name in self.activations or self.usual_functions * self._directions:
             function = _ACTIVATION_OF[name]
             defaults = () if name is GateFunction.Tanh else ACTIVATIONS[function].defaults
-            functions.append(activation(function, *map(next, supplies, defaults)))
+            functions.append((function, *map(next, supplies, defaults)))
         count = len(self.usual_functions)
         return functions[way * count : (way + 1) * count]
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-SECONDS = 60
+SECONDS = int(os.environ.get("ARMNN_SECONDS", "60"))
 TYPES = {0: "f2", 1: "f4", 2: "u1", 3: "i4", 4: "?", 5: "i2", 6: "i1", 7: "i1", 9: "i8"}
 """By the number of Arm NN's DataType."""
 

@@ -1,6 +1,6 @@
 """Builds the lowered network one layer at a time, trying each rule on each layer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -35,7 +35,7 @@ def shape_of(info: TensorInfo) -> tuple[int, ...]:
 class Step:
     """A layer that is about to join the lowered network."""
 
-    lowering: "Lowering"
+    lowering: "Builder"
     site: Site
     inputs: dict[str, Handle]
     """By slot, its sources in the lowered network."""
@@ -101,32 +101,23 @@ class Step:
         return f"{self.site.node.name}_{role.lower()}"
 
 
-class Lowering:
-    def __init__(
-        self, source: Network, rules: Sequence[Rule], refusals: Refusals, force: bool
-    ) -> None:
+class Builder:
+    """A network in Arm NN's dialect, in which each layer meets the rules as it is added."""
+
+    def __init__(self, source: Network, rules: Sequence[Rule]) -> None:
         self.network = Network()
+        self.owner = ""
         self.owners: dict[str, str] = {}
         self.read: set[str | int] = set()
         """Of the layer that is being lowered, the outputs that lead to one of the graph's."""
-        self._source, self._rules, self._force = source, rules, force
-        self._now: dict[Handle, Handle] = {}
+        self._source, self._rules = source, rules
         self._constants: set[str] = set()
-        ends = [node.name for node in source if not source.consumers(node.name)]
-        ends += [*inputs_of(source), *output_layers(source)]
-        live = {*source.outputs.values()}
-        for name in reachable(output_layers(source), self._data_sources):
-            live.update(x.source for x in source.site(name).inputs if x.source)
-        for name in source.in_order(reachable(ends, self._data_sources)):
-            self._owner, layer = name, source[name].layer
-            indices = (n for n in range(layer.output_count()) if Handle(name, n) in live)
-            self.read = {_output_label(layer, index) for index in indices}
-            with refusals.at(name):
-                self._lower(source.site(name))
-            self._hold_place(source.site(name))
-        outputs = {name: self._now[old] for name, old in source.outputs.items() if old in self._now}
-        self.network.outputs = outputs
-        self._drop_replaced(ends)
+        self._numbers: dict[str, int] = {}
+
+    def begin(self, owner: Node, read: Iterable[int]) -> None:
+        """What is added from now on stands for this layer, of whose outputs these are read."""
+        self.owner = owner.name
+        self.read = {_output_label(owner.layer, index) for index in read}
 
     def add(
         self, node: Node, types: Sequence[TensorInfo], rules: Sequence[Rule] | None = None
@@ -136,7 +127,7 @@ class Lowering:
         site = infer(node, given, self.network.options)
         if site.errors:
             raise Inexpressible(f"in Arm NN, {site.errors[0].text}")
-        return self._rewritten(site, self._rules if rules is None else rules) or self._append(node)
+        return self._rewritten(site, self._rules if rules is None else rules) or self.append(node)
 
     def value(self, source: Handle) -> Tensor | None:
         """Of a tensor that constants decide."""
@@ -149,32 +140,16 @@ class Lowering:
         except RunError:
             return None
 
-    def _data_sources(self, name: str) -> list[str]:
-        """What only feeds a field is not written: the field holds its value."""
-        return [x.source.layer for x in self._source.site(name).inputs if x.source]
-
-    def _lower(self, old: Site) -> None:
-        wired = {x.slot: self._now.get(x.source) for x in old.inputs if x.source}
-        node = Node(old.node.name, old.layer, wired, data=old.node.data, origin=old.node.origin)
-        is_settled = all(is_known(x.fact.info.shape) for x in [*old.inputs, *old.feeds.values()])
-        is_sound = is_settled and not old.errors and all(wired.values())
-        if is_sound and old.inputs:
-            _check_feeds(old)
-        if is_sound and all(is_known(info.shape) for info in old.outputs):
-            outputs = self._lower_sound(old, node)
-        elif self._force:
-            outputs = self._append(replace(node, declared=(*old.outputs,)))
-        elif is_sound:
-            raise Inexpressible(_open_size(old))
-        else:
-            return  # The cause has been named, at an earlier layer or by the change of dialect.
-        self._now.update({Handle(node.name, n): new for n, new in enumerate(outputs)})
-
-    def _lower_sound(self, old: Site, node: Node) -> Sequence[Handle]:
-        """The rules see the layer as it was, with any scalars, before it is inferred again."""
-        site = old.around(node)
-        outputs = self._rewritten(site, self._rules)
-        return outputs or self._shaped(site, self.add(node, old.outputs, rules=()))
+    def append(self, node: Node) -> list[Handle]:
+        name, number = node.name, self._numbers.get(node.name, 1)
+        while name in self.network or (name != self.owner and name in self._source):
+            name = f"{node.name}_{(number := number + 1)}"
+        self._numbers[node.name] = number
+        self.network.add(node := replace(node, name=name))
+        self.owners[name] = self.owner
+        if gives_constants(node, self._constants.__contains__):
+            self._constants.add(name)
+        return [Handle(name, index) for index in range(node.layer.output_count())]
 
     def _rewritten(self, site: Site, rules: Sequence[Rule]) -> list[Handle]:
         """By the first rule that applies, if one does."""
@@ -185,13 +160,6 @@ class Lowering:
             if outputs := rule(Step(self, site, inputs, rules[position:]), site.layer):
                 return self._shaped(site, outputs)
         return []
-
-    def _hold_place(self, old: Site) -> None:
-        """An input stands for each tensor of a refused layer, so that later ones are judged too."""
-        for index, info in enumerate(old.outputs):
-            if (handle := Handle(old.node.name, index)) not in self._now and is_known(info.shape):
-                place = L.Input.of(info.with_shape(shape_of(info)))
-                (self._now[handle],) = self._append(Node(f"{handle}_refused", place))
 
     def _shaped(self, site: Site, outputs: Sequence[Handle]) -> list[Handle]:
         step, shapes = Step(self, site, {}), map(shape_of, site.outputs)
@@ -212,15 +180,62 @@ class Lowering:
     def _fact(self, source: Handle) -> Fact:
         return self.network.site(source.layer).facts[source.index]
 
-    def _append(self, node: Node) -> list[Handle]:
-        name, number = node.name, 1
-        while name in self.network or (name != self._owner and name in self._source):
-            name = f"{node.name}_{(number := number + 1)}"
-        self.network.add(node := replace(node, name=name))
-        self.owners[name] = self._owner
-        if gives_constants(node, self._constants.__contains__):
-            self._constants.add(name)
-        return [Handle(name, index) for index in range(node.layer.output_count())]
+
+class Lowering(Builder):
+    def __init__(
+        self, source: Network, rules: Sequence[Rule], refusals: Refusals, force: bool
+    ) -> None:
+        super().__init__(source, rules)
+        self._force = force
+        self._now: dict[Handle, Handle] = {}
+        ends = [node.name for node in source if not source.consumers(node.name)]
+        ends += [*inputs_of(source), *output_layers(source)]
+        live = {*source.outputs.values()}
+        for name in reachable(output_layers(source), self._data_sources):
+            live.update(x.source for x in source.site(name).inputs if x.source)
+        for name in source.in_order(reachable(ends, self._data_sources)):
+            count = source[name].layer.output_count()
+            self.begin(source[name], (n for n in range(count) if Handle(name, n) in live))
+            with refusals.at(name):
+                self._lower(source.site(name))
+            self._hold_place(source.site(name))
+        outputs = {name: self._now[old] for name, old in source.outputs.items() if old in self._now}
+        self.network.outputs = outputs
+        self._drop_replaced(ends)
+
+    def _data_sources(self, name: str) -> list[str]:
+        """What only feeds a field is not written: the field holds its value."""
+        return [x.source.layer for x in self._source.site(name).inputs if x.source]
+
+    def _lower(self, old: Site) -> None:
+        wired = {x.slot: self._now.get(x.source) for x in old.inputs if x.source}
+        node = Node(old.node.name, old.layer, wired, data=old.node.data, origin=old.node.origin)
+        is_settled = all(is_known(x.fact.info.shape) for x in [*old.inputs, *old.feeds.values()])
+        is_sound = is_settled and not old.errors and all(wired.values())
+        if is_sound and old.inputs:
+            check_feeds(old)
+        if is_sound and all(is_known(info.shape) for info in old.outputs):
+            outputs = self._lower_sound(old, node)
+        elif self._force:
+            outputs = self.append(replace(node, declared=(*old.outputs,)))
+        elif is_sound:
+            raise Inexpressible(_open_size(old))
+        else:
+            return  # The cause has been named, at an earlier layer or by the change of dialect.
+        self._now.update({Handle(node.name, n): new for n, new in enumerate(outputs)})
+
+    def _lower_sound(self, old: Site, node: Node) -> Sequence[Handle]:
+        """The rules see the layer as it was, with any scalars, before it is inferred again."""
+        site = old.around(node)
+        outputs = self._rewritten(site, self._rules)
+        return outputs or self._shaped(site, self.add(node, old.outputs, rules=()))
+
+    def _hold_place(self, old: Site) -> None:
+        """An input stands for each tensor of a refused layer, so that later ones are judged too."""
+        for index, info in enumerate(old.outputs):
+            if (handle := Handle(old.node.name, index)) not in self._now and is_known(info.shape):
+                place = L.Input.of(info.with_shape(shape_of(info)))
+                (self._now[handle],) = self.append(Node(f"{handle}_refused", place))
 
     def _drop_replaced(self, ends: Sequence[str]) -> None:
         """Such as a constant whose rearranged copy took its place."""
@@ -237,7 +252,7 @@ def _output_label(layer: Layer, index: int) -> str | int:
     return names[index] if index < len(names) else index
 
 
-def _check_feeds(site: Site) -> None:
+def check_feeds(site: Site) -> None:
     for slot, feed in site.feeds.items():
         if feed.value is None:
             raise Inexpressible(f"Arm NN needs {slot} to be constant, but {feed.name} is not")

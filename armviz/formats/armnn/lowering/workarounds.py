@@ -194,7 +194,7 @@ def _unread_outputs(step: Step, layer: Layer) -> Outputs:
     return results
 
 
-def _large_integers(step: Step, layer: Layer) -> Outputs:
+def large_integers(step: Step, layer: Layer) -> Outputs:
     """CpuRef moves integers through float32, so large ones go as a high and a low half."""
     data = {x.slot: step.inputs[x.slot] for x in step.site.data_inputs}
     output = step.site.output
@@ -239,5 +239,5 @@ RULES: list[Rule] = [
     (L.UnidirectionalSequenceLstm, _sequence_lstm),
     (L.Splitter, _unread_views),
     ((L.DetectionPostProcess, L.Lstm, L.QLstm), _unread_outputs),
-    (_THROUGH_FLOAT32, _large_integers),
+    (_THROUGH_FLOAT32, large_integers),
 ]

@@ -1,0 +1,5 @@
+"""Rewriting a model, with the same results, into layers that Arm NN runs rightly."""
+
+from armviz.rewrites.port.porting import Ported, ported
+
+__all__ = ["Ported", "ported"]

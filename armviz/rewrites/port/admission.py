@@ -1,0 +1,50 @@
+"""What each new layer meets: the writer's own rules, and then the check against Arm NN."""
+
+from armviz.analysis.armnn import first_limit
+from armviz.core.errors import RunError
+from armviz.core.inference.workload import run_workload
+from armviz.core.ir.constants import holder_of
+from armviz.core.layer.base import Layer
+from armviz.core.tensors.dtypes import DataType
+from armviz.core.tensors.shapes import is_known
+from armviz.core.tensors.tensor import Tensor
+from armviz.formats.armnn.layers import descriptor_of, serialized_kind
+from armviz.formats.armnn.lowering import extras, workarounds
+from armviz.formats.armnn.lowering.builder import Outputs, Rule, Step
+from armviz.formats.exporter.refusals import Inexpressible
+
+
+def _sized(step: Step, layer: Layer) -> Outputs:
+    if not all(is_known(info.shape) for info in step.site.outputs):
+        raise Inexpressible("Arm NN needs every size")
+    return None
+
+
+def _of_constants(step: Step, layer: Layer) -> Outputs:
+    """Such as weights that a rule has rearranged."""
+    holders = {slot: holder_of(step.lowering.network, x) for slot, x in step.inputs.items()}
+    arrays = {slot: holder.data.array for slot, holder in holders.items() if holder}
+    if not arrays or len(arrays) < len(holders) or step.site.output.dtype is DataType.Boolean:
+        return None
+    try:
+        results = run_workload(step.site, arrays)
+    except RunError as error:
+        raise Inexpressible(str(error)) from None
+    return [*map(step.constant, map(Tensor, step.site.outputs, results))]
+
+
+def _within_limits(step: Step, layer: Layer) -> Outputs:
+    if reason := first_limit(step.site):
+        raise Inexpressible(reason)
+    descriptor_of(step.site, serialized_kind(step.site.node))  # It refuses a field with no place.
+    return None
+
+
+ADMISSION: list[Rule] = [
+    (Layer, _sized),
+    (Layer, _of_constants),
+    *extras.RULES,
+    # The writer splits large integers on saving, and would split the halves again.
+    *(rule for rule in workarounds.RULES if rule[1] is not workarounds.large_integers),
+    (Layer, _within_limits),
+]

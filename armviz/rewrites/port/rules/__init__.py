@@ -1,0 +1,38 @@
+"""How each layer is expressed in Arm NN's. The first rule that succeeds is taken.
+
+A rule gets an `Original` and its descriptor, and returns a `Result`. Any layer that it adds is
+refused, by `Inexpressible`, unless Arm NN runs it rightly. Then the next rule is tried.
+"""
+
+from armviz.core.layer.base import Layer
+from armviz.rewrites.port.original import Rule
+from armviz.rewrites.port.rules import (
+    arithmetic,
+    conversions,
+    logic,
+    matrices,
+    movement,
+    native,
+    recurrent,
+    resizing,
+    statistics,
+    windows,
+)
+
+RULES = [
+    *arithmetic.RULES,
+    *conversions.RULES,
+    *logic.RULES,
+    *matrices.RULES,
+    *movement.RULES,
+    *recurrent.RULES,
+    *resizing.RULES,
+    *statistics.RULES,
+    *windows.RULES,
+    Rule(Layer, native.as_it_is),
+    *arithmetic.LAST_RESORTS,
+    *movement.LAST_RESORTS,
+    *resizing.LAST_RESORTS,
+    *statistics.LAST_RESORTS,
+    *windows.LAST_RESORTS,
+]

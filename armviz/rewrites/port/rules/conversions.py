@@ -1,0 +1,81 @@
+"""Casts, and ONNX's quantization, whose ties go to even where Arm NN's go away from zero."""
+
+import numpy as np
+
+from armviz import layers as L
+from armviz.core.tensors.dtypes import FLOATS, NARROW, DataType
+from armviz.formats.exporter.refusals import Inexpressible
+from armviz.rewrites.port.original import Original, Result, Rule
+from armviz.rewrites.port.rules.arithmetic import floor_divided
+from armviz.rewrites.port.rules.logic import is_nonzero
+from armviz.rewrites.port.types import inner_type
+from armviz.rewrites.port.values import FLOAT32, SIGNED32, Value
+
+_ROUNDS = 1.5 * 2**23
+"""Added to a Float32 below 2^22, it leaves the nearest whole number, with ties to even."""
+
+
+def _range_of(dtype: DataType) -> tuple[int, int]:
+    is_signed = dtype.startswith("Signed") or dtype.numpy.kind == "i"
+    low = -(2 ** (dtype.bits - 1)) if is_signed else 0
+    return low, low + 2**dtype.bits - 1
+
+
+def _cast(at: Original, layer: L.Cast | L.CastLike) -> Result:
+    site, x = at.site, at.stored("input")
+    source, target, result = site.input().dtype, site.output.dtype, inner_type(site.output)
+    if target is DataType.Boolean:
+        return x if source is target else is_nonzero(x.cast(SIGNED32 if x.is_integer else FLOAT32))
+    if target in FLOATS or target.bits >= 32:
+        return x.cast(result)
+    if site.output.is_quantized and site.dialect.float32_arithmetic:
+        return x.cast(result)
+    if target in NARROW:
+        raise Inexpressible(f"Arm NN has no {target} data")
+    low, high = _range_of(target)
+    if source in FLOATS or not low <= min(ends := _range_of(source)) <= max(ends) <= high:
+        x = x.cast(SIGNED32)
+        x = x - floor_divided(x - low, x.like(high - low + 1)) * (high - low + 1)
+    return x.cast(result)
+
+
+def _parameter(at: Original, layer: L.QuantizeLinear | L.DequantizeLinear, slot: str) -> Value:
+    """A scale or zero point, shaped to broadcast against the tensor."""
+    given, shape = at.real(slot).cast(FLOAT32), at.shape
+    if given.size == 1:
+        return given.reshape(())
+    axis = layer.axis % len(shape)
+    if layer.block_size:
+        return given.take(np.arange(shape[axis]) // layer.block_size, axis)
+    return given.reshape([given.size, *[1] * (len(shape) - axis - 1)])
+
+
+def _stored(steps: Value, zero_point: Value | None, dtype: DataType) -> Value:
+    whole = steps.clip(-(2**20), 2**20) + _ROUNDS - _ROUNDS
+    return (whole + zero_point if zero_point else whole).clip(*_range_of(dtype))
+
+
+def _quantize_linear(at: Original, layer: L.QuantizeLinear) -> Result:
+    if (dtype := at.site.output.dtype).bits > 16 or "Float" in dtype:
+        raise Inexpressible(f"Arm NN cannot quantize to {dtype}")
+    zero_point = _parameter(at, layer, "zero_point") if at.has("zero_point") else None
+    return _stored(at.x.cast(FLOAT32) / _parameter(at, layer, "scale"), zero_point, dtype)
+
+
+def _dequantize_linear(at: Original, layer: L.DequantizeLinear) -> Result:
+    steps = at.x.cast(FLOAT32)
+    if at.has("zero_point"):
+        steps = steps - _parameter(at, layer, "zero_point")
+    return steps * _parameter(at, layer, "scale")
+
+
+def _recoded(at: Original, layer: L.Quantize | L.Dequantize) -> Result:
+    return at.input("input").converted(at.type())
+
+
+RULES = [
+    Rule((L.Cast, L.CastLike), _cast),
+    Rule(L.QuantizeLinear, _quantize_linear),
+    Rule(L.DequantizeLinear, _dequantize_linear),
+    Rule((L.Quantize, L.Dequantize), _recoded),
+]

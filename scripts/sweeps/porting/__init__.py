@@ -1,0 +1,1 @@
+"""Ported models against the real Arm NN. They need ARMNN_PYTHON."""
