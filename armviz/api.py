@@ -224,12 +224,17 @@ def port(graph: Graph, target: Literal["armnn"]) -> Graph:
     """A copy with the same results in the Arm NN dialect, from layers that Arm NN runs rightly.
 
     Every size must be set. `validate("armnn")` lists the layers that have no exact form there.
+    Its `rewrites` say what changed, also about the inputs and outputs.
     """
     from armviz.rewrites.port import ported
+    from armviz.rewrites.rules import Rewrites
 
     if str(target).replace(" ", "").lower() != "armnn":
         raise UsageError(f'A graph can be ported to "armnn", not to {target!r}.')
-    return Graph.of(ported(expect(graph, Graph, "graph").snapshot()).network)
+    network, done = ported(expect(graph, Graph, "graph").snapshot())
+    result = Graph.of(network)
+    result.rewrites = Rewrites(done)
+    return result
 
 
 def _tensor_of(tensor: Tensor | ArrayLike) -> Tensor:

@@ -165,6 +165,9 @@ def _parser() -> argparse.ArgumentParser:
         "Exits with 1 if the model has errors, or layers that the format cannot express.",
     )
     convert.add_argument("-o", "--output", required=True, metavar="FILE", help=_MODEL_HELP)
+    convert.add_argument(
+        "--port", action="store_true", help="rewrite it into layers that Arm NN runs, for .armnn"
+    )
     convert.add_argument("--force", action="store_true", help="write it even if it has errors")
 
     _add_cut_options(command("cut", "save a part of a model, or a small model that shows a fault"))

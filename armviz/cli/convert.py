@@ -2,13 +2,21 @@
 
 from argparse import Namespace
 
+import armviz as av
 from armviz.cli.common import Exit, open_model, output_format, say
 from armviz.formats.files import MODEL_SUFFIXES
+from armviz.rewrites.port import BOUNDARY
 
 
 def execute(arguments: Namespace) -> Exit:
-    output_format(arguments.output, [suffix[1:] for suffix in MODEL_SUFFIXES], sources=[])
+    suffixes = (".armnn", ".armviz") if arguments.port else MODEL_SUFFIXES
+    output_format(arguments.output, [suffix[1:] for suffix in suffixes], sources=[])
     graph = open_model(arguments)
+    if arguments.port:
+        graph = av.port(graph, "armnn")
+        for change in graph.rewrites:
+            if change.rule == BOUNDARY:
+                say(f"{change.text}.")
     graph.save(arguments.output, force=arguments.force)
     say(f"Wrote {arguments.output}")
     return Exit.OK

@@ -89,10 +89,11 @@ class Session:
     def run(self) -> Run:
         return SampleRun(self.fed)
 
-    def notify(self, text: str, beside: str | None = None) -> None:
+    def notify(self, text: str, beside: str | None = None, offers_port: bool = False) -> None:
         """`beside` is the label of the box whose text is refused."""
         self._notices += 1
-        self.surface.show(notice={"text": text, "beside": beside, "number": self._notices})
+        notice = {"text": text, "beside": beside, "number": self._notices}
+        self.surface.show(notice=notice | {"offersPort": offers_port})
 
     def _guarded(self, step: Callback) -> None:
         """Jupyter would hide what a step raises, so that is shown."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -22,6 +23,7 @@ from armviz.core.inference.operand import NotKnown
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import inputs_of, output_layers
 from armviz.core.ir.network import Network, reachable
+from armviz.core.layer.node import Handle
 from armviz.layers.standin import StandIn
 
 ARMNN_CODES = (Code.ARMNN_REFUSES, Code.ARMNN_MISCOMPUTES)
@@ -90,6 +92,7 @@ def armnn_diagnostics(network: Network) -> list[Diagnostic]:
     found = _diagnostics(first, tflite_unreadable.second_subgraph(first)) if first else []
     for node in network:
         found += _check(network, sites[node.name], node.name in kept)
+    found += _unread_outputs(network, kept)
     refused = {each.layer for each in found if each.code is Code.ARMNN_REFUSES}
     for name in inputs_of(network):
         if name not in kept and refused.isdisjoint(reachable([name], network.consumers)):
@@ -102,11 +105,38 @@ def first_limit(site: Site) -> str | None:
     return next((found.fault.text for found in _apply((limits.unknown_layer, *_ALONE), site)), None)
 
 
+def first_parser_limit(network: Network, site: Site) -> str | None:
+    """The same of a layer that is about to join a network, and reaches Arm NN through a parser."""
+    checks = _BY_DIALECT[site.dialect.name]
+    findings = chain(
+        parsers.unknown_operator(site),
+        _apply(checks.parsing, Neighbours(network), site),
+        _apply((limits.unknown_layer, *checks.alone), site),
+        _apply([tflite_misread.floor_div], Neighbours(network), site),
+    )
+    return next((found.fault.text for found in findings), None)
+
+
 def _kept_layers(network: Network) -> set[str]:
     """A parser connects no tensor to a field, and the optimizer drops what then leads nowhere."""
     sites = network.sites
     ends = output_layers(network) or {name for name in sites if not network.consumers(name)}
     return reachable(ends, lambda name: [o.source.layer for o in sites[name].inputs if o.source])
+
+
+def _unread_outputs(network: Network, kept: set[str]) -> list[Diagnostic]:
+    sites = [network.sites[name] for name in network.in_order(kept)]
+    if not network.outputs or not (several := [site for site in sites if len(site.facts) > 1]):
+        return []
+    read = {*network.outputs.values(), *(x.source for site in sites for x in site.inputs)}
+    return [
+        _diagnostic(site, finding)
+        for site in several
+        if not site.errors
+        for finding in cpuref.unread_outputs(
+            site, [Handle(site.node.name, index) in read for index in range(len(site.facts))]
+        )
+    ]
 
 
 def _check(network: Network, site: Site, is_kept: bool) -> list[Diagnostic]:

@@ -1,6 +1,7 @@
 """The types that Arm NN's CpuRef backend lacks, and where its workloads give other values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -84,6 +85,9 @@ def workload_bugs(site: Site) -> Iterator[Finding]:
         case L.Splitter() if layer.has_overlap:
             text = "Arm NN gives an element that views share only to the first of them"
             yield mistake(Rule.OVERLAPPING_VIEWS, text, field="view_origins")
+        case L.Activation(function="SoftReLu") if site.node.origin and not needs_parser(site):
+            text = "Arm NN reads the SoftReLu of an .armnn file as a Sigmoid"
+            yield mistake(Rule.SOFT_RELU, text, field="function")
         case L.Normalization():
             yield from _normalization(site, layer)
         case L.DetectionPostProcess(use_regular_nms=False) if is_tflite(site):
@@ -105,6 +109,26 @@ def _normalization(site: Site, layer: L.Normalization) -> Iterator[Finding]:
     if not site.output.same_encoding(x):
         text = f"Arm NN stores a Normalization's output like its input, as {x.formula}"
         yield mistake(rule, f"{text}, but it is {site.output.formula}")
+
+
+def unread_outputs(site: Site, is_read: Sequence[bool]) -> Iterator[Finding]:
+    layer = site.layer
+    if isinstance(layer, L.UnidirectionalSequenceLstm) and not layer.output_only:
+        if any(is_read[:2]):
+            text = "Arm NN never writes this LSTM's final states, but the graph reads them"
+            yield mistake(Rule.FINAL_STATE, text)
+    elif isinstance(layer, L.Splitter | L.DetectionPostProcess) or (
+        isinstance(layer, L.Lstm) and not needs_parser(site)
+    ):
+        yield from _shared_memory(is_read)
+
+
+def _shared_memory(is_read: Sequence[bool]) -> Iterator[Finding]:
+    for index, (this, following) in enumerate(pairwise(is_read)):
+        if following and not this:
+            text = f"nothing reads output {index}, so Arm NN gives it the memory of output"
+            yield mistake(Rule.UNREAD_OUTPUT, f"{text} {index + 1}, which it may overwrite")
+            return
 
 
 def large_integers(around: Neighbours, site: Site) -> Iterator[Finding]:

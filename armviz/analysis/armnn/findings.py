@@ -49,6 +49,8 @@ class Rule(Choice):
     SHAPE_RANGE = "parser/shape-range"
     FLATTEN_AXIS = "parser/flatten-axis"
     UNSQUEEZE_AXES = "parser/unsqueeze-axes"
+    # The deserializer, which reads .armnn files
+    SOFT_RELU = "deserializer/soft-relu"
     # Arm NN's layers, on any backend
     LAYER = "layer/missing"
     SETTING = "layer/setting"
@@ -79,10 +81,12 @@ class Rule(Choice):
     NORMALIZATION = "cpuref/normalization"
     DETECTION_CLASSES = "cpuref/detection-classes"
     LARGE_INTEGERS = "cpuref/large-integers"
+    UNREAD_OUTPUT = "cpuref/unread-output"
+    FINAL_STATE = "cpuref/final-state"
 
     @property
     def stage(self) -> str:
-        """One of "parser", "layer", "optimizer" and "cpuref"."""
+        """One of "parser", "deserializer", "layer", "optimizer" and "cpuref"."""
         return self.partition("/")[0]
 
 

@@ -13,6 +13,7 @@ from armviz.analysis.armnn.parsers import (
     is_parsed,
     negative_axes,
     open_axes,
+    operator_of,
 )
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
@@ -30,7 +31,7 @@ _FIRST_WEIGHTS = {"BatchNormalization": 1, "Conv": 1, "Gemm": 1, "MatMul": 0}
 
 def tensors(around: Neighbours, site: Site) -> Iterator[Finding]:
     """The types, ranks and computed weights that stop the parser."""
-    operator = site.node.operator
+    operator = operator_of(site)
     if site.layer.is_boundary:
         allowed = _TYPES - {DataType.Signed32} if operator == "Constant" else _TYPES
         if site.facts[0].typed and site.output.dtype not in allowed:
@@ -85,7 +86,7 @@ def unreadable(around: Neighbours, site: Site) -> Iterator[Finding]:
 
 def _is_held(around: Neighbours, operand: Operand) -> bool:
     """Whether the parser has the tensor's data. It passes a constant on through a Reshape."""
-    while (site := around.producer(operand)).node.operator == "Reshape" and not site.errors:
+    while operator_of(site := around.producer(operand)) == "Reshape" and not site.errors:
         operand = site.input()
     return around.is_constant(operand)
 
@@ -166,10 +167,10 @@ def _matmul(around: Neighbours, site: Site) -> Iterator[Finding]:
 
 def _product_and_bias(around: Neighbours, site: Site) -> tuple[Operand, Operand] | None:
     """The inputs of an Add that the parser fuses with the MatMul before it."""
-    if site.node.operator == "Add" and not site.errors:
+    if operator_of(site) == "Add" and not site.errors:
         for product, bias in (site.inputs, site.inputs[::-1]):
             is_initializer = around.is_constant(bias) and not _is_constant_node(around, bias)
-            if is_initializer and around.producer(product).node.operator == "MatMul":
+            if is_initializer and operator_of(around.producer(product)) == "MatMul":
                 return product, bias
     return None
 
@@ -194,7 +195,7 @@ def _add(around: Neighbours, site: Site) -> Iterator[Finding]:
 
 
 def _scalar(site: Site, x: Operand) -> Finding:
-    text = f"Arm NN's ONNX parser takes no scalar in {site.node.operator}, but {x.name} is one"
+    text = f"Arm NN's ONNX parser takes no scalar in {operator_of(site)}, but {x.name} is one"
     return refusal(Rule.SCALAR, text, clashes=[x.at()])
 
 
@@ -268,7 +269,7 @@ def _has_odd_window(layer: Sliding) -> bool:
 
 def misconnected(around: Neighbours, site: Site) -> Iterator[Finding]:
     """The parser makes a layer for a constant only in some slots, and in some makes a second."""
-    operator = site.node.operator
+    operator = operator_of(site)
     if not is_parsed(site):
         return
     if operator == "Reshape":
@@ -307,7 +308,7 @@ def _added_twice(around: Neighbours, site: Site, x: Operand) -> Iterator[Finding
     adds = [
         add.node.name
         for add in around.readers(around.producer(x))
-        if add.node.operator == "Add" and not add.errors and not _product_and_bias(around, add)
+        if operator_of(add) == "Add" and not add.errors and not _product_and_bias(around, add)
         if _is_widened(add, x) == is_widened
     ]
     if site.node.name in adds[1:]:

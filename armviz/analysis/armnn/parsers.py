@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from armviz import layers as L
 from armviz.analysis.armnn.findings import Finding, Rule, refusal
 from armviz.analysis.armnn.neighbours import Neighbours
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
+from armviz.core.layer.base import Layer
 from armviz.core.layer.dialect import ARMNN
 from armviz.core.tensors.dtypes import DataType
 
@@ -32,6 +34,19 @@ _ONNX = """
     GlobalAveragePool LeakyRelu MatMul MaxPool Relu Reshape Shape Sigmoid Tanh Unsqueeze
 """
 OPERATORS = {"TFLite": names(_TFLITE), "ONNX": names(_ONNX)}
+_ONNX_NAMES = {
+    "BatchMatMul": "MatMul",
+    "BoundedReLu": "Clip",
+    "Convolution1d": "Conv",
+    "Convolution2d": "Conv",
+    "Convolution3d": "Conv",
+    "DepthwiseConvolution2d": "Conv",
+    "ExpandDims": "Unsqueeze",
+    "FullyConnected": "Gemm",
+    "LeakyReLu": "LeakyRelu",
+    "ReLu": "Relu",
+    "TanH": "Tanh",
+}
 _PARSED_TYPES = {
     "TFLite": {
         DataType.Unsigned8: DataType.QAsymmU8,
@@ -51,9 +66,28 @@ def is_tflite(site: Site) -> bool:
     return site.dialect.name == "TFLite"
 
 
+def operator_of(site: Site) -> str:
+    """The file's name for a layer or, if an edit added or retyped it, the one that it would get."""
+    node, dialect = site.node, site.dialect
+    if node.operator or not site.inputs:
+        return node.operator
+    if dialect.operator_of:
+        return dialect.operator_of(site.layer)
+    return _onnx_operator(site.layer) if needs_parser(site) else ""
+
+
+def _onnx_operator(layer: Layer) -> str:
+    """Right for what the parser has. Any other layer goes by its own title."""
+    if isinstance(layer, L.Pooling2d) and layer.pool_type in ("Max", "Average"):
+        return f"{layer.pool_type}Pool"
+    if isinstance(layer, L.GlobalPooling):
+        return f"Global{layer.pool_type}Pool"
+    return _ONNX_NAMES.get(layer.title, layer.title)
+
+
 def is_parsed(site: Site) -> bool:
     """Whether the layer stands for an operator that a parser turns into Arm NN's own layers."""
-    return site.node.operator in OPERATORS.get(site.dialect.name, ())
+    return operator_of(site) in OPERATORS.get(site.dialect.name, ())
 
 
 def as_parsed(site: Site, dtype: DataType) -> DataType:
@@ -72,7 +106,7 @@ def open_axes(site: Site) -> tuple[int, ...] | None:
 
 
 def unknown_operator(site: Site) -> Iterator[Finding]:
-    operator, dialect = site.node.operator, site.dialect.name
+    operator, dialect = operator_of(site), site.dialect.name
     if operator and dialect in OPERATORS and not is_parsed(site):
         yield refusal(Rule.OPERATOR, f"Arm NN's {dialect} parser has no {operator} operator")
 

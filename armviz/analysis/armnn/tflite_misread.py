@@ -15,6 +15,7 @@ from armviz.analysis.armnn.parsers import (
     names,
     negative_axes,
     open_axes,
+    operator_of,
 )
 from armviz.analysis.armnn.tflite_unreadable import litert_skips
 from armviz.core.inference.declarations import declared_shape
@@ -56,7 +57,7 @@ def settings(site: Site) -> Iterator[Finding]:
                 yield refusal(Rule.FUSED_INTEGERS, f"{text}, and that does not take Signed32")
             else:
                 yield mistake(Rule.FUSED_ACTIVATION, text)
-        case L.UnidirectionalSequenceLstm() if site.node.operator:
+        case L.UnidirectionalSequenceLstm():
             text = "Arm NN does not start a TFLite LSTM's state variables at zero"
             yield mistake(Rule.LSTM_STATE, text)
 
@@ -75,7 +76,7 @@ def open_sizes(site: Site) -> Iterator[Finding]:
 
 
 def scales(site: Site) -> Iterator[Finding]:
-    if site.node.operator in _COPY_STORED_VALUES:
+    if operator_of(site) in _COPY_STORED_VALUES:
         yield from _requantized(site)
     if isinstance(site.layer, Weighted):
         yield from _unscaled_bias(site)
@@ -179,7 +180,7 @@ def _stored_sizes(site: Site, feed: Operand) -> Iterator[Finding]:
 
 
 def floor_div(around: Neighbours, site: Site) -> Iterator[Finding]:
-    if site.node.operator != "FLOOR_DIV" or (dtype := site.output.dtype) in FLOATS:
+    if operator_of(site) != "FLOOR_DIV" or (dtype := site.output.dtype) in FLOATS:
         return
     if dtype is not DataType.Signed32:
         text = f"Arm NN's TFLite parser puts a Floor after a Div, and Floor does not take {dtype}"

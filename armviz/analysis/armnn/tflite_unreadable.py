@@ -14,6 +14,7 @@ from armviz.analysis.armnn.parsers import (
     is_tflite,
     names,
     negative_axes,
+    operator_of,
 )
 from armviz.core.inference.site import Site
 from armviz.core.tensors.dtypes import DataType
@@ -45,7 +46,7 @@ def second_subgraph(site: Site) -> Iterator[Finding]:
 
 def spelling(around: Neighbours, site: Site) -> Iterator[Finding]:
     """What LiteRT lets a file leave out, and the parser does not."""
-    operator, origin = site.node.operator, site.node.origin
+    operator, origin = operator_of(site), site.node.origin
     if origin and operator in _NEED_OPTIONS and not origin.has_options:
         text = f"Arm NN's TFLite parser crashes on a {operator} that has no table of options"
         yield refusal(Rule.OPTIONS, text)
@@ -110,7 +111,7 @@ def _field_types(site: Site) -> Iterator[Finding]:
         text = f"Arm NN's TFLite parser reads {field} as Signed32, but the file has {dtype}"
         if dtype not in (DataType.Signed32, DataType.Signed64):
             yield refusal(Rule.TENSOR_TYPE, text, field=field)
-        elif dtype == DataType.Signed64 and site.node.operator in _INT32_FIELDS:
+        elif dtype == DataType.Signed64 and operator_of(site) in _INT32_FIELDS:
             values = np.ravel(getattr(site.layer, field, None) or ()).astype("<i8")
             if (read := values.view("<i4")[: values.size].tolist()) != values.tolist():
                 text += f", so {values.tolist()} becomes {read}"
@@ -120,11 +121,11 @@ def _field_types(site: Site) -> Iterator[Finding]:
 def _is_passed_over(site: Site) -> bool:
     """Whether the parser goes on without a tensor that it cannot read."""
     is_lenient = isinstance(site.layer, L.Reshape | L.Pad | L.TransposeConvolution2d)
-    return is_lenient and site.node.operator != "MIRROR_PAD"
+    return is_lenient and operator_of(site) != "MIRROR_PAD"
 
 
 def _equal_scales(site: Site) -> Iterator[Finding]:
-    operator, others = site.node.operator, {}
+    operator, others = operator_of(site), {}
     if operator in _EQUAL_INPUT_SCALES:
         others[site.inputs[1].name] = site.inputs[1].info
     if operator in _KEEP_INPUT_SCALE:

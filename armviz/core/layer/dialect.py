@@ -12,6 +12,7 @@ from armviz.core.tensors.tensor import TensorInfo
 if TYPE_CHECKING:
     from armviz.core.inference.operand import Operand
     from armviz.core.inference.site import Site
+    from armviz.core.layer.base import Layer
     from armviz.core.layer.record import Record
 
 
@@ -37,6 +38,8 @@ class Dialect:
     """Likewise, the encoding in which it writes an output."""
     check_record: "Callable[[Site, Record], None] | None" = None
     """Runs last on each layer that is still its file's operator. No result of it is cached."""
+    operator_of: "Callable[[Layer], str] | None" = None
+    """The format's operator for a layer, or "" if it has no single one."""
     channels_last: bool = True
     """Where a tensor's channels usually stand, if no layer says."""
 

@@ -21,7 +21,10 @@ from armviz.formats.exporter.dialects import in_dialect
 from armviz.formats.exporter.flatbuffer import Encoder, Written
 from armviz.formats.exporter.refusals import Inexpressible, Refusals
 
-_ADVICE = 'av.port(g, "armnn") rewrites a model into layers that Arm NN runs, where that is exact.'
+_ADVICE = (
+    'av.port(g, "armnn") or --port rewrites a model into layers that Arm NN runs, '
+    "where that is exact."
+)
 _VERSIONS = {"binding_ids": 1, "weights_layout": 1, "constants_as_inputs": 1}
 _LEFT_TO_THE_USER = (L.Input, L.Merge, L.QuantizedLstm, L.StandIn, L.Switch)
 """An input may go unused, and the others are meant for a backend other than CpuRef."""

@@ -61,6 +61,11 @@ def _check_stand_in(site: Site, kernel: Kernel) -> None:
         check(site)
 
 
+def _operator_of(layer: Layer) -> str:
+    kernel = kernel_of(layer)
+    return kernel.operator if kernel else ""
+
+
 def _reads_as(site: Site, operand: Operand) -> TensorInfo:
     if not operand.fact.info.is_quantized and operand.slot != "bias":
         return operand.fact.info
@@ -76,6 +81,7 @@ TFLITE = Dialect(
     _check,
     _reads_as,
     _writes_as,
+    operator_of=_operator_of,
     stale_claims=True,
     negative_positions=False,
     rescales_parts=False,

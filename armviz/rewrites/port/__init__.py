@@ -1,5 +1,5 @@
 """Rewriting a model, with the same results, into layers that Arm NN runs rightly."""
 
-from armviz.rewrites.port.porting import Ported, ported
+from armviz.rewrites.port.porting import BOUNDARY, ported
 
-__all__ = ["Ported", "ported"]
+__all__ = ["BOUNDARY", "ported"]

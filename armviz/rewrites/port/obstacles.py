@@ -35,6 +35,8 @@ def check_types(site: Site) -> None:
 
 def _may_overflow(layer: Layer) -> bool:
     fields = vars(layer)
+    if isinstance(layer, L.Activation):
+        return layer.function != "ReLu"
     if any(
         fields.get(name) in _EXTREMES for name in ("operation", "reduce_operation", "pool_type")
     ):

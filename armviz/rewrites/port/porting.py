@@ -1,46 +1,36 @@
 """One pass over a model, which gives each layer to the first rule that can express it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from armviz import layers as L
 from armviz.core.collector import collector_paused
-from armviz.core.errors import RunError, UsageError
+from armviz.core.errors import UsageError
 from armviz.core.inference.site import Site
-from armviz.core.inference.workload import encoding_written, run_workload
 from armviz.core.ir.boundary import inputs_of, output_layers
-from armviz.core.ir.network import Network
+from armviz.core.ir.network import Network, reachable
 from armviz.core.ir.state import final_state
 from armviz.core.layer.node import Handle, Node
-from armviz.core.tensors.dtypes import Array, DataType
+from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.shapes import format_shape, is_known
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import counted
-from armviz.formats.armnn.lowering.builder import Builder, check_feeds
+from armviz.formats.armnn.lowering.builder import Builder
 from armviz.formats.exporter.refusals import Inexpressible
 from armviz.rewrites.port.admission import ADMISSION
-from armviz.rewrites.port.obstacles import check_types, left_in_place
-from armviz.rewrites.port.original import Original, Tensors, is_encoded
-from armviz.rewrites.port.rules import RULES
+from armviz.rewrites.port.expressing import expressed, known_results
+from armviz.rewrites.port.obstacles import left_in_place
+from armviz.rewrites.port.original import Original, Tensors
 from armviz.rewrites.port.types import inner_type, outer_type, retyped
-from armviz.rewrites.port.values import FLOAT32, Value, stored_shape
+from armviz.rewrites.port.values import BOOLEAN, FLOAT32, Value, stored_shape
+from armviz.rewrites.rules import Exactness, Rewrite
 
-_BOOLEAN = TensorInfo(None, DataType.Boolean)
-
-
-class Ported(NamedTuple):
-    network: Network
-    rules: dict[str, str]
-    """For each layer of the original that was computed, the rule that expressed it."""
-    notes: list[str]
-    """How the inputs and outputs differ from the original's."""
+BOUNDARY = "boundary"
+"""The rule of the rewrites that tell how an input or output differs from the original's."""
 
 
-def ported(network: Network) -> Ported:
+def ported(network: Network) -> tuple[Network, list[Rewrite]]:
     _check_source(network)
     with collector_paused():
         return _Porting(network).result()
@@ -63,20 +53,39 @@ class _Porting:
         self._source = source
         self._builder = Builder(source, ADMISSION)
         self._tensors = Tensors(self._builder)
-        self._rules: dict[str, str] = {}
-        self._notes: list[str] = []
+        self._done: list[Rewrite] = []
         self._names: dict[str, str] = {}
         """For the new layer that gives a layer's result, the name of that layer."""
         self._inputs: list[str] = []
 
-    def result(self) -> Ported:
+    def result(self) -> tuple[Network, list[Rewrite]]:
         source, outputs = self._source, self._outputs()
-        live = source.ancestors(*(end.layer for end in outputs.values()), *inputs_of(source))
-        for name in source.in_order(live):
-            self._builder.begin(source[name], range(source[name].layer.output_count()))
+        self._fold_constants(source.ancestors(*(end.layer for end in outputs.values())))
+        starts = [*(end.layer for end in outputs.values()), *inputs_of(source)]
+        live = source.in_order(reachable(starts, self._computed_producers))
+        read = {*outputs.values(), *(x for name in live for x in self._sources(name))}
+        for name in live:
+            count = source[name].layer.output_count()
+            self._builder.begin(source[name], (n for n in range(count) if Handle(name, n) in read))
             self._port(source.site(name))
         ends = {name: self._output(name, end) for name, end in outputs.items()}
-        return Ported(self._needed(ends), self._rules, self._notes)
+        return self._needed(ends), self._done
+
+    def _fold_constants(self, names: set[str]) -> None:
+        held = self._tensors.constants
+        for name in self._source.in_order(names):
+            arrays = known_results(self._source.site(name), held)
+            held.update({Handle(name, index): x for index, x in enumerate(arrays)})
+
+    def _sources(self, name: str) -> list[Handle]:
+        is_folded = Handle(name) in self._tensors.constants
+        return [] if is_folded else [*self._source[name].sources()]
+
+    def _computed_producers(self, name: str) -> list[str]:
+        return [source.layer for source in self._sources(name)]
+
+    def _note(self, name: str, text: str) -> None:
+        self._done.append(Rewrite(BOUNDARY, Exactness.Exact, (name,), text))
 
     def _outputs(self) -> dict[str, Handle]:
         """The graph's, or else its ends, and the state that a call leaves."""
@@ -94,41 +103,30 @@ class _Porting:
             while name in outputs:
                 name += "_"
             outputs[name] = end
-            self._notes.append(f"The output {name} gives {variable}'s value for the next call.")
+            self._note(end.layer, f"The new output {name} gives {variable} for the next call")
         return outputs
 
     def _port(self, site: Site) -> None:
-        name = site.node.name
+        name, source = site.node.name, self._source
         if isinstance(site.layer, L.Input | L.State):
             self._input(site)
-        elif (arrays := self._known_results(site)) is not None:
-            self._tensors.constants.update({Handle(name, n): x for n, x in enumerate(arrays)})
-        else:
-            is_output_only = name in output_layers(self._source) and not self._source.consumers(
-                name
-            )
-            at = Original(site, self._tensors, is_output_only)
-            try:
-                results = self._expressed(at)
-            except Inexpressible as obstacle:
-                results = left_in_place(at, str(obstacle))
+        elif Handle(name) not in self._tensors.constants:
+            is_last = name in output_layers(source) and not source.consumers(name)
+            results = self._results(Original(site, self._tensors, is_output_only=is_last))
             self._tensors.computed.update({Handle(name, n): x for n, x in enumerate(results)})
             if self._builder.owners[last := results[0].source.layer] == name:
                 self._names.setdefault(last, name)
 
-    def _known_results(self, site: Site) -> Sequence[Array] | None:
-        """The stored values, where constants and sizes decide them."""
-        values = [fact.value for fact in site.facts if fact.value is not None]
-        if len(values) == len(site.facts) and all(x.dtype != object for x in values):
-            return values
-        held = self._tensors.constants
-        is_settled = all(is_known(info.shape) for info in site.outputs) and all(
-            feed.value is not None for feed in site.feeds.values()
-        )
-        if is_settled and not isinstance(site.layer, L.RandomNormal):
-            with suppress(KeyError, RunError):
-                return run_workload(site, {x.slot: held[x.source] for x in site.inputs if x.source})
-        return None
+    def _results(self, at: Original) -> list[Value]:
+        try:
+            rule, results = expressed(at)
+        except Inexpressible as obstacle:
+            return left_in_place(at, str(obstacle))
+        layer, last = at.site.layer, self._builder.network[results[0].source.layer].layer
+        if last.title != layer.title:
+            text = f"Express this {layer.title} in layers that Arm NN runs"
+            self._done.append(Rewrite(rule.name, Exactness.Rounding, (at.site.node.name,), text))
+        return results
 
     def _input(self, site: Site) -> None:
         """Arm NN keeps no state, so that is an input too. Its sample is its first value."""
@@ -140,7 +138,7 @@ class _Porting:
         if isinstance(site.layer, L.State):
             first = self._tensors.constants.get(site.node.inputs.get("initial") or Handle(name))
             data = data if first is None else Tensor(info, first)
-            self._notes.append(f"The input {name} takes {site.layer.variable}'s value.")
+            self._note(name, f"The new input {name} takes {site.layer.variable}")
         shape = stored_shape(site.known_output_shape())
         layer = L.Input.of(outer.with_shape(shape), **_sample_settings(site))
         try:
@@ -153,29 +151,12 @@ class _Porting:
         value = Value(self._builder, handle, site.known_output_shape())
         self._tensors.computed[Handle(name)] = value.cast(inner)
 
-    def _expressed(self, at: Original) -> list[Value]:
-        site, reasons = at.site, []
-        check_feeds(site)
-        check_types(site)
-        for rule in RULES:
-            for attempt in _attempts(at) if isinstance(site.layer, rule.layers) else ():
-                try:
-                    if (result := rule.apply(attempt, site.layer)) is None:
-                        break
-                    outputs = _as_outputs(site, [result] if isinstance(result, Value) else result)
-                except Inexpressible as why:
-                    reasons.append((rule, why))
-                else:
-                    self._rules[site.node.name] = rule.name
-                    return outputs
-        raise [why for rule, why in reasons if rule is reasons[0][0]][-1]
-
     def _output(self, name: str, end: Handle) -> Handle:
         info = self._source.info(end)
         self._builder.begin(self._source[end.layer], ())
         value = self._tensors.computed.get(end)
         try:
-            if value is None or not value.type.same_encoding(_BOOLEAN):
+            if value is None or not value.type.same_encoding(BOOLEAN):
                 value = _as_given(self._tensors.read(end, info), info)
             handle = value.placed()
         except Inexpressible:  # The check names what stands in the way.
@@ -190,7 +171,7 @@ class _Porting:
     def _note_change(self, role: str, name: str, was: TensorInfo, handle: Handle) -> None:
         now = self._builder.network.info(handle)
         if was.shape != now.shape or not was.same_encoding(now):
-            self._notes.append(f"The {role} {name} was {was}, and is now {now}.")
+            self._note(name, f"The {role} {name} was {was}, and is now {now}")
 
     def _needed(self, ends: dict[str, Handle]) -> Network:
         """Without what rules tried in vain, and with the original's names on its results."""
@@ -217,27 +198,8 @@ def _sample_settings(site: Site) -> dict[str, object]:
     }
 
 
-def _attempts(at: Original) -> Iterator[Original]:
-    """In the layer's own types, and then in Float32, which is what CpuRef computes them in."""
-    yield at
-    if any(map(is_encoded, (*(x.info for x in at.site.inputs), *at.site.outputs))):
-        yield replace(at, in_float32=True)
-
-
-def _as_outputs(site: Site, results: Sequence[Value]) -> list[Value]:
-    outputs = []
-    for index, value in enumerate(results[: len(site.facts)]):
-        if not (value.type.is_quantized or value.type.same_encoding(_BOOLEAN)):
-            value = value.converted(inner_type(encoding_written(site, index)))
-        if not value.type.same_encoding(_BOOLEAN):
-            value = value.cast(inner_type(site.outputs[index]))
-        value = value.reshape(site.known_output_shape(index))
-        outputs.append(replace(value, source=value.placed()))
-    return outputs
-
-
 def _as_given(value: Value, info: TensorInfo) -> Value:
     if info.dtype is DataType.Boolean:
         zero = value.like(np.zeros([1] * len(stored_shape(value.shape))))
-        return value.cast(FLOAT32).through(L.Comparison(operation="NotEqual"), zero, to=_BOOLEAN)
+        return value.cast(FLOAT32).through(L.Comparison(operation="NotEqual"), zero, to=BOOLEAN)
     return value.cast(outer_type(info))

@@ -19,6 +19,7 @@ from armviz.formats.armnn.lowering.builder import Builder
 from armviz.formats.exporter.refusals import Inexpressible
 
 FLOAT32, SIGNED32 = TensorInfo(None), TensorInfo(None, DataType.Signed32)
+BOOLEAN = TensorInfo(None, DataType.Boolean)
 MAX_RANK = 5
 
 Sizes: TypeAlias = tuple[int, ...]

@@ -4,20 +4,53 @@ The model is right as it is, so each must keep its results. One that matched Arm
 would only hide the finding.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
+from armviz import layers as L
 from armviz.analysis.armnn import Rule
 from armviz.core.inference.diagnostics import Diagnostic
 from armviz.core.ir.edits import Fix
 from armviz.core.ir.network import Network
+from armviz.formats.armnn.layers import views_of
+from armviz.rewrites.port.within_tflite import express_for_parser, hold_result
 from armviz.rewrites.repairs.fields import set_fields
 from armviz.rewrites.repairs.insertions import rearranged
+from armviz.rewrites.rules import Exactness, Match, Rule as Rewriting, rule
 
-_REWRITES: dict[str | None, Callable[[Network, Diagnostic], Iterable[Fix]]] = {
-    Rule.EQUAL_RANKS: rearranged,
-    Rule.RANK: rearranged,
+
+@rule(L.Pad, exactness=Exactness.Exact)
+def keep_pad_apart(at: Match) -> str | None:
+    """The greater of a value and itself is that value, in any type and at any size."""
+    padded = at.add(at.layer, at.x, like=at.site.output)
+    at.become(L.ElementwiseBinary(operation="Maximum"), padded, padded)
+    return "Pass the padded tensor through a Maximum with itself, which Arm NN does not fold"
+
+
+@rule(L.Splitter, exactness=Exactness.Exact)
+def slice_each_view(at: Match) -> str | None:
+    """Then the views that nothing reads are gone."""
+    x, parts = at.site.input(), []
+    if not all(x.info.same_encoding(info) for info in at.site.outputs):
+        return None
+    for origin, size, info in zip(*views_of(at.site, at.layer), at.site.outputs, strict=True):
+        part = at.add(L.Slice(begin=origin, size=size), at.x, like=info)
+        is_whole = at.info(part).shape == info.shape
+        parts.append(
+            part if is_whole else at.add(L.Reshape(target_shape=info.shape), part, like=info)
+        )
+    at.replace_with(*parts)
+    return "Take each view with a Slice of its own"
+
+
+_REWRITES: dict[str | None, tuple[Rewriting, ...]] = {
+    Rule.CONSTANT_DEQUANTIZE: (hold_result,),
+    Rule.MIRROR_PAD: (keep_pad_apart,),
+    Rule.OVERLAPPING_VIEWS: (slice_each_view,),
+    Rule.UNREAD_OUTPUT: (slice_each_view,),
 }
+"""In a TFLite model, any other layer gets the rules of `port`."""
 
 
 def restated(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
@@ -27,7 +60,12 @@ def restated(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
         yield replace(fix, changes_results=False)
 
 
-def rewritten(network: Network, diagnostic: Diagnostic) -> Iterable[Fix]:
+def rewritten(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     """Other layers with the same results."""
-    rewrite = _REWRITES.get(diagnostic.rule)
-    return rewrite(network, diagnostic) if rewrite else ()
+    if diagnostic.rule in (Rule.EQUAL_RANKS, Rule.RANK):
+        yield from rearranged(network, diagnostic)
+    is_tflite = network.options.dialect.name == "TFLite"
+    rules = _REWRITES.get(diagnostic.rule) or (
+        (hold_result, express_for_parser) if is_tflite else ()
+    )
+    yield from islice(filter(None, (each.fix(network, diagnostic.layer) for each in rules)), 1)

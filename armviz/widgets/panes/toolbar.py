@@ -1,6 +1,6 @@
 """The toolbar: undo, the graph's options, comparisons, input data and saving."""
 
-from armviz.core.errors import UsageError
+from armviz.core.errors import SaveError, UsageError
 from armviz.core.ir.boundary import Input, inputs_of
 from armviz.core.ir.names import short_name
 from armviz.core.ir.signatures import signature_networks
@@ -137,10 +137,28 @@ class ToolbarPane(Pane):
         content, self._upload = bytes(self._upload), bytearray()
         self._comparison.open_file(content, filename)
 
+    @action
+    def port(self) -> None:
+        """One step to undo. The check then lists what has no exact form in Arm NN."""
+        from armviz.rewrites.port import BOUNDARY, ported
+
+        network, done = ported(self.session.network)
+        self.session.graph.restore(network)
+        self.session.checks_armnn = True
+        changes = [f"{change.text}." for change in done if change.rule == BOUNDARY]
+        self.session.notify("\n".join(["Ported to Arm NN's own layers.", *changes]))
+
     @local_action
     def save(self, suffix: str, view: str, force: bool = False) -> None:
         """Hand a file to the view that asked, to download. Nothing is written beside the kernel."""
-        content = self._exported(suffix, force)
+        try:
+            content = self._exported(suffix, force)
+        except SaveError as refusal:
+            can_port = suffix == "armnn" and not any(
+                x.errors for x in self.session.network.sites.values()
+            )
+            self.session.notify(str(refusal), offers_port=can_port)
+            return
         self.session.surface.show(notice=None)
         message = {"download": f"graph.{suffix}", "view": view}
         self.session.surface.send(message, [content])

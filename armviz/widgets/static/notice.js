@@ -1,6 +1,6 @@
 // What Python says when it cannot do what was asked.
 
-import { html } from "./dom.js";
+import { button, html } from "./dom.js";
 
 export class Notice {
   /** @type {HTMLElement} */
@@ -10,10 +10,21 @@ export class Notice {
     onclick: () => (this.element.hidden = true),
   });
 
-  /** @param {{text: string, beside: string | null} | null} state `beside` is the label of a box. */
+  #offer;
+
+  /** @param {() => void} port */
+  constructor(port) {
+    this.#offer = button("armviz-offer", "Port to Arm NN's layers", port);
+  }
+
+  /**
+   * @param {{text: string, beside: string | null, offersPort: boolean} | null} state
+   * `beside` is the label of a box.
+   */
   show(state) {
     const { element } = this;
     Object.assign(element, { textContent: state?.text, hidden: !state });
+    if (state?.offersPort) element.prepend(this.#offer);
     element.removeAttribute("style");
     const root = element.closest(".armviz-explorer");
     const box = state?.beside && root?.querySelector(`[aria-label="${CSS.escape(state.beside)}"]`);

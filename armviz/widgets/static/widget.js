@@ -66,7 +66,7 @@ function render({ model, el }) {
   inspector.tabBar.append(tabs.values.tools);
   const problems = new Problems(kernel);
   const sizes = new Sizes(kernel);
-  const notice = new Notice();
+  const notice = new Notice(() => kernel.send("port", {}));
 
   /** @type {Record<string, (state: any) => void>} In the order in which they depend on each other. */
   const parts = {

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import armviz as av
+from armviz.core.ir.state import has_state
 from armviz.formats.saving import to_bytes
 from armviz.graph import validate
 from scripts.sweeps.armnn.runtime import run_in_armnn
@@ -46,7 +47,14 @@ def ported_case(case: Case, graph: av.Graph, expected: Arrays) -> PortedCase:
     if errors := ported.validate("armnn").errors:
         return PortedCase(case.operator, case.change, b"", {}, case.about, obstacle=str(errors[0]))
     model = to_bytes(ported.snapshot(), ".armnn", validate)
-    steps = {name: float(network.info(end).is_quantized) for name, end in graph.outputs.items()}
+    plain = [name for name, end in graph.outputs.items() if not network.info(end).is_quantized]
+    if has_state(network):
+        for variable, array in graph.run(case.feeds).state.items():
+            expected = {**expected, f"{variable}_next": array}
+    steps = {
+        name: float(ported.snapshot().info(end).is_quantized and name not in plain)
+        for name, end in ported.outputs.items()
+    }
     feeds = feeds_for(ported, case.feeds)
     return PortedCase(case.operator, case.change, model, feeds, case.about, expected, steps)
 

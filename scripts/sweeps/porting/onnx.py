@@ -47,7 +47,7 @@ def _drawn(rng: np.random.Generator) -> Case:
 
 def _accepted(case: Case, expected: Arrays) -> av.Graph | None:
     try:
-        graph = av.resize_inputs(av.load(case.model), {n: x.shape for n, x in case.feeds.items()})
+        graph = av.load(case.model, {name: x.shape for name, x in case.feeds.items()})
         own = graph.run(case.feeds).outputs
     except av.ArmvizError:
         return None

@@ -6,6 +6,7 @@ import numpy as np
 
 import armviz as av
 from scripts.sweeps.armnn import tflite as parsed
+from scripts.sweeps.cases import Arrays
 from scripts.sweeps.porting.judging import (
     PortedCase,
     ask_armviz,
@@ -24,11 +25,12 @@ __all__ = ["ask_armviz", "ask_runtime", "difference", "make_case", "meets_target
 def make_case(rng: np.random.Generator, number: int) -> PortedCase:
     """The results are LiteRT's, or for a quantized model, those of armviz's run of the original."""
     case = parsed.make_case(rng, number % len(SEEDS))
-    graph = av.load(case.model)
-    graph = av.resize_inputs(graph, {name: x.shape for name, x in case.feeds.items()})
+    graph = av.load(case.model, {name: x.shape for name, x in case.feeds.items()})
     # LiteRT's reference kernel of this operator leaves out the last channel of each window.
     is_own = is_quantized(graph) or case.operator == "LOCAL_RESPONSE_NORMALIZATION"
-    expected = {} if is_own else litert_outputs(case.model, case.feeds)
-    with suppress(av.ArmvizError):
-        expected = expected or graph.run(case.feeds).outputs
+    expected: Arrays = {}
+    with suppress(av.ArmvizError):  # Then the check refuses the model.
+        run = graph.run(case.feeds)
+        results = run.outputs if is_own else litert_outputs(case.model, case.feeds)
+        expected = dict(zip(graph.outputs, results.values(), strict=True))
     return ported_case(case, graph, expected)

@@ -14,6 +14,7 @@ from armviz.core.ir.boundary import inputs_of, output_layers
 from armviz.core.ir.constants import gives_constants, holder_of
 from armviz.core.ir.network import Network, reachable
 from armviz.core.layer.base import Layer
+from armviz.core.layer.dialect import Options
 from armviz.core.layer.node import Handle, Node, by_slot
 from armviz.core.tensors.quantization import encode
 from armviz.core.tensors.shapes import format_shape, is_known
@@ -102,10 +103,12 @@ class Step:
 
 
 class Builder:
-    """A network in Arm NN's dialect, in which each layer meets the rules as it is added."""
+    """A new network, in Arm NN's dialect by default, in which each layer meets the rules as it is added."""
 
-    def __init__(self, source: Network, rules: Sequence[Rule]) -> None:
-        self.network = Network()
+    def __init__(
+        self, source: Network, rules: Sequence[Rule], options: Options | None = None
+    ) -> None:
+        self.network = Network(options)
         self.owner = ""
         self.owners: dict[str, str] = {}
         self.read: set[str | int] = set()

@@ -80,7 +80,7 @@ def _rank_of_scalar(step: Step, layer: L.Rank) -> Outputs:
     return None if step.site.input().rank else [step.filled([0], step.site.output)]
 
 
-def _fused_activation(step: Step, layer: Any) -> Outputs:
+def unfused(step: Step, layer: Any) -> Outputs:
     """Rounding keeps the order of values, so it may as well come before the clamp."""
     if (fused := getattr(layer, "fused_activation", None)) is None:
         return None
@@ -256,7 +256,7 @@ RULES: list[Rule] = [
     (_RESHAPING, _reshaping),
     (_ALONG_EVERY_AXIS, _moved_scalar),
     (L.Rank, _rank_of_scalar),
-    (Layer, _fused_activation),
+    (Layer, unfused),
     ((L.Convolution2d, L.Convolution3d, L.TransposeConvolution2d), _weights_layout),
     (L.TransposeConvolution2d, _transposed_geometry),
     ((L.Convolution2d, L.Convolution3d, L.DepthwiseConvolution2d), _padding),

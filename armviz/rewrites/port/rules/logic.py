@@ -7,10 +7,8 @@ import numpy as np
 
 from armviz import layers as L
 from armviz.core.ir.constants import holder_of
-from armviz.core.tensors.dtypes import DataType
-from armviz.core.tensors.tensor import TensorInfo
 from armviz.rewrites.port.original import Original, Result, Rule
-from armviz.rewrites.port.values import FLOAT32, MAX_RANK, SIGNED32, Value, concat, stack
+from armviz.rewrites.port.values import BOOLEAN, FLOAT32, MAX_RANK, SIGNED32, Value, concat, stack
 
 
 def is_nan(x: Value) -> Value:
@@ -82,7 +80,7 @@ def _final_comparison(at: Original, layer: L.Comparison) -> Result:
     """Arm NN's own layer will do for an output, but it rounds integers to float32."""
     if not at.is_output_only or at.x.is_integer or len(at.shape) > MAX_RANK:
         return None
-    return at.x.through(layer, at.real("input1"), to=TensorInfo(None, DataType.Boolean))
+    return at.x.through(layer, at.real("input1"), to=BOOLEAN)
 
 
 def _truth_as_number(at: Original, layer: L.Comparison | L.LogicalBinary | L.MathBinary) -> Result:

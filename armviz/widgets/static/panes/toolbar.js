@@ -244,6 +244,11 @@ export class Toolbar {
         this.#kernel.download("save", { suffix, force: this.#insists });
       }),
     );
+    const port = button("armviz-item", "Port to Arm NN's layers", () => {
+      menu.close();
+      this.#kernel.send("port", {});
+    });
+    items.push(port);
     const title = "Write a model although a runtime would refuse it";
     const insist = checkbox("Even with errors", this.#insists, (on) => (this.#insists = on), title);
     return hasErrors ? [...items, insist] : items;

@@ -1,0 +1,74 @@
+"""Expressing one layer: by its value if constants decide that, or else by the first rule that can."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from armviz import layers as L
+from armviz.core.errors import RunError
+from armviz.core.inference.site import Site
+from armviz.core.inference.workload import encoding_written, run_workload
+from armviz.core.layer.node import Handle
+from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.shapes import is_known
+from armviz.formats.armnn.lowering.builder import check_feeds
+from armviz.formats.exporter.refusals import Inexpressible
+from armviz.rewrites.port.obstacles import check_types
+from armviz.rewrites.port.original import Original, Rule, is_encoded
+from armviz.rewrites.port.rules import RULES
+from armviz.rewrites.port.types import inner_type
+from armviz.rewrites.port.values import BOOLEAN, Value
+
+_UNPREDICTABLE = (L.Input, L.State, L.RandomNormal, L.StandIn)
+
+
+def known_results(site: Site, held: Mapping[Handle, Array]) -> Sequence[Array]:
+    """The stored values, where sizes and the `held` constants decide them. Otherwise none."""
+    if isinstance(site.layer, _UNPREDICTABLE) or not site.layer.is_built_in():
+        return ()
+    values = [fact.value for fact in site.facts if fact.value is not None]
+    if len(values) == len(site.facts) and all(x.dtype != object for x in values):
+        return values
+    is_fed = any(feed.value is None for feed in site.feeds.values())
+    arrays = {x.slot: held[x.source] for x in site.inputs if x.source in held}
+    is_settled = all(is_known(info.shape) for info in site.outputs)
+    if is_settled and not is_fed and len(arrays) == len(site.inputs):
+        with suppress(RunError):
+            return run_workload(site, arrays)
+    return ()
+
+
+def expressed(at: Original) -> tuple[Rule, list[Value]]:
+    """Raises `Inexpressible` with the reason of the first rule that tried."""
+    site = at.site
+    check_feeds(site)
+    check_types(site)
+    reasons: dict[Rule, Inexpressible] = {}
+    for rule in RULES:
+        for attempt in _attempts(at) if isinstance(site.layer, rule.layers) else ():
+            try:
+                if (result := rule.apply(attempt, site.layer)) is None:
+                    break
+                return rule, _as_outputs(site, [result] if isinstance(result, Value) else result)
+            except Inexpressible as why:
+                reasons[rule] = why
+    raise next(iter(reasons.values()))
+
+
+def _attempts(at: Original) -> Iterator[Original]:
+    """In the layer's own types, and then in Float32, which is what CpuRef computes them in."""
+    yield at
+    if any(map(is_encoded, (*(x.info for x in at.site.inputs), *at.site.outputs))):
+        yield replace(at, in_float32=True)
+
+
+def _as_outputs(site: Site, results: Sequence[Value]) -> list[Value]:
+    outputs = []
+    for index, value in enumerate(results[: len(site.facts)]):
+        if not value.type.same_encoding(BOOLEAN):
+            if not value.type.is_quantized:
+                value = value.converted(inner_type(encoding_written(site, index)))
+            value = value.cast(inner_type(site.outputs[index]))
+        value = value.reshape(site.known_output_shape(index))
+        outputs.append(replace(value, source=value.placed()))
+    return outputs

@@ -1,0 +1,150 @@
+"""The same rules for one layer of a TFLite model, into operators that Arm NN's parser reads."""
+
+from typing import Any
+
+from armviz import layers as L
+from armviz.analysis.armnn import first_parser_limit
+from armviz.core.layer.base import Layer
+from armviz.core.layer.node import Handle, Node
+from armviz.core.tensors.shapes import is_known
+from armviz.core.tensors.tensor import Tensor
+from armviz.core.text import listing
+from armviz.formats.armnn.lowering.builder import Builder, Outputs, Rule as Admission, Step
+from armviz.formats.armnn.lowering.extras import unfused
+from armviz.formats.exporter.refusals import Inexpressible
+from armviz.formats.tflite.rules import kernel_of
+from armviz.rewrites.port.admission import of_constants, sized
+from armviz.rewrites.port.expressing import expressed, known_results
+from armviz.rewrites.port.original import Original, Tensors
+from armviz.rewrites.port.types import inner_type
+from armviz.rewrites.port.values import MAX_RANK, Value
+from armviz.rewrites.rules import Exactness, Match, rule
+
+
+def _unfused(step: Step, layer: Any) -> Outputs:
+    if getattr(layer, "fused_activation", None) and first_parser_limit(
+        step.lowering.network, step.site
+    ):
+        return unfused(step, layer)
+    return None
+
+
+def _spelled_out(step: Step, layer: L.Activation) -> Outputs:
+    """With arguments that TFLite's activations do not take."""
+    x, arguments = Value.at(step.lowering, step.x), layer.arguments
+    if layer.function == "Linear":
+        result = x if arguments[0] == 1 else x.binary("Mul", arguments[0])
+        return [(result.binary("Add", arguments[1]) if arguments[1] else result).source]
+    if layer.function == "BoundedReLu" and arguments != [6, 0]:
+        return [x.binary("Maximum", arguments[1]).binary("Minimum", arguments[0]).source]
+    if layer.function == "TanH" and arguments != [1, 1]:
+        return [((x * arguments[1]).activation("TanH", 1, 1) * arguments[0]).source]
+    return [(x * x).source] if layer.function == "Square" else None
+
+
+def _floor(step: Step, layer: L.Floor) -> Outputs:
+    return [Value.at(step.lowering, step.x).binary("FloorDiv", 1).source]
+
+
+def _mean(step: Step, layer: L.Reduce) -> Outputs:
+    if layer.reduce_operation != "Mean":
+        return None
+    return step.instead(L.Mean(axis=layer.v_axis, keep_dims=layer.keep_dims), step.x)
+
+
+def _parsed(step: Step, layer: Layer) -> Outputs:
+    if not (layer.is_boundary or kernel_of(layer)):
+        raise Inexpressible(f"TFLite has no {layer.title}")
+    if reason := first_parser_limit(step.lowering.network, step.site):
+        raise Inexpressible(reason)
+    return None
+
+
+_ADMISSION: list[Admission] = [
+    (Layer, sized),
+    (Layer, of_constants),
+    (Layer, _unfused),
+    (L.Activation, _spelled_out),
+    (L.Floor, _floor),
+    (L.Reduce, _mean),
+    (Layer, _parsed),
+]
+
+
+@rule(Layer, exactness=Exactness.Exact)
+def hold_result(at: Match) -> str | None:
+    """Whatever its size, and also where it rests on the sizes that the inputs have now."""
+    held = {x.source: x.value for x in at.site.inputs if x.source and x.value is not None}
+    if not at.site.inputs or len(values := known_results(at.site, held)) != 1:
+        return None
+    at.update(Node(at.node.name, L.Constant(), data=Tensor(at.site.output, values[0])))
+    return f"Replace this {at.layer.title} by its value"
+
+
+@rule(Layer, exactness=Exactness.Rounding)
+def express_for_parser(at: Match) -> str | None:
+    if not _has_plain_ends(at):
+        return None
+    builder = Builder(at.network, _ADMISSION, at.network.options)
+    builder.begin(at.node, range(len(at.site.facts)))
+    tensors, now = _inputs(at, builder)
+    try:
+        results = [_in_own_shape(x) for x in expressed(Original(at.site, tensors))[1]]
+    except Inexpressible:
+        return None
+    built = builder.network
+    needed = built.ancestors(*(result.layer for result in results))
+    nodes = [node for node in built if node.name in needed and Handle(node.name) not in now]
+    keeps_name = len(results) == 1 and nodes and results[0] == Handle(nodes[-1].name)
+    for node in nodes:
+        inputs = {slot: now[source] for slot, source in node.inputs.items() if source}
+        if node.data:
+            new = at.constant(node.data)
+        elif keeps_name and node is nodes[-1]:
+            at.become(node.layer, **inputs)
+            return _title(at, nodes)
+        else:
+            new = at.add(node.layer, like=built.info(Handle(node.name)), **inputs)
+        now |= {
+            Handle(node.name, n): Handle(new.layer, n) for n in range(node.layer.output_count())
+        }
+    at.replace_with(*(now[result] for result in results))
+    return _title(at, nodes)
+
+
+def _has_plain_ends(at: Match) -> bool:
+    """Whether the layer's neighbours can stay as they are, with no type standing in for theirs."""
+    computed = [*(x.info for x in at.site.inputs if x.value is None), *at.site.outputs]
+    is_stateful = any(at.producer(source).layer.is_state for source in at.node.sources())
+    try:
+        are_plain = all(is_known(x.shape) and inner_type(x).same_encoding(x) for x in computed)
+    except Inexpressible:
+        return False
+    return are_plain and bool(at.site.inputs) and not (is_stateful or at.layer.is_state)
+
+
+def _inputs(at: Match, builder: Builder) -> tuple[Tensors, dict[Handle, Handle]]:
+    """The layer's inputs, and for each Input that stands for one, the tensor in the graph."""
+    tensors, originals = Tensors(builder), {}
+    for x in at.site.inputs:
+        assert x.source
+        if x.value is not None:
+            tensors.constants[x.source] = x.value
+        else:
+            (place,) = builder.append(Node(f"{at.node.name}_{x.slot}", L.Input.of(x.info)))
+            tensors.computed[x.source], originals[place] = Value.at(builder, place), x.source
+    return tensors, originals
+
+
+def _in_own_shape(x: Value) -> Handle:
+    """The parser makes no scalar with a Reshape, but does with a slice."""
+    if x.rank > MAX_RANK:
+        raise Inexpressible(f"Arm NN's tensors have at most {MAX_RANK} axes")
+    if x.rank:
+        return x.source
+    return x.through(L.StridedSlice(begin=[0], end=[1], stride=[1], shrink_axis_mask=1)).source
+
+
+def _title(at: Match, nodes: list[Node]) -> str:
+    kinds = dict.fromkeys(node.layer.title for node in nodes if not node.data)
+    return f"Compute this {at.layer.title} with {listing(kinds) or 'no layer'}"
