@@ -20,6 +20,7 @@ SWEEPS = (
     "tflite",
     "armnn.tflite",
     "armnn.onnx",
+    "porting.fixes",
     "porting.onnx",
     "porting.tflite",
     "sizes",

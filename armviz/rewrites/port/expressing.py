@@ -1,4 +1,4 @@
-"""Expressing one layer: by its value if constants decide that, or else by the first rule that can."""
+"""Expressing one layer: by its value if constants decide that, or else by a rule."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -30,7 +30,7 @@ def known_results(site: Site, held: Mapping[Handle, Array]) -> Sequence[Array]:
     if len(values) == len(site.facts) and all(x.dtype != object for x in values):
         return values
     is_fed = any(feed.value is None for feed in site.feeds.values())
-    arrays = {x.slot: held[x.source] for x in site.inputs if x.source in held}
+    arrays = {x.slot: held[x.source] for x in site.inputs if x.source and x.source in held}
     is_settled = all(is_known(info.shape) for info in site.outputs)
     if is_settled and not is_fed and len(arrays) == len(site.inputs):
         with suppress(RunError):

@@ -125,7 +125,7 @@ class Value:
     def binary(self, operation: str, other: Term) -> "Value":
         y = self.like(other)
         shape = np.broadcast_shapes(self.shape, y.shape)
-        pairs = [*zip(*(_widened(x.shape, len(shape)) for x in (self, y)), strict=True)]
+        pairs = [*zip(*(x.widened(len(shape)).shape for x in (self, y)), strict=True)]
         if len(shape) > MAX_RANK:  # Neighbouring axes that broadcast alike can be one.
             runs = groupby((p for p in pairs if p != (1, 1)), lambda p: (p[0] == 1, p[1] == 1))
             pairs = [tuple(map(math.prod, zip(*run, strict=True))) for _, run in runs]
@@ -175,6 +175,9 @@ class Value:
     def flat(self) -> "Value":
         return self.reshape([self.size])
 
+    def widened(self, rank: int) -> "Value":
+        return self.reshape((1,) * (rank - self.rank) + self.shape)
+
     def around(self, axis: int) -> "Value":
         """In three axes: all before this one, this one, and all after it."""
         before, after = self.shape[:axis], self.shape[axis + 1 :]
@@ -209,7 +212,7 @@ class Value:
             return self.reshape(shape)
         if len(shape) > MAX_RANK:
             return self.flat().take(np.broadcast_to(self.positions(), shape))
-        x = self.reshape(_widened(self.shape, len(shape)))
+        x = self.widened(len(shape))
         return x.through(L.Tile(multiples=np.floor_divide(shape, x.shape).tolist()))
 
     def transpose(self, order: Sequence[int]) -> "Value":
@@ -266,7 +269,3 @@ def concat(parts: Sequence[Value], axis: int) -> Value:
 
 def stack(parts: Sequence[Value], axis: int) -> Value:
     return concat([x.reshape((*x.shape[:axis], 1, *x.shape[axis:])) for x in parts], axis)
-
-
-def _widened(shape: Sizes, rank: int) -> Sizes:
-    return (1,) * (rank - len(shape)) + shape

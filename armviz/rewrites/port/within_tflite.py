@@ -32,6 +32,9 @@ def _unfused(step: Step, layer: Any) -> Outputs:
 def _spelled_out(step: Step, layer: L.Activation) -> Outputs:
     """With arguments that TFLite's activations do not take."""
     x, arguments = Value.at(step.lowering, step.x), layer.arguments
+    is_clamp = layer.function == "BoundedReLu" and x.type.same_encoding(step.site.output)
+    if x.type.is_quantized and not is_clamp:
+        return None  # The steps between would be rounded.
     if layer.function == "Linear":
         result = x if arguments[0] == 1 else x.binary("Mul", arguments[0])
         return [(result.binary("Add", arguments[1]) if arguments[1] else result).source]
@@ -89,7 +92,9 @@ def express_for_parser(at: Match) -> str | None:
     builder.begin(at.node, range(len(at.site.facts)))
     tensors, now = _inputs(at, builder)
     try:
-        results = [_in_own_shape(x) for x in expressed(Original(at.site, tensors))[1]]
+        results = [
+            _in_own_shape(x) for x in expressed(Original(at.site, tensors, is_output_only=True))[1]
+        ]
     except Inexpressible:
         return None
     built = builder.network
@@ -114,13 +119,14 @@ def express_for_parser(at: Match) -> str | None:
 
 def _has_plain_ends(at: Match) -> bool:
     """Whether the layer's neighbours can stay as they are, with no type standing in for theirs."""
-    computed = [*(x.info for x in at.site.inputs if x.value is None), *at.site.outputs]
-    is_stateful = any(at.producer(source).layer.is_state for source in at.node.sources())
+    computed = [x.info for x in at.site.inputs if x.value is None]
+    if not (isinstance(at.layer, L.Comparison) and at.site.input().info.is_quantized):
+        computed += at.site.outputs
     try:
         are_plain = all(is_known(x.shape) and inner_type(x).same_encoding(x) for x in computed)
     except Inexpressible:
         return False
-    return are_plain and bool(at.site.inputs) and not (is_stateful or at.layer.is_state)
+    return are_plain and bool(at.site.inputs)
 
 
 def _inputs(at: Match, builder: Builder) -> tuple[Tensors, dict[Handle, Handle]]:

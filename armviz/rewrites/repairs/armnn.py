@@ -13,6 +13,7 @@ from armviz.analysis.armnn import Rule
 from armviz.core.inference.diagnostics import Diagnostic
 from armviz.core.ir.edits import Fix
 from armviz.core.ir.network import Network
+from armviz.core.ir.state import has_state
 from armviz.formats.armnn.layers import views_of
 from armviz.rewrites.port.within_tflite import express_for_parser, hold_result
 from armviz.rewrites.repairs.fields import set_fields
@@ -64,7 +65,8 @@ def rewritten(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     """Other layers with the same results."""
     if diagnostic.rule in (Rule.EQUAL_RANKS, Rule.RANK):
         yield from rearranged(network, diagnostic)
-    is_tflite = network.options.dialect.name == "TFLite"
+    # The parser reads no variables, so nothing would bring a model with state through it.
+    is_tflite = network.options.dialect.name == "TFLite" and not has_state(network)
     rules = _REWRITES.get(diagnostic.rule) or (
         (hold_result, express_for_parser) if is_tflite else ()
     )

@@ -222,11 +222,15 @@ class _Search:
         gained = after - self._before
         new = [found for found in problems if found.identity in gained]
         # A fault upstream would only hide this one.
-        if new and {found.layer for found in new} & trial.ancestors(*trial.producers(name)):
+        feeding = (trial if name in trial else self._network).producers(name)
+        if new and {found.layer for found in new} & trial.ancestors(
+            *filter(trial.__contains__, feeding)
+        ):
             return None
         uncovered = [found for found in new if found.layer == name]
         alike = [f for f in problems if f.layer == name and f.code is self._diagnostic.code]
-        if not sites[name].errors and sites[name].outputs != trial.sites[name].outputs:
+        is_sound = name in trial and not sites[name].errors  # A fix may replace the layer.
+        if is_sound and sites[name].outputs != trial.sites[name].outputs:
             fix = replace(fix, changes_results=True)
         retrains = needs_retraining(self._network, self._diagnostic, fix)
         return Outcome(fix, trial, uncovered, alike, len(problems), not new, retrains)

@@ -14,7 +14,7 @@ export class Notice {
 
   /** @param {() => void} port */
   constructor(port) {
-    this.#offer = button("armviz-offer", "Port to Arm NN's layers", port);
+    this.#offer = button("armviz-fix", "Port to Arm NN's layers", port);
   }
 
   /**

@@ -43,7 +43,7 @@ def row(path: Path, sizes: dict[str, int], seed: int) -> str:
     oracle, expected = _expected(path, graph, feeds)
     case = ported_case(Case(path.stem, "none", b"", feeds), graph, expected)
     answer = ask_runtime(case)
-    gaps = (_gap(expected[name], y, bool(case.steps[name])) for name, y in answer.outputs.items())
+    gaps = (_gap(y, answer.outputs[n], bool(case.steps[n])) for n, y in expected.items())
     return f"| {path.name} | {oracle} | {answer.refusal or ', '.join(gaps)} |"
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 import armviz as av
 from scripts.sweeps.armnn import tflite as parsed
-from scripts.sweeps.cases import Arrays
+from scripts.sweeps.cases import Arrays, Case
 from scripts.sweeps.porting.judging import (
     PortedCase,
     ask_armviz,
@@ -23,14 +23,16 @@ __all__ = ["ask_armviz", "ask_runtime", "difference", "make_case", "meets_target
 
 
 def make_case(rng: np.random.Generator, number: int) -> PortedCase:
-    """The results are LiteRT's, or for a quantized model, those of armviz's run of the original."""
     case = parsed.make_case(rng, number % len(SEEDS))
     graph = av.load(case.model, {name: x.shape for name, x in case.feeds.items()})
+    return ported_case(case, graph, results_of(graph, case))
+
+
+def results_of(graph: av.Graph, case: Case) -> Arrays:
+    """LiteRT's, or for a quantized model, those of armviz's run."""
     # LiteRT's reference kernel of this operator leaves out the last channel of each window.
-    is_own = is_quantized(graph) or case.operator == "LOCAL_RESPONSE_NORMALIZATION"
-    expected: Arrays = {}
-    with suppress(av.ArmvizError):  # Then the check refuses the model.
-        run = graph.run(case.feeds)
-        results = run.outputs if is_own else litert_outputs(case.model, case.feeds)
-        expected = dict(zip(graph.outputs, results.values(), strict=True))
-    return ported_case(case, graph, expected)
+    if is_quantized(graph) or case.operator == "LOCAL_RESPONSE_NORMALIZATION":
+        with suppress(av.ArmvizError):
+            return dict(graph.run(case.feeds).outputs)
+    results = litert_outputs(case.model, case.feeds).values()
+    return dict(zip(graph.outputs, results, strict=True))

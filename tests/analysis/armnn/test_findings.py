@@ -8,10 +8,13 @@ import pytest
 import armviz as av
 from armviz import layers as L
 from armviz.analysis.armnn import Rule
+from armviz.formats.saving import to_bytes
+from armviz.graph import validate
 from tests.analysis.armnn.probes import probes
 from tests.support.graphs import single
 from tests.support.models import public_model
 from tests.support.onnx_models import const, one_node
+from tests.support.tflite_models import litert_outputs, one_operator
 
 IMAGE = np.ones((1, 2, 7, 7), np.float32)
 KERNELS = const(np.ones((2, 1, 3, 3), np.float32))
@@ -84,9 +87,44 @@ def test_a_parsers_limit_does_not_bind_arm_nns_own_layers():
     "name",
     ["bilinear-half-pixel", "mirror-pad-conv", "padv2-int8", "conv-relu-n1-to-1", "conv-groups"],
 )
-def test_no_fix_changes_the_model_to_suit_arm_nn(name):
-    (error,) = findings(av.load(probes()[name][0]))
-    assert error.fixes == []
+def test_a_fix_keeps_the_results_that_litert_gives(name):
+    model, feeds = probes()[name][:2]
+    graph = av.load(model)
+    graph.apply(findings(graph)[0].fixes[0])
+    assert findings(graph) == []
+    saved = to_bytes(graph.snapshot(), ".tflite", validate)
+    for output, wanted in litert_outputs(model, feeds).items():
+        np.testing.assert_allclose(litert_outputs(saved, feeds)[output], wanted, atol=1e-5)
+
+
+def test_a_layer_that_an_edit_adds_or_retypes_needs_an_operator_of_the_parser():
+    graph = av.load(one_operator("ABS", IMAGE)[0])
+    graph.output(graph.add(L.Floor(), "y0", name="added"))
+    graph.output(graph.add(L.ElementwiseUnary(operation="Neg"), "y0"))
+    assert [(error.layer, error.rule) for error in findings(graph)] == [("added", Rule.OPERATOR)]
+
+    graph = av.load(one_node("Add", IMAGE, IMAGE)[0])
+    graph.output(graph.add(L.Activation(function="ReLu"), "node"))
+    assert findings(graph) == []
+    graph.edit("node", operation="Mul")
+    assert [error.text for error in findings(graph)] == ["Arm NN's ONNX parser has no Mul operator"]
+
+
+def test_an_unread_output_spoils_the_next_until_each_view_is_a_slice():
+    graph, x = av.Graph(), np.arange(4, dtype=np.float32)
+    graph.add(L.Splitter(num_views=2), graph.input("x", x), name="halves")
+    graph.output(av.Handle("halves", 0), "first")
+    assert findings(graph) == []
+    graph.remove_output("first")
+    graph.output(av.Handle("halves", 1), "second")
+    assert rules(graph) == [Rule.UNREAD_OUTPUT]
+    graph.apply(findings(graph)[0].fixes[0])
+    assert findings(graph) == []
+    assert graph.run().outputs["second"].tolist() == [2, 3]
+
+
+def test_a_sequence_lstms_final_states_are_never_written():
+    assert Rule.FINAL_STATE in rules(av.examples.playground(L.UnidirectionalSequenceLstm))
 
 
 def test_layers_that_fixes_leave_dead_get_no_error():

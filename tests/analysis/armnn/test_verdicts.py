@@ -8,6 +8,7 @@ import pytest
 
 import armviz as av
 from armviz import layers as L
+from armviz.core.errors import DataError
 from scripts.sweeps.armnn.recording import read_recorded
 from tests.analysis.armnn.probes import probes
 from tests.support.graphs import single
@@ -63,7 +64,16 @@ def assert_keeps_results(graph, fix):
     repaired = original.clone()
     repaired.apply(fix)
     assert not fix.changes_results
-    np.testing.assert_equal(dict(repaired.run().outputs), dict(original.run().outputs), str(fix))
+    try:
+        expected = dict(original.run().outputs)
+    except DataError:  # Such as a random divisor of 0
+        return
+    results = dict(repaired.run().outputs)
+    for name, wanted in expected.items():
+        if fix.title.startswith("Compute this") and wanted.dtype == np.float32:  # In another order
+            np.testing.assert_allclose(results[name], wanted, 1e-5, 1e-6, err_msg=str(fix))
+        else:
+            np.testing.assert_array_equal(results[name], wanted, str(fix))
 
 
 def test_vectors():

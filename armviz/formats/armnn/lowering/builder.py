@@ -103,7 +103,7 @@ class Step:
 
 
 class Builder:
-    """A new network, in Arm NN's dialect by default, in which each layer meets the rules as it is added."""
+    """A new network, in which each layer meets the rules as it is added."""
 
     def __init__(
         self, source: Network, rules: Sequence[Rule], options: Options | None = None

@@ -124,8 +124,8 @@ def _integer_function(at: Original, layer: L.Activation | L.ElementwiseUnary) ->
     """CpuRef would take these through float32, or not at all."""
     if not at.x.is_integer:
         return None
-    is_activation = isinstance(layer, L.Activation)
-    name, arguments = (layer.function, layer.arguments) if is_activation else (layer.operation, [])
+    name: str = layer.function if isinstance(layer, L.Activation) else layer.operation
+    arguments = layer.arguments if isinstance(layer, L.Activation) else []
     if name not in _OF_INTEGERS:
         raise Inexpressible(f"Arm NN has no {name} of integers")
     return _OF_INTEGERS[name](at.x, *arguments)

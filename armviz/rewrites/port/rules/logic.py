@@ -80,7 +80,8 @@ def _final_comparison(at: Original, layer: L.Comparison) -> Result:
     """Arm NN's own layer will do for an output, but it rounds integers to float32."""
     if not at.is_output_only or at.x.is_integer or len(at.shape) > MAX_RANK:
         return None
-    return at.x.through(layer, at.real("input1"), to=BOOLEAN)
+    x, y = (each.widened(len(at.shape)) for each in (at.x, at.real("input1")))
+    return x.through(layer, y, to=BOOLEAN)
 
 
 def _truth_as_number(at: Original, layer: L.Comparison | L.LogicalBinary | L.MathBinary) -> Result:

@@ -77,7 +77,7 @@ def _concat(at: Original, layer: L.Concat) -> Result:
 
 
 def _plain_pad(at: Original, layer: L.PadOrCrop) -> Result:
-    if layer.mode not in ("Constant", "Reflect") or min(layer.pads, default=0) < 0:
+    if layer.mode not in ("Constant", "Reflect") or any(n and n < 0 for n in layer.pads):
         return None
     widths = layer.margins(at.site).widths
     pairs = [widths.get(axis, (0, 0)) for axis in range(len(at.shape))]

@@ -1,8 +1,6 @@
 """ONNX's Resize, in all its modes."""
 
-from functools import reduce
 from itertools import product
-from operator import add
 
 import numpy as np
 
@@ -18,11 +16,14 @@ _FLAGS: tuple[dict[str, bool], ...] = ({}, {"half_pixel_centers": True}, {"align
 
 def _taps(at: Original) -> dict[int, Taps]:
     """For each axis that is resampled, what each of its positions reads."""
-    rules = at.site.layer.reading(at.site, 0)["input"].axes
+    readings = at.site.layer.reading(at.site, 0)
+    assert readings
+    rules = readings["input"].axes
     return {rule.axis: rule for rule in rules if isinstance(rule, Taps)}
 
 
 def _matrix(positions: Array, weights: Array | None, size: int) -> Array:
+    assert weights is not None
     matrix = np.zeros((len(positions), size), np.float32)
     np.add.at(matrix, (np.arange(len(positions))[:, None], positions), weights)
     return matrix
@@ -57,17 +58,15 @@ def _blended(x: Value, taps: Taps) -> Value:
         return x.take(taps.positions[:, 0], taps.axis)
     shape = (-1, *[1] * (x.rank - taps.axis - 1))
     columns = zip(taps.positions.T, taps.weights.T, strict=True)
-    return reduce(add, (x.take(at, taps.axis) * weight.reshape(shape) for at, weight in columns))
+    first, *others = (x.take(at, taps.axis) * weight.reshape(shape) for at, weight in columns)
+    return sum(others, first)
 
 
 def _resize_by_taps(at: Original, layer: L.Interpolate | L.Resize) -> Result:
     """One axis at a time, as a weighted sum of Gathers."""
     taps, x = _taps(at), at.x
-    if (
-        x.is_integer
-        and vars(layer).get("mode") != "Nearest"
-        and vars(layer).get("method") != "NearestNeighbor"
-    ):
+    blends = any(each.weights is not None and (each.weights % 1).any() for each in taps.values())
+    if x.is_integer and blends:
         return None
     inside = np.ones([1] * x.rank, bool)
     for axis, each in taps.items():
