@@ -27,6 +27,9 @@ SWEEPS = (
     "saving.armnn",
     "saving.armnn_vectors",
     "saving.onnx",
+    "saving.tflite",
+    "saving.tflite_operators",
+    "saving.tflite_vectors",
 )
 
 

@@ -1,0 +1,133 @@
+"""Edited public models, saved as .tflite, against LiteRT.
+
+Every other one stops in an .armviz file first. A float model is compared by its outputs, and a
+quantized one layer by layer, each on LiteRT's own inputs. A graph that `save` refuses is a miss.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+import armviz as av
+from armviz.formats.saving import to_bytes
+from armviz.formats.tflite.rules import kernel_of
+from armviz.graph import validate
+from scripts.sweeps.cases import Answer, Arrays, Case, Outcome
+from scripts.sweeps.editing import Edited, edited
+from scripts.sweeps.tally import Tally
+from tests.support.comparing import layer_by_layer
+from tests.support.models import PUBLIC
+from tests.support.tflite_models import COARSE_STEPS, litert
+
+_TOLERANCE = 1e-3
+"""Of floats, relative to the largest value of their tensor."""
+_HYBRID_TOLERANCE = 5e-2
+"""LiteRT quantizes the input of a float operator with int8 weights, and armviz does not."""
+
+
+@dataclass(frozen=True)
+class Saved(Case):
+    graph: bytes = b""
+    """As an .armviz file."""
+    refusal: str | None = None
+
+
+def saved(name: str, result: Edited, *, stops: bool = False) -> Saved:
+    native = to_bytes(result.graph.snapshot(), ".armviz", validate)
+    network = (av.load(native) if stops else result.graph).snapshot()
+    try:
+        model, refusal = to_bytes(network, ".tflite", validate), None
+    except av.SaveError as error:
+        model, refusal = b"", str(error)
+    return Saved(name, result.change, model, result.feeds, result.about, native, refusal)
+
+
+@cache
+def _opened(path: Path) -> av.Graph:
+    """Without the decoder that neither armviz nor LiteRT has, and with every size set."""
+    graph = av.load(path)
+    for layer in [each for each in graph if each.descriptor.kind == "StandIn"]:
+        for source in layer.inputs.values():
+            graph.output(source, str(source))
+        graph.remove(layer.name)
+    if open_sizes := {n for x in graph.inputs.values() for n in x.dims if isinstance(n, av.Dim)}:
+        graph.set_sizes(**{str(size): 64 for size in open_sizes if str(size) != "batch"})
+    return graph
+
+
+def make_case(rng: np.random.Generator, number: int) -> Saved:
+    paths = sorted(PUBLIC.glob("tflite/*.tflite"))
+    path = paths[number % len(paths)]
+    return saved(path.stem, edited(_opened(path), rng), stops=number % 2 == 1)
+
+
+def ask_runtime(case: Saved) -> Answer:
+    """Every tensor, by name."""
+    if case.refusal:
+        return Answer(case.refusal)
+    try:
+        interpreter = litert(case.model, case.feeds, keep_all=True)
+    except (RuntimeError, ValueError) as error:
+        return Answer(str(error))
+    tensors = {}
+    for each in (*interpreter.get_tensor_details(), *interpreter.get_output_details()):
+        try:
+            tensors[each["name"]] = interpreter.get_tensor(each["index"])
+        except ValueError:  # It is empty, or a variable's handle.
+            tensors[each["name"]] = np.zeros(each["shape"], each["dtype"])
+    return Answer(outputs=tensors)
+
+
+def ask_armviz(case: Saved, runtime: Answer) -> Answer:
+    if runtime.refusal:
+        return Answer()
+    graph = av.load(case.graph)
+    if not any(info.is_quantized for layer in graph for info in layer.outputs):
+        return Answer(outputs=dict(graph.run(case.feeds).outputs))
+    names = {h: name for h, name in _tensor_names(graph).items() if name in runtime.outputs}
+    theirs = {handle: runtime.outputs[name] for handle, name in names.items()}
+    ours = layer_by_layer(graph, case.feeds, theirs)
+    outputs = {name: ours[h] for name, h in graph.outputs.items() if h in ours}
+    return Answer(outputs={names[handle]: array for handle, array in ours.items()} | outputs)
+
+
+def _tensor_names(graph: av.Graph) -> dict[av.Handle, str]:
+    """The names in the saved file of the tensors that operators give."""
+    names = {}
+    for node in graph.snapshot():
+        if not (node.layer.is_boundary or node.layer.is_state):
+            handles = [av.Handle(node.name, n) for n in range(node.layer.output_count())]
+            own = node.origin.tensors if node.origin else map(str, handles)
+            names.update(zip(handles, own, strict=False))
+    given = {h: name for name, h in reversed(graph.outputs.items()) if h in names}
+    return names | given
+
+
+def difference(case: Saved, actual: Arrays, expected: Arrays) -> str | None:
+    graph = av.load(case.graph)
+    handles = {name: h for h, name in _tensor_names(graph).items()} | dict(graph.outputs)
+    for name, ours in actual.items():
+        if (theirs := expected.get(name)) is None:
+            return f"the file has no output {name}"
+        if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
+            return f"{name} is {ours.dtype} {ours.shape}, not {theirs.dtype} {theirs.shape}"
+        gap = np.abs(ours.astype(float) - theirs).max(initial=0)
+        if not gap <= _allowed(graph, handles[name], ours):
+            return f"{name} ({graph[handles[name]].descriptor!r}) differs by {gap:g}"
+    return None
+
+
+def _allowed(graph: av.Graph, handle: av.Handle, ours: np.ndarray) -> float:
+    site = graph.snapshot().site(handle.layer)
+    if ours.dtype.kind == "f":
+        is_hybrid = any(x.info.is_quantized for x in site.inputs if not x.is_data)
+        return (_HYBRID_TOLERANCE if is_hybrid else _TOLERANCE) * np.abs(ours).max(initial=1)
+    kernel = kernel_of(site.layer)
+    steps = COARSE_STEPS.get((kernel and kernel.operator, ours.dtype.name), 1)
+    return steps if site.outputs[handle.index].is_quantized else 0
+
+
+def meets_targets(tally: Tally) -> bool:
+    return set(tally.outcomes) == {Outcome.AGREED}

@@ -1,0 +1,54 @@
+"""Each float conformance vector, saved as .tflite, against its own outputs in LiteRT.
+
+One that `save` refuses counts as caught.
+"""
+
+from functools import cache
+
+import numpy as np
+
+import armviz as av
+from armviz.formats.saving import to_bytes
+from armviz.graph import validate
+from scripts.sweeps.cases import Answer
+from scripts.sweeps.saving.armnn import Saved, ask_armviz, meets_targets, valid_vectors, vector_graph
+from scripts.sweeps.saving.armnn_vectors import difference
+from tests.support.tflite_models import litert
+from tests.support.vectors import array_of
+
+__all__ = ["ask_armviz", "ask_runtime", "difference", "make_case", "meets_targets"]
+
+
+@cache
+def float_vectors() -> list[dict]:
+    def is_float(case: dict) -> bool:
+        types = [tensor["dtype"] for tensor in (*case["inputs"], *case["outputs"])]
+        return any("Float" in name for name in types) and not any("Q" in name for name in types)
+
+    return [*filter(is_float, valid_vectors())]
+
+
+def make_case(rng: np.random.Generator, number: int) -> Saved:
+    case = float_vectors()[number % len(float_vectors())]
+    graph = vector_graph(case)
+    if case["layer"] == "Lstm":
+        graph.remove_output("out0")  # Its scratch, which holds whatever a backend leaves there.
+    feeds = {name: array_of(case["inputs"][int(name[2:])]) for name in graph.inputs}
+    expected = {name: array_of(case["outputs"][int(name[3:])]) for name in graph.outputs}
+    try:
+        model, refusal = to_bytes(graph.snapshot(), ".tflite", validate), None
+    except av.SaveError as error:
+        model, refusal = b"", str(error)
+    return Saved(case["layer"], "none", model, feeds, case["id"], expected, refusal)
+
+
+def ask_runtime(case: Saved) -> Answer:
+    if case.refusal:
+        return Answer(case.refusal)
+    # The reference kernel of this operator leaves out the last channel of each window.
+    try:
+        interpreter = litert(case.model, case.feeds, reference=case.operator != "Normalization")
+    except (RuntimeError, ValueError) as error:
+        return Answer(str(error))
+    outputs = interpreter.get_output_details()
+    return Answer(outputs={each["name"]: interpreter.get_tensor(each["index"]) for each in outputs})
