@@ -108,7 +108,7 @@ class LayerWriter:
         return self.subgraph.emit(name, inputs, self.outputs, options)
 
     def plain(
-        self, name: str | None = None, given: Mapping[str, Any] = {}, **options: Any
+        self, name: str | None = None, given: Mapping[str, Any] = {}, /, **options: Any
     ) -> "Draft":
         """The layer's operator, or a named one, with the inputs that its row of `KERNELS` lists.
 
@@ -117,6 +117,9 @@ class LayerWriter:
         kernel = KERNELS[name] if name else kernel_of(self.layer)
         if kernel is None:
             raise Inexpressible(f"TFLite has no {self.layer.title}")
+        data = [x.fact.info.dtype for x in self.site.data_inputs[:1] if not self.site.errors]
+        if kernel is not kernel_of(self.layer) and not kernel.types.keys() >= set(data):
+            raise Inexpressible(f"TFLite's {kernel.operator} does not take {data[0]}")
         inputs: list[Value | None] = []
         for port in kernel.inputs:
             if port.is_many:
@@ -149,7 +152,10 @@ class LayerWriter:
     ) -> "Value":
         array = np.asarray(array)
         tensor = Tensor.of(array, info and info.with_shape(array.shape))
-        return self.subgraph.constant(f"{self.name}_{role}", tensor)
+        return self.subgraph.tensors.constant(f"{self.name}_{role}", tensor)
+
+    def indices(self, numbers: Any) -> "Value":
+        return self.constant(_indices(numbers), role="indices")
 
     def filled(self, real: Any, like: TensorInfo, role: str = "constant") -> "Value":
         """A constant with these real values, in that type and scale."""
@@ -164,12 +170,14 @@ class LayerWriter:
             like = first if not layer.converts_type and not isinstance(layer, L.Shape) else None
         name = f"{self.name}_{layer.title.lower()}"
         site = self._infer(name, layer, wired, [like] if like else [])
-        if all(value.data for value in wired.values()) and not site.feeds:
-            stored = {slot: value.data.array for slot, value in wired.items()}
-            return self.subgraph.constant(name, Tensor(site.output, run_workload(site, stored)[0]))
+        stored = {slot: value.data.array for slot, value in wired.items() if value.data}
+        if len(stored) == len(wired) and not site.feeds:
+            return self.subgraph.tensors.constant(
+                name, Tensor(site.output, run_workload(site, stored)[0])
+            )
         given = {slot: value.open_fact for slot, value in wired.items()}
         open_site = infer(site.node, given, site.options)
-        result = self.subgraph.tensor(name, site.facts[0], open_site.facts[0])
+        result = self.subgraph.tensors.new(name, site.facts[0], open_site.facts[0])
         LayerWriter(self.subgraph, site, wired, [result]).write()
         return result
 
@@ -193,7 +201,7 @@ class LayerWriter:
         layer, inputs = self.changed(**changes)
         self.become(layer, **inputs)
 
-    def before(self, like: TensorInfo | None = None, **changes: Any) -> "Value":
+    def before(self, like: TensorInfo | None = None, /, **changes: Any) -> "Value":
         """The result of this layer with some changes, as a step towards its own."""
         layer, inputs = self.changed(**changes)
         return self.add(layer, like=like or self.output.info, **inputs)
@@ -243,7 +251,7 @@ class LayerWriter:
 
     def give(self, x: "Value", result: "Value | None" = None) -> None:
         """Let a tensor be the layer's result, as it is."""
-        if not self.subgraph.pass_on(x, result or self.output):
+        if not self.subgraph.tensors.pass_on(x, result or self.output):
             self.copy(x, result or self.output)
 
     def give_last(self, x: "Value") -> None:

@@ -4,7 +4,8 @@ Every other one stops in an .armviz file first. A float model is compared by its
 quantized one layer by layer, each on LiteRT's own inputs. A graph that `save` refuses is a miss.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -31,6 +32,8 @@ _HYBRID_TOLERANCE = 5e-2
 class Saved(Case):
     graph: bytes = b""
     """As an .armviz file."""
+    tensors: Mapping[str, av.Handle] = field(default_factory=dict)
+    """Its outputs and what its operators give, by their names in the saved file."""
     refusal: str | None = None
 
 
@@ -41,7 +44,8 @@ def saved(name: str, result: Edited, *, stops: bool = False) -> Saved:
         model, refusal = to_bytes(network, ".tflite", validate), None
     except av.SaveError as error:
         model, refusal = b"", str(error)
-    return Saved(name, result.change, model, result.feeds, result.about, native, refusal)
+    described = name, result.change, model, result.feeds, result.about
+    return Saved(*described, native, _tensors(result.graph), refusal)
 
 
 @cache
@@ -73,10 +77,10 @@ def ask_runtime(case: Saved) -> Answer:
         return Answer(str(error))
     tensors = {}
     for each in (*interpreter.get_tensor_details(), *interpreter.get_output_details()):
-        try:
-            tensors[each["name"]] = interpreter.get_tensor(each["index"])
-        except ValueError:  # It is empty, or a variable's handle.
+        if 0 in each["shape"]:  # LiteRT's Python API cannot fetch an empty tensor.
             tensors[each["name"]] = np.zeros(each["shape"], each["dtype"])
+        elif each["name"] in case.tensors:
+            tensors[each["name"]] = interpreter.get_tensor(each["index"])
     return Answer(outputs=tensors)
 
 
@@ -86,28 +90,38 @@ def ask_armviz(case: Saved, runtime: Answer) -> Answer:
     graph = av.load(case.graph)
     if not any(info.is_quantized for layer in graph for info in layer.outputs):
         return Answer(outputs=dict(graph.run(case.feeds).outputs))
-    names = {h: name for h, name in _tensor_names(graph).items() if name in runtime.outputs}
-    theirs = {handle: runtime.outputs[name] for handle, name in names.items()}
-    ours = layer_by_layer(graph, case.feeds, theirs)
-    outputs = {name: ours[h] for name, h in graph.outputs.items() if h in ours}
-    return Answer(outputs={names[handle]: array for handle, array in ours.items()} | outputs)
+    return Answer(outputs=_by_layer(case, graph, runtime.outputs))
 
 
-def _tensor_names(graph: av.Graph) -> dict[av.Handle, str]:
-    """The names in the saved file of the tensors that operators give."""
-    names = {}
+def excuse(case: Saved, runtime: Answer, ours: Answer) -> str | None:
+    """A rounding error can grow without bound after a floor or a comparison."""
+    if runtime.refusal or difference(
+        case, _by_layer(case, av.load(case.graph), runtime.outputs), runtime.outputs
+    ):
+        return None
+    return "only layer by layer"
+
+
+def _by_layer(case: Saved, graph: av.Graph, theirs: Arrays) -> Arrays:
+    names = [name for name in case.tensors if name in theirs or name in graph.outputs]
+    known = {case.tensors[name]: theirs[name] for name in names if name in theirs}
+    ours = layer_by_layer(graph, case.feeds, known)
+    ours |= {av.Handle(name): array for name, array in case.feeds.items()}
+    return {name: ours.get(case.tensors[name], np.zeros(0)) for name in names}
+
+
+def _tensors(graph: av.Graph) -> dict[str, av.Handle]:
+    tensors = {}
     for node in graph.snapshot():
         if not (node.layer.is_boundary or node.layer.is_state):
             handles = [av.Handle(node.name, n) for n in range(node.layer.output_count())]
-            own = node.origin.tensors if node.origin else map(str, handles)
-            names.update(zip(handles, own, strict=False))
-    given = {h: name for name, h in reversed(graph.outputs.items()) if h in names}
-    return names | given
+            names = node.origin.tensors if node.origin else map(str, handles)
+            tensors.update(zip(names, handles, strict=False))
+    return tensors | dict(graph.outputs)
 
 
 def difference(case: Saved, actual: Arrays, expected: Arrays) -> str | None:
-    graph = av.load(case.graph)
-    handles = {name: h for h, name in _tensor_names(graph).items()} | dict(graph.outputs)
+    graph, handles = av.load(case.graph), case.tensors
     for name, ours in actual.items():
         if (theirs := expected.get(name)) is None:
             return f"the file has no output {name}"

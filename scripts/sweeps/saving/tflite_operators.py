@@ -68,6 +68,8 @@ def _two_calls(model: bytes, feeds: Arrays) -> Arrays:
 
 
 def difference(case: Rewritten, actual: Arrays, expected: Arrays) -> str | None:
+    if case.operator == "DENSIFY":  # LiteRT renames its output.
+        actual = dict(zip(expected, actual.values(), strict=True))
     if actual.keys() != expected.keys():
         return f"its outputs are {list(actual)}, not {list(expected)}"
     if case.operator.startswith(("RANDOM", "MULTINOMIAL")):

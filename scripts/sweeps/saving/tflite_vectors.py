@@ -11,7 +11,13 @@ import armviz as av
 from armviz.formats.saving import to_bytes
 from armviz.graph import validate
 from scripts.sweeps.cases import Answer
-from scripts.sweeps.saving.armnn import Saved, ask_armviz, meets_targets, valid_vectors, vector_graph
+from scripts.sweeps.saving.armnn import (
+    Saved,
+    ask_armviz,
+    meets_targets,
+    valid_vectors,
+    vector_graph,
+)
 from scripts.sweeps.saving.armnn_vectors import difference
 from tests.support.tflite_models import litert
 from tests.support.vectors import array_of
@@ -50,5 +56,10 @@ def ask_runtime(case: Saved) -> Answer:
         interpreter = litert(case.model, case.feeds, reference=case.operator != "Normalization")
     except (RuntimeError, ValueError) as error:
         return Answer(str(error))
-    outputs = interpreter.get_output_details()
-    return Answer(outputs={each["name"]: interpreter.get_tensor(each["index"]) for each in outputs})
+    details = interpreter.get_output_details()
+    outputs = {each["name"]: interpreter.get_tensor(each["index"]) for each in details}
+    if case.operator == "DetectionPostProcess":  # It leaves the rows past its count unwritten.
+        unused = np.s_[:, int(outputs["out3"][0]) :]
+        for name in ("out0", "out1", "out2"):
+            outputs[name][unused] = case.expected[name][unused]
+    return Answer(outputs=outputs)

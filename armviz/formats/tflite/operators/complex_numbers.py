@@ -1,7 +1,5 @@
 """The operators that need complex tensors. Their entries for those are in `complex.py`."""
 
-import numpy as np
-
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.operand import Fact
@@ -28,9 +26,11 @@ def write_fourier(op: LayerWriter) -> None:
     result, subgraph = op.output, op.subgraph
     facts = (result.fact, result.open_fact)
     part = [Fact(each.info.with_shape(each.info.shape and each.info.shape[:-1])) for each in facts]
-    spectrum, *parts = (subgraph.tensor(f"{op.name}_{n}", *part) for n in ("fft", "real", "imag"))
+    spectrum, *parts = (
+        subgraph.tensors.new(f"{op.name}_{n}", *part) for n in ("fft", "real", "imag")
+    )
     spectrum.draft.fields["type"] = "COMPLEX64"
-    lengths = op.constant(np.int32([op.layer.fft_height, op.layer.fft_width]), role="fft_length")
+    lengths = op.indices([op.layer.fft_height, op.layer.fft_width])
     subgraph.emit("RFFT2D", [op.x, lengths], [spectrum])
     for name, each in zip(("REAL", "IMAG"), parts, strict=True):
         subgraph.emit(name, [spectrum], [each])

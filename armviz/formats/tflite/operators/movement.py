@@ -1,7 +1,10 @@
 """Operators that move elements without changing them."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -119,7 +122,7 @@ both_ways("DYNAMIC_UPDATE_SLICE", "EMBEDDING_LOOKUP", "SLICE", "TILE")
 both_ways("GATHER", axis="axis", batch_dims="batch_dims")
 both_ways("GATHER_ND", lacks="batch_dims")
 both_ways("REVERSE_SEQUENCE", seq_dim="time_axis", batch_dim="batch_axis")
-both_ways("BROADCAST_TO", "REVERSE_V2")
+both_ways("BROADCAST_TO")
 
 
 @operator("PAD", "PADV2")
@@ -165,11 +168,22 @@ def write_concatenation(op: LayerWriter) -> None:
     if (origins := op.layer.view_origins) is None:
         op.plain(axis=op.layer.concat_axis)
         return
-    axes = {axis for origin in origins for axis, start in enumerate(origin) if start}
-    if len(axes) > 1:
-        raise Inexpressible("TFLite joins tensors along one axis only")
-    placed = sorted(zip(origins, op.site.inputs, strict=True), key=lambda pair: pair[0])
-    op.become(L.Concat(concat_axis=min(axes, default=0)), *(op[x.slot] for _, x in placed))
+    placed = zip(origins, (op[x.slot] for x in op.site.inputs), strict=True)
+    op.give_last(_joined(op, [*placed]))
+
+
+def _joined(op: LayerWriter, views: list[tuple[tuple[int, ...], Any]]) -> Any:
+    """Tensors at their origins, parted again and again by a cut that none of them crosses."""
+    if len(views) == 1:
+        return views[0][1]
+    for axis in range(op.rank):
+        spans = [(at[axis], at[axis] + x.info.shape[axis]) for at, x in views]
+        cuts = sorted({at for at, _ in spans if not any(a < at < b for a, b in spans)})
+        if len(cuts) > 1:
+            bands = pairwise([*cuts, math.inf])
+            parts = [_joined(op, [v for v in views if a <= v[0][axis] < b]) for a, b in bands]
+            return op.add(L.Concat(concat_axis=axis), *parts, like=op.output.info)
+    raise Inexpressible("TFLite cannot join tensors that interlock")
 
 
 @operator("PACK")
@@ -226,6 +240,22 @@ def transpose(op: TfliteOperator) -> Use:
 def write_transpose(op: LayerWriter) -> None:
     is_fed = isinstance(op.layer, L.Transpose) and "dim_mappings" in op.inputs
     op.plain("TRANSPOSE", {} if is_fed else {"dim_mappings": op.layer.source_axes(op.site)})
+
+
+@operator("REVERSE_V2")
+def reverse(op: TfliteOperator) -> Use:
+    return op.by_row({})
+
+
+@export(L.ReverseV2)
+def write_reverse(op: LayerWriter) -> None:
+    """LiteRT reverses only neighbouring axes at once."""
+    given = op["axes"].data
+    *others, last = sorted(given.array.ravel() % op.rank) if given and given.array.size else [0]
+    if others and last - others[0] != len(others):
+        op.again(input=op.before(axes=op.indices(others)), axes=op.indices([last]))
+    else:
+        op.plain()
 
 
 @operator("STRIDED_SLICE")
@@ -323,6 +353,6 @@ def write_batch_blocks(op: LayerWriter) -> None:
 @export(L.BroadcastTo, two_way=True)
 def write_two_way_broadcast(op: LayerWriter) -> None:
     given = op.inputs.get("broadcast_to_shape") and op["broadcast_to_shape"]
-    target = given or op.constant(np.int32(op.layer.broadcast_to_shape))
+    target = given or op.indices(op.layer.broadcast_to_shape)
     own = op.add(L.Shape(), op.x, like=target.info)
     op.again(two_way=False, broadcast_to_shape=op.add(L.BroadcastShape(), own, target))

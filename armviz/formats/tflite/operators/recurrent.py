@@ -109,7 +109,7 @@ def write_lstm(op: LayerWriter) -> None:
     if layer.activation_func not in functions:
         raise Inexpressible(f"TFLite has no LSTM with activation_func = {layer.activation_func}")
     results = dict(zip(layer.output_names(), op.outputs, strict=False))
-    if "scratch" in results and op.subgraph.is_read(results["scratch"]):
+    if "scratch" in results and op.subgraph.tensors.is_read(results["scratch"]):
         raise Inexpressible("TFLite's LSTM does not give its scratch output")
     tensors = {slot: op.inputs.get(slot) for slot in ("input", *layer.used_weights())}
     batch = op.site.input().shape[layer.time_major and not is_step]
@@ -194,7 +194,7 @@ def write_rnn(op: LayerWriter) -> None:
     shape = op.site.input().shape
     zeros = op.x.info.with_shape((shape[1 - directions], units))
     state = op.subgraph.variables.in_place(op, "initial_h", None, zeros)
-    steps = op.subgraph.tensor(f"{op.name}_steps", Fact(zeros.with_shape((*shape[:2], units))))
+    steps = op.subgraph.tensors.new(f"{op.name}_steps", Fact(zeros.with_shape((*shape[:2], units))))
     options = {"time_major": not layer.batch_first, "fused_activation_function": function}
     inputs = [op.x, weights, recurrent, bias, state]
     op.subgraph.emit("UNIDIRECTIONAL_SEQUENCE_RNN", inputs, [steps], options)

@@ -93,9 +93,9 @@ def write_ensure_shape(op: LayerWriter) -> None:
     if shape.count(-1) <= 1:
         op.become(L.Reshape(target_shape=shape), op.x)
         return
-    is_free = op.constant(np.int32(np.less(shape, 0)))
+    is_free = op.indices(np.less(shape, 0))
     free = op.add(L.ElementwiseBinary(operation="Mul"), op.add(L.Shape(), op.x), is_free)
-    target = op.add(L.ElementwiseBinary(), free, op.constant(np.int32(shape).clip(0)))
+    target = op.add(L.ElementwiseBinary(), free, op.indices(np.maximum(shape, 0)))
     op.become(L.Reshape(target_shape=()), op.x, target_shape=target)
 
 

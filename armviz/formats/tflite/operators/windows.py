@@ -197,7 +197,7 @@ _NO_PADS = {"padding": "Valid"}
 
 def _window_options(layer: Any, padding: str, *, dilated: bool = True) -> dict[str, Any]:
     steps = _steps(layer.data_layout[1:-1], dilated)
-    options = {name: getattr(layer, field) or 1 for name, field in steps.items()}
+    options = {name: getattr(layer, field) for name, field in steps.items()}
     return {"padding": padding.upper(), **options, **fused_option(layer.fused_activation)}
 
 
@@ -299,8 +299,8 @@ def _transposed_shape(op: LayerWriter) -> "Value | Shape":
 def _resized(op: LayerWriter, factors: list[int], terms: list[int]) -> "Value":
     """The input's last sizes at run time, each times a factor and plus a term."""
     sizes = op.add(L.Shape(start=int(len(factors) < op.rank), end=len(factors) + 1), op.x)
-    scaled = op.add(L.ElementwiseBinary(operation="Mul"), sizes, op.constant(np.int32(factors)))
-    return op.add(L.ElementwiseBinary(), scaled, op.constant(np.int32(terms)))
+    scaled = op.add(L.ElementwiseBinary(operation="Mul"), sizes, op.indices(factors))
+    return op.add(L.ElementwiseBinary(), scaled, op.indices(terms))
 
 
 def _write_cropped(op: LayerWriter) -> None:
@@ -318,7 +318,7 @@ def _write_cropped(op: LayerWriter) -> None:
         spread = np.full(shape, np.ravel(weights.info.offset)[0], weights.data.array.dtype)
         spread[*taps] = weights.data.array
         weights = op.constant(spread, weights.info, "weights")
-    plain = {along.dilation: 1 for along in layer.directions} | _NO_PADS
+    plain: dict[str, Any] = {along.dilation: 1 for along in layer.directions} | _NO_PADS
     plain |= dict.fromkeys(("output_shape", "output_padding", "output_size"), ())
     plain |= {"output_shape_enabled": None, "weights": weights}
     if not layer.data_layout.channels_last:
@@ -341,6 +341,9 @@ def write_pool(op: LayerWriter) -> None:
         raise Inexpressible("TFLite has no Lp pool")
     if op.moves_channels_last():
         return
+    if not layer.stride_y:
+        op.again(**one_window(op))
+        return
     padding, is_max = _named_padding(op), layer.pool_type == "Max"
     counts_padding = not is_max and layer.padding_method == "IgnoreValue"
     unpadded = {**_NO_PADS, "output_shape_rounding": "Floor", "counts_overhang": False}
@@ -362,6 +365,15 @@ def write_pool(op: LayerWriter) -> None:
         op.become(product, means, factors)
 
 
+def one_window(op: LayerWriter) -> dict[str, Any]:
+    """The fields of a pool whose strides of 0 ask for one window, with positive ones."""
+    fields: dict[str, Any] = {"padding": "Explicit", "output_shape_rounding": "Floor"}
+    for along, w in zip(op.layer.directions, op.layer.windows(op.site), strict=True):
+        fields |= {along.stride: w.before + w.size + w.after + w.kernel, along.before: w.before}
+        fields[along.after] = max(w.after, w.reach - w.before - w.size)
+    return fields
+
+
 def _shares(windows: list[Window], counts_padding: bool) -> Any:
     """For each window, its area over the count that its mean divides by. None if all are 1."""
     areas = np.full(
@@ -380,7 +392,7 @@ def write_resize(op: LayerWriter) -> None:
     if "size" in op.inputs:
         size: Any = op["size"]
     elif None not in targets or op.has_fixed_sizes:
-        size = op.output.info.shape[1:3]
+        size = (op.output.info.shape or ())[1:3]
     else:
         scales = zip(targets, (layer.scale_height, layer.scale_width), strict=True)
         factors = [scale if target is None else 0 for target, scale in scales]

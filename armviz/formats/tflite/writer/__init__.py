@@ -4,8 +4,8 @@
 | --- | --- |
 | `source`, `header` | The file that the network came from, and what .armviz keeps of it. |
 | `matching`, `copying` | Which of its operators are untouched, and their copies. |
-| `model`, `subgraph`, `state` | The walk over signatures, layers and variables. |
-| `composites` | Entries for the layers that TFLite has no one operator for. |
+| `model`, `subgraph`, `values`, `state` | The walk over signatures, layers and their tensors. |
+| `foreign`, `composites` | The types and layers that TFLite has no one operator for. |
 | `drafts`, `tables`, `tensors`, `versions` | The file's tables, and their encoding. |
 """
 

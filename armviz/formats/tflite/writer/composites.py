@@ -10,6 +10,7 @@ import numpy as np
 from armviz import layers as L
 from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.tflite.export import LayerWriter, export
+from armviz.formats.tflite.operators.windows import one_window
 from armviz.formats.tflite.rules import kernel_of
 from armviz.formats.tflite.writer.drafts import Value
 from armviz.layers._rules.windows import DEPTH, HEIGHT, WIDTH, SpatialAxis
@@ -143,7 +144,7 @@ def _sum_of(op: LayerWriter, x: Term) -> Term:
 
 @formula(L.Gemm)
 def _gemm(op: LayerWriter, a: Term) -> Term:
-    layer = op.layer
+    layer: L.Gemm = op.layer
     product = L.BatchMatMul(transpose_x=layer.transpose_a, transpose_y=layer.transpose_b)
     result = a.then(product, Term(op, op["b"])) * layer.alpha
     return result + Term(op, op["c"]) * layer.beta if "c" in op.inputs and layer.beta else result
@@ -166,12 +167,12 @@ def _standardized(x: Term, axes: range, eps: float) -> Term:
 def _batch_normalization(op: LayerWriter, x: Term) -> Term:
     slots = ("mean", "variance", "beta", "gamma")
     mean, variance, beta, gamma = (_by_channel(op, slot) for slot in slots)
-    return (x - mean) * (gamma / (variance + op.layer.eps).unary("Sqrt")) + beta
+    return (x - mean) * (gamma / (variance + float(op.layer.eps)).unary("Sqrt")) + beta
 
 
 @formula(L.InstanceNormalization)
 def _instance_normalization(op: LayerWriter, x: Term) -> Term:
-    layer = op.layer
+    layer: L.InstanceNormalization = op.layer
     result = _standardized(x, layer.data_layout.spatial_axes(op.rank), layer.eps) * layer.gamma
     result = result * _by_channel(op, "scale") if "scale" in op.inputs else result
     return (result + _by_channel(op, "bias") if "bias" in op.inputs else result) + layer.beta
@@ -187,7 +188,7 @@ def _layer_normalization(op: LayerWriter, x: Term) -> Term:
 @formula(L.RMSNormalization)
 def _rms_normalization(op: LayerWriter, x: Term) -> Term:
     squares = (x * x).mean(range(op.layer.axis % op.rank, op.rank))
-    return x * (squares + op.layer.eps).unary("Rsqrt") * Term(op, op["scale"])
+    return x * (squares + float(op.layer.eps)).unary("Rsqrt") * Term(op, op["scale"])
 
 
 # Windows and movement
@@ -225,6 +226,9 @@ def write_pool_3d(op: LayerWriter) -> None:
     layer = op.layer
     op.lacks("indices")
     if op.moves_channels_last() or op.in_floats():
+        return
+    if not layer.stride_z:
+        op.again(**one_window(op))
         return
     shared = {name: value for name, value in vars(layer).items() if name in L.Pooling2d.fields()}
     slices = L.Pooling2d(**shared | {"data_layout": "NHWC", "fused_activation": None})

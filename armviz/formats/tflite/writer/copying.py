@@ -1,6 +1,7 @@
 """Drafts of the source file's tables, as they stand."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -28,6 +29,7 @@ class Copier:
         self.subgraphs: list[Table] = source.model.subgraphs if source else []
         self.no_data = Draft("Buffer", {}, -1)
         self._buffers = {0: self.no_data}
+        self._new_buffers: dict[object, list[Draft]] = defaultdict(list)
         self._subgraphs: dict[int, Draft] = {}
         self.source_codes = [
             Draft("OperatorCode", code.stated(), index)
@@ -58,6 +60,21 @@ class Copier:
             data = self.source.buffer(index)
             self._buffers[index] = Draft("Buffer", {"data": data} if len(data) else {}, index)
         return self._buffers[index]
+
+    def new_buffer(self, data: Array) -> Draft:
+        """Equal data is stored once."""
+        alike = self._new_buffers[len(data), data[:: len(data) // 64 + 1].tobytes()]
+        for draft in alike:
+            if np.array_equal(draft.fields["data"], data):
+                return draft
+        alike.append(draft := Draft("Buffer", {"data": data}))
+        return draft
+
+    def unused_buffers(self) -> list[Draft]:
+        """Those of the source that no tensor has."""
+        assert self.source is not None
+        used = {tensor.buffer for table in self.subgraphs for tensor in table.tensors}
+        return [self.buffer(n) for n in range(len(self.source.model.buffers)) if n not in used]
 
     def has_bytes(self, index: int, data: Array) -> bool:
         """Whether a buffer holds just these. If its own were left out, these take their place."""

@@ -163,8 +163,8 @@ class Match:
 
     def _keeps_variables(self) -> bool:
         states = (node.name for node in self.network if node.layer.is_state)
-        return all(map(self._is_as_read, self._variables)) and all(
-            name in self.old_names for name in states
+        return all(name in self.old_names for name in states) and all(
+            self._is_as_read(name) and self._has_old_uses(Handle(name)) for name in self._variables
         )
 
     def _keeps_complex(self) -> bool:

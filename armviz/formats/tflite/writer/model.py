@@ -14,6 +14,7 @@ from armviz.formats.exporter.refusals import Refusals
 from armviz.formats.tflite.rules import TFLITE
 from armviz.formats.tflite.writer.copying import Copier
 from armviz.formats.tflite.writer.drafts import Draft, encode, number
+from armviz.formats.tflite.writer.foreign import prepared
 from armviz.formats.tflite.writer.header import restored
 from armviz.formats.tflite.writer.source import Source
 from armviz.formats.tflite.writer.subgraph import Shared, SubgraphWriter
@@ -25,7 +26,7 @@ _BY_NUMBER = ("OfflineMemoryAllocation", "model_control_dependencies")
 
 def write_network(network: Network, to: Destination) -> None:
     refusals = Refusals(".tflite")
-    network = in_dialect(network, TFLITE, refusals)
+    network = in_dialect(prepared(network), TFLITE, refusals)
     data, missing = restored(network.options.header)
     source = Source(data) if data else None
     shared = Shared(Copier(source, missing), network.options.header, to.force)
@@ -55,8 +56,7 @@ def _model(copier: Copier, writers: list[SubgraphWriter]) -> Draft:
         is_exact = all(writer.match.is_exact for writer in writers)
         if is_exact:
             fields["operator_codes"] = copier.source_codes
-        if not any(writer.has_changed for writer in writers):
-            buffers += map(copier.buffer, range(len(source.model.buffers)))
+            buffers += copier.unused_buffers()
         if "metadata_buffer" in fields:
             fields["metadata_buffer"] = [*map(copier.buffer, fields["metadata_buffer"].tolist())]
         if "metadata" in fields:

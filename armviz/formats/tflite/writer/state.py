@@ -51,16 +51,19 @@ class Variables:
             self._unclaimed.remove((variable := given).draft)
         else:
             given = given or op.filled(np.zeros(info.shape), info)
-            variable = self._subgraph.tensor(f"{op.name}_{slot}", Fact(info))
+            variable = self._subgraph.tensors.new(f"{op.name}_{slot}", Fact(info))
             variable.draft.fields["is_variable"] = True
-            LayerWriter.copying(self._subgraph, given, variable)
+            # A RESHAPE would not copy, but let the variable share the memory of its input.
+            self._subgraph.emit(
+                "TRANSPOSE", [given, op.indices(range(len(info.shape)))], [variable]
+            )
         if result is not None:
             op.afterwards.append((variable, result))
         return variable
 
     def read(self, op: LayerWriter) -> None:
         node, name = op.site.node, op.layer.variable
-        if self._is_own_tensor(node):
+        if self._is_own_tensor(node, name):
             self._in_tensors.add(name)
             self._unclaimed.add(op.output.draft)
             op.output.draft.fields.update(is_variable=True, shape_signature=None)
@@ -78,8 +81,8 @@ class Variables:
 
     def handle(self, name: str) -> Value:
         if name not in self._handles:
-            fields = {"name": name, "type": "RESOURCE", "shape": ()}
-            fields["buffer"] = self._subgraph.shared.copier.no_data
+            no_data = self._subgraph.shared.copier.no_data
+            fields = {"name": name, "type": "RESOURCE", "shape": (), "buffer": no_data}
             self._handles[name] = Value(Draft("Tensor", fields))
             container, shared_name = self._identity(name)
             options = {"container": container, "shared_name": shared_name}
@@ -93,7 +96,7 @@ class Variables:
         found = (key for key, each in known if each == name and isinstance(key[0], str))
         return next(found, ("", name))
 
-    def _is_own_tensor(self, state: Node) -> bool:
+    def _is_own_tensor(self, state: Node, variable: str) -> bool:
         """Whether it starts at zero, one operator reads it, and that one gives its next value."""
         network, handle = self._network, Handle(state.name)
         uses = [
@@ -102,7 +105,7 @@ class Variables:
             for slot, source in network[reader].inputs.items()
             if source == handle
         ]
-        same = [n for n in network if n.layer.is_state and n.layer.variable == state.layer.variable]
+        same = [n for n in network if n.layer.is_state and vars(n.layer)["variable"] == variable]
         updates = [n.inputs.get("input") for n in same if n is not state]
         if len(uses) != 1 or state.data is None or handle in network.outputs.values():
             return False
@@ -133,7 +136,7 @@ class Variables:
             shared.initializer = self._subgraph.fresh_subgraph()
         first = shared.initializer
         if name not in first.variables._handles:
-            value = first.constant(f"{name}_initial", initial)
+            value = first.tensors.constant(f"{name}_initial", initial)
             first.emit("ASSIGN_VARIABLE", [first.variables.handle(name), value], [])
         if not self._is_initialized:
             self._is_initialized = True

@@ -1,7 +1,6 @@
 """One network as one subgraph: untouched operators are copied, and the others written anew."""
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -10,26 +9,19 @@ import numpy as np
 
 from armviz import layers as L
 from armviz.core.execution.subgraph import Subgraph
-from armviz.core.inference.operand import Fact
 from armviz.core.inference.site import Site
-from armviz.core.ir.boundary import inputs_of
-from armviz.core.ir.constants import holder_of
 from armviz.core.ir.network import Network
 from armviz.core.ir.ordering import producers_first
 from armviz.core.layer.node import Handle, Node
-from armviz.core.tensors.dtypes import Array
-from armviz.core.tensors.packing import to_bytes
-from armviz.core.tensors.tensor import Tensor
 from armviz.formats.exporter.refusals import Inexpressible, Refusals
 from armviz.formats.tflite.export import LayerWriter
-from armviz.formats.tflite.tensors import is_complex
 from armviz.formats.tflite.writer.copying import Copier, SubgraphCopier
 from armviz.formats.tflite.writer.drafts import Draft, Value
 from armviz.formats.tflite.writer.matching import Match, reading_of
 from armviz.formats.tflite.writer.source import Unit
 from armviz.formats.tflite.writer.state import Variables
 from armviz.formats.tflite.writer.tables import WHOLE_SCHEMA, options_table
-from armviz.formats.tflite.writer.tensors import encoding_fields, shape_fields, stored_bytes
+from armviz.formats.tflite.writer.values import Tensors
 from armviz.formats.tflite.writer.versions import version_for
 
 _SUBGRAPH_OPTIONS = {
@@ -49,19 +41,9 @@ class Shared:
     copier: Copier
     header: bytes
     force: bool
-    untouched: dict[int, "SubgraphWriter"] = field(default_factory=dict)
+    untouched: dict[float, Draft] = field(default_factory=dict)
     initializer: "SubgraphWriter | None" = None
     """The subgraph that gives the variables their first values."""
-    _buffers: dict[int, list[Draft]] = field(default_factory=lambda: defaultdict(list))
-
-    def buffer(self, data: Array) -> Draft:
-        """Equal data is stored once."""
-        alike = self._buffers[hash((len(data), data[:: len(data) // 64 + 1].tobytes()))]
-        for draft in alike:
-            if np.array_equal(draft.fields["data"], data):
-                return draft
-        alike.append(draft := Draft("Buffer", {"data": data}))
-        return draft
 
 
 class SubgraphWriter:
@@ -76,19 +58,17 @@ class SubgraphWriter:
             hint = signature.subgraph if signature else 0
             readings = [each for each in readings if not each.depth]
         self.match = Match(network, reading := reading_of(network, readings, hint))
-        self.old = reading and SubgraphCopier(shared.copier, reading.index)
+        self.old = SubgraphCopier(shared.copier, reading.index) if reading else None
         fields = self.old.table.stated() if self.old else {}
         self.draft = Draft("SubGraph", fields, reading.index if reading else math.inf)
         self.operators: list[Draft] = []
         self.inputs: dict[str, Draft] = {}
         self.outputs: dict[str, Draft] = {}
-        self.values: dict[Handle, Value] = {}
+        self.tensors = Tensors(self.match, shared.copier, self.old, shared.force)
         self.variables = Variables(self)
         self.unit: Unit | None = None
         """The operator that the layer which is being written came from."""
-        self._open = network.unsized()
         self.has_changed = False
-        self._results: set[Handle] = set()
 
     def as_entry_point(self) -> Self:
         """Each output is a tensor of its own name."""
@@ -98,11 +78,14 @@ class SubgraphWriter:
             with self._refusals.at(source.layer):
                 own = (port.tensor for port in ports if port.name == port.key == name)
                 self.outputs[name] = self._output(source, next(own, name))
-        return self._finish([*inputs_of(self.network)], [*self.outputs.values()])
+        inputs = [node.name for node in self.network if _is_input(node)]
+        return self._finish(inputs, [*self.outputs.values()])
 
     def as_callee(self, held: Subgraph) -> Self:
         self._write_layers(held.outputs)
-        drafts = [value.draft for source in held.outputs if (value := self.values.get(source))]
+        drafts = [
+            value.draft for source in held.outputs if (value := self.tensors.values.get(source))
+        ]
         return self._finish(held.inputs, drafts)
 
     @property
@@ -113,24 +96,6 @@ class SubgraphWriter:
         )
 
     # For the export entries
-
-    def tensor(self, name: str, fact: Fact, open_fact: Fact | None = None) -> Value:
-        open_fact = open_fact or fact
-        if not (fact.typed or self.shared.force):
-            raise Inexpressible("its data type is not known")
-        fields = {
-            "name": name,
-            "buffer": self.shared.copier.no_data,
-            **encoding_fields(fact.info),
-            **shape_fields(fact.info.shape, open_fact.info.shape),
-        }
-        return Value(Draft("Tensor", fields), fact, open_fact)
-
-    def constant(self, name: str, data: Tensor) -> Value:
-        data = data._replace(info=data.info.with_shape(data.array.shape))
-        value = self.tensor(name, Fact(data.info, value=data.array))
-        value.draft.fields["buffer"] = self.shared.buffer(to_bytes(data.array, data.info.dtype))
-        return replace(value, data=data)
 
     def emit(
         self,
@@ -156,7 +121,7 @@ class SubgraphWriter:
             fields["builtin_options"] = Draft(table, dict(options))
             defaults = WHOLE_SCHEMA.table(table).defaults
             chosen = {k: v for k, v in options.items() if not np.array_equal(v, defaults[k])}
-        types = [value and value.draft.fields.get("type", "FLOAT32") for value in inputs]
+        types = [x.draft.fields.get("type", "FLOAT32") if x else None for x in inputs]
         version = version_for(operator, types, chosen, earlier)
         fields["opcode_index"] = self.shared.copier.code(operator, version)
         self.operators.append(draft := Draft("Operator", fields))
@@ -177,18 +142,6 @@ class SubgraphWriter:
                     raise Inexpressible(f"at {layer} in its {name}, {reason}")
         return options
 
-    def pass_on(self, value: Value, result: Value) -> bool:
-        """Let a tensor stand for a layer's result, unless the graph gives that as an output."""
-        handle = next((h for h, each in self.values.items() if each is result), None)
-        if handle is None or handle in self._results or not value.info.same_encoding(result.info):
-            return False
-        self.values[handle] = value
-        return True
-
-    def is_read(self, value: Value) -> bool:
-        handles = {*self._results, *(source for node in self.network for source in node.sources())}
-        return any(self.values.get(handle) is value for handle in handles)
-
     def fresh_subgraph(self) -> "SubgraphWriter":
         writer = SubgraphWriter(self.shared, Network(self.network.options), self._refusals, -1)
         writer.draft.fields.update(inputs=[], outputs=[], operators=writer.operators)
@@ -203,7 +156,8 @@ class SubgraphWriter:
         old_inputs, old_outputs = (draft.fields.get(side, []) for side in ("inputs", "outputs"))
         if any(t and t.fields.get("type") == "COMPLEX64" for t in (*old_inputs, *old_outputs)):
             raise Inexpressible("its complex tensors cannot be kept after this edit")
-        slots, inputs = [x.slot for x in op.site.inputs], []
+        slots = [x.slot for x in op.site.inputs]
+        inputs: list[Draft | None] = []
         results = op.outputs[len(old_outputs) :]
         for old in old_inputs:
             if old is None or not slots:
@@ -215,22 +169,19 @@ class SubgraphWriter:
         inputs += [op[slot].draft for slot in slots]
         outputs = [value.draft for value in op.outputs[: len(old_outputs)]]
         draft.fields.update(inputs=inputs, outputs=outputs)
-        if op.site.node.record and op.site.node.record.is_mended:
-            version = version_for(unit.operator, [], {})
-            draft.fields["opcode_index"] = self.shared.copier.code(unit.operator, version)
         self.operators.append(draft)
 
     # The walk
 
     def _write_layers(self, results: Sequence[Handle]) -> None:
-        self._results = set(results)
+        self.tensors.results = set(results)
         order, is_cyclic = self._order()
         if is_cyclic and self.match.is_entangled and not self.match.is_exact:
             self.match.untangle()
             order, _ = self._order()
         for node in self.network:
             with self._refusals.at(node.name):
-                self._add_tensors(node)
+                self.tensors.add(node)
         for step in order:
             names = self._layers(step)
             self.unit = step if isinstance(step, Unit) else self.match.unit(step)
@@ -268,7 +219,7 @@ class SubgraphWriter:
         return producers_first(sorted(steps, key=place), producers)
 
     def _copy(self, unit: Unit) -> bool:
-        """False if it turns out that the operator cannot read one of its tensors."""
+        """False for a DENSIFY whose constant is no longer sparse."""
         assert self.old is not None
         options = {}
         if unit.operator in ("IF", "WHILE") and unit.layers:
@@ -278,15 +229,13 @@ class SubgraphWriter:
             sources = self.match.sources(unit, old) if old else set()
             if old and not sources and not self.match.old[old.layer].data:
                 sources = {self.match.new_handle(old)}
-            if (source := next(iter(sources), None)) and source in self.values:
-                draft.fields["inputs"][position] = self.values[source].draft
+            if (source := next(iter(sources), None)) and source in self.tensors.values:
+                draft.fields["inputs"][position] = self.tensors.values[source].draft
         for position, old in enumerate(unit.outputs):
             is_own = old is not None and old.layer in unit.layers
-            if is_own and (result := self.match.new_handle(old)) and result in self.values:
-                draft.fields["outputs"][position] = self.values[result].draft
-        if unit.operator == "DENSIFY" and not self.match.is_exact | bool(
-            draft.fields["inputs"][0].fields.get("sparsity")
-        ):
+            if is_own and (result := self.match.new_handle(old)) and result in self.tensors.values:
+                draft.fields["outputs"][position] = self.tensors.values[result].draft
+        if unit.operator == "DENSIFY" and not draft.fields["inputs"][0].fields.get("sparsity"):
             return False
         self.operators.append(draft)
         return True
@@ -297,106 +246,26 @@ class SubgraphWriter:
         if self.match.is_kept_variable(name) or _is_tensor(node):
             return
         wired = {slot: source for slot, source in node.inputs.items() if source}
-        if all(handle in self.values for handle in (*wired.values(), *handles)):
+        if all(handle in self.tensors.values for handle in (*wired.values(), *handles)):
             self.has_changed = True
-            inputs = {slot: self.values[source] for slot, source in wired.items()}
-            LayerWriter(self, site, inputs, [self.values[h] for h in handles]).write()
+            inputs = {slot: self.tensors.values[source] for slot, source in wired.items()}
+            LayerWriter(self, site, inputs, [self.tensors.values[h] for h in handles]).write()
         elif site.errors:
             raise Inexpressible(site.errors[0].text)
 
-    # Tensors
-
-    def _add_tensors(self, node: Node) -> None:
-        site, open_site = self.network.site(node.name), self._open.site(node.name)
-        for index, fact in enumerate(site.facts):
-            handle, open_fact = Handle(node.name, index), open_site.facts[index]
-            if isinstance(node.layer, L.Input) and node.layer.resizable:
-                shape = node.layer.unsized().fixed_shape
-                open_fact = replace(open_fact, info=fact.info.with_shape(shape))
-            holder = holder_of(self.network, handle)
-            data = holder and holder.data._replace(
-                info=fact.info.with_shape(holder.data.info.shape)
-            )
-            if (number := self.match.tensor_index(handle)) is not None:
-                value = Value(
-                    self._kept_tensor(handle, number, open_fact, data), fact, open_fact, data
-                )
-            elif data:
-                value = self.constant(node.name, data)
-            else:
-                value = self.tensor(str(handle), fact, open_fact)
-            self.values[handle] = value
-
-    def _kept_tensor(
-        self, handle: Handle, number: int, open_fact: Fact, data: Tensor | None
-    ) -> Draft:
-        """The file's own, with what has changed."""
-        old_handle = self.match.old_handle(handle)
-        assert self.old is not None
-        assert old_handle is not None
-        table, draft = self.old.tensors[number], self.old.tensor(number)
-        if table.is_variable:
-            return draft
-        fact, was = (
-            self.network.site(handle.layer).facts[handle.index],
-            self.match.old.info(old_handle),
-        )
-        info, changes = fact.info, {}
-        if not handle.index and (name := self._new_name(handle.layer, old_handle.layer)):
-            changes["name"] = name
-        if fact.typed and not info.same_encoding(was):
-            changes |= encoding_fields(info)
-        if not self.match.is_exact and not (data and info.shape == was.shape):
-            shapes = (
-                each and each[: len(each) - is_complex(table)]
-                for each in (info.shape, open_fact.info.shape)
-            )
-            changes |= shape_fields(*shapes, table)
-        if data:
-            stored = stored_bytes(data, table) if info.dtype.numpy == was.dtype.numpy else None
-            if stored is not None and not self.match.has_new_readers(handle):
-                changes.pop("type", None)
-            else:
-                stored = to_bytes(data.array, info.dtype)
-                if (
-                    table.sparsity
-                    or table.type != encoding_fields(info)["type"]
-                    or "type" in changes
-                ):
-                    changes |= {
-                        "sparsity": None,
-                        **encoding_fields(info),
-                        **shape_fields(info.shape, None),
-                    }
-            if info.shape != was.shape or not self.shared.copier.has_bytes(table.buffer, stored):
-                changes["buffer"] = self.shared.buffer(stored)
-        self.has_changed |= bool(changes)
-        return Draft("Tensor", draft.fields | changes, number) if changes else draft
-
-    def _new_name(self, name: str, old_name: str) -> str | None:
-        """A signature's name for an input is not its tensor's."""
-        ports = self.network.signature.inputs if self.network.signature else ()
-        is_key = any(port.name == port.key == name for port in ports)
-        return None if name == old_name or is_key else name
-
     def _output(self, source: Handle, name: str) -> Draft:
         """If the tensor is an input or another output already, a copy takes the name."""
-        if (value := self.values.get(source)) is None:
+        if (value := self.tensors.values.get(source)) is None:
             raise Inexpressible(f"it has no output {source.index}")
-        draft, old = value.draft, self.match.old_handle(source)
-        if draft.fields.get("name") == name or (
-            old
-            and self.match.old.outputs.get(name) == old
-            and self.match.old_names.get(source.layer) == source.layer
+        draft, own_name = value.draft, value.draft.fields.get("name")
+        if own_name == name or self.match.old.outputs.get(name) == source == self.match.old_handle(
+            source
         ):
             return draft
-        is_input = isinstance(self.network[source.layer].layer, L.Input)
-        is_named = (
-            draft.fields.get("name") in self.network.outputs or draft in self.outputs.values()
-        )
         self.has_changed = True
-        if is_input or is_named or draft.fields.get("is_variable"):
-            copy = self.tensor(name, value.fact, value.open_fact)
+        is_taken = own_name in self.network.outputs or draft in self.outputs.values()
+        if is_taken or draft.fields.get("is_variable") or _is_input(self.network[source.layer]):
+            copy = self.tensors.new(name, value.fact, value.open_fact)
             LayerWriter.copying(self, value, copy)
             return copy.draft
         draft.fields["name"] = name
@@ -404,31 +273,20 @@ class SubgraphWriter:
 
     def _finish(self, inputs: Sequence[str], outputs: list[Draft]) -> Self:
         """An untouched subgraph is written once, however many operators or signatures call it."""
-        handles = {name: Handle(name) for name in inputs}
-        if self.old and not self.match.reading.depth:  # Also those of a type that armviz lacks.
-            listed = [self.match.new_names.get(name) for name in self.match.reading.inputs.values()]
-            kept = [name for name in listed if name and _is_input(self.network[name])]
-            handles = {name: Handle(name) for name in (*kept, *inputs)}
-        self.inputs = {n: self.values[h].draft for n, h in handles.items() if h in self.values}
-        fields = {"inputs": [*self.inputs.values()], "outputs": outputs, "tensors": []}
-        if self.old and self.match.is_exact:
-            drafts = {
-                int(v.draft.place): v.draft
-                for v in self.values.values()
-                if v.draft.place < math.inf
-            }
-            tensors = [drafts.get(n) or self.old.tensor(n) for n in range(len(self.old.tensors))]
-            fields["tensors"] = tensors
-            if not self.has_changed:
-                table = self.old.table
-                fields["inputs"] = [tensors[n] for n in table.inputs.tolist() if n >= 0]
-                fields["outputs"] = [tensors[n] for n in table.outputs.tolist() if n >= 0]
-        self.draft.fields.update(fields, operators=self._used_operators())
-        self.has_changed |= not self.match.is_exact
-        if not self.has_changed:
-            first = self.shared.untouched.setdefault(int(self.draft.place), self)
-            twins = {draft.place: draft for draft in first.draft.fields["tensors"]}
-            self.draft = first.draft
+        values = ((name, self.tensors.values.get(Handle(name))) for name in inputs)
+        self.inputs = {name: value.draft for name, value in values if value}
+        self.has_changed |= self.tensors.have_changed or not self.match.is_exact
+        self.draft.fields.update(
+            inputs=[*self.inputs.values()],
+            outputs=outputs,
+            operators=self._used_operators(),
+            tensors=self.tensors.all_of_source() if self.match.is_exact else [],
+        )
+        if self.old and not self.has_changed:
+            for side in ("inputs", "outputs"):  # They may list a tensor twice.
+                self.draft.fields[side] = self.old.listed(getattr(self.old.table, side))
+            self.draft = self.shared.untouched.setdefault(self.draft.place, self.draft)
+            twins = {draft.place: draft for draft in self.draft.fields["tensors"]}
             self.inputs = {name: twins[draft.place] for name, draft in self.inputs.items()}
             self.outputs = {name: twins[draft.place] for name, draft in self.outputs.items()}
         return self
@@ -458,8 +316,8 @@ def _is_tensor(node: Node) -> bool:
 
 def _as_called(site: Site, name: str, held: Subgraph) -> Network:
     """The subgraph with the types and sizes of what the layer gives it."""
-    network, bound = held.network.clone(), site.subgraphs.get(name)
-    for each in held.inputs if bound else ():
+    network, bound = held.network.clone(), site.subgraphs.get(name, held.network)
+    for each in held.inputs:
         given, own = bound.info(Handle(each)), network.info(Handle(each))
         if given.shape is not None and (given.shape != own.shape or not given.same_encoding(own)):
             layer = L.Input.of(given.with_shape(given.shape))

@@ -1,0 +1,68 @@
+"""What a graph of another dialect needs before TFLite's rules accept it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from armviz import layers as L
+from armviz.core.inference.site import Site
+from armviz.core.ir.network import Network
+from armviz.core.layer.node import Handle, Node
+from armviz.core.tensors.dtypes import DataType
+from armviz.core.tensors.tensor import Tensor, TensorInfo
+from armviz.formats.tflite.rules import TFLITE, kernel_of
+
+_HALVES = (DataType.Float16, DataType.BFloat16)
+
+
+def prepared(source: Network) -> Network:
+    if source.options.dialect is TFLITE:
+        return source
+    network = source.clone()
+    for site in source.sites.values():
+        if not site.errors:
+            _count_from_start(network, site)
+            if _lacks_half_precision(site):
+                _widen(network, site)
+    return network
+
+
+def _count_from_start(network: Network, site: Site) -> None:
+    """TFLite's gather takes no negative index."""
+    if isinstance(site.layer, L.Gather):
+        params, indices = site.inputs
+        size = params.has_rank and params.shape[site.layer.axis]
+        if size and (given := indices.value) is not None and (given < 0).any():
+            name = network.fresh_name(f"{site.node.name}_indices")
+            data = Tensor(indices.info, np.asarray(given % size))
+            network.add(Node(name, L.Constant(), data=data))
+            network.connect(Handle(name), site.node.name, "indices")
+
+
+def _lacks_half_precision(site: Site) -> bool:
+    layer, kernel = site.layer, kernel_of(site.layer)
+    halves = {x.fact.info.dtype for x in site.inputs}.intersection(_HALVES)
+    if layer.is_boundary or layer.is_state or layer.converts_type or layer.runs_subgraphs:
+        return False
+    if kernel is None or not layer.moves_data():
+        return bool(halves) and not isinstance(layer, L.StandIn | L.BitCast)
+    return not halves <= kernel.types.keys()
+
+
+def _widen(network: Network, site: Site) -> None:
+    """Work in Float32 and round the results, as a run does."""
+
+    def cast(source: Handle, dtype: DataType) -> Handle:
+        name = network.fresh_name(f"{source}_{dtype.lower()}")
+        network.add(Node(name, L.Cast(), {"input": source}, (TensorInfo(None, dtype),)))
+        return Handle(name)
+
+    node = network[site.node.name]
+    halves = [x.slot for x in site.inputs if x.fact.info.dtype in _HALVES]
+    wired = ((slot, node.inputs[slot]) for slot in halves)
+    wide = {slot: cast(source, DataType.Float32) for slot, source in wired if source}
+    types = (TensorInfo(y.shape) if y.dtype in _HALVES else y for y in site.outputs)
+    network.update(replace(node, inputs={**node.inputs, **wide}, declared=(*types,)))
+    for index, info in enumerate(site.outputs):
+        if info.dtype in _HALVES:
+            network.replace_uses(result := Handle(node.name, index), cast(result, info.dtype))

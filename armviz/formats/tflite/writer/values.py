@@ -1,0 +1,142 @@
+"""The tensors of one subgraph: the file's own, with what has changed, and new ones."""
+
+from dataclasses import replace
+from typing import Any
+
+from armviz.core.inference.operand import Fact
+from armviz.core.ir.boundary import Input
+from armviz.core.ir.constants import holder_of
+from armviz.core.layer.node import Handle, Node
+from armviz.core.tensors.packing import to_bytes
+from armviz.core.tensors.tensor import Tensor, TensorInfo
+from armviz.formats.exporter.refusals import Inexpressible
+from armviz.formats.importer.flatbuffer import Table
+from armviz.formats.tflite.tensors import is_complex, type_name
+from armviz.formats.tflite.writer.copying import Copier, SubgraphCopier
+from armviz.formats.tflite.writer.drafts import Draft, Value
+from armviz.formats.tflite.writer.matching import Match
+from armviz.formats.tflite.writer.tensors import encoding_fields, shape_fields, stored_bytes
+
+
+class Tensors:
+    def __init__(
+        self, match: Match, copier: Copier, old: SubgraphCopier | None, force: bool
+    ) -> None:
+        self._match, self._copier, self._old, self._force = match, copier, old, force
+        self._network, self._open = match.network, match.network.unsized()
+        self.values: dict[Handle, Value] = {}
+        self.results: set[Handle] = set()
+        """The outputs that the subgraph gives."""
+        self.have_changed = False
+        self._handles: dict[Value, Handle] = {}
+
+    def new(self, name: str, fact: Fact, open_fact: Fact | None = None) -> Value:
+        open_fact = open_fact or fact
+        if not (fact.typed or self._force):
+            raise Inexpressible("its data type is not known")
+        fields = {
+            "name": name,
+            "buffer": self._copier.no_data,
+            **encoding_fields(fact.info),
+            **shape_fields(fact.info.shape, open_fact.info.shape),
+        }
+        return Value(Draft("Tensor", fields), fact, open_fact)
+
+    def constant(self, name: str, data: Tensor) -> Value:
+        info = data.info.with_shape(data.array.shape)
+        value = self.new(name, Fact(info, value=data.array))
+        value.draft.fields["buffer"] = self._copier.new_buffer(to_bytes(data.array, info.dtype))
+        return replace(value, data=data._replace(info=info))
+
+    def add(self, node: Node) -> None:
+        """Those that a layer gives."""
+        facts = self._network.site(node.name).facts, self._open.site(node.name).facts
+        for index, (fact, open_fact) in enumerate(zip(*facts, strict=True)):
+            handle = Handle(node.name, index)
+            if isinstance(node.layer, Input) and node.layer.resizable:
+                open_fact = Fact(fact.info.with_shape(node.layer.unsized().fixed_shape))
+            holder = holder_of(self._network, handle)
+            data = (
+                holder.data._replace(info=fact.info.with_shape(holder.data.array.shape))
+                if holder
+                else None
+            )
+            if self._old and (number := self._match.tensor_index(handle)) is not None:
+                value = Value(self._old.tensor(number), fact, open_fact, data)
+                self._update(value, handle, self._old.tensors[number])
+            else:
+                value = (
+                    self.constant(node.name, data)
+                    if data
+                    else self.new(str(handle), fact, open_fact)
+                )
+            self.values[handle], self._handles[value] = value, handle
+
+    def pass_on(self, value: Value, result: Value) -> bool:
+        """Let a tensor stand for a layer's result, unless the subgraph gives that."""
+        handle = self._handles.get(result)
+        if handle is None or handle in self.results or not value.info.same_encoding(result.info):
+            return False
+        self.values[handle] = value
+        return True
+
+    def is_read(self, value: Value) -> bool:
+        if (handle := self._handles.get(value)) is None:
+            return True
+        readers = (self._network[name] for name in self._network.consumers(handle.layer))
+        return handle in self.results or any(handle in node.sources() for node in readers)
+
+    def all_of_source(self) -> list[Draft | None]:
+        """Also those that nothing reads."""
+        return self._old.listed(range(len(self._old.tensors))) if self._old else []
+
+    def _update(self, value: Value, handle: Handle, table: Table) -> None:
+        """Bring a tensor of the file into line with its layer."""
+        old = self._match.old_handle(handle)
+        assert old is not None
+        if table.is_variable:
+            return
+        info, was = value.info, self._match.old.info(old)
+        was_constant = holder_of(self._match.old, old) is not None
+        changes: dict[str, Any] = {}
+        if handle.layer != old.layer and not handle.index and not self._is_key(handle.layer):
+            changes["name"] = handle.layer
+        if value.fact.typed and not info.same_encoding(was):
+            changes |= encoding_fields(info)
+        if not (self._match.is_exact or (was_constant and info.shape == was.shape)):
+            shape, free = info.shape, value.open_fact.info.shape
+            if is_complex(table):
+                shape, free = shape and shape[:-1], free and free[:-1]
+            changes |= shape_fields(shape, free, table)
+        if value.data:
+            keeps_form = was_constant and not self._match.has_new_readers(handle)
+            changes |= self._data_fields(value.data, table, was, keeps_form)
+        elif was_constant:
+            changes |= {"buffer": self._copier.no_data, "sparsity": None, "type": type_name(info)}
+        self.have_changed |= bool(changes)
+        value.draft.fields.update(changes)
+
+    def _data_fields(
+        self, data: Tensor, table: Table, was: TensorInfo, keeps_form: bool
+    ) -> dict[str, Any]:
+        """Packed or sparse values stay so if they can. Not every operator reads such."""
+        info, fields = data.info, {}
+        is_same_type = info.dtype.numpy == was.dtype.numpy
+        if keeps_form and is_same_type and (stored := stored_bytes(data, table)) is not None:
+            fields = {} if info.same_encoding(was) else {"type": table.type}
+        else:
+            stored = to_bytes(data.array, info.dtype)
+            if table.sparsity or table.type != type_name(info):
+                fields = {
+                    "sparsity": None,
+                    **encoding_fields(info),
+                    **shape_fields(info.shape, None),
+                }
+        if info.shape == was.shape and self._copier.has_bytes(table.buffer, stored):
+            return fields
+        return fields | {"buffer": self._copier.new_buffer(stored)}
+
+    def _is_key(self, name: str) -> bool:
+        """A signature's name for an input is not its tensor's."""
+        ports = self._network.signature.inputs if self._network.signature else ()
+        return any(port.name == port.key == name for port in ports)
