@@ -1,6 +1,5 @@
 """What is known of a tensor during inference, and how a rule reads it."""
 
-from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from armviz.core.dims.dim import Dim, Whole
 from armviz.core.dims.domain import Domain
 from armviz.core.dims.inquiry import current_inquiry
+from armviz.core.immutable import immutable
 from armviz.core.inference.diagnostics import Clash, Code, Fault
 from armviz.core.layer.node import Handle
 from armviz.core.layer.traits import Slot
@@ -22,7 +22,7 @@ class NotKnown(Exception):  # noqa: N818 - not an error: it ends a rule quietly
     """A rule read a rank or a type that an earlier fault, or the data, keeps unknown."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@immutable(eq=False)
 class Fact:
     """All that inference knows of one tensor."""
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from armviz.core.errors import UsageError
+from armviz.core.immutable import immutable
 from armviz.core.layer.base import Layer
 from armviz.core.layer.record import Record
 from armviz.core.layer.traits import Slot
@@ -28,7 +30,7 @@ class Handle:
         return f"{self.layer}:{self.index}" if self.index else self.layer
 
 
-@dataclass(frozen=True, slots=True)
+@immutable()
 class Origin:
     """Where in its file a layer came from."""
 
@@ -77,7 +79,7 @@ class FileClaim:
         return bool(premises == self._premises)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@immutable(eq=False)
 class Node:
     name: str
     layer: Layer
@@ -140,9 +142,15 @@ class Node:
         *fixed, many = slots
         used = [n for name in self.inputs if (n := _position(many, name)) is not None]
         count = max(used, default=-1 if many.optional else 0) + 1
-        return (*fixed, *(Slot(f"{many.name}{n}", data=many.data) for n in range(count)))
+        return (*fixed, *_spelled_out(many, count))
 
 
+@lru_cache(maxsize=256)
+def _spelled_out(many: Slot, count: int) -> list[Slot]:
+    return [Slot(f"{many.name}{n}", data=many.data) for n in range(count)]
+
+
+@lru_cache(maxsize=1024)
 def _position(many: Slot, name: str) -> int | None:
     number = name.removeprefix(many.name)
     if number != name and number.isdecimal() and number == str(int(number[:9])):
@@ -150,11 +158,16 @@ def _position(many: Slot, name: str) -> int | None:
     return None
 
 
+@cache
+def _slot_names(layer_class: type[Layer]) -> tuple[list[str], Slot | None]:
+    """Those of the slots that take one input, and the slot that takes many, if there is one."""
+    slots = layer_class.slots
+    return [x.name for x in slots if not x.many], next((x for x in slots[-1:] if x.many), None)
+
+
 def slot_name(layer: Layer, slot: str | int) -> str:
     """The name of a slot that is given by name or position. Raises if there is no such slot."""
-    slots = layer.slots
-    many = slots[-1] if slots and slots[-1].many else None
-    fixed = [each.name for each in slots if not each.many]
+    fixed, many = _slot_names(type(layer))
     if isinstance(slot, int):
         if 0 <= slot < len(fixed):
             return fixed[slot]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from armviz.core.immutable import immutable
 from armviz.core.layer.base import Layer
 
 
@@ -30,7 +31,7 @@ class Flaw:
         return self.code == "unconnected"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@immutable(eq=False)
 class Record:
     """An operator as its file has it."""
 

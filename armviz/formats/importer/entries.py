@@ -4,11 +4,11 @@ import importlib
 import math
 import pkgutil
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
-from itertools import repeat
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
+from armviz.core.immutable import immutable
 from armviz.core.inference.diagnostics import Code
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import MAX_SLOTS, Origin, by_slot
@@ -88,7 +88,7 @@ class FileTensor:
         return len(shape)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable(eq=False)
 class Use:
     """A layer with its inputs: what an entry makes of an operator."""
 
@@ -184,8 +184,7 @@ class Operator:
                 wired[name] = given
                 if name in fields and fields[name].required:
                     settings[name] = () if fields[name].depth else 1  # Until the feed is known.
-        is_plain = all(map(isinstance, settings.values(), repeat((int, str))))
-        layer = _shared_layer(kind, **settings) if is_plain else kind(**settings)
+        layer = _layer_with(kind, settings)
         return Use(layer, by_slot(layer, inputs, wired), field_tensors=tuple(field_tensors))
 
     def constant(self, role: str, array: Array, info: TensorInfo | None = None) -> FileTensor:
@@ -214,9 +213,21 @@ class Operator:
         """Raise `Unsupported` if the entry ignored a setting."""
 
 
-@lru_cache(maxsize=1024, typed=True)
-def _shared_layer(kind: Callable[..., Layer], /, **settings: int | str) -> Layer:
+def _layer_with(kind: Callable[..., Layer], settings: dict[str, Any]) -> Layer:
     """Descriptors never change, and models repeat a few of them many times."""
+    plain: dict[str, object] = {}
+    for name, value in settings.items():
+        if type(value) in (list, tuple) and set(map(type, value)) <= {int}:
+            plain[name] = tuple(value)
+        elif isinstance(value, (int, str)) or (type(value) is float and value):  # −0.0 equals 0.0.
+            plain[name] = value
+        else:
+            return kind(**settings)
+    return _shared_layer(kind, **plain)
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _shared_layer(kind: Callable[..., Layer], /, **settings: object) -> Layer:
     return kind(**settings)
 
 

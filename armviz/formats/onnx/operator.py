@@ -59,6 +59,10 @@ class _Unfolded(FileTensor):
         return None
 
 
+_DEFAULTS: dict[tuple[str, int, str], AttributeProto | None] = {}
+"""By operator, opset and attribute. The bindings copy a whole schema for each look at one."""
+
+
 class OnnxOperator(Operator):
     builder: "OnnxBuilder"
 
@@ -216,9 +220,12 @@ class OnnxOperator(Operator):
                 raise Unsupported(f"its input {index} is not implemented")
 
     def _default(self, name: str) -> Any:
-        schema = self.schema
-        known = schema.attributes.get(name) if schema else None
-        return self._value(known.default_value) if known and known.default_value.type else None
+        if (key := (self.type, self.opset, name)) not in _DEFAULTS:
+            schema = self.schema
+            known = schema.attributes.get(name) if schema else None
+            _DEFAULTS[key] = known and known.default_value
+        default = _DEFAULTS[key]
+        return self._value(default) if default and default.type else None
 
     def _value(self, attribute: AttributeProto) -> Any:
         match attribute.type:

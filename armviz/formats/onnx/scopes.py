@@ -1,6 +1,7 @@
 """The scopes that an ONNX file states: PyTorch's module paths, and calls of functions."""
 
 import re
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -13,9 +14,14 @@ def module_path(node: Any) -> tuple[str, ...]:
     """The dynamo exporter lists each module in full, then the node: `['', 'a', 'a.b', 'add']`."""
     for entry in node.metadata_props:
         if entry.key == "pkg.torch.onnx.name_scopes":
-            modules = ["", *filter(None, re.findall(r"'([^']*)'", text(entry.value))[:-1])]
-            return tuple(inner.removeprefix(f"{outer}.") for outer, inner in pairwise(modules))
+            return _modules(text(entry.value).rpartition(",")[0])
     return ()
+
+
+@lru_cache(maxsize=256)
+def _modules(listed: str) -> tuple[str, ...]:
+    modules = ["", *filter(None, re.findall(r"'([^']*)'", listed))]
+    return tuple(inner.removeprefix(f"{outer}.") for outer, inner in pairwise(modules))
 
 
 def scope_inside(call: Any, origin: Origin) -> tuple[str, ...]:
