@@ -8,7 +8,13 @@ from armviz.analysis.compare.feeding import Inputs, fed_alike, scope_of
 from armviz.analysis.compare.half_precision import in_float16
 from armviz.analysis.compare.layerwise import Walk
 from armviz.analysis.compare.matching.layouts import input_order, is_conversion
-from armviz.analysis.compare.matching.pairing import Pairs, pair_inputs, pair_outputs, pair_units
+from armviz.analysis.compare.matching.pairing import (
+    Pairs,
+    is_guess,
+    pair_inputs,
+    pair_outputs,
+    pair_units,
+)
 from armviz.analysis.compare.matching.units import PRODUCTS, Unit, Units
 from armviz.analysis.compare.measuring.encodings import has_few_bits
 from armviz.analysis.compare.measuring.judging import Judge
@@ -29,6 +35,25 @@ def compare(
     first, second = Side(fed[0], fed[1], pace), Side(fed[1], fed[0], pace)
     converted = is_conversion(a, b)
     pairs = pair_units(first.units, second.units, converted)
+    found = _compare_pairs(a, first, b, second, pairs, converted)
+    blamed = {*found.diverging}
+    blames_guess = any(unit.name in blamed and is_guess(unit, pairs[unit]) for unit in pairs)
+    if blames_guess and not converted and (wrong := _wrong_guesses(first, second, pairs)):
+        pairs = {unit: twin for unit, twin in pairs.items() if unit not in wrong}
+        found = _compare_pairs(a, first, b, second, pairs, converted)
+    return replace(found, **scope_of(a, b, fed[0], inputs))
+
+
+def _wrong_guesses(first: Side, second: Side, pairs: Pairs) -> set[Unit]:
+    matched = pair_outputs(first.units, second.units, pairs)
+    outputs = [(first.network.outputs[x], second.network.outputs[y]) for x, y in matched.items()]
+    walk = Walk(first, second, pairs, Judge(is_conversion=False, is_requantized=False))
+    return walk.wrong_guesses(outputs)
+
+
+def _compare_pairs(
+    a: Network, first: Side, b: Network, second: Side, pairs: Pairs, converted: bool
+) -> Comparison:
     changes = Changes(a, first, b, second, pairs)
     notes = {unit: changes.of(unit) for unit in first.units if unit in pairs}
     judge = Judge(converted, _is_requantized(first, second, pairs, notes))
@@ -41,7 +66,6 @@ def compare(
         removed=_without_counterpart(first.units, second.units, {*pairs}),
         changed=[unit.name for unit in notes if unit.name in changed],
         rows=[row for row in found.rows if row.layer in changed or _is_of_interest(row, first)],
-        **scope_of(a, b, fed[0], inputs),
     )
 
 

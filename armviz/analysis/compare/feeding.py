@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import chain, islice
 from typing import Any, cast
 
 import numpy as np
@@ -10,13 +11,17 @@ from numpy.typing import ArrayLike
 from armviz.analysis.compare.matching.layouts import Order, input_order, inverse, reordered
 from armviz.analysis.compare.matching.pairing import pair_inputs
 from armviz.analysis.compare.measuring.encodings import Grid, encoding_of
+from armviz.analysis.conditions.evaluating import failing_layer
 from armviz.analysis.conditions.looking import at_sample_sizes
+from armviz.analysis.conditions.merging import conditions_of
+from armviz.core.dims.dim import named
 from armviz.core.errors import NotFoundError, RunError, UsageError, naming
 from armviz.core.execution.feeding import batched
 from armviz.core.execution.run import Run
 from armviz.core.ir.boundary import Input, inputs_of
 from armviz.core.ir.network import Network
 from armviz.core.ir.signatures import input_named
+from armviz.core.ir.sizing import sizes_of
 from armviz.core.layer.node import Handle, Node
 from armviz.core.samples.patterns import Sample
 from armviz.core.samples.pictures import PixelRange
@@ -24,7 +29,7 @@ from armviz.core.tensors.dtypes import REALS, Array
 from armviz.core.tensors.quantization import requantize
 from armviz.core.tensors.shapes import Shape, compatible, is_known, merge
 from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
-from armviz.core.text import suggestion
+from armviz.core.text import listing, suggestion
 
 Inputs = Mapping[str, ArrayLike] | None
 
@@ -66,12 +71,17 @@ def fed_alike(a: Network, b: Network, inputs: Inputs = None) -> tuple[Network, N
         return first, first if a is b else _holding(b, theirs | twins)
 
     usable = None
-    for filled in _guesses(a, ours, shapes):
+    guesses = _guesses(a, ours, shapes)
+    if a is not b:  # The second may work at fewer sizes than the first.
+        guesses = chain(guesses, _their_guess(b, theirs, shapes, pairs, orders))
+    for filled in guesses:
         both = with_samples(filled)
         valid = [not any(found.is_error for found in each.diagnostics()) for each in both]
         if all(valid):
             return both
         usable = usable or (both if any(valid) else None)
+    if usable is None:
+        _check_conditions(_holding(a, ours))
     return usable or with_samples(shapes)
 
 
@@ -82,11 +92,34 @@ def _guesses(
     if all(map(is_known, shapes.values())):
         return
     sized = at_sample_sizes(_holding(network, held))
-    named = {name: merge(shape, sized.info(Handle(name)).shape) for name, shape in shapes.items()}
-    if all(map(is_known, named.values())):
-        yield named
+    filled = {name: merge(shape, sized.info(Handle(name)).shape) for name, shape in shapes.items()}
+    if all(map(is_known, filled.values())):
+        yield filled
     for size in _TRIED_SIZES:
         yield {name: _filled(shape, size) for name, shape in shapes.items()}
+
+
+def _their_guess(
+    network: Network,
+    held: Mapping[str, Tensor],
+    shapes: Mapping[str, Shape],
+    pairs: Mapping[str, str],
+    orders: Mapping[str, Order],
+) -> Iterator[dict[str, Shape]]:
+    """The open sizes by the conditions of the second graph, in the first one's names and layout."""
+    turned = {pairs[name]: reordered(shape, orders[name]) for name, shape in shapes.items()}
+    for guess in islice(_guesses(network, held, turned), 1):
+        yield {name: reordered(guess[pairs[name]], inverse(orders[name])) for name in shapes}
+
+
+def _check_conditions(network: Network) -> None:
+    """Raise if no sample can be made for the free sizes, as those that are set do not work."""
+    sizes = sizes_of(network)
+    for condition in conditions_of(network) if None in sizes.values() else ():
+        if condition.holds(sizes) is False:
+            given = listing(f"{named(name)} is {sizes[name]}" for name in condition.names)
+            layer = failing_layer(network, condition, sizes)
+            raise RunError(f"Nothing can be compared: {layer} needs that {condition}, but {given}.")
 
 
 def fed_beside(network: Network, other: Network | None) -> Network:

@@ -1,15 +1,16 @@
 """Walking two graphs side by side, and making a row of each pair of layers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from armviz.analysis.compare.matching.layouts import Link, Order, order_between
-from armviz.analysis.compare.matching.pairing import Pairs
+from armviz.analysis.compare.matching.pairing import Pairs, is_guess
 from armviz.analysis.compare.matching.units import PRODUCTS, Unit
 from armviz.analysis.compare.measuring.differences import SAME, Measurement, deviation
+from armviz.analysis.compare.measuring.encodings import has_few_bits
 from armviz.analysis.compare.measuring.judging import Judge
 from armviz.analysis.compare.measuring.links import Ends, Links, Outcome
 from armviz.analysis.compare.measuring.sides import Side
@@ -86,6 +87,43 @@ class Walk:
         if unit not in self._pairs and handle not in self._links.of_ours:
             note = "the other graph lacks this result"
             self._output_rows.append(Row(unit.name, "", note=note, diverges=True))
+
+    def wrong_guesses(self, outputs: Iterable[tuple[Handle, Handle]]) -> set[Unit]:
+        """Walk without the guessed pairs that differ. Those that nothing after them misses were
+        not the same layer. This takes the place of `compare_layers`."""
+        a, b = self._a, self._b
+        doubted, at_fault = set[Unit](), set[str]()
+        for unit in a.pace.through([each for each in a.units if each in self._pairs]):
+            twin = self._pairs[unit]
+            if a.lack_of_values(unit.members) or b.lack_of_values(twin.members):
+                self._links.add(Outcome(Ends.of(unit, twin)))
+                continue
+            outcome = self._best(unit, twin, None)
+            if outcome.fault is not None and self._is_doubtful(unit, twin, outcome):
+                doubted.add(unit)
+                continue
+            self._links.add(outcome)
+            if outcome.fault is not None:
+                at_fault.update(outcome.layers)
+        for ours, theirs in outputs:
+            link = self._links.of_ours.get(ours)
+            if not (link and link.theirs == theirs):
+                unit, twin = a.units.owners[ours.layer], b.units.owners[theirs.layer]
+                outcome = self._links.attempt(Ends(unit, twin, [(ours, theirs)]))
+                if outcome.fault is not None:
+                    at_fault.update(outcome.layers)
+        return {unit for unit in doubted if at_fault.isdisjoint(unit.members)}
+
+    def _is_doubtful(self, unit: Unit, twin: Unit, outcome: Outcome) -> bool:
+        """Products are told by their weights. And a quantized layer's fault may pass for noise
+        once it is tried as part of a later layer."""
+        a, b = self._a, self._b
+        is_read = a.network.consumers(unit.members[-1]) or a.units.gives_output(unit)
+        if not (is_guess(unit, twin) and is_read):
+            return False
+        encodings = (x for n in outcome.links for x in (a.encoding(n.ours), b.encoding(n.theirs)))
+        is_coarse = any(each.is_quantized or has_few_bits(each) for each in encodings)
+        return not outcome.links or not (is_coarse or unit.core.layer.family in PRODUCTS)
 
     def _without_values(self, row: Row, ends: Ends, notes: Sequence[str]) -> Row | None:
         """A row that says why, if either layer has no values."""

@@ -44,7 +44,9 @@ class _Stage(IntEnum):
     PRODUCTS = auto()
     OTHERS = auto()
     REARRANGING = auto()
-    """Last, as a converter adds many of these."""
+    """Late, as a converter adds many of these."""
+    EDITED = auto()
+    """Those whose neighbours or shapes differ. In a conversion, these stay unpaired."""
 
 
 def pair_units(a: Units, b: Units, is_conversion: bool) -> Pairs:
@@ -64,16 +66,25 @@ def pair_units(a: Units, b: Units, is_conversion: bool) -> Pairs:
     for unit, twin in namesakes.items():
         if unit.core.layer is twin.core.layer or _kind(unit) == _kind(twin):
             pairing.pair(unit, twin)
-    for stage in _Stage:
+    for stage in (_Stage.PRODUCTS, _Stage.OTHERS, _Stage.REARRANGING):
         for unit in a:
             if unit not in pairing.pairs and _stage(unit) <= stage:
                 pairing.pair_by_producers(unit, stage)
     if not is_conversion:
+        for unit in a:  # Only now, or a layer that one graph lacks would take another's twin.
+            if unit not in pairing.pairs:
+                pairing.pair_by_producers(unit, _Stage.EDITED)
         for unit, twin in namesakes.items():
             pairing.pair(unit, twin)
         for unit in reversed([*a]):
             pairing.pair_sources(unit)
     return pairing.pairs
+
+
+def is_guess(unit: Unit, twin: Unit) -> bool:
+    """Whether two layers were paired by their neighbours alone."""
+    names = {each.name.removesuffix(_QUANTIZER_SUFFIX) for each in (unit, twin)}
+    return len(names) > 1 and bool(unit.core.inputs)
 
 
 def pair_inputs(a: Network, b: Network) -> dict[str, str]:
@@ -154,18 +165,32 @@ class _Pairing:
                 strangers = len({*behind(twin)} ^ {*anchors})
                 if self._may_pair(unit, twin, stage, is_in_place=not strangers):
                     distances[twin] = (strangers, *self._shape_mismatch(unit, twin))
+        if len(distances) > 1 and unit.core.layer.family in PRODUCTS:
+            beside = _nearby(behind(unit)[:_NEAREST_ANCHORS], _consumers, passes)
+            rivals = [each for each in beside if each not in self.pairs and _kind(each) == kind]
+            unclaimed = {t: d for t, d in distances.items() if not self._is_lost(unit, t, rivals)}
+            distances = unclaimed or distances
         if len(distances) > 1:
             self.pair(unit, min(distances, key=lambda t: self._unlikeness(unit, t, distances[t])))
         elif distances:
             self.pair(unit, *distances)
 
+    def _is_lost(self, unit: Unit, twin: Unit, rivals: Iterable[Unit]) -> bool:
+        """Whether a layer's weights are those of one of the rivals, and not this layer's."""
+
+        def is_related(ours: Unit) -> bool:
+            weights = self._weights(self._a, ours), self._weights(self._b, twin)
+            return _weights_distance(*weights)[0] <= _RELATED
+
+        return not is_related(unit) and any(map(is_related, rivals))
+
     def _may_pair(self, unit: Unit, twin: Unit, stage: _Stage, is_in_place: bool) -> bool:
         differ_in_size, differ_in_shape = self._shape_mismatch(unit, twin)
         if stage is _Stage.PRODUCTS:
             return not differ_in_size
-        if not self._is_conversion:
-            return True
-        if _stage(unit) is _Stage.REARRANGING and differ_in_shape:
+        if stage is _Stage.EDITED:
+            return not self._are_unlike(unit, twin)
+        if differ_in_shape and (_stage(unit) is _Stage.REARRANGING or not self._is_conversion):
             return False
         if _kind(unit) == "Transpose" and unit.core.layer != twin.core.layer:
             return False  # They may give one shape from different layouts.
@@ -174,13 +199,21 @@ class _Pairing:
     def _shape_mismatch(self, unit: Unit, twin: Unit) -> tuple[bool, bool]:
         return _shape_mismatch(self._a.network, unit.result, self._b.network, twin.result)
 
+    def _are_unlike(self, unit: Unit, twin: Unit) -> bool:
+        """An edit may change a result's rank or its number of elements, but seldom both."""
+        ours, theirs = self._a.network.sites[unit.result], self._b.network.sites[twin.result]
+        results = zip(ours.outputs, theirs.outputs, strict=False)
+        return any(x.size and y.size and x.size != y.size and x.rank != y.rank for x, y in results)
+
     def pair_sources(self, unit: Unit) -> None:
         """Pair what feeds the same slot of two paired layers."""
         twin = self.pairs.get(unit)
         for slot, source in unit.core.inputs.items() if twin else ():
             if source and twin and (other := twin.core.inputs.get(slot)):
                 first, second = self._a.owners.get(source.layer), self._b.owners.get(other.layer)
-                if first and second and first not in self.pairs and _kind(first) == _kind(second):
+                if not (first and second) or first in self.pairs:
+                    continue
+                if _kind(first) == _kind(second) and not self._are_unlike(first, second):
                     self.pair(first, second)
 
     def _unlikeness(self, unit: Unit, twin: Unit, distance: Sequence[int]) -> tuple[float, ...]:
