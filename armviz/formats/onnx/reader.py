@@ -31,6 +31,7 @@ from armviz.formats.onnx.checks.structure import (
     check_names,
     check_tensors,
     declaration_flaws,
+    input_flaws,
 )
 from armviz.formats.onnx.external import ExternalData
 from armviz.formats.onnx.functions import call_namespace, output_types, standard_body
@@ -138,7 +139,7 @@ class OnnxBuilder(NetworkBuilder):
         check_names(operators)
         for name, flaw in declaration_flaws(graph, self._types):
             self.source(name, [flaw])
-        self._add_operators(operators, flaws)
+        self._add_operators(operators, [*flaws, *input_flaws(graph)])
         for name in outputs:
             if not self.has(name) and name not in self.handles:
                 self.add_missing(name)

@@ -21,6 +21,7 @@ from armviz.formats.importer.flatbuffer import Table
 from armviz.formats.limits import check_size
 from armviz.formats.tflite import placeholders, tensors
 from armviz.formats.tflite.complex import complex_entry
+from armviz.formats.tflite.litert.loader import check_loading
 from armviz.formats.tflite.litert.spelling import check_spelling
 from armviz.formats.tflite.operator import TfliteOperator, operator
 from armviz.formats.tflite.options import OPERATORS
@@ -51,6 +52,7 @@ class TfliteFile:
 
     def __init__(self, data: bytes) -> None:
         model = SCHEMA.root("Model", data)
+        self.version: int = model.version
         self._bytes = np.frombuffer(data, np.uint8)
         self._operator_names = [_operator_name(code) for code in model.operator_codes]
         self.operator_versions: list[int] = [code.version for code in model.operator_codes]
@@ -228,6 +230,7 @@ class TfliteBuilder(NetworkBuilder):
         for op in operators:
             if _READS_WIDE_SCALES.search(op.type):
                 self._scale_matters.update(op.input_keys, op.output_keys)
+        check_loading(self.file, subgraph, operators)
         return operators
 
     def _add_operators(self, operators: list[TfliteOperator]) -> None:

@@ -74,6 +74,12 @@ def type_name(info: TensorInfo) -> str:
     return name
 
 
+def element_bits(tensor: Table) -> int | None:
+    """None for a type that armviz lacks."""
+    dtype = TYPES.get(tensor.type)
+    return None if dtype is None else PACKED_BITS.get(tensor.type, 8 * dtype.numpy.itemsize)
+
+
 def stored_shape(tensor: Table) -> tuple[int, ...]:
     shape = tensor.shape
     check_rank(len(shape))

@@ -284,3 +284,12 @@ def test_float16_runs_where_there_is_a_kernel_for_float32():
     model, feeds = one_node("Erf", X.astype(np.float16), opset=newest_opset())
     assert onnxruntime_outputs(model, feeds)
     assert av.load(model).validate("onnxruntime").ok
+
+
+def test_an_input_that_is_listed_twice():
+    model, feeds = one_node("Relu", X)
+    model.graph.input.append(model.graph.input[0])
+    with pytest.raises(Exception, match="Duplicate"):
+        onnxruntime_outputs(model, feeds)
+    (error,) = av.load(model).validate().errors
+    assert "may list the input x0 only once" in error.message

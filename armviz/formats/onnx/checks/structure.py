@@ -1,5 +1,6 @@
 """ONNX's rules for a graph: each name is given once, and before it is read."""
 
+from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -46,6 +47,15 @@ def check_names(operators: Sequence["OnnxOperator"]) -> None:
                 f"both named {other.name}"
             )
             op.flaws.append(Flaw(Code.DUPLICATE, text, f"Name it {op.name}"))
+
+
+def input_flaws(graph: GraphProto) -> Iterator[Flaw]:
+    """ONNX Runtime overlooks the repeats among initializers, but ONNX's checker does not."""
+    held = Counter(each.name for each in graph.initializer)
+    for noun, names in (("input", Counter(x.name for x in graph.input)), ("initializer", held)):
+        for name in (name for name, count in names.items() if count > 1):
+            text = f"the graph may list the {noun} {name} only once, but has it {names[name]} times"
+            yield Flaw(Code.DUPLICATE, text, f"List {name} once", is_error=name not in held)
 
 
 def check_call(call: "OnnxOperator", function: FunctionProto) -> None:
