@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from armviz.analysis.causes.named_sizes import holder_of_size, pinned_sizes
-from armviz.analysis.conditions.merging import Condition, conditions_of
+from armviz.analysis.conditions.contradictions import contradiction
+from armviz.analysis.conditions.merging import Condition, condition_of, conditions_of, needs_of
 from armviz.core.dims.dim import named
 from armviz.core.dims.domain import domain_of
 from armviz.core.dims.solving import Allowed
@@ -21,6 +22,8 @@ def size_faults(network: Network) -> Iterator[Diagnostic]:
     conditions = conditions_of(network)
     sizes = sizes_of(network) if conditions else {}
     yield from _broken_declarations(network, conditions, sizes)
+    if None in sizes.values():
+        yield from _joint_contradictions(network, sizes)
     for name, size in sizes.items():
         own = [each for each in conditions if each.names == (name,)]
         if size is None and _contradict(own):
@@ -35,6 +38,18 @@ def size_faults(network: Network) -> Iterator[Diagnostic]:
             elif holder := holder_of_size(network, pin.condition, pin.value):
                 text += f": {holder.text}"
             yield _fault(Code.BAKED_SIZE, Severity.Warning, pin.condition, text)
+
+
+def _joint_contradictions(
+    network: Network, sizes: Mapping[str, int | None]
+) -> Iterator[Diagnostic]:
+    needs = needs_of(network)
+    clashing = [condition_of(clause, needs[clause]) for clause in contradiction(tuple(needs))]
+    names = sorted({name for each in clashing for name in each.names})
+    if len(names) > 1 and any(sizes.get(name) is None for name in names):
+        demands = listing(f"{each.layer} needs that {each}" for each in clashing)
+        text = f"no values of {listing(map(named, names))} work, since {demands}"
+        yield _fault(Code.NO_SIZE_WORKS, Severity.Error, clashing[-1], text)
 
 
 def _broken_declarations(

@@ -1,3 +1,5 @@
+import pytest
+
 import armviz as av
 from armviz import layers as L
 
@@ -13,3 +15,22 @@ def test_a_declared_formula_is_held_to_the_sizes_that_are_set():
     assert graph.cause(error).sentences
     graph.set_sizes(M=2)
     assert graph.validate().ok
+
+
+@pytest.mark.parametrize(
+    ("given", "declared", "works"),
+    [
+        ("H x W", "W x 2*H", False),
+        ("H x W", "W+1 x H", False),
+        ("A x B x C", "B x C x A+1", False),
+        ("H x W", "W+3 x 2*H", False),
+        ("H x W", "W x H", True),
+        ("H x W", "W+3 x H//2", True),
+    ],
+)
+def test_conditions_on_several_names_that_contradict_each_other(given, declared, works):
+    graph = av.Graph()
+    relu = graph.add(L.Activation(function="ReLu"), graph.input("x", av.TensorInfo(given)))
+    graph.output(relu)
+    graph.declare(relu, av.TensorInfo(declared))
+    assert [error.code for error in graph.validate().errors] == ["no-size-works"] * (not works)

@@ -54,6 +54,10 @@ def conditions_of(network: Network) -> list[Condition]:
     return list(_merged(tuple(needs_of(network).items())))
 
 
+def condition_of(clause: Clause, path: LayerPath) -> Condition:
+    return Condition(clause_text(clause), path, _names(clause), frozenset([clause]))
+
+
 def needs_of(network: Network) -> Needs:
     """Those on sizes that data decides are left to the run."""
     network, needs = network.unsized(), Needs()
@@ -77,10 +81,7 @@ def _path_to(site: Site, clause: Clause) -> LayerPath:
 def _merged(listed: tuple[tuple[Clause, LayerPath], ...]) -> tuple[Condition, ...]:
     needs = _without_implied(dict(listed))
     domain = domain_of(frozenset(needs))
-    conditions = [
-        Condition(clause_text(clause), needs[clause], _names(clause), frozenset([clause]))
-        for clause in domain.joint
-    ]
+    conditions = [condition_of(clause, needs[clause]) for clause in domain.joint]
     for name, allowed in domain.allowed.items():
         own = {clause: path for clause, path in needs.items() if names_in(clause) == {name}}
         conditions += _each_clause(own) if allowed is None else _each_part(name, allowed, own)
