@@ -490,13 +490,14 @@ def load(
     `sizes` sets named sizes, as `set_sizes` does.
     `signature` opens that one of a TFLite model, with its own names for the inputs and outputs.
     """
-    from armviz.formats.loading import load_network
+    from armviz.formats.loading import check_agreement, load_network
     from armviz.formats.sources import as_source
 
     model = as_source(source)
     network = load_network(model, input_shapes, signature)
     if sizes is not None:
-        set_sizes(network, _by_name(sizes))
+        check_agreement(network, input_shapes or {}, _by_name(sizes))
+        set_sizes(network, sizes)
     return Graph.of(network, model.absolute() if isinstance(model, Path) else model)
 
 

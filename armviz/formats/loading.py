@@ -13,6 +13,7 @@ from armviz.core.errors import FormatError, NotFoundError, UsageError
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
 from armviz.core.ir.signatures import input_named, open_signature, use_signature_names
+from armviz.core.ir.sizing import set_sizes
 from armviz.core.tensors.shapes import ShapeLike, as_dims, format_shape
 from armviz.core.text import byte_size, listing, shorten, suggestion
 from armviz.formats import signatures
@@ -49,6 +50,24 @@ def load_network(
         if input_shapes is not None:
             _resize_inputs(network, input_shapes)
     return network
+
+
+def check_agreement(
+    network: Network, input_shapes: Mapping[str, ShapeLike], sizes: Mapping[str, int | None]
+) -> None:
+    """Raise if setting the named sizes would undo a number that `input_shapes` has given."""
+    if not input_shapes:
+        return
+    set_sizes(sized := network.clone(), sizes)
+    for key, shape in input_shapes.items():
+        layer, given = inputs_of(sized)[input_named(network, key)], as_dims(shape) or ()
+        for axis, formula in layer.formulas.items():
+            if isinstance(size := given[axis], int) and size != (layer.shape or ())[axis]:
+                values = listing(f"{n} to {sizes[n]}" for n in sizes if n in formula.names)
+                raise UsageError(
+                    f"{key} is given the shape {format_shape(given)}, in which {formula} is "
+                    f"{size}, but the sizes set {values}. Give only one of the two."
+                )
 
 
 def _read(source: ModelSource) -> Network:

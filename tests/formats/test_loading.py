@@ -141,3 +141,10 @@ def test_without_onnx_tflite_opens_and_onnx_names_the_extra():
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'pip install "armviz[onnx]"' in result.stderr.splitlines()[-1]
+
+
+def test_a_shape_and_a_size_must_agree():
+    path, shapes = CASES.parent / "exported" / "unet_traced.onnx", {"image": (2, 3, 16, 16)}
+    assert av.load(path, shapes, sizes={"batch": 2}).sizes["batch"] == 2
+    with pytest.raises(av.ArmvizError, match="batch is 2, but the sizes set batch to 3"):
+        av.load(path, shapes, sizes={"batch": 3})
