@@ -161,12 +161,10 @@ def test_an_unsigned_input_gets_the_offset_that_keeps_its_values():
     assert mended(graph).inputs[name] == av.TensorInfo((1, 32, 32, 3), "QAsymmU8", 1.0, 0)
 
 
-def test_a_type_and_a_size_are_two_causes():
+def test_a_type_and_a_size_have_one_fix():
     graph, _ = edited("mnist.onnx", dtype="Float16", shape=(2, 1, 28, 28))
-    for verb in ("Insert a Cast", "Resize the model"):
-        assert titles(graph)[0].startswith(verb)
-        graph.apply(first(graph).fixes[0])
-    assert graph.validate().ok
+    assert titles(graph)[0].startswith("Insert a Cast to Float32 after Input3; resize the model")
+    assert mended(graph).validate().ok
 
 
 def test_the_edit_is_remembered_through_new_data_and_a_saved_file(tmp_path):
@@ -216,3 +214,26 @@ def test_a_slice_of_the_sweep():
     results = [*run_sweep(1, range(24), models)]
     assert [result for result in results if result.is_failure] == []
     assert sum(result.keeps_meaning is True for result in results) > 15
+
+
+def test_a_batch_that_changed_with_the_layout_is_told_and_restored():
+    graph, name = edited("resnet8_float32.tflite", shape=(3, 3, 32, 32))
+    assert "from 1×32×32×3 to 3×3×32×32" in graph.cause(first(graph)).sentences[0]
+    assert titles(graph)[:2] == [
+        f"Insert a Transpose to 3×32×32×3 after {name}",
+        f"Restore {name} to 1×32×32×3",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [((1, 28, 28), "Float16"), ((3, 28, 28, 1), "Float32"), ((3, 28, 28, 1), "Float16")],
+)
+def test_one_fix_mends_an_edit_of_layout_batch_and_type(shape, dtype):
+    graph, name = edited("mnist.onnx", shape=shape, dtype=dtype)
+    original, fixed = av.load(public_model("mnist.onnx")), mended(graph)
+    data = np.random.default_rng(0).random(shape).astype(dtype.lower())
+    (scores,) = fixed.run({name: data}).outputs.values()
+    for entry, row in zip(data.astype(np.float32), scores, strict=True):
+        (expected,) = original.run({name: entry.reshape(1, 1, 28, 28)}).outputs.values()
+        np.testing.assert_allclose(row, expected[0], atol=1e-4)

@@ -34,6 +34,12 @@ class InputEdit(NamedTuple):
         """The fields that it changed, with their old values."""
         return {f: old for f, old in vars(self.before).items() if old != getattr(self.after, f)}
 
+    def as_it_was(self, network: Network) -> Input:
+        """`before`, but with names for the sizes that have been set since, to tell the user."""
+        made_for = network[self.name].made_for
+        is_set = isinstance(made_for, Input) and made_for.shape != self.before.shape
+        return self.before.unsized() if is_set else self.before
+
     @property
     def keeps_rank(self) -> bool:
         old, new = self.before.shape, self.after.shape
@@ -53,14 +59,24 @@ class InputEdit(NamedTuple):
 def input_edits(network: Network) -> dict[Root, list[InputEdit]]:
     """A graph that was built by hand remembers no earlier input, so it has only sizes set."""
     edits: dict[Root, list[InputEdit]] = {root: [] for root in Root}
-    for name, layer in inputs_of(network).items():
-        for root, before in _without_each_edit(layer, network[name].made_for):
+    inputs = inputs_of(network)
+    users = Counter(size for layer in inputs.values() for size in _names_in(layer))
+    shared = {size for size, count in users.items() if count > 1}
+    for name, layer in inputs.items():
+        for root, before in _without_each_edit(layer, network[name].made_for, shared):
             if before != layer:
                 edits[root].append(InputEdit(name, root, before, layer))
     return {root: own for root, own in edits.items() if own}
 
 
-def _without_each_edit(layer: Input, made_for: object) -> Iterator[tuple[Root, Input]]:
+def _names_in(layer: Input) -> set[str]:
+    return {name for formula in layer.formulas.values() for name in formula.names}
+
+
+def _without_each_edit(
+    layer: Input, made_for: object, shared: set[str]
+) -> Iterator[tuple[Root, Input]]:
+    """`shared` are the names of the sizes that several inputs have."""
     if not isinstance(made_for, Input):
         yield Root.NAMED_SIZES, layer.unsized()
         return
@@ -71,6 +87,10 @@ def _without_each_edit(layer: Input, made_for: object) -> Iterator[tuple[Root, I
             yield Root.NAMED_SIZES, layer.unsized()
         fixed = made_for.unsized().shape or ()
         old = tuple(size if own is None else own for own, size in zip(fixed, new, strict=True))
+        if old != new and shared.isdisjoint(_names_in(made_for)):
+            # A named size that the file sets, as TFLite does a batch, changed with the others.
+            stored = made_for.shape or ()
+            old = tuple(n if own is None else own for own, n in zip(stored, old, strict=True))
     if old is not None and old != new:
         yield Root.SHAPE, layer.replace(shape=old, size_names=made_for.size_names)
 

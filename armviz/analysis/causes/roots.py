@@ -97,7 +97,7 @@ def _axes_with(network: Network, names: tuple[str, ...]) -> Iterator[Property]:
 
 
 def _change(network: Network, edit: InputEdit) -> str:
-    old, new = (described(layer, edit.root) for layer in (edit.before, edit.after))
+    old, new = (described(layer, edit.root) for layer in (edit.as_it_was(network), edit.after))
     return f"The input {short_name(network, edit.name)} was changed from {old} to {new}."
 
 

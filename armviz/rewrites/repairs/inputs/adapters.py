@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from armviz.analysis.causes.input_edits import InputEdit, Root
+from armviz.analysis.causes.input_edits import InputEdit
 from armviz.analysis.causes.narration import encoding
-from armviz.analysis.causes.roots import described
 from armviz.core.errors import UsageError
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.edits import Fix, SetFields
@@ -15,7 +14,7 @@ from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle, Node
 from armviz.core.tensors.dtypes import QUANTIZED, DataType, stored_range
-from armviz.core.tensors.shapes import is_known
+from armviz.core.tensors.shapes import format_shape, is_known
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import listing
 from armviz.layers.conversion.cast import Cast, Dequantize, Quantize
@@ -24,6 +23,7 @@ from armviz.layers.shape.reshape import Reshape
 from armviz.rewrites.repairs.declarations import needs_shapes
 from armviz.rewrites.repairs.encodings import widens
 from armviz.rewrites.repairs.insertions import without_ones
+from armviz.rewrites.resizing.resize import ResizeInputs
 
 _REAL = TensorInfo(None, DataType.Float32)
 
@@ -110,14 +110,28 @@ def rearranged(network: Network, edits: list[InputEdit]) -> Iterator[Fix]:
     old, new = before.shape, after.shape
     if others or not (is_known(old) and is_known(new)):
         return
-    rank, layers = len(old), list[Layer]()
-    if len(new) != rank and without_ones(new) == without_ones(old):
-        layers.append(Reshape(target_shape=old))
-    if len(new) == rank > 3:
-        orders = (0, *range(2, rank), 1), (0, rank - 1, *range(1, rank - 1))
-        layers += [Transpose(dim_mappings=o) for o in orders if tuple(new[a] for a in o) == old]
-    for layer in layers:
-        title = f"Insert a {layer.kind} to {described(before, Root.SHAPE)}"
-        step = Step(layer, network.info(Handle(name)).with_shape(old))
-        adapt = Adapt(name, ("shape", "size_names"), (step,))
-        yield Fix(f"{title} after {short_name(network, name)}", (adapt,), changes_results=False)
+    targets = [old]
+    if len(old) > 1 and new and (old[0] == 1 or 0 in before.formulas):
+        targets.append((new[0], *old[1:]))  # The batch may have changed too.
+    for target in dict.fromkeys(targets):
+        for layer in _rearrangements(new, target):
+            step = Step(layer, network.info(Handle(name)).with_shape(target))
+            adapt = Adapt(name, ("shape", "size_names"), (step,))
+            title = f"a {layer.kind} to {format_shape(target)} after {short_name(network, name)}"
+            if target == old or 0 in before.formulas:
+                yield Fix(f"Insert {title}", (adapt,), changes_results=False)
+            if target != old:
+                kept = {field: getattr(after, field) for field in edits[0].undoing}
+                resizing = SetFields(name, edits[0].undoing), ResizeInputs({name: target})
+                title = f"Resize the model for a batch of {new[0]}, and insert {title}"
+                yield Fix(title, (*resizing, SetFields(name, kept), adapt), changes_results=False)
+
+
+def _rearrangements(given: tuple[int, ...], target: tuple[int, ...]) -> Iterator[Layer]:
+    rank = len(target)
+    if len(given) != rank and without_ones(given) == without_ones(target):
+        yield Reshape(target_shape=target)
+    if len(given) == rank > 3 and given != target:
+        for order in (0, *range(2, rank), 1), (0, rank - 1, *range(1, rank - 1)):
+            if tuple(given[axis] for axis in order) == target:
+                yield Transpose(dim_mappings=order)

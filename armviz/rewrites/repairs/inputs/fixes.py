@@ -1,8 +1,10 @@
 """Trying the proposals for a cause at the inputs, once for all of its faults."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import islice
 from typing import TypeAlias
 
 from armviz.analysis.causes.input_edits import (
@@ -12,6 +14,7 @@ from armviz.analysis.causes.input_edits import (
     errors_in,
     input_edits,
     root_of,
+    undone,
 )
 from armviz.analysis.causes.named_sizes import pinned_sizes
 from armviz.analysis.causes.roots import baked_names, described
@@ -20,7 +23,7 @@ from armviz.core.execution.run import Progress
 from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.ir.edits import Fix, SetFields
 from armviz.core.ir.names import short_name
-from armviz.core.ir.network import Network
+from armviz.core.ir.network import Network, cached_on_network
 from armviz.core.text import listing
 from armviz.rewrites.repairs.inputs import adapters, sizes
 from armviz.rewrites.resizing.resize import ResizeInputs
@@ -28,6 +31,8 @@ from armviz.rewrites.resizing.resize import ResizeInputs
 _Test: TypeAlias = Callable[[Network], bool]
 _Choices: TypeAlias = Iterable[Iterable[Fix]]
 """Ways to repair, best first. Of each, the first proposal that works is offered."""
+
+_BOTH = (Root.ENCODING, Root.SHAPE)
 
 
 def input_fixes(network: Network, diagnostic: Diagnostic, progress: Progress | None) -> list[Fix]:
@@ -42,8 +47,14 @@ def input_fixes(network: Network, diagnostic: Diagnostic, progress: Progress | N
     if diagnostic.code is Code.BAKED_SIZE and (names := baked_names(network, diagnostic)):
         choices = sizes.freed(network, names), sizes.fixed(network, names)
         return shared((*names,), choices, _unpins(network, names))
+    if diagnostic.is_error and diagnostic.identity in (due := _errors_due_to_both(network)):
+        joined = _choices_for_both(network, progress)
+        if fixes := shared("both", joined, _mends(network, due)):
+            return fixes
     if root := root_of(network, diagnostic):
-        return shared(root, _choices(network, root, progress), _mends(network, root))
+        return shared(
+            root, _choices(network, root, progress), _mends(network, errors_due_to(network, root))
+        )
     if diagnostic.code is Code.ELEMENT_COUNT and network[diagnostic.layer].origin:
         return shared(None, [sizes.followed_batch(network)], lambda trial: not errors_in(trial))
     return []
@@ -55,22 +66,58 @@ def _choices(network: Network, root: Root, progress: Progress | None) -> _Choice
         return sizes.followed_names(network), sizes.nearest_named(network)
     if root is Root.ENCODING:
         return adapters.converted(network, edits), _restored(network, edits)
-    follows = chain(
-        adapters.rearranged(network, edits),
-        sizes.followed(network, edits),
-        sizes.followed_nearby(network, edits, progress),
-    )
-    return follows, _restored(network, edits)
+    return _followed(network, progress), _restored(network, edits)
+
+
+def _followed(network: Network, progress: Progress | None) -> Iterator[Fix]:
+    edits = input_edits(network)[Root.SHAPE]
+    yield from adapters.rearranged(network, edits)
+    yield from sizes.followed(network, edits)
+    yield from sizes.followed_nearby(network, edits, progress)
+
+
+@cached_on_network
+def _errors_due_to_both(network: Network) -> Counter[object]:
+    """Those of an edit of both type and shape. Empty if undoing one half would mend them all."""
+    edits = input_edits(network)
+    if not {*_BOTH} <= edits.keys():
+        return Counter()
+    halves = [undone(network, edits[root]) for root in _BOTH]
+    left = errors_in(undone(halves[0], input_edits(halves[0])[Root.SHAPE]))
+    needs_both = all(errors_in(half) - left for half in halves)
+    return errors_in(network) - left if needs_both else Counter()
+
+
+def _choices_for_both(network: Network, progress: Progress | None) -> _Choices:
+    """The conversion goes in first, since a layer that rearranges keeps the type it is given."""
+
+    def kept() -> Iterator[Fix]:
+        for first in adapters.converted(network, input_edits(network)[Root.ENCODING]):
+            with suppress(ArmvizError):
+                first.apply(converted := network.clone())
+                yield from (_joined(first, then) for then in _followed(converted, progress))
+
+    restoring = (next(_restored(network, input_edits(network)[root])) for root in _BOTH)
+    return kept(), [_joined(*restoring)]
+
+
+def _joined(first: Fix, second: Fix) -> Fix:
+    title = f"{first.title}; {second.title[0].lower()}{second.title[1:]}"
+    changes_results = first.changes_results or second.changes_results
+    return Fix(title, (*first.edits, *second.edits), changes_results)
 
 
 def _restored(network: Network, edits: list[InputEdit]) -> Iterator[Fix]:
-    each = (f"{short_name(network, e.name)} to {described(e.before, e.root)}" for e in edits)
+    each = (
+        f"{short_name(network, edit.name)} to {described(edit.as_it_was(network), edit.root)}"
+        for edit in edits
+    )
     undoing = tuple(SetFields(edit.name, edit.undoing) for edit in edits)
     yield Fix(f"Restore {listing(each, most=2)}", undoing)
 
 
-def _mends(network: Network, root: Root) -> _Test:
-    return lambda trial: errors_in(trial) <= errors_in(network) - errors_due_to(network, root)
+def _mends(network: Network, due: Counter[object]) -> _Test:
+    return lambda trial: errors_in(trial) <= errors_in(network) - due
 
 
 def _unpins(network: Network, names: list[str]) -> _Test:
