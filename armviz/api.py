@@ -14,7 +14,7 @@ from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.quantization import decode, encode
 from armviz.core.tensors.shapes import ShapeLike
 from armviz.core.tensors.tensor import Tensor, TensorInfo
-from armviz.graph import Graph, Place, Ref, expect
+from armviz.graph import Graph, Place, Ref, expect, validate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -58,11 +58,11 @@ def compare(
 ) -> "Comparison":
     """The layers added, removed or changed between two graphs, and the error of each layer.
 
-    With "float16", a graph is compared with itself in half precision. With "runtime", an unedited
-    model is compared with LiteRT or ONNX Runtime.
+    With "float16", a graph is compared with itself in half precision. With "runtime", it is
+    compared with LiteRT or ONNX Runtime, running its file or, after an edit, what it would save.
     """
     from armviz.analysis.compare import against_runtime, comparison
-    from armviz.formats.sources import bytes_of
+    from armviz.formats.runnable import runnable_model
 
     graph = _graph_of(a)
     if not isinstance(b, str):
@@ -73,9 +73,8 @@ def compare(
         raise UsageError(
             f'Compare with a graph, "float16" or "runtime", not {b!r}. av.load(path) opens a model.'
         )
-    if graph.source is None:
-        raise UsageError("Only a model opened with av.load can be compared with its runtime.")
-    return against_runtime.compare_with_runtime(graph.snapshot(), bytes_of(graph.source), inputs)
+    model = runnable_model(network := graph.snapshot(), graph.source, validate)
+    return against_runtime.compare_with_runtime(network, model, inputs)
 
 
 def trace(graph: Graph | Run, layer: Ref, index: Sequence[int]) -> "Trace":

@@ -14,8 +14,8 @@ from armviz.cli.common import Exit, input_shapes, open_model, progress_bar, say
 from armviz.cli.feeding import given_data
 from armviz.core.errors import ArmvizError
 from armviz.core.tensors.dtypes import Array
-from armviz.formats.sources import bytes_of
-from armviz.graph import Graph, load
+from armviz.formats.runnable import runnable_model
+from armviz.graph import Graph, load, validate
 
 
 def execute(arguments: Namespace) -> Exit:
@@ -53,7 +53,8 @@ def comparison_with(
             return compare(network, other.snapshot(), data, progress)
         if reference == "float16":
             return compare_with_float16(network, data, progress)
-        return compare_with_runtime(network, bytes_of(graph.source), data, progress)
+        model = runnable_model(network, graph.source, validate)
+        return compare_with_runtime(network, model, data, progress)
 
 
 def _print_json(arguments: Namespace, found: Comparison, unreadable: str | None = None) -> None:

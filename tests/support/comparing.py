@@ -4,8 +4,10 @@ import numpy as np
 import onnx
 
 import armviz as av
+from armviz.analysis.compare.against_runtime import compare_with_runtime
 from armviz.core.ir.boundary import Constant, Input
 from armviz.core.layer.node import Node
+from armviz.formats.sources import bytes_of
 from tests.support.onnx_models import onnxruntime_outputs, value
 from tests.support.tflite_models import litert
 
@@ -83,3 +85,8 @@ def layer_by_layer(graph, feeds, expected):
                 network.connect(held.get(source, source), node.name, slot)
     run = av.Graph.of(network).run()
     return {handle: run[handle] for handle in expected}
+
+
+def against_its_file(graph, feeds=None):
+    """The runtime runs the unedited file, so an edit stands for a fault of armviz's own."""
+    return compare_with_runtime(graph.snapshot(), bytes_of(graph.source), feeds)

@@ -26,7 +26,7 @@ from armviz.core.tensors.tensor import frozen
 def compare_with_runtime(
     network: Network, source: bytes, inputs: Inputs = None, progress: Progress | None = None
 ) -> Comparison:
-    """Compare with LiteRT or ONNX Runtime running `source`, the file that the graph came from.
+    """Compare with LiteRT or ONNX Runtime running `source`, the graph as a file.
 
     For its own error, each layer is fed the runtime's values.
     """

@@ -13,8 +13,8 @@ from armviz.core.execution.run import Progress
 from armviz.core.ir.network import Network
 from armviz.core.ir.signatures import signature_networks
 from armviz.core.text import shorten
-from armviz.formats.sources import bytes_of
-from armviz.graph import load
+from armviz.formats.runnable import runnable_model
+from armviz.graph import load, validate
 from armviz.view.graph.measures import ERRORS
 from armviz.widgets.kernel_loop import Callback
 from armviz.widgets.session import Pane, Session, action
@@ -29,8 +29,7 @@ class ComparisonPane(Pane):
     def __init__(self, session: Session, other: Network | None, on_result: Callback) -> None:
         super().__init__(session)
         self._on_result = on_result
-        graph = session.graph
-        self._runtime = installed_runtime(graph.dialect) if graph.source is not None else None
+        self._runtime = installed_runtime(session.graph.dialect)
         self._graphs: dict[str, Network] = {}
         """The graph given in Python and the file last chosen, by their names in the menu."""
         self._wanted: tuple[object, ...] = ()
@@ -90,7 +89,9 @@ class ComparisonPane(Pane):
         if session.against == FLOAT16:
             return partial(compare_with_float16, network, None)
         if session.against == self._runtime:
-            return lambda progress: compare_with_runtime(network, bytes_of(source), None, progress)
+            return lambda progress: compare_with_runtime(
+                network, runnable_model(network, source, validate), None, progress
+            )
         other = session.opened_as if session.other is None else session.other
         return partial(compare, network, other, None)
 

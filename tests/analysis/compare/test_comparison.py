@@ -7,6 +7,7 @@ import pytest
 
 import armviz as av
 from armviz import layers as L
+from tests.support.comparing import against_its_file
 from tests.support.graphs import single
 from tests.support.models import CASES, public_model
 from tests.support.onnx_models import const, one_node
@@ -140,7 +141,7 @@ def test_a_model_agrees_with_its_runtime(name):
 def test_against_a_runtime_only_the_layer_that_differs_diverges(resnets):
     pytest.importorskip("ai_edge_litert")
     layer = convolutions(resnets[0])[4]
-    found = av.compare(with_scaled_weights(resnets[0], layer, 1.01), "runtime")
+    found = against_its_file(with_scaled_weights(resnets[0], layer, 1.01))
     assert [row.layer for row in found.rows if row.diverges] == [layer.name]
 
 
@@ -168,7 +169,19 @@ def test_a_model_with_its_weights_in_another_file_compares_with_its_runtime(tmp_
     assert [row.max_error < 1e-5 for row in comparison.rows if row.layer == "node"] == [True]
 
 
-def test_a_saved_copy_has_no_runtime_to_compare_with(tmp_path):
+def test_a_saved_copy_is_written_for_its_runtime(tmp_path):
     av.load(CASES / "mirror_pad_before_conv.tflite").save(tmp_path / "copy.armviz")
-    with pytest.raises(av.ArmvizError, match="No runtime reads an"):
-        av.compare(av.load(tmp_path / "copy.armviz"), "runtime")
+    assert av.compare(av.load(tmp_path / "copy.armviz"), "runtime").agrees
+
+
+@pytest.mark.parametrize("name", ["mnist.onnx", "resnet8_float32.tflite"])
+def test_an_edited_graph_is_written_for_its_runtime(name):
+    graph = av.load(public_model(name))
+    ((input_name, info),) = graph.inputs.items()
+    assert av.compare(av.resize_inputs(graph, {input_name: (3, *info.shape[1:])}), "runtime").agrees
+    assert av.compare(with_scaled_weights(graph, convolutions(graph)[0], 2), "runtime").agrees
+    graph.edit(input_name, dtype="Float16")
+    with pytest.raises(av.SaveError, match="a runtime would refuse"):
+        av.compare(graph, "runtime")
+    graph.apply(graph.validate().errors[0].fixes[0])
+    assert av.compare(graph, "runtime").agrees

@@ -7,6 +7,7 @@ import armviz as av
 from armviz import layers as L
 from armviz.analysis.compare.feeding import fed_alike
 from armviz.core.execution.run import Run
+from tests.support.comparing import against_its_file
 from tests.support.graphs import single
 from tests.support.models import public_model
 from tests.support.onnx_models import const, one_node
@@ -136,19 +137,19 @@ def masked_model():
 
 def test_a_mask_hides_no_error_from_the_runtime(masked_model):
     graph, feeds = masked_model
-    assert av.compare(graph, "runtime", feeds).first_divergence is None
+    assert against_its_file(graph, feeds).first_divergence is None
     graph.set_data(graph["node"].inputs["input1"], np.float32([0, 500, 0, -1e9]))
-    assert av.compare(graph, "runtime", feeds).first_divergence == "node"
+    assert against_its_file(graph, feeds).first_divergence == "node"
 
 
 def test_a_layer_that_the_runtime_lacks(masked_model):
     graph, feeds = masked_model
     extra = graph.add(L.ElementwiseUnary(operation="Neg"), "node", name="neg")
-    assert_no_verdict(av.compare(graph, "runtime", feeds), "no tensor to compare with")
+    assert_no_verdict(against_its_file(graph, feeds), "no tensor to compare with")
     (name,) = graph.outputs
     graph.remove_output(name)
     graph.output(extra, name)
-    assert av.compare(graph, "runtime", feeds).first_divergence == "neg"
+    assert against_its_file(graph, feeds).first_divergence == "neg"
 
 
 def picture_inputs():
