@@ -34,7 +34,7 @@ def files(tmp_path, monkeypatch):
         ("double.armviz float16 -i x.npy", 1, "overflows in Float16"),
         ("odd.armviz odd.armviz", 1, "No verdict"),
         ("double.armviz missing.onnx", 2, "missing.onnx"),
-        ("double.armviz runtime", 2, "No runtime reads"),
+        ("double.armviz runtime", 2, "Only a TFLite or ONNX graph"),
     ],
 )
 def test_status_text_and_json_agree(armviz, words, status, text):

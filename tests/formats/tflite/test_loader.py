@@ -34,6 +34,9 @@ def test_another_schema_version():
     model = sound()
     model.root.version = 2
     assert_refused(model, "schema version 3, but the file has 2")
+    graph = av.load(model.to_bytes())
+    graph.apply(graph.validate().errors[0].fixes[0])
+    assert av.compare(graph, "runtime", FEEDS).agrees
 
 
 @pytest.mark.parametrize(

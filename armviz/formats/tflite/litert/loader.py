@@ -15,16 +15,16 @@ if TYPE_CHECKING:
     from armviz.formats.tflite.operator import TfliteOperator
     from armviz.formats.tflite.reader import TfliteFile
 
-_SCHEMA_VERSION = 3
+SCHEMA_VERSION = 3
 
 
 def check_loading(file: "TfliteFile", subgraph: int, operators: Sequence["TfliteOperator"]) -> None:
     """A tensor's flaw goes to the first operator that has it, and any other to the very first."""
     if not operators:
         return
-    if file.version != _SCHEMA_VERSION and not subgraph:
-        text = f"LiteRT reads schema version {_SCHEMA_VERSION}, but the file has {file.version}"
-        operators[0].flaws.append(Flaw(Code.OPERATOR, text, f"Write version {_SCHEMA_VERSION}"))
+    if file.version != SCHEMA_VERSION and not subgraph:
+        text = f"LiteRT reads schema version {SCHEMA_VERSION}, but the file has {file.version}"
+        operators[0].flaws.append(Flaw(Code.OPERATOR, text, f"Write version {SCHEMA_VERSION}"))
     table = file.subgraph(subgraph)
     user_of: dict[int, TfliteOperator] = {}
     computed = set[int]()

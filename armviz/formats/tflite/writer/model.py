@@ -11,6 +11,7 @@ from armviz.core.ir.signatures import Port, Signature, signature_networks
 from armviz.formats.exporter.destination import Destination
 from armviz.formats.exporter.dialects import in_dialect
 from armviz.formats.exporter.refusals import Refusals
+from armviz.formats.tflite.litert.loader import SCHEMA_VERSION
 from armviz.formats.tflite.rules import TFLITE
 from armviz.formats.tflite.writer.copying import Copier
 from armviz.formats.tflite.writer.drafts import Draft, encode, number
@@ -19,7 +20,6 @@ from armviz.formats.tflite.writer.header import restored
 from armviz.formats.tflite.writer.source import Source
 from armviz.formats.tflite.writer.subgraph import Shared, SubgraphWriter
 
-_SCHEMA_VERSION = 3
 _BY_NUMBER = ("OfflineMemoryAllocation", "model_control_dependencies")
 """Metadata that lists tensors or operators by number, and so fits only the unedited model."""
 
@@ -50,9 +50,9 @@ def _model(copier: Copier, writers: list[SubgraphWriter]) -> Draft:
         if (signature := writer.network.signature) and signature.position >= 0
     ]
     buffers = [copier.no_data]
-    fields: dict[str, Any] = {"version": _SCHEMA_VERSION, "description": "Written by armviz"}
+    fields: dict[str, Any] = {"version": SCHEMA_VERSION, "description": "Written by armviz"}
     if (source := copier.source) is not None:
-        fields = source.model.stated() | {"operator_codes": []}
+        fields = source.model.stated() | {"version": SCHEMA_VERSION, "operator_codes": []}
         is_exact = all(writer.match.is_exact for writer in writers)
         if is_exact:
             fields["operator_codes"] = copier.source_codes
