@@ -111,7 +111,7 @@ def _parse(file: BinaryIO, size: int, path: Path | None) -> Network:
     file.seek(0)
     # A private copy, which weights then view. A mapping would crash if the file were cut short.
     network: Network = (
-        reader.read_model(reader.parse(file.read()), path)
+        reader.read_file(file.read(), path)
         if kind is signatures.ONNX
         else reader.read_network(file.read())
     )

@@ -143,7 +143,7 @@ class LayerWriter:
         producer = self.graph.network[operand.source.layer]
         is_constant = isinstance(producer.layer, Constant)
         array = producer.data.array if producer.data and is_constant else operand.value
-        return Value(self.graph.name_of(operand.source), dtype, array)
+        return Value(self.graph.names[operand.source], dtype, array)
 
     # Adding nodes
 

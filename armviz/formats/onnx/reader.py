@@ -50,7 +50,7 @@ from armviz.formats.onnx.protos import (
 from armviz.formats.onnx.rules import ONNX
 from armviz.formats.onnx.scopes import scope_inside
 from armviz.formats.onnx.sequences import TensorSequence, drop_unread
-from armviz.formats.onnx.skeleton import keep_skeleton
+from armviz.formats.onnx.skeleton import LARGEST_FILE_KEPT, keep_skeleton
 from armviz.formats.onnx.tensors import described, read_tensor, tensor_of
 
 _MOST_NAMES = 5000
@@ -67,8 +67,15 @@ def parse(data: bytes) -> ModelProto:
     return model
 
 
-def read_model(model: ModelProto, path: Path | None = None) -> Network:
-    """`path` is the model's file, if it came from one. The model loses its weights."""
+def read_file(data: bytes, path: Path | None) -> Network:
+    model = parse(data)
+    if len(data) > LARGEST_FILE_KEPT:
+        data = b""  # The weights are about to be copied once more.
+    return read_model(model, path, data)
+
+
+def read_model(model: ModelProto, path: Path | None = None, data: bytes = b"") -> Network:
+    """`path` and `data` are the model's file, if it came from one. The model loses its weights."""
     if not model.HasField("graph"):
         raise FormatError("The file is truncated, or is not an ONNX model: it holds no graph.")
     if not model.opset_import and model.ir_version >= 3:
@@ -76,7 +83,7 @@ def read_model(model: ModelProto, path: Path | None = None) -> Network:
     namespace = Namespace(opsets_of(model.opset_import))
     file = OnnxFile(model, ExternalData(path))
     network = OnnxBuilder(file).build(model.graph, namespace, [*header_flaws(model)])
-    keep_skeleton(model, network, file.tensors, file.external)
+    keep_skeleton(model, network, file.tensors, file.external, data)
     return network
 
 

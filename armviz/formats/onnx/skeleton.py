@@ -26,7 +26,11 @@ from armviz.formats.onnx.tensors import TYPE_NUMBERS, list_field, size_of
 EXTERNAL = "external_data"
 LARGEST_KEPT = 1024
 """In bytes. Smaller tensors stay in the skeleton."""
+LARGEST_FILE_KEPT = 32 * 2**20
+"""Until the first edit. For a small model, filling the skeleton takes far longer than writing."""
 _NOTE = "armviz.hollow"
+_LOCATION = b"\n\x08location"
+"""How an external tensor's first key is encoded."""
 _AS_READ = object()
 
 
@@ -51,6 +55,7 @@ def keep_skeleton(
     network: Network,
     read: Iterable[tuple[TensorProto, Tensor]],
     external: ExternalData,
+    file: bytes = b"",
 ) -> None:
     """Hollow out the model that a network was just read from, and make it the header."""
     paths, spare = dict(_paths(network)), list[Array]()
@@ -71,23 +76,25 @@ def keep_skeleton(
 
     for proto in model.graph.initializer:
         set_aside(proto)
-    if b"\n\x08location" in (header := model.SerializeToString()):  # Spares most models the walk.
+    if _LOCATION in (header := model.SerializeToString()):  # Spares most models the walk.
         for proto in tensors_in(model):
             set_aside(proto)
         header = model.SerializeToString()
     network.options = replace(network.options, header=header, spare_data=tuple(spare))
-    network.memo[_AS_READ] = network.outputs
+    is_whole = EXTERNAL.encode() not in header and _LOCATION not in header
+    network.memo[_AS_READ] = network.outputs, file if is_whole else b""
 
 
-def is_as_read(network: Network) -> bool:
-    """True only if nothing has been edited. False does not say that something has."""
-    return network.memo.get(_AS_READ) is network.outputs
+def unedited_file(network: Network) -> bytes | None:
+    """None if the network may have been edited. Empty if only the skeleton of its file was kept."""
+    outputs, file = network.memo.get(_AS_READ, (None, None))
+    return file if outputs is network.outputs else None
 
 
 def external_tensors(model: ModelProto) -> list[TensorProto]:
     """The hollow ones, and any whose files could not be read."""
     data = model.SerializeToString()
-    most = data.count(_NOTE.encode()) + data.count(b"\n\x08location")
+    most = data.count(_NOTE.encode()) + data.count(_LOCATION)
     found = (each for each in tensors_in(model) if each.data_location == TensorProto.EXTERNAL)
     return [*islice(found, most)]
 

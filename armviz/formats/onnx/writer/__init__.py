@@ -5,6 +5,7 @@ and a node whose layers are still like those (`changes`) is copied. Each other l
 its export entry, which stands beside the import entry in `operators`, or else in `composites`.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +19,7 @@ from armviz.formats.onnx.checks.opsets import parse_header, set_opset
 from armviz.formats.onnx.layer_writer import NeedsOpset
 from armviz.formats.onnx.protos import ModelProto
 from armviz.formats.onnx.rules import ONNX
-from armviz.formats.onnx.skeleton import Weights, is_as_read
+from armviz.formats.onnx.skeleton import Weights, unedited_file
 from armviz.formats.onnx.writer import composites  # noqa: F401 - registers its entries
 from armviz.formats.onnx.writer.model import ModelWriter
 from armviz.formats.onnx.writer.output import write_model
@@ -26,18 +27,20 @@ from armviz.layers.shape.fill import Fill
 
 
 def write_network(network: Network, to: Destination) -> None:
-    if is_as_read(network):
+    if file := unedited_file(network):
+        to.file.write(file)
+    elif file is not None:
         write_model(parse_header(network.options.header), Weights(network), to)
-        return
-    # A size that is set keeps its name, unless some layer can only be written for the number.
-    if (unsized := network.unsized()) is not network and _faults(unsized) <= _faults(network):
-        try:
-            model, weights = _patched(unsized, to.force)
-        except SaveError:
-            model, weights = _patched(network, to.force)
     else:
-        model, weights = _patched(network, to.force)
-    write_model(model, weights, to)
+        write_model(*_with_named_sizes(network, to.force), to)
+
+
+def _with_named_sizes(network: Network, force: bool) -> tuple[ModelProto, Weights]:
+    """A size that is set keeps its name, unless some layer can only be written for the number."""
+    if (unsized := network.unsized()) is not network and _faults(unsized) <= _faults(network):
+        with suppress(SaveError):
+            return _patched(unsized, force)
+    return _patched(network, force)
 
 
 def _faults(network: Network) -> set[str]:

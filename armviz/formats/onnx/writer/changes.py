@@ -59,6 +59,11 @@ class Changes:
         was, now = self.old[old.layer], self.new[new.layer]
         return isinstance(was.layer, L.Constant) and not now.inputs and _same_node(was, now)
 
+    def is_as_stored(self, key: Hashable) -> bool:
+        """Whether a layer still holds the source's constant."""
+        handle = self.source.handle(key)
+        return self.same_constant(handle, self.moved(handle))
+
     def inputs_of(self, unit: Unit) -> dict[Hashable, Handle | None] | None:
         """What gives each tensor that a unit reads, if it can be copied.
 

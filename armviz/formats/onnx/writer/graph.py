@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from armviz import layers as L
 from armviz.core.errors import FormatError
 from armviz.core.execution.subgraph import Subgraph
-from armviz.core.inference.operand import Fact
 from armviz.core.inference.site import Site
 from armviz.core.ir.network import Network, reachable
 from armviz.core.layer.node import Handle, Node
@@ -15,12 +14,13 @@ from armviz.formats.exporter.refusals import Inexpressible, Refusals
 from armviz.formats.onnx.checks.schemas import schema_of
 from armviz.formats.onnx.layer_writer import LayerWriter
 from armviz.formats.onnx.operator import OnnxOperator
-from armviz.formats.onnx.protos import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper
+from armviz.formats.onnx.protos import GraphProto, NodeProto, TensorProto, helper
 from armviz.formats.onnx.tensors import TYPE_NUMBERS
 from armviz.formats.onnx.writer import nodes
 from armviz.formats.onnx.writer.changes import Changes, has_new_flaws
 from armviz.formats.onnx.writer.constants import Constants
-from armviz.formats.onnx.writer.declarations import declaration, lacks_shape
+from armviz.formats.onnx.writer.declarations import Declarations
+from armviz.formats.onnx.writer.names import TensorNames
 from armviz.formats.onnx.writer.source import SourceGraph, Unit
 
 if TYPE_CHECKING:
@@ -40,15 +40,9 @@ class GraphWriter:
         self.model, self.network, self.constants = model, changes.new, Constants(model.weights)
         self._changes, self._source, self._refusals = changes, changes.source, refusals
         self._outer = outer
-        self._names: dict[Handle, str] = {}
-        self._used: set[str] = set(outer._used if outer else ())
-        self._spare: dict[Hashable, str] = {}
-        """The names of the source's constants that no layer holds as they were."""
-        self._keys: dict[Handle, str] = {}
-        """The source's names for the layers' outputs."""
-        for key, handle in self._source.handles.items():
-            if isinstance(key, str) and (moved := changes.moved(handle)):
-                self._keys.setdefault(moved, key)
+        self.names: TensorNames = TensorNames(
+            model, changes, self.constants, outer.names if outer else None
+        )
         self._nodes: list[tuple[int, NodeProto]] = []
         """Each with the place in the source that it should stand at."""
         self._results: set[Handle] = set()
@@ -63,9 +57,8 @@ class GraphWriter:
         if inputs is None:
             inputs = [node.name for node in self.network if _role(node) == "Input"]
         self._results = {handle for _, handle in outputs}
-        self._names = {Handle(layer): name for layer, name in (captured or {}).items()}
-        given = {handle.layer for handle in self._names}.union(inputs)
-        self._name_tensors(inputs, outputs)
+        given = {*inputs, *(captured or ())}
+        self.names.assign(inputs, outputs, captured or {}, self._refusals)
         done = set(given)
         for unit in self._source.units:
             names = {self._changes.now.get(name) for name in unit.layers}
@@ -84,7 +77,7 @@ class GraphWriter:
 
     def _drop_unread(self, copied: int, outputs: Sequence[str]) -> None:
         """Of the new nodes, such as those whose values have gone into an attribute."""
-        ends = [name for x, name in self._names.items() if not self.network.consumers(x.layer)]
+        ends = [name for x, name in self.names.given.items() if not self.network.consumers(x.layer)]
         kept = [name for _, node in self._nodes[:copied] for name in nodes.reads_of(node)]
         new = {name: node for _, node in self._nodes[copied:] for name in node.output if name}
         read = reachable(
@@ -113,74 +106,11 @@ class GraphWriter:
             raise Inexpressible(f"at {layer} in its {field}, {reason}")
         return graph
 
-    # Names
-
-    def name_of(self, handle: Handle) -> str:
-        return self._names.get(handle, "")
-
     def wanted_count(self, node: Node) -> int:
         readers = map(self.network.__getitem__, self.network.consumers(node.name))
         wanted = {*self._results, *(handle for each in readers for handle in each.sources())}
         every = (Handle(node.name, n) for n in range(node.layer.output_count()))
-        return 1 + max((h.index for h in every if h in wanted or h in self._keys), default=0)
-
-    def _claim(self, name: str, *, is_own: bool = True) -> str:
-        """A name of this graph's source stays while it is free. No other may be any graph's."""
-        name = name if is_own and name not in self._used else self.model.fresh(name)
-        self._used.add(name)
-        self.model.taken.add(name)
-        return name
-
-    def _name_tensors(
-        self, inputs: Sequence[str], outputs: Sequence[tuple[str | None, Handle]]
-    ) -> None:
-        for handle in map(Handle, inputs):
-            key = self._keys.get(handle)
-            self._names[handle] = self._claim(
-                key or handle.layer, is_own=bool(key or not self._outer)
-            )
-        for name, handle in sorted(outputs, key=lambda each: each[0] != self._keys.get(each[1])):
-            if name and name in self._used and self._names.get(handle) != name:
-                self._refusals.add(
-                    handle.layer, f"it gives the output {name}, which is an input's name"
-                )
-            elif name and name not in self._used:
-                self._names.setdefault(handle, self._claim(name))
-        for handle, key in self._keys.items():
-            outer_key = self._source.captured(key)
-            if handle in self._names:
-                continue
-            if self._outer and outer_key and self._is_as_stored(key):
-                self._names[handle] = self._outer._stored(outer_key)
-            else:
-                self._names[handle] = self._claim(key, is_own=not outer_key)
-        for node in self.network:
-            known = node.origin.tensors if node.origin else ()
-            for n in range(node.layer.output_count()):
-                if (handle := Handle(node.name, n)) not in self._names:
-                    stem = known[n] if n < len(known) and known[n] else str(handle)
-                    self._names[handle] = self._claim(stem, is_own=False)
-
-    def _is_as_stored(self, key: Hashable) -> bool:
-        handle = self._source.handle(key)
-        return self._changes.same_constant(handle, self._changes.moved(handle))
-
-    def _stored(self, key: Hashable) -> str:
-        """The name of a constant with the values that the source gives it."""
-        source = self._source
-        if self._outer and (outer_key := source.captured(key)):
-            return self._outer._stored(outer_key)
-        if self._is_as_stored(key) and (handle := self._changes.moved(source.handle(key))):
-            return self._names[handle]
-        if not source.is_stored(key):
-            return source.tensor_name(key)  # The file lacks it.
-        if key not in self._spare:
-            holder = source.holder(key)
-            self._spare[key] = name = self._claim(
-                source.tensor_name(key), is_own=holder is not None
-            )
-            self.constants.add(name, source.constant(key) if holder is None else None, holder)
-        return self._spare[key]
+        return 1 + max((h.index for h in every if h in wanted or h in self.names.keys), default=0)
 
     # Nodes
 
@@ -191,13 +121,13 @@ class GraphWriter:
         changes = self._changes
         if not all(map(self._fits, unit.operators)) or (inputs := changes.inputs_of(unit)) is None:
             return False
-        names = {key: self._names[x] if x else self._stored(key) for key, x in inputs.items()}
+        names = {key: self.names[x] if x else self.names.stored(key) for key, x in inputs.items()}
         for key in unit.written:
             old = self._source.handle(key)
             handle = changes.moved(old) if old and old.layer in unit.layers else None
-            name = self._names[handle] if handle else None
+            name = self.names[handle] if handle else None
             if name is None or name in names.values():
-                name = self._claim(self._source.tensor_name(key), is_own=isinstance(key, str))
+                name = self.names.claim(self._source.tensor_name(key), is_own=isinstance(key, str))
             names[key] = name
         for op in unit.operators:
             reads, outputs = (
@@ -233,7 +163,7 @@ class GraphWriter:
     def _nodes_for(self, node: Node, op: OnnxOperator | None) -> list[NodeProto]:
         handle = Handle(node.name)
         if _role(node) == "Constant":
-            self._add_constant(node, self._names[handle], self._keys.get(handle))
+            self._add_constant(node, self.names[handle], self.names.keys.get(handle))
             return []
         if isinstance(node.layer, L.StandIn):
             return [self._stand_in(node, op)]
@@ -246,10 +176,10 @@ class GraphWriter:
             raise Inexpressible(f"no node can have its fault: {site.errors[0].text}") from None
 
     def _add_constant(self, node: Node, name: str, key: str | None) -> None:
-        if key and self._source.captured(key) and self._is_as_stored(key):
+        if key and self._source.captured(key) and self._changes.is_as_stored(key):
             return
         holder = self._source.holder(key)
-        if holder is not None and (node.data is None or self._is_as_stored(key)):
+        if holder is not None and (node.data is None or self._changes.is_as_stored(key)):
             self.constants.add(name, None, holder)
         elif node.data and node.data.info.dtype in TYPE_NUMBERS:
             self.constants.add(name, node.data, holder)
@@ -267,14 +197,13 @@ class GraphWriter:
         slots = (node.inputs.get(f"input{n}") for n in range(len(op.reads)))
         reads = [key and self._read(next(slots), key) for key in op.reads]
         outputs = [
-            self.name_of(Handle(node.name, n)) if key else ""
-            for n, key in enumerate(op.output_keys)
+            self.names[Handle(node.name, n)] if key else "" for n, key in enumerate(op.output_keys)
         ]
         return self._copy_of(op, [str(name or "") for name in reads], outputs, is_mended)
 
     def _read(self, handle: Handle | None, key: Hashable) -> str:
         if handle:
-            return self.name_of(handle)
+            return self.names[handle]
         return "" if self._source.has(key) else self._source.tensor_name(key)
 
     def _from_layer(self, site: Site, op: OnnxOperator | None) -> list[NodeProto]:
@@ -284,7 +213,7 @@ class GraphWriter:
         if len(results) < writer.wanted:
             raise Inexpressible(f"ONNX's operator does not give its output {writer.wanted - 1}")
         for index, result in enumerate(results):
-            final = self._names[Handle(name, index)]
+            final = self.names[Handle(name, index)]
             if result and result.name in made and result.name not in renamed:
                 renamed[result.name] = final
             elif result:
@@ -304,11 +233,11 @@ class GraphWriter:
 
     def _result(self, name: str | None, handle: Handle, given: set[str]) -> tuple[str, Handle]:
         """A subgraph's output must be a node's own, and no other output."""
-        own = self._names[handle]
+        own = self.names[handle]
         if name is None:
             is_passed = handle.layer in given or _role(self.network[handle.layer]) == "Constant"
             is_own = handle in self._results and not is_passed
-            name = own if is_own else self._claim(own, is_own=False)
+            name = own if is_own else self.names.claim(own, is_own=False)
             self._results.discard(handle)
         if name != own:
             self._nodes.append(
@@ -343,7 +272,8 @@ class GraphWriter:
             raise FormatError("An edit feeds a function's call from its own results.")
         nodes.name_apart(ordered)
         graph.node.extend(ordered)
-        self._declare(graph, inputs, outputs)
+        declarations = Declarations(self.model, self._changes, self.names)
+        declarations.write(graph, [*map(Handle, inputs)], outputs, is_main=not self._outer)
         return graph
 
     def _unread_constants(self) -> Iterator[str]:
@@ -351,59 +281,10 @@ class GraphWriter:
         source = self._source
         for key in source.stored_keys():
             if key not in source.needed and not source.handle(key):
-                yield self._stored(key)
+                yield self.names.stored(key)
         for node in self.network:
             if _role(node) == "Constant" and not self.network.consumers(node.name):
-                yield self._names[Handle(node.name)]
-
-    def _declare(
-        self, graph: GraphProto, inputs: Sequence[str], outputs: Sequence[tuple[str, Handle]]
-    ) -> None:
-        old, handles = self._source.proto, {name: handle for handle, name in self._names.items()}
-        stated: dict[str, ValueInfoProto] = {
-            each.name: each for each in (*old.value_info, *old.output, *old.input)
-        }
-        constants = {each.name: each for each in graph.initializer}
-
-        def declared(name: str, handle: Handle) -> ValueInfoProto:
-            key = name if name in stated else self._keys.get(handle, "")
-            was, fact = self._source.handle(key), _fact(self.network, handle)
-            before = _fact(self._changes.old, was) if was else None
-            self.model.is_resized |= bool(before and before.info != fact.info)
-            return declaration(name, fact, stated.get(key), before)
-
-        def kept(name: str) -> ValueInfoProto:
-            if name in handles:
-                return declared(name, handles[name])
-            if name in stated:
-                return stated[name]
-            tensor = constants[name]
-            return helper.make_tensor_value_info(name, tensor.data_type, tensor.dims)
-
-        graph.input.extend(declared(self._names[Handle(name)], Handle(name)) for name in inputs)
-        graph.output.extend(declared(name, handle) for name, handle in outputs)
-        for entry, (name, handle) in zip(graph.output, outputs, strict=True):
-            if not self._outer and lacks_shape(entry):  # The checker asks for it.
-                entry.CopyFrom(declaration(name, _fact(self.network, handle), entry))
-        for place, entry in enumerate(old.input):
-            if entry.name in constants:
-                graph.input.insert(place, kept(entry.name))
-        listed = {each.name for each in graph.input}
-        if self.model.proto.ir_version < 4 and (
-            unlisted := [n for n in constants if n not in listed]
-        ):
-            if self._outer:
-                self.model.proto.ir_version = 4
-            else:  # Until then, every initializer is also an input.
-                graph.input.extend(map(kept, unlisted))
-        present = {*listed, *constants, *(name for node in graph.node for name in node.output)}
-        present.update(each.values.name for each in graph.sparse_initializer)
-        for entry in old.value_info:
-            is_settled = entry.name in handles or entry.name in self.constants
-            if entry.name in present and (is_settled or not self.model.is_resized):
-                graph.value_info.append(kept(entry.name))
-        notes = old.quantization_annotation
-        graph.quantization_annotation.extend(each for each in notes if each.tensor_name in present)
+                yield self.names[Handle(node.name)]
 
 
 def _role(node: Node) -> str:
@@ -413,7 +294,3 @@ def _role(node: Node) -> str:
     if isinstance(node.layer, L.Input):
         return "Input"
     return "Constant" if isinstance(node.layer, L.Constant) and not any(node.sources()) else ""
-
-
-def _fact(network: Network, handle: Handle) -> Fact:
-    return network.site(handle.layer).facts[handle.index]

@@ -14,6 +14,7 @@ from onnx.helper import make_node
 import armviz as av
 from armviz import layers as L
 from armviz.formats.onnx.writer import output
+from scripts.sweeps.onnx.oracles import checker_accepts
 from scripts.sweeps.saving import onnx as sweep
 from tests.formats.onnx.writer.judging import after_a_stop, assert_runs_alike, saved
 from tests.support.models import CASES, PUBLIC_NAMES, public_model
@@ -94,7 +95,8 @@ def assert_both_branches_run_alike(graph):
 
 @pytest.mark.parametrize("name", [name for name in PUBLIC_NAMES if name.endswith(".onnx")])
 def test_an_unedited_public_model_is_the_same_model(name):
-    assert saved(av.load(path := public_model(name))) == onnx.load(path)
+    graph = av.load(path := public_model(name))
+    assert saved(graph) == saved(av.load(onnx.load(path))) == onnx.load(path)
 
 
 def test_a_stop_keeps_everything_and_holds_the_weights_once(tmp_path):
@@ -218,8 +220,9 @@ def test_a_faulty_case_loads_once_repaired(path, shapes):
         if fixes := [fix for error in graph.validate().errors for fix in error.fixes]:
             graph.apply(fixes[0])
     if graph.validate().ok:
-        onnx.checker.check_model(model := saved(graph), full_check=True)
-        onnxruntime.InferenceSession(model.SerializeToString())
+        data = saved(graph).SerializeToString()
+        assert checker_accepts(data)
+        onnxruntime.InferenceSession(data)
     assert saved(av.load(path), force=True) == onnx.load(path)
 
 
