@@ -5,6 +5,7 @@ from functools import partial
 
 from armviz.analysis.conditions.merging import Condition, conditions_of
 from armviz.analysis.size_faults import size_faults
+from armviz.analysis.swallowed_sizes import swallowed_sizes
 from armviz.core.cache import cached_on_site
 from armviz.core.dims.dim import Dim
 from armviz.core.inference.diagnostics import Diagnostic, Report
@@ -25,6 +26,7 @@ def faults_of(network: Network) -> Iterator[Diagnostic]:
     """Those of every signature's layers, and then those of the named sizes."""
     yield from model_diagnostics(network)
     yield from (with_short_names(network, found) for found in size_faults(network))
+    yield from (with_short_names(network, found) for found in swallowed_sizes(network))
 
 
 def report_on(network: Network, diagnostics: Iterable[Diagnostic]) -> Report:

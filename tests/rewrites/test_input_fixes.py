@@ -237,3 +237,17 @@ def test_one_fix_mends_an_edit_of_layout_batch_and_type(shape, dtype):
     for entry, row in zip(data.astype(np.float32), scores, strict=True):
         (expected,) = original.run({name: entry.reshape(1, 1, 28, 28)}).outputs.values()
         np.testing.assert_allclose(row, expected[0], atol=1e-4)
+
+
+def test_a_size_that_a_reshape_swallows_is_a_warning():
+    graph, name = edited("resnet8_float32.tflite", shape=(1, 64, 64, 3))
+    (warning,) = graph.validate()
+    assert (warning.code, warning.is_error) == ("changed-batch", False)
+    assert "turns 1×2×2×64 into 4×64" in warning.message
+    assert "from 1×32×32×3 to 1×64×64×3" in graph.cause(warning).sentences[0]
+    assert titles(graph)[0] == f"Resize the model for {name} of 1×64×64×3"
+    fixed = mended(graph)
+    assert not list(fixed.validate())
+    assert [fixed[each].outputs[0].shape for each in fixed.outputs.values()] == [(1, 10)]
+    graph.edit(name, shape=(4, 32, 32, 3))
+    assert not list(graph.validate())

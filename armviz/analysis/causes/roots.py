@@ -55,6 +55,8 @@ def _edits_behind(
     """Those that the lineage meets. A rule may lose the trail, and then undoing them tells."""
     by_root = input_edits(network)
     edits = [edit for own in by_root.values() for edit in own]
+    if diagnostic.code is Code.CHANGED_BATCH:
+        return by_root.get(Root.SHAPE, [])
     if met := [edit for edit in edits if any(prop in steps for prop in edit.properties)]:
         return met
     if (root := root_of(network, diagnostic)) is None:

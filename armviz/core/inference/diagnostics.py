@@ -56,6 +56,7 @@ class Code(Choice):
     OUTPUT_COUNT = "output-count", "An operator has too few or too many outputs."
     DUPLICATE = "duplicate", "A file gives two operators, or two tensors, one name."
     ORDER = "order", "An operator comes before the one whose output it reads."
+    CHANGED_BATCH = "changed-batch", "An edited input's extra elements become a batch."
     BAKED_SIZE = "baked-size", "A size is free, but only one value of it works."
     NO_SIZE_WORKS = "no-size-works", "The conditions on a named size contradict each other."
     UNSUPPORTED = "unsupported", "armviz cannot compute this operator or setting."

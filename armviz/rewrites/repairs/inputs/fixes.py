@@ -18,6 +18,7 @@ from armviz.analysis.causes.input_edits import (
 )
 from armviz.analysis.causes.named_sizes import pinned_sizes
 from armviz.analysis.causes.roots import baked_names, described
+from armviz.analysis.swallowed_sizes import swallowed_sizes
 from armviz.core.errors import ArmvizError
 from armviz.core.execution.run import Progress
 from armviz.core.inference.diagnostics import Code, Diagnostic
@@ -47,6 +48,10 @@ def input_fixes(network: Network, diagnostic: Diagnostic, progress: Progress | N
     if diagnostic.code is Code.BAKED_SIZE and (names := baked_names(network, diagnostic)):
         choices = sizes.freed(network, names), sizes.fixed(network, names)
         return shared((*names,), choices, _unpins(network, names))
+    if diagnostic.code is Code.CHANGED_BATCH:
+        return shared(
+            diagnostic.code, _choices(network, Root.SHAPE, progress), _keeps_batch(network)
+        )
     if diagnostic.is_error and diagnostic.identity in (due := _errors_due_to_both(network)):
         joined = _choices_for_both(network, progress)
         if fixes := shared("both", joined, _mends(network, due)):
@@ -118,6 +123,10 @@ def _restored(network: Network, edits: list[InputEdit]) -> Iterator[Fix]:
 
 def _mends(network: Network, due: Counter[object]) -> _Test:
     return lambda trial: errors_in(trial) <= errors_in(network) - due
+
+
+def _keeps_batch(network: Network) -> _Test:
+    return lambda trial: errors_in(trial) <= errors_in(network) and not [*swallowed_sizes(trial)]
 
 
 def _unpins(network: Network, names: list[str]) -> _Test:
