@@ -1,6 +1,8 @@
 """One layer that is written afresh, as its export entry sees it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +23,7 @@ from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.tflite.litert.kernel import KERNELS, Port
 from armviz.formats.tflite.operator import operator
 from armviz.formats.tflite.rules import kernel_of
+from armviz.kernels.windows import Window
 
 if TYPE_CHECKING:
     from armviz.formats.tflite.writer.drafts import Draft, Value
@@ -81,8 +84,18 @@ class LayerWriter:
 
     @property
     def has_fixed_sizes(self) -> bool:
-        """False if the file lets the input's sizes change, even if the graph sets them."""
-        return is_known(self.x.open_fact.info.shape)
+        """Whether the input can have no other sizes in the file, but for its batch."""
+        shape = self.x.open_fact.info.shape
+        return is_known(shape and shape[1:])
+
+    @cached_property
+    def windows(self) -> list[Window]:
+        """They do not depend on the batch, so that may be free."""
+        x, site = self.x, self.site
+        if x.info.shape and x.info.shape[0] is None:
+            single = replace(x, fact=Fact(x.info.with_shape((1, *x.info.shape[1:]))))
+            site = self._infer(self.name, self.layer, self.inputs | {"input": single}, site.outputs)
+        return [*self.layer.windows(site)]
 
     def bias(self) -> "Value | None":
         """With the scale that the layer takes it to have, which LiteRT checks."""

@@ -1,6 +1,6 @@
 """Edited public models, saved as .tflite, against LiteRT.
 
-Every other one stops in an .armviz file first. A float model is compared by its outputs, and a
+Half of them stop in an .armviz file first. A float model is compared by its outputs, and a
 quantized one layer by layer, each on LiteRT's own inputs. A graph that `save` refuses is a miss.
 """
 
@@ -16,12 +16,14 @@ from armviz.formats.saving import to_bytes
 from armviz.formats.tflite.rules import kernel_of
 from armviz.graph import validate
 from scripts.sweeps.cases import Answer, Arrays, Case, Outcome
-from scripts.sweeps.editing import Edited, edited
+from scripts.sweeps.editing import Edited, edited, pick
 from scripts.sweeps.tally import Tally
 from tests.support.comparing import layer_by_layer
 from tests.support.models import PUBLIC
 from tests.support.tflite_models import COARSE_STEPS, litert
 
+_SMALL = 100_000
+"""Bytes. Reference kernels are slow, so only every fourth case takes each model in turn."""
 _TOLERANCE = 1e-3
 """Of floats, relative to the largest value of their tensor."""
 _HYBRID_TOLERANCE = 5e-2
@@ -63,8 +65,9 @@ def _opened(path: Path) -> av.Graph:
 
 def make_case(rng: np.random.Generator, number: int) -> Saved:
     paths = sorted(PUBLIC.glob("tflite/*.tflite"))
-    path = paths[number % len(paths)]
-    return saved(path.stem, edited(_opened(path), rng), stops=number % 2 == 1)
+    small = [path for path in paths if path.stat().st_size < _SMALL]
+    path = pick(rng, small) if number % 4 else paths[number // 4 % len(paths)]
+    return saved(path.stem, edited(_opened(path), rng), stops=rng.random() < 0.5)
 
 
 def ask_runtime(case: Saved) -> Answer:
@@ -105,7 +108,8 @@ def excuse(case: Saved, runtime: Answer, ours: Answer) -> str | None:
 def _by_layer(case: Saved, graph: av.Graph, theirs: Arrays) -> Arrays:
     names = [name for name in case.tensors if name in theirs or name in graph.outputs]
     known = {case.tensors[name]: theirs[name] for name in names if name in theirs}
-    ours = layer_by_layer(graph, case.feeds, known)
+    computed = {handle: array for handle, array in known.items() if handle.layer not in case.feeds}
+    ours = layer_by_layer(graph, case.feeds, computed)
     ours |= {av.Handle(name): array for name, array in case.feeds.items()}
     return {name: ours.get(case.tensors[name], np.zeros(0)) for name in names}
 
@@ -117,7 +121,8 @@ def _tensors(graph: av.Graph) -> dict[str, av.Handle]:
             handles = [av.Handle(node.name, n) for n in range(node.layer.output_count())]
             names = node.origin.tensors if node.origin else map(str, handles)
             tensors.update(zip(names, handles, strict=False))
-    return tensors | dict(graph.outputs)
+    displaced = {f"{name}_2": tensors[name] for name in tensors.keys() & graph.outputs.keys()}
+    return displaced | tensors | dict(graph.outputs)
 
 
 def difference(case: Saved, actual: Arrays, expected: Arrays) -> str | None:

@@ -7,9 +7,9 @@ from armviz.core.inference.diagnostics import Code
 from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.quantization import decode
 from armviz.formats.importer.scalars import single_number
-from armviz.formats.tflite.export import LayerWriter, both_ways, export
+from armviz.formats.tflite.export import FLOAT, LayerWriter, both_ways, export
 from armviz.formats.tflite.litert import checks, file_checks
-from armviz.formats.tflite.litert.kernel import Scales
+from armviz.formats.tflite.litert.kernel import KERNELS, Scales
 from armviz.formats.tflite.operators import FileTensor, TfliteOperator, Use, kernel, operator
 from armviz.formats.tflite.tensors import type_name
 
@@ -88,15 +88,14 @@ def write_reshape(op: LayerWriter) -> None:
 
 @export(L.EnsureShape)
 def write_ensure_shape(op: LayerWriter) -> None:
-    """As a Reshape, so that the runtime too refuses a tensor of another size."""
-    shape = op.layer.shape
-    if shape.count(-1) <= 1:
-        op.become(L.Reshape(target_shape=shape), op.x)
-        return
-    is_free = op.indices(np.less(shape, 0))
-    free = op.add(L.ElementwiseBinary(operation="Mul"), op.add(L.Shape(), op.x), is_free)
-    target = op.add(L.ElementwiseBinary(), free, op.indices(np.maximum(shape, 0)))
-    op.become(L.Reshape(target_shape=()), op.x, target_shape=target)
+    """A split into one part fails at any other size, so the runtime too refuses that."""
+    x, free = op.x, op.x.open_fact.info.shape or [None] * len(op.layer.shape)
+    axes = [axis for axis, size in enumerate(op.layer.shape) if size >= 0 and free[axis] is None]
+    is_cast = axes and x.info.dtype not in KERNELS["SPLIT_V"].types
+    x = op.add(L.Cast(), x, like=FLOAT) if is_cast else x
+    for axis in axes:
+        x = op.add(L.Splitter(axis=axis, split_sizes=[op.layer.shape[axis]]), x)
+    op.give_last(op.add(L.Cast(), x, like=op.output.info) if is_cast else x)
 
 
 @export(L.Flatten)

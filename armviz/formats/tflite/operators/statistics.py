@@ -4,6 +4,7 @@ import math
 from functools import partial
 
 from armviz import layers as L
+from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.tflite.export import LayerWriter, both_ways, export
 from armviz.formats.tflite.litert import checks, file_checks
 from armviz.formats.tflite.litert.kernel import Scales
@@ -117,7 +118,9 @@ def top_k(op: TfliteOperator) -> Use:
 
 @export(L.TopK)
 def write_top_k(op: LayerWriter) -> None:
-    op.lacks("largest", *["axis"] * (op.layer.axis != op.rank - 1))
+    op.lacks("largest")
+    if op.layer.axis != -1 and op.layer.axis != op.rank - 1:
+        raise Inexpressible("TFLite's TopK works only along the last axis")
     op.plain()
 
 
@@ -199,7 +202,9 @@ def local_response_normalization(op: TfliteOperator) -> Use:
 @export(L.Normalization)
 def write_local_response_normalization(op: LayerWriter) -> None:
     layer = op.layer
-    op.lacks("norm_method_type", *["averaged"] * (layer.norm_size % 2 == 0))
+    op.lacks("norm_method_type")
+    if layer.norm_size % 2 == 0:
+        op.lacks("averaged")  # Its window would not be centred.
     alpha, radius = layer.alpha / (layer.norm_size if layer.averaged else 1), layer.norm_size // 2
     if op.moves_channels_last():
         return

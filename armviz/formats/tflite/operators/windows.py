@@ -204,7 +204,7 @@ def _window_options(layer: Any, padding: str, *, dilated: bool = True) -> dict[s
 def _pads(op: LayerWriter) -> list[tuple[int, int]]:
     layer = op.layer
     if layer.padding.is_same or getattr(layer, "output_shape_rounding", None) == "Ceiling":
-        return [(w.before, max(w.reach - w.before - w.size, 0)) for w in layer.windows(op.site)]
+        return [(w.before, max(w.reach - w.before - w.size, 0)) for w in op.windows]
     given = ([term.value for term in layer.pads(along)] or (0, 0) for along in layer.directions)
     return [(before, after) for before, after in given]
 
@@ -218,7 +218,7 @@ def _named_padding(op: LayerWriter) -> str | None:
         return "Valid"
     if not op.has_fixed_sizes:
         return None
-    for pad, window in zip(pads, layer.windows(op.site), strict=True):
+    for pad, window in zip(pads, op.windows, strict=True):
         same = L.Padding.Same.shares(window.reach - window.size)
         if (pad[0], window.stops) != (same[0], -(-window.size // window.stride)):
             return None
@@ -275,9 +275,15 @@ def write_transposed_convolution(op: LayerWriter) -> None:
     layer, is_flat = op.layer, isinstance(op.layer, TransposeConvolution2d)
     op.lacks("groups")
     is_dilated = is_flat and (layer.dilation_y, layer.dilation_x) != (1, 1)
-    is_named = layer.padding in ("Same", "Valid") and layer.data_layout.channels_last
-    if is_dilated or not is_named or layer.output_size or layer.output_padding:
+    is_first = not layer.data_layout.channels_last
+    if is_dilated or layer.padding == "SameLower" or layer.output_size or layer.output_padding:
+        _write_with_wider_kernel(op)
+    elif layer.padding == "Explicit":
         _write_cropped(op)
+    elif is_first and layer.has_output_shape:
+        batch, channels, *spatial = op.site.known_output_shape()
+        shape: Any = (batch, *spatial, channels)
+        op.moves_channels_last(output_shape=shape, weights_layout=layer.weights_order())
     elif not _rearranges(op):
         is_fed = "output_shape" in op.inputs and layer.output_shape_enabled is not False
         shape = op["output_shape"] if is_fed else _transposed_shape(op)
@@ -304,9 +310,22 @@ def _resized(op: LayerWriter, factors: list[int], terms: list[int]) -> "Value":
 
 
 def _write_cropped(op: LayerWriter) -> None:
-    """With no padding, and then cropped. Zeros in the kernel dilate it, or enlarge the output."""
+    layer, crops = op.layer, [(0, 0)] * op.layer.rank
+    whole = {**_NO_PADS, "output_shape": (), "output_shape_enabled": None}
+    for axis, pair in zip(layer.data_layout.spatial_axes(layer.rank), _pads(op), strict=True):
+        crops[axis] = pair
+    if not np.any(crops):
+        op.again(**whole)
+        return
+    begin, end = [before for before, _ in crops], [-after for _, after in crops]
+    to_the_end = sum(1 << axis for axis, stop in enumerate(end) if not stop)
+    op.become(L.StridedSlice(begin=begin, end=end, end_mask=to_the_end), op.before(**whole))
+
+
+def _write_with_wider_kernel(op: LayerWriter) -> None:
+    """Zeros in the kernel dilate it, or enlarge the output."""
     layer, weights = op.layer, op["weights"]
-    windows = layer.windows(op.site)
+    windows = op.windows
     shape, taps = [*op.site.input("weights").known_shape], [slice(None)] * layer.rank
     for axis, w in zip(layer.weights_axes[1:-1], windows, strict=True):
         extent = (w.kernel - 1) * w.dilation + 1
@@ -318,19 +337,11 @@ def _write_cropped(op: LayerWriter) -> None:
         spread = np.full(shape, np.ravel(weights.info.offset)[0], weights.data.array.dtype)
         spread[*taps] = weights.data.array
         weights = op.constant(spread, weights.info, "weights")
-    plain: dict[str, Any] = {along.dilation: 1 for along in layer.directions} | _NO_PADS
-    plain |= dict.fromkeys(("output_shape", "output_padding", "output_size"), ())
-    plain |= {"output_shape_enabled": None, "weights": weights}
-    if not layer.data_layout.channels_last:
-        crops = {"padding": "Explicit", "weights_layout": layer.weights_order()}
-        for along, w in zip(layer.directions, windows, strict=True):
-            crops |= {along.before: w.before, along.after: max(w.reach - w.before - w.size, 0)}
-        op.moves_channels_last(**plain | crops)
-    elif all(w.before == 0 and w.size >= w.reach for w in windows):
-        op.again(**plain)
-    else:
-        begin, size = [0, *(w.before for w in windows), 0], [-1, *(w.size for w in windows), -1]
-        op.become(L.Slice(begin=begin, size=size), op.before(**plain))
+    plain: dict[str, Any] = dict.fromkeys(("output_shape", "output_padding", "output_size"), ())
+    for along, w in zip(layer.directions, windows, strict=True):
+        after = max(w.reach - w.before - w.size, 0)
+        plain |= {along.dilation: 1, along.before: w.before, along.after: after}
+    op.again(padding="Explicit", output_shape_enabled=None, weights=weights, **plain)
 
 
 @export(Pooling2d)
@@ -351,12 +362,13 @@ def write_pool(op: LayerWriter) -> None:
         options = _window_options(layer, padding, dilated=False)
         op.plain(filter_height=layer.pool_height, filter_width=layer.pool_width, **options)
     elif is_max:
-        if any(w.counts().min() == 0 for w in layer.windows(op.site)):
+        is_wide = np.any(np.transpose(_pads(op)) >= layer.kernel_shape(op.site))
+        if is_wide and any(w.counts().min() == 0 for w in op.windows):
             raise Inexpressible("TFLite has no pool with a window that lies wholly in the padding")
         dtype = op.x.info.dtype
         least = -math.inf if dtype in FLOATS else stored_range(dtype)[0]
         op.again(input=_padded(op, op.x, least), **unpadded)
-    elif (shares := _shares(layer.windows(op.site), counts_padding)) is None:
+    elif (shares := _shares(op.windows, counts_padding)) is None:
         op.again(input=_padded(op, op.x), **unpadded)
     elif not op.in_floats():
         means = op.before(input=_padded(op, op.x), fused_activation=None, **unpadded)
@@ -368,7 +380,7 @@ def write_pool(op: LayerWriter) -> None:
 def one_window(op: LayerWriter) -> dict[str, Any]:
     """The fields of a pool whose strides of 0 ask for one window, with positive ones."""
     fields: dict[str, Any] = {"padding": "Explicit", "output_shape_rounding": "Floor"}
-    for along, w in zip(op.layer.directions, op.layer.windows(op.site), strict=True):
+    for along, w in zip(op.layer.directions, op.windows, strict=True):
         fields |= {along.stride: w.before + w.size + w.after + w.kernel, along.before: w.before}
         fields[along.after] = max(w.after, w.reach - w.before - w.size)
     return fields

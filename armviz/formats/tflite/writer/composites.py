@@ -23,9 +23,10 @@ class Term:
         self._op, self.value = op, value
 
     def then(self, layer: Any, *others: "Term | float") -> "Term":
-        info = self.value.info
-        values = (x.value if isinstance(x, Term) else self._op.filled(x, info) for x in others)
-        return Term(self._op, self._op.add(layer, self.value, *values))
+        return Term(self._op, self._op.add(layer, self.value, *map(self._tensor, others)))
+
+    def _tensor(self, x: "Term | float") -> Value:
+        return x.value if isinstance(x, Term) else self._op.filled(x, self.value.info)
 
     def binary(self, operation: str, other: "Term | float") -> "Term":
         return self.then(L.ElementwiseBinary(operation=operation), other)
@@ -39,6 +40,14 @@ class Term:
     def clamped(self, bottom: float, top: float) -> "Term":
         above = self if bottom == -math.inf else self.binary("Maximum", bottom)
         return above if top == math.inf else above.binary("Minimum", top)
+
+    def above(self, limit: float) -> "Term":
+        return self.then(L.Comparison(operation="Greater"), limit)
+
+    def where(self, condition: "Term", otherwise: "Term | float") -> "Term":
+        return Term(
+            self._op, self._op.add(L.Select(), condition.value, self.value, self._tensor(otherwise))
+        )
 
     def mean(self, axes: range) -> "Term":
         return self.then(L.Mean(axis=[*axes], keep_dims=True))
@@ -93,6 +102,8 @@ _ACTIVATIONS: dict[str, Callable[..., Term]] = {
     "Softsign": lambda x: x / (x.unary("Abs") + 1),
     "Square": lambda x: x.binary("Mul", x),
     "Swish": lambda x, a: x * (x * a).activated("Sigmoid"),
+    "ThresholdedReLu": lambda x, a: x.where(x.above(a), 0),
+    "Shrink": lambda x, a, b: (x - b).where(x.above(a), (x + b).where((x * -1).above(a), 0)),
     "TanH": lambda x, a, b: (x * b).activated("TanH") * a,
     **{name: lambda x, name=name: x.unary(name) for name in ("Abs", "Sqrt")},
 }
@@ -132,6 +143,26 @@ def _reciprocal(op: LayerWriter, x: Term) -> Term:
     return Term(op, op.filled(1, op.x.info)) / x
 
 
+@formula(L.MathUnary, operation="Tan")
+def _tangent(op: LayerWriter, x: Term) -> Term:
+    return x.unary("Sin") / x.then(L.MathUnary(operation="Cos"))
+
+
+@export(L.MathBinary, operation="LogicalXor")
+def write_exclusive_or(op: LayerWriter) -> None:
+    op.become(L.Comparison(operation="NotEqual"), op["input0"], op["input1"])
+
+
+@export(L.CastLike)
+def write_cast_like(op: LayerWriter) -> None:
+    op.become(L.Cast(), op.x)
+
+
+@export(L.Dropout, with_mask=False)
+def write_dropout(op: LayerWriter) -> None:
+    op.give(op.x)
+
+
 @formula(L.MathReduce, reduce_operation={"L1", "L2", "LogSum", "SumSquare"})
 def _sum_of(op: LayerWriter, x: Term) -> Term:
     fields = {**vars(op.layer), "reduce_operation": "Sum"}
@@ -154,7 +185,7 @@ def _gemm(op: LayerWriter, a: Term) -> Term:
 
 
 def _by_channel(op: LayerWriter, slot: str) -> Term:
-    after = op.rank - 1 - op.layer.data_layout.channel_axis(op.rank)
+    after = op.rank - 1 - getattr(op.layer, "data_layout", L.DataLayout.NCHW).channel_axis(op.rank)
     return Term(op, op.reshaped(op[slot], (None, *[1] * after)) if after else op[slot])
 
 
@@ -176,6 +207,15 @@ def _instance_normalization(op: LayerWriter, x: Term) -> Term:
     result = _standardized(x, layer.data_layout.spatial_axes(op.rank), layer.eps) * layer.gamma
     result = result * _by_channel(op, "scale") if "scale" in op.inputs else result
     return (result + _by_channel(op, "bias") if "bias" in op.inputs else result) + layer.beta
+
+
+@formula(L.GroupNormalization, scale_per_group=False)
+def _group_normalization(op: LayerWriter, x: Term) -> Term:
+    shape = op.site.input().known_shape
+    groups = x.then(L.Reshape(target_shape=(shape[0], op.layer.num_groups, -1)))
+    normal = _standardized(groups, range(2, 3), op.layer.eps)
+    result = Term(op, op.reshaped(normal.value, shape)) * _by_channel(op, "scale")
+    return result + _by_channel(op, "bias") if "bias" in op.inputs else result
 
 
 @formula(L.LayerNormalization, with_statistics=False)

@@ -190,9 +190,9 @@ class Match:
             wiring = {slot: self.old_handle(source) for slot, source in _wired(new.node).items()}
             if wiring != _wired(old.node) or _claims(new) != _claims(old):
                 return False
-        return [*map(self.old_handle, self.network.outputs.values())] == [
-            *self.old.outputs.values()
-        ]
+        # A signature may give one tensor under several names.
+        outputs = dict.fromkeys(map(self.old_handle, self.network.outputs.values()))
+        return [*outputs] == [*dict.fromkeys(self.old.outputs.values())]
 
 
 def _place(node: Node) -> object:

@@ -3,11 +3,14 @@
 import io
 import zipfile
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import armviz.formats.tflite.writer.composites  # noqa: F401 - registers its entries
+from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
 from armviz.core.ir.signatures import Port, Signature, signature_networks
+from armviz.core.tensors.shapes import is_known
 from armviz.formats.exporter.destination import Destination
 from armviz.formats.exporter.dialects import in_dialect
 from armviz.formats.exporter.refusals import Refusals
@@ -29,8 +32,12 @@ def write_network(network: Network, to: Destination) -> None:
     network = in_dialect(prepared(network), TFLITE, refusals)
     data, missing = restored(network.options.header)
     source = Source(data) if data else None
-    shared = Shared(Copier(source, missing), network.options.header, to.force)
-    networks = [*signature_networks(network).values()] or [network]
+
+    def start() -> Shared:
+        return Shared(Copier(source, missing), network.options.header, to.force)
+
+    shared, networks = start(), [*signature_networks(network).values()] or [network]
+    networks = [_fixed_if_needed(each, start()) for each in networks]
     writers = [SubgraphWriter(shared, each, refusals).as_entry_point() for each in networks]
     refusals.raise_any()
     model = _model(shared.copier, writers)
@@ -39,6 +46,23 @@ def write_network(network: Network, to: Destination) -> None:
     for piece in encode(model, numbers):
         to.file.write(piece)
     _append_archive(data, to.file)
+
+
+def _fixed_if_needed(network: Network, scratch: Shared) -> Network:
+    """A free size that is set stays free, unless a layer can be written only for that number."""
+    if (free := network.unsized()) is network:
+        return network
+    trial = SubgraphWriter(scratch, free, refusals := Refusals(".tflite"))
+    units = {trial.match.unit(node.name) for node in free if not node.layer.is_boundary}
+    if not units <= trial.match.copied:
+        trial.as_entry_point()
+    if not refusals.reasons:
+        return network
+    network = network.clone()
+    for name, layer in inputs_of(network).items():
+        if is_known(layer.shape):
+            network.update(replace(network[name], layer=layer.resized(layer.shape)))
+    return network
 
 
 def _model(copier: Copier, writers: list[SubgraphWriter]) -> Draft:

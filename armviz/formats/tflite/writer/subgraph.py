@@ -10,6 +10,7 @@ import numpy as np
 from armviz import layers as L
 from armviz.core.execution.subgraph import Subgraph
 from armviz.core.inference.site import Site
+from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
 from armviz.core.ir.ordering import producers_first
 from armviz.core.layer.node import Handle, Node
@@ -79,12 +80,18 @@ class SubgraphWriter:
                 own = (port.tensor for port in ports if port.name == port.key == name)
                 self.outputs[name] = self._output(source, next(own, name))
         inputs = [node.name for node in self.network if _is_input(node)]
-        return self._finish(inputs, [*self.outputs.values()])
+        return self._finish(inputs, [*dict.fromkeys(self.outputs.values())])
 
     def as_callee(self, held: Subgraph) -> Self:
         self._write_layers(held.outputs)
         drafts = [
             value.draft for source in held.outputs if (value := self.tensors.values.get(source))
+        ]
+        self.has_changed |= [*map(self.match.old_handle, held.outputs)] != [
+            *self.match.old.outputs.values()
+        ]
+        self.has_changed |= [*map(self.match.old_names.get, held.inputs)] != [
+            *inputs_of(self.match.old)
         ]
         return self._finish(held.inputs, drafts)
 
@@ -257,18 +264,18 @@ class SubgraphWriter:
         """If the tensor is an input or another output already, a copy takes the name."""
         if (value := self.tensors.values.get(source)) is None:
             raise Inexpressible(f"it has no output {source.index}")
-        draft, own_name = value.draft, value.draft.fields.get("name")
+        draft, own_name = value.draft, value.draft.fields.get("name", "")
         if own_name == name or self.match.old.outputs.get(name) == source == self.match.old_handle(
             source
         ):
             return draft
         self.has_changed = True
-        is_taken = own_name in self.network.outputs or draft in self.outputs.values()
+        is_taken = self.network.outputs.get(own_name) == source or draft in self.outputs.values()
         if is_taken or draft.fields.get("is_variable") or _is_input(self.network[source.layer]):
-            copy = self.tensors.new(name, value.fact, value.open_fact)
+            copy = self.tensors.new(f"{name}_copy", value.fact, value.open_fact)
             LayerWriter.copying(self, value, copy)
-            return copy.draft
-        draft.fields["name"] = name
+            draft = copy.draft
+        self.tensors.rename(draft, name)
         return draft
 
     def _finish(self, inputs: Sequence[str], outputs: list[Draft]) -> Self:

@@ -1,5 +1,6 @@
 """The tensors of one subgraph: the file's own, with what has changed, and new ones."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -28,14 +29,33 @@ class Tensors:
         self.results: set[Handle] = set()
         """The outputs that the subgraph gives."""
         self.have_changed = False
+        self._names: dict[str, int] = {}
         self._handles: dict[Value, Handle] = {}
+
+    def unique(self, wanted: str) -> str:
+        """A tensor's name that no other has."""
+        name = wanted
+        while name in self._names:
+            self._names[wanted] += 1
+            name = f"{wanted}_{self._names[wanted]}"
+        self._names[name] = 1
+        return name
+
+    def rename(self, draft: Draft, name: str) -> None:
+        """Any other tensor of that name gives way."""
+        for value, handle in self._handles.items() if name in self._names else ():
+            is_input = isinstance(self._network[handle.layer].layer, Input)
+            if value.draft is not draft and value.draft.fields.get("name") == name and not is_input:
+                value.draft.fields["name"] = self.unique(name)
+        draft.fields["name"] = name
+        self._names.setdefault(name, 1)
 
     def new(self, name: str, fact: Fact, open_fact: Fact | None = None) -> Value:
         open_fact = open_fact or fact
         if not (fact.typed or self._force):
             raise Inexpressible("its data type is not known")
         fields = {
-            "name": name,
+            "name": self.unique(name),
             "buffer": self._copier.no_data,
             **encoding_fields(fact.info),
             **shape_fields(fact.info.shape, open_fact.info.shape),
@@ -70,7 +90,10 @@ class Tensors:
                     if data
                     else self.new(str(handle), fact, open_fact)
                 )
+            if isinstance(node.layer, Input) and value.draft.place == math.inf:
+                value.draft.fields["name"] = node.name  # Even if some tensor has it already.
             self.values[handle], self._handles[value] = value, handle
+            self._names.setdefault(value.draft.fields.get("name", ""), 1)
 
     def pass_on(self, value: Value, result: Value) -> bool:
         """Let a tensor stand for a layer's result, unless the subgraph gives that."""
