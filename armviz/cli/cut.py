@@ -35,6 +35,8 @@ def _cut_between(arguments: Namespace) -> Exit:
 def _cut_reproducer(arguments: Namespace) -> Exit:
     found = _reproducer(arguments)
     model, data = found.save(arguments.output)
+    if arguments.fault is not None and not av.load(model).validate(arguments.target).diagnostics:
+        say("The new file does not have the fault, which lies in how the original is written.")
     _describe(found.graph)
     if found.made_up:
         say(f"The data for {listing(found.made_up)} is a sample: the model gives no values there.")

@@ -18,6 +18,7 @@ from armviz.core.text import counted, listing
 from armviz.formats.files import MODEL_SUFFIXES
 from armviz.formats.sources import bytes_of
 from armviz.graph import Graph, validate
+from armviz.rewrites.port.porting import BOUNDARY
 from armviz.rewrites.repairs.automatic import repaired
 
 
@@ -60,7 +61,12 @@ def _fix(arguments: Namespace) -> Outcome:
         outcome.applied.append(_step(f"Resize the model for {listing(each)}"))
     if arguments.size:
         set_size_options(outcome.graph, arguments.size, shapes)
-    _repair(outcome, target := "armnn" if is_armnn else arguments.target)
+    target = None if is_armnn else arguments.target
+    _repair(outcome, target)
+    if is_armnn and outcome.graph.validate().ok:
+        outcome.graph, target = av.port(outcome.graph, "armnn"), "armnn"
+        outcome.applied.append(_step("Port the model to Arm NN's own layers"))
+        outcome.applied += [_step(x.text) for x in outcome.graph.rewrites if x.rule == BOUNDARY]
     outcome.report = outcome.graph.validate(target)
     _check_and_save(outcome, original, arguments.output, arguments.force)
     return outcome

@@ -1,12 +1,15 @@
 """Whether a rewritten model still gives the original's outputs."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
 
+from armviz.analysis.compare.comparison import compare
 from armviz.analysis.compare.feeding import fed_alike
 from armviz.analysis.compare.runtimes import installed_runtime, runtime_tensors
 from armviz.analysis.conditions.looking import SampleRun
@@ -15,6 +18,7 @@ from armviz.core.execution.run import Run
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
 from armviz.core.ir.signatures import signature_networks
+from armviz.core.ir.state import state_layers
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import ALL_FLOATS, Array
 from armviz.core.tensors.shapes import format_shape
@@ -57,38 +61,52 @@ def _differences(
 ) -> Iterator[tuple[str, float | str | RunError]]:
     try:
         data = _sample_data(old, new)
-        run = Run(new, {name: _fitted(data[name], new, name) for name in inputs_of(new)})
-        reference = _reference(old, data, source)
+        run, reference = _run(new, data), _reference(old, data, source)
     except RunError as error:
         yield from dict.fromkeys(old.outputs, error).items()
         return
+
+    @cache
+    def only_rounds() -> bool:
+        """One step of a quantized layer may grow on its way, so each layer is judged alone."""
+        with suppress(RunError):
+            return compare(_run(old, data).network, run.network).agrees
+        return False
+
     for name in old.outputs:
         if (handle := new.outputs.get(name)) is None:
             yield name, "it is missing"
             continue
         try:
-            yield name, _difference(reference(name), run.real(handle), new.info(handle))
+            yield (
+                name,
+                _difference(reference(name), run.real(handle), new.info(handle), only_rounds),
+            )
         except RunError as error:
             yield name, error
 
 
 def _sample_data(old: Network, new: Network) -> dict[str, Array]:
-    """At the original's sizes if the new model takes them, since the original may take no other."""
+    """At the original's sizes if the new model takes them, since the original may take no other.
+
+    Where state has become an input, that gets the first value.
+    """
+    state = {name: Run(old)[name] for name in state_layers(old).keys() & inputs_of(new)}
 
     def sample(network: Network) -> dict[str, Array]:
         run = SampleRun(fed_alike(network, network)[0])
-        return {name: run[name] for name in inputs_of(network)}
+        return {name: run[name] for name in inputs_of(network)} | state
 
     with suppress(RunError):
-        data = sample(old)
-        if not _errors(Run(new, {name: _fitted(data[name], new, name) for name in inputs_of(new)})):
+        if not _errors(_run(new, data := sample(old))):
             return data
     return sample(new)
 
 
-def _fitted(array: Array, network: Network, name: str) -> Array:
-    """Arm NN has no scalars."""
-    return array.reshape(1) if network.info(Handle(name)).rank == 1 and not array.ndim else array
+def _run(network: Network, data: Data) -> Run:
+    """On the data that it has inputs for. Arm NN has no scalars."""
+    ranks = {name: network.info(Handle(name)).rank for name in inputs_of(network) if name in data}
+    return Run(network, {k: np.atleast_1d(data[k]) if n else data[k] for k, n in ranks.items()})
 
 
 def _errors(run: Run) -> list[str]:
@@ -105,7 +123,7 @@ def _reference(old: Network, data: Data, source: Callable[[], bytes]) -> Callabl
     obstacle = "The original does not take inputs of these sizes."
     for feeds in ([data], entries):
         with suppress(RunError):
-            runs = [Run(old, each) for each in feeds]
+            runs = [_run(old, each) for each in feeds]
             if not (errors := _errors(runs[0])):
                 return lambda name: _joined([run.real(old.outputs[name]) for run in runs])
             obstacle = f"The original does not run: {errors[0]}"
@@ -123,7 +141,9 @@ def _joined(results: list[Array]) -> Array:
     return results[0] if len(results) == 1 else np.concatenate(results)
 
 
-def _difference(expected: Array, actual: Array, info: TensorInfo) -> float | str:
+def _difference(
+    expected: Array, actual: Array, info: TensorInfo, only_rounds: Callable[[], bool]
+) -> float | str:
     """The largest difference if rounding explains it, and otherwise what is wrong."""
     if expected.size != actual.size:
         return f"it is {format_shape(actual.shape)}, not {format_shape(expected.shape)}"
@@ -138,4 +158,6 @@ def _difference(expected: Array, actual: Array, info: TensorInfo) -> float | str
         allowed = _ROUNDING.get(info.dtype.bits, 0) * float(np.abs(a[is_finite]).max(initial=0))
     else:
         allowed = 0
-    return error if error <= allowed else f"it is up to {error:.3g} from the original's"
+    if error <= allowed or (math.isfinite(error) and only_rounds()):
+        return error
+    return f"it is up to {error:.3g} from the original's"

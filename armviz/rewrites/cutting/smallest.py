@@ -71,9 +71,10 @@ def _smallest(
     members = [network[name].name]
     while (part := showing(members)) is None:
         near = (x for each in members for x in (*network.producers(each), *network.consumers(each)))
-        if (grown := [*dict.fromkeys([*members, *near])]) == members:
+        if len(members) == len(network):
             return None
-        members = grown
+        grown = [*dict.fromkeys([*members, *near])]
+        members = grown if grown != members else [*{**dict.fromkeys(members), **network.sites}]
     for spare in members[:0:-1] if len(members) <= _MOST_SHRUNK else ():
         if smaller := showing(fewer := [each for each in members if each != spare]):
             part, members = smaller, fewer
