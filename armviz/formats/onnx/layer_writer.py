@@ -82,6 +82,9 @@ class LayerWriter:
     def results(self) -> list[Value | None]:
         """Run the layer's entry."""
         self.require(_OLDEST_OPSET)
+        for info in (*(x.fact.info for x in self.site.inputs), *self.site.outputs):
+            if info.is_quantized:
+                raise Inexpressible(f"an ONNX tensor has no scale of its own, but it meets {info}")
         given = export.find(self.layer)(self)
         results = [given] if isinstance(given, Value) else [*given]
         for slot, feed in self._open_feeds.items():

@@ -240,9 +240,9 @@ def write_bit_cast(w: LayerWriter) -> Results:
 def write_linear_quantization(w: LayerWriter) -> Results:
     x, scale, zero_point = w.inputs
     layer, dtype, encoding = w.layer, w.site.output.dtype, w.site.input("scale").fact.info
-    settings = {"block_size": layer.block_size or None}
-    if encoding.size != 1 or layer.block_size:
-        settings["axis"] = layer.axis
+    settings = {}
+    if encoding.size != 1 or (encoding.rank or 0) > 1:
+        settings |= {"axis": layer.axis, "block_size": layer.block_size or None}
         w.require(13)
     if isinstance(layer, L.DequantizeLinear):
         settings["output_dtype"] = None if dtype is encoding.dtype else dtype

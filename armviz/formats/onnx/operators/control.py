@@ -196,7 +196,8 @@ def write_loop(w: LayerWriter) -> Results:
     layer, (trips, condition, *inputs) = w.layer, w.inputs
     carried, count = inputs[: layer.carried], layer.output_count()
     body, order = _subgraph(w, "body", inputs[layer.carried :]), [*range(count)]
-    for stack, _ in layer.concatenated:
+    joins = {n: axis for n, axis in layer.concatenated if 0 <= n < count - layer.carried}
+    for stack in joins:
         at = order.index(layer.carried + stack)
         dtype, part = w.site.outputs[order[at]].dtype, body.output.pop(1 + at)
         before, after = (
@@ -212,7 +213,7 @@ def write_loop(w: LayerWriter) -> Results:
         condition = w.constant(np.ones([1] * len(body.input[1].type.tensor_type.shape.dim), bool))
     given = w.ops("Loop", count, trips, condition, *carried, body=body)
     results = [given[order.index(n)] for n in range(count)]
-    for stack, axis in layer.concatenated:
+    for stack, axis in joins.items():
         at = layer.carried + stack
         results[at] = w.op("ConcatFromSequence", results[at], axis=axis)
     return results

@@ -147,16 +147,16 @@ def write_interpolate(w: LayerWriter) -> Results:
     if layer.mode is InterpolationMode.Nearest:
         settings["nearest_mode"] = _spelt(layer.nearest_mode)
     if layer.mode is InterpolationMode.Cubic:
-        settings |= w.fields("cubic_coeff_a")
+        settings |= w.fields("cubic_coeff_a", "exclude_outside")
     if layer.coordinates is Coordinates.HalfPixelSymmetric:
         w.require(19)
     if layer.coordinates is Coordinates.TfCropAndResize:
         settings |= {"roi": roi, **w.fields("extrapolation_value")}
     if sizes and layer.keep_aspect_ratio_policy is not AspectRatio.Stretch:
         settings["keep_aspect_ratio_policy"] = _spelt(layer.keep_aspect_ratio_policy)
-    settings |= {
-        name: getattr(layer, name) or None for name in ("antialias", "exclude_outside", "axes")
-    }
+    if layer.antialias and layer.mode is not InterpolationMode.Nearest:
+        settings |= w.fields("antialias", "exclude_outside")
+    settings["axes"] = layer.axes or None
     mode, coordinates = _spelt(layer.mode), _spelt(layer.coordinates)
     return _resized(w, w.x, scales, sizes, mode=mode, coordinates=coordinates, **settings)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
-from armviz.core.tensors.dtypes import DataType
+from armviz.core.tensors.dtypes import INTEGERS, DataType
 from armviz.formats.onnx.layer_writer import FAR, LayerWriter, Results, Value, export
 from armviz.formats.onnx.operators import (
     Invalid,
@@ -201,6 +201,8 @@ def write_reduce(w: LayerWriter) -> Results:
         reduces_none = layer.empty_means_none
     if name in ("All", "Any"):
         name, x = "Min" if name == "All" else "Max", w.cast(x, DataType.Signed32)
+    elif name == "Mean" and x.dtype in INTEGERS:  # The sums would overflow a narrow type.
+        x = w.cast(x, DataType.Signed64)
     settings = {"keepdims": layer.keep_dims, "noop_with_empty_axes": reduces_none or None}
     return w.op(f"Reduce{name}", x, axes=axes or None, **settings)
 
