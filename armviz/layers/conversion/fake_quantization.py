@@ -47,7 +47,7 @@ class FakeQuantization(Pointwise):
         return super().output_shape(site)
 
     @np.errstate(all="ignore")
-    def _grid(self) -> tuple[Array, Array, Array]:
+    def grid(self) -> tuple[Array, Array, Array]:
         """The step and both ends. In float32, like LiteRT: float64 breaks ties the other way."""
         low, high, steps = np.array([self.min, self.max, 2**self.num_bits - 1], np.float32)
         step = (high - low) / steps
@@ -55,11 +55,11 @@ class FakeQuantization(Pointwise):
         return step, -zero * step, (steps - zero) * step
 
     def compute(self, site: Site, x: Array) -> Array:
-        step, low, high = self._grid()
+        step, low, high = self.grid()
         return np.asarray(round_away((x.clip(low, high) - low) * (1 / step)) * step + low)
 
     def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
-        step, low, high = self._grid()
+        step, low, high = self.grid()
         template = "round((min(max({x}, {low}), {high}) − {low}) / {step})·{step} + {low}"
         return Formula(filled(template, x=x.value, low=low, high=high, step=step))
 

@@ -38,6 +38,15 @@ def write_reverse(w: LayerWriter) -> Results:
     return x
 
 
+@export(L.FakeQuantization)
+def write_fake_quantization(w: LayerWriter) -> Results:
+    """ONNX's Round takes ties to even, and the layer takes them up."""
+    step, low, high = w.layer.grid()
+    steps = w.op("Mul", w.op("Sub", w.clip(w.x, low, high), low), 1 / step)
+    whole = w.op("Floor", w.op("Add", steps, np.nextafter(np.float32(0.5), np.float32(0))))
+    return w.op("Add", w.op("Mul", whole, step), low)
+
+
 @export(L.EmbeddingLookup)
 def write_embedding_lookup(w: LayerWriter) -> Results:
     return w.op("Gather", w["table"], w["indices"])

@@ -16,8 +16,8 @@ from tests.support.oracles import uniform_source
 
 reals = uniform_source(0)
 _LACKING = """
-    DetectionPostProcess FakeQuantization Merge NextState PaddedNonMaxSuppression QLstm Quantize
-    QuantizedLstm RealFourier2d StandIn State Svdf Switch
+    Merge NextState PaddedNonMaxSuppression QLstm Quantize QuantizedLstm RealFourier2d StandIn State
+    Svdf Switch
 """
 NOT_IN_ONNX = set(_LACKING.split())
 
@@ -25,7 +25,7 @@ NOT_IN_ONNX = set(_LACKING.split())
 def test_float_vectors_give_their_values():
     for case in valid_vectors():
         is_quantized = any(x["dtype"].startswith("Q") for x in case["inputs"] + case["outputs"])
-        if is_quantized or case["layer"] in NOT_IN_ONNX:
+        if is_quantized:
             continue
         graph = vector_graph(case)
         onnx.checker.check_model(model := saved(graph), full_check=True)
