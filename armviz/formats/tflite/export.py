@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from armviz import layers as L
-from armviz.core.inference.operand import NotKnown
+from armviz.core.inference.operand import Fact, NotKnown
 from armviz.core.inference.rules import infer
 from armviz.core.inference.site import Site
 from armviz.core.inference.workload import encoding_read, run_workload

@@ -29,7 +29,6 @@ from tests.support.oracles import assert_outputs_match, floats
 from tests.support.tflite_models import (
     Model,
     assert_calls_match_litert,
-    litert,
     litert_outputs,
     options,
 )
@@ -266,6 +265,12 @@ def test_an_edit_in_another_signature():
     assert tensor_named(data, "w").buffer == tensor_named(data, "weights").buffer
     assert av.load(data).signatures == ["encode", "decode"]
     assert tensor_named(data, "decode_code:0")
+
+
+def test_a_cut_of_another_signature_keeps_its_names():
+    graph = av.cut(av.load(signatures(), signature="decode"), outputs=["centred"])
+    again = av.load(assert_runs_alike(after_a_stop(graph)))
+    assert (list(again.inputs), list(again.outputs)) == (["code"], ["centred"])
 
 
 def test_a_renamed_input_has_its_new_name_and_a_renamed_output_layer_keeps_the_outputs():

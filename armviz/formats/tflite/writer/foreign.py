@@ -22,6 +22,7 @@ def prepared(source: Network) -> Network:
     for site in source.sites.values():
         if not site.errors:
             _count_from_start(network, site)
+            _narrow_sizes(network, site)
             if _lacks_half_precision(site):
                 _widen(network, site)
     return network
@@ -39,6 +40,23 @@ def _count_from_start(network: Network, site: Site) -> None:
             network.connect(Handle(name), site.node.name, "indices")
 
 
+def _narrow_sizes(network: Network, site: Site) -> None:
+    """TFLite takes most sizes and axes only in 32 bits. A bound beyond that means the largest."""
+    for slot, x in site.feeds.items():
+        field = site.layer.fields().get(slot)
+        if field and field.base is int and x.source and x.fact.info.dtype is DataType.Signed64:
+            if x.value is None or np.array_equal(x.value, x.value.astype(np.int32)):
+                network.connect(_cast(network, x.source, DataType.Signed32), site.node.name, slot)
+            else:
+                _set_field(network, site, slot)
+
+
+def _set_field(network: Network, site: Site, name: str) -> None:
+    node = network[site.node.name]
+    layer = node.layer.replace(**{name: getattr(site.layer, name)})
+    network.update(replace(node, layer=layer, inputs={**node.inputs, name: None}))
+
+
 def _lacks_half_precision(site: Site) -> bool:
     layer, kernel = site.layer, kernel_of(site.layer)
     halves = {x.fact.info.dtype for x in site.inputs}.intersection(_HALVES)
@@ -51,18 +69,20 @@ def _lacks_half_precision(site: Site) -> bool:
 
 def _widen(network: Network, site: Site) -> None:
     """Work in Float32 and round the results, as a run does."""
-
-    def cast(source: Handle, dtype: DataType) -> Handle:
-        name = network.fresh_name(f"{source}_{dtype.lower()}")
-        network.add(Node(name, L.Cast(), {"input": source}, (TensorInfo(None, dtype),)))
-        return Handle(name)
-
     node = network[site.node.name]
     halves = [x.slot for x in site.inputs if x.fact.info.dtype in _HALVES]
     wired = ((slot, node.inputs[slot]) for slot in halves)
-    wide = {slot: cast(source, DataType.Float32) for slot, source in wired if source}
+    wide = {slot: _cast(network, source, DataType.Float32) for slot, source in wired if source}
     types = (TensorInfo(y.shape) if y.dtype in _HALVES else y for y in site.outputs)
     network.update(replace(node, inputs={**node.inputs, **wide}, declared=(*types,)))
     for index, info in enumerate(site.outputs):
         if info.dtype in _HALVES:
-            network.replace_uses(result := Handle(node.name, index), cast(result, info.dtype))
+            network.replace_uses(
+                result := Handle(node.name, index), _cast(network, result, info.dtype)
+            )
+
+
+def _cast(network: Network, source: Handle, dtype: DataType) -> Handle:
+    name = network.fresh_name(f"{source}_{dtype.lower()}")
+    network.add(Node(name, L.Cast(), {"input": source}, (TensorInfo(None, dtype),)))
+    return Handle(name)

@@ -30,6 +30,8 @@ _BY_NUMBER = ("OfflineMemoryAllocation", "model_control_dependencies")
 def write_network(network: Network, to: Destination) -> None:
     refusals = Refusals(".tflite")
     network = in_dialect(prepared(network), TFLITE, refusals)
+    if network.signature and network.signature.subgraph and not network.other_signatures:
+        network = _as_first_subgraph(network, network.signature)
     data, missing = restored(network.options.header)
     source = Source(data) if data else None
 
@@ -46,6 +48,17 @@ def write_network(network: Network, to: Destination) -> None:
     for piece in encode(model, numbers):
         to.file.write(piece)
     _append_archive(data, to.file)
+
+
+def _as_first_subgraph(network: Network, signature: Signature) -> Network:
+    """That one opens under its tensors' names, so they must be the graph's."""
+    inputs, outputs = (
+        tuple(port._replace(tensor=port.name) for port in ports)
+        for ports in (signature.inputs, signature.outputs)
+    )
+    network = network.clone()
+    network.signature = replace(signature, inputs=inputs, outputs=outputs)
+    return network
 
 
 def _fixed_if_needed(network: Network, scratch: Shared) -> Network:

@@ -102,6 +102,8 @@ class Source(TfliteFile):
         self.model: Table = WHOLE_SCHEMA.root("Model", data)
         self.readings: list[Reading] = []
         self.network = with_signatures(self)
+        inner = (unit for reading in self.readings if reading.depth for unit in reading.units)
+        self.has_inner_variables = any(unit.operator == "VAR_HANDLE" for unit in inner)
 
     def new_builder(self, depth: int = 0) -> Reading:
         self.readings.append(reading := Reading(self, depth))

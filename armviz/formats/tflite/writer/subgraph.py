@@ -25,6 +25,7 @@ from armviz.formats.tflite.writer.tables import WHOLE_SCHEMA, options_table
 from armviz.formats.tflite.writer.values import Tensors
 from armviz.formats.tflite.writer.versions import version_for
 
+_CALLS = ("IF", "WHILE")
 _SUBGRAPH_OPTIONS = {
     "then_branch": "then_subgraph_index",
     "else_branch": "else_subgraph_index",
@@ -193,11 +194,18 @@ class SubgraphWriter:
             names = self._layers(step)
             self.unit = step if isinstance(step, Unit) else self.match.unit(step)
             with self._refusals.at(names[-1] if names else "VAR_HANDLE"):
+                self._check_inner_variables()
                 if isinstance(step, str):
                     self._write_layer(step)
                 elif not self._copy(step):
                     for name in names:
                         self._write_layer(name)
+
+    def _check_inner_variables(self) -> None:
+        """No layer shows what a subgraph does with variables, so only the file's order is safe."""
+        source, is_call = self.shared.copier.source, self.unit and self.unit.operator in _CALLS
+        if source and is_call and source.has_inner_variables and not self.match.is_entangled:
+            raise Inexpressible("its subgraphs use variables, so the state must not be edited")
 
     def _layers(self, step: Unit | str) -> list[str]:
         return [step] if isinstance(step, str) else [self.match.new_names[n] for n in step.layers]
@@ -229,7 +237,7 @@ class SubgraphWriter:
         """False for a DENSIFY whose constant is no longer sparse."""
         assert self.old is not None
         options = {}
-        if unit.operator in ("IF", "WHILE") and unit.layers:
+        if unit.operator in _CALLS and unit.layers:
             options = self.subgraph_options(self.network.site(self._layers(unit)[-1]))
         draft = self.old.operator(unit.index, **options)
         for position, old in enumerate(unit.inputs):
@@ -265,9 +273,8 @@ class SubgraphWriter:
         if (value := self.tensors.values.get(source)) is None:
             raise Inexpressible(f"it has no output {source.index}")
         draft, own_name = value.draft, value.draft.fields.get("name", "")
-        if own_name == name or self.match.old.outputs.get(name) == source == self.match.old_handle(
-            source
-        ):
+        is_as_read = self.match.old.outputs.get(name) == source == self.match.old_handle(source)
+        if own_name == name or is_as_read:  # The reader names a tensor that has no name.
             return draft
         self.has_changed = True
         is_taken = self.network.outputs.get(own_name) == source or draft in self.outputs.values()

@@ -122,8 +122,11 @@ class Tensors:
         info, was = value.info, self._match.old.info(old)
         was_constant = holder_of(self._match.old, old) is not None
         changes: dict[str, Any] = {}
-        if handle.layer != old.layer and not handle.index and not self._is_key(handle.layer):
-            changes["name"] = handle.layer
+        name = self._name_in_signature(handle.layer)
+        if name is None and handle.layer != old.layer and not handle.index:
+            name = handle.layer
+        if name not in (None, table.name):
+            changes["name"] = name
         if value.fact.typed and not info.same_encoding(was):
             changes |= encoding_fields(info)
         if not (self._match.is_exact or (was_constant and info.shape == was.shape)):
@@ -159,7 +162,7 @@ class Tensors:
             return fields
         return fields | {"buffer": self._copier.new_buffer(stored)}
 
-    def _is_key(self, name: str) -> bool:
-        """A signature's name for an input is not its tensor's."""
+    def _name_in_signature(self, layer: str) -> str | None:
+        """Of the tensor, for an input that the graph calls by the signature's name for it."""
         ports = self._network.signature.inputs if self._network.signature else ()
-        return any(port.name == port.key == name for port in ports)
+        return next((port.tensor for port in ports if port.name == port.key == layer), None)
