@@ -47,7 +47,10 @@ class Note(NamedTuple):
         if proto.data_location != TensorProto.EXTERNAL:
             return None
         notes = (entry.value for entry in proto.external_data if entry.key == _NOTE)
-        return next((cls(*json.loads(note)) for note in notes), None)
+        try:
+            return next((cls(*json.loads(note)) for note in notes), None)
+        except (TypeError, ValueError):
+            raise FormatError(f"The file is damaged: {proto.name} names no data.") from None
 
 
 def keep_skeleton(

@@ -11,7 +11,7 @@ from armviz.core.inference.site import Site
 from armviz.core.ir.network import Network, reachable
 from armviz.core.layer.node import Handle, Node
 from armviz.formats.exporter.refusals import Inexpressible, Refusals
-from armviz.formats.onnx.checks.schemas import schema_of
+from armviz.formats.onnx.checks.schemas import domain_of, schema_of
 from armviz.formats.onnx.layer_writer import LayerWriter
 from armviz.formats.onnx.operator import OnnxOperator
 from armviz.formats.onnx.protos import GraphProto, NodeProto, TensorProto, helper
@@ -188,7 +188,7 @@ class GraphWriter:
 
     def _stand_in(self, node: Node, op: OnnxOperator | None) -> NodeProto:
         if op is None or op.type != getattr(node.layer, "operator", None):
-            raise Inexpressible("it stands for an operator whose node this graph does not hold")
+            return self._from_record(node)
         was = self._changes.old[self._changes.was[node.name]]
         is_mended = bool(node.record and node.record.is_mended)
         is_respelt = not is_mended and has_new_flaws(was, node) and was.inputs == node.inputs
@@ -200,6 +200,23 @@ class GraphWriter:
             self.names[Handle(node.name, n)] if key else "" for n, key in enumerate(op.output_keys)
         ]
         return self._copy_of(op, [str(name or "") for name in reads], outputs, is_mended)
+
+    def _from_record(self, node: Node) -> NodeProto:
+        """For a StandIn that was taken out of its graph, as by a cut of a subgraph."""
+        record, kind = node.record, getattr(node.layer, "operator", "")
+        is_known = record and node.origin and node.origin.operator == kind and not record.is_mended
+        if record and record.data and is_known:
+            copy = NodeProto.FromString(record.data)
+            opset = self.model.imported(domain_of(kind), record.version)
+            if opset == record.version and not any(each.HasField("g") for each in copy.attribute):
+                sources = map(node.inputs.get, record.slots)
+                copy.input[:] = [self.names[x] if x else "" for x in sources]
+                copy.output[:] = [
+                    name and self.names[Handle(node.name, n)] for n, name in enumerate(copy.output)
+                ]
+                copy.name = node.name
+                return copy
+        raise Inexpressible("it stands for an operator whose node this graph does not hold")
 
     def _read(self, handle: Handle | None, key: Hashable) -> str:
         if handle:

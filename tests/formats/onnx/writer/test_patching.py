@@ -2,6 +2,7 @@
 
 import json
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from onnx.helper import make_node
 
 import armviz as av
 from armviz import layers as L
+from armviz.formats.onnx.checks.opsets import header_of
 from armviz.formats.onnx.writer import output
 from scripts.sweeps.onnx.oracles import checker_accepts
 from scripts.sweeps.saving import onnx as sweep
@@ -187,6 +189,14 @@ def test_an_unknown_operator_keeps_its_attributes_when_rewired():
     graph.connect("x", "odd", 0)
     graph.remove("relu")
     odd.input[0] = "x"
+    assert [*saved(graph).graph.node] == [odd]
+
+
+def test_an_unknown_operator_is_written_from_its_record_alone():
+    odd = make_node("Odd", ["x", "", "x"], ["y"], "odd", domain="own", mode="fast")
+    graph = av.load(model := model_of([odd], FREE, [value("y", "f4", [2])]))
+    with graph.editing() as network:
+        network.set_options(replace(network.options, header=header_of(model)))
     assert [*saved(graph).graph.node] == [odd]
 
 
