@@ -6,6 +6,7 @@ import armviz as av
 from armviz import layers as L
 from armviz.examples import chain
 from tests.support.explorers import Driver
+from tests.support.onnx_models import one_node
 
 
 def with_idle_layer():
@@ -39,3 +40,14 @@ def test_a_cut_keeps_the_values_on_show():
     assert driver.graph.run().outputs["second"].tolist() == [[1, -2]]
     driver.do("cut_at", layer="second", is_start=True)
     assert "no layer between" in driver.notice["text"]
+
+
+def test_a_refused_armnn_file_offers_the_port_which_is_one_step_to_undo():
+    ui = Driver(av.load(one_node("Erf", np.float32([0, 1]))[0]))
+    ui.do("save", suffix="armnn", view="first")
+    assert ui.notice["offersPort"]
+    ui.do("port")
+    assert (ui.graph.dialect, ui.notice) == ("ArmNN", None)
+    assert [each["rule"] for each in ui.changes["rules"]] == ["composed-function"]
+    ui.do("undo")
+    assert ui.graph.dialect == "ONNX"

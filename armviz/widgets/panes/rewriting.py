@@ -1,4 +1,4 @@
-"""Simplifying and cutting the graph, and the list of what the rules changed."""
+"""Simplifying, porting and cutting the graph, and the list of what the rules changed."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -54,6 +54,16 @@ class RewritingPane(Pane):
             self.session.notify("Nothing to simplify: no rule applies to this graph.")
             return
         self.session.graph.restore(network)
+        self._remember(network, done)
+
+    @action
+    def port(self) -> None:
+        """The check then lists what has no exact form in Arm NN."""
+        from armviz.rewrites.port import ported
+
+        network, done = ported(self.session.network)
+        self.session.graph.restore(network)
+        self.session.checks_armnn = True
         self._remember(network, done)
 
     @action

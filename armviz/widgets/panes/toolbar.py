@@ -137,17 +137,6 @@ class ToolbarPane(Pane):
         content, self._upload = bytes(self._upload), bytearray()
         self._comparison.open_file(content, filename)
 
-    @action
-    def port(self) -> None:
-        """One step to undo. The check then lists what has no exact form in Arm NN."""
-        from armviz.rewrites.port import BOUNDARY, ported
-
-        network, done = ported(self.session.network)
-        self.session.graph.restore(network)
-        self.session.checks_armnn = True
-        changes = [f"{change.text}." for change in done if change.rule == BOUNDARY]
-        self.session.notify("\n".join(["Ported to Arm NN's own layers.", *changes]))
-
     @local_action
     def save(self, suffix: str, view: str, force: bool = False) -> None:
         """Hand a file to the view that asked, to download. Nothing is written beside the kernel."""

@@ -36,7 +36,7 @@ def _gap(wanted: np.ndarray, given: np.ndarray, is_stored: bool) -> str:
 
 def row(path: Path, sizes: dict[str, int], seed: int) -> str:
     graph = av.load(path)
-    graph.set_sizes(**{name: sizes[name] for name in graph.sizes})
+    graph.set_sizes({name: size for name, size in sizes.items() if name in graph.sizes})
     feeds = random_feeds(graph, np.random.default_rng(seed))
     if errors := av.port(graph, "armnn").validate("armnn").errors:
         return f"| {path.name} | | {errors[0].message} |"

@@ -221,10 +221,12 @@ export class Toolbar {
   /** @param {ToolbarState} state @param {Menu} menu */
   #rewriteItems({ selected }, menu) {
     const simplify = this.#item(menu, "Simplify", "simplify", {});
-    if (!selected) return [simplify];
+    const port = this.#item(menu, "Port to Arm NN's layers", "port", {});
+    if (!selected) return [simplify, port];
     const { layer, text } = selected;
     return [
       simplify,
+      port,
       this.#item(menu, `Cut: start at ${text}`, "cut_at", { layer, is_start: true }),
       this.#item(menu, `Cut: end at ${text}`, "cut_at", { layer, is_start: false }),
       button("armviz-item", `Save a reproducer of ${text}`, () => {
@@ -244,11 +246,6 @@ export class Toolbar {
         this.#kernel.download("save", { suffix, force: this.#insists });
       }),
     );
-    const port = button("armviz-item", "Port to Arm NN's layers", () => {
-      menu.close();
-      this.#kernel.send("port", {});
-    });
-    items.push(port);
     const title = "Write a model although a runtime would refuse it";
     const insist = checkbox("Even with errors", this.#insists, (on) => (this.#insists = on), title);
     return hasErrors ? [...items, insist] : items;
