@@ -133,8 +133,10 @@ def _unread_outputs(network: Network, kept: set[str]) -> list[Diagnostic]:
         _diagnostic(site, finding)
         for site in several
         if not site.errors
-        for finding in cpuref.unread_outputs(
-            site, [Handle(site.node.name, index) in read for index in range(len(site.facts))]
+        for finding in _apply(
+            [cpuref.unread_outputs],
+            site,
+            [Handle(site.node.name, index) in read for index in range(len(site.facts))],
         )
     ]
 

@@ -1,7 +1,6 @@
 """The types that Arm NN's CpuRef backend lacks, and where its workloads give other values."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -112,23 +111,37 @@ def _normalization(site: Site, layer: L.Normalization) -> Iterator[Finding]:
 
 
 def unread_outputs(site: Site, is_read: Sequence[bool]) -> Iterator[Finding]:
+    """An output that nothing reads gets the memory of the next one that is read."""
     layer = site.layer
     if isinstance(layer, L.UnidirectionalSequenceLstm) and not layer.output_only:
         if any(is_read[:2]):
             text = "Arm NN never writes this LSTM's final states, but the graph reads them"
             yield mistake(Rule.FINAL_STATE, text)
-    elif isinstance(layer, L.Splitter | L.DetectionPostProcess) or (
-        isinstance(layer, L.Lstm) and not needs_parser(site)
-    ):
-        yield from _shared_memory(is_read)
-
-
-def _shared_memory(is_read: Sequence[bool]) -> Iterator[Finding]:
-    for index, (this, following) in enumerate(pairwise(is_read)):
-        if following and not this:
+        return
+    following = None
+    for index in reversed(range(len(is_read))):
+        if is_read[index]:
+            following = index
+        elif following and _overwrites(site, index, following):
             text = f"nothing reads output {index}, so Arm NN gives it the memory of output"
-            yield mistake(Rule.UNREAD_OUTPUT, f"{text} {index + 1}, which it may overwrite")
+            yield mistake(Rule.UNREAD_OUTPUT, f"{text} {following}, which it overwrites")
             return
+
+
+def _overwrites(site: Site, unread: int, read: int) -> bool:
+    """Whether the workload still writes the one after it has begun the other."""
+    match layer := site.layer:
+        case L.Splitter(view_origins=None):  # It goes row by row, so a narrower view lags.
+            first, second = site.outputs[unread].size, site.outputs[read].size
+            has_rows = any(size != 1 for size in site.input().shape[: layer.axis])
+            return has_rows and (first or 0) < (second or 0)
+        case L.Splitter():
+            return True
+        case L.Lstm():
+            return unread == 1 and not needs_parser(site)
+        case L.DetectionPostProcess():
+            return read != 3  # The count is written last.
+    return False
 
 
 def large_integers(around: Neighbours, site: Site) -> Iterator[Finding]:

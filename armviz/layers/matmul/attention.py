@@ -155,7 +155,7 @@ class Attention(Layer):
         if past_key is not None:
             key, value = np.concatenate([past_key, key], 2), np.concatenate([past_value, value], 2)
             start = start + past_key.shape[2]
-        hidden, bias = self._hidden(query.shape[2], key.shape[2], start, lengths), None
+        hidden, bias = self.hidden_keys(query.shape[2], key.shape[2], start, lengths), None
         if mask is not None:
             bias = np.full((*mask.shape[:-1], key.shape[2]), -np.inf, query.dtype)
             bias[..., : mask.shape[-1]] = _as_bias(mask)
@@ -166,7 +166,7 @@ class Attention(Layer):
         scores = dict(zip(ScoreStage, stages, strict=True))[self.scores]
         return [join_heads(mixed) if inputs[0].ndim == 3 else mixed, key, value, scores]
 
-    def _hidden(
+    def hidden_keys(
         self, queries: int, keys: int, start: Array | int = 0, lengths: Array | None = None
     ) -> Array:
         ahead = 0 if self.is_causal else self.right_window_size
@@ -188,7 +188,7 @@ class Attention(Layer):
         kv_head = head._replace(positions=head.positions // (heads // shared))
         row = 1 if is_packed else 2
         require_room((queries, keys), 8, "the scores")
-        hidden = self._hidden(queries, keys)[0, 0]
+        hidden = self.hidden_keys(queries, keys)[0, 0]
         seen = Taps(row, np.where(hidden, NO_TAP, np.arange(keys)))
         rules: dict[str, list[AxisRule]] = {
             "query": [0, head, row, WHOLE],

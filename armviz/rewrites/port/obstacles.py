@@ -15,7 +15,7 @@ from armviz.rewrites.port.types import SMALL_INTEGERS, inner_type
 from armviz.rewrites.port.values import Value, stored_shape
 
 _KEEP_NUMBERS = (Family.Movement, Family.Shape, Family.Conversion)
-_PICK_NUMBERS = (L.ArgMinMax, L.Comparison, L.Select, L.NextState)
+_STAY_IN_RANGE = (L.IntegerMatMul, L.NextState, L.Select)
 _EXTREMES = ("Max", "Min", "Maximum", "Minimum")
 
 
@@ -41,7 +41,7 @@ def _may_overflow(layer: Layer) -> bool:
         fields.get(name) in _EXTREMES for name in ("operation", "reduce_operation", "pool_type")
     ):
         return False
-    is_kept = layer.family in _KEEP_NUMBERS or isinstance(layer, _PICK_NUMBERS)
+    is_kept = layer.family in _KEEP_NUMBERS or isinstance(layer, _STAY_IN_RANGE)
     return not is_kept or fields.get("function", "Update") not in ("Update", *_EXTREMES)
 
 

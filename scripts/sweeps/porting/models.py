@@ -9,10 +9,15 @@ from pathlib import Path
 import numpy as np
 
 import armviz as av
+from armviz.core.inference.workload import run_workload
+from armviz.core.layer.node import Handle
+from armviz.formats.saving import to_bytes
+from armviz.graph import validate
+from scripts.sweeps.armnn.runtime import run_in_armnn
 from scripts.sweeps.armnn.verdicts import magnitude
 from scripts.sweeps.cases import Arrays, Case
 from scripts.sweeps.editing import random_feeds
-from scripts.sweeps.porting.judging import ask_runtime, is_quantized, ported_case
+from scripts.sweeps.porting.judging import ask_runtime, feeds_for, is_quantized, ported_case
 from tests.support.onnx_models import onnxruntime_outputs
 from tests.support.tflite_models import litert_outputs
 
@@ -34,12 +39,39 @@ def _gap(wanted: np.ndarray, given: np.ndarray, is_stored: bool) -> str:
     return f"{gaps.max() / magnitude(wanted):.0e}"
 
 
-def row(path: Path, sizes: dict[str, int], seed: int) -> str:
+def layer_by_layer(ported: av.Graph, feeds: Arrays) -> str:
+    """The gaps of the quantized layers, when each is given the inputs that it had in Arm NN."""
+    network = ported.snapshot()
+    sites = [site for site in network.sites.values() if site.inputs]
+    for site in sites:
+        for index in range(len(site.facts)):
+            network.set_output(
+                f"seen {Handle(site.node.name, index)}", Handle(site.node.name, index)
+            )
+    model = to_bytes(network, ".armnn", validate)
+    seen = run_in_armnn(model, ".armnn", feeds, network.outputs).outputs
+    run, gaps = ported.run(feeds), []
+    for site in (site for site in sites if site.output.is_quantized):
+        inputs = {
+            x.slot: seen[name] if (name := f"seen {x.source}") in seen else run[x.source]
+            for x in site.inputs
+        }
+        own = run_workload(site, inputs)[0].astype(int)
+        gaps.append(np.abs(own - seen[f"seen {site.node.name}"]).ravel())
+    every = np.concatenate(gaps)
+    return f"{every.max()} steps in {np.count_nonzero(every)} of {every.size} values"
+
+
+def row(path: Path, sizes: dict[str, int], seed: int, by_layer: bool) -> str:
     graph = av.load(path)
     graph.set_sizes({name: size for name, size in sizes.items() if name in graph.sizes})
     feeds = random_feeds(graph, np.random.default_rng(seed))
-    if errors := av.port(graph, "armnn").validate("armnn").errors:
-        return f"| {path.name} | | {errors[0].message} |"
+    ported = av.port(graph, "armnn")
+    if errors := ported.validate("armnn").errors:
+        obstacle = next((found for found in errors if found.rule), errors[0])
+        return f"| {path.name} | | {obstacle.message} |"
+    if by_layer:
+        return f"| {path.name} | armviz | {layer_by_layer(ported, feeds_for(ported, feeds))} |"
     oracle, expected = _expected(path, graph, feeds)
     case = ported_case(Case(path.stem, "none", b"", feeds), graph, expected)
     answer = ask_runtime(case)
@@ -52,10 +84,11 @@ def main() -> None:
     parser.add_argument("models", nargs="+", type=Path)
     parser.add_argument("--size", action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--by-layer", action="store_true", help="for quantized models")
     arguments = parser.parse_args()
     sizes = {name: int(size) for name, size in (each.split("=") for each in arguments.size)}
     for path in arguments.models:
-        print(row(path, sizes, arguments.seed), flush=True)
+        print(row(path, sizes, arguments.seed, arguments.by_layer), flush=True)
 
 
 if __name__ == "__main__":

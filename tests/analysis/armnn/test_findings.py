@@ -111,16 +111,16 @@ def test_a_layer_that_an_edit_adds_or_retypes_needs_an_operator_of_the_parser():
 
 
 def test_an_unread_output_spoils_the_next_until_each_view_is_a_slice():
-    graph, x = av.Graph(), np.arange(4, dtype=np.float32)
-    graph.add(L.Splitter(num_views=2), graph.input("x", x), name="halves")
-    graph.output(av.Handle("halves", 0), "first")
+    graph, x = av.Graph(), np.float32([[0, 1, 2], [3, 4, 5]])
+    graph.add(L.Splitter(axis=1, split_sizes=[1, 2]), graph.input("x", x), name="split")
+    graph.output(av.Handle("split", 0), "first")
     assert findings(graph) == []
     graph.remove_output("first")
-    graph.output(av.Handle("halves", 1), "second")
+    graph.output(av.Handle("split", 1), "second")
     assert rules(graph) == [Rule.UNREAD_OUTPUT]
     graph.apply(findings(graph)[0].fixes[0])
     assert findings(graph) == []
-    assert graph.run().outputs["second"].tolist() == [2, 3]
+    assert graph.run().outputs["second"].tolist() == [[1, 2], [4, 5]]
 
 
 def test_a_sequence_lstms_final_states_are_never_written():

@@ -35,6 +35,7 @@ X, IMAGE, STEPS = floats(2, 3, 4), floats(1, 4, 5, 6), floats(3, 2, 4)
 ODD = np.float32([0, -0.5, 0.5, 1.5, 2.5, -3.5, np.inf, -np.inf, np.nan])
 FINITE = np.float32([*ODD[:6], 2**23 - 0.5, 1e9])
 WHOLE = np.int64([[-7, 7, 2**30 + 1], [2**30, -1, 0]])
+BYTES = RANDOM.integers(200, 256, (2, 601), np.uint8)
 TRUTH = X > 0
 BOTH_WAYS = {"direction": "bidirectional", "hidden_size": 2}
 ACTIVATIONS = ["Celu", "Gelu", "HardSigmoid", "Mish", "Selu", "Shrink", "Softplus", "Softsign"]
@@ -82,6 +83,10 @@ CASES = [
     case("LpNormalization", X),
     case("QuantizeLinear", FINITE, const(np.float32(1)), const(np.int8(1))),
     case("DequantizeLinear", np.uint8([[0, 9, 255]]), weights(3), const(np.uint8([1, 2, 3]))),
+    case("DynamicQuantizeLinear", X, outputs=3),
+    case("MatMulInteger", BYTES, const(BYTES.T), const(np.uint8(1)), const(np.uint8([0, 3]))),
+    case("Attention", floats(2, 4, 3, 2), *floats(2, 2, 2, 3, 2), TRUTH[0, :, :3], opset=23),
+    case("Attention", X, X, X, q_num_heads=2, kv_num_heads=2, is_causal=1, opset=23),
     case("Resize", IMAGE, None, None, longs(1, 4, 7, 9), mode="linear"),
     case("Resize", IMAGE, None, None, longs(1, 4, 7, 3), mode="cubic"),
     case("Resize", IMAGE, None, None, longs(1, 4, 8, 4), nearest_mode="ceil"),

@@ -8,6 +8,7 @@ from armviz.core.layer.base import Layer
 from armviz.rewrites.port.original import Rule
 from armviz.rewrites.port.rules import (
     arithmetic,
+    attention,
     conversions,
     logic,
     matrices,
@@ -21,6 +22,7 @@ from armviz.rewrites.port.rules import (
 
 RULES = [
     *arithmetic.RULES,
+    *attention.RULES,
     *conversions.RULES,
     *logic.RULES,
     *matrices.RULES,

@@ -8,11 +8,14 @@ from armviz.formats.exporter.refusals import Inexpressible
 from armviz.rewrites.port.original import Original, Result, Rule
 from armviz.rewrites.port.rules.arithmetic import floor_divided
 from armviz.rewrites.port.rules.logic import is_nonzero
+from armviz.rewrites.port.rules.matrices import matmul, swapped
 from armviz.rewrites.port.types import inner_type
 from armviz.rewrites.port.values import FLOAT32, SIGNED32, Value
 
 _ROUNDS = 1.5 * 2**23
 """Added to a Float32 below 2^22, it leaves the nearest whole number, with ties to even."""
+_EXACT_TERMS = 256
+"""So many products of two bytes stay below 2^24."""
 
 
 def _range_of(dtype: DataType) -> tuple[int, int]:
@@ -69,6 +72,42 @@ def _dequantize_linear(at: Original, layer: L.DequantizeLinear) -> Result:
     return steps * _parameter(at, layer, "scale")
 
 
+def _dynamic_quantize(at: Original, layer: L.DynamicQuantizeLinear) -> Result:
+    x = at.x.flat()
+    low, high = x.reduce("Min", [0]).binary("Minimum", 0), x.reduce("Max", [0]).binary("Maximum", 0)
+    scale = (high - low) / 255 + (1 - is_nonzero(high - low))
+    zero_point = _stored((0 - low) / scale, None, DataType.Unsigned8)
+    return [_stored(x / scale, zero_point, DataType.Unsigned8), scale, zero_point]
+
+
+def _for_rows(vector: Value) -> Value:
+    return vector.reshape([vector.size, 1])
+
+
+def _integer_product(at: Original, layer: L.IntegerMatMul) -> Result:
+    """In parts so short that Float32 sums them exactly."""
+    x, y = swapped(at.x, layer.transpose_x), swapped(at.real("y"), layer.transpose_y)
+    if min(x.rank, y.rank) < 2:
+        raise Inexpressible("Arm NN has no product of integer vectors")
+    x = x - _for_rows(zero) if (zero := at.optional("input_zero_point")) else x
+    y = y - zero.flat() if (zero := at.optional("weights_zero_point")) else y
+    length = x.shape[-1]
+    spans = [(start, min(_EXACT_TERMS, length - start)) for start in range(0, length, _EXACT_TERMS)]
+    first, *others = (
+        matmul(x.sliced(x.rank - 1, *span), y.sliced(y.rank - 2, *span)).cast(SIGNED32)
+        for span in spans
+    )
+    sums = sum(others, first)
+    if at.site.output.dtype is DataType.Signed32 and not at.has("output_scale"):
+        return sums
+    scales = (
+        at.optional(f"{owner}_scale") or x.like(1) for owner in ("input", "weights", "output")
+    )
+    rows, columns, output = (scale.flat() for scale in scales)
+    steps = sums.cast(FLOAT32) * (_for_rows(rows) * columns / output)
+    return _stored(steps, at.optional("output_zero_point"), at.site.output.dtype)
+
+
 def _recoded(at: Original, layer: L.Quantize | L.Dequantize) -> Result:
     return at.input("input").converted(at.type())
 
@@ -77,5 +116,7 @@ RULES = [
     Rule((L.Cast, L.CastLike), _cast),
     Rule(L.QuantizeLinear, _quantize_linear),
     Rule(L.DequantizeLinear, _dequantize_linear),
+    Rule(L.DynamicQuantizeLinear, _dynamic_quantize),
+    Rule(L.IntegerMatMul, _integer_product),
     Rule((L.Quantize, L.Dequantize), _recoded),
 ]

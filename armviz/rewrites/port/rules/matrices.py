@@ -59,8 +59,13 @@ def _gemm(at: Original, layer: L.Gemm) -> Result:
 
 
 def _matrix_product(at: Original, layer: L.BatchMatMul) -> Result:
-    """Arm NN's own layer is slow, and is wrong about vectors and about some broadcasts."""
-    if layer.adjoint_x or layer.adjoint_y or layer.data_layout_x.channels_last:
+    """Arm NN's own layer takes no vectors, and misjudges unequal ranks."""
+    if (
+        not layer.in_armnn
+        or layer.adjoint_x
+        or layer.adjoint_y
+        or layer.data_layout_x.channels_last
+    ):
         return None
     return matmul(swapped(at.x, layer.transpose_x), swapped(at.real("y"), layer.transpose_y))
 
