@@ -67,7 +67,6 @@ def rewritten(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
         yield from rearranged(network, diagnostic)
     # The parser reads no variables, so nothing would bring a model with state through it.
     is_tflite = network.options.dialect.name == "TFLite" and not has_state(network)
-    rules = _REWRITES.get(diagnostic.rule) or (
-        (hold_result, express_for_parser) if is_tflite else ()
-    )
+    usual = (hold_result, express_for_parser) if is_tflite else ()
+    rules = _REWRITES.get(diagnostic.rule, usual)
     yield from islice(filter(None, (each.fix(network, diagnostic.layer) for each in rules)), 1)

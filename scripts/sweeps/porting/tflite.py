@@ -23,9 +23,15 @@ __all__ = ["ask_armviz", "ask_runtime", "difference", "make_case", "meets_target
 
 
 def make_case(rng: np.random.Generator, number: int) -> PortedCase:
-    case = parsed.make_case(rng, number % len(SEEDS))
-    graph = av.load(case.model, {name: x.shape for name, x in case.feeds.items()})
-    return ported_case(case, graph, results_of(graph, case))
+    """Draws until the model is valid at the sizes of its data."""
+    while True:
+        case = parsed.make_case(rng, number % len(SEEDS))
+        try:
+            graph = av.load(case.model, {name: x.shape for name, x in case.feeds.items()})
+        except av.ArmvizError:
+            continue
+        if graph.validate().ok:
+            return ported_case(case, graph, results_of(graph, case))
 
 
 def results_of(graph: av.Graph, case: Case) -> Arrays:
