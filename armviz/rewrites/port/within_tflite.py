@@ -4,8 +4,10 @@ from typing import Any
 
 from armviz import layers as L
 from armviz.analysis.armnn import first_parser_limit
+from armviz.core.ir.boundary import output_layers
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle, Node
+from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import Tensor
 from armviz.core.text import listing
@@ -80,6 +82,8 @@ def hold_result(at: Match) -> str | None:
     held = {x.source: x.value for x in at.site.inputs if x.source and x.value is not None}
     if not at.site.inputs or len(values := known_results(at.site, held)) != 1:
         return None
+    if at.site.output.dtype is DataType.Signed64 and at.node.name in output_layers(at.network):
+        return None  # Only the parser can read such a Constant, as a field.
     at.update(Node(at.node.name, L.Constant(), data=Tensor(at.site.output, values[0])))
     return f"Replace this {at.layer.title} by its value"
 

@@ -48,7 +48,7 @@ def _drawn(rng: np.random.Generator) -> Case:
 def _accepted(case: Case, expected: Arrays) -> av.Graph | None:
     try:
         graph = av.load(case.model, {name: x.shape for name, x in case.feeds.items()})
-        own = graph.run(case.feeds).outputs
+        own = dict(graph.run(case.feeds).outputs)
     except av.ArmvizError:
         return None
     return graph if graph.validate().ok and not changed.difference(case, own, expected) else None

@@ -41,4 +41,5 @@ def results_of(graph: av.Graph, case: Case) -> Arrays:
         with suppress(av.ArmvizError):
             return dict(graph.run(case.feeds).outputs)
     results = litert_outputs(case.model, case.feeds).values()
-    return dict(zip(graph.outputs, results, strict=True))
+    pairs = (np.stack([y.real, y.imag], -1) if y.dtype.kind == "c" else y for y in results)
+    return dict(zip(graph.outputs, pairs, strict=True))  # As armviz holds complex numbers
