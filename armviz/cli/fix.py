@@ -18,8 +18,8 @@ from armviz.core.text import counted, listing
 from armviz.formats.files import MODEL_SUFFIXES
 from armviz.formats.sources import bytes_of
 from armviz.graph import Graph, validate
+from armviz.rewrites.auto_repair import repaired
 from armviz.rewrites.port.porting import BOUNDARY
-from armviz.rewrites.repairs.automatic import repaired
 
 
 @dataclass
