@@ -31,5 +31,5 @@ def check_constant_shape(name: str, shape: tuple[int, ...]) -> None:
     """An empty constant gets a lower limit: no data bounds its sizes, yet `tolist` takes room."""
     check_rank(len(shape))
     most = 2**20 if 0 in shape else 2**56
-    if min(shape, default=0) < 0 or math.prod(filter(None, shape)) > most:
+    if (shape and min(shape) < 0) or math.prod(filter(None, shape)) > most:
         raise FormatError(f"The file is damaged: {name} is {format_shape(shape)}.")

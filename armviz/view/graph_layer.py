@@ -47,8 +47,11 @@ def describe(network: Network, name: str) -> GraphLayer:
     site = network.site(name)
     node = site.node
     sources = node.inputs if any(node.sources()) else {"layer_output": Handle(name)}
-    holders = {slot: holder_of(network, source) for slot, source in sources.items()}
-    constants = {slot: holder.data.array for slot, holder in holders.items() if holder}
+    constants = {
+        slot: holder.data.array
+        for slot, source in sources.items()
+        if (holder := holder_of(network, source))
+    }
     declared = declarations_in_force(site)
     inputs, diagnostics = dict(node.inputs), list(site.diagnostics)
     return GraphLayer(

@@ -1,6 +1,5 @@
 """Small tensors that constants and shapes decide are worked out during inference."""
 
-from dataclasses import replace
 from itertools import repeat
 from typing import Any
 
@@ -12,6 +11,7 @@ from armviz.core.dims.inquiry import Inquiry
 from armviz.core.dims.quotient import Quotient
 from armviz.core.dims.relations import Truth
 from armviz.core.errors import RunError
+from armviz.core.immutable import replaced
 from armviz.core.inference.corners import corner_shape, corners_of
 from armviz.core.inference.operand import Fact, NotKnown, Operand
 from armviz.core.inference.site import Site
@@ -26,6 +26,8 @@ SMALL = 256
 
 def with_known_values(site: Site) -> tuple[Fact, ...]:
     """The site's facts, each with its value, or else its corners, if that can be known now."""
+    if any(site.operands.values()) and not (_has_small_outputs(site) or _gives_indices(site)):
+        return site.facts
     try:
         if site.domain is None:
             return _with_known_values(site)
@@ -42,7 +44,7 @@ def _with_known_values(site: Site) -> tuple[Fact, ...]:
         if not any(map(_has_gaps, values)):
             return facts
     corners = _corners(site)
-    return facts if corners is None else (replace(facts[0], corners=corners, domain=site.domain),)
+    return facts if corners is None else (replaced(facts[0], corners=corners, domain=site.domain),)
 
 
 def is_formula(entry: object) -> bool:
@@ -66,7 +68,7 @@ def _known_values(site: Site) -> list[Array] | tuple[Array, ...] | None:
         held = site.layer.infer_values(site)
         if isinstance(held, np.ndarray):
             return [held]
-    if site.provisional or not all(map(_is_small, site.facts)):
+    if not _has_small_outputs(site):
         return None
     if (inferred := site.layer.infer_values(site)) is not None:
         return [_narrowed(inferred, site.facts[0])]
@@ -132,7 +134,7 @@ def _entrywise(site: Site, values: list[Array | None]) -> Array | None:
 
 def _corners(site: Site) -> Array | None:
     """The corners of indices that come from a range, so that a Gather can check them."""
-    if len(site.facts) != 1 or site.output.dtype not in INDICES or site.output.is_quantized:
+    if not _gives_indices(site):
         return None
     shape, given = corner_shape(site.output.sizes), [corners_of(x.fact) for x in site.data_inputs]
     if shape is None or not given or any(each is None for each in given):
@@ -146,6 +148,14 @@ def _corners(site: Site) -> Array | None:
     if corners is None or corners.shape != shape or _has_gaps(corners):
         return None
     return frozen(corners)
+
+
+def _has_small_outputs(site: Site) -> bool:
+    return not site.provisional and all(map(_is_small, site.facts))
+
+
+def _gives_indices(site: Site) -> bool:
+    return len(site.facts) == 1 and site.output.dtype in INDICES and not site.output.is_quantized
 
 
 def _has_corners(site: Site) -> bool:

@@ -135,6 +135,9 @@ class Operand:
     def sizes(self) -> list[Size]:
         return [AxisTerm(size, self.slot, axis) for axis, size in enumerate(self.dims)]
 
+    def size_at(self, axis: int) -> Size:
+        return AxisTerm(self.dims[axis], self.slot, axis)
+
     @property
     def value(self) -> Array | None:
         """The stored values, if constants and shapes tell all of them."""

@@ -1,90 +1,105 @@
 """Models repeat one descriptor on the same input infos many times. Its rules need run only once."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from armviz.core.inference.operand import Fact, Operand
 from armviz.core.inference.site import Site
-from armviz.core.tensors.dtypes import INDICES, Array
+from armviz.core.tensors.dtypes import INDICES
 
-_MOST = 4096
+_MOST = 8192
 """The cache is emptied at this size, so that a long run of edits does not grow it."""
 _MOST_ENTRIES = 8
-"""Lists of sizes or axes up to this length are part of a key. All other values are left out."""
-
+"""Lists of sizes or axes up to this length tell entries apart. All other values are left out."""
+_ANY_VALUES = None
 
 Key: TypeAlias = tuple[Hashable, ...]
-"""Everything that a layer's rules read, except names and the values of some inputs."""
+"""Everything that a layer's rules read, except names and the values in its slots."""
+ShortList: TypeAlias = tuple[Hashable, ...]
+Values: TypeAlias = dict[Operand, ShortList | None]
+"""Of the inputs that have values. None for those that are left out."""
 
 
-class RuleCache:
-    """What inference found for earlier layers, under one set of options."""
-
-    def __init__(self) -> None:
-        self._entries: dict[Key, Entry] = {}
-
-    def apply(self, site: Site, apply_rules: Callable[[Site], None]) -> "Entry | None":
-        """Give a connected site its sizes and facts. None if no other site may share them."""
-        left_out: list[Operand] = []
-        key = _key(site, left_out)
-        if key and (entry := self._entries.get(key)):
-            site.sizes, site.facts, site.provisional, site.domain, site.conditions = entry.findings
-            return entry
-        apply_rules(site)
-        if key is None or site.diagnostics or site.skips_checks:  # A diagnostic names its layer.
-            return None
-        if any(operand.value_was_read for operand in left_out):
-            return None
-        if len(self._entries) >= _MOST:
-            self._entries.clear()
-        entry = self._entries[key] = Entry(site, has_all_values=bool(site.inputs) and not left_out)
-        return entry
-
-
+@dataclass(slots=True)
 class Entry:
-    __slots__ = ("_folded", "_has_all_values", "findings")
-
-    def __init__(self, site: Site, *, has_all_values: bool) -> None:
-        self.findings: tuple[Any, ...] = (
-            site.sizes,
-            site.facts,
-            site.provisional,
-            site.domain,
-            site.conditions,
-        )
-        self._has_all_values = has_all_values
-        self._folded: tuple[Fact, ...] | None = None
+    findings: tuple[Any, ...]
+    sound_records: set[Hashable]
+    """By `Dialect.record_key`, the records in whose checks such a layer had no fault."""
+    has_all_values: bool = False
+    _folded: tuple[Fact, ...] | None = None
 
     def folded(self, site: Site, fold: Callable[[Site], tuple[Fact, ...]]) -> tuple[Fact, ...]:
-        """The facts with their known values, which are shared too if the key decides them."""
-        if not self._has_all_values:
+        """The facts with their known values, which are shared too if the entry decides them."""
+        if not self.has_all_values:
             return fold(site)
         if self._folded is None:
             self._folded = fold(site)
         return self._folded
 
 
-def _key(site: Site, left_out: list[Operand]) -> Key | None:
-    """None if the rules may read more than a key holds. Fills in whose values it leaves out."""
+class RuleCache:
+    """What inference found for earlier layers, under one set of options."""
+
+    def __init__(self) -> None:
+        self._entries: dict[Key, dict[Hashable, Entry]] = {}
+        """By key, and then by short lists. Most rules read none, and hold for `_ANY_VALUES`."""
+        self._size = 0
+
+    def apply(self, site: Site, apply_rules: Callable[[Site], None]) -> Entry | None:
+        """Give a connected site its sizes and facts. None if no other site may share them."""
+        values: Values = {}
+        if (key := _key(site, values)) is None:
+            apply_rules(site)
+            return None
+        entries, lists = self._entries.setdefault(key, {}), (*values.values(),)
+        if entry := entries.get(lists) or entries.get(_ANY_VALUES):
+            site.sizes, site.facts, site.provisional, site.domain, site.conditions = entry.findings
+        else:
+            self._count_one()
+            apply_rules(site)
+            read = [values[operand] for operand in values if operand.value_was_read]
+            if site.diagnostics or site.skips_checks or None in read:  # A diagnostic has names.
+                return None
+            findings = site.sizes, site.facts, site.provisional, site.domain, site.conditions
+            entry = Entry(findings, set())
+            if not read:
+                entries[_ANY_VALUES] = entry
+        if lists not in entries:
+            self._count_one()
+            has_all_values = bool(site.inputs) and None not in lists
+            entries[lists] = Entry(entry.findings, entry.sound_records, has_all_values)
+        return entries[lists]
+
+    def _count_one(self) -> None:
+        self._size += 1
+        if self._size > _MOST:
+            self._entries, self._size = {}, 0
+
+
+def _key(site: Site, values: Values) -> Key | None:
+    """None if the rules may read more than a key holds. Fills in the values in the slots."""
     node = site.node
     if node.layer.runs_subgraphs or not node.layer.is_built_in():
         return None
     claim, data = node.claim and site.claim_holds, node.data and node.data.info
     parts: list[Hashable] = [node.layer, node.declared, claim, data, site.domain]
-    for operand in filter(None, (*site.operands.values(), *site.feeds.values())):
-        fact = operand.fact
-        parts += operand.slot, fact.info, fact.typed
-        if (value := fact.value) is None and fact.corners is None:
-            continue
-        if fact.info.dtype in INDICES and value is not None and _is_short_list(fact, value):
-            parts.append((*value.ravel().tolist(),))
-        elif operand.slot in site.feeds:
+    for operand in site.operands.values():
+        if operand is not None:
+            fact = operand.fact
+            if has_values := fact.value is not None or fact.corners is not None:
+                values[operand] = _short_list(fact)
+            parts += operand.slot, fact.info, fact.typed, has_values
+    for slot, operand in site.feeds.items():
+        fact, listed = operand.fact, _short_list(operand.fact)
+        if listed is None and not (fact.value is None and fact.corners is None):
             return None
-        else:
-            left_out.append(operand)
-            parts.append(...)  # Unlike an input with no values, for which a rule may have asked.
+        parts += slot, fact.info, fact.typed, listed
     return tuple(parts)
 
 
-def _is_short_list(fact: Fact, value: Array) -> bool:
-    return value.size <= _MOST_ENTRIES and fact.info.scale == 1 and fact.corners is None
+def _short_list(fact: Fact) -> ShortList | None:
+    value, info = fact.value, fact.info
+    if info.dtype not in INDICES or value is None or value.size > _MOST_ENTRIES:
+        return None
+    return (*value.ravel().tolist(),) if info.scale == 1 and fact.corners is None else None

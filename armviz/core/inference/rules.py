@@ -38,7 +38,7 @@ from armviz.core.text import listing
 Result = TypeVar("Result")
 
 _LARGEST = 2**63 - 1
-_CERTAIN, _DOMAIN = operator.attrgetter("certain"), operator.attrgetter("domain")
+_DOMAIN = operator.attrgetter("domain")
 
 
 def infer(
@@ -50,8 +50,9 @@ def infer(
     rule_cache: RuleCache | None = None,
 ) -> Site:
     """Infer a node's outputs from the facts in its slots. Never raises; faults are on the site."""
-    if any(map(_CERTAIN, given.values())):
-        return _infer_in_doubt(node, given, options)
+    for fact in given.values():
+        if fact.certain:
+            return _infer_in_doubt(node, given, options)
     site, entry = _infer(node, given, options, rule_cache)
     if fold and not (site.diagnostics and site.errors):
         site.facts = entry.folded(site, with_known_values) if entry else with_known_values(site)
@@ -91,8 +92,8 @@ def _infer(
 ) -> tuple[Site, Entry | None]:
     site, entry = Site(node, options), None
     _connect(site, given)
-    if any(map(_DOMAIN, given.values())):
-        site.domain = meet(map(_DOMAIN, given.values()))
+    if domains := [fact.domain for fact in given.values() if fact.domain]:
+        site.domain = meet(domains)
     fed = not site.feeds or bool(_attempt(site, _feed))
     if node.claim is not None:
         site.claim_holds = node.claim.holds(_premises(site))
@@ -101,15 +102,21 @@ def _infer(
     else:
         entry = rule_cache.apply(site, _apply_rules)
     if node.record is not None:
-        _check_record(site, node.record)
+        _check_record(site, node.record, entry)
     return site, entry
 
 
-def _check_record(site: Site, record: Record) -> None:
+def _check_record(site: Site, record: Record, entry: Entry | None) -> None:
     if record.flaws:
         report_flaws(site, record)
-    if (check := site.options.dialect.check_record) and record.describes(site.node.layer):
-        _attempt(site, lambda site: check(site, record))
+    dialect = site.options.dialect
+    key = dialect.record_key(site.node) if entry and dialect.record_key else None
+    if entry and key in entry.sound_records:
+        return
+    if dialect.check_record and record.describes(site.node.layer):
+        _attempt(site, dialect.check_record, record)
+        if entry and key and not site.diagnostics:
+            entry.sound_records.add(key)
 
 
 def _apply_rules(site: Site, fed: bool = True) -> None:
@@ -136,9 +143,7 @@ def _run_rules(site: Site, fed: bool, call: Callable[..., Any] = operator.call) 
     count = site.layer.output_count()
     sizes = _attempt(site, lambda site: _as_sizes(call(rule, site), count))
     site.sizes = sizes or [None] * count
-    site.facts = tuple(
-        settle_output(site, index, types[index] if types else None) for index in range(count)
-    )
+    site.facts = tuple([settle_output(site, n, types[n] if types else None) for n in range(count)])
     site.provisional |= not fed or not all(map(_are_numbers, site.sizes))
     if (check := site.options.dialect.check) is not None and not site.errors:
         _attempt(site, check)
@@ -148,9 +153,9 @@ def _are_numbers(sizes: list[Size] | None) -> bool:
     return sizes is not None and all(isinstance(size.dim, int) for size in sizes)
 
 
-def _attempt(site: Site, rule: Callable[[Site], Result]) -> Result | None:
+def _attempt(site: Site, rule: Callable[..., Result], *others: object) -> Result | None:
     try:
-        return rule(site)
+        return rule(site, *others)
     except NotKnown:
         pass
     except Fault as fault:
@@ -281,7 +286,9 @@ def _is_too_large(size: Size) -> bool:
 def _premises(site: Site) -> object:
     """All that a declared shape rests on: the descriptor, input shapes, and sizes given as data."""
     premises: list[object] = [site.layer]
-    for operand in filter(None, site.operands.values()):
+    for operand in site.operands.values():
+        if operand is None:
+            continue
         value = operand.fact.value
         premises.append(operand.fact.info.sizes)
         if value is not None and value.dtype.kind in "iO" and room_for(value.shape, 1) <= SMALL:

@@ -79,7 +79,7 @@ class Site:
 
     @property
     def data_inputs(self) -> list[Operand]:
-        return [operand for operand in self.inputs if operand.is_data]
+        return [operand for operand in self.operands.values() if operand and operand.is_data]
 
     # Outputs, once inferred
 
@@ -113,7 +113,7 @@ class Site:
 
     @property
     def errors(self) -> list[Diagnostic]:
-        return [found for found in self.diagnostics if found.is_error]
+        return [found for found in self.diagnostics if found.is_error] if self.diagnostics else []
 
     def report(
         self,

@@ -237,18 +237,20 @@ class Network:
                 if source.layer not in self._nodes and source.layer not in added:
                     late.append(source)
             added[node.name] = node
-        self._check_sources(late, added)
+        if late:
+            self._check_sources(late, added)
         self._own()
-        last = next(reversed(self._nodes), None)
+        position = self._position[next(reversed(self._nodes))] if self._nodes else -1
         self._torn = True
-        self._has_new_claims |= any(map(_has_new_claim, nodes))
-        self._sets_sizes |= any(map(_sets_sizes, nodes))
         self._sorted &= not late
-        self._nodes.update(added)
-        for position, node in enumerate(nodes, 0 if last is None else self._position[last] + 1):
-            self._position[node.name] = position
+        for node in nodes:
+            self._has_new_claims = self._has_new_claims or _has_new_claim(node)
+            self._sets_sizes |= _sets_sizes(node)
+        self._nodes |= added
+        for name, node in added.items():
+            self._position[name] = position = position + 1
             self._link(node)
-        self._stale.update(added)
+            self._stale.add(name)
         self._torn = False
 
     def update(self, node: Node) -> None:
@@ -367,11 +369,13 @@ class Network:
 
     def _link(self, node: Node) -> None:
         self.wiring = object()
-        for producer in {source.layer for source in node.sources()}:
-            if producer not in self._own_consumers:
+        consumers, name = self._consumers, node.name
+        for source in node.sources():
+            if (producer := source.layer) not in self._own_consumers or producer not in consumers:
                 self._own_consumers.add(producer)
-                self._consumers[producer] = [*self._consumers.get(producer, ())]
-            self._consumers.setdefault(producer, []).append(node.name)
+                consumers[producer] = [*consumers.get(producer, ()), name]
+            elif consumers[producer][-1:] != [name]:  # It may feed several slots.
+                consumers[producer].append(name)
 
     def _unlink(self, node: Node) -> None:
         self.wiring = object()
@@ -418,7 +422,7 @@ class Network:
     def _infer_stale(self, up_to: float = math.inf) -> None:
         """Infer the stale layers in order, and go on to their consumers only if a fact changed."""
         stale, position = self._stale, self._position
-        queue = sorted((position[name], name) for name in stale if position[name] <= up_to)
+        queue = sorted([(position[name], name) for name in stale if position[name] <= up_to])
         while queue and queue[0][0] <= up_to:
             _, name = heapq.heappop(queue)
             site, old = self._infer_layer(self._nodes[name]), self._sites.get(name)
@@ -429,7 +433,10 @@ class Network:
                         heapq.heappush(queue, (position[consumer], consumer))
             # Last: after an interrupt, the old site must still show that a fact has changed.
             self._sites[name] = site
-            (self._diagnosed.add if site.diagnostics else self._diagnosed.discard)(name)
+            if site.diagnostics:
+                self._diagnosed.add(name)
+            else:
+                self._diagnosed.discard(name)
             stale.discard(name)
 
     def _infer_layer(self, node: Node) -> Site:

@@ -110,6 +110,7 @@ class Layer:
     # The descriptor
 
     @classmethod
+    @cache
     def fields(cls) -> dict[str, Field]:
         return fields_of(cast(type, cls))
 
@@ -295,6 +296,7 @@ class Layer:
         return cls.values in (Values.REQUANTIZED, Values.COPIED)
 
     @classmethod
+    @cache
     def is_built_in(cls) -> bool:
         return cls.__module__.startswith("armviz.")
 

@@ -1,6 +1,6 @@
 """The rules that a whole graph follows, on top of each layer's own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import auto
 from typing import TYPE_CHECKING
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from armviz.core.inference.operand import Operand
     from armviz.core.inference.site import Site
     from armviz.core.layer.base import Layer
+    from armviz.core.layer.node import Node
     from armviz.core.layer.record import Record
 
 
@@ -37,7 +38,10 @@ class Dialect:
     writes_as: "Callable[[Site, TensorInfo], TensorInfo] | None" = None
     """Likewise, the encoding in which it writes an output."""
     check_record: "Callable[[Site, Record], None] | None" = None
-    """Runs last on each layer that is still its file's operator. No result of it is cached."""
+    """Runs last on each layer that is still its file's operator."""
+    record_key: "Callable[[Node], Hashable] | None" = None
+    """All that `check_record` reads of a node beyond what its rules do, so that like layers can
+    share a check. It gives None for one that needs its own."""
     operator_of: "Callable[[Layer], str] | None" = None
     """The format's operator for a layer, or "" if it has no single one."""
     channels_last: bool = True

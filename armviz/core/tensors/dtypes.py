@@ -1,7 +1,7 @@
 """Data types: Arm NN's ten, then the plain ones that model files also use."""
 
 from enum import auto
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -43,12 +43,16 @@ class DataType(Choice):
     Signed2 = auto()
     Unsigned2 = auto()
 
-    @property
+    @cached_property
     def numpy(self) -> np.dtype[Any]:
         """The NumPy type of the stored values."""
-        return _numpy_type(self)
+        if self in NOT_IN_NUMPY:
+            import ml_dtypes
 
-    @property
+            return cast(np.dtype[Any], np.dtype(getattr(ml_dtypes, _STORAGE[self])))
+        return np.dtype(_STORAGE[self])
+
+    @cached_property
     def bits(self) -> int:
         """The width of a value in a file. In an array, none takes less than a byte."""
         return _UNDER_A_BYTE.get(self) or 8 * self.numpy.itemsize
@@ -108,15 +112,6 @@ REALS = FLOATS | QUANTIZED
 NUMBERS = REALS | INTEGERS
 NOT_IN_NUMPY = NARROW | {DataType.BFloat16}
 """ml_dtypes holds these, and a .npy file cannot."""
-
-
-@cache
-def _numpy_type(dtype: DataType) -> np.dtype[Any]:
-    if dtype in NOT_IN_NUMPY:
-        import ml_dtypes
-
-        return cast(np.dtype[Any], np.dtype(getattr(ml_dtypes, _STORAGE[dtype])))
-    return np.dtype(_STORAGE[dtype])
 
 
 @cache

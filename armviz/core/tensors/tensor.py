@@ -89,8 +89,8 @@ class TensorInfo:
         self._fill(numbers_of(dims), dims, dims, kind, scales, offsets, axis)
 
     def _fill(self, *values: object) -> Self:
-        for name, value in zip(TensorInfo.__slots__, values, strict=True):
-            object.__setattr__(self, name, value)
+        for set_slot, value in zip(_SLOT_SETTERS, values, strict=True):
+            set_slot(self, value)
         return self
 
     def with_shape(self, sizes: Dims, dims: Dims = None) -> "TensorInfo":
@@ -165,6 +165,9 @@ class TensorInfo:
         if self.is_per_axis:
             extras += f", quantization_dim={self.quantization_dim}"
         return f"TensorInfo({as_literal(self.sizes)}, {self.dtype!r}{extras})"
+
+
+_SLOT_SETTERS = [getattr(TensorInfo, name).__set__ for name in TensorInfo.__slots__]
 
 
 def _one_or_many(value: Any, convert: Callable[[Any], Number]) -> Number | tuple[Number, ...]:

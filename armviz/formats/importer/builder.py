@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from armviz.core.errors import FormatError
+from armviz.core.immutable import replaced
 from armviz.core.inference.operand import NOTHING_KNOWN, Fact
 from armviz.core.ir.boundary import Constant, Input
 from armviz.core.ir.network import Network
@@ -205,7 +206,7 @@ class NetworkBuilder:
             origin = replace(origin, tensors=tuple(names.get(n, "") for n in range(count)))
         open_axes = _open_axes(declared[0] if declared else None)
         if use.field_tensors or open_axes != ():
-            origin = replace(origin, field_tensors=use.field_tensors, open_axes=open_axes)
+            origin = replaced(origin, field_tensors=use.field_tensors, open_axes=open_axes)
         outputs = [given.get(key, -1) for key in op.output_keys]
         self._add_layer(op.name, use, declared, origin, _record(op, use, outputs))
         for key, position in given.items():
@@ -292,7 +293,9 @@ class NetworkBuilder:
                 declared[index] = info.with_shape(stated.shape if stated else None)
         inputs: dict[str, Handle | None] = {}
         for slot, operand in use.inputs.items():
-            if operand.key not in self.handles and (flaw := self.absence(operand.key)):
+            if handle := self.handles.get(operand.key):
+                inputs[slot] = handle
+            elif flaw := self.absence(operand.key):
                 inputs[slot], record = None, record or Record(use.layer)
                 record = replace(record, flaws=(*record.flaws, replace(flaw, slot=slot)))
             else:
@@ -328,6 +331,8 @@ def in_order(operators: Sequence[Op]) -> list[Op]:
     """Producers before consumers, and otherwise as in the file."""
     producer = {key: index for index, op in enumerate(operators) for key in op.output_keys}
     producer.pop(None, None)
+    if all(producer.get(key, -1) < index for index, op in enumerate(operators) for key in op.reads):
+        return [*operators]
     order, _ = producers_first(
         range(len(operators)), lambda n: [producer[k] for k in operators[n].reads if k in producer]
     )

@@ -4,11 +4,10 @@ import importlib
 import math
 import pkgutil
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
-from armviz.core.immutable import immutable
+from armviz.core.immutable import immutable, replaced
 from armviz.core.inference.diagnostics import Code
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import MAX_SLOTS, Origin, by_slot
@@ -102,15 +101,15 @@ class Use:
     def updating(self, first: int, *variables: FileTensor) -> Self:
         """With the outputs from `first` on as the new values of these tensors, in their types."""
         types = (*[None] * first, *(variable.info for variable in variables))
-        return replace(self, types=types, updates=tuple(enumerate(variables, first)))
+        return replaced(self, types=types, updates=tuple(enumerate(variables, first)))
 
     def declaring(self, *types: TensorInfo | DataType | None) -> Self:
         """With these types, and any scales, declared for the layer's outputs."""
-        return replace(self, types=types)
+        return replaced(self, types=types)
 
     def giving(self, *outputs: int | None) -> Self:
         """With the operator's outputs taken from these of the layer, in place of 0, 1, 2..."""
-        return replace(self, outputs=outputs)
+        return replaced(self, outputs=outputs)
 
 
 class Operator:
@@ -125,17 +124,14 @@ class Operator:
         output_keys: Sequence[Hashable | None],
     ) -> None:
         self.builder, self.name, self.origin = builder, name, origin
+        self.type = origin.operator
+        """The file's name for the kind of operator: CONV_2D, or Conv."""
         self.input_keys, self.output_keys = input_keys, output_keys
         self.reads = input_keys
         """Its inputs, and any tensors that its subgraphs capture."""
         self.given_by_steps: dict[int, FileTensor] = {}
         self.flaws: list[Flaw] = []
         """What is wrong in the file and would not show on the layer. Anyone may add to it."""
-
-    @property
-    def type(self) -> str:
-        """The file's name for the kind of operator: CONV_2D, or Conv."""
-        return self.origin.operator
 
     def __getitem__(self, index: int) -> FileTensor:
         """A required input."""
@@ -263,7 +259,7 @@ class Entries(Generic[Op]):
                 importlib.import_module(f"{self._package}.{module.name}")
             self._loaded = True
 
-    @property
+    @cached_property
     def table(self) -> dict[str, Callable[[Op], Use]]:
         self.load()
         return self._entries

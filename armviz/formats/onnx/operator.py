@@ -3,6 +3,7 @@
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from armviz.core.inference.diagnostics import Code
@@ -70,15 +71,16 @@ class OnnxOperator(Operator):
         self, builder: "OnnxBuilder", node: NodeProto, index: int, namespace: Namespace
     ) -> None:
         self.node, self.index, self.namespace = node, index, namespace
-        self.domain = "" if node.domain == "ai.onnx" else text(node.domain)
-        kind = f"{self.domain}.{text(node.op_type)}" if self.domain else text(node.op_type)
-        outputs = namespace.keys(node.output)
+        self.domain, kind = _domain_and_kind(node.domain, node.op_type)
+        # A slice of a repeated field is several times as fast as a loop over it.
+        self.output_names: list[str] = node.output[:]
+        outputs = namespace.keys(self.output_names)
         while outputs and outputs[-1] is None:
             outputs.pop()
         names = tuple([builder.tensor_name(key) for key in outputs if key])
         name = text(node.name) or (names[0] if names else f"{kind}_{index}")
         origin = Origin(kind, index, builder.number, names, scope=module_path(node))
-        super().__init__(builder, name, origin, namespace.keys(node.input), outputs)
+        super().__init__(builder, name, origin, namespace.keys(node.input[:]), outputs)
         self.attributes: dict[str, AttributeProto] = {}
         self._has_graphs = False
         self.captured: dict[str, None] = {}
@@ -90,7 +92,7 @@ class OnnxOperator(Operator):
         """The positions of constant inputs that must stay layers, since a fault is about them."""
         self.opset = namespace.opsets.get(self.domain) or self._assumed_opset()
         """The version of the operator's domain that the model imports."""
-        for attribute in node.attribute:
+        for attribute in node.attribute[:]:
             self._take(attribute)
 
     def _assumed_opset(self) -> int:
@@ -244,6 +246,12 @@ class OnnxOperator(Operator):
             case AttributeProto.TENSOR:
                 return read_tensor(attribute.t, self.builder.file.external).array
         raise Unsupported(f"the attribute {text(attribute.name)} is of a kind not implemented")
+
+
+@lru_cache(maxsize=1024)
+def _domain_and_kind(domain: str, op_type: str) -> tuple[str, str]:
+    domain = "" if domain == "ai.onnx" else text(domain)
+    return domain, f"{domain}.{text(op_type)}" if domain else text(op_type)
 
 
 def free_names(graph: GraphProto) -> dict[str, None]:

@@ -82,7 +82,9 @@ def read_model(model: ModelProto, path: Path | None = None, data: bytes = b"") -
         raise FormatError("The file is truncated or damaged: it names no opset.")
     namespace = Namespace(opsets_of(model.opset_import))
     file = OnnxFile(model, ExternalData(path))
-    network = OnnxBuilder(file).build(model.graph, namespace, [*header_flaws(model)])
+    builder = OnnxBuilder(file)
+    network = builder.build(model.graph, namespace, [*header_flaws(model)])
+    builder.drop_operators()
     keep_skeleton(model, network, file.tensors, file.external, data)
     return network
 
@@ -153,6 +155,11 @@ class OnnxBuilder(NetworkBuilder):
         network = self.finish(outputs)
         drop_unread(network, filter(None, map(self.handles.get, self.sequences)))
         return network
+
+    def drop_operators(self) -> None:
+        """They refer back to the builder, so they would wait for the cycle collector."""
+        self._all_operators.clear()
+        self._constant_nodes.clear()
 
     def subgraph(
         self,
@@ -271,7 +278,7 @@ class OnnxBuilder(NetworkBuilder):
         self.file.operator_count += len(nodes)
         check_size(self.file.operator_count)
         every = [OnnxOperator(self, node, index, namespace) for index, node in enumerate(nodes)]
-        self._written.update(key for op in every for key in op.output_keys if key)
+        self._written.update([key for op in every for key in op.output_keys if key])
         check_tensors(every, given)
         operators = []
         for op in every:

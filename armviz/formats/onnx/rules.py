@@ -1,14 +1,16 @@
 """ONNX's own rules, on top of each layer's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cache
 
 from armviz.core.errors import FormatError
 from armviz.core.inference.diagnostics import Code, Severity
 from armviz.core.inference.site import Site
 from armviz.core.layer.dialect import Dialect
+from armviz.core.layer.node import Node
 from armviz.core.layer.record import Record
 from armviz.core.tensors.dtypes import FLOATS, QUANTIZED
+from armviz.layers.standin import StandIn
 
 
 def _check(site: Site) -> None:
@@ -40,6 +42,14 @@ def _check_record(site: Site, record: Record) -> None:
         _schema_check()(site, origin.operator, record)
 
 
+def _record_key(node: Node) -> Hashable:
+    """Only the check of a StandIn reads the record's data, which holds names."""
+    origin, record = node.origin, node.record
+    if not (origin and record and record.data) or isinstance(node.layer, StandIn):
+        return None
+    return origin.operator, record.version, record.slots, record.outputs
+
+
 @cache
 def _schema_check() -> Callable[[Site, str, Record], None]:
     """An .armviz file opens without the onnx package, and then only its recorded flaws show."""
@@ -59,6 +69,7 @@ ONNX = Dialect(
     "ONNX",
     _check,
     check_record=_check_record,
+    record_key=_record_key,
     channels_last=False,
     empty_pools=True,
     float64_ranges=True,

@@ -12,7 +12,7 @@ from armviz.formats.onnx.protos import text
 
 def module_path(node: Any) -> tuple[str, ...]:
     """The dynamo exporter lists each module in full, then the node: `['', 'a', 'a.b', 'add']`."""
-    for entry in node.metadata_props:
+    for entry in node.metadata_props[:]:
         if entry.key == "pkg.torch.onnx.name_scopes":
             return _modules(text(entry.value).rpartition(",")[0])
     return ()

@@ -96,7 +96,8 @@ def read_tensor(proto: TensorProto | SparseTensorProto, external: ExternalData) 
     if isinstance(proto, SparseTensorProto):
         return _densified(proto, external)
     dtype, shape = element_type(proto.data_type), _shape(proto, proto.name)
-    size = _plain_info(shape, dtype).nbytes
+    info = _plain_info(shape, dtype)
+    size = info.nbytes
     if proto.data_location == TensorProto.EXTERNAL:
         raw = external.read(proto, size)
     else:
@@ -106,7 +107,7 @@ def read_tensor(proto: TensorProto | SparseTensorProto, external: ExternalData) 
             f"The file is damaged: {text(proto.name)} is {format_shape(shape)}, which takes "
             f"{size:,} bytes, but it has {len(raw):,}."
         )
-    return tensor_of(from_bytes(np.frombuffer(raw, np.uint8), dtype, shape), dtype)
+    return Tensor(info, frozen(from_bytes(np.frombuffer(raw, np.uint8), dtype, shape)))
 
 
 def parse_tensor(data: bytes) -> tuple[str, Array]:
@@ -119,7 +120,7 @@ def parse_tensor(data: bytes) -> tuple[str, Array]:
 
 
 def _shape(proto: TensorProto | SparseTensorProto, name: str) -> tuple[int, ...]:
-    shape = tuple(proto.dims)
+    shape = tuple(proto.dims[:])
     check_constant_shape(text(name), shape)
     return shape
 

@@ -102,8 +102,13 @@ def shared_sizes(
         if axis in free:
             shared.append(Size(None))
             continue
-        column = {x.dims[axis]: x for x in reversed(ranked)}  # The first to have each size.
-        owners = {x.sizes[axis]: x for x in ranked if column[x.dims[axis]] is x}
+        column: dict[object, Operand] = {}  # The first to have each size.
+        for x in ranked:
+            column.setdefault(x.dims[axis], x)
+        if len(column) == 1:
+            shared.append(first.size_at(axis))
+            continue
+        owners = {x.size_at(axis): x for x in column.values()}
         leader = plainest(owners)
         if odd := next((size for size in owners if size.differs_from(leader)), None):
             clashes[axis] = owners[leader], owners[odd]

@@ -62,7 +62,7 @@ class Concat(Moving):
         rule = f"inputs must have one shape apart from axis {axis}"
         sizes = shared_sizes(site, inputs, rule, free=[axis], suggest=self._other_axes(inputs))
         if not site.errors:  # After a clash, the axis itself may be the mistake.
-            sizes[axis] = total(x.sizes[axis] if x.has_rank else Size(None) for x in inputs)
+            sizes[axis] = total(x.size_at(axis) if x.has_rank else Size(None) for x in inputs)
         return sizes
 
     def infer_corners(self, site: Site, *inputs: Array) -> Array | None:

@@ -138,14 +138,14 @@ class NodeCheck:
 
     def _outputs(self) -> Iterator[Flaw]:
         op, (least, most) = self._op, self._schema.output_counts
-        if (count := len(op.node.output)) > most:
+        if (count := len(op.output_names)) > most:
             text = f"{self._subject} gives at most {counted(most, 'output')}, but the node has"
             is_read = any(map(op.uses_output, range(most, count)))
             remedy = "" if is_read else f"Keep only {counted(most, 'output')}"
             if not is_read:
                 op.set_outputs(op.output_keys[:most])
             yield Flaw(Code.OUTPUT_COUNT, f"{text} {count}", remedy)
-        for position, name in _lacking(self._schema.outputs, least, [*map(bool, op.node.output)]):
+        for position, name in _lacking(self._schema.outputs, least, [*map(bool, op.output_names)]):
             text = f"{self._subject} needs output {position}, {name}, but the node has none"
             yield Flaw(Code.OUTPUT_COUNT, text, f"Give it the output {name}")
 
@@ -154,7 +154,7 @@ def check_of(op: "OnnxOperator") -> NodeCheck | None:
     """None for a node that fits its schema, or has none. Only a misfit takes any time."""
     attributes = tuple([(name, each.type) for name, each in op.attributes.items()])
     inputs = tuple([key is not None for key in op.input_keys])
-    schema = _misfit(op.type, op.opset, attributes, inputs, tuple(map(bool, op.node.output)))
+    schema = _misfit(op.type, op.opset, attributes, inputs, tuple(map(bool, op.output_names)))
     return NodeCheck(op, schema) if schema else None
 
 

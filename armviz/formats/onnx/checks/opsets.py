@@ -75,8 +75,7 @@ def import_flaw(operator: str) -> Flaw:
 
 def check_exists(operator: str, opset: int) -> None:
     """Other domains than ONNX's own may hold any operator."""
-    newest = NEWEST_OPSETS.get(domain_of(operator), 0)
-    if schema_of(operator, opset) is not None or not 1 <= opset <= newest:
+    if schema_of(operator, opset) or not 1 <= opset <= NEWEST_OPSETS.get(domain_of(operator), 0):
         return
     if versions := versions_of(operator):
         text = f"{operator} came in opset {versions[0].since}, but the model imports opset {opset}"

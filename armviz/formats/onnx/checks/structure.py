@@ -41,7 +41,7 @@ def check_names(operators: Sequence["OnnxOperator"]) -> None:
     """After the repeats have been numbered."""
     first: dict[str, OnnxOperator] = {}
     for op in operators:
-        if op.node.name and (other := first.setdefault(op.node.name, op)) is not op:
+        if (name := op.node.name) and (other := first.setdefault(name, op)) is not op:
             text = (
                 f"each node needs a name of its own, but nodes {other.index} and {op.index} are "
                 f"both named {other.name}"
