@@ -46,7 +46,7 @@ class GraphLayer:
 def describe(network: Network, name: str) -> GraphLayer:
     site = network.site(name)
     node = site.node
-    sources = node.inputs if any(node.sources()) else {"layer_output": Handle(name)}
+    sources = node.inputs if any(node.inputs.values()) else {"layer_output": Handle(name)}
     constants = {
         slot: holder.data.array
         for slot, source in sources.items()

@@ -33,7 +33,8 @@ class _Case(NamedTuple):
 
 def try_every_case(site: Site, run_rules: Callable[[Site], None]) -> None:
     """Give a site its conditions, and the sizes on which all cases without a fault agree."""
-    domain, cases = site.domain or ANY_SIZES, list[_Case]()
+    domain = site.domain or ANY_SIZES
+    cases: list[_Case] = []
     try:
         needed = _explore(site, run_rules, {}, cases)
     except EndlessInquiryError:

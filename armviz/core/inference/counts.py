@@ -15,11 +15,13 @@ def with_counts_named(site: Site) -> tuple[Fact, ...]:
     gaps = [
         (index, axis)
         for index, fact in enumerate(site.facts)
-        for axis, size in enumerate(fact.info.sizes or ())
+        if None in (sizes := fact.info.sizes or ())
+        for axis, size in enumerate(sizes)
         if size is None
     ]
-    has_other_cause = site.diagnostics or site.skips_checks or not site.layer.is_built_in()
-    if not gaps or not site.inputs or has_other_cause:
+    if not gaps or not site.inputs:
+        return site.facts
+    if site.diagnostics or site.skips_checks or not site.layer.is_built_in():
         return site.facts
     given = (x.fact.info.sizes for x in (*site.inputs, *site.feeds.values()))
     if any(sizes is None or None in sizes for sizes in given):

@@ -26,9 +26,13 @@ SMALL = 256
 
 def with_known_values(site: Site) -> tuple[Fact, ...]:
     """The site's facts, each with its value, or else its corners, if that can be known now."""
-    if any(site.operands.values()) and not (_has_small_outputs(site) or _gives_indices(site)):
-        return site.facts
     try:
+        if not any(site.operands.values()):
+            held = site.layer.infer_values(site)
+            if isinstance(held, np.ndarray):
+                return (_with_value(site.facts[0], held, site),)
+        if not (_has_small_outputs(site) or _gives_indices(site)):
+            return site.facts
         if site.domain is None:
             return _with_known_values(site)
         with Inquiry(site.domain):
@@ -64,10 +68,6 @@ def _with_value(fact: Fact, value: Array, site: Site) -> Fact:
 
 
 def _known_values(site: Site) -> list[Array] | tuple[Array, ...] | None:
-    if not any(site.operands.values()):
-        held = site.layer.infer_values(site)
-        if isinstance(held, np.ndarray):
-            return [held]
     if not _has_small_outputs(site):
         return None
     if (inferred := site.layer.infer_values(site)) is not None:

@@ -92,8 +92,7 @@ def _infer(
 ) -> tuple[Site, Entry | None]:
     site, entry = Site(node, options), None
     _connect(site, given)
-    if domains := [fact.domain for fact in given.values() if fact.domain]:
-        site.domain = meet(domains)
+    site.domain = meet(map(_DOMAIN, given.values()))
     fed = not site.feeds or bool(_attempt(site, _feed))
     if node.claim is not None:
         site.claim_holds = node.claim.holds(_premises(site))

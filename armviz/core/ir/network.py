@@ -127,7 +127,8 @@ class Network:
         return self._sites
 
     def site(self, name: str) -> Site:
-        return self.sites[self[name].name]
+        self._infer()
+        return self._sites[self[name].name]
 
     def info(self, handle: Handle) -> TensorInfo:
         facts = self.site(handle.layer).facts
@@ -233,8 +234,8 @@ class Network:
         late: list[Handle] = []
         for node in nodes:
             self.check_free(node.name, added)
-            for source in node.sources():
-                if source.layer not in self._nodes and source.layer not in added:
+            for source in node.inputs.values():
+                if source and source.layer not in self._nodes and source.layer not in added:
                     late.append(source)
             added[node.name] = node
         if late:

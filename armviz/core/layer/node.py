@@ -187,7 +187,10 @@ def by_slot(
     layer: Layer, positional: Iterable[Source | None], named: Mapping[str, Source | None]
 ) -> dict[str, Source]:
     """Inputs given by position and by name, under their slots' names. None leaves a slot free."""
-    inputs = {slot_name(layer, n): source for n, source in enumerate(positional)}
+    fixed, _ = _slot_names(type(layer))
+    inputs: dict[str, Source | None] = {}
+    for n, source in enumerate(positional):
+        inputs[fixed[n] if n < len(fixed) else slot_name(layer, n)] = source
     for name, source in named.items():
         if inputs.get(slot_name(layer, name)) is not None:
             raise UsageError(f"{layer.kind}'s slot {name!r} is given twice.")

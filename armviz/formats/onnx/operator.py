@@ -77,7 +77,7 @@ class OnnxOperator(Operator):
         outputs = namespace.keys(self.output_names)
         while outputs and outputs[-1] is None:
             outputs.pop()
-        names = tuple([builder.tensor_name(key) for key in outputs if key])
+        names = tuple(map(builder.tensor_name, filter(None, outputs)))
         name = text(node.name) or (names[0] if names else f"{kind}_{index}")
         origin = Origin(kind, index, builder.number, names, scope=module_path(node))
         super().__init__(builder, name, origin, namespace.keys(node.input[:]), outputs)

@@ -1,5 +1,6 @@
 """From an ONNX model to a network."""
 
+import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -55,6 +56,7 @@ from armviz.formats.onnx.tensors import described, read_tensor, tensor_of
 
 _MOST_NAMES = 5000
 """Among which to look for a near name."""
+_SHORT_LIST = 8
 
 
 def parse(data: bytes) -> ModelProto:
@@ -96,6 +98,7 @@ class OnnxFile:
         self.header, self.external = header_of(model), external
         self.tensors: list[tuple[TensorProto, Tensor]] = []
         """The dense constants that have been read."""
+        self._short_lists: dict[bytes, Tensor] = {}
         self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self.graph_numbers = count()
         self.operator_count = 0
@@ -107,6 +110,14 @@ class OnnxFile:
         if isinstance(proto, TensorProto):
             self.tensors.append((proto, tensor))
         return tensor
+
+    def read_value(self, proto: TensorProto) -> Tensor:
+        """Of a Constant node. A traced model has hundreds, which repeat a few short lists."""
+        if math.prod(proto.dims[:]) > _SHORT_LIST or proto.data_location == TensorProto.EXTERNAL:
+            return self.read(proto)
+        if (key := proto.SerializeToString()) not in self._short_lists:
+            self._short_lists[key] = read_tensor(proto, self.external)
+        return self._short_lists[key]
 
 
 class OnnxBuilder(NetworkBuilder):
@@ -243,9 +254,10 @@ class OnnxBuilder(NetworkBuilder):
 
     def _held_by(self, op: OnnxOperator) -> Tensor:
         name, attribute = next(iter(op.attributes.items()), ("no value", None))
-        if attribute and name in ("value", "sparse_value"):
-            proto = attribute.t if name == "value" else attribute.sparse_tensor
-            return self.file.read(proto)
+        if attribute and name == "value":
+            return self.file.read_value(attribute.t)
+        if attribute and name == "sparse_value":
+            return self.file.read(attribute.sparse_tensor)
         if attribute and name in ("value_int", "value_ints"):
             numbers = attribute.i if name == "value_int" else attribute.ints
             return tensor_of(np.array(numbers, np.int64), DataType.Signed64)

@@ -20,9 +20,11 @@ if TYPE_CHECKING:
 def check_tensors(operators: Sequence["OnnxOperator"], given: Collection[Hashable]) -> None:
     """Find tensors that are written twice, or too late. `given` are the inputs and initializers."""
     writers: dict[Hashable, OnnxOperator] = {}
+    written = {*given}
     early: list[tuple[OnnxOperator, Hashable]] = []
     for position, op in enumerate(operators):
-        early += [(op, key) for key in op.reads if key not in writers and key not in given]
+        if not written.issuperset(op.reads):
+            early += [(op, key) for key in op.reads if key not in written]
         for key in filter(None, op.output_keys):
             if key in given:
                 _set_apart(key, op, (), "is also an input or initializer of the graph")
@@ -32,6 +34,7 @@ def check_tensors(operators: Sequence["OnnxOperator"], given: Collection[Hashabl
                 _set_apart(key, first, between, f"is written again by node {op.index} ({op.type})")
                 early = [(reader, read) for reader, read in early if read != key]
             writers[key] = op
+            written.add(key)
     for op, key in dict.fromkeys(early):
         if (writer := writers.get(key)) not in (None, op):
             op.flaws.append(_order_flaw(op, key, writer))
