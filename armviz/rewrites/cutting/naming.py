@@ -38,7 +38,8 @@ def tensors_named(network: Network, name: str | Handle) -> dict[str, Handle]:
         outputs = [Handle(name, n) for n in range(network[name].layer.output_count())]
         return {str(output): output for output in outputs}
     if tensor is None:
-        hint = suggestion(name, dict.fromkeys([*(node.name for node in network), *known]))
+        others = (alias for alias, each in known.items() if alias != f"{each.layer}:0")
+        hint = suggestion(name, dict.fromkeys([*(node.name for node in network), *others]))
         raise NotFoundError(f"The graph has no layer or tensor {name!r}. {hint}")
     return {name: tensor}
 
