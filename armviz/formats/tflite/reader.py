@@ -194,6 +194,8 @@ class TfliteBuilder(NetworkBuilder):
         tensor = self.file.tensor(key)
         if tensor.external_buffer:
             raise Unsupported("weights in a separate file are not implemented")
+        if tensor.type == "RESOURCE":
+            raise Unsupported("the handle of a variable has no value")
         raw = self.file.buffer(tensor.buffer)
         if len(raw) or tensor.sparsity:
             info = self._encoding(key)

@@ -119,7 +119,7 @@ def _tensors(graph: av.Graph) -> dict[str, av.Handle]:
     for node in graph.snapshot():
         if not (node.layer.is_boundary or node.layer.is_state):
             handles = [av.Handle(node.name, n) for n in range(node.layer.output_count())]
-            names = node.origin.tensors if node.origin else map(str, handles)
+            names = [node.name, *node.origin.tensors[1:]] if node.origin else map(str, handles)
             tensors.update(zip(names, handles, strict=False))
     displaced = {f"{name}_2": tensors[name] for name in tensors.keys() & graph.outputs.keys()}
     return displaced | tensors | dict(graph.outputs)

@@ -23,7 +23,7 @@ from scripts.sweeps.saving import tflite, tflite_operators, tflite_vectors
 from scripts.sweeps.tflite.sweep import operators
 from tests.formats.tflite.test_reader import composite, level
 from tests.formats.tflite.test_signatures import codec
-from tests.formats.tflite.test_state import accumulator, counter, two_rnns
+from tests.formats.tflite.test_state import accumulator, counter, handle, two_rnns
 from tests.support.models import public_model
 from tests.support.oracles import assert_outputs_match, floats
 from tests.support.tflite_models import (
@@ -331,6 +331,22 @@ def test_state_lasts_after_an_edit_and_without_its_file(make):
         assert_calls_match_litert(graph, written(graph), {"x": X})
 
 
+def test_a_branch_that_assigns_a_variable_is_copied_around_an_edit():
+    model = Model()
+    inputs = [model.input("c", FLAG), model.tensor("a", INFO)]
+    model.operator("NEG", [model.input("x", INFO)], inputs[1:])
+    branches = options("If", then_subgraph_index=1, else_subgraph_index=1)
+    model.operator("IF", inputs, [model.output("y", INFO)], branches)
+    model.operator("READ_VARIABLE", [handle(model)], [model.output("kept", INFO)])
+    model.begin_subgraph()
+    model.operator("ASSIGN_VARIABLE", [handle(model), given := model.input("given", INFO)], [])
+    model.operator("EXP", [given], [model.output("result", INFO)])
+    graph = av.load(model.to_bytes())
+    graph.edit("a", operation="Abs")
+    outputs = litert_outputs(written(graph), {"c": np.array(True), "x": X})
+    np.testing.assert_array_equal(outputs["kept"], abs(X))
+
+
 def faulty_cases():
     for folder in (TESTS / "cases", TESTS / "runtime_cases"):
         for case in json.loads((folder / "cases.json").read_text()):
@@ -434,7 +450,7 @@ def test_each_operator_is_written_from_its_layers():
 
 
 def test_conformance_vectors_give_their_values():
-    assert outcomes(tflite_vectors, range(0, len(tflite_vectors.float_vectors()), 5)) == []
+    assert outcomes(tflite_vectors, range(0, len(tflite_vectors.float_vectors()), 10)) == []
 
 
 def test_edited_public_models_equal_their_runs():

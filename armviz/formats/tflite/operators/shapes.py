@@ -78,7 +78,7 @@ def reshape(op: TfliteOperator) -> Use:
 def write_reshape(op: LayerWriter) -> None:
     """Arm NN's parser reads the option, so it repeats a constant target."""
     target = op.layer.target_shape
-    if op.layer.zero_copies and ("target_shape" in op.inputs or 0 in target):
+    if op.layer.zero_copies and 0 in target:
         op.finish(op.x)
     elif "target_shape" in op.inputs:
         op.plain()

@@ -66,7 +66,7 @@ class SubgraphWriter:
         self.operators: list[Draft] = []
         self.inputs: dict[str, Draft] = {}
         self.outputs: dict[str, Draft] = {}
-        self.tensors = Tensors(self.match, shared.copier, self.old, shared.force)
+        self.tensors = Tensors(self.match, shared.copier, self.old)
         self.variables = Variables(self)
         self.unit: Unit | None = None
         """The operator that the layer which is being written came from."""
@@ -113,6 +113,9 @@ class SubgraphWriter:
         options: Mapping[str, Any] = {},
     ) -> Draft:
         """Add an operator. It has the version of the one that it replaces, if that will do."""
+        is_known = all(y.fact.typed or "type" in y.draft.fields for y in outputs)
+        if not (is_known or self.shared.force):
+            raise Inexpressible("its data type is not known")
         fields: dict[str, Any] = {
             "inputs": [value and value.draft for value in inputs],
             "outputs": [value.draft for value in outputs],

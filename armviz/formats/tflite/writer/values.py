@@ -10,7 +10,6 @@ from armviz.core.ir.constants import holder_of
 from armviz.core.layer.node import Handle, Node
 from armviz.core.tensors.packing import to_bytes
 from armviz.core.tensors.tensor import Tensor, TensorInfo
-from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.importer.flatbuffer import Table
 from armviz.formats.tflite.tensors import is_complex, type_name
 from armviz.formats.tflite.writer.copying import Copier, SubgraphCopier
@@ -20,10 +19,8 @@ from armviz.formats.tflite.writer.tensors import encoding_fields, shape_fields, 
 
 
 class Tensors:
-    def __init__(
-        self, match: Match, copier: Copier, old: SubgraphCopier | None, force: bool
-    ) -> None:
-        self._match, self._copier, self._old, self._force = match, copier, old, force
+    def __init__(self, match: Match, copier: Copier, old: SubgraphCopier | None) -> None:
+        self._match, self._copier, self._old = match, copier, old
         self._network, self._open = match.network, match.network.unsized()
         self.values: dict[Handle, Value] = {}
         self.results: set[Handle] = set()
@@ -52,12 +49,10 @@ class Tensors:
 
     def new(self, name: str, fact: Fact, open_fact: Fact | None = None) -> Value:
         open_fact = open_fact or fact
-        if not (fact.typed or self._force):
-            raise Inexpressible("its data type is not known")
         fields = {
             "name": self.unique(name),
             "buffer": self._copier.no_data,
-            **encoding_fields(fact.info),
+            **(encoding_fields(fact.info) if fact.typed else {}),
             **shape_fields(fact.info.shape, open_fact.info.shape),
         }
         return Value(Draft("Tensor", fields), fact, open_fact)
