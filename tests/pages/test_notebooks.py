@@ -55,7 +55,7 @@ def test_is_published_with_pictures_and_without_widgets(path):
 
 
 def test_the_course_is_whole_and_small():
-    assert len(NOTEBOOKS) == 9
+    assert len(NOTEBOOKS) == 11
     assert sum(path.stat().st_size for path in NOTEBOOKS) < 3_000_000
     text = "".join(path.read_text(encoding="utf-8") for path in NOTEBOOKS)
     assert set(re.findall(r"\]\((\S+?\.ipynb)\)", text)) == {path.name for path in NOTEBOOKS[1:]}
