@@ -328,3 +328,17 @@ def test_inputs_that_share_a_name_and_declared_shapes_follow():
 def test_a_wrong_request_is_refused(shapes, words):
     with pytest.raises(av.ArmvizError, match=words):
         av.resize_inputs(encoder(1, 10, 6), shapes)
+
+
+@pytest.mark.parametrize("is_added", [False, True])
+def test_counting_the_entries_mixes_them_only_if_the_count_reaches_their_values(is_added):
+    net = Net(1, 3)
+    zero, one = (net.graph.constant(f"n{n}", np.int32(n)) for n in (0, 1))
+    index = net.add(L.Range(), zero, net.add(L.Gather(), net.add(L.Shape(), net.x), zero), one)
+    if is_added:
+        column = net.add(L.ExpandDims(axes=[1]), net.add(L.Cast(to="Float32"), index))
+        graph = net.giving(net.add(L.Addition(), net.x, column))
+    else:
+        graph = net.giving(net.add(L.Gather(), net.x, index))
+    assert graph.validate().ok
+    assert av.resize_inputs(graph, {"x": (4, 3)}).validate().ok != is_added

@@ -73,11 +73,14 @@ class _Trial:
         }
         self._together, self._singly = Run(pair, both), (Run(before, first), Run(before, second))
         self._shares_scales = any("Dynamic" in node.layer.kind for node in pair)
+        self._from_sizes = _made_from_sizes(walk, before)
 
     def has_batch(self, info: TensorInfo) -> bool:
         return self._axis_in(info.sizes or ()) is not None
 
     def keeps_apart(self, name: str) -> bool:
+        if name in self._from_sizes:  # Such as each entry's index. It is judged where it is used.
+            return True
         info = self._walk.steps[name].site.output
 
         def real(stored: Array) -> Array:
@@ -109,7 +112,8 @@ class _Trial:
     def _side_by_side(self, source: Handle) -> Array:
         step = self._walk.steps.get(source.layer)
         sizes = step.site.facts[source.index].info.sizes or () if step else ()
-        if step is None or (axis := self._axis_in(sizes)) is None:
+        axis = self._axis_in(sizes)
+        if step is None or axis is None or source.layer in self._from_sizes:
             return self._together[source]
         old, singles = self._walk.change.old, [run[source] for run in self._singly]
         factors, shape = factors_of(sizes[axis] or 0, step.known, old), singles[0].shape
@@ -121,6 +125,16 @@ class _Trial:
     def _axis_in(self, sizes: Sequence[int | Dim | None]) -> int | None:
         having = (a for a, n in enumerate(sizes) if isinstance(n, Dim) and self._batch in n.names)
         return next(having, None)
+
+
+def _made_from_sizes(walk: Walk, network: Network) -> set[str]:
+    """The layers that read no input's values."""
+    found: set[str] = set()
+    for name, step in walk.steps.items():
+        producers, facts = network.producers(name), step.site.facts
+        if (facts and facts[0].value is not None) or (producers and found.issuperset(producers)):
+            found.add(name)
+    return found
 
 
 def _faulty(network: Network) -> set[str]:
