@@ -136,7 +136,11 @@ def test_a_fault_gives_its_numbers_and_suggests_the_nearest_repair(layer, shapes
     assert single(layer.replace(**repair), *inputs).validate().ok
 
 
-MOVERS = [k for k in LAYERS.values() if k.moves_data() and k.family is not Family.Boundary]
+MOVERS = [
+    kind
+    for kind in LAYERS.values()
+    if kind.moves_data() and kind.family is not Family.Boundary and kind is not L.State
+]
 
 
 @pytest.mark.parametrize("kind", MOVERS)

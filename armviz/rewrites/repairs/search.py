@@ -25,11 +25,11 @@ from armviz.rewrites.repairs import (
     encodings,
     fields,
     insertions,
-    records,
     sizes,
 )
 from armviz.rewrites.repairs.inputs import input_fixes
 from armviz.rewrites.repairs.retraining import needs_retraining
+from armviz.rewrites.repairs.spelling import records
 
 Proposer: TypeAlias = Callable[[Network, Diagnostic], Iterable[Fix]]
 

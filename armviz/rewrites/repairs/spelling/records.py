@@ -63,7 +63,7 @@ def _remedies(network: Network, name: str, diagnostic: Diagnostic) -> Iterator[F
 def newer_opset(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     if network.options.dialect.name == "ONNX" and network[diagnostic.layer].record:
         with suppress(FormatError):  # The onnx package is an extra.
-            from armviz.rewrites.repairs.opsets import raised
+            from armviz.rewrites.repairs.spelling.opsets import raised
 
             yield from raised(network, diagnostic)
 

@@ -1,0 +1,1 @@
+"""Proposals that change how a file spells its layers, and leave their meaning."""
