@@ -136,6 +136,7 @@ _OPERATORS = {name: operator for operator, (_, name) in _OPERATIONS.items()} | {
     "Maximum": "Max",
     "Minimum": "Min",
 }
+_ONLY_OF_FLOATS = {"Ceil", "Exp", "Log", "Rsqrt", "Sin", "Sqrt"}
 
 
 def _floor_divide(w: LayerWriter, x: Value, y: Value) -> Value:
@@ -199,6 +200,8 @@ def write_operation(w: LayerWriter) -> Results:
         w.require(8)  # Until then, they do not broadcast.
     if isinstance(w.layer, L.Comparison) and w.x.dtype is DataType.Boolean and kind != "Equal":
         inputs = [x and w.cast(x, DataType.Signed32) for x in inputs]
+    if name in _ONLY_OF_FLOATS and w.x.dtype in INTEGERS:
+        inputs = [w.cast(w.x, DataType.Float64)]
     if name in _FORMULAS and not (name in _OPERATORS and w.has(kind)):
         return _FORMULAS[name](w, *inputs)
     return w.op(kind, *inputs)
@@ -240,7 +243,7 @@ def write_bit_cast(w: LayerWriter) -> Results:
 def write_linear_quantization(w: LayerWriter) -> Results:
     x, scale, zero_point = w.inputs
     layer, dtype, encoding = w.layer, w.site.output.dtype, w.site.input("scale").fact.info
-    settings = {}
+    settings: dict[str, object] = {}
     if encoding.size != 1 or (encoding.rank or 0) > 1:
         settings |= {"axis": layer.axis, "block_size": layer.block_size or None}
         w.require(13)

@@ -206,7 +206,7 @@ class GraphWriter:
         record, kind = node.record, getattr(node.layer, "operator", "")
         is_known = record and node.origin and node.origin.operator == kind and not record.is_mended
         if record and record.data and is_known:
-            copy = NodeProto.FromString(record.data)
+            copy: NodeProto = NodeProto.FromString(record.data)
             opset = self.model.imported(domain_of(kind), record.version)
             if opset == record.version and not any(each.HasField("g") for each in copy.attribute):
                 sources = map(node.inputs.get, record.slots)

@@ -76,6 +76,16 @@ def test_new_layers_take_the_form_of_the_opset(opset):
     assert model.opset_import[0].version == opset
 
 
+def test_functions_of_integers_go_through_floats():
+    graph, numbers = av.Graph(), np.int32([-7, -1, 0, 2, 9])
+    x = graph.input("x", numbers)
+    for name in ("Ceil", "Exp", "Sin"):
+        graph.output(graph.add(L.ElementwiseUnary(operation=name), x), name)
+    for name in ("Elu", "HardSwish", "LeakyReLu", "ReLu", "TanH"):
+        graph.output(graph.add(L.Activation(function=name), x), name)
+    assert_runs_alike(graph, {"x": numbers})
+
+
 def test_ensure_shape_fails_in_the_runtime_at_another_size():
     graph = av.Graph()
     x = graph.input("x", av.TensorInfo(("rows", "columns")))
