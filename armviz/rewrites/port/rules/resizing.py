@@ -58,8 +58,8 @@ def _blended(x: Value, taps: Taps) -> Value:
         return x.take(taps.positions[:, 0], taps.axis)
     shape = (-1, *[1] * (x.rank - taps.axis - 1))
     columns = zip(taps.positions.T, taps.weights.T, strict=True)
-    first, *others = (x.take(at, taps.axis) * weight.reshape(shape) for at, weight in columns)
-    return sum(others, first)
+    terms: list[Value] = [x.take(at, taps.axis) * weight.reshape(shape) for at, weight in columns]
+    return sum(terms[1:], terms[0])
 
 
 def _resize_by_taps(at: Original, layer: L.Interpolate | L.Resize) -> Result:
