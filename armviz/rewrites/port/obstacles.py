@@ -23,6 +23,8 @@ def check_types(site: Site) -> None:
     """Refuse what no rule could be trusted with."""
     if isinstance(site.layer, L.StandIn):
         raise Inexpressible(site.layer.reason or "armviz cannot compute it")
+    if not site.layer.is_built_in():  # It may derive from a layer that has a rule.
+        raise Inexpressible(f"Arm NN has no {site.layer.title} layer")
     for info in (*(x.info for x in site.inputs), *site.outputs):
         if not is_known(info.shape):
             raise Inexpressible("Arm NN needs every size, but only the data tells this layer's")

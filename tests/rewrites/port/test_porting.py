@@ -76,6 +76,13 @@ def test_an_obstacle_is_named_and_cannot_be_saved(operator, operands, obstacle, 
         graph.save(tmp_path / "model.armnn")
 
 
+def test_a_product_that_rounds_its_input_is_not_taken_for_a_plain_one():
+    graph = av.Graph(dialect="ONNX")
+    graph.output(graph.add(av.layers.MatMulNBits(int8_block_size=16), graph.input("x", X), X))
+    (error,) = av.port(graph, "armnn").validate("armnn").errors
+    assert "MatMulNBits" in error.text
+
+
 def test_state_goes_from_call_to_call_through_new_ends():
     path = public_model("mnist_lstm_float32.tflite")
     graph = av.load(path)

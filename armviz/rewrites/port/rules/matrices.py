@@ -6,6 +6,7 @@ import numpy as np
 
 from armviz import layers as L
 from armviz.core.ir.constants import holder_of
+from armviz.formats.exporter.refusals import Inexpressible
 from armviz.rewrites.port.original import Original, Result, Rule
 from armviz.rewrites.port.values import Value
 
@@ -50,6 +51,8 @@ def _fully_connected(at: Original, layer: L.FullyConnected) -> Result:
 
 
 def _gemm(at: Original, layer: L.Gemm) -> Result:
+    if isinstance(layer, L.MatMulNBits) and layer.int8_block_size:
+        raise Inexpressible("Arm NN cannot round the input to 8 bits block by block")
     a, b = swapped(at.real("a"), layer.transpose_a), swapped(at.real("b"), not layer.transpose_b)
     c = at.real("c") * layer.beta if at.has("c") and layer.beta else None
     if c and layer.alpha == 1 and c.shape[-1:] == (c.size,) == b.shape[:1]:

@@ -15,7 +15,7 @@ from armviz.rewrites.port.values import MAX_RANK, added
 
 def as_it_is(at: Original, layer: Layer) -> Result:
     site = at.site
-    if not layer.in_armnn or not layer.is_built_in():
+    if not layer.in_armnn:
         raise Inexpressible(f"Arm NN has no {layer.title} layer")
     if any(x.rank > MAX_RANK for x in site.inputs):
         raise Inexpressible(f"Arm NN's tensors have at most {MAX_RANK} axes")
