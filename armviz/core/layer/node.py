@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from armviz.core.errors import UsageError
 from armviz.core.immutable import immutable
@@ -110,7 +110,7 @@ class Node:
 
     def same_as(self, other: "Node") -> bool:
         """Whether the descriptors are equal, and all else is the very same."""
-        others = (name for name in self.__slots__ if name != "layer")
+        others = (name for name in Node.__match_args__ if name != "layer")
         shared = all(getattr(self, name) is getattr(other, name) for name in others)
         return shared and self.layer == other.layer
 
@@ -167,7 +167,7 @@ def _slot_names(layer_class: type[Layer]) -> tuple[list[str], Slot | None]:
 
 def slot_name(layer: Layer, slot: str | int) -> str:
     """The name of a slot that is given by name or position. Raises if there is no such slot."""
-    fixed, many = _slot_names(type(layer))
+    fixed, many = _slot_names(cast(type, type(layer)))
     if isinstance(slot, int):
         if 0 <= slot < len(fixed):
             return fixed[slot]
@@ -187,7 +187,7 @@ def by_slot(
     layer: Layer, positional: Iterable[Source | None], named: Mapping[str, Source | None]
 ) -> dict[str, Source]:
     """Inputs given by position and by name, under their slots' names. None leaves a slot free."""
-    fixed, _ = _slot_names(type(layer))
+    fixed, _ = _slot_names(cast(type, type(layer)))
     inputs: dict[str, Source | None] = {}
     for n, source in enumerate(positional):
         inputs[fixed[n] if n < len(fixed) else slot_name(layer, n)] = source

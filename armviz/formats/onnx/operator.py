@@ -225,7 +225,7 @@ class OnnxOperator(Operator):
         if (key := (self.type, self.opset, name)) not in _DEFAULTS:
             schema = self.schema
             known = schema.attributes.get(name) if schema else None
-            _DEFAULTS[key] = known and known.default_value
+            _DEFAULTS[key] = known.default_value if known else None
         default = _DEFAULTS[key]
         return self._value(default) if default and default.type else None
 
