@@ -43,8 +43,8 @@ class RoiAlign(Layer):
     accepts = FLOATS
     in_armnn = False
 
-    output_height: int = param(1, "The number of bins down a box.", low=1, group="size")
-    output_width: int = param(1, "The number of bins across a box.", low=1, group="size")
+    output_height: int = param(1, "The number of bins down a box.", low=0, group="size")
+    output_width: int = param(1, "The number of bins across a box.", low=0, group="size")
     mode: RoiPooling = param(
         RoiPooling.Average,
         "How a bin is pooled. As in ONNX, Max takes the largest weighted pixel of any sample.",
@@ -80,7 +80,7 @@ class RoiAlign(Layer):
             raise DataError("the boxes must be finite, but one holds a NaN or an infinity.")
         images = np.ascontiguousarray(x.transpose(0, 2, 3, 1))
         pooled = np.zeros((len(boxes), self.output_height, self.output_width, x.shape[1]), x.dtype)
-        for bins, box, index in zip(pooled, boxes, indices, strict=True):
+        for bins, box, index in zip(pooled, boxes, indices, strict=True) if pooled.size else ():
             bins[...] = self._pool(images[index], box)
         return pooled.transpose(0, 3, 1, 2)
 

@@ -222,3 +222,8 @@ REFUSED = [
 @pytest.mark.parametrize(("operands", "attributes", "message"), REFUSED)
 def test_refusals_give_the_numbers(operands, attributes, message):
     assert_refused_alike(*one_node(*operands, **attributes), message)
+
+
+def test_a_roi_align_may_have_no_bins():
+    model, feeds = one_node("RoiAlign", IMAGE, BOX, ints(0), output_height=0)
+    assert_model_matches(model, feeds)

@@ -89,6 +89,15 @@ def test_the_scores_of_multi_head_attention():
     assert_model_matches(model, feeds)
 
 
+@pytest.mark.parametrize("outputs", [1, 2, 3])
+def test_a_past_without_both_presents_is_reported(outputs):
+    past = floats(1, 2, 2, 4)
+    operands = X, X, X, None, None, None, past, past
+    model, _ = contrib_node("MultiHeadAttention", *operands, num_heads=2, outputs=outputs)
+    codes = [found.code for found in av.load(model).validate().warnings]
+    assert codes == ["runtime-departs"] * (outputs < 3)
+
+
 def test_an_option_that_is_not_implemented_is_named():
     operands = X, X, X, None, None, LAST, THREE
     model, _ = contrib_node("GroupQueryAttention", *operands, **GROUPS, qk_output=1, outputs=4)
