@@ -13,7 +13,7 @@ from armviz.core.errors import UsageError
 from armviz.core.inference.cases import try_every_case
 from armviz.core.inference.counts import with_counts_named
 from armviz.core.inference.declarations import settle_output
-from armviz.core.inference.diagnostics import Code, Fault
+from armviz.core.inference.diagnostics import Code, Diagnostic, Fault, Severity
 from armviz.core.inference.field_checks import fields_in_range
 from armviz.core.inference.known_values import SMALL, is_formula, known_entries, with_known_values
 from armviz.core.inference.operand import NOTHING_KNOWN, Fact, NotKnown, Operand
@@ -28,12 +28,12 @@ from armviz.core.inference.rule_cache import Entry, RuleCache
 from armviz.core.inference.site import Site
 from armviz.core.layer.dialect import Options
 from armviz.core.layer.fields import Field, entries, fields_of
-from armviz.core.layer.node import Node
+from armviz.core.layer.node import Handle, Node
 from armviz.core.layer.record import Record
 from armviz.core.layer.traits import Slot
 from armviz.core.tensors.shapes import MAX_RANK, format_list
 from armviz.core.tensors.sizes import Size, as_size
-from armviz.core.text import listing
+from armviz.core.text import listing, printable
 
 Result = TypeVar("Result")
 
@@ -189,6 +189,17 @@ def _missing(site: Site, slot: str) -> Fact:
         state = f"reads output {source.index} of {source.layer}, which has no such output"
     site.report(Code.UNCONNECTED, f"the slot {slot} {state}", slot=slot)
     return NOTHING_KNOWN
+
+
+def lost_outputs(outputs: Mapping[str, Handle], sites: Mapping[str, Site]) -> list[Diagnostic]:
+    """An error for each output of the graph that its layer no longer gives."""
+    found = []
+    for name, source in outputs.items():
+        layer, index = source.layer, source.index
+        if index >= len(sites[layer].facts) and not sites[layer].errors:
+            text = f"{layer}: the graph's output {name} is its output {index}, which it lacks."
+            found.append(Diagnostic(Code.OUTPUT_COUNT, Severity.Error, layer, printable(text)))
+    return found
 
 
 def _feed(site: Site) -> bool:

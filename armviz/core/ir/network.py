@@ -12,7 +12,7 @@ from armviz.core.errors import NotFoundError, UsageError
 from armviz.core.inference.diagnostics import Diagnostic
 from armviz.core.inference.operand import NOTHING_KNOWN, Fact
 from armviz.core.inference.rule_cache import RuleCache
-from armviz.core.inference.rules import infer, report_cycle
+from armviz.core.inference.rules import infer, lost_outputs, report_cycle
 from armviz.core.inference.site import Site
 from armviz.core.ir.ordering import sort_layers
 from armviz.core.layer.base import Layer
@@ -136,9 +136,10 @@ class Network:
 
     def diagnostics(self) -> list[Diagnostic]:
         sites = self.sites
-        return [
+        own = [
             found for name in self.in_order(self._diagnosed) for found in sites[name].diagnostics
         ]
+        return own + lost_outputs(self.outputs, sites)
 
     def is_clone_of(self, other: "Network") -> bool:
         """Whether the two come from one network, with no edit since."""

@@ -71,3 +71,14 @@ def test_a_run_tells_which_layers_it_has():
     run = single(L.Floor(), np.ones(2, "f")).run()
     assert list(run) == ["x0", "layer"]
     assert [key in run for key in ("layer", Handle("x0"), "other", 0)] == [True, True, False, False]
+
+
+def test_a_graph_output_that_its_layer_no_longer_gives_is_an_error_and_no_fix_makes_one():
+    graph = av.Graph()
+    x = graph.input("x", av.TensorInfo((1, 8)))
+    *_, last = graph.add(L.Splitter(num_views=3, axis=1), x, name="split")
+    graph.output(last, name="last")
+    assert [fix.title for fix in graph.validate().errors[0].fixes] == ["Set split.num_views to 4"]
+    graph.edit("split", num_views=2)
+    (error,) = graph.validate().errors
+    assert error.message == "split: the graph's output last is its output 2, which it lacks."
