@@ -7,7 +7,6 @@ import statistics
 from functools import partial
 
 import onnx
-import onnxslim
 
 import armviz as av
 from armviz.formats.saving import to_bytes
@@ -21,6 +20,8 @@ def with_armviz(model):
 
 
 def with_onnxslim(model):
+    import onnxslim
+
     return onnxslim.slim(onnx.load_model_from_string(model)).SerializeToString()
 
 
