@@ -63,6 +63,8 @@ class Dialect:
     """Fields and inputs must fit exactly: no axis, column or window is short, spare or repeated."""
     empty_pools: bool = False
     """A pool whose window just fails to fit gives an empty tensor, and only a warning."""
+    empty_crops: bool = False
+    """A BatchToSpaceNd may crop an axis to nothing."""
     unknown_shapes: bool = True
     """An output whose shape no rule can give may be left undeclared."""
     stale_claims: bool = False

@@ -83,6 +83,7 @@ TFLITE = Dialect(
     _writes_as,
     operator_of=_operator_of,
     stale_claims=True,
+    empty_crops=True,
     negative_positions=False,
     rescales_parts=False,
     clamps_shifts=True,

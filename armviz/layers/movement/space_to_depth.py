@@ -246,13 +246,14 @@ class BatchToSpaceNd(_BatchBlocks):
         left = whole = size * self.term("block_shape", n)
         for crop in self._border("crops", n):
             left -= crop
-        if not (left.is_below(1) and left.differs_from(whole)):
+        least = 0 if site.dialect.empty_crops else 1
+        if not (left.is_below(least) and left.differs_from(whole)):
             return left
         axis = self.data_layout.spatial_axes(len(self.block_shape) + 2)[n]
+        rule = "must leave at least one element" if least else "cannot take more than there is"
         site.report(
             Code.OUT_OF_BOUNDS,
-            f"crops must leave at least one element, but axis {axis} would be {left.working} "
-            f"({site.input()})",
+            f"crops {rule}, but axis {axis} would be {left.working} ({site.input()})",
             field="crops",
             clashes=[site.input().at(axis)],
             suggest=[{"crops": with_entry(self.crops, [n], (0, 0))}],

@@ -88,6 +88,7 @@ CASES = [
     case("DEPTH_TO_SPACE", ramp(1, 2, 3, 8), options=options("DepthToSpace", block_size=2)),
     case("SPACE_TO_BATCH_ND", stored(2, 3, 4, 2), [2, 3], [[1, 0], [0, 2]]),
     case("BATCH_TO_SPACE_ND", ramp(4, 3, 2), [2], [[1, 0]]),
+    case("BATCH_TO_SPACE_ND", ramp(4, 3, 2), [2], [[4, 2]]),
 ]
 
 
