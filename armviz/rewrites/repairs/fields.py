@@ -14,6 +14,7 @@ from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.layer.fields import Field, OnCard, entries, with_entry
 from armviz.core.text import listing
+from armviz.layers.standin import StandIn
 
 _MAY_BE_A_LAYOUT = {Code.CHANNELS, Code.SHAPE_MISMATCH, Code.WINDOW, Code.DIVISIBLE, Code.RANK}
 _REACH = 8
@@ -120,7 +121,7 @@ def guessed(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
         field = fields[diagnostic.field_name]
         for value in _neighbours(field, getattr(site.layer, field.name)):
             yield set_fields(network, site, {field.name: value})
-    elif diagnostic.code is Code.FIELD_VALUE:
+    elif diagnostic.code is Code.FIELD_VALUE and not isinstance(site.layer, StandIn):
         for name in site.layer.settings():
             if not fields[name].required:
                 yield set_fields(network, site, {name: fields[name].default})

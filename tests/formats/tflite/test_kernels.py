@@ -235,3 +235,9 @@ def test_the_sweep_refuses_to_skip_an_operator(monkeypatch):
     monkeypatch.setitem(operator.table, "NEW_OPERATOR", None)
     with pytest.raises(LookupError, match="NEW_OPERATOR"):
         sweep.operators.__wrapped__()
+
+
+def test_no_fix_hides_a_fault_by_forgetting_the_operator():
+    model, _ = one_operator("RANDOM_UNIFORM", const(np.int32([2, -3])))
+    (error,) = av.load(model).validate().errors
+    assert not [fix.title for fix in error.fixes if ".operator" in fix.title]

@@ -88,7 +88,6 @@ CASES = [
     case("DEPTH_TO_SPACE", ramp(1, 2, 3, 8), options=options("DepthToSpace", block_size=2)),
     case("SPACE_TO_BATCH_ND", stored(2, 3, 4, 2), [2, 3], [[1, 0], [0, 2]]),
     case("BATCH_TO_SPACE_ND", ramp(4, 3, 2), [2], [[1, 0]]),
-    case("BATCH_TO_SPACE_ND", ramp(4, 3, 2), [2], [[4, 2]]),
 ]
 
 
@@ -97,3 +96,8 @@ CASES = [
 def test_matches_litert(name, operands, described, held):
     given = [held(i32(each)) if isinstance(each, list) else each for each in operands]
     assert_matches_litert(name, *given, steps=0, **described)
+
+
+def test_crops_may_leave_nothing():
+    block, crops = const(i32([2])), const(i32([[4, 2]]))
+    assert_matches_litert("BATCH_TO_SPACE_ND", ramp(4, 3, 2), block, crops)
