@@ -221,6 +221,10 @@ class OnnxOperator(Operator):
             if key is not None and index not in self._read:
                 raise Unsupported(f"its input {index} is not implemented")
 
+    def note_departure(self, text: str) -> None:
+        """Warn that, with these settings, ONNX Runtime departs from the specification."""
+        self.flaws.append(Flaw(Code.RUNTIME_DEPARTS, text, is_error=False, in_settings=True))
+
     def _default(self, name: str) -> Any:
         if (key := (self.type, self.opset, name)) not in _DEFAULTS:
             schema = self.schema

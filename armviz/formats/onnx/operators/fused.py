@@ -5,7 +5,6 @@ from typing import Any
 
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
-from armviz.core.layer.record import Flaw
 from armviz.core.tensors.shapes import compatible, format_shape
 from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.importer.entries import Invalid
@@ -142,7 +141,7 @@ def multi_head_attention(op: OnnxOperator) -> Use:
     inputs = map(op.optional, range(8))
     if op.optional(6) and op.output_count < 3:
         text = "with a past, ONNX Runtime gives wrong values unless both presents are outputs"
-        op.flaws.append(Flaw(Code.RUNTIME_DEPARTS, text, is_error=False, in_settings=True))
+        op.note_departure(text)
     return op.layer(L.MultiHeadAttention, *inputs, with_scores=op.output_count > 3, **_masking(op))
 
 

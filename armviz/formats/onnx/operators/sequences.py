@@ -7,7 +7,6 @@ import numpy as np
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
 from armviz.core.layer.node import MAX_SLOTS
-from armviz.core.layer.record import Flaw
 from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.formats.importer.scalars import single_number
@@ -47,7 +46,7 @@ def _given(op: OnnxOperator) -> TensorSequence:
         raise Unsupported("the tensors in its sequence are not known before the run")
     if sequence.drops_axis and len(sequence.tensors) > 1 and op.type != "SequenceLength":
         text = "ONNX ignores keepdims where a split has a size, but ONNX Runtime drops the axis"
-        op.flaws.append(Flaw(Code.RUNTIME_DEPARTS, text, is_error=False, in_settings=True))
+        op.note_departure(text)
         op.builder.file.shapes_hold = False  # ONNX's inference wrote them, and kept the axis.
     return sequence
 

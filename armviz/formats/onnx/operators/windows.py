@@ -122,7 +122,7 @@ def _never_widened(op: OnnxOperator, use: Use, kernel: Ints, added: Sequence[int
     for along, total in zip(layer.directions, totals, strict=False):
         pads[along.before], pads[along.after] = layer.padding.shares(total)
     text = "with a stride longer than the kernel, ONNX Runtime gives less than SAME asks for"
-    op.flaws.append(Flaw(Code.RUNTIME_DEPARTS, text, is_error=False, in_settings=True))
+    op.note_departure(text)
     return replace(use, layer=layer.replace(padding="Explicit", **pads))
 
 
