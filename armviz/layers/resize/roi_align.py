@@ -80,11 +80,13 @@ class RoiAlign(Layer):
             raise DataError("the boxes must be finite, but one holds a NaN or an infinity.")
         images = np.ascontiguousarray(x.transpose(0, 2, 3, 1))
         pooled = np.zeros((len(boxes), self.output_height, self.output_width, x.shape[1]), x.dtype)
-        for bins, box, index in zip(pooled, boxes, indices, strict=True) if pooled.size else ():
+        for bins, box, index in zip(pooled, boxes, indices, strict=True):
             bins[...] = self._pool(images[index], box)
         return pooled.transpose(0, 3, 1, 2)
 
     def _pool(self, image: Array, box: Array) -> Array | float:
+        if not (self.output_height and self.output_width):
+            return 0
         height, width, channels = image.shape
         rows = self._points(box[1], box[3], self.output_height)
         columns = self._points(box[0], box[2], self.output_width)
