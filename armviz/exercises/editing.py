@@ -41,7 +41,7 @@ class Editing:
         network = self.graph.snapshot()
         if breach := next(self._rules.breaches(network), None):
             return Verdict(False, f"That does not count. {breach}")
-        if errors := [found for found in network.diagnostics() if found.is_error]:
+        if errors := network.errors():
             more = f" That is one of {len(errors)} faults." if len(errors) > 1 else ""
             return Verdict(False, f"Not yet: {_whereabouts(network, errors[0])}.{more}")
         if shortfall := next((miss for goal in self._goals for miss in goal(network)), None):

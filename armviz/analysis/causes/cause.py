@@ -148,7 +148,7 @@ def _trail(
 
 def blocked_layers(network: Network) -> set[str]:
     """The layers that have no error, but lack a value because of one upstream."""
-    faulty = {found.layer for found in network.diagnostics() if found.is_error}
+    faulty = {found.layer for found in network.errors()}
     return reachable(faulty, network.consumers) - faulty
 
 

@@ -120,4 +120,4 @@ def errors_due_to(network: Network, root: Root) -> Counter[object]:
 
 
 def errors_in(network: Network) -> Counter[object]:
-    return Counter(found.identity for found in network.diagnostics() if found.is_error)
+    return Counter(found.identity for found in network.errors())

@@ -76,7 +76,7 @@ def fed_alike(a: Network, b: Network, inputs: Inputs = None) -> tuple[Network, N
         guesses = chain(guesses, _their_guess(b, theirs, shapes, pairs, orders))
     for filled in guesses:
         both = with_samples(filled)
-        valid = [not any(found.is_error for found in each.diagnostics()) for each in both]
+        valid = [not each.errors() for each in both]
         if all(valid):
             return both
         usable = usable or (both if any(valid) else None)

@@ -110,7 +110,7 @@ def _run(network: Network, data: Data) -> Run:
 
 
 def _errors(run: Run) -> list[str]:
-    return [found.message for found in run.network.diagnostics() if found.is_error]
+    return [found.message for found in run.network.errors()]
 
 
 def _reference(old: Network, data: Data, source: Callable[[], bytes]) -> Callable[[str], Array]:

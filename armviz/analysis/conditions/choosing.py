@@ -39,7 +39,7 @@ def sample_sizes(
 @cached_on_network
 def nearest_shapes(network: Network) -> dict[str, tuple[int | None, ...]] | None:
     """For the inputs that must change, the shapes nearest to their own at which no layer fails."""
-    faulty = [found.layer for found in network.diagnostics() if found.is_error]
+    faulty = [found.layer for found in network.errors()]
     upstream = network.ancestors(*faulty)
     inputs = {name: layer for name, layer in inputs_of(network).items() if name in upstream}
     opened, wanted = network.clone(), dict[str, int]()
@@ -50,7 +50,7 @@ def nearest_shapes(network: Network) -> dict[str, tuple[int | None, ...]] | None
             named(n) if n in wanted else size for n, size in zip(names, layer.sizes, strict=True)
         )
         opened.update(replace(network[name], layer=layer.resized(dims)))
-    if any(found.is_error for found in opened.diagnostics()):
+    if opened.errors():
         return None
     if (found := nearest_sizes(opened, wanted)) is None:
         return None

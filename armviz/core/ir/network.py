@@ -141,6 +141,9 @@ class Network:
         ]
         return own + lost_outputs(self.outputs, sites)
 
+    def errors(self) -> list[Diagnostic]:
+        return [found for found in self.diagnostics() if found.is_error]
+
     def is_clone_of(self, other: "Network") -> bool:
         """Whether the two come from one network, with no edit since."""
         same = self._nodes is other._nodes and self.other_signatures == other.other_signatures

@@ -9,7 +9,7 @@ import numpy as np
 from armviz.core.dims.inquiry import holds
 from armviz.core.dims.relations import Clause, Truth, clause_of
 from armviz.core.execution.subgraph import Subgraph
-from armviz.core.inference.diagnostics import Diagnostic, Severity
+from armviz.core.inference.diagnostics import Severity
 from armviz.core.inference.operand import Fact
 from armviz.core.inference.site import Site
 from armviz.core.ir.names import with_short_names
@@ -102,7 +102,7 @@ class If(Caller):
         if (condition := site.input().value) is not None:
             branches = [self.then_branch if condition.item() else self.else_branch]
         bound = (branch.bound(_arguments(site)) for branch in branches)
-        return [network for network in bound if not _errors(network)]
+        return [network for network in bound if not network.errors()]
 
     def repeats(self, site: Site) -> int:
         return 1
@@ -114,17 +114,17 @@ class If(Caller):
         sizes, while the other works, earns no more than a warning.
         """
         fields = ["then_branch", "else_branch"]
-        failing = [f for f in fields if _errors(getattr(self, f).bound(arguments))]
+        failing = [f for f in fields if getattr(self, f).bound(arguments).errors()]
         if len(failing) != 1:
             return fields
         (field,) = failing
         branch: Subgraph = getattr(self, field)
         shapes = [branch.network.info(Handle(name)).shape for name in branch.inputs]
         own = [Fact(a.info.with_shape(s)) for a, s in zip(arguments, shapes, strict=True)]
-        if _errors(branch.bound(own)):
+        if branch.bound(own).errors():
             return fields
         network = site.subgraphs[field] = branch.bound(arguments)
-        found = with_short_names(network, _errors(network)[0])
+        found = with_short_names(network, network.errors()[0])
         text = f"{field} cannot run on inputs of these sizes: {found.message.rstrip('.')}"
         inner = (field, *found.path)
         site.report(found.code, text, field=field, severity=Severity.Warning, inner=inner)
@@ -163,7 +163,3 @@ def _either_works(first: Network, second: Network) -> tuple[Clause, ...]:
 
 def _arguments(site: Site) -> list[Fact]:
     return [replace(x.fact, info=x.info, certain=None) for x in site.data_inputs]
-
-
-def _errors(network: Network) -> list[Diagnostic]:
-    return [found for found in network.diagnostics() if found.is_error]

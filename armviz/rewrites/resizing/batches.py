@@ -138,7 +138,7 @@ def _made_from_sizes(walk: Walk, network: Network) -> set[str]:
 
 
 def _faulty(network: Network) -> set[str]:
-    return {found.layer for found in network.diagnostics() if found.is_error}
+    return {found.layer for found in network.errors()}
 
 
 def _samples(network: Network, axes: Mapping[str, int | None], seed: int) -> dict[str, Array]:

@@ -173,4 +173,4 @@ def _earlier_versions(network: Network) -> Iterator[Network]:
 
 
 def error_count(network: Network) -> int:
-    return sum(found.is_error for found in network.diagnostics())
+    return len(network.errors())

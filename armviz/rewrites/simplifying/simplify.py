@@ -70,7 +70,7 @@ def _simplified(network: Network, inputs: Mapping[str, Input]) -> tuple[Network,
 
 
 def _faulty(network: Network) -> list[str]:
-    return [found.layer for found in network.diagnostics() if found.is_error]
+    return [found.layer for found in network.errors()]
 
 
 def _remove_unused(network: Network) -> list[Rewrite]:

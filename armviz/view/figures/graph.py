@@ -81,8 +81,7 @@ def draw_graph(network: Network, scene: Scene | None = None) -> Figure:
     axes.set(xlim=(left - _MARGIN, right + _MARGIN), ylim=(bottom + _MARGIN, top - _MARGIN))
     axes.set_axis_off()
     _add_shapes(axes, curves, Path.CURVE4, facecolor="none", edgecolor=MUTED, linewidth=0.8)
-    errors = (found for found in network.diagnostics() if found.is_error)
-    faulty = {card for found in errors if (card := scene.card_of(found.layer)) is not None}
+    faulty = {card for d in network.errors() if (card := scene.card_of(d.layer)) is not None}
     (_draw_cards if in_full else _draw_overview)(axes, scene, faulty)
     return figure
 

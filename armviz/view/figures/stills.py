@@ -59,7 +59,7 @@ def still_picture(run: Run, selected: str | None) -> bytes:
     if selected is not None:
         subjects = shown_at_first(network, selected, subjects_of(network, selected))
         panels = tiled_panels(run, selected, subjects, stored=False)
-        errors = [with_short_names(network, d).message for d in network.diagnostics() if d.is_error]
+        errors = [with_short_names(network, d).message for d in network.errors()]
         figures.append(layer_sheet(run, selected, panels, errors=errors).figure)
     images = [Image.open(BytesIO(rendered(figure, "png"))) for figure in figures]
     size = sum(image.width + 1 for image in images) + 1, max(image.height for image in images) + 2

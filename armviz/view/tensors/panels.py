@@ -173,7 +173,7 @@ def _read(run: Run, subject: Subject) -> Tensor | Missing:
 
 def _blocked_by(network: Network, name: str) -> str | None:
     """The fault itself is in the list of problems, so this only says where it is."""
-    faulty = [found.layer for found in network.diagnostics() if found.is_error]
+    faulty = [found.layer for found in network.errors()]
     upstream = {name} if name in faulty else network.ancestors(name)
     first = next((layer for layer in faulty if layer in upstream), None)
     return first and f"No value until the fault in {short_name(network, first)} is repaired."

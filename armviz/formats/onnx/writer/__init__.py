@@ -44,7 +44,7 @@ def _with_named_sizes(network: Network, force: bool) -> tuple[ModelProto, Weight
 
 
 def _faults(network: Network) -> set[str]:
-    return {found.layer for found in network.diagnostics() if found.is_error}
+    return {found.layer for found in network.errors()}
 
 
 def _with_rounded_fills(network: Network) -> Network:

@@ -55,7 +55,7 @@ def followed_batch(network: Network) -> Iterator[Fix]:
         single = network.clone()
         for name, sizes in shapes.items():
             SetFields(name, {"shape": (1, *(sizes or ())[1:])}).apply(single)
-        if not any(found.is_error for found in single.diagnostics()):
+        if not single.errors():
             yield _resizing(network, shapes)
 
 
