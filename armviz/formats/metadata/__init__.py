@@ -1,0 +1,1 @@
+"""What a file says beside its graph. It is read on request, from what the network keeps."""
