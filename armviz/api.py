@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from armviz.core.errors import UsageError
 from armviz.core.execution.run import Run
 from armviz.core.layer.base import Layer
-from armviz.core.layer.node import Handle
 from armviz.core.registry import Alias
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.quantization import decode, encode
@@ -77,11 +76,11 @@ def compare(
     return against_runtime.compare_with_runtime(network, model, inputs)
 
 
-def trace(graph: Graph | Run, layer: Ref, index: Sequence[int]) -> "Trace":
+def trace(graph: Graph | Run, layer: Place, index: Sequence[int]) -> "Trace":
     """The elements of every earlier tensor that one element of a layer's output depends on."""
     from armviz.analysis import tracing
 
-    return tracing.trace(*_output_in(graph, layer), index)
+    return tracing.trace(*_run_of(graph).locate(layer), index)
 
 
 def statistics(tensor: Tensor | ArrayLike) -> "Statistics":
@@ -154,21 +153,21 @@ def draw_tensor(
 
 
 def draw_layer(
-    graph: Graph | Run, layer: Ref, index: Sequence[int] | None = None, *, stored: bool = False
+    graph: Graph | Run, layer: Place, index: Sequence[int] | None = None, *, stored: bool = False
 ) -> "Figure":
     """A layer's inputs and output as a figure. `index` traces that element of the output."""
     from armviz.view import figures
 
-    return figures.draw_layer(*_output_in(graph, layer), index, stored)
+    return figures.draw_layer(*_run_of(graph).locate(layer), index, stored)
 
 
 def animate(
-    graph: Graph | Run, layer: Ref, *, seconds: float = 0.7, stored: bool = False
+    graph: Graph | Run, layer: Place, *, seconds: float = 0.7, stored: bool = False
 ) -> "Animation":
     """A GIF that traces one output element after another, for `seconds` each. `save` writes it."""
     from armviz.view import figures
 
-    return figures.animate(*_output_in(graph, layer), seconds, stored)
+    return figures.animate(*_run_of(graph).locate(layer), seconds, stored)
 
 
 def resize_inputs(graph: Graph, shapes: Mapping[str, ShapeLike]) -> Graph:
@@ -244,11 +243,6 @@ def _run_of(graph: Graph | Run) -> Run:
     from armviz.analysis.conditions.looking import SampleRun
 
     return graph if isinstance(graph, Run) else SampleRun(_graph_of(graph).snapshot())
-
-
-def _output_in(graph: Graph | Run, layer: Ref) -> tuple[Run, Handle]:
-    run = _run_of(graph)
-    return run, layer if isinstance(layer, Handle) else Handle(run.network[layer].name)
 
 
 def _graph_of(subject: GraphOrLayer) -> Graph:

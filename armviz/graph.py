@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from armviz.core.errors import DataError, NotFoundError, UsageError
 from armviz.core.execution.feeding import batched
-from armviz.core.execution.paths import LayerPath, edit_at, network_at
+from armviz.core.execution.paths import LayerPath, edit_in, network_at, network_in
 from armviz.core.execution.run import Progress, Run
 from armviz.core.inference.diagnostics import Diagnostic, Report
 from armviz.core.ir.boundary import Constant, Input, inputs_of
@@ -23,10 +23,8 @@ from armviz.core.ir.edits import Connect, Declare, Fix, SetFields
 from armviz.core.ir.names import with_short_names
 from armviz.core.ir.network import Network
 from armviz.core.ir.signatures import (
-    InSignature,
     input_named,
     open_signature,
-    signature_network,
     signature_networks,
 )
 from armviz.core.ir.sizing import outputs_of, set_sizes, sizes_of
@@ -54,9 +52,9 @@ Value = TypeVar("Value")
 Arguments = ParamSpec("Arguments")
 Ref: TypeAlias = str | Handle
 """A layer's name, which stands for its first output, or the handle of an output."""
-Place: TypeAlias = Ref | LayerPath
-"""Also the path to a layer in a subgraph or a signature."""
-Source: TypeAlias = Ref | Array | Tensor | None
+Place: TypeAlias = Ref | tuple[Ref, ...]
+"""Also the path to either in a subgraph or a signature."""
+Source: TypeAlias = Place | Array | Tensor | None
 """What may feed a slot. An array becomes a constant."""
 
 
@@ -128,45 +126,58 @@ class Graph:
         layer: Layer,
         /,
         *inputs: Source,
-        name: str | None = None,
+        name: str | LayerPath | None = None,
         outputs: Sequence[TensorInfo | None] | TensorInfo | None = None,
         **inputs_by_slot_name: Source,
     ) -> Any:
-        """Add a layer. Returns its handle, or a tuple of handles if it has several outputs."""
+        """Add a layer. Returns its handle, or a tuple of handles if it has several outputs.
+
+        If its inputs or its name are paths, it goes in their subgraph, and paths are returned.
+        """
         if not isinstance(layer, Layer):
             raise UsageError(f"add takes a layer, such as L.Pad(pad_list=...), not {layer!r}.")
         declared, count = _declarations(layer, outputs), layer.output_count()
         given = by_slot(layer, inputs, inputs_by_slot_name)
-        name = self._network.fresh_name(layer.title.lower()) if name is None else name
-        self._network.check_free(name)
-        sources, constants = self._sources(name, given)
-        self._network.add(*constants, Node(name, layer, sources, declared))
-        return Handle(name) if count == 1 else tuple(Handle(name, n) for n in range(count))
+        prefix = _shared_prefix([name, *given.values()])
+        network = network_in(self._network, prefix)
+        own = network.fresh_name(layer.title.lower()) if name is None else _last(name)
+        network.check_free(own)
+        sources, constants = _sources(network, own, given)
+        node = Node(own, layer, sources, declared)
+        edit_in(self._network, prefix, lambda at: at.add(*constants, node))
+        handles = [Handle(own, n) for n in range(count)]
+        places = [(*prefix, x if count > 1 else own) for x in handles] if prefix else handles
+        return places[0] if count == 1 else tuple(places)
 
     @_edits
-    def output(self, handle: Ref, name: str | None = None) -> None:
-        """Mark a tensor as an output of the graph, by default under its producer's name."""
-        source = self._handle(handle)
+    def output(self, handle: Place, name: str | None = None) -> None:
+        """Mark a tensor as an output of the graph, by default under its producer's name.
+
+        In a subgraph, the tensor becomes the result that has this name.
+        """
+        network = network_in(self._network, prefix := path_of(handle)[:-1])
+        source = _handle(network, handle)
         name = str(source) if name is None else name
-        if not isinstance(name, str) or self._network.outputs.get(name, source) != source:
+        is_taken = len(prefix) < 2 and network.outputs.get(str(name), source) != source
+        if not isinstance(name, str) or is_taken:
             raise UsageError(f"An output needs a name that no other has, not {name!r}.")
-        self._network.set_output(name, source)
+        edit_in(self._network, prefix, lambda at: at.set_output(name, source))
 
     # Editing
 
     @_edits
     def edit(self, layer: Place, /, **fields: Any) -> None:
         """Change fields of a layer's descriptor. The result need not be valid."""
-        edit_at(self._network, path_of(layer), lambda at, name: SetFields(name, fields).apply(at))
+        path = path_of(layer)
+        edit_in(self._network, path[:-1], SetFields(path[-1], fields).apply)
 
     @_edits
     def declare(self, output: Place, info: TensorInfo | None) -> None:
         """Pin an output's info (`shape=None` pins only its type), or release it with None."""
         expect(info, TensorInfo | None, "info")
-        index = output.index if isinstance(output, Handle) else 0
-        edit_at(
-            self._network, path_of(output), lambda at, name: Declare(name, info, index).apply(at)
-        )
+        index = last.index if isinstance(last := _last(output), Handle) else 0
+        path = path_of(output)
+        edit_in(self._network, path[:-1], Declare(path[-1], info, index).apply)
 
     @_edits
     def set_origins(self, origins: Mapping[str, Origin]) -> None:
@@ -186,7 +197,8 @@ class Graph:
         `info` changes its type too.
         """
         expect(info, TensorInfo | None, "info")
-        edit_at(self._network, path_of(layer), partial(_set_data, array, info))
+        path = path_of(layer)
+        edit_in(self._network, path[:-1], partial(_set_data, array, info, name=path[-1]))
 
     @_edits
     def set_sizes(
@@ -196,33 +208,34 @@ class Graph:
         set_sizes(self._network, {**_by_name(sizes or {}), **named})
 
     @_edits
-    def connect(self, source: Source, layer: Ref, slot: str | int = 0) -> None:
-        """Feed a layer's slot, given by name or position, from `source`."""
-        name = _name(layer)
-        slot = slot_name(self._network[name].layer, slot)
-        sources, constants = self._sources(name, {slot: source})
+    def connect(self, source: Source, layer: Place, slot: str | int = 0) -> None:
+        """Feed a layer's slot, given by name or position, from `source` in the same subgraph."""
+        network = network_in(self._network, prefix := _shared_prefix([layer, source]))
+        name = path_of(layer)[-1]
+        slot = slot_name(network[name].layer, slot)
+        sources, constants = _sources(network, name, {slot: source})
         connect = Connect(name, slot, sources[slot]).apply
         if constants:
-            self._network.change(lambda draft: draft.add(*constants), connect)
-        else:
-            connect(self._network)
+            connect = partial(_add_then, constants, connect)
+        edit_in(self._network, prefix, connect)
 
-    def disconnect(self, layer: Ref, slot: str | int = 0) -> None:
+    def disconnect(self, layer: Place, slot: str | int = 0) -> None:
         self.connect(None, layer, slot)
 
     @_edits
-    def remove(self, layer: Ref) -> None:
+    def remove(self, layer: Place) -> None:
         """Remove a layer and the outputs that it gives. Its consumers are left unconnected."""
-        self._network.remove(_name(layer))
+        path = path_of(layer)
+        edit_in(self._network, path[:-1], lambda at: at.remove(path[-1]))
 
     @_edits
     def remove_output(self, name: str) -> None:
         self._network.set_output(name, None)
 
     @_edits
-    def rename(self, layer: Ref, new_name: str) -> None:
-        if new_name != _name(layer):
-            self._network.rename(_name(layer), new_name)
+    def rename(self, layer: Place, new_name: str) -> None:
+        if new_name != (path := path_of(layer))[-1]:
+            edit_in(self._network, path[:-1], lambda at: at.rename(path[-1], new_name))
 
     @_edits
     def configure(
@@ -284,8 +297,7 @@ class Graph:
         """The shapes that clash in a fault, and the layers and fields that made them so."""
         from armviz.analysis.causes.cause import cause_of
 
-        signature = expect(diagnostic, Diagnostic, "diagnostic").signature
-        return cause_of(signature_network(self.snapshot(), signature), diagnostic)
+        return cause_of(self.snapshot(), expect(diagnostic, Diagnostic, "diagnostic"))
 
     def run(
         self,
@@ -446,35 +458,6 @@ class Graph:
         self._network.add(node)
         return Handle(node.name)
 
-    def _handle(self, ref: Ref) -> Handle:
-        node = self._network[_name(ref)]
-        handle = ref if isinstance(ref, Handle) else Handle(ref)
-        if not 0 <= handle.index < node.layer.output_count():
-            raise UsageError(f"{node.name} has no output {handle.index}.")
-        return handle
-
-    def _sources(
-        self, consumer: str, given: Mapping[str, Source]
-    ) -> tuple[dict[str, Handle | None], list[Node]]:
-        """A handle for each source, and the constants to add for those that are arrays."""
-        sources: dict[str, Handle | None] = {}
-        constants = []
-        for slot, source in given.items():
-            checked = self._checked(source)
-            if isinstance(checked, Tensor):
-                name = self._network.fresh_name(f"{consumer}_{slot}")
-                constants.append(Node(name, Constant(), data=checked))
-                checked = Handle(name)
-            sources[slot] = checked
-        return sources, constants
-
-    def _checked(self, source: Source) -> Handle | Tensor | None:
-        if isinstance(source, Tensor):
-            return Tensor.of(source.array, source.info)
-        if isinstance(source, np.ndarray | np.generic):
-            return Tensor.of(source)
-        return None if source is None else self._handle(source)
-
 
 def load(
     source: object,
@@ -505,6 +488,45 @@ def _by_name(sizes: object) -> Mapping[str, int | None]:
     if not isinstance(sizes, Mapping):
         raise UsageError(f"Sizes go by name, as in {{'seq': 7}}, not {shorten(repr(sizes), 80)}.")
     return sizes
+
+
+def _shared_prefix(places: Sequence[object]) -> LayerPath:
+    """The subgraph that these layers are in. Arrays fit in any."""
+    given = [x for x in places if isinstance(x, Ref | tuple) and not isinstance(x, Tensor)]
+    first, *others = [path_of(each) for each in given] or [("",)]
+    for other in others:
+        if other[:-1] != first[:-1]:
+            raise UsageError(f"{first!r} and {other!r} must be in one subgraph, but are not.")
+    return first[:-1]
+
+
+def _sources(
+    network: Network, consumer: str, given: Mapping[str, Source]
+) -> tuple[dict[str, Handle | None], list[Node]]:
+    """A handle for each source, and the constants to add for those that are arrays."""
+    sources: dict[str, Handle | None] = {}
+    constants = []
+    for slot, source in given.items():
+        if isinstance(source, Tensor | np.ndarray | np.generic):
+            info, array = source if isinstance(source, Tensor) else (None, source)
+            data = Tensor.of(array, info)
+            constants.append(Node(network.fresh_name(f"{consumer}_{slot}"), Constant(), data=data))
+            sources[slot] = Handle(constants[-1].name)
+        else:
+            sources[slot] = None if source is None else _handle(network, source)
+    return sources, constants
+
+
+def _handle(network: Network, place: Place) -> Handle:
+    node = network[path_of(place)[-1]]
+    handle = last if isinstance(last := _last(place), Handle) else Handle(node.name)
+    if not 0 <= handle.index < node.layer.output_count():
+        raise UsageError(f"{node.name} has no output {handle.index}.")
+    return handle
+
+
+def _add_then(nodes: list[Node], edit: Callable[[Network], None], network: Network) -> None:
+    network.change(lambda draft: draft.add(*nodes), edit)
 
 
 def _set_data(array: ArrayLike, info: TensorInfo | None, network: Network, name: str) -> None:
@@ -555,9 +577,12 @@ def _for_target(network: Network, target: str | None) -> list[Diagnostic]:
 
 
 def path_of(place: Any) -> LayerPath:
-    if not (isinstance(place, tuple) and place and all(isinstance(each, str) for each in place)):
-        return (_name(place),)
-    return place
+    is_path = isinstance(place, tuple) and place and all(isinstance(x, str) for x in place[:-1])
+    return (*place[:-1], _name(place[-1])) if is_path else (_name(place),)
+
+
+def _last(place: Any) -> Any:
+    return place[-1] if isinstance(place, tuple) else place
 
 
 def _name(ref: Ref) -> str:
@@ -566,7 +591,7 @@ def _name(ref: Ref) -> str:
     if not isinstance(ref, str):
         several = isinstance(ref, tuple | list) and all(isinstance(each, Handle) for each in ref)
         hint = " Pass one of these handles, or unpack them with *." if several else ""
-        raise UsageError(f"Expected a layer's name or a handle, not {ref!r}.{hint}")
+        raise UsageError(f"Expected a layer's name, a handle or a path, not {ref!r}.{hint}")
     return ref
 
 
@@ -585,7 +610,4 @@ def _declarations(layer: Layer, outputs: object) -> tuple[TensorInfo | None, ...
 def _find_fixes(network: Network, diagnostic: Diagnostic) -> list[Fix]:
     from armviz.rewrites.repairs import find_fixes
 
-    fixes = find_fixes(signature_network(network, name := diagnostic.signature), diagnostic)
-    if name is None:
-        return fixes
-    return [replace(fix, edits=tuple(InSignature(name, e) for e in fix.edits)) for fix in fixes]
+    return find_fixes(network, diagnostic)

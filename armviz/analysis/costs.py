@@ -16,7 +16,7 @@ from armviz.analysis.coverage import causes_of_unknowns, own_cause
 from armviz.core.dims.dim import Dim, Whole, maximum
 from armviz.core.dims.domain import Domain, domain_of
 from armviz.core.dims.relations import satisfied
-from armviz.core.execution.subgraph import Subgraph
+from armviz.core.execution.subgraph import subgraphs_of
 from armviz.core.inference.operand import NotKnown, Operand, known_dims
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input
@@ -74,7 +74,7 @@ def costs_of(network: Network) -> Costs:
     for node in (node for node in network if node.name not in constant):
         site = network.sites[node.name]
         own = {operand.source: operand.fact.info.size for operand in _parameters(site, constant)}
-        inner = [costs_of(v.network) for v in vars(node.layer).values() if isinstance(v, Subgraph)]
+        inner = [costs_of(held.network) for held in subgraphs_of(node.layer).values()]
         parameters = Size(_sum([*own.values(), *(each.parameters for each in inner)])).value
         layers[node.name] = LayerCost(parameters, _macs(site), _output_bytes(site))
         weights |= own

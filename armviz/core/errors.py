@@ -51,6 +51,10 @@ class DataError(RunError, ValueError):
     """Data is missing, does not fit its input, or holds a bad value such as a wild index."""
 
 
+class NotRunError(RunError):
+    """With this data, a branch is not taken, or a loop ends before the round."""
+
+
 class NoWorkloadError(RunError):
     """The layer has a shape rule but cannot run."""
 

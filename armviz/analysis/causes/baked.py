@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from armviz.analysis.causes.derivations import Aspect, Derivation, Property, properties_of
+from armviz.analysis.causes.derivations import Aspect, Derivation, Property, properties_of, within
 from armviz.analysis.causes.lineage import trace
+from armviz.core.execution.paths import LayerPath, network_in, site_at
 from armviz.core.inference.operand import Operand
-from armviz.core.inference.site import Site
 from armviz.core.ir.constants import holder_of
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
@@ -19,12 +19,12 @@ _MOST_SPELLED = 8
 
 
 class Baked(NamedTuple):
-    layer: str
+    path: LayerPath
     numbers: list[object]
     text: str
 
 
-def baked_in(network: Network, name: str, size: int) -> Baked | None:
+def baked_in(network: Network, path: LayerPath, size: int) -> Baked | None:
     """The nearest that holds the size, or failing that a multiple of it."""
 
     def distance(suspect: Baked) -> int:
@@ -33,7 +33,7 @@ def baked_in(network: Network, name: str, size: int) -> Baked | None:
             return 0
         return 1 if size > 1 and any(number % size == 0 for number in numbers) else 2
 
-    return min(_suspects(network, network.site(name)), key=distance, default=None)
+    return min(_suspects(network, path), key=distance, default=None)
 
 
 def constants_behind(network: Network, starts: list[Property]) -> Iterator[Baked]:
@@ -43,17 +43,18 @@ def constants_behind(network: Network, starts: list[Property]) -> Iterator[Baked
             yield found
 
 
-def _suspects(network: Network, site: Site) -> Iterator[Baked]:
+def _suspects(network: Network, path: LayerPath) -> Iterator[Baked]:
+    site, prefix = site_at(network, path), path[:-1]
     settings = [*site.feeds.values(), *(x for x in site.inputs if _holds_sizes(x))]
     values = [prop for x in settings for prop in properties_of(x, Aspect.VALUE)]
-    yield from constants_behind(network, values)
+    yield from constants_behind(network, within(prefix, values))
     for field, value in site.node.layer.settings().items():
         spec = site.layer.fields()[field]
         if field not in site.feeds and (spec.open_entries or spec.param.is_size):
             text = f"{field} is {format_list(value) if spec.depth else value}"
-            yield Baked(site.node.name, [entry for _, entry in entries(value)], text)
+            yield Baked(path, [entry for _, entry in entries(value)], text)
     sizes = [prop for x in site.inputs for prop in properties_of(x, Aspect.SIZE)]
-    yield from constants_behind(network, sizes)
+    yield from constants_behind(network, within(prefix, sizes))
 
 
 def _holds_sizes(operand: Operand) -> bool:
@@ -63,19 +64,20 @@ def _holds_sizes(operand: Operand) -> bool:
 
 def _origin(network: Network, step: Derivation) -> Baked | None:
     prop, size = step.prop, step.size
+    network = network_in(network, prop.prefix)
     name, numbers = short_name(network, prop.layer), [size and size.value]
     if holder := holder_of(network, prop.handle):
         array = holder.data.array
         if prop.aspect is not Aspect.VALUE or array.size > _MOST_SPELLED:
             text = f"the constant {name} is {format_shape(array.shape)}"
-            return Baked(prop.layer, [*numbers], text)
+            return Baked(prop.path, [*numbers], text)
         held = array.ravel().tolist()
         text = f"the constant {name} holds {held[0] if len(held) == 1 else format_list(held)}"
-        return Baked(prop.layer, [*numbers] if size else held, text)
+        return Baked(prop.path, [*numbers] if size else held, text)
     if not isinstance(size, FieldTerm) or size.value is None:
         return None
     if network[prop.layer].layer.is_boundary:
         shape = format_shape(network.info(prop.handle).sizes)
-        return Baked(prop.layer, [*numbers], f"the input {name} is {shape}")
+        return Baked(prop.path, [*numbers], f"the input {name} is {shape}")
     position = "".join(f"[{n}]" for n in size.index)
-    return Baked(prop.layer, [*numbers], f"{name}.{size.field}{position} is {size}")
+    return Baked(prop.path, [*numbers], f"{name}.{size.field}{position} is {size}")

@@ -1,7 +1,7 @@
 """Why a fault happened: the inputs that clash, and the way back to what made them so."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
 from typing import NamedTuple
@@ -12,19 +12,24 @@ from armviz.analysis.causes.derivations import (
     Derivation,
     Property,
     operand_in,
+    placed_step,
     properties_of,
+    site_of,
     size_step,
+    within,
 )
 from armviz.analysis.causes.lineage import leading_to, trace
-from armviz.analysis.causes.narration import chain, encoding, sentence, setting
+from armviz.analysis.causes.narration import chain, encoding, name_of, sentence, setting
 from armviz.analysis.causes.roots import SIZE_CODES, Roots, roots_of
 from armviz.analysis.explain.axes import axis_labels
+from armviz.core.execution.paths import LayerPath, network_in, site_at
 from armviz.core.inference.diagnostics import Clash, Code, Diagnostic
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network, reachable
+from armviz.core.ir.signatures import signature_network
 from armviz.core.tensors.shapes import Dims, Shape, clashing_axes, format_shape
 from armviz.core.text import listing
 
@@ -68,11 +73,17 @@ class CauseOperand:
     clashing: tuple[int, ...]
     sizes: Dims
     """The shape, with a formula for each size that has no number."""
+    prefix: LayerPath = ()
+    """The signature and subgraph that hold the layer."""
+
+    @property
+    def path(self) -> LayerPath:
+        return (*self.prefix, self.name)
 
 
 class Trail(NamedTuple):
-    path: list[str]
-    settings: list[tuple[str, str]]
+    paths: list[LayerPath]
+    fields: list[tuple[LayerPath, str]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,21 +91,34 @@ class Cause:
     operands: list[CauseOperand]
     sentences: list[str]
     find_trail: Callable[[], Trail] = field(compare=False)
+    signature: LayerPath = ()
+    """How its paths start: with the name of a signature that is not open."""
 
     @cached_property
     def _trail(self) -> Trail:
         """It is as long as the graph is deep, so it is found on first use."""
         return self.find_trail()
 
-    @property
-    def path(self) -> list[str]:
+    @cached_property
+    def paths(self) -> list[LayerPath]:
         """From the faulty layer back to where each clashing size, rank, type or scale was set."""
-        return self._trail.path
+        return [self.signature + path for path in self._trail.paths]
 
-    @property
+    @cached_property
+    def path(self) -> list[str]:
+        """The same layers by name. Those in a subgraph go by their outermost holder's."""
+        return [*dict.fromkeys(path[0] for path in self._trail.paths)]
+
+    @cached_property
+    def fields(self) -> list[tuple[LayerPath, str]]:
+        """The (path, field) pairs that set them, nearest first."""
+        return [(self.signature + path, name) for path, name in self._trail.fields]
+
+    @cached_property
     def settings(self) -> list[tuple[str, str]]:
-        """The (layer, field) pairs that set them, nearest first."""
-        return self._trail.settings
+        """The same as (layer, field) pairs. Those in a subgraph go by its holder and field."""
+        pairs = ((path[0], (*path, name)[1]) for path, name in self._trail.fields)
+        return [*dict.fromkeys(pairs)]
 
     def __str__(self) -> str:
         return "\n".join(self.sentences)
@@ -104,11 +128,15 @@ class Cause:
 
 
 def cause_of(network: Network, diagnostic: Diagnostic) -> Cause:
-    site = network.site(diagnostic.layer)
-    blamed = list(blamed_inputs(site, diagnostic))
-    own = list(_own_steps(site)) if diagnostic.code is Code.DECLARED_SHAPE else []
-    starts = [prop for operand, axis in blamed for prop in _properties(diagnostic, operand, axis)]
-    context = [*(p for step in own for p in step.sources), *_context(site, diagnostic)]
+    signature, place = diagnostic.path[: diagnostic.signature is not None], diagnostic.path[:-1]
+    network = signature_network(network, diagnostic.signature)
+    diagnostic = replace(diagnostic, signature=None)
+    prefix, fault = diagnostic.path[:-1], diagnostic.innermost
+    site = site_at(network, diagnostic.path)
+    blamed = list(blamed_inputs(site, fault))
+    own = list(_own_steps(site, prefix)) if fault.code is Code.DECLARED_SHAPE else []
+    starts = within(prefix, (p for x, axis in blamed for p in _properties(fault, x, axis)))
+    context = [*(p for step in own for p in step.sources), *within(prefix, _context(site, fault))]
     steps = trace(network, [*starts, *context], in_brief=True)
     roots = roots_of(network, diagnostic, steps)
     leads = [leading_to(steps, each) for each in (roots.properties, _inputs_among(network, steps))]
@@ -117,14 +145,15 @@ def cause_of(network: Network, diagnostic: Diagnostic) -> Cause:
         blamed += [(x, None) for x in site.inputs if any(p.handle == x.source for p in starts)]
 
     told = [*own, *(steps[prop] for prop in dict.fromkeys(starts) if prop in steps)]
-    operands = _operands(network, site, diagnostic, blamed)
+    operands = _operands(network_in(network, prefix), site, fault, blamed)
     sentences = [
         *roots.sentences,
         *_sentences(network, steps, _news(told, roots, leads[0]), operands, leads),
-        *_advice(network, site, diagnostic),
+        *_advice(network, prefix, site, fault),
     ]
     find_trail = partial(_trail, network, diagnostic, own, [*starts, *context], roots)
-    return Cause(operands, sentences or [diagnostic.code.meaning], find_trail)
+    operands = [replace(operand, prefix=place) for operand in operands]
+    return Cause(operands, sentences or [fault.code.meaning], find_trail, signature)
 
 
 def _trail(
@@ -134,16 +163,20 @@ def _trail(
     starts: list[Property],
     roots: Roots,
 ) -> Trail:
-    name, steps = diagnostic.layer, trace(network, starts)
-    path = [name, *(prop.layer for prop in steps), *roots.layers]
-    lost = network[name].inputs.get(diagnostic.slot or "")
-    if diagnostic.code is Code.CYCLE:
-        path += network.in_order(network.ancestors(*path) & network.descendants(*path))
-    elif diagnostic.code is Code.UNCONNECTED and lost:
-        path.append(lost.layer)  # It no longer has the output that is read.
-    settings = [(name, diagnostic.field_name)] if diagnostic.field_name else []
-    settings += [(s.prop.layer, each) for s in (*own, *steps.values()) for each in s.fields]
-    return Trail([*dict.fromkeys(path)], [*dict.fromkeys([*settings, *roots.settings])])
+    path, fault, steps = diagnostic.path, diagnostic.innermost, trace(network, starts)
+    wired = _miswired(network_in(network, path[:-1]), fault)
+    paths = [path, *(prop.path for prop in steps), *roots.paths, *((*path[:-1], x) for x in wired)]
+    fields = [(path, fault.field_name)] if fault.field_name else []
+    fields += [(step.prop.path, each) for step in (*own, *steps.values()) for each in step.fields]
+    return Trail([*dict.fromkeys(paths)], [*dict.fromkeys([*fields, *roots.settings])])
+
+
+def _miswired(network: Network, fault: Diagnostic) -> list[str]:
+    """The layers of a cycle, or the one that no longer has the output that is read."""
+    if fault.code is Code.CYCLE:
+        return network.in_order(network.ancestors(fault.layer) & network.descendants(fault.layer))
+    lost = network[fault.layer].inputs.get(fault.slot or "")
+    return [lost.layer] if lost and fault.code is Code.UNCONNECTED else []
 
 
 def blocked_layers(network: Network) -> set[str]:
@@ -189,7 +222,7 @@ def _context(site: Site, diagnostic: Diagnostic) -> Iterator[Property]:
             yield from properties_of(operand, Aspect.SIZE)
 
 
-def _own_steps(site: Site) -> Iterator[Derivation]:
+def _own_steps(site: Site, prefix: LayerPath = ()) -> Iterator[Derivation]:
     """How a layer arrives at the sizes that contradict its declarations."""
     for index, sizes in enumerate(site.sizes):
         declared, inferred = site.facts[index].info.shape, site.inferred_shape(index)
@@ -197,16 +230,17 @@ def _own_steps(site: Site) -> Iterator[Derivation]:
             continue
         if len(declared) == len(inferred):
             for axis in clashing_axes(declared, inferred):
-                prop = Property(site.node.name, index, Aspect.SIZE, axis)
-                yield size_step(site, prop, sizes[axis])
+                prop = Property(site.node.name, index, Aspect.SIZE, axis, prefix)
+                yield placed_step(size_step(site, prop, sizes[axis]))
         else:
             ranks = [p for operand in site.data_inputs for p in properties_of(operand, Aspect.RANK)]
-            yield Derivation(Property(site.node.name, index, Aspect.VALUE), ranks)
+            prop = Property(site.node.name, index, Aspect.VALUE, prefix=prefix)
+            yield Derivation(prop, within(prefix, ranks))
 
 
 def _inputs_among(network: Network, steps: dict[Property, Derivation]) -> Iterator[Property]:
     ends = (prop for prop, step in steps.items() if not step.sources)
-    return (prop for prop in ends if isinstance(network[prop.layer].layer, Input))
+    return (prop for prop in ends if isinstance(site_of(network, prop).layer, Input))
 
 
 def _news(told: list[Derivation], roots: Roots, edited: set[Property]) -> list[Derivation]:
@@ -221,7 +255,7 @@ def _news(told: list[Derivation], roots: Roots, edited: set[Property]) -> list[D
             if step.prop in edited or (step in others and step.prop.handle not in touched)
         ] or told
     stated = roots.properties if roots.sentences else ()
-    return [s for s in told if s.prop.layer not in roots.layers or s.prop not in stated]
+    return [s for s in told if s.prop.path not in roots.paths or s.prop not in stated]
 
 
 def _sentences(
@@ -241,18 +275,19 @@ def _sentences(
 
 def _subject(network: Network, prop: Property, labels: dict[str, list[str]]) -> str:
     if prop.axis is None:
-        return short_name(network, prop.handle)
+        return name_of(network, prop)
     label = dict(enumerate(labels.get(prop.layer, ()))).get(prop.axis, str(prop.axis))
-    return f"{label if label.isalpha() else f'Axis {label}'} of {short_name(network, prop.handle)}"
+    return f"{label if label.isalpha() else f'Axis {label}'} of {name_of(network, prop)}"
 
 
-def _advice(network: Network, site: Site, diagnostic: Diagnostic) -> list[str]:
+def _advice(outer: Network, prefix: LayerPath, site: Site, diagnostic: Diagnostic) -> list[str]:
     """What the faulty layer itself brings to the fault."""
+    network = network_in(outer, prefix)
     name, field = short_name(network, site.node.name), diagnostic.field_name
     if field in site.feeds and (feed := site.feeds[field].source):
         reading = f"{name} reads {field} from {short_name(network, feed)}"
-        behind = constants_behind(network, _fixed_entries(network, site.feeds[field]))
-        texts = {each.text: None for each in behind if each.layer != feed.layer}
+        behind = constants_behind(outer, _fixed_entries(outer, prefix, site.feeds[field]))
+        texts = {each.text: None for each in behind if each.path != (*prefix, feed.layer)}
         return [
             f"{reading}, where {listing(texts, most=_MOST_CONSTANTS)}." if texts else f"{reading}."
         ]
@@ -280,9 +315,9 @@ def _advice(network: Network, site: Site, diagnostic: Diagnostic) -> list[str]:
     return []
 
 
-def _fixed_entries(network: Network, feed: Operand) -> list[Property]:
+def _fixed_entries(network: Network, prefix: LayerPath, feed: Operand) -> list[Property]:
     """The entries of a computed list of sizes that follow no input."""
-    own = properties_of(feed, Aspect.VALUE)
+    own = within(prefix, properties_of(feed, Aspect.VALUE))
     steps = trace(network, own, in_brief=True)
     following = leading_to(steps, _inputs_among(network, steps))
     return [prop for prop in own if prop not in following]

@@ -1,21 +1,24 @@
 """How one layer arrives at a size, rank, type, scale or value of its output."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from armviz.core.cache import cached_on_site
 from armviz.core.dims.dim import Dim
+from armviz.core.execution.paths import LayerPath, network_in, site_at
 from armviz.core.inference.known_values import SMALL
-from armviz.core.inference.operand import Operand
+from armviz.core.inference.operand import NOTHING_KNOWN, Operand
 from armviz.core.inference.site import Site
 from armviz.core.inference.workload import results_of
+from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.sizes import AxisTerm, EntryTerm, FieldTerm, Size
+from armviz.layers.control._base import Caller
 
 
 class Aspect(Enum):
@@ -36,6 +39,12 @@ class Property(NamedTuple):
     aspect: Aspect
     axis: int | None = None
     """Of a value: the position of one entry, or None for all."""
+    prefix: LayerPath = ()
+    """The subgraph that holds the layer."""
+
+    @property
+    def path(self) -> LayerPath:
+        return (*self.prefix, self.layer)
 
     @property
     def handle(self) -> Handle:
@@ -71,12 +80,83 @@ def properties_of(operand: Operand, aspect: Aspect, axis: int | None = None) -> 
     return [Property(source.layer, source.index, aspect, each) for each in axes]
 
 
-def derivation(sites: Mapping[str, Site], prop: Property) -> Derivation | None:
-    if prop.output >= len((site := sites[prop.layer]).facts):
+def within(prefix: LayerPath, props: Iterable[Property]) -> list[Property]:
+    return [prop._replace(prefix=prefix) for prop in props] if prefix else [*props]
+
+
+def site_of(network: Network, prop: Property) -> Site:
+    return network_in(network, prop.prefix).sites[prop.layer]
+
+
+def derivation(network: Network, prop: Property) -> Derivation | None:
+    if prop.output >= len((site := site_of(network, prop)).facts):
         return None
+    if step := crossing(network, site, prop):
+        return step
     if prop not in (known := _derivations(site)):
-        known[prop] = _STEPS[prop.aspect](site, prop)
+        known[prop] = placed_step(_STEPS[prop.aspect](site, prop))
     return known[prop]
+
+
+def placed_step(step: Derivation) -> Derivation:
+    """With its sources in the subgraph of its own layer."""
+    if not (prefix := step.prop.prefix):
+        return step
+    carried = step.carried and step.carried._replace(prefix=prefix)
+    return step._replace(sources=within(prefix, step.sources), carried=carried)
+
+
+def crossing(network: Network, site: Site, prop: Property) -> Derivation | None:
+    """The step out of a subgraph from an argument, or into one from its holder's output."""
+    if isinstance(site.layer, Caller):
+        sources = [*_results_behind(site, site.layer, prop)]
+    elif prop.prefix and not site.inputs:
+        sources = [*_passed_behind(network, prop)]
+    else:
+        return None
+    state = _state_of(site, prop)
+    same = [x for x in sources if state is not None and _state_of(site_of(network, x), x) == state]
+    size = formula_of(site, prop) if prop.aspect is Aspect.SIZE else None
+    return Derivation(prop, same, same[0], passes_on=True, size=size) if same else None
+
+
+def passed_as(network: Network, prefix: LayerPath, argument: str) -> Operand | None:
+    """The input of a subgraph's holder that one of its arguments stands for."""
+    site = site_at(network, prefix[:-1])
+    return site.layer.passed(site, prefix[-1], argument) if isinstance(site.layer, Caller) else None
+
+
+def _passed_behind(network: Network, prop: Property) -> list[Property]:
+    site, axis = site_at(network, prop.prefix[:-1]), prop.axis
+    if not (operand := passed_as(network, prop.prefix, prop.layer)):
+        return []
+    sliced = cast(Caller, site.layer).sliced_axis(site, operand)
+    if prop.aspect is Aspect.SIZE and axis is not None and sliced is not None:
+        axis += axis >= sliced
+    return within(prop.prefix[:-2], properties_of(operand, prop.aspect, axis))
+
+
+def _results_behind(site: Site, layer: Caller, prop: Property) -> Iterator[Property]:
+    axis, stacked = prop.axis, layer.stacked_axis(site, prop.output)
+    if prop.aspect is Aspect.SIZE and axis is not None and stacked is not None:
+        if axis == stacked:
+            return
+        axis -= axis > stacked
+    for field, result in layer.results_behind(site, prop.output).items():
+        yield Property(result.layer, result.index, prop.aspect, axis, (*prop.path, field))
+
+
+def _state_of(site: Site, prop: Property) -> object:
+    """What a property is, or None if that is not known."""
+    fact = site.facts[prop.output] if prop.output < len(site.facts) else NOTHING_KNOWN
+    match prop.aspect:
+        case Aspect.SIZE:
+            return dict(enumerate(fact.info.sizes or ())).get(prop.axis or 0)
+        case Aspect.RANK:
+            return fact.info.rank
+        case Aspect.VALUE:
+            return _entries(fact.value) or None
+    return fact.info.with_shape(None) if fact.typed else None
 
 
 @cached_on_site
@@ -85,8 +165,11 @@ def _derivations(site: Site) -> dict[Property, Derivation]:
     return {}
 
 
-def has_edited_field(site: Site, step: Derivation) -> bool:
+def has_edited_field(network: Network, step: Derivation) -> bool:
     """Whether a field that the step reads is no longer the file's."""
+    if not step.fields:
+        return False
+    site = site_of(network, step.prop)
     read = site.node.claim and not site.claim_holds and site.node.claim.descriptor
     own = site.node.layer
     return bool(read) and any(getattr(read, f, None) != getattr(own, f) for f in step.fields)

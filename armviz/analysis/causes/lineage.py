@@ -18,10 +18,10 @@ def trace(
     In brief, far layers that only pass a property on are skipped, so that a fault at the end of a
     long chain costs no more than one at its start.
     """
-    sites, steps, waiting = network.sites, dict[Property, Derivation](), deque(starts)
+    steps, waiting = dict[Property, Derivation](), deque(starts)
     while waiting:
         prop = waiting.popleft()
-        if prop not in steps and (step := derivation(sites, prop)):
+        if prop not in steps and (step := derivation(network, prop)):
             if in_brief and len(steps) > _NEAR and step.passes_on and step.carried:
                 origin = _origin(network, step.carried)
                 step = step._replace(sources=[origin], carried=origin)
@@ -32,9 +32,9 @@ def trace(
 
 def _origin(network: Network, prop: Property) -> Property:
     """Where a property was last changed. Each layer on the way is passed once for all faults."""
-    sites, origins, passed = network.sites, _origins(network), dict[Property, None]()
+    origins, passed = _origins(network), dict[Property, None]()
     while prop not in origins and prop not in passed:
-        if not ((step := derivation(sites, prop)) and step.passes_on and step.carried):
+        if not ((step := derivation(network, prop)) and step.passes_on and step.carried):
             break
         passed[prop], prop = None, step.carried
     origins.update(dict.fromkeys(passed, origin := origins.get(prop, prop)))

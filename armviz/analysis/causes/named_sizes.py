@@ -1,13 +1,13 @@
 """The part that named sizes have in a fault: the conditions that they break or are pinned by."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from armviz.analysis.causes.baked import Baked, baked_in
 from armviz.analysis.conditions.merging import Condition, conditions_of
 from armviz.core.dims.dim import named
 from armviz.core.dims.solving import Allowed
-from armviz.core.execution.paths import network_at
+from armviz.core.execution.paths import LayerPath
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network, cached_on_network
@@ -26,7 +26,7 @@ class Breach(NamedTuple):
     """How named sizes are at odds with the graph, and the layers that the sentence names."""
 
     names: tuple[str, ...]
-    layers: list[str]
+    paths: list[LayerPath]
     sentence: str
 
 
@@ -42,7 +42,7 @@ def pinned_sizes(network: Network) -> dict[str, Pin]:
 
 
 def holder_of_size(network: Network, condition: Condition, size: int) -> Baked | None:
-    return baked_in(network_at(network.unsized(), condition.path), condition.path[-1], size)
+    return baked_in(network.unsized(), condition.path, size)
 
 
 @cached_on_network
@@ -58,7 +58,7 @@ def pinning(network: Network, name: str) -> Breach:
     inputs, holder = _inputs_with(network, name), holder_of_size(network, condition, value)
     sentence = f"{named(name)} is free in the input {short_name(network, inputs[0])}, "
     sentence += f"but {holder.text}." if holder else f"but only {value} works."
-    return Breach((name,), [*inputs, *_outermost(condition, holder)], sentence)
+    return Breach((name,), _paths(inputs, holder), sentence)
 
 
 def _breach(network: Network, condition: Condition) -> Breach:
@@ -73,7 +73,7 @@ def _breach(network: Network, condition: Condition) -> Breach:
             sentence += f", because {holder.text}"
         else:
             holder = None
-    return Breach(condition.names, [*inputs, *_outermost(condition, holder)], f"{sentence}.")
+    return Breach(condition.names, _paths(inputs, holder), f"{sentence}.")
 
 
 def _disagreements(network: Network) -> Iterator[Breach]:
@@ -86,7 +86,8 @@ def _disagreements(network: Network) -> Iterator[Breach]:
     for name, inputs in places.items():
         if len(inputs) > 1:
             each = (f"{n} in the input {short_name(network, x)}" for n, x in inputs.items())
-            yield Breach((name,), [*inputs.values()], f"{named(name)} is {listing(each, 'but')}.")
+            sentence = f"{named(name)} is {listing(each, 'but')}."
+            yield Breach((name,), _paths(inputs.values()), sentence)
 
 
 def _inputs_with(network: Network, size: str) -> list[str]:
@@ -100,5 +101,5 @@ def _inputs_with(network: Network, size: str) -> list[str]:
     return [name for _, name in sorted(found, key=lambda each: each[0])]
 
 
-def _outermost(condition: Condition, holder: Baked | None) -> list[str]:
-    return [holder.layer] if holder and len(condition.path) == 1 else []
+def _paths(inputs: Iterable[str], holder: Baked | None = None) -> list[LayerPath]:
+    return [*((name,) for name in inputs), *([holder.path] if holder else [])]

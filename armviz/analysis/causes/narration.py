@@ -10,8 +10,10 @@ from armviz.analysis.causes.derivations import (
     has_edited_field,
     operand_in,
     parts_of,
+    site_of,
 )
 from armviz.core.dims.dim import Dim
+from armviz.core.execution.paths import LayerPath, network_in, place_name
 from armviz.core.inference.site import Site
 from armviz.core.ir.constants import holder_of
 from armviz.core.ir.names import short_name
@@ -61,26 +63,30 @@ def sentence(
     network: Network, subject: str, steps: list[Derivation], told: Container[Property]
 ) -> str:
     """The steps as one sentence, from the root or from a step that another sentence has `told`."""
-    sites, first = network.sites, steps[0]
+    first, home = steps[0], steps[0].prop.prefix
     opening = _opening(network, subject, first)
-    if len(steps) == 1 and (site := sites[first.prop.layer]).layer.is_boundary:
+    if len(steps) == 1 and (site := site_of(network, first.prop)).layer.is_boundary:
         return f"{opening}: the {site.layer.kind.lower()} comes that way."
     end = next((n for n, step in enumerate(steps[1:-1], 1) if step.prop in told), len(steps))
     changes = [step for step in reversed(steps[:end]) if not step.passes_on]
     if changes and end < len(steps):
         fork = steps[end]
-        root = f"{short_name(network, fork.prop.handle)} gives {_state(network, fork)}"
+        root = f"{name_of(network, fork.prop)} gives {_state(network, fork)}"
     elif changes := [step for step in reversed(steps) if not step.passes_on]:
         if len(changes) > 1 and _names_its_constant(network, changes[1]):
             del changes[0]
-        root = _clause(network, changes.pop(0))
+        root = _placed_clause(network, changes.pop(0), home)
     else:
         return f"{opening}."
-    *earlier, last = root, *_shortened(network, changes)
+    *earlier, last = root, *_shortened(network, changes, home)
     return f"{opening} because {', '.join([*earlier, f'and {last}']) if earlier else last}."
 
 
-def _shortened(network: Network, changes: list[Derivation]) -> Iterator[str]:
+def name_of(network: Network, prop: Property) -> str:
+    return short_name(network_in(network, prop.prefix), prop.handle)
+
+
+def _shortened(network: Network, changes: list[Derivation], home: LayerPath) -> Iterator[str]:
     """Of a long run, the last step and those that stand out most. The others are only counted."""
     kept = set(range(len(changes)))
     if len(changes) > _MOST_CLAUSES:
@@ -89,26 +95,28 @@ def _shortened(network: Network, changes: list[Derivation]) -> Iterator[str]:
     for is_kept, positions in groupby(range(len(changes)), kept.__contains__):
         run = [changes[position] for position in positions]
         if is_kept or len(run) == 1:
-            yield from (_clause(network, step) for step in run)
+            yield from (_placed_clause(network, step, home) for step in run)
         else:
             yield f"{len(run):,} layers make it {_state(network, run[-1])}"
 
 
 def _plainness(network: Network, step: Derivation) -> tuple[bool, bool]:
     """An edited field stands out most, and then a division that leaves a remainder."""
-    site = network.sites[step.prop.layer]
+    site = site_of(network, step.prop)
     rounds = (_change(site, step) or "").startswith("rounds")
-    return not has_edited_field(site, step), not rounds
+    return not has_edited_field(network, step), not rounds
 
 
 def _names_its_constant(network: Network, step: Derivation) -> bool:
     """As in "conv takes 8 from its weights, w", after which the constant needs no clause."""
     is_copy = isinstance(step.size, AxisTerm | EntryTerm) and len(step.sources) == 1
+    network = network_in(network, step.prop.prefix)
     return is_copy and holder_of(network, step.sources[0].handle) is not None
 
 
 def _state(network: Network, step: Derivation) -> str:
-    info = network.info(step.prop.handle)
+    fact = site_of(network, step.prop).facts[step.prop.output]
+    info = fact.info
     match step.prop.aspect:
         case Aspect.SIZE | Aspect.VALUE if step.size is not None:
             return str(step.size.dim if step.size.dim is not None else step.size)
@@ -120,7 +128,7 @@ def _state(network: Network, step: Derivation) -> str:
             return info.dtype
         case Aspect.SCALE:
             return info.formula or "no scale"
-        case Aspect.VALUE if (value := network.sites[step.prop.layer].facts[0].value) is not None:
+        case Aspect.VALUE if (value := fact.value) is not None:
             return shorten(
                 str(value.tolist() if step.prop.axis is None else value.flat[step.prop.axis]), 40
             )
@@ -130,7 +138,7 @@ def _state(network: Network, step: Derivation) -> str:
 def _with_formula(network: Network, step: Derivation) -> str:
     """`⌊height/2⌋ = 9`, for a size that rests on named sizes which are set."""
     state, axis = _state(network, step), step.prop.axis
-    sizes = network.unsized().info(step.prop.handle).sizes or ()
+    sizes = network_in(network.unsized(), step.prop.prefix).info(step.prop.handle).sizes or ()
     if step.prop.aspect is not Aspect.SIZE or axis is None or axis >= len(sizes):
         return state
     formula = sizes[axis]  # An earlier layer's condition may have simplified it, and be broken.
@@ -143,14 +151,20 @@ def _opening(network: Network, subject: str, step: Derivation) -> str:
     return f"{subject} {verb} {_with_formula(network, step)}"
 
 
-def _clause(network: Network, step: Derivation) -> str:
-    site = network.sites[step.prop.layer]
-    name, state = short_name(network, step.prop.layer), _state(network, step)
+def _placed_clause(network: Network, step: Derivation, home: LayerPath) -> str:
+    """It names the subgraph of a layer that cannot be seen from `home`."""
+    clause, prefix = _clause(network, step), step.prop.prefix
+    return clause if prefix == home[: len(prefix)] else f"{clause} in {place_name(network, prefix)}"
+
+
+def _clause(outer: Network, step: Derivation) -> str:
+    network, site = network_in(outer, step.prop.prefix), site_of(outer, step.prop)
+    name, state = short_name(network, step.prop.layer), _state(outer, step)
     if step.is_declared:
         return f"the output of {name} is declared so"
     if site.layer.is_boundary:
         verb = {Aspect.TYPE: "is", Aspect.VALUE: "holds"}.get(step.prop.aspect, "has")
-        return f"the {site.layer.kind.lower()} {name} {verb} {_with_formula(network, step)}"
+        return f"the {site.layer.kind.lower()} {name} {verb} {_with_formula(outer, step)}"
     if step.prop.aspect is Aspect.VALUE:
         return f"{name} makes it {state}"
     if step.size is not None:

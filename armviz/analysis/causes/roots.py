@@ -8,6 +8,7 @@ from armviz.analysis.causes.input_edits import InputEdit, Root, input_edits, roo
 from armviz.analysis.causes.named_sizes import Breach, breaches, pinned_sizes, pinning
 from armviz.analysis.causes.narration import encoding, spelled
 from armviz.core.errors import UsageError
+from armviz.core.execution.paths import LayerPath
 from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.ir.boundary import Input, inputs_of
 from armviz.core.ir.names import short_name
@@ -22,9 +23,9 @@ _MOST_TOLD = 3
 @dataclass
 class Roots:
     properties: list[Property] = field(default_factory=list)
-    layers: list[str] = field(default_factory=list)
-    """Those that the sentences name."""
-    settings: list[tuple[str, str]] = field(default_factory=list)
+    paths: list[LayerPath] = field(default_factory=list)
+    """Of the layers that the sentences name."""
+    settings: list[tuple[LayerPath, str]] = field(default_factory=list)
     sentences: list[str] = field(default_factory=list)
 
 
@@ -32,19 +33,19 @@ def roots_of(
     network: Network, diagnostic: Diagnostic, steps: Mapping[Property, Derivation]
 ) -> Roots:
     """`steps` are the lineage of what clashes."""
-    roots, sites = Roots(), network.sites
+    roots = Roots()
     edits = _edits_behind(network, diagnostic, steps)
     for edit in (edit for edit in edits if edit.root is not Root.NAMED_SIZES):
         roots.properties += edit.properties
-        roots.layers.append(edit.name)
-        roots.settings += [(edit.name, name) for name in edit.undoing]
+        roots.paths.append((edit.name,))
+        roots.settings += [((edit.name,), name) for name in edit.undoing]
         roots.sentences.append(_change(network, edit))
     for breach in _breaches_behind(network, diagnostic, edits, steps):
         roots.properties += _axes_with(network, breach.names)
-        roots.layers += breach.layers
+        roots.paths += breach.paths
         roots.sentences.append(breach.sentence)
     del roots.sentences[_MOST_TOLD:]
-    edited = (s for s in steps.values() if s.fields and has_edited_field(sites[s.prop.layer], s))
+    edited = (step for step in steps.values() if has_edited_field(network, step))
     roots.properties = roots.properties or [step.prop for step in edited]
     return roots
 

@@ -1,54 +1,115 @@
 """Paths name the layers in subgraphs: `("decode", "body", "split_heads")`.
 
 Layers and the fields that hold their subgraphs alternate. A path of one name is a layer of the
-graph itself. The name of a signature may come first: `("decode", "centred")`.
+graph itself. The name of a signature may come first: `("decode", "centred")`. A prefix is a path
+without its last name, and so stands for a network.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 from armviz.core.errors import NotFoundError, UsageError
-from armviz.core.execution.subgraph import Subgraph
-from armviz.core.ir.edits import SetFields
+from armviz.core.execution.subgraph import Subgraph, subgraphs_of as subgraphs_of
+from armviz.core.inference.site import Site
+from armviz.core.ir.boundary import inputs_of
+from armviz.core.ir.edits import Edit, SetFields
+from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
-from armviz.core.ir.signatures import edit_signature, signature_network
-from armviz.core.text import suggestion
+from armviz.core.ir.signatures import Port, Signature, edit_signature, signature_network
+from armviz.core.layer.node import Node
+from armviz.core.text import listing, suggestion
 
 LayerPath: TypeAlias = tuple[str, ...]
 
 
-def network_at(network: Network, path: LayerPath) -> Network:
-    """The network that holds a path's layer, as inferred for what the layers around it give."""
-    if _starts_at_signature(network, path):
-        network, path = signature_network(network, path[0]), path[1:]
-    for holder, field in zip(path[:-1:2], path[1::2], strict=True):
-        uncalled = _subgraph(network, holder, field).network
-        network = network.site(holder).subgraphs.get(field, uncalled)
+def network_in(network: Network, prefix: LayerPath) -> Network:
+    """The network at a prefix, as inferred for what the layers around it give."""
+    if not prefix:
+        return network
+    if _starts_at_signature(network, prefix):
+        network, prefix = signature_network(network, prefix[0]), prefix[1:]
+    for holder, field in zip(prefix[::2], prefix[1::2], strict=True):
+        called = network.site(holder).subgraphs.get(field)
+        network = _subgraph(network, holder, field).network if called is None else called
     return network
 
 
-def edit_at(network: Network, path: LayerPath, edit: Callable[[Network, str], None]) -> None:
-    """Edit a path's layer. Subgraphs never change, so each one on the way is replaced."""
-    if len(path) == 1:
-        edit(network, path[0])
-        return
-    if _starts_at_signature(network, path):
-        edit_signature(network, path[0], lambda held: edit_at(held, path[1:], edit))
-        return
-    holder, field, *rest = path
-    old = _subgraph(network, holder, field)
-    edit_at(inner := old.network.clone(), tuple(rest), edit)
-    SetFields(holder, {field: Subgraph(inner, old.inputs, old.outputs)}).apply(network)
+def network_at(network: Network, path: LayerPath) -> Network:
+    """The network that holds a path's layer."""
+    return network_in(network, path[:-1])
 
 
-def _starts_at_signature(network: Network, path: LayerPath) -> bool:
-    if len(path) % 2 == 0 and network.signature is None:
-        raise UsageError(f"A path goes layer, field, layer and so on, but is {path!r}.")
-    return len(path) % 2 == 0
+def site_at(network: Network, path: LayerPath) -> Site:
+    return network_at(network, path).site(path[-1])
+
+
+def place_name(network: Network, prefix: LayerPath) -> str:
+    """A subgraph in words: `decode's body`."""
+    return f"{short_name(network_in(network, prefix[:-2]), prefix[-2])}'s {prefix[-1]}"
+
+
+@dataclass(frozen=True)
+class Inside:
+    """An edit of the network at a prefix."""
+
+    prefix: LayerPath
+    edit: Edit
+
+    def apply(self, network: Network) -> None:
+        edit_in(network, self.prefix, self.edit.apply)
+
+
+def edit_in(network: Network, prefix: LayerPath, edit: Callable[[Network], object]) -> None:
+    """Edit the network at a prefix. Subgraphs never change, so each one on the way is replaced."""
+    if not prefix:
+        edit(network)
+    elif _starts_at_signature(network, prefix):
+        edit_signature(network, prefix[0], partial(edit_in, prefix=prefix[1:], edit=edit))
+    else:
+        holder, field = prefix[:2]
+        edited = _edited(network, holder, field, partial(edit_in, prefix=prefix[2:], edit=edit))
+        SetFields(holder, {field: edited}).apply(network)
+
+
+def _edited(network: Network, holder: str, field: str, edit: Callable[[Network], None]) -> Subgraph:
+    """The edit sees the subgraph as it is called. Then the arguments are put back as declared."""
+    old, called = _subgraph(network, holder, field), network_in(network, (holder, field))
+    inner, place = called.clone(), place_name(network, (holder, field))
+    # A signature's ports follow renaming.
+    inner.signature = Signature(field, inputs=tuple(Port(x, x, x) for x in old.inputs))
+    edit(inner)
+    arguments, inner.signature = {x.key: x.name for x in inner.signature.inputs}, None
+    for was, name in arguments.items():
+        if name not in inner:
+            raise UsageError(f"{was} is an argument of {place}, so it cannot be removed.")
+        if not _is_unchanged(inner[name], called[was]):
+            advice = f"Edit what feeds {holder} instead."
+            raise UsageError(f"{was} is an argument of {place}, and is as it is passed. {advice}")
+        inner.update(replace(old.network[was], name=name))
+    if added := inputs_of(inner).keys() - arguments.values():
+        raise UsageError(f"{place} takes only what it is passed, not an input {min(added)}.")
+    for name in called.outputs.keys() - inner.outputs.keys():
+        source = called.outputs[name]
+        raise UsageError(f"{source} is a result of {place}, so it cannot be removed.")
+    for name in inner.outputs.keys() - called.outputs.keys():
+        raise UsageError(f"{place} has no result {name!r}, only {listing(called.outputs)}.")
+    inner.set_outputs({name: inner.outputs[name] for name in called.outputs})
+    return Subgraph(inner, tuple(arguments.values()), tuple(inner.outputs.values()))
+
+
+def _is_unchanged(new: Node, old: Node) -> bool:
+    return new.data is old.data and (new.layer, new.declared) == (old.layer, old.declared)
+
+
+def _starts_at_signature(network: Network, prefix: LayerPath) -> bool:
+    if len(prefix) % 2 and network.signature is None:
+        raise UsageError(f"A path goes layer, field, layer and so on, but starts {prefix!r}.")
+    return len(prefix) % 2 == 1
 
 
 def _subgraph(network: Network, holder: str, field: str) -> Subgraph:
-    held = {k: v for k, v in vars(network[holder].layer).items() if isinstance(v, Subgraph)}
-    if field not in held:
+    if field not in (held := subgraphs_of(network[holder].layer)):
         raise NotFoundError(f"{holder} has no subgraph {field!r}. {suggestion(field, held)}")
     return held[field]

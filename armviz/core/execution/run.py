@@ -1,14 +1,15 @@
 """Lazy evaluation: only the ancestors of what is asked for, and only those not yet computed."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from armviz.core.cache import CACHE, CacheEntry
-from armviz.core.errors import DataError, NotFoundError, UsageError
+from armviz.core.errors import DataError, NotFoundError, NotRunError, UsageError, naming
 from armviz.core.execution.feeding import feed
 from armviz.core.execution.plan import (
     Plan,
@@ -33,12 +34,28 @@ from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.quantization import decode
 from armviz.core.tensors.shapes import compatible, format_shape, is_known
 from armviz.core.tensors.tensor import Tensor
-from armviz.core.text import suggestion
+from armviz.core.text import counted, suggestion
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Told how many layers are done, and of how many, before each one. It may raise to stop the run."""
 
+Key: TypeAlias = str | Handle | tuple[str | Handle, ...]
+"""A layer's name, the handle of an output, or the path to either in a subgraph."""
+
 _MOST_PLANS = 64
+
+
+class Call(NamedTuple):
+    """One call of the subgraph in a layer's field."""
+
+    field: str
+    run: "Run"
+
+
+@runtime_checkable
+class _Caller(Protocol):
+    def subgraph_fields(self) -> list[str]: ...
+    def execute(self, site: Site, *inputs: Any) -> Iterator[Call]: ...
 
 
 class Run:
@@ -61,24 +78,29 @@ class Run:
             else (network.clone(), {})
         )
         self._progress, self._use_samples = progress, use_samples
+        self._last_inside: dict[str, tuple[str, int, Run]] = {}
 
-    def __getitem__(self, key: str | Handle) -> Array:
+    def __getitem__(self, key: Key) -> Array:
         """The stored values of a handle, or of a layer's first output."""
-        handle = self.handle(key)
-        return self._evaluate(handle.layer)[handle.layer][handle.index]
+        run, handle = self.locate(key)
+        return run._evaluate(handle.layer)[handle.layer][handle.index]
 
-    def __contains__(self, key: object) -> bool:
+    def __contains__(self, key: Any) -> bool:
+        if isinstance(key, tuple):
+            with suppress(NotFoundError, NotRunError, UsageError):
+                return bool(self.locate(key))
         return isinstance(key, str | Handle) and getattr(key, "layer", key) in self.network
 
     def __iter__(self) -> Iterator[str]:
         """The layers' names, producers first."""
         return (node.name for node in self.network)
 
-    def tensor(self, key: str | Handle) -> Tensor:
-        array = self[key]
-        return Tensor(self.network.info(self.handle(key)).with_shape(array.shape), array)
+    def tensor(self, key: Key) -> Tensor:
+        run, handle = self.locate(key)
+        array = run[handle]
+        return Tensor(run.network.info(handle).with_shape(array.shape), array)
 
-    def real(self, key: str | Handle) -> Array:
+    def real(self, key: Key) -> Array:
         """The real values that the stored ones stand for."""
         info, stored = self.tensor(key)
         return decode(stored, info)
@@ -125,6 +147,68 @@ class Run:
         if not 0 <= handle.index < len(self.network.site(handle.layer).facts):
             raise NotFoundError(f"{handle.layer} has no output {handle.index}.")
         return handle
+
+    def locate(self, key: Key) -> tuple["Run", Handle]:
+        """The run that has a tensor, in the first round of each loop on its path."""
+        if not isinstance(key, tuple):
+            return self, self.handle(key)
+        run, path = self, self.own_path(key)
+        for holder, field in zip(path[:-1:2], path[1::2], strict=True):
+            run = run.inside(holder, field)
+        return run, run.handle(path[-1])
+
+    def own_path(self, path: tuple[Any, ...], *, is_prefix: bool = False) -> tuple[Any, ...]:
+        """Without the signature's name, if it starts with one."""
+        if len(path) % 2 != is_prefix:
+            return path
+        if (signature := self.network.signature) is None or not path:
+            raise UsageError(f"A path goes layer, field, layer and so on, but is {path!r}.")
+        if path[0] != signature.name:
+            raise NotRunError(f"This is a run of the signature {signature.name}, not {path[0]}.")
+        return path[1:]
+
+    def inside(self, holder: str, field: str, round: int = 0) -> "Run":
+        """The values in a layer's subgraph. Those of a loop are for one round, counted from 0."""
+        if not isinstance(round, int | np.integer) or round < 0:
+            raise UsageError(f"Rounds are counted from 0, so there is no round {round!r}.")
+        if (last := self._last_inside.get(holder)) and last[:2] == (field, round):
+            return last[2]
+        if field not in (fields := self._caller(holder).subgraph_fields()):
+            raise NotFoundError(f"{holder} has no subgraph {field!r}. {suggestion(field, fields)}")
+        count = 0
+        for count, run in enumerate(self._calls(holder, field), 1):
+            if count > round:
+                self._last_inside[holder] = field, round, run
+                return run
+        if count:
+            ran = f"its {field} runs {counted(count, 'time')}"
+            raise NotRunError(f"{holder}: {ran}, so there is no round {round}, counting from 0.")
+        raise NotRunError(f"{holder}: with this data, its {field} does not run.")
+
+    def rounds(self, holder: str) -> int:
+        """How often a loop's body runs. A layer that only picks a branch has one round."""
+        is_loop = "body" in self._caller(holder).subgraph_fields()
+        return sum(1 for _ in self._calls(holder, "body")) if is_loop else 1
+
+    def _caller(self, name: str) -> _Caller:
+        if not isinstance(layer := self.network.site(name).layer, _Caller):
+            raise NotFoundError(f"{name} is a {layer.kind}, which has no subgraph.")
+        return layer
+
+    def _calls(self, holder: str, field: str) -> Iterator["Run"]:
+        """A fault inside stops only the layers after it, and later rounds."""
+        site = self.network.site(holder)
+        if not all(found.nested for found in site.errors):
+            check_unblocked(site, holder)
+        self.compute(self.network.producers(holder))
+        inputs = [x and x.source and self[x.source] for x in site.operands.values()]
+        with naming(holder), np.errstate(all="ignore"):
+            for done, call in enumerate(self._caller(holder).execute(site, *inputs)):
+                if progress := self._progress:
+                    progress(done, done + 1)
+                call.run._progress = progress
+                if call.field == field:
+                    yield call.run
 
     def settled_site(self, name: str) -> Site:
         """A layer's site with every size known. Values are computed only if they decide one."""

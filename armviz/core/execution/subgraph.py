@@ -1,6 +1,6 @@
 """A graph held as a descriptor field: a branch of an If, or the body of a While."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -12,6 +12,7 @@ from armviz.core.inference.operand import Fact
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Constant, Input, inputs_of
 from armviz.core.ir.network import Network
+from armviz.core.layer.base import Layer
 from armviz.core.layer.fields import param
 from armviz.core.layer.node import Handle, Node
 from armviz.core.tensors.dtypes import Array
@@ -27,6 +28,10 @@ class _Argument(Input):
     """An input that passes on the formulas of the tensor that its subgraph is called with."""
 
     fact: Fact = param()
+
+    @property
+    def kind(self) -> str:
+        return Input.__name__
 
     def output_shape(self, site: Site) -> Sizes:
         site.domain = self.fact.domain
@@ -49,6 +54,7 @@ class Subgraph:
     inputs: tuple[str, ...]
     """The names of its Input layers, in the order of the arguments."""
     outputs: tuple[Handle, ...]
+    """The results in their order, which are also the network's outputs."""
     _last_bound: list[tuple[Sequence[Fact], Network]] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
@@ -60,6 +66,8 @@ class Subgraph:
         for output in self.outputs:
             if not 0 <= output.index < len(self.network.site(output.layer).facts):
                 raise UsageError(f"{output.layer} has no output {output.index}.")
+        if tuple(self.network.outputs.values()) != self.outputs:
+            self.network.set_outputs({f"result{n}": x for n, x in enumerate(self.outputs)})
         if self.depth > MAX_NESTING:
             raise UsageError(f"Subgraphs may be nested at most {MAX_NESTING} deep.")
 
@@ -70,11 +78,8 @@ class Subgraph:
 
     @cached_property
     def depth(self) -> int:
-        return 1 + max((inner.depth for inner in self._nested()), default=0)
-
-    def _nested(self) -> Iterator["Subgraph"]:
-        values = (value for node in self.network for value in vars(node.layer).values())
-        return (value for value in values if isinstance(value, Subgraph))
+        nested = (inner for node in self.network for inner in subgraphs_of(node.layer).values())
+        return 1 + max((inner.depth for inner in nested), default=0)
 
     def bound(self, arguments: Sequence[Fact]) -> Network:
         """The network as inferred for these arguments. Those with known values are constants."""
@@ -97,12 +102,10 @@ class Subgraph:
         facts = (sites[output.layer].facts[output.index] for output in self.outputs)
         return [seen_from_outside(fact, arguments) for fact in facts]
 
-    def run(self, arguments: Sequence[Fact], stored: Sequence[Array]) -> list[Array]:
+    def start(self, arguments: Sequence[Fact], stored: Sequence[Array]) -> Run:
         network = self.bound(arguments)
         given = zip(self.inputs, stored, strict=True)
-        run = Run(network, {k: data for k, data in given if isinstance(network[k].layer, Input)})
-        run.compute(output.layer for output in self.outputs)
-        return [run[output] for output in self.outputs]
+        return Run(network, {k: data for k, data in given if isinstance(network[k].layer, Input)})
 
     def __eq__(self, other: object) -> bool:
         if self is other or not isinstance(other, Subgraph):
@@ -110,7 +113,7 @@ class Subgraph:
         mine, theirs = self.network, other.network
         if (self.inputs, self.outputs, len(mine)) != (other.inputs, other.outputs, len(theirs)):
             return False
-        return all(n.name in theirs and _content(n) == _content(theirs[n.name]) for n in mine)
+        return all(node.name in theirs and _compute_alike(node, theirs[node.name]) for node in mine)
 
     def __hash__(self) -> int:
         return hash((self.inputs, self.outputs))
@@ -120,6 +123,15 @@ class Subgraph:
 
     def __repr__(self) -> str:
         return f"<Subgraph of {self}>"
+
+
+def subgraphs_of(layer: Layer) -> dict[str, Subgraph]:
+    """By field, in the descriptor's order."""
+    return {field: held for field, held in vars(layer).items() if isinstance(held, Subgraph)}
+
+
+def _compute_alike(a: Node, b: Node) -> bool:
+    return a is b or _content(a) == _content(b)
 
 
 def _content(node: Node) -> object:

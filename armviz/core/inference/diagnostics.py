@@ -3,7 +3,7 @@
 import html
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import auto
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -122,15 +122,27 @@ class Diagnostic:
     """Which of a target's rules is broken, such as "parser/resize-flag". Programs may match it."""
     signature: str | None = None
     """The signature that holds the layer, unless that is the open one."""
+    nested: "Diagnostic | None" = field(default=None, compare=False)
+    """The fault as the subgraph itself has it."""
 
     @property
     def path(self) -> tuple[str, ...]:
         return (*(() if self.signature is None else [self.signature]), self.layer, *self.inner)
 
     @property
+    def innermost(self) -> "Diagnostic":
+        """The fault as the network that holds the faulty layer has it."""
+        if self.nested:
+            return self.nested.innermost
+        if len(path := self.path) == 1:
+            return self
+        return replace(self, layer=path[-1], inner=(), signature=None)
+
+    @property
     def identity(self) -> object:
         """What stays the same about a fault while its numbers change."""
-        return self.layer, self.code, self.rule, self.field_name, self.slot, self.clashes
+        place = self.nested.identity if self.nested else self.inner
+        return self.layer, self.code, self.rule, self.field_name, self.slot, self.clashes, place
 
     @property
     def text(self) -> str:

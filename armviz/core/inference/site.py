@@ -1,6 +1,7 @@
 """What a layer's rules and workload see: its inputs, and a place to report faults."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from armviz.core.cache import cached_on_site
@@ -125,15 +126,15 @@ class Site:
         clashes: Sequence[Clash] = (),
         suggest: Sequence[Mapping[str, Any]] = (),
         severity: Severity = Severity.Error,
-        inner: tuple[str, ...] = (),
+        nested: Diagnostic | None = None,
     ) -> None:
-        """State a fault and go on. The arguments are those of `Fault`, and `Diagnostic.inner`."""
+        """State a fault and go on. The arguments are those of `Fault`, and `Diagnostic.nested`."""
         slot = slot or (clashes[0].slot if clashes else None)
         name = self.node.name
         message = printable(f"{name}: {text}.")
-        found = Diagnostic(
-            code, severity, name, message, field, slot, (*clashes,), (*suggest,), inner=inner
-        )
+        found = Diagnostic(code, severity, name, message, field, slot, (*clashes,), (*suggest,))
+        if nested and field:
+            found = replace(found, inner=(field, *nested.path), nested=nested)
         if found not in self.diagnostics:
             self.diagnostics.append(found)
 

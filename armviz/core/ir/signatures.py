@@ -10,7 +10,6 @@ from typing import NamedTuple, Self
 from armviz.core.errors import NotFoundError
 from armviz.core.inference.diagnostics import Code, Diagnostic, Severity
 from armviz.core.ir.boundary import Input
-from armviz.core.ir.edits import Edit
 from armviz.core.ir.names import with_short_names
 from armviz.core.ir.network import Network
 from armviz.core.text import printable, suggestion
@@ -79,17 +78,6 @@ def edit_signature(network: Network, name: str, edit: Callable[[Network], None])
     else:
         edit(draft := held.clone())
         network.other_signatures = {**network.other_signatures, name: draft.clone()}
-
-
-@dataclass(frozen=True)
-class InSignature:
-    """An edit of one signature, whether or not it is open."""
-
-    signature: str
-    edit: Edit
-
-    def apply(self, network: Network) -> None:
-        edit_signature(network, self.signature, self.edit.apply)
 
 
 def use_signature_names(network: Network) -> None:

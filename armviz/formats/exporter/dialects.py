@@ -6,7 +6,7 @@ from itertools import zip_longest
 import numpy as np
 
 from armviz import layers as L
-from armviz.core.execution.subgraph import Subgraph
+from armviz.core.execution.subgraph import Subgraph, subgraphs_of
 from armviz.core.inference.declarations import declarations_in_force
 from armviz.core.inference.site import Site
 from armviz.core.inference.workload import encoding_read, encoding_written
@@ -87,8 +87,7 @@ class _Conversion:
         }
         subgraphs = {
             field: self._subgraph(node.name, field, held)
-            for field, held in vars(node.layer).items()
-            if isinstance(held, Subgraph)
+            for field, held in subgraphs_of(node.layer).items()
         }
         layer = node.layer.replace(**subgraphs)
         self.network.add(Node(node.name, layer, inputs, _declarations(old), data=node.data))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from armviz.core.errors import FormatError
-from armviz.core.execution.subgraph import Subgraph
+from armviz.core.execution.subgraph import subgraphs_of
 from armviz.core.ir.network import Network
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.packing import to_bytes
@@ -107,9 +107,8 @@ def _paths(network: Network, outer: tuple[str, ...] = ()) -> Iterator[tuple[int,
         if node.data:
             yield id(node.data.array), (*outer, node.name)
         elif node.layer.runs_subgraphs:
-            for field, held in vars(node.layer).items():
-                if isinstance(held, Subgraph):
-                    yield from _paths(held.network, (*outer, node.name, field))
+            for field, held in subgraphs_of(node.layer).items():
+                yield from _paths(held.network, (*outer, node.name, field))
 
 
 def _field_of(proto: TensorProto) -> str:
@@ -169,8 +168,8 @@ class Weights(ExternalData):
     def _held_at(self, path: Sequence[str]) -> Tensor | None:
         network = self._network
         for name, field in zip(path[:-1:2], path[1::2], strict=True):
-            held = getattr(network[name].layer, field, None) if name in network else None
-            if not isinstance(held, Subgraph):
+            held = subgraphs_of(network[name].layer).get(field) if name in network else None
+            if held is None:
                 return None
             network = held.network
         return network[path[-1]].data if path[-1] in network else None

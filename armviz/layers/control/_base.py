@@ -1,6 +1,7 @@
 """What the layers that hold subgraphs share: checking a call, and what its results tell."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from armviz.core.cache import require_room
 from armviz.core.dims.dim import Whole
 from armviz.core.dims.relations import Clause
 from armviz.core.errors import DataError
-from armviz.core.execution.subgraph import Subgraph
+from armviz.core.execution.run import Call
+from armviz.core.execution.subgraph import Subgraph, subgraphs_of
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Fact, NotKnown, Operand
 from armviz.core.inference.site import Site
@@ -25,9 +27,15 @@ from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import counted
 
+Calls: TypeAlias = Generator[Call, None, list[Array]]
+"""Yields each call of a subgraph before it is computed, and returns the results."""
+
 
 class Caller(Layer):
-    """A layer whose outputs are what inference finds in its subgraphs."""
+    """A layer whose outputs are what inference finds in its subgraphs.
+
+    Its last data inputs are their last arguments, and their last results give its outputs.
+    """
 
     family = Family.Control
     values = Values.STORED
@@ -46,6 +54,39 @@ class Caller(Layer):
         """How many times one of `calls` runs, if that does not depend on the data."""
         return None
 
+    def execute(self, site: Site, *inputs: Any) -> Calls:
+        """The workload, which a run can stop at any call to look inside."""
+        raise NotImplementedError
+
+    def compute(self, site: Site, *inputs: Array | None) -> list[Array]:
+        calls = self.execute(site, *inputs)
+        while True:
+            try:
+                next(calls)
+            except StopIteration as end:
+                return list(end.value)
+
+    def subgraph_fields(self) -> list[str]:
+        return [*subgraphs_of(self)]
+
+    def passed(self, site: Site, field: str, argument: str) -> Operand | None:
+        """The input that an argument is, or starts as. None for a loop's own counters."""
+        names = subgraphs_of(self)[field].inputs
+        return dict(zip(names[::-1], site.data_inputs[::-1], strict=False)).get(argument)
+
+    def results_behind(self, site: Site, index: int) -> dict[str, Handle]:
+        """By field, the result that gives an output in each subgraph that may."""
+        held, position = subgraphs_of(self), index - self.output_count()
+        return {f: held[f].outputs[position] for f in site.subgraphs if f != "condition"}
+
+    def sliced_axis(self, site: Site, operand: Operand) -> int | None:
+        """The axis along which an input gives each round one entry."""
+        return None
+
+    def stacked_axis(self, site: Site, index: int) -> int | None:
+        """The new axis along which an output holds each round's result."""
+        return None
+
     def output_types(self, site: Site) -> Sequence[TensorInfo]:
         results = self.results(site)
         if not all(fact.typed for fact in results):
@@ -61,6 +102,13 @@ class Caller(Layer):
         if len(results) != 1 or results[0].value is None:
             raise NotKnown
         return results[0].value
+
+
+def call(site: Site, field: str, arguments: Sequence[Fact], stored: Sequence[Array]) -> Calls:
+    subgraph: Subgraph = getattr(site.layer, field)
+    yield Call(field, run := subgraph.start(arguments, stored))
+    run.compute(output.layer for output in subgraph.outputs)
+    return [run[output] for output in subgraph.outputs]
 
 
 def check_signature(site: Site, field: str, inputs: int, outputs: int) -> None:
@@ -90,12 +138,12 @@ def checked_results(
     So is what it needs of the named sizes, unless it is a branch that may never run.
     """
     subgraph: Subgraph = getattr(site.layer, field)
+    if field in site.subgraphs and site.subgraphs[field].errors():
+        return subgraph.results(arguments)  # Keep the round that shows the fault, not what follows.
     network = site.subgraphs[field] = subgraph.bound(arguments)
     for found in network.diagnostics():
         text = f"in {field}, {with_short_names(network, found).message.rstrip('.')}"
-        site.report(
-            found.code, text, field=field, severity=found.severity, inner=(field, *found.path)
-        )
+        site.report(found.code, text, field=field, severity=found.severity, nested=found)
     if site.domain is not None and not may_idle:
         site.conditions += conditions_in(network)
     return subgraph.results(arguments)

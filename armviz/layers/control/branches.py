@@ -25,6 +25,8 @@ from armviz.core.tensors.tensor import TensorInfo
 from armviz.layers._rules.agreement import shared_sizes
 from armviz.layers.control._base import (
     Caller,
+    Calls,
+    call,
     check_signature,
     check_single,
     checked_results,
@@ -126,14 +128,13 @@ class If(Caller):
         network = site.subgraphs[field] = branch.bound(arguments)
         found = with_short_names(network, network.errors()[0])
         text = f"{field} cannot run on inputs of these sizes: {found.message.rstrip('.')}"
-        inner = (field, *found.path)
-        site.report(found.code, text, field=field, severity=Severity.Warning, inner=inner)
+        site.report(found.code, text, field=field, severity=Severity.Warning, nested=found)
         return [other for other in fields if other != field]
 
-    def compute(self, site: Site, condition: Array, *inputs: Array) -> list[Array]:
-        branch = self.then_branch if condition.item() else self.else_branch
-        arguments = _arguments(site)
-        return recoded(branch.run(arguments, inputs), branch.results(arguments), site.outputs)
+    def execute(self, site: Site, *inputs: Array) -> Calls:
+        field, arguments = "then_branch" if inputs[0].item() else "else_branch", _arguments(site)
+        results = yield from call(site, field, arguments, inputs[1:])
+        return recoded(results, getattr(self, field).results(arguments), site.outputs)
 
     @classmethod
     def example(cls) -> Example:

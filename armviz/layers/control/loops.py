@@ -1,6 +1,7 @@
 """TFLite's While and ONNX's Loop."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,9 @@ from armviz.core.tensors.sizes import Size
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.layers.control._base import (
     Caller,
+    Calls,
     Collector,
+    call,
     check_signature,
     check_single,
     checked_results,
@@ -89,11 +92,12 @@ class While(_Repeating):
     def calls(self, site: Site) -> list[Network]:
         return [each.bound(self._arguments(site)) for each in (self.condition, self.body)]
 
-    def compute(self, site: Site, *inputs: Array) -> list[Array]:
+    def execute(self, site: Site, *inputs: Array) -> Calls:
         infos, values, done = [x.info for x in site.inputs], list(inputs), 0
-        while _holds(*self.condition.run(facts := _facts(infos, values), values)):
+        while _holds(*(yield from call(site, "condition", facts := _facts(infos, values), values))):
             self._check_rounds(done)
-            values = recoded(self.body.run(facts, values), self.body.results(facts), infos)
+            results = yield from call(site, "body", facts, values)
+            values = recoded(results, self.body.results(facts), infos)
             done += 1
         return recoded(values, facts, site.outputs)
 
@@ -195,9 +199,12 @@ class Loop(_Repeating):
             for info, shape in zip((_COUNT, _FLAG), shapes, strict=False)
         ]
 
-    def compute(
-        self, site: Site, trips: Array | None, condition: Array | None, *inputs: Array
-    ) -> list[Array]:
+    def stacked_axis(self, site: Site, index: int) -> int | None:
+        stack = index - self.carried
+        return 0 if stack >= 0 and stack not in dict(self.concatenated) else None
+
+    def execute(self, site: Site, *stored: Any) -> Calls:
+        trips, condition, *inputs = stored
         infos = [*self._counter_infos(), *(x.info for x in site.data_inputs)]
         values, done, going = list(inputs), 0, condition is None or _holds(condition)
         axes = dict(self.concatenated)
@@ -209,7 +216,7 @@ class Loop(_Repeating):
             self._check_rounds(done)
             counters = zip(infos, (done, True), strict=False)
             given = [*(np.array(n, i.dtype.numpy, ndmin=i.rank or 0) for i, n in counters), *values]
-            verdict, *results = self.body.run(facts := _facts(infos, given), given)
+            verdict, *results = yield from call(site, "body", facts := _facts(infos, given), given)
             results = recoded(results, self.body.results(facts)[1:], site.outputs)
             values[: self.carried], done = results[: self.carried], done + 1
             for stack, result in zip(stacks, results[self.carried :], strict=True):

@@ -24,7 +24,9 @@ from armviz.core.tensors.tensor import TensorInfo
 from armviz.layers._rules.agreement import Agreement, may_have
 from armviz.layers.control._base import (
     Caller,
+    Calls,
     Collector,
+    call,
     check_signature,
     checked_results,
     either,
@@ -141,7 +143,16 @@ class Scan(Caller):
     def repeats(self, site: Site) -> Whole | None:
         return self._length(site).dim
 
-    def compute(self, site: Site, *inputs: Array) -> list[Array]:
+    def sliced_axis(self, site: Site, operand: Operand) -> int | None:
+        index, rank = site.inputs.index(operand) - self.carried, operand.fact.info.rank
+        is_scanned = 0 <= index < self.scanned
+        return self._entry("input_axes", index) % rank if is_scanned and rank else None
+
+    def stacked_axis(self, site: Site, index: int) -> int | None:
+        stack, rank = index - self.carried, site.outputs[index].rank
+        return self._entry("output_axes", stack) % rank if stack >= 0 and rank else None
+
+    def execute(self, site: Site, *inputs: Array) -> Calls:
         carried, fixed = self.carried, inputs[self.carried + self.scanned :]
         arguments, states = self._arguments(site), [*inputs[:carried]]
         facts, infos = self.body.results(arguments), site.outputs
@@ -154,7 +165,7 @@ class Scan(Caller):
         ]
         for step in range(len(scans[0])):
             given = [*states, *(scan[step, ...] for scan in scans), *fixed]
-            results = recoded(self.body.run(arguments, given), facts, infos)
+            results = recoded((yield from call(site, "body", arguments, given)), facts, infos)
             if any(old.shape != new.shape for old, new in zip(states, results, strict=False)):
                 raise DataError(f"the body must keep each state's shape, but step {step} does not.")
             states = results[:carried]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from armviz.core.errors import UsageError
+from armviz.core.execution.paths import network_in
 from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.ir.constants import holder_of
 from armviz.core.ir.edits import Fix, SetData
@@ -18,6 +19,7 @@ from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
 from armviz.kernels.vectors import along
 from armviz.rewrites.made_up import chosen_sizes, fit_weights, made_up_inputs
+from armviz.rewrites.repairs.placing import placed
 from armviz.rewrites.repairs.sizes import all_adjustments
 
 _LARGEST_REFIT = 2**24
@@ -70,8 +72,9 @@ def made_up_again(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
 def refitted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     """Cut weights down, or fill them up with zeros, to the size that is needed."""
     for adjustment in all_adjustments(network, diagnostic):
-        holder = holder_of(network, adjustment[0].prop.handle)
-        if holder is None or network[holder.name].made_up:
+        inner = network_in(network, prefix := adjustment[0].prop.prefix)
+        holder = holder_of(inner, adjustment[0].prop.handle)
+        if holder is None or inner[holder.name].made_up:
             continue
         wanted = {lever.prop.axis: lever.value for lever in adjustment}
         old = holder.data.array.shape
@@ -80,7 +83,8 @@ def refitted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
             grows = any(map(int.__gt__, shape, old))
             verb = "Pad {} with zeros to {}" if grows else "Cut {} down to {}"
             edit = SetData(holder.name, _resized(holder.data, shape))
-            yield Fix(verb.format(short_name(network, holder.name), format_shape(shape)), (edit,))
+            title = verb.format(short_name(inner, holder.name), format_shape(shape))
+            yield placed(network, prefix, Fix(title, (edit,)))
 
 
 def _resized(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:

@@ -7,6 +7,8 @@ from typing import Any
 from armviz.analysis.causes.cause import cause_of
 from armviz.analysis.causes.narration import spelled
 from armviz.core.choice import Choice
+from armviz.core.execution.paths import network_at, site_at
+from armviz.core.execution.subgraph import Subgraph
 from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.inference.site import Site
 from armviz.core.ir.edits import Connect, Edit, Fix, SetFields
@@ -15,6 +17,7 @@ from armviz.core.ir.network import Network
 from armviz.core.layer.fields import Field, OnCard, entries, with_entry
 from armviz.core.text import listing
 from armviz.layers.standin import StandIn
+from armviz.rewrites.repairs.placing import placed
 
 _MAY_BE_A_LAYOUT = {Code.CHANNELS, Code.SHAPE_MISMATCH, Code.WINDOW, Code.DIVISIBLE, Code.RANK}
 _REACH = 8
@@ -60,17 +63,19 @@ def _is_restated(site: Site, name: str, new: Any, is_nearest: bool) -> bool:
 
 def reverted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     """The file's values for fields on the cause path that have been edited since."""
-    for site in map(network.site, cause_of(network, diagnostic).path):
+    for path in cause_of(network, diagnostic).paths:
+        site = site_at(network, path)
         claim = None if site.claim_holds else site.node.claim
         if claim is None or type(original := claim.descriptor) is not type(site.layer):
             continue
         own, groups = vars(site.node.layer), defaultdict[str, dict[str, Any]](dict)
         for name, value in vars(original).items():
-            if value != own[name] and own[name] == getattr(site.layer, name):
+            is_edited = not isinstance(value, Subgraph) and value != own[name]
+            if is_edited and own[name] == getattr(site.layer, name):
                 groups[site.layer.fields()[name].param.group or name][name] = value
         everything = {name: value for group in groups.values() for name, value in group.items()}
         for changes in filter(None, (*groups.values(), everything)):
-            yield set_fields(network, site, changes)
+            yield placed(network, path[:-1], set_fields(network_at(network, path), site, changes))
 
 
 def suggested(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:

@@ -1,10 +1,12 @@
 """Which fixes make a trained layer another one, whose weights no longer mean what they did."""
 
+from armviz.core.execution.paths import network_in
 from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.ir.constants import holder_of
 from armviz.core.ir.edits import Edit, Fix, SetData, SetFields
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
+from armviz.rewrites.repairs.placing import edits_by_place
 
 _WINDOW = ("stride", "pad", "dilation", "window", "padding", "output_shape_rounding", "groups")
 _SIZES_CLASH = {
@@ -20,7 +22,8 @@ _SIZES_CLASH = {
 
 def needs_retraining(network: Network, diagnostic: Diagnostic, fix: Fix) -> bool:
     """Only a file's layers count as trained. A setting that is invalid in itself was never used."""
-    return diagnostic.code in _SIZES_CLASH and any(_retrains(network, edit) for edit in fix.edits)
+    edits = edits_by_place(fix) if diagnostic.code in _SIZES_CLASH else ()
+    return any(_retrains(network_in(network, prefix), edit) for prefix, edit in edits)
 
 
 def _retrains(network: Network, edit: Edit) -> bool:

@@ -1,20 +1,23 @@
 """Trying proposals, and ranking those that work."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from armviz.analysis.armnn import ARMNN_CODES, armnn_diagnostics
 from armviz.analysis.causes.input_edits import Root, errors_due_to, root_of
 from armviz.analysis.size_faults import size_faults
 from armviz.core.errors import ArmvizError
+from armviz.core.execution.paths import Inside, LayerPath, network_at, site_at
 from armviz.core.execution.run import Progress
 from armviz.core.inference.diagnostics import Code, Diagnostic
-from armviz.core.ir.boundary import Input
+from armviz.core.inference.site import Site
+from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.edits import Fix, SetData, SetFields
 from armviz.core.ir.network import Network, cached_on_network
+from armviz.core.ir.signatures import signature_network
 from armviz.layers.shape.reshape import EnsureShape
 from armviz.rewrites.repairs import (
     armnn,
@@ -28,31 +31,30 @@ from armviz.rewrites.repairs import (
     sizes,
 )
 from armviz.rewrites.repairs.inputs import input_fixes
+from armviz.rewrites.repairs.placing import Proposer, edits_by_place, locally
 from armviz.rewrites.repairs.retraining import needs_retraining
 from armviz.rewrites.repairs.spelling import records
 
-Proposer: TypeAlias = Callable[[Network, Diagnostic], Iterable[Fix]]
-
 _PROPOSERS: tuple[Proposer, ...] = (
-    records.mended,
-    connections.restored,
-    constants.made_up_again,
-    declarations.adopted,
+    locally(records.mended),
+    locally(connections.restored),
+    locally(constants.made_up_again),
+    locally(declarations.adopted),
     fields.reverted,
     sizes.restored,
-    fields.suggested,
-    encodings.rescaled,
-    encodings.recast,
-    detours.in_another_type,
-    encodings.retyped,
-    constants.counted_from_end,
-    insertions.rearranged,
+    locally(fields.suggested),
+    locally(encodings.rescaled),
+    locally(encodings.recast),
+    locally(detours.in_another_type),
+    locally(encodings.retyped),
+    locally(constants.counted_from_end),
+    locally(insertions.rearranged),
     sizes.matched,
-    connections.reconnected,
-    insertions.padded_or_cropped,
-    fields.other_axes,
+    locally(connections.reconnected),
+    locally(insertions.padded_or_cropped),
+    locally(fields.other_axes),
 )
-_LAST_RESORTS: tuple[Proposer, ...] = (declarations.released, constants.refitted)
+_LAST_RESORTS: tuple[Proposer, ...] = (locally(declarations.released), constants.refitted)
 
 _MOST_FIXES = 4
 _MOST_OF_A_KIND = 3
@@ -87,6 +89,11 @@ def find_fixes(
 
     `progress` is called before each trial, and may raise to stop the search.
     """
+    if (name := diagnostic.signature) is not None:
+        own = find_fixes(
+            signature_network(network, name), replace(diagnostic, signature=None), progress
+        )
+        return [replace(x, edits=tuple(Inside((name,), edit) for edit in x.edits)) for x in own]
     root = root_of(network, diagnostic)
     fixes = input_fixes(network, diagnostic, progress)
     if not fixes:
@@ -109,13 +116,12 @@ def _has_edited_layers(network: Network) -> bool:
 
 
 def _resizes_input(network: Network, fix: Fix) -> bool:
-    resized = (name for name, field in _fields_set(fix) if field == "shape" and name in network)
-    return any(isinstance(network[name].layer, Input) for name in resized)
+    return not _fields_set(fix).isdisjoint((name, "shape") for name in inputs_of(network))
 
 
 def _is_honest_patch(outcome: Outcome) -> bool:
     """It says that it needs retraining, or only stores a constant anew. Others hide the fault."""
-    stores = all(isinstance(edit, SetData) for edit in outcome.fix.edits)
+    stores = all(isinstance(edit, SetData) for _, edit in edits_by_place(outcome.fix))
     return outcome.retrains or (stores and not outcome.fix.changes_results)
 
 
@@ -139,8 +145,8 @@ class _Search:
         found[:0] = islice(self._outcomes(records.newer_opset), 1)  # It changes no layer.
         found = self._with_sizes_that_work(found)
         if not any(outcome.is_clean for outcome in found):
-            found += self._successes([fields.guessed])
-            found += islice(self._outcomes(constants.clamped), 1)
+            found += self._successes([locally(fields.guessed)])
+            found += islice(self._outcomes(locally(constants.clamped)), 1)
         if sum(outcome.is_clean for outcome in found) < 2:
             found += self._successes(_LAST_RESORTS)
         if follow_ups and not found:
@@ -165,7 +171,7 @@ class _Search:
 
     def _is_obstacle(self) -> bool:
         """Whatever gets a tensor past a guard that resizing left makes the model wrong."""
-        layer = self._network[self._diagnostic.layer].layer
+        layer = site_at(self._network, self._diagnostic.path).layer
         is_guard = isinstance(layer, EnsureShape) and bool(layer.reason)
         return is_guard and self._diagnostic.code is Code.SHAPE_MISMATCH
 
@@ -208,7 +214,7 @@ class _Search:
         if self._progress:
             self._progress(len(self._tried), len(self._tried) + 1)
         self._tried.add(fix.title)
-        trial, name = self._network.clone(), self._diagnostic.layer
+        trial, path = self._network.clone(), self._diagnostic.path
         try:
             fix.apply(trial)
         except ArmvizError:
@@ -221,28 +227,52 @@ class _Search:
             return None
         gained = after - self._before
         new = [found for found in problems if found.identity in gained]
-        # A fault upstream would only hide this one.
-        feeding = (trial if name in trial else self._network).producers(name)
-        if new and {found.layer for found in new} & trial.ancestors(
-            *filter(trial.__contains__, feeding)
-        ):
+        if new and self._is_hidden(trial, new):
             return None
-        uncovered = [found for found in new if found.layer == name]
-        alike = [f for f in problems if f.layer == name and f.code is self._diagnostic.code]
-        is_sound = name in trial and not sites[name].errors  # A fix may replace the layer.
-        if is_sound and sites[name].outputs != trial.sites[name].outputs:
-            fix = replace(fix, changes_results=True)
+        uncovered = [found for found in new if _overlap(found.path, path)]
+        alike = [f for f in problems if f.path == path and f.code is self._diagnostic.code]
+        old, blurs = site_at(self._network, path), False
+        if path[-1] in network_at(trial, path):  # A fix may replace the layer.
+            site = site_at(trial, path)
+            if not old.errors and old.outputs != site.outputs:
+                fix = replace(fix, changes_results=True)
+            blurs = _unknown_inputs(site) > _unknown_inputs(old)
+        if blurs and len(path) == 1:
+            return None
         retrains = needs_retraining(self._network, self._diagnostic, fix)
-        return Outcome(fix, trial, uncovered, alike, len(problems), not new, retrains)
+        return Outcome(fix, trial, uncovered, alike, len(problems) + blurs, not new, retrains)
+
+    def _is_hidden(self, trial: Network, new: list[Diagnostic]) -> bool:
+        """Whether there is a new fault upstream of the layer, or of a holder around it."""
+        path = self._diagnostic.path
+        for at in range(0, len(path), 2):
+            inner, name = network_at(trial, path[: at + 1]), path[at]
+            known = inner if name in inner else network_at(self._network, path[: at + 1])
+            upstream = inner.ancestors(*filter(inner.__contains__, known.producers(name)))
+            if any(f.path[:at] == path[:at] and f.path[at] in upstream for f in new):
+                return True
+        return False
 
     def _problems(self, network: Network) -> list[Diagnostic]:
         code = self._diagnostic.code
         problems = [
-            found for found in network.diagnostics() if found.is_error or found.code is code
+            found
+            for found in network.diagnostics()
+            if found.innermost.is_error or found.code is code
         ]
         if code is Code.NO_SIZE_WORKS:
             problems += (found for found in size_faults(network) if found.is_error)
         return problems + armnn_diagnostics(network) if code in ARMNN_CODES else problems
+
+
+def _overlap(a: LayerPath, b: LayerPath) -> bool:
+    """Whether two layers are the same, or one holds the other."""
+    return a[: len(b)] == b[: len(a)]
+
+
+def _unknown_inputs(site: Site) -> int:
+    """Where branches or rounds disagree about a size, no rule can fault it. Nor is it mended."""
+    return sum(None in (x.fact.info.sizes or ()) for x in site.inputs)
 
 
 def _with_remark(outcome: Outcome) -> Outcome:
@@ -260,5 +290,7 @@ def _joined(first: Fix, second: Fix) -> Fix:
     return Fix(title, first.edits + second.edits, changes)
 
 
-def _fields_set(fix: Fix) -> set[tuple[str, str]]:
-    return {(e.layer, name) for e in fix.edits if isinstance(e, SetFields) for name in e.fields}
+def _fields_set(fix: Fix) -> set[LayerPath]:
+    """The path of each layer, with the field after it."""
+    edits = ((prefix, x) for prefix, x in edits_by_place(fix) if isinstance(x, SetFields))
+    return {(*prefix, edit.layer, name) for prefix, edit in edits for name in edit.fields}

@@ -10,12 +10,14 @@ from armviz.analysis.causes.cause import blamed_inputs, blamed_operands
 from armviz.analysis.causes.derivations import (
     Aspect,
     Property,
-    formula_of,
     operand_in,
     properties_of,
+    site_of,
+    within,
 )
 from armviz.analysis.causes.narration import spelled
 from armviz.analysis.conditions.choosing import nearest_shapes
+from armviz.core.execution.paths import LayerPath, network_in, site_at
 from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
@@ -31,7 +33,8 @@ from armviz.core.tensors.sizes import EntryTerm, FieldTerm
 from armviz.core.tensors.tensor import Tensor, frozen
 from armviz.core.text import listing
 from armviz.rewrites.repairs.fields import set_fields
-from armviz.rewrites.repairs.solving import Lever, levers
+from armviz.rewrites.repairs.placing import placed
+from armviz.rewrites.repairs.solving import Lever, formula_behind, levers
 
 WantedSizes: TypeAlias = dict[int, int]
 """The sizes that some axes of one tensor should have."""
@@ -56,13 +59,14 @@ def goals(site: Site, diagnostic: Diagnostic) -> Iterator[tuple[Operand, WantedS
 
 def restored(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     """Give an input the shape that its file declared, on the layer whose edit took it away."""
-    for operand in blamed_operands(network.site(diagnostic.layer), diagnostic):
+    prefix = diagnostic.path[:-1]
+    for operand in blamed_operands(site_at(network, diagnostic.path), diagnostic.innermost):
         assert operand.source is not None
-        site, shape = network.sites[operand.source.layer], operand.fact.info.shape
+        site, shape = site_at(network, (*prefix, operand.source.layer)), operand.fact.info.shape
         declared = None if site.claim_holds else site.node.declaration(operand.source.index)
         if declared and declared.shape and shape and len(shape) == declared.rank:
             goal = {a: declared.shape[a] or 0 for a in clashing_axes(shape, declared.shape)}
-            found = _adjustments(network, operand, goal)
+            found = _adjustments(network, prefix, operand, goal)
             yield from _fixes(network, [a for a in found if _is_edited(network, a[0].prop)])
 
 
@@ -90,36 +94,39 @@ def nearest_inputs(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
 
 
 def all_adjustments(network: Network, diagnostic: Diagnostic) -> list[Adjustment]:
-    site = network.site(diagnostic.layer)
+    site, prefix = site_at(network, diagnostic.path), diagnostic.path[:-1]
     if diagnostic.code is not Code.DECLARED_SHAPE:
-        return [a for goal in goals(site, diagnostic) for a in _adjustments(network, *goal)]
+        wanted = goals(site, diagnostic.innermost)
+        return [each for goal in wanted for each in _adjustments(network, prefix, *goal)]
     found = [
-        levers(network.sites, Property(site.node.name, index, Aspect.SIZE, axis), size, wanted)
+        levers(network, Property(site.node.name, index, Aspect.SIZE, axis, prefix), size, stated)
         for index, (sizes, info) in enumerate(zip(site.sizes, site.outputs, strict=True))
         if sizes and info.shape and len(sizes) == info.rank
-        for axis, (size, wanted) in enumerate(zip(sizes, info.shape, strict=True))
-        if wanted is not None and size.differs_from(wanted)
+        for axis, (size, stated) in enumerate(zip(sizes, info.shape, strict=True))
+        if stated is not None and size.differs_from(stated)
     ]
     return list(_combined(found))
 
 
-def _adjustments(network: Network, operand: Operand, goal: WantedSizes) -> Iterator[Adjustment]:
+def _adjustments(
+    network: Network, prefix: LayerPath, operand: Operand, goal: WantedSizes
+) -> Iterator[Adjustment]:
     return _combined(
-        levers(network.sites, prop, size, wanted)
+        levers(network, *behind, wanted)
         for axis, wanted in goal.items()
-        for prop in properties_of(operand, Aspect.SIZE, axis)
-        if (size := formula_of(network.sites[prop.layer], prop))
+        for prop in within(prefix, properties_of(operand, Aspect.SIZE, axis))
+        if (behind := formula_behind(network, prop))
     )
 
 
 def _combined(by_axis: Iterable[Iterable[Lever]]) -> Iterator[Adjustment]:
     """Adjustments to one layer that mend every axis, such as stride_y with stride_x."""
-    tables: list[dict[str, list[Lever]]] = []
+    tables: list[dict[LayerPath, list[Lever]]] = []
     for found in by_axis:
         tables.append({})
         for lever in found:
             if type(lever.term) in (FieldTerm, EntryTerm) or not lever.term.terms():
-                tables[-1].setdefault(lever.prop.layer, []).append(lever)
+                tables[-1].setdefault(lever.prop.path, []).append(lever)
     for name in tables[0] if tables else ():
         if all(name in table for table in tables):
             options = zip(*(_options(table[name]) for table in tables), strict=False)
@@ -142,6 +149,7 @@ def _options(found: list[Lever]) -> list[Adjustment]:
 
 def _is_edited(network: Network, prop: Property) -> bool:
     """Whether this is the first layer to differ from the file."""
+    network = network_in(network, prop.prefix)
     sites = network.sites
     if isinstance(network[prop.layer].layer, Input):
         return not all(sites[name].claim_holds for name in network.consumers(prop.layer))
@@ -151,16 +159,17 @@ def _is_edited(network: Network, prop: Property) -> bool:
 
 def _reluctance(network: Network, lever: Lever) -> tuple[bool, ...]:
     """Sorts first what the user most likely meant to change."""
-    is_input = not network.sites[lever.prop.layer].operands
+    is_input = not site_of(network, lever.prop).operands
     is_entry = isinstance(lever.term, EntryTerm)
     return not _is_edited(network, lever.prop), lever.is_idle, is_input, is_entry
 
 
 def _fixes(network: Network, adjustments: Iterable[Adjustment]) -> Iterator[Fix]:
     for adjustment in adjustments:
-        site = network.sites[adjustment[0].prop.layer]
-        if fix := _field_fix(network, site, adjustment) or _entry_fix(network, site, adjustment):
-            yield fix
+        prop = adjustment[0].prop
+        inner, site = network_in(network, prop.prefix), site_of(network, prop)
+        if fix := _field_fix(inner, site, adjustment) or _entry_fix(inner, site, adjustment):
+            yield placed(network, prop.prefix, fix)
 
 
 def _field_fix(network: Network, site: Site, adjustment: Adjustment) -> Fix | None:

@@ -1,17 +1,20 @@
 """Shape rules run backwards: which term would have to change, and to what, to give a size."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from armviz.analysis.causes.derivations import (
     Aspect,
     Property,
+    crossing,
     formula_of,
     operand_in,
     properties_of,
+    site_of,
+    within,
 )
-from armviz.core.inference.site import Site
+from armviz.core.ir.network import Network
 from armviz.core.tensors.sizes import AxisTerm, Overridable, Size
 
 _UNBOUNDED = 2**62
@@ -41,7 +44,7 @@ class Lever(NamedTuple):
         return self.value - (self.term.value or 0)
 
 
-def levers(sites: Mapping[str, Site], prop: Property, size: Size, wanted: int) -> Iterator[Lever]:
+def levers(network: Network, prop: Property, size: Size, wanted: int) -> Iterator[Lever]:
     """Each number behind `size` that could make it `wanted` by itself, nearest first."""
     waiting, seen = deque([(prop, size, Span(wanted, wanted))]), {prop}
     while waiting:
@@ -54,11 +57,19 @@ def levers(sites: Mapping[str, Site], prop: Property, size: Size, wanted: int) -
             assert term.value is not None
             if not isinstance(term, AxisTerm):
                 yield Lever(prop, term, fitting.nearest(term.value), is_idle)
-            elif operand := operand_in(sites[prop.layer], term.slot):
-                for source in set(properties_of(operand, Aspect.SIZE, term.axis)) - seen:
+            elif operand := operand_in(site_of(network, prop), term.slot):
+                for source in within(prop.prefix, properties_of(operand, Aspect.SIZE, term.axis)):
+                    if source not in seen and (behind := formula_behind(network, source)):
+                        waiting.append((*behind, fitting))
                     seen.add(source)
-                    if behind := formula_of(sites[source.layer], source):
-                        waiting.append((source, behind, fitting))
+
+
+def formula_behind(network: Network, prop: Property) -> tuple[Property, Size] | None:
+    """A size's arithmetic, which for an argument or a result is on the boundary's other side."""
+    while (step := crossing(network, site_of(network, prop), prop)) and step.carried:
+        prop = step.carried
+    size = formula_of(site_of(network, prop), prop)
+    return None if size is None else (prop, size)
 
 
 def _solve(size: Size, span: Span) -> Iterator[tuple[Size, Span]]:

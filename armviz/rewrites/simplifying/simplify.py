@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from armviz.core.collector import collector_paused
-from armviz.core.execution.subgraph import Subgraph
+from armviz.core.execution.subgraph import Subgraph, subgraphs_of
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input, inputs_of, is_port, outputs_or_ends
 from armviz.core.ir.edits import SetFields
@@ -94,7 +94,7 @@ def _has_effect(node: Node) -> bool:
         return True
     if isinstance(node.layer, StandIn):
         return node.layer.operator == "Input"
-    inner = (each for held in _subgraphs(node).values() for each in held.network)
+    inner = (each for held in subgraphs_of(node.layer).values() for each in held.network)
     return any(_has_effect(each) for each in inner if not isinstance(each.layer, Input))
 
 
@@ -113,32 +113,18 @@ def _rests_on_claim(site: Site) -> bool:
     return any(site.inferred_shape(n) != info.shape for n, info in enumerate(site.outputs))
 
 
-def _subgraphs(node: Node) -> dict[str, Subgraph]:
-    fields = vars(node.layer).items() if node.layer.runs_subgraphs else ()
-    return {field: held for field, held in fields if isinstance(held, Subgraph)}
-
-
 def _simplify_subgraphs(network: Network, spared: Collection[str]) -> list[Rewrite]:
     """Each for the types and sizes that it is called with."""
     done = []
     for node in [node for node in network if node.layer.runs_subgraphs and node.name not in spared]:
         for field, bound in network.site(node.name).subgraphs.items():
-            old = _subgraphs(node)[field]
+            old = subgraphs_of(node.layer)[field]
             if not all(bound.site(name).facts[0].typed for name in old.inputs):
                 continue
-            inner = old.network.clone()
-            inner.set_outputs({str(n): handle for n, handle in enumerate(old.outputs)})
             inputs = {name: Input.of(bound.info(Handle(name))) for name in old.inputs}
-            inner, rewrites = _simplified(inner, inputs)
+            inner, rewrites = _simplified(old.network, inputs)
             if rewrites:
-                new = _in_place_of(old, inner)
+                new = Subgraph(inner, old.inputs, tuple(inner.outputs.values()))
                 SetFields(node.name, {field: new}).apply(network)
                 done += [replace(each, path=(node.name, field, *each.path)) for each in rewrites]
     return done
-
-
-def _in_place_of(old: Subgraph, network: Network) -> Subgraph:
-    outputs = tuple(network.outputs.values())
-    moved = dict(zip(old.outputs, outputs, strict=True))
-    network.set_outputs({name: moved[x] for name, x in old.network.outputs.items() if x in moved})
-    return Subgraph(network, old.inputs, outputs)

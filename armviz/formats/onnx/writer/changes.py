@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 
 from armviz import layers as L
-from armviz.core.execution.subgraph import Subgraph
+from armviz.core.execution.subgraph import subgraphs_of
 from armviz.core.inference.site import Site
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle, Node
@@ -152,8 +152,8 @@ def _wiring(node: Node) -> dict[str, Handle]:
 def _is_mended(node: Node) -> bool:
     if node.record and node.record.is_mended:
         return True
-    held = (each for each in vars(node.layer).values() if isinstance(each, Subgraph))
-    return node.layer.runs_subgraphs and any(_is_mended(n) for each in held for n in each.network)
+    held = subgraphs_of(node.layer).values() if node.layer.runs_subgraphs else ()
+    return any(_is_mended(inner) for each in held for inner in each.network)
 
 
 def _same_node(old: Node, new: Node) -> bool:

@@ -91,7 +91,6 @@ class GraphWriter:
         """The last of its inputs read these tensors of the graphs around it."""
         held: Subgraph = getattr(site.layer, field)
         network = (site.subgraphs.get(field) or held.network).clone()
-        network.outputs = {str(n): handle for n, handle in enumerate(held.outputs)}
         op, was = self._operator_of(site.node), self._changes.was.get(site.node.name, "")
         source = op.graphs.get(field) if op and was == op.name else None
         if isinstance(source, SourceGraph) and op and (op.opset >= 9 or op.type != "Scan"):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from armviz.core.errors import FormatError
-from armviz.core.execution.subgraph import Subgraph
+from armviz.core.execution.subgraph import subgraphs_of
 from armviz.core.ir.constants import holder_of
 from armviz.core.ir.network import Network
 from armviz.core.tensors.dtypes import Array
@@ -95,7 +95,7 @@ def _nested(network: Network) -> Iterator[Network]:
     pending, seen = [network], set()
     while pending:
         yield (each := pending.pop())
-        for held in (value for node in each for value in vars(node.layer).values()):
-            if isinstance(held, Subgraph) and id(held) not in seen:
+        for held in (inner for node in each for inner in subgraphs_of(node.layer).values()):
+            if id(held) not in seen:
                 seen.add(id(held))
                 pending.append(held.network)

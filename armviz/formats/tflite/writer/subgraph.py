@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from armviz import layers as L
-from armviz.core.execution.subgraph import Subgraph
+from armviz.core.execution.subgraph import Subgraph, subgraphs_of
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
@@ -142,15 +142,14 @@ class SubgraphWriter:
         """Write the subgraphs that a layer holds."""
         old = self.old and self.unit and self.old.operators[self.unit.index].builtin_options
         options = {}
-        for name, held in vars(site.layer).items():
-            if isinstance(held, Subgraph):
-                option, inner = _SUBGRAPH_OPTIONS[name], Refusals(self._refusals.suffix)
-                network = held.network if self.match.is_exact else _as_called(site, name, held)
-                writer = SubgraphWriter(self.shared, network, inner, getattr(old, option, -1))
-                options[option] = writer.as_callee(held).draft
-                self.has_changed |= writer.has_changed
-                for layer, reason in inner.reasons.items():
-                    raise Inexpressible(f"at {layer} in its {name}, {reason}")
+        for name, held in subgraphs_of(site.layer).items():
+            option, inner = _SUBGRAPH_OPTIONS[name], Refusals(self._refusals.suffix)
+            network = held.network if self.match.is_exact else _as_called(site, name, held)
+            writer = SubgraphWriter(self.shared, network, inner, getattr(old, option, -1))
+            options[option] = writer.as_callee(held).draft
+            self.has_changed |= writer.has_changed
+            for layer, reason in inner.reasons.items():
+                raise Inexpressible(f"at {layer} in its {name}, {reason}")
         return options
 
     def fresh_subgraph(self) -> "SubgraphWriter":

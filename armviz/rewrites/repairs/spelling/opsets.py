@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from armviz.core.errors import UsageError
 from armviz.core.execution.paths import network_at
-from armviz.core.execution.subgraph import Subgraph
+from armviz.core.execution.subgraph import Subgraph, subgraphs_of
 from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.ir.edits import Fix
 from armviz.core.ir.network import Network
@@ -30,7 +30,7 @@ class RaiseOpset:
         network.set_options(replace(options, header=with_opset(options.header, self.opset)))
 
     def _raised(self, node: Node) -> Node:
-        held = {k: self._inside(v) for k, v in vars(node.layer).items() if isinstance(v, Subgraph)}
+        held = {field: self._inside(each) for field, each in subgraphs_of(node.layer).items()}
         if held:
             node = replace(node, layer=node.layer.replace(**held))
         record, operator = node.record, node.origin.operator if node.origin else ""

@@ -5,9 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from armviz.core.errors import FormatError, UsageError
-from armviz.core.execution.paths import LayerPath, edit_at, network_at
 from armviz.core.inference.diagnostics import Diagnostic
-from armviz.core.ir.edits import Connect, Edit, Fix
+from armviz.core.ir.edits import Connect, Fix
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
@@ -29,27 +28,8 @@ class Mend:
         network.update(replace(node, record=replace(node.record, flaws=rest, is_mended=True)))
 
 
-@dataclass(frozen=True)
-class Inside:
-    """An edit of the subgraph that holds a path's layer."""
-
-    path: LayerPath
-    edit: Edit
-
-    def apply(self, network: Network) -> None:
-        edit_at(network, self.path, lambda inner, _: self.edit.apply(inner))
-
-
 def mended(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
-    path = (diagnostic.layer, *diagnostic.inner)
-    for fix in _remedies(network_at(network, path), path[-1], diagnostic):
-        if diagnostic.inner:
-            title = f"{fix.title} in {diagnostic.inner[-2]}"
-            fix = replace(fix, title=title, edits=tuple(Inside(path, each) for each in fix.edits))
-        yield fix
-
-
-def _remedies(network: Network, name: str, diagnostic: Diagnostic) -> Iterator[Fix]:
+    name = diagnostic.layer
     record = network[name].record
     for flaw in record.flaws if record else ():
         if flaw.code != diagnostic.code:
