@@ -17,6 +17,7 @@ from huggingface_hub import hf_hub_download
 from onnxruntime.quantization import CalibrationDataReader, quantize_static
 from transformers import AutoModel, AutoModelForCausalLM, ResNetForImageClassification
 
+SMOL_LM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 RANDOM = np.random.default_rng(0)
 PICTURE = {"pixel_values": RANDOM.standard_normal((1, 3, 224, 224), np.float32)}
 SPEECH = {"input_features": RANDOM.standard_normal((1, 80, 3000), np.float32)}
@@ -70,15 +71,7 @@ MODELS = {
         partial(export, "openai/whisper-tiny", part="encoder"),
         SPEECH,
     ),
-    "smollm2": (
-        partial(
-            export,
-            "HuggingFaceTB/SmolLM2-135M-Instruct",
-            kind=AutoModelForCausalLM,
-            use_cache=False,
-        ),
-        PROMPT,
-    ),
+    "smollm2": (partial(export, SMOL_LM, kind=AutoModelForCausalLM, use_cache=False), PROMPT),
 }
 
 

@@ -46,6 +46,9 @@ class CacheEntry:
         """What the cache has been charged for."""
         self.memo: dict[object, Any] = {}
 
+    def empty(self) -> None:
+        self.values, self.decoded, self.nbytes = None, None, 0
+
 
 class Cache:
     """Empties the entries filled longest ago when it is over capacity. It keeps no entry alive.
@@ -81,7 +84,7 @@ class Cache:
             goal = held if held <= self.capacity else self.capacity - self.capacity // _SLACK
             while living and held > goal:
                 held -= (entry := living.popleft()).nbytes
-                entry.values, entry.decoded, entry.nbytes = None, None, 0
+                entry.empty()
             self._entries.extendleft(map(weakref.ref, reversed(living)))
             self._most_held, self._count_at = held, 2 * len(living) + _BATCH
 
@@ -115,7 +118,7 @@ def keep_freed_memory() -> None:
 
 
 class Rearranged:
-    """A copy of weights in the order that a workload wants, held while they stay the same."""
+    """A copy of weights in the order that a workload wants, held for as long as they are."""
 
     def __init__(self, arrange: Callable[[Array], Array]) -> None:
         self._arrange = arrange
@@ -127,7 +130,7 @@ class Rearranged:
             return values[0]
         arranged = self._arrange(weights)
         entry = CacheEntry(is_constant=True, values=(arranged,))
-        self._held = weakref.ref(weights), entry
+        self._held = weakref.ref(weights, lambda _: entry.empty()), entry
         CACHE.charge(entry, arranged.nbytes)
         return arranged
 

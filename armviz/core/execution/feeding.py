@@ -2,13 +2,13 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, cast
 
 from numpy.typing import ArrayLike
 
 from armviz.core.cache import CacheEntry, cached_on_site
 from armviz.core.errors import DataError, NotFoundError, UsageError, naming
-from armviz.core.execution.plan import Plan, entry_of
+from armviz.core.execution.plan import Planner, entry_of
 from armviz.core.inference.declarations import declared_shape
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input, inputs_of
@@ -19,20 +19,18 @@ from armviz.core.tensors.shapes import compatible, format_shape
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import suggestion
 
-Plans: TypeAlias = dict[tuple[str, ...], Plan]
-
 
 class _Prepared(NamedTuple):
     """A network inferred for inputs of certain shapes, and the plans of its runs so far."""
 
     key: Hashable
     network: Network
-    plans: Plans
+    planner: Planner
 
 
 def feed(
     network: Network, inputs: Mapping[str, ArrayLike], state: Mapping[str, ArrayLike]
-) -> tuple[Network, Plans]:
+) -> tuple[Network, Planner]:
     """A clone that holds the data, and the plans that all clones with such data share."""
     tensors = _state_tensors(network, state) if state else {}
     for given, data in inputs.items():
@@ -42,12 +40,13 @@ def feed(
     shapes = {name: tensor.array.shape for name, tensor in tensors.items()}
     key, prepared = (network.wiring, *shapes.items()), network.derived
     if not isinstance(prepared, _Prepared) or prepared.key != key:
-        network.derived = prepared = _Prepared(key, _resized(network, tensors), {})
+        resized = _resized(network, tensors)
+        network.derived = prepared = _Prepared(key, resized, Planner(resized))
     fed = prepared.network.with_data(tensors)
     for name, tensor in tensors.items():
         if not fed.sites[name].errors:
             fed.cached[name] = CacheEntry(is_constant=False, values=(tensor.array,))
-    return fed, prepared.plans
+    return fed, prepared.planner
 
 
 def batched(tensor: Tensor, layer: Input) -> Tensor:

@@ -1,8 +1,8 @@
 """The steps that lead from cached values to those asked for. Runs on other data reuse them."""
 
 import math
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Set
+from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
 
 from armviz.core.cache import (
@@ -17,6 +17,7 @@ from armviz.core.cache import (
 from armviz.core.errors import BlockedError
 from armviz.core.inference.site import Site
 from armviz.core.inference.workload import Workload
+from armviz.core.ir.boundary import output_layers
 from armviz.core.ir.constants import gives_constants
 from armviz.core.ir.network import Network
 from armviz.core.tensors.dtypes import Array
@@ -25,6 +26,10 @@ from armviz.core.tensors.shapes import Shape
 from armviz.core.tensors.tensor import frozen
 
 Results: TypeAlias = dict[str, tuple[Array, ...]]
+
+_MOST_PLANS = 256
+_FEW_BYTES = 16 * 10**6
+"""Inner values that take no more than this in all are worth keeping, though nobody asked."""
 
 _workload_of = cached_on_site(Workload)
 
@@ -41,8 +46,6 @@ class StepInput(NamedTuple):
 class Step:
     """The computing of one layer."""
 
-    __slots__ = ("conversions", "is_constant", "last_uses", "name", "site", "sources", "workload")
-
     def __init__(self, network: Network, site: Site) -> None:
         self.name, self.site, self.workload = site.node.name, site, _workload_of(site)
         self.is_constant = entry_of(network, self.name).is_constant
@@ -57,6 +60,8 @@ class Step:
                 self.conversions[position] = partial(
                     _decode_once, entry, self.conversions[position]
                 )
+        self.is_kept = True
+        """Whether the values go into the cache, or only on to later steps."""
         self.last_uses: list[str] = []
         """The layers whose values nothing needs after this step."""
 
@@ -71,7 +76,9 @@ def _decode_once(entry: CacheEntry, decode: Conversion, stored: Array) -> Array:
 class Plan:
     """Steps in order. Making one raises if a fault or the memory budget blocks any of them."""
 
-    def __init__(self, network: Network, missing: list[str], targets: tuple[str, ...]) -> None:
+    def __init__(
+        self, network: Network, missing: list[str], targets: tuple[str, ...], transient: Set[str]
+    ) -> None:
         keep_freed_memory()
         sites = [network.sites[name] for name in missing]
         self._budget, self._missing = memory_budget(), missing
@@ -79,10 +86,23 @@ class Plan:
             if _room_of(site) > memory_budget():
                 check_runnable(site, targets[0])
         self.steps = [Step(network, site) for site in sites]
+        if transient:
+            self._leave_uncached(network, transient)
         last_user = {x.layer: step for step in self.steps for x in step.site.node.sources()}
         for name in last_user.keys() - targets:
             last_user[name].last_uses.append(name)
         self._given = [*{*last_user, *targets}.difference(missing)]
+
+    def _leave_uncached(self, network: Network, names: Set[str]) -> None:
+        """All but what a layer outside the plan reads, so that the next output starts from that."""
+        due: dict[str, int] = {}
+        for position, step in reversed([*enumerate(self.steps)]):
+            consumers = network.consumers(step.name)
+            step.is_kept = step.name not in names or not all(name in due for name in consumers)
+            # Files list all weights first. Each waits for its first use, so that few are alive.
+            waits = step.is_constant and not step.is_kept
+            due[step.name] = min(due[name] for name in consumers) if waits else position
+        self.steps.sort(key=lambda step: due[step.name])
 
     def start(self, cached: dict[str, CacheEntry]) -> Results | None:
         """The cached values that the steps start from. None if other steps are needed now."""
@@ -98,6 +118,56 @@ class Plan:
                 return None
             results[name] = values
         return results
+
+
+class Planner:
+    """Makes plans, and keeps them for all the runs that share one inference."""
+
+    def __init__(self, fed: Network | None = None) -> None:
+        """`fed` is the network of runs that are given data, whose values serve no other run."""
+        self._fed = fed
+        self._plans: dict[tuple[str, ...], Plan] = {}
+
+    def steps(
+        self, network: Network, targets: tuple[str, ...], use_samples: bool
+    ) -> tuple[Results, list[Step]]:
+        """The cached values to start from, and the steps in order."""
+        plan = None if use_samples else self._plans.get(targets)
+        if plan and (results := plan.start(network.cached)) is not None:
+            return results, plan.steps
+        results, missing = find_uncached(network, targets, use_samples)
+        if not missing:
+            return results, []
+        if len(self._plans) >= _MOST_PLANS:
+            self._plans.clear()
+        only_outputs = self._fed is not None and output_layers(network).issuperset(targets)
+        transient = self._transient if only_outputs else set()
+        self._plans[targets] = plan = Plan(network, missing, targets, transient)
+        return results, plan.steps
+
+    @cached_property
+    def _transient(self) -> set[str]:
+        """The layers whose values are not worth their memory to someone who reads only outputs.
+
+        Those are the inner values, and the real values of 8-bit weights, which are quick to redo.
+        """
+        network = self._fed
+        assert network is not None
+        outputs, inner, widened = output_layers(network), {}, {}
+        for name, site in network.sites.items():
+            if name in outputs or site.errors or not site.inputs:
+                continue
+            if (shared := network.cached.get(name)) is None:  # The runs' data reaches it.
+                inner[name] = _room_of(site)
+            elif shared.is_constant and _widens_bytes(site):
+                widened[name] = _room_of(site)
+        large = (rooms for rooms in (inner, widened) if sum(rooms.values()) > _FEW_BYTES)
+        return {name for rooms in large for name in rooms}
+
+
+def _widens_bytes(site: Site) -> bool:
+    layer = site.layer
+    return layer.converts_type and layer.is_pointwise and site.input().dtype.numpy.char in "bB"
 
 
 def find_uncached(

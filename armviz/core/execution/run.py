@@ -12,7 +12,7 @@ from armviz.core.cache import CACHE, CacheEntry
 from armviz.core.errors import DataError, NotFoundError, NotRunError, UsageError, naming
 from armviz.core.execution.feeding import feed
 from armviz.core.execution.plan import (
-    Plan,
+    Planner,
     Results,
     Step,
     check_runnable,
@@ -42,8 +42,6 @@ Progress: TypeAlias = Callable[[int, int], None]
 Key: TypeAlias = str | Handle | tuple[str | Handle, ...]
 """A layer's name, the handle of an output, or the path to either in a subgraph."""
 
-_MOST_PLANS = 64
-
 
 class Call(NamedTuple):
     """One call of the subgraph in a layer's field."""
@@ -72,10 +70,10 @@ class Run:
     ) -> None:
         """With `use_samples`, an input that has no data gets a sample instead of raising."""
         self._given_state = dict(state or {})
-        self.network, self._plans = (
+        self.network, self._planner = (
             feed(network, inputs or {}, self._given_state)
             if inputs or state
-            else (network.clone(), {})
+            else (network.clone(), Planner())
         )
         self._progress, self._use_samples = progress, use_samples
         self._last_inside: dict[str, tuple[str, int, Run]] = {}
@@ -223,22 +221,9 @@ class Run:
     def __repr__(self) -> str:
         return f"<Run with outputs {list(self.network.outputs)}>"
 
-    def _plan(self, targets: tuple[str, ...]) -> tuple[Results, list[Step]]:
-        """The cached values to start from, and the steps in order."""
-        plan = None if self._use_samples else self._plans.get(targets)
-        if plan and (results := plan.start(self.network.cached)) is not None:
-            return results, plan.steps
-        results, missing = find_uncached(self.network, targets, self._use_samples)
-        if not missing:
-            return results, []
-        if len(self._plans) >= _MOST_PLANS:
-            self._plans.clear()
-        self._plans[targets] = plan = Plan(self.network, missing, targets)
-        return results, plan.steps
-
     @np.errstate(all="ignore")  # NaN and infinity are values to show, not warnings.
     def _evaluate(self, *targets: str) -> Results:
-        results, steps = self._plan(targets)
+        results, steps = self._planner.steps(self.network, targets, self._use_samples)
         cached, progress, from_samples = self.network.cached, self._progress, False
         for done, step in enumerate(steps):
             if progress:
@@ -250,10 +235,12 @@ class Run:
             if (entry := cached.get(step.name)) is None:
                 entry = cached.setdefault(step.name, CacheEntry(step.is_constant))
             entry.from_samples = from_samples  # Before the values, or they might pass as real.
-            results[step.name] = entry.values = values
-            if (data := step.site.node.data) is None or values[0] is not data.array:
-                for array in values:
-                    CACHE.charge(entry, array.nbytes)
+            results[step.name] = values
+            if step.is_kept:
+                entry.values = values
+                if (data := step.site.node.data) is None or values[0] is not data.array:
+                    for array in values:
+                        CACHE.charge(entry, array.nbytes)
             for name in step.last_uses:  # Let go early, or eviction could free nothing.
                 del results[name]
         return results

@@ -1,13 +1,14 @@
 """The shortcuts that only large tensors or repeated runs take."""
 
 import gc
+import tracemalloc
 
 import numpy as np
 import pytest
 
 import armviz as av
 from armviz import layers as L
-from armviz.core.cache import CACHE, Cache, CacheEntry
+from armviz.core.cache import CACHE, Cache, CacheEntry, keep_freed_memory
 from armviz.kernels.vectors import with_vector
 from tests.support.graphs import assert_same, single
 from tests.support.onnx_models import assert_matches_onnxruntime
@@ -113,6 +114,47 @@ def test_a_repeated_run_heeds_a_smaller_budget():
             graph.run(feeds)["sum"]
     finally:
         av.set_memory_budget(before)
+
+
+def long_chain(size):
+    """Each of 8 layers adds 1. One output needs the first two, and the other all."""
+    graph = av.Graph()
+    x = graph.input("x", av.TensorInfo((size,)))
+    for count in range(1, 9):
+        x = graph.add(L.Addition(), x, np.float32([1]), name=f"plus{count}")
+    graph.output(graph.add(L.Subtraction(), "plus2", "plus1", name="step"))
+    graph.output(x)
+    return graph
+
+
+@pytest.mark.parametrize(("size", "recomputed"), [(10, []), (10**6, ["plus3", "plus4", "plus5"])])
+def test_reading_outputs_keeps_no_large_inner_value(size, recomputed):
+    graph = long_chain(size)
+    for start in range(3):
+        steps = []
+        feeds = {"x": np.full(size, start, np.float32)}
+        run = graph.run(feeds, progress=lambda done, total, steps=steps: steps.append(done))
+        assert [values[-1] for values in run.outputs.values()] == [1, start + 8]
+        assert start == 0 or len(steps) == 9
+        assert run.pending(["plus5"]) == recomputed
+        assert (run["plus5"][-1], run["plus5"].flags.writeable) == (start + 5, False)
+        assert run.pending(["plus4"]) == []
+
+
+def test_wide_copies_of_8_bit_weights_are_made_one_at_a_time():
+    graph, identity = av.Graph(dialect="ONNX"), np.eye(1000, dtype=np.int8)
+    weights = [graph.add(L.DequantizeLinear(), identity, np.float32(2)) for _ in range(6)]
+    x = graph.input("x", av.TensorInfo((1, 1000)))
+    for each in weights:
+        x = graph.add(L.BatchMatMul(), x, each)
+    graph.output(x, "y")
+    keep_freed_memory()
+    tracemalloc.start()
+    try:
+        assert (graph.run({"x": np.ones((1, 1000), np.float32)}).outputs["y"] == 64).all()
+        assert tracemalloc.get_traced_memory()[1] < 3 * 4 * identity.size
+    finally:
+        tracemalloc.stop()
 
 
 def test_bytes_are_looked_up_in_a_table():
