@@ -248,7 +248,9 @@ class Graph:
         old = self.options
         method = ShapeInferenceMethod(shape_inference_method or old.shape_inference_method)
         expanded = old.allow_expanded_dims if allow_expanded_dims is None else allow_expanded_dims
-        self._network.set_options(Options(method, bool(expanded), old.dialect, old.header))
+        self._network.set_options(
+            replace(old, shape_inference_method=method, allow_expanded_dims=bool(expanded))
+        )
 
     @_edits
     def open_signature(self, name: str) -> None:

@@ -123,7 +123,7 @@ def _is_told(entry: object) -> bool:
 
 
 def _waits_for_settings(site: Site) -> bool:
-    values = [operand.fact.value for operand in site.feeds.values()]
+    values = [operand.fact.array for operand in site.feeds.values()]
     is_waiting = site.layer is site.node.layer or any(value is None for value in values)
     open_ones = (value for value in values if value is not None and value.dtype == object)
     return bool(values) and (is_waiting or not all(_is_told(n) for v in open_ones for n in v.flat))

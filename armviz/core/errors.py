@@ -63,6 +63,10 @@ class TooLargeError(RunError):
     """The value would not fit in the memory budget."""
 
 
+class FileChangedError(RunError, FormatError):
+    """Weights were left in a file, which no longer has them."""
+
+
 class WorkloadBugError(RunError):
     """A workload crashed, or disagrees with its own shape rule."""
 

@@ -23,8 +23,8 @@ def dialect_named(name: str | Dialect) -> Dialect:
 
 def compact_header(options: Options) -> bytes:
     """For an .armviz file, whose layers hold the weights. A TFLite header is the whole file."""
-    if options.dialect.name != "TFLite" or not options.header:
-        return options.header
+    if not (header := bytes(options.header)) or options.dialect.name != "TFLite":
+        return header
     from armviz.formats.tflite.writer.header import without_weights
 
-    return without_weights(options.header)
+    return without_weights(header)

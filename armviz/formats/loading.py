@@ -3,7 +3,6 @@
 import importlib
 import io
 from collections.abc import Mapping
-from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
@@ -18,6 +17,7 @@ from armviz.core.tensors.shapes import ShapeLike, as_dims, format_shape
 from armviz.core.text import byte_size, listing, shorten, suggestion
 from armviz.formats import signatures
 from armviz.formats.files import MODEL_SUFFIXES
+from armviz.formats.importer.large_files import LARGEST_COPIED, LargeFile
 from armviz.formats.limits import MAX_FILE_SIZE
 from armviz.formats.signatures import READABLE, FileType
 from armviz.formats.sources import ModelSource
@@ -80,7 +80,7 @@ def _read(source: ModelSource) -> Network:
             raise FormatError(f"{shorten(str(source), 200)}: {error}") from None
     from armviz.formats.onnx.reader import read_model
 
-    return read_model(deepcopy(source))
+    return read_model(source)
 
 
 def _read_file(path: Path) -> Network:
@@ -88,7 +88,7 @@ def _read_file(path: Path) -> Network:
         size = path.stat().st_size
         if not path.is_file():
             raise _folder_error(path) if path.is_dir() else FormatError("This is not a file.")
-        with path.open("rb", buffering=0) as file:
+        with path.open("rb") as file:
             return _parse(file, size, path)
     except OSError as error:
         raise FormatError(f"{error.strerror}.") from None
@@ -109,11 +109,12 @@ def _parse(file: BinaryIO, size: int, path: Path | None) -> Network:
         raise FormatError(f"The file takes {byte_size(size)}, and the limit is {limit}.")
     reader = importlib.import_module(_READERS[kind])
     file.seek(0)
-    # A private copy, which weights then view. A mapping would crash if the file were cut short.
+    can_wait = size > LARGEST_COPIED and kind in (signatures.ONNX, signatures.TFLITE)
+    content = LargeFile(file, path) if path and can_wait else file.read(size)
     network: Network = (
-        reader.read_file(file.read(), path)
+        reader.read_file(file, content, path)
         if kind is signatures.ONNX
-        else reader.read_network(file.read())
+        else reader.read_network(content)
     )
     return network
 

@@ -57,6 +57,6 @@ def bytes_of(loaded_from: object) -> bytes:
         raise UsageError("No runtime reads an .armviz file. Load the .tflite or .onnx instead.")
     if kind is not signatures.ONNX:
         return data
-    from armviz.formats.onnx.embedding import self_contained
+    from armviz.formats.onnx.parsing import self_contained
 
     return self_contained(data, path)

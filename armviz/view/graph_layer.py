@@ -11,7 +11,7 @@ from armviz.core.ir.sizing import outputs_of
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle, Origin
 from armviz.core.tensors.dtypes import Array
-from armviz.core.tensors.tensor import TensorInfo
+from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import printable
 
 
@@ -23,11 +23,15 @@ class GraphLayer:
     descriptor: Layer
     inputs: dict[str, Handle | None]
     outputs: list[TensorInfo]
-    constants: dict[str, Array]
-    """The stored values of the Constants that feed it, by slot. A Constant lists its own."""
+    _held: dict[str, Tensor]
     declared: list[TensorInfo | None]
     diagnostics: list[Diagnostic]
     origin: Origin | None
+
+    @property
+    def constants(self) -> dict[str, Array]:
+        """The stored values of the Constants that feed it, by slot. A Constant lists its own."""
+        return {slot: tensor.array for slot, tensor in self._held.items()}
 
     @property
     def layer(self) -> Layer:
@@ -48,7 +52,7 @@ def describe(network: Network, name: str) -> GraphLayer:
     node = site.node
     sources = node.inputs if any(node.inputs.values()) else {"layer_output": Handle(name)}
     constants = {
-        slot: holder.data.array
+        slot: holder.data
         for slot, source in sources.items()
         if (holder := holder_of(network, source))
     }

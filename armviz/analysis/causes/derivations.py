@@ -16,6 +16,7 @@ from armviz.core.inference.site import Site
 from armviz.core.inference.workload import results_of
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
+from armviz.core.tensors.deferred import Held
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.sizes import AxisTerm, EntryTerm, FieldTerm, Size
 from armviz.layers.control._base import Caller
@@ -227,9 +228,9 @@ def _feeds_of(site: Site, field: str) -> list[Operand]:
     return [o for slot, o in site.feeds.items() if slot == field or slot in site.layer.extra_feeds]
 
 
-def _entries(value: Array | None) -> list[object]:
+def _entries(value: Held | None) -> list[object]:
     """Those of a tensor that is small enough to hold sizes."""
-    return [] if value is None or value.size > SMALL else value.ravel().tolist()
+    return [] if value is None or value.size > SMALL else np.ravel(value).tolist()
 
 
 def _holds(feeds: list[Operand], size: Size) -> bool:
@@ -335,7 +336,7 @@ def _entries_read(site: Site, output: int, position: int) -> list[Property]:
 
 @cached_on_site
 def _moved_labels(site: Site) -> tuple[Array, ...]:
-    given = {x.slot: _labels(x) if x.is_data else x.fact.value for x in site.inputs}
+    given = {x.slot: _labels(x) if x.is_data else x.fact.array for x in site.inputs}
     return results_of(site, map(given.get, site.operands))
 
 

@@ -128,7 +128,7 @@ def _state(network: Network, step: Derivation) -> str:
             return info.dtype
         case Aspect.SCALE:
             return info.formula or "no scale"
-        case Aspect.VALUE if (value := fact.value) is not None:
+        case Aspect.VALUE if (value := fact.array) is not None:
             return shorten(
                 str(value.tolist() if step.prop.axis is None else value.flat[step.prop.axis]), 40
             )

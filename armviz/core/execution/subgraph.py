@@ -17,7 +17,7 @@ from armviz.core.layer.fields import param
 from armviz.core.layer.node import Handle, Node
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.sizes import Sizes
-from armviz.core.tensors.tensor import Tensor
+from armviz.core.tensors.tensor import tensor_holding
 from armviz.core.text import counted
 
 MAX_NESTING = 16
@@ -38,7 +38,7 @@ class _Argument(Input):
         return self.fact.info.sizes if self.shape == self.fact.info.shape else self.shape
 
     def infer_values(self, site: Site) -> Array | None:
-        return self.fact.value
+        return self.fact.array
 
 
 def _input_for(fact: Fact) -> Input:
@@ -91,7 +91,7 @@ class Subgraph:
             if fact.value is None or fact.value.dtype == object:
                 network.update(Node(name, _input_for(fact)))
             else:
-                network.update(Node(name, Constant(), data=Tensor(fact.info, fact.value)))
+                network.update(Node(name, Constant(), data=tensor_holding(fact.info, fact.value)))
         network = network.clone()
         self._last_bound[:] = [(arguments, network)]
         return network

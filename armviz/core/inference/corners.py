@@ -20,7 +20,7 @@ def corner_shape(sizes: Dims) -> tuple[int, ...] | None:
 
 def corners_of(fact: Fact) -> Array | None:
     """An object array of whole numbers and formulas."""
-    value = fact.value
+    value = fact.array
     if fact.corners is not None or value is None:
         return fact.corners
     if value.dtype.kind not in "iO" or not value.size:

@@ -47,7 +47,7 @@ def seen_from_outside(result: Fact, arguments: Sequence[Fact]) -> Fact:
 
 
 def _formulas_in(fact: Fact) -> list[Dim]:
-    values = () if fact.value is None or fact.domain is None else fact.value.flat
+    values = () if fact.array is None or fact.domain is None else fact.array.flat
     return [size for size in (*(fact.info.sizes or ()), *values) if isinstance(size, Dim)]
 
 

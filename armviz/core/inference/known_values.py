@@ -16,6 +16,7 @@ from armviz.core.inference.corners import corner_shape, corners_of
 from armviz.core.inference.operand import Fact, NotKnown, Operand
 from armviz.core.inference.site import Site
 from armviz.core.inference.workload import results_of, run_workload
+from armviz.core.tensors.deferred import Deferred, Held
 from armviz.core.tensors.dtypes import INDICES, INTEGERS, Array, DataType
 from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import frozen
@@ -29,7 +30,7 @@ def with_known_values(site: Site) -> tuple[Fact, ...]:
     try:
         if not any(site.operands.values()):
             held = site.layer.infer_values(site)
-            if isinstance(held, np.ndarray):
+            if isinstance(held, (np.ndarray, Deferred)):
                 return (_with_value(site.facts[0], held, site),)
         if not (_has_small_outputs(site) or _gives_indices(site)):
             return site.facts
@@ -61,7 +62,7 @@ def known_entries(operand: Operand) -> Any:
     return None if value is None else value.tolist()
 
 
-def _with_value(fact: Fact, value: Array, site: Site) -> Fact:
+def _with_value(fact: Fact, value: Held, site: Site) -> Fact:
     return Fact(
         fact.info, fact.typed, value, fact.certain, site.domain if value.dtype == object else None
     )
@@ -73,9 +74,10 @@ def _known_values(site: Site) -> list[Array] | tuple[Array, ...] | None:
     if (inferred := site.layer.infer_values(site)) is not None:
         return [_narrowed(inferred, site.facts[0])]
     operands = site.inputs
-    if not any(operand.fact.value is not None for operand in operands):
+    held = [x.fact.value for x in operands if x.fact.value is not None]
+    if not held:
         return None
-    if all(operand.value is not None and operand.value.size <= SMALL**2 for operand in operands):
+    if len(held) == len(operands) and all(x.dtype != object and x.size <= SMALL**2 for x in held):
         return run_workload(site, {operand.slot: operand.value for operand in operands})
     if site.layer.moves_data():
         return _moved_entries(site)
@@ -177,7 +179,7 @@ def _has_gaps(value: Array) -> bool:
 
 
 def _is_partial(operand: Operand) -> bool:
-    return operand.fact.value is not None and operand.value is None
+    return operand.fact.value is not None and operand.fact.value.dtype == object
 
 
 def _is_mask(operand: Operand) -> bool:
@@ -190,7 +192,7 @@ def _is_small(fact: Fact) -> bool:
 
 def _partial_value(fact: Fact) -> Array | None:
     if fact.value is not None:
-        return fact.value if room_for(fact.value.shape, 1) <= SMALL**2 else None
+        return fact.array if room_for(fact.value.shape, 1) <= SMALL**2 else None
     shape = fact.info.shape
     return np.full(shape, None) if is_known(shape) and _is_small(fact) else None
 

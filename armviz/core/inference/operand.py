@@ -11,6 +11,7 @@ from armviz.core.immutable import immutable
 from armviz.core.inference.diagnostics import Clash, Code, Fault
 from armviz.core.layer.node import Handle
 from armviz.core.layer.traits import Slot
+from armviz.core.tensors.deferred import Held
 from armviz.core.tensors.dtypes import INTEGERS, Array, DataType, describe_types
 from armviz.core.tensors.shapes import MAX_RANK, Dims, format_list, format_shape, is_known
 from armviz.core.tensors.sizes import AxisTerm, EntryTerm, Size
@@ -29,7 +30,7 @@ class Fact:
     info: TensorInfo
     typed: bool = True
     """False if a fault hides the type; `info.dtype` is then only a placeholder."""
-    value: Array | None = None
+    value: Held | None = None
     """The stored values, if known. An object array if some are formulas, or None.
 
     Rules read them through `Operand`, which records that, so that the rule cache is skipped.
@@ -45,6 +46,11 @@ class Fact:
     Ranges, and sums and multiples of them, have their least and greatest values there.
     """
 
+    @property
+    def array(self) -> Array | None:
+        """The value. Weights that are still in their file are read for it."""
+        return None if self.value is None else np.asarray(self.value)
+
     def with_value(self, value: Array) -> "Fact":
         return Fact(self.info, self.typed, value, self.certain, self.domain)
 
@@ -57,7 +63,7 @@ class Fact:
         return self.domain is other.domain and all(_same_array(*pair) for pair in arrays)
 
 
-def _same_array(a: Array | None, b: Array | None) -> bool:
+def _same_array(a: Held | None, b: Held | None) -> bool:
     return a is b or (a is not None and b is not None and np.array_equal(a, b))
 
 
@@ -152,7 +158,7 @@ class Operand:
     def partial_value(self) -> Array | None:
         """The same, or else an object array in which some are formulas, or None."""
         self.value_was_read = True
-        return self.fact.value
+        return self.fact.array
 
     def entries(self) -> list[Size]:
         """The elements of a 1-D integer tensor that holds sizes or axes, known or not."""

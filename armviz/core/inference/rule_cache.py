@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from armviz.core.inference.operand import Fact, Operand
 from armviz.core.inference.site import Site
 from armviz.core.tensors.dtypes import INDICES
@@ -100,6 +102,6 @@ def _key(site: Site, values: Values) -> Key | None:
 
 def _short_list(fact: Fact) -> ShortList | None:
     value, info = fact.value, fact.info
-    if info.dtype not in INDICES or value is None or value.size > _MOST_ENTRIES:
+    if info.dtype not in INDICES or not isinstance(value, np.ndarray) or value.size > _MOST_ENTRIES:
         return None
     return (*value.ravel().tolist(),) if info.scale == 1 and fact.corners is None else None

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 from armviz.core.cache import room_for
 from armviz.core.dims.dim import Dim, constant_term
 from armviz.core.dims.domain import meet
-from armviz.core.errors import UsageError
+from armviz.core.errors import FileChangedError, UsageError
 from armviz.core.inference.cases import try_every_case
 from armviz.core.inference.counts import with_counts_named
 from armviz.core.inference.declarations import settle_output
@@ -159,6 +159,8 @@ def _attempt(site: Site, rule: Callable[..., Result], *others: object) -> Result
         pass
     except Fault as fault:
         site.record(fault)
+    except FileChangedError:  # A run reports it.
+        site.provisional = site.skips_checks = True
     except Exception as error:  # A half-written layer in a notebook must not take the graph down.
         site.report(Code.LAYER_BUG, f"the rule of {site.layer.kind} raised {error!r}")
     return None

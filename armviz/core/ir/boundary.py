@@ -19,6 +19,7 @@ from armviz.core.layer.traits import Family, Slot, Values
 from armviz.core.registry import register
 from armviz.core.samples.patterns import Sample, pattern
 from armviz.core.samples.pictures import PixelRange, fit_picture, picture_axes, stock_photo
+from armviz.core.tensors.deferred import Held
 from armviz.core.tensors.dtypes import ALL_FLOATS, ANY, INDICES, QUANTIZED, Array, DataType
 from armviz.core.tensors.quantization import decode, requantize
 from armviz.core.tensors.shapes import (
@@ -281,7 +282,7 @@ class Constant(Layer):
         return site.input().info if site.inputs else self._held(site).info
 
     def output_shape(self, site: Site) -> Sizes:
-        return site.input().sizes if site.inputs else self._held(site).array.shape
+        return site.input().sizes if site.inputs else self._held(site).held.shape
 
     def _held(self, site: Site) -> Tensor:
         if site.node.data is None:
@@ -290,8 +291,8 @@ class Constant(Layer):
             )
         return site.node.data
 
-    def infer_values(self, site: Site) -> Array | None:
-        return None if site.inputs else self._held(site).array
+    def infer_values(self, site: Site) -> Held | None:
+        return None if site.inputs else self._held(site).held
 
     def compute(self, site: Site, layer_output: Array | None) -> Array:
         return self._held(site).array if layer_output is None else layer_output

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import auto
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsBytes
 
 from armviz.core.choice import Choice
-from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.deferred import Held
 from armviz.core.tensors.tensor import TensorInfo
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ class Options:
     shape_inference_method: ShapeInferenceMethod = ShapeInferenceMethod.InferAndValidate
     allow_expanded_dims: bool = False
     dialect: Dialect = ARMNN
-    header: bytes = field(default=b"", repr=False, compare=False)
+    header: SupportsBytes = field(default=b"", repr=False, compare=False)
     """What the file says of the whole model, such as its opsets. Only that format reads it."""
-    spare_data: tuple[Array, ...] = field(default=(), repr=False, compare=False)
+    spare_data: tuple[Held, ...] = field(default=(), repr=False, compare=False)
     """Large blocks of bytes that the header refers to and no layer holds."""

@@ -1,14 +1,15 @@
 """What is known of a tensor before it has values, and a tensor that has them."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from armviz.core.errors import DataError, UsageError
+from armviz.core.tensors.deferred import Deferred, Held
 from armviz.core.tensors.dtypes import (
     ALL_FLOATS,
     NARROW_FLOATS,
@@ -183,6 +184,11 @@ class Tensor(NamedTuple):
     info: TensorInfo
     array: Array
 
+    @property
+    def held(self) -> Held:
+        """For the array's shape or identity alone: this reads no weights from a file."""
+        return self[1]
+
     @classmethod
     def of(cls, data: ArrayLike, info: TensorInfo | None = None) -> "Tensor":
         """A private copy of a user's data, in its own shape and in the type of `info`."""
@@ -195,6 +201,23 @@ class Tensor(NamedTuple):
         if info is None:
             info = TensorInfo(None, _natural_type(array, own, typed))
         return cls(info.with_shape(array.shape), frozen(_convert(array, own, info.dtype, typed)))
+
+
+class _DeferredTensor(Tensor):
+    __slots__ = ()
+
+    @property
+    def array(self) -> Array:
+        return np.asarray(self.held)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.info, self.array))
+
+
+def tensor_holding(info: TensorInfo, held: Held) -> Tensor:
+    if isinstance(held, Deferred):
+        return _DeferredTensor(info, cast(Array, held))
+    return Tensor(info, held)
 
 
 def frozen(array: Array) -> Array:

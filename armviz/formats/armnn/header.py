@@ -24,7 +24,7 @@ class Header(NamedTuple):
 
 
 def header_of(network: Network) -> Header:
-    match network.options.dialect is ARMNN and _decoded(network.options.header):
+    match network.options.dialect is ARMNN and _decoded(bytes(network.options.header)):
         case {"inputs": dict(inputs), "outputs": dict(outputs), "checksum": int(stated)}:
             return Header(inputs, outputs, stated)
     return Header()

@@ -81,7 +81,7 @@ class NetworkBuilder:
 
     def fact(self, key: Hashable) -> Fact:
         if (tensor := self.constant(key)) is not None:
-            return Fact(tensor.info, value=tensor.array)
+            return Fact(tensor.info, value=tensor.held)
         if (handle := self.handles.get(key)) is None:
             return NOTHING_KNOWN
         return self.network.site(handle.layer).facts[handle.index]

@@ -172,7 +172,8 @@ class Operator:
             if not isinstance(given, FileTensor):
                 if given is not None or (name in fields and fields[name].required):
                     settings[name] = given
-            elif name in fields and (value := given.value) is not None and _is_short(value):
+            elif name in fields and (tensor := given.tensor) is not None and _is_short(tensor):
+                value = tensor.array
                 single = fields[name].depth == 0 and value.size == 1
                 settings[name] = value.item() if single else value.tolist()
                 field_tensors.append((name, given.dtype))
@@ -227,9 +228,9 @@ def _shared_layer(kind: Callable[..., Layer], /, **settings: object) -> Layer:
     return kind(**settings)
 
 
-def _is_short(array: Array) -> bool:
+def _is_short(tensor: Tensor) -> bool:
     """Whether it fits in a field. As nested lists, even an empty array can be huge."""
-    return math.prod(filter(None, array.shape)) <= MAX_SLOTS
+    return math.prod(filter(None, tensor.held.shape)) <= MAX_SLOTS
 
 
 Op = TypeVar("Op", bound=Operator)

@@ -22,7 +22,7 @@ from armviz.core.registry import LAYERS
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.packing import from_bytes, to_bytes
 from armviz.core.tensors.shapes import as_literal, is_known
-from armviz.core.tensors.tensor import Tensor, TensorInfo
+from armviz.core.tensors.tensor import Tensor, TensorInfo, tensor_holding
 from armviz.formats.dialects import compact_header, dialect_named
 
 Kind = TypeVar("Kind")
@@ -66,7 +66,7 @@ class Writer:
     def _network(self, network: Network, first: Network | None = None) -> dict[str, Any]:
         """The signatures after the `first` have its header."""
         options, sites = network.options, network.sites
-        spare = [self._tensor(Tensor(_BYTES, block)) for block in options.spare_data]
+        spare = [self._tensor(tensor_holding(_BYTES, block)) for block in options.spare_data]
         return {
             "dialect": dialect_named(options.dialect.name).name,
             "shape_inference_method": options.shape_inference_method,

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.formats.importer.builder import NetworkBuilder, in_order
 from armviz.formats.importer.entries import FileTensor, Invalid, Unsupported
+from armviz.formats.importer.large_files import LARGEST_COPIED, LargeFile
 from armviz.formats.importer.size_names import size_names
 from armviz.formats.limits import check_size
 from armviz.formats.onnx.checked_entries import checked_use, faulty_inputs, input_facts
@@ -37,8 +38,8 @@ from armviz.formats.onnx.checks.structure import (
 from armviz.formats.onnx.external import ExternalData
 from armviz.formats.onnx.functions import call_namespace, output_types, standard_body
 from armviz.formats.onnx.operator import Namespace, Omitted, OnnxOperator, operator
+from armviz.formats.onnx.parsing import copy_apart, parse_apart
 from armviz.formats.onnx.protos import (
-    DecodeError,
     FunctionProto,
     GraphProto,
     ModelProto,
@@ -51,7 +52,7 @@ from armviz.formats.onnx.protos import (
 from armviz.formats.onnx.rules import ONNX
 from armviz.formats.onnx.scopes import scope_inside
 from armviz.formats.onnx.sequences import TensorSequence, drop_unread
-from armviz.formats.onnx.skeleton import LARGEST_FILE_KEPT, keep_skeleton
+from armviz.formats.onnx.skeleton import keep_skeleton
 from armviz.formats.onnx.tensors import described, read_tensor, tensor_of
 
 _MOST_NAMES = 5000
@@ -59,31 +60,25 @@ _MOST_NAMES = 5000
 _SHORT_LIST = 8
 
 
-def parse(data: bytes) -> ModelProto:
-    try:
-        model: ModelProto = ModelProto.FromString(data)
-    except DecodeError:
-        raise FormatError(
-            "The file starts like an ONNX model, but is truncated, damaged or of another format."
-        ) from None
-    return model
+def read_file(file: BinaryIO, content: bytes | LargeFile, path: Path | None) -> Network:
+    model, apart = parse_apart(file, content)
+    kept = content if isinstance(content, bytes) and len(content) <= LARGEST_COPIED else b""
+    return _read(model, ExternalData(path, model, apart), kept)
 
 
-def read_file(data: bytes, path: Path | None) -> Network:
-    model = parse(data)
-    if len(data) > LARGEST_FILE_KEPT:
-        data = b""  # The weights are about to be copied once more.
-    return read_model(model, path, data)
+def read_model(source: ModelProto) -> Network:
+    model, apart = copy_apart(source)
+    return _read(model, ExternalData(None, model, apart))
 
 
-def read_model(model: ModelProto, path: Path | None = None, data: bytes = b"") -> Network:
-    """`path` and `data` are the model's file, if it came from one. The model loses its weights."""
+def _read(model: ModelProto, external: ExternalData, data: bytes = b"") -> Network:
+    """The model loses its weights. `data` is its file, if that is to be kept."""
     if not model.HasField("graph"):
         raise FormatError("The file is truncated, or is not an ONNX model: it holds no graph.")
     if not model.opset_import and model.ir_version >= 3:
         raise FormatError("The file is truncated or damaged: it names no opset.")
     namespace = Namespace(opsets_of(model.opset_import))
-    file = OnnxFile(model, ExternalData(path))
+    file = OnnxFile(model, external)
     builder = OnnxBuilder(file)
     network = builder.build(model.graph, namespace, [*header_flaws(model)])
     builder.drop_operators()

@@ -16,7 +16,7 @@ import numpy as np
 from armviz.core.errors import FormatError
 from armviz.core.execution.subgraph import subgraphs_of
 from armviz.core.ir.network import Network
-from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.deferred import Held
 from armviz.core.tensors.packing import to_bytes
 from armviz.core.tensors.tensor import Tensor
 from armviz.formats.onnx.external import ExternalData
@@ -26,8 +26,6 @@ from armviz.formats.onnx.tensors import TYPE_NUMBERS, list_field, size_of
 EXTERNAL = "external_data"
 LARGEST_KEPT = 1024
 """In bytes. Smaller tensors stay in the skeleton."""
-LARGEST_FILE_KEPT = 32 * 2**20
-"""Until the first edit. For a small model, filling the skeleton takes far longer than writing."""
 _NOTE = "armviz.hollow"
 _LOCATION = b"\n\x08location"
 """How an external tensor's first key is encoded."""
@@ -60,22 +58,26 @@ def keep_skeleton(
     external: ExternalData,
     file: bytes = b"",
 ) -> None:
-    """Hollow out the model that a network was just read from, and make it the header."""
-    paths, spare = dict(_paths(network)), list[Array]()
+    """Hollow out the model that a network was just read from, and make it the header.
+
+    A `file` is kept until the first edit: for a small one, filling the skeleton takes far longer
+    than writing.
+    """
+    paths, spare = dict(_paths(network)), list[Held]()
     for proto, tensor in read:
-        is_large = tensor.array.nbytes > LARGEST_KEPT or proto.data_location == TensorProto.EXTERNAL
-        if is_large and id(tensor.array) in paths and not Note.on(proto):
-            _hollow(proto, paths[id(tensor.array)])
+        is_large = (tensor.info.nbytes or 0) > LARGEST_KEPT or external.holds(proto)
+        if is_large and id(tensor.held) in paths and not Note.on(proto):
+            _hollow(proto, paths[id(tensor.held)])
 
     def set_aside(proto: TensorProto) -> None:
-        is_external = proto.data_location == TensorProto.EXTERNAL
-        if is_external and Note.on(proto):
+        if (is_external := external.holds(proto)) and Note.on(proto):
             return
         with suppress(FormatError):  # No layer needs it, so only saving will miss it.
-            raw = external.read(proto, size_of(proto)) if is_external else proto.raw_data
+            inline = np.frombuffer(proto.raw_data, np.uint8)
+            raw = external.read(proto, size_of(proto)) if is_external else inline
             if is_external or len(raw) > LARGEST_KEPT:
                 _hollow(proto, len(spare))
-                spare.append(np.frombuffer(raw, np.uint8))
+                spare.append(raw)
 
     for proto in model.graph.initializer:
         set_aside(proto)
@@ -105,7 +107,7 @@ def external_tensors(model: ModelProto) -> list[TensorProto]:
 def _paths(network: Network, outer: tuple[str, ...] = ()) -> Iterator[tuple[int, tuple[str, ...]]]:
     for node in network:
         if node.data:
-            yield id(node.data.array), (*outer, node.name)
+            yield id(node.data.held), (*outer, node.name)
         elif node.layer.runs_subgraphs:
             for field, held in subgraphs_of(node.layer).items():
                 yield from _paths(held.network, (*outer, node.name, field))
@@ -131,7 +133,7 @@ class Weights(ExternalData):
         super().__init__()
         self._network, self._spare = network, [*network.options.spare_data]
 
-    def read(self, proto: TensorProto, size: int | None) -> memoryview:
+    def read(self, proto: TensorProto, size: int | None) -> Held:
         """Zeros if the layer has gone or changed its shape: whatever read it has changed too."""
         if (note := Note.on(proto)) is None:
             name = next((e.value for e in proto.external_data if e.key == "location"), "")
@@ -139,12 +141,12 @@ class Weights(ExternalData):
         if isinstance(note.holder, int):
             if not 0 <= note.holder < len(self._spare):
                 raise FormatError(f"The graph has lost the data of {proto.name}.")
-            return self._spare[note.holder].data
-        if held := self._held_at(note.holder):
-            number = TYPE_NUMBERS.get(held.info.dtype)
-            if (number, held.array.shape) == (proto.data_type, (*proto.dims,)):
-                return to_bytes(held.array, held.info.dtype).data
-        return np.zeros(size_of(proto) or 0, np.uint8).data
+            return self._spare[note.holder]
+        if tensor := self._held_at(note.holder):
+            number = TYPE_NUMBERS.get(tensor.info.dtype)
+            if (number, tensor.held.shape) == (proto.data_type, (*proto.dims,)):
+                return to_bytes(tensor.array, tensor.info.dtype)
+        return np.zeros(size_of(proto) or 0, np.uint8)
 
     def proto_for(self, tensor: Tensor, like: TensorProto | None = None) -> TensorProto:
         """`like` is the tensor that it replaces, whose description and storage it takes."""

@@ -7,10 +7,11 @@ import numpy as np
 
 from armviz.core.cache import memory_budget
 from armviz.core.errors import FormatError
+from armviz.core.tensors.deferred import from_stored
 from armviz.core.tensors.dtypes import Array, DataType
 from armviz.core.tensors.packing import from_bytes
 from armviz.core.tensors.shapes import format_shape
-from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
+from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen, tensor_holding
 from armviz.formats.importer.entries import Invalid, Unsupported
 from armviz.formats.limits import check_constant_shape, check_rank
 from armviz.formats.onnx.external import ExternalData
@@ -98,16 +99,17 @@ def read_tensor(proto: TensorProto | SparseTensorProto, external: ExternalData) 
     dtype, shape = element_type(proto.data_type), _shape(proto, proto.name)
     info = _plain_info(shape, dtype)
     size = info.nbytes
-    if proto.data_location == TensorProto.EXTERNAL:
+    if external.holds(proto):
         raw = external.read(proto, size)
     else:
-        raw = proto.raw_data or _listed_bytes(proto, dtype)
+        raw = np.frombuffer(proto.raw_data or _listed_bytes(proto, dtype), np.uint8)
     if len(raw) != size:
         raise FormatError(
             f"The file is damaged: {text(proto.name)} is {format_shape(shape)}, which takes "
             f"{size:,} bytes, but it has {len(raw):,}."
         )
-    return Tensor(info, frozen(from_bytes(np.frombuffer(raw, np.uint8), dtype, shape)))
+    held = from_stored(raw, shape, dtype.numpy, lambda raw: from_bytes(raw, dtype, shape))
+    return tensor_holding(info, held)
 
 
 def parse_tensor(data: bytes) -> tuple[str, Array]:
@@ -146,7 +148,7 @@ def size_of(proto: TensorProto) -> int | None:
 
 def embed(proto: TensorProto, external: ExternalData) -> None:
     """Move a tensor's data from its file into the proto, even if armviz lacks its type."""
-    proto.raw_data = bytes(external.read(proto, size_of(proto)))
+    proto.raw_data = np.asarray(external.read(proto, size_of(proto))).tobytes()
     proto.data_location = TensorProto.DEFAULT
     del proto.external_data[:]
 
@@ -154,7 +156,8 @@ def embed(proto: TensorProto, external: ExternalData) -> None:
 def _densified(proto: SparseTensorProto, external: ExternalData) -> Tensor:
     name = text(proto.values.name)
     shape = _shape(proto, name)
-    info, values = read_tensor(proto.values, external)
+    stored = read_tensor(proto.values, external)
+    values = stored.array
     indices = read_tensor(proto.indices, external).array
     if math.prod(shape) * values.itemsize > memory_budget():
         raise Unsupported(f"{format_shape(shape)} values would not fit in the memory budget")
@@ -164,4 +167,4 @@ def _densified(proto: SparseTensorProto, external: ExternalData) -> Tensor:
         dense.reshape(-1)[flat] = values
     except (IndexError, TypeError, ValueError):
         raise FormatError(f"The file is damaged: {name} has invalid sparse indices.") from None
-    return tensor_of(dense, info.dtype)
+    return tensor_of(dense, stored.info.dtype)

@@ -13,11 +13,13 @@ from armviz.core.ir.boundary import Input
 from armviz.core.ir.network import Network
 from armviz.core.ir.state import has_state
 from armviz.core.layer.node import MAX_SLOTS, Handle
+from armviz.core.tensors.deferred import Held
 from armviz.core.tensors.dtypes import INDICES, Array, DataType
-from armviz.core.tensors.tensor import Tensor, TensorInfo
+from armviz.core.tensors.tensor import Tensor, TensorInfo, tensor_holding
 from armviz.formats.importer.builder import NetworkBuilder, in_order
 from armviz.formats.importer.entries import Operator, Unsupported, Use
 from armviz.formats.importer.flatbuffer import Table
+from armviz.formats.importer.large_files import LargeFile
 from armviz.formats.limits import check_size
 from armviz.formats.tflite import placeholders, tensors
 from armviz.formats.tflite.complex import complex_entry
@@ -25,6 +27,7 @@ from armviz.formats.tflite.litert.loader import check_loading
 from armviz.formats.tflite.litert.spelling import check_spelling
 from armviz.formats.tflite.operator import TfliteOperator, operator
 from armviz.formats.tflite.options import OPERATORS
+from armviz.formats.tflite.outline import outline_of
 from armviz.formats.tflite.rules import TFLITE
 from armviz.formats.tflite.schema import SCHEMA
 from armviz.formats.tflite.signature_defs import with_signatures
@@ -39,8 +42,8 @@ _CALLS = {"CALL_ONCE": "init_subgraph_index", "STABLEHLO_COMPOSITE": "decomposit
 """The operators that are replaced by a subgraph, and the option that names it."""
 
 
-def read_network(data: bytes) -> Network:
-    """The network keeps the file's bytes, which its weights view anyway, for the writer."""
+def read_network(data: bytes | LargeFile) -> Network:
+    """The network keeps the file, which its weights come from anyway, for the writer."""
     network = with_signatures(TfliteFile(data))
     for each in (network, *network.other_signatures.values()):
         each.options = replace(each.options, header=data)
@@ -50,7 +53,8 @@ def read_network(data: bytes) -> Network:
 class TfliteFile:
     """The tables that all subgraphs share."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, file: bytes | LargeFile) -> None:
+        data, self._unread = (file, {}) if isinstance(file, bytes) else outline_of(file)
         model = SCHEMA.root("Model", data)
         self.version: int = model.version
         self._bytes = np.frombuffer(data, np.uint8)
@@ -60,7 +64,7 @@ class TfliteFile:
         self.subgraphs: list[Table] = model.subgraphs
         self.signature_defs: list[Table] = model.signature_defs
         self._tensors: dict[int, list[Table]] = {}
-        self._arrays: dict[Hashable, Array] = {}
+        self._arrays: dict[Hashable, Held] = {}
         self.variable_names: dict[Any, str] = {}
         self._taken: set[str] = set()
         self._entry_points: dict[int, TfliteBuilder] = {}
@@ -90,7 +94,7 @@ class TfliteFile:
     def tensor(self, key: Key) -> Table:
         return _item(self.tensors(key[0]), key[1], "tensor")
 
-    def values(self, tensor: Table, raw: Array, dtype: DataType) -> Array:
+    def values(self, tensor: Table, raw: Held, dtype: DataType) -> Held:
         """Signatures share their weights, which are then unpacked and saved only once."""
         if len(self.signature_defs) < 2 or tensor.sparsity:
             return tensors.values(tensor, raw, dtype)
@@ -110,6 +114,10 @@ class TfliteFile:
 
     def operator_name(self, index: int) -> str:
         return _item(self._operator_names, index, "operator code")
+
+    def held(self, index: int) -> Held:
+        """A buffer's bytes, which may still be on the disk."""
+        return self._unread[index] if index in self._unread else self.buffer(index)
 
     def buffer(self, index: int) -> Array:
         if index == 0:  # It is always empty, and some files leave it out.
@@ -196,7 +204,7 @@ class TfliteBuilder(NetworkBuilder):
             raise Unsupported("weights in a separate file are not implemented")
         if tensor.type == "RESOURCE":
             raise Unsupported("the handle of a variable has no value")
-        raw = self.file.buffer(tensor.buffer)
+        raw = self.file.held(tensor.buffer)
         if len(raw) or tensor.sparsity:
             info = self._encoding(key)
             array = self.file.values(tensor, raw, info.dtype)
@@ -205,7 +213,7 @@ class TfliteBuilder(NetworkBuilder):
             array = tensors.initial_state(tensor, info)
         else:
             return None
-        return Tensor(info.with_shape(array.shape), array)
+        return tensor_holding(info.with_shape(array.shape), array)
 
     def _encoding(self, key: Key) -> TensorInfo:
         """TFLite ignores a scale on wide integers, unless they are a bias or being converted."""

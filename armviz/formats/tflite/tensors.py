@@ -6,6 +6,7 @@ import numpy as np
 
 from armviz.core.cache import memory_budget
 from armviz.core.errors import FormatError
+from armviz.core.tensors.deferred import Held, from_stored
 from armviz.core.tensors.dtypes import FLOATS, Array, DataType
 from armviz.core.tensors.packing import unpack_bits
 from armviz.core.tensors.shapes import Shape, format_shape
@@ -105,23 +106,25 @@ def claimed_shape(tensor: Table) -> Shape:
     return tuple([None if size < 0 or axis in free else size for axis, size in enumerate(shape)])
 
 
-def values(tensor: Table, raw: Array, dtype: DataType) -> Array:
+def values(tensor: Table, raw: Held, dtype: DataType) -> Held:
     """A constant's values. They view `raw`, unless they are packed, sparse or misaligned."""
-    shape = _data_shape(tensor)
-    if bits := PACKED_BITS.get(tensor.type):
-        flat = unpack_bits(raw, bits, dtype.numpy)
-    else:
-        flat = raw[: len(raw) - len(raw) % dtype.numpy.itemsize].view(dtype.numpy)
+    shape, storage, bits = _data_shape(tensor), dtype.numpy, PACKED_BITS.get(tensor.type)
+    stored, count = len(raw) * 8 // (bits or 8 * storage.itemsize), math.prod(shape)
+
+    def flat(raw: Array) -> Array:
+        if bits:
+            return unpack_bits(raw, bits, storage)
+        return raw[: stored * storage.itemsize].view(storage)
+
     if (sparsity := tensor.sparsity) is not None:
         _check_fits(tensor, dtype)
-        return frozen(densify(flat, shape, sparsity, tensor.name))
-    if len(flat) < (count := math.prod(shape)):
+        return frozen(densify(flat(np.asarray(raw)), shape, sparsity, tensor.name))
+    if stored < count:
         raise FormatError(
             f"The file is damaged: {tensor.name} is {format_shape(shape)}, which takes "
-            f"{count:,} values, but its buffer holds {len(flat):,}."
+            f"{count:,} values, but its buffer holds {stored:,}."
         )
-    array = flat[:count].reshape(shape)
-    return array if array.flags.aligned else frozen(array.copy())
+    return from_stored(raw, shape, storage, lambda raw: flat(raw)[:count].reshape(shape))
 
 
 def initial_state(tensor: Table, info: TensorInfo) -> Array:

@@ -99,9 +99,9 @@ class Caller(Layer):
     def infer_values(self, site: Site) -> Array:
         """Inference never runs the subgraphs, since a loop can take any time."""
         results = self.results(site)
-        if len(results) != 1 or results[0].value is None:
+        if len(results) != 1 or (value := results[0].array) is None:
             raise NotKnown
-        return results[0].value
+        return value
 
 
 def call(site: Site, field: str, arguments: Sequence[Fact], stored: Sequence[Array]) -> Calls:

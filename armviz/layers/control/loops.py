@@ -181,14 +181,14 @@ class Loop(_Repeating):
 
     def repeats(self, site: Site) -> Whole | None:
         trips, condition = site.optional("trip_count"), site.optional("condition")
-        count = None if trips is None or trips.fact.value is None else trips.fact.value.item()
+        count = None if trips is None or trips.fact.array is None else trips.fact.array.item()
         if count is None or (condition and condition.value is None):
             return None
         if condition and not condition.value:
             return 0
         number, flag, *others = self._arguments(site)
         going = flag.with_value(np.array(True, ndmin=flag.info.rank or 0))
-        verdict = self.body.results([number, going, *others])[0].value
+        verdict = self.body.results([number, going, *others])[0].array
         return Size(count).at_least(0).dim if verdict is not None and verdict.all() else None
 
     def _counter_infos(self) -> list[TensorInfo]:

@@ -133,8 +133,8 @@ class _Cutter:
         """An Input; or a Constant, for what shapes alone decide."""
         sized = self._run.network if fixes_sizes else self.network
         name, fact = str(tensor), sized.site(tensor.layer).facts[tensor.index]
-        if fact.value is not None and fact.value.dtype != object:
-            return Node(name, Constant(), data=Tensor(fact.info, fact.value))
+        if fact.array is not None and fact.array.dtype != object:
+            return Node(name, Constant(), data=Tensor(fact.info, fact.array))
         self._tensors[name] = tensor
         node = input_for(sized if fact.typed else self.network, tensor, name)
         if not fixes_sizes:

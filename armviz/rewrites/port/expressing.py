@@ -26,7 +26,7 @@ def known_results(site: Site, held: Mapping[Handle, Array]) -> Sequence[Array]:
     """The stored values, where sizes and the `held` constants decide them. Otherwise none."""
     if isinstance(site.layer, _UNPREDICTABLE) or not site.layer.is_built_in():
         return ()
-    values = [fact.value for fact in site.facts if fact.value is not None]
+    values = [fact.array for fact in site.facts if fact.array is not None]
     if len(values) == len(site.facts) and all(x.dtype != object for x in values):
         return values
     is_fed = any(feed.value is None for feed in site.feeds.values())

@@ -69,7 +69,7 @@ def _hold(at: Match, values: Sequence[Array]) -> None:
 def fold_shape(at: Match) -> str | None:
     """Sizes that are numbers, also where they are picked out of a shape that has free ones."""
     facts = at.site.facts
-    if len(facts) != 1 or (value := facts[0].value) is None or value.dtype == object:
+    if len(facts) != 1 or (value := facts[0].array) is None or value.dtype == object:
         return None
     picks_sizes = at.layer.moves_data() and any(x.value is None for x in at.site.inputs)
     if not (picks_sizes or isinstance(at.layer, _MEASURES)):

@@ -70,7 +70,8 @@ def test_tensor_of_each_type(number, raw):
         numpy_helper.from_array(array) if raw else helper.make_tensor("w", number, (1, 3), array)
     )
     graph = av.load(model_of([node("Constant", [], ["y"], "held", value=tensor)], [], ["y"]))
-    np.testing.assert_array_equal(graph.run()["held"], array, strict=True)
+    held = graph.run()["held"]  # By its bytes, since NumPy knows no NaN of the narrow types.
+    assert (held.dtype, held.shape, held.tobytes()) == (array.dtype, array.shape, array.tobytes())
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,7 @@ def _stated(site: Site, dtype: DataType, prefix: str = "") -> TensorInfo | None:
     scale, zero_point = (site.operands.get(prefix + part) for part in ("scale", "zero_point"))
     if scale is None or dtype in ALL_FLOATS or f"{prefix}zero_point" not in site.operands:
         return None
-    scales, offsets = scale.fact.value, zero_point.fact.value if zero_point else np.zeros(1, int)
+    scales, offsets = scale.fact.array, zero_point.fact.array if zero_point else np.zeros(1, int)
     if scales is None or offsets is None or object in (scales.dtype, offsets.dtype):
         return None
     if scales.size != 1 or offsets.size != 1 or not 0 < float(scales.item()) < np.inf:

@@ -217,7 +217,7 @@ def _is_small(step: Step, source: Handle) -> bool:
     if isinstance(producer.layer, L.ArgMinMax):
         return True
     held: Tensor | None = step.lowering.value(source)
-    values = producer.facts[source.index].value if held is None else held.array
+    values = producer.facts[source.index].array if held is None else held.array
     if values is None or values.dtype == object:  # Such as sizes of which only some are known.
         return False
     return bool(np.abs(values, dtype=float).max() <= _EXACT_IN_FLOAT32)

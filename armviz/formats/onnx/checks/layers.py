@@ -1,5 +1,7 @@
 """The checks of a layer against its node, which run again after every edit."""
 
+import numpy as np
+
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.operand import Fact
 from armviz.core.inference.site import Site
@@ -56,7 +58,9 @@ def _inferred(site: Site, record: Record) -> dict[int, TypeProto]:
     facts = {name: operand.fact for name, operand in operands.items() if operand}
     if not all(fact.typed and fact.info.dtype in TYPE_NUMBERS for fact in facts.values()):
         return {}
-    values = {name: fact.value for name, fact in facts.items() if fact.value is not None}
+    values = {
+        name: fact.value for name, fact in facts.items() if isinstance(fact.value, np.ndarray)
+    }
     try:
         node = NodeProto.FromString(record.data)
         if any(attribute.HasField("g") for attribute in node.attribute):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from difflib import get_close_matches
+from typing import SupportsBytes
 
 from armviz.core.errors import FormatError
 from armviz.core.inference.diagnostics import Code, Fault
@@ -30,15 +31,15 @@ def header_of(model: ModelProto) -> bytes:
     return bytes(header.SerializeToString())
 
 
-def parse_header(header: bytes) -> ModelProto:
+def parse_header(header: SupportsBytes) -> ModelProto:
     try:
-        model: ModelProto = ModelProto.FromString(header)
+        model: ModelProto = ModelProto.FromString(bytes(header))
     except DecodeError:
         raise FormatError("What the graph keeps of its ONNX file is damaged.") from None
     return model
 
 
-def with_opset(header: bytes, opset: int) -> bytes:
+def with_opset(header: SupportsBytes, opset: int) -> bytes:
     set_opset(model := parse_header(header), opset)
     return bytes(model.SerializeToString())
 

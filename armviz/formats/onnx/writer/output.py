@@ -1,13 +1,15 @@
 """A model with hollow tensors as a file. The weights go straight from their arrays to the disk."""
 
+import io
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import BinaryIO
 
 import numpy as np
 
 from armviz.core.errors import FormatError
 from armviz.formats.exporter.destination import Destination
+from armviz.formats.importer.protobuf import fields, heading
 from armviz.formats.onnx.protos import ModelProto, TensorProto
 from armviz.formats.onnx.skeleton import EXTERNAL, LARGEST_KEPT, Note, Weights, external_tensors
 from armviz.formats.onnx.tensors import TYPES
@@ -19,13 +21,13 @@ _ALIGNMENT = 2**16
 _LARGE = 2**20
 _FIXED_WIDTH = {"raw_data": 9, "float_data": 4, "double_data": 10}
 """The numbers of the fields whose encoding is the values' own bytes."""
-_LENGTH_DELIMITED = 2
-_WIDTHS = {1: 8, 5: 4}
-"""By wire type."""
 
 
 def write_model(model: ModelProto, weights: Weights, to: Destination) -> None:
-    tensors = [(each, weights.read(each, None), Note.on(each)) for each in external_tensors(model)]
+    tensors = [
+        (each, np.asarray(weights.read(each, None)).data, Note.on(each))
+        for each in external_tensors(model)
+    ]
     fits = model.ByteSize() + sum(len(raw) for _, raw, _ in tensors) <= MOST_IN_ONE_FILE
     beside = None
     if not fits or any(note and note.field == EXTERNAL for _, _, note in tensors):
@@ -46,7 +48,7 @@ def write_model(model: ModelProto, weights: Weights, to: Destination) -> None:
             proto.data_location = TensorProto.DEFAULT
         if (field := "raw_data" if note.field == EXTERNAL else note.field) in _FIXED_WIDTH:
             mark = marker + b"%08d" % len(blocks)
-            proto.MergeFromString(_heading(_FIXED_WIDTH[field], len(mark)) + mark)
+            proto.MergeFromString(heading(_FIXED_WIDTH[field], len(mark)) + mark)
             blocks.append(raw)
         else:
             getattr(proto, field).extend(_listed(proto, raw))
@@ -75,44 +77,11 @@ def _spliced(data: bytes, marker: bytes, blocks: Sequence[memoryview]) -> list[b
         return [blocks[int(data[len(marker) :])]]
     pieces: list[bytes | memoryview] = []
     done, found = 0, data.find(marker)
-    for number, start, content, end in _fields(data):
+    for number, start, content, end in fields(io.BytesIO(data), 0, len(data)):
         if found < 0:
             break
         if found < end:
             inner = _spliced(data[content:end], marker, blocks)
-            pieces += [data[done:start] + _heading(number, sum(map(len, inner))), *inner]
+            pieces += [data[done:start] + heading(number, sum(map(len, inner))), *inner]
             done, found = end, data.find(marker, end)
     return [*pieces, data[done:]]
-
-
-def _fields(data: bytes) -> Iterator[tuple[int, int, int, int]]:
-    """Of each length-delimited field: its number, its start, its content's, and its end."""
-    end = 0
-    while (start := end) < len(data):
-        tag, end = _varint_at(data, start)
-        if tag & 7 in _WIDTHS:
-            end += _WIDTHS[tag & 7]
-        elif tag & 7 == _LENGTH_DELIMITED:
-            length, content = _varint_at(data, end)
-            yield tag >> 3, start, content, (end := content + length)
-        elif tag & 7 == 0:
-            _, end = _varint_at(data, end)
-
-
-def _varint_at(data: bytes, at: int) -> tuple[int, int]:
-    number = shift = 0
-    while data[at] & 0x80:
-        number |= (data[at] & 0x7F) << shift
-        at, shift = at + 1, shift + 7
-    return number | data[at] << shift, at + 1
-
-
-def _heading(field: int, length: int) -> bytes:
-    encoded = bytearray()
-    for number in (field << 3 | _LENGTH_DELIMITED, length):
-        rest = number
-        while rest > 0x7F:
-            encoded.append(rest & 0x7F | 0x80)
-            rest >>= 7
-        encoded.append(rest)
-    return bytes(encoded)

@@ -47,7 +47,7 @@ def fully_connected(op: TfliteOperator) -> Use:
         FullyConnected,
         *op.inputs,
         transpose_weight_matrix=True,
-        constant_weights=op[1].value is not None,
+        constant_weights=op[1].tensor is not None,
         keep_num_dims=op.option("keep_num_dims"),
         fused_activation=fused(op),
     )

@@ -32,7 +32,7 @@ def write_network(network: Network, to: Destination) -> None:
     network = in_dialect(prepared(network), TFLITE, refusals)
     if network.signature and network.signature.subgraph and not network.other_signatures:
         network = _as_first_subgraph(network, network.signature)
-    data, missing = restored(network.options.header)
+    data, missing = restored(bytes(network.options.header))
     source = Source(data) if data else None
 
     def start() -> Shared:

@@ -41,7 +41,7 @@ class Shared:
     """What all subgraphs of a file have in common."""
 
     copier: Copier
-    header: bytes
+    header: object
     force: bool
     untouched: dict[float, Draft] = field(default_factory=dict)
     initializer: "SubgraphWriter | None" = None
