@@ -7,7 +7,7 @@ from armviz.analysis.conditions.merging import Condition, conditions_of
 from armviz.analysis.size_faults import size_faults
 from armviz.analysis.swallowed_sizes import swallowed_sizes
 from armviz.core.cache import cached_on_site
-from armviz.core.dims.dim import Dim
+from armviz.core.inference.counts import is_open
 from armviz.core.inference.diagnostics import Diagnostic, Report
 from armviz.core.inference.operand import Fact
 from armviz.core.inference.site import Site
@@ -115,18 +115,14 @@ def _lacks_facts(site: Site) -> bool:
 
 def _is_known(fact: Fact) -> bool:
     """A formula counts: the rules found the conditions that it must meet."""
-    return fact.typed and fact.info.sizes is not None and all(map(_is_told, fact.info.sizes))
-
-
-def _is_told(entry: object) -> bool:
-    return entry is not None and not (isinstance(entry, Dim) and entry.rests_on_data)
+    return fact.typed and fact.info.sizes is not None and not any(map(is_open, fact.info.sizes))
 
 
 def _waits_for_settings(site: Site) -> bool:
     values = [operand.fact.array for operand in site.feeds.values()]
     is_waiting = site.layer is site.node.layer or any(value is None for value in values)
     open_ones = (value for value in values if value is not None and value.dtype == object)
-    return bool(values) and (is_waiting or not all(_is_told(n) for v in open_ones for n in v.flat))
+    return bool(values) and (is_waiting or any(is_open(n) for v in open_ones for n in v.flat))
 
 
 def _takes_any_size(site: Site) -> bool:

@@ -228,6 +228,14 @@ def _add_run_options(run: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="give this layer's values in place of the model's outputs; may be repeated",
     )
+    run.add_argument(
+        "--round",
+        action="append",
+        type=int,
+        default=[],
+        metavar="N",
+        help="for a --layer in a loop: the round, from 0; repeat it for loops within loops",
+    )
     run.add_argument("--real", action="store_true", help="dequantize the results")
 
 

@@ -9,12 +9,14 @@ from enum import IntEnum
 
 import armviz as av
 from armviz.core.errors import UsageError
+from armviz.core.execution.paths import LayerPath, all_paths
 from armviz.core.execution.run import Progress
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.signatures import input_named
 from armviz.core.tensors.shapes import Dims, as_dims, compatible, format_shape
 from armviz.core.text import listing, printable
 from armviz.formats.files import as_path, check_replaceable
+from armviz.rewrites.cutting.naming import tensors_of
 
 _SECONDS_BEFORE_PROGRESS = 0.5
 
@@ -73,6 +75,18 @@ def input_shapes(path: str, options: Sequence[str], signature: str | None) -> di
             raise UsageError(f"--input-shape sets {name} twice.")
         shapes[name] = as_dims(shape)
     return shapes
+
+
+def path_named(graph: av.Graph, text: str) -> LayerPath:
+    """A path with slashes between its names, or the name that only one layer in a subgraph has."""
+    network = graph.snapshot()
+    paths = [] if text in network or text in tensors_of(network) else [*all_paths(network)]
+    whole = [path for path in paths if "/".join(path) == text]
+    first, *others = whole or [path for path in paths if path[-1] == text] or [(text,)]
+    if others:
+        choices = listing(("/".join(path) for path in (first, *others)), "or", most=4)
+        raise UsageError(f"Several layers are named {text}. Choose {choices}.")
+    return first
 
 
 def output_format(output: str, formats: Sequence[str], sources: Iterable[str]) -> str:

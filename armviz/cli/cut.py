@@ -4,7 +4,7 @@ from argparse import Namespace
 
 import armviz as av
 from armviz.cli.check import fault_line
-from armviz.cli.common import Exit, input_shapes, open_model, output_format, say
+from armviz.cli.common import Exit, input_shapes, open_model, output_format, path_named, say
 from armviz.cli.compare import comparison_with
 from armviz.cli.feeding import given_data
 from armviz.core.errors import UsageError
@@ -25,7 +25,8 @@ def execute(arguments: Namespace) -> Exit:
 def _cut_between(arguments: Namespace) -> Exit:
     if arguments.input or arguments.sample or arguments.target:
         raise UsageError("--input, --sample and --target do not go with --from and --to.")
-    part = av.cut(open_model(arguments), arguments.inputs, arguments.outputs)
+    graph, sides = open_model(arguments), (arguments.inputs, arguments.outputs)
+    part = av.cut(graph, *(side and [path_named(graph, x) for x in side] for side in sides))
     part.save(arguments.output, force=arguments.force)
     _describe(part)
     say(f"Wrote {arguments.output}, with {counted(len(part), 'layer')}")
@@ -50,7 +51,7 @@ def _reproducer(arguments: Namespace) -> Reproducer:
     data, files = given_data(graph, arguments, shapes)
     output_format(str(as_path(arguments.output).with_suffix(".npz")), ["npz"], files)
     if arguments.layer is not None:
-        return av.reproducer(graph, arguments.layer, data)
+        return av.reproducer(graph, path_named(graph, arguments.layer), data)
     if arguments.diverging is not None:
         found = comparison_with(arguments.diverging, graph, data, arguments.signature)
         say(found.headline)
@@ -64,9 +65,10 @@ def _fault(graph: av.Graph, layer: str, target: str | None) -> av.Diagnostic:
     """The first error, or else warning; of one layer, if that is named."""
     report = graph.validate(target)
     for found in (*report.errors, *report.warnings):
-        if not layer or layer in found.path:
+        if not layer or layer in (*found.path, "/".join(found.path)):
             return found
-    raise UsageError(f"{graph[layer].name if layer else 'The model'} has no fault to reproduce.")
+    subject = graph[path_named(graph, layer)].name if layer else "The model"
+    raise UsageError(f"{subject} has no fault to reproduce.")
 
 
 def _describe(part: av.Graph) -> None:

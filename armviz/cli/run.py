@@ -7,38 +7,54 @@ from contextlib import contextmanager
 import numpy as np
 
 from armviz.analysis.conditions.looking import settings_text
-from armviz.cli.common import Exit, input_shapes, open_model, output_format, progress_bar, say
+from armviz.cli.common import (
+    Exit,
+    input_shapes,
+    open_model,
+    output_format,
+    path_named,
+    progress_bar,
+    say,
+)
 from armviz.cli.feeding import assign_files, prepare_inputs, size_samples
 from armviz.core.errors import BlockedError, UsageError
-from armviz.core.layer.node import Handle
+from armviz.core.execution.paths import LayerPath
+from armviz.core.execution.rounds import Rounds, inner_run
 from armviz.core.tensors.dtypes import NOT_IN_NUMPY, Array
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.text import listing
 from armviz.formats.files import replacing
 from armviz.formats.inputs.data import write_npz
-from armviz.graph import Graph
+from armviz.graph import Graph, Ref, path_of
+
+_LOOP_FIELDS = ("body", "condition")
 
 
 def execute(arguments: Namespace) -> Exit:
     shapes = input_shapes(arguments.model, arguments.input_shape, arguments.signature)
     graph = open_model(arguments, shapes)
     wanted = _wanted(graph, arguments.layer)
+    if arguments.round and not any(_rounds(path_of(x), [0]) for x in wanted.values()):
+        raise UsageError("--round needs a --layer that is inside a loop.")
     feeds = assign_files(arguments.input, graph.snapshot())
     if arguments.output is not None:
         sources = [arguments.model, *(feed.path for feed in feeds.values())]
         kind = output_format(arguments.output, ("npz", "npy")[: 1 + (len(wanted) == 1)], sources)
-    needed = graph.snapshot().ancestors(*(handle.layer for handle in wanted.values()))
+    needed = graph.snapshot().ancestors(*(outermost := [path_of(x)[0] for x in wanted.values()]))
     unfed = [name for name in graph.inputs if name in needed and name not in feeds]
     data = prepare_inputs(graph, arguments, shapes, feeds, unfed)
     guessed = size_samples(graph, data, unfed)
 
     with progress_bar("Running") as progress, _blaming_sizes(graph, data):
         run = graph.run(data, progress=progress)
-        run.compute(handle.layer for handle in wanted.values())
+        run.compute(name for name, x in zip(outermost, wanted.values(), strict=True) if len(x) == 1)
         results = {}
-        for name, handle in wanted.items():
-            is_widened = run.network.info(handle).dtype in NOT_IN_NUMPY
-            results[name] = run.real(handle) if arguments.real or is_widened else run[handle]
+        for name, place in wanted.items():
+            prefix = path_of(place)[:-1]
+            inner = inner_run(run, prefix, _rounds(prefix, arguments.round))
+            tensor = inner.tensor(place[-1])
+            is_real = arguments.real or tensor.info.dtype in NOT_IN_NUMPY
+            results[name] = inner.real(place[-1]) if is_real else tensor.array
 
     if guessed:
         say(f"The samples have {settings_text(guessed)}. --size sets others.")
@@ -51,8 +67,21 @@ def execute(arguments: Namespace) -> Exit:
     return Exit.OK
 
 
-def _wanted(graph: Graph, layers: Sequence[str]) -> dict[str, Handle]:
-    wanted = {name: Handle(graph[name].name) for name in layers} or graph.outputs
+def _rounds(prefix: LayerPath, given: Sequence[int]) -> Rounds:
+    loops = [prefix[:at] for at, field in enumerate(prefix) if at % 2 and field in _LOOP_FIELDS]
+    return dict(zip(loops, given, strict=False))
+
+
+def _wanted(graph: Graph, layers: Sequence[str]) -> dict[str, tuple[Ref, ...]]:
+    wanted: dict[str, tuple[Ref, ...]] = {}
+    for name in layers:
+        wanted[name] = path = path_named(graph, name)
+        if len(path) % 2 == 0:
+            raise UsageError(
+                f"{graph[path].name} is in another signature: add --signature {path[0]}."
+            )
+        graph[path]  # Raises, with a suggestion, if there is none.
+    wanted = wanted or {name: (handle,) for name, handle in graph.outputs.items()}
     if not wanted:
         raise UsageError("The model marks no outputs. Choose what to compute with --layer NAME.")
     return wanted

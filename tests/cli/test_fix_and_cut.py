@@ -10,6 +10,7 @@ from onnx.reference import ReferenceEvaluator
 import armviz as av
 from armviz.core.ir.edits import SetData
 from armviz.rewrites.repairs import declarations, search
+from tests.support.graphs import doubling
 from tests.support.models import CASES
 from tests.support.onnx_models import onnxruntime_outputs
 from tests.support.oracles import floats
@@ -139,3 +140,14 @@ def test_wrong_cuts(armviz, tmp_path, options, message):
     status, _, error = armviz("cut", path, "-o", tmp_path / "part.tflite", *options)
     assert (status, list(tmp_path.iterdir())) == (2, [])
     assert message in error
+
+
+def test_a_layer_in_a_loop_goes_by_its_name_or_path(armviz, tmp_path):
+    doubling().save(model := tmp_path / "loop.armviz")
+    values, part = tmp_path / "values.npy", tmp_path / "part.onnx"
+    assert armviz("run", model, "--layer", "doubled", "--round", 2, "-o", values)[0] == 0
+    assert np.load(values).tolist() == [8, 16, 24]
+    assert "no round 3" in armviz("run", model, "--layer", "loop/body/x", "--round", 3)[2]
+    assert "inside a loop" in armviz("run", model, "--layer", "x", "--round", 1)[2]
+    assert armviz("cut", model, "--to", "loop/body/doubled", "-o", part)[0] == 0
+    assert [layer.name for layer in av.load(part)] == ["x", "doubled"]

@@ -25,7 +25,8 @@ EXAMPLES = {
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(CASES, "tests/cases")
+    for cases in ("cases", "runtime_cases"):
+        shutil.copytree(CASES.with_name(cases), f"tests/{cases}")
     shutil.copytree(Path(__file__).with_name("models"), ".", dirs_exist_ok=True)
     shutil.copy(CASES / "mirror_pad_before_conv.tflite", "model.tflite")
     model, _ = one_node("Relu", np.zeros((1, 3, 8, 8), np.float32))

@@ -1,9 +1,15 @@
-"""Short ways to try one layer, and a small graph with named sizes."""
+"""Short ways to try one layer, and small graphs with named sizes or subgraphs."""
 
 import numpy as np
 
 import armviz as av
 from armviz import layers as L
+from tests.support.models import CASES
+
+EXPORTED = CASES.parent / "exported" / "scripted_loop.onnx"
+"""A scripted PyTorch module: a recurrent cell in a Loop over the sequence, with an If inside."""
+GATE = ("/decoder/Loop", "body", "/decoder/cell/gate/If")
+BODY = ("loop", "body")
 
 
 def single(layer, *inputs, outputs=None, dialect="ArmNN", **named):
@@ -45,3 +51,13 @@ def pyramid(padding=0):
         x = g.add(L.Activation(function="ReLu"), x)
     g.output(g.add(L.Activation(function="Abs"), x, name="last"))
     return g
+
+
+def doubling():
+    """Doubles x three times, and stacks each round's x."""
+    graph, layer = av.Graph(dialect="ONNX"), L.Loop.example().layer
+    x = graph.input("x", np.float32([1, 2, 3]))
+    last, stack = graph.add(layer, graph.constant("n", np.int64(3)), None, x, name="loop")
+    graph.output(last, "last")
+    graph.output(stack, "stack")
+    return graph

@@ -65,7 +65,8 @@ def sentence(
     """The steps as one sentence, from the root or from a step that another sentence has `told`."""
     first, home = steps[0], steps[0].prop.prefix
     opening = _opening(network, subject, first)
-    if len(steps) == 1 and (site := site_of(network, first.prop)).layer.is_boundary:
+    is_one_tensor = all(step.prop.layer == first.prop.layer for step in steps)
+    if is_one_tensor and (site := site_of(network, steps[-1].prop)).layer.is_boundary:
         return f"{opening}: the {site.layer.kind.lower()} comes that way."
     end = next((n for n, step in enumerate(steps[1:-1], 1) if step.prop in told), len(steps))
     changes = [step for step in reversed(steps[:end]) if not step.passes_on]

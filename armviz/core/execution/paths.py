@@ -5,8 +5,8 @@ graph itself. The name of a signature may come first: `("decode", "centred")`. A
 without its last name, and so stands for a network.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 
@@ -45,6 +45,16 @@ def site_at(network: Network, path: LayerPath) -> Site:
     return network_at(network, path).site(path[-1])
 
 
+def all_paths(network: Network) -> Iterator[LayerPath]:
+    """Of every layer: each holder before what it holds, and the other signatures last."""
+    for node in network:
+        yield (node.name,)
+        for field, held in subgraphs_of(node.layer).items():
+            yield from ((node.name, field, *path) for path in all_paths(held.network))
+    for name, other in network.other_signatures.items():
+        yield from ((name, *path) for path in all_paths(other))
+
+
 def place_name(network: Network, prefix: LayerPath) -> str:
     """A subgraph in words: `decode's body`."""
     return f"{short_name(network_in(network, prefix[:-2]), prefix[-2])}'s {prefix[-1]}"
@@ -74,7 +84,7 @@ def edit_in(network: Network, prefix: LayerPath, edit: Callable[[Network], objec
 
 
 def _edited(network: Network, holder: str, field: str, edit: Callable[[Network], None]) -> Subgraph:
-    """The edit sees the subgraph as it is called. Then the arguments are put back as declared."""
+    """The edit sees the subgraph as it is called."""
     old, called = _subgraph(network, holder, field), network_in(network, (holder, field))
     inner, place = called.clone(), place_name(network, (holder, field))
     # A signature's ports follow renaming.
@@ -87,7 +97,6 @@ def _edited(network: Network, holder: str, field: str, edit: Callable[[Network],
         if not _is_unchanged(inner[name], called[was]):
             advice = f"Edit what feeds {holder} instead."
             raise UsageError(f"{was} is an argument of {place}, and is as it is passed. {advice}")
-        inner.update(replace(old.network[was], name=name))
     if added := inputs_of(inner).keys() - arguments.values():
         raise UsageError(f"{place} takes only what it is passed, not an input {min(added)}.")
     for name in called.outputs.keys() - inner.outputs.keys():
@@ -96,7 +105,7 @@ def _edited(network: Network, holder: str, field: str, edit: Callable[[Network],
     for name in inner.outputs.keys() - called.outputs.keys():
         raise UsageError(f"{place} has no result {name!r}, only {listing(called.outputs)}.")
     inner.set_outputs({name: inner.outputs[name] for name in called.outputs})
-    return Subgraph(inner, tuple(arguments.values()), tuple(inner.outputs.values()))
+    return old.edited(called, inner, tuple(arguments.values()))
 
 
 def _is_unchanged(new: Node, old: Node) -> bool:

@@ -1,7 +1,7 @@
 """A graph held as a descriptor field: a branch of an If, or the body of a While."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -22,6 +22,8 @@ from armviz.core.text import counted
 
 MAX_NESTING = 16
 """How deep subgraphs may lie in one another. Inference and runs recurse once a level."""
+_MOST_BOUND = 4
+"""A loop's rules try a few lists of arguments, and its runs another."""
 
 
 class _Argument(Input):
@@ -93,8 +95,19 @@ class Subgraph:
             else:
                 network.update(Node(name, Constant(), data=tensor_holding(fact.info, fact.value)))
         network = network.clone()
-        self._last_bound[:] = [(arguments, network)]
+        self._last_bound[:] = [(arguments, network), *self._last_bound[: _MOST_BOUND - 1]]
         return network
+
+    def edited(self, called: Network, result: Network, inputs: tuple[str, ...]) -> "Subgraph":
+        """After an edit that made `result` of a bound network, and left it these arguments."""
+        result, network = result.clone(), result.clone()
+        for was, name in zip(self.inputs, inputs, strict=True):
+            declared = self.network[was]
+            network.update(declared if name == was else replace(declared, name=name))
+        network.reuse_findings(self.network)
+        new = Subgraph(network, inputs, tuple(result.outputs.values()))
+        new._last_bound.extend((x, result) for x, each in self._last_bound[:] if each is called)
+        return new
 
     def results(self, arguments: Sequence[Fact]) -> list[Fact]:
         """What inference knows of the outputs."""

@@ -34,6 +34,11 @@ def with_counts_named(site: Site) -> tuple[Fact, ...]:
     return tuple(_named(site, index, names) for index in range(len(site.facts)))
 
 
+def is_open(size: object) -> bool:
+    """Whether only a run can tell it."""
+    return size is None or (isinstance(size, Dim) and size.rests_on_data)
+
+
 def seen_from_outside(result: Fact, arguments: Sequence[Fact]) -> Fact:
     """A subgraph's result, without the counts made inside it: each call has its own."""
     if result.domain is None:

@@ -196,12 +196,13 @@ class Network:
         for name, layer in layers.items():
             node, old = replace(self._nodes[name], layer=layer), earlier._nodes.get(name)
             twin._nodes[name] = old if old and old.same_as(node) else node
-        twin._reuse_findings(earlier)
+        twin.reuse_findings(earlier)
         self._twins[purpose] = twin = twin.clone()
         return twin
 
-    def _reuse_findings(self, other: "Network") -> None:
+    def reuse_findings(self, other: "Network") -> None:
         """Take over the sites and values of the layers that are the same in both."""
+        self._own()
         self._sites = {name: site for name, site in other._sites.items() if name in self._nodes}
         self._diagnosed = other._diagnosed & self._nodes.keys()
         kept = {name for name, site in self._sites.items() if site.node is self._nodes[name]}

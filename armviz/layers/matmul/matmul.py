@@ -262,7 +262,10 @@ class Gemm(Layer):
         if (c := site.optional("c")) and c.has_rank and not stretches_to(c.sizes, result):
             shape = format_shape(size.dim for size in result)
             text = f"c must broadcast to the product, which is {shape}, but {c}"
-            site.report(Code.BROADCAST, text, clashes=[c.at()])
+            clashes = [c.at()]
+            if c.rank and not stretches_to(c.sizes[-1:], [outputs]):
+                clashes = [c.at(-1), site.input("b").at(0 if self.transpose_b else 1)]
+            site.report(Code.BROADCAST, text, clashes=clashes)
         return result
 
     def compute(self, site: Site, a: Array, b: Array, c: Array | None) -> Array:

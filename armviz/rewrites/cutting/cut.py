@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from armviz.core.errors import RunError, UsageError
-from armviz.core.execution.paths import network_at
+from armviz.core.execution.paths import LayerPath, network_in
 from armviz.core.execution.run import Run
 from armviz.core.ir.boundary import Input, inputs_of, outputs_or_ends
 from armviz.core.ir.network import Network, reachable
@@ -28,7 +28,8 @@ def cut_out(network: Network, inputs: object, outputs: object, run: Run | None =
     scopes = {scope for scope, _ in (*first, *last)}
     if len(scopes) > 1:
         raise UsageError("A cut lies in one graph, but these tensors are in different subgraphs.")
-    network = network_at(network, (*next(iter(scopes), ()), ""))
+    prefix, run = next(iter(scopes), ()), run or Run(network)
+    network = network_in(network, prefix)
 
     named = [tensors_named(network, name) for _, name in first]
     starts = _by_tensor(named)
@@ -47,8 +48,9 @@ def cut_out(network: Network, inputs: object, outputs: object, run: Run | None =
     own = (name for name in inputs_of(network) if name in layers)
     needed = {x: name for x, name in starts.items() if x in read or _is_input(network, x)}
     needed |= {Handle(name): name for name in own}
-    run = run or Run(network)
-    entries = {tensor: _entry(network, tensor, name, run) for tensor, name in needed.items()}
+    entries = {
+        tensor: _entry(network, tensor, name, run, prefix) for tensor, name in needed.items()
+    }
     return part_of(network, layers - inputs_of(network).keys(), entries, ends)
 
 
@@ -108,9 +110,9 @@ def _check_read(
         )
 
 
-def _entry(network: Network, tensor: Handle, name: str, run: Run) -> Node:
+def _entry(network: Network, tensor: Handle, name: str, run: Run, prefix: LayerPath) -> Node:
     node = input_for(network, tensor, name)
-    if not _is_input(network, tensor):
+    if len(prefix) > 1 or not _is_input(network, tensor):
         with suppress(RunError):
-            return replace(node, data=run.tensor(tensor))
+            return replace(node, data=run.tensor((*prefix, tensor)))
     return node

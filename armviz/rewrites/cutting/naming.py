@@ -32,7 +32,7 @@ def tensors_named(network: Network, name: str | Handle) -> dict[str, Handle]:
         if not 0 <= name.index < network[name.layer].layer.output_count():
             raise UsageError(f"{name.layer} has no output {name.index}.")
         return {str(name): name}
-    known = _tensors(network)
+    known = tensors_of(network)
     tensor = known.get(name)
     if name in network and name not in network.outputs and (not tensor or tensor.layer != name):
         outputs = [Handle(name, n) for n in range(network[name].layer.output_count())]
@@ -45,7 +45,7 @@ def tensors_named(network: Network, name: str | Handle) -> dict[str, Handle]:
 
 
 @cached_on_network
-def _tensors(network: Network) -> dict[str, Handle]:
+def tensors_of(network: Network) -> dict[str, Handle]:
     """By every name but their layer's. Where two have one name, the later kind wins."""
     found = {
         f"{node.name}:{index}": Handle(node.name, index)

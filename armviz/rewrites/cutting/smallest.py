@@ -11,6 +11,7 @@ from armviz.analysis.compare.feeding import fed_alike
 from armviz.analysis.conditions.looking import SampleRun
 from armviz.core.errors import RunError, UsageError
 from armviz.core.execution.paths import LayerPath, network_at
+from armviz.core.execution.rounds import inner_run
 from armviz.core.inference.diagnostics import Diagnostic
 from armviz.core.ir.boundary import Constant, Input, inputs_of
 from armviz.core.ir.constants import constant_layers
@@ -92,8 +93,11 @@ class _Cutter:
     def __init__(self, network: Network, path: LayerPath, inputs: Inputs) -> None:
         self.network = network_at(network, path)
         self._constants = constant_layers(self.network)
-        fed = fed_alike(network, network, inputs)[0] if self.network is network else self.network
-        self._run = SampleRun(fed)
+        run = SampleRun(fed_alike(network, network, inputs)[0])
+        try:
+            self._run = inner_run(run, path[:-1])
+        except RunError:  # No data comes this way.
+            self._run = SampleRun(self.network)
         self._tensors: dict[str, Handle] = {}
         """What each input of a part stands for."""
 

@@ -12,8 +12,9 @@ from armviz.analysis.size_faults import size_faults
 from armviz.core.errors import ArmvizError
 from armviz.core.execution.paths import Inside, LayerPath, network_at, site_at
 from armviz.core.execution.run import Progress
+from armviz.core.inference.counts import is_open
 from armviz.core.inference.diagnostics import Code, Diagnostic
-from armviz.core.inference.site import Site
+from armviz.core.inference.operand import Fact
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.edits import Fix, SetData, SetFields
 from armviz.core.ir.network import Network, cached_on_network
@@ -80,6 +81,8 @@ class Outcome(NamedTuple):
     is_clean: bool
     """Whether there is no new error anywhere."""
     retrains: bool
+    open_sizes: int
+    """How many the layer's holders leave to the run."""
 
 
 def find_fixes(
@@ -154,7 +157,7 @@ class _Search:
         found = found or [outcome for outcome in self._unfinished if not outcome.uncovered]
         if any(each.is_clean and each.retrains for each in found):  # No broken one goes before it.
             found = [outcome for outcome in found if outcome.is_clean]
-        found.sort(key=lambda outcome: (outcome.retrains, outcome.errors))
+        found.sort(key=lambda outcome: (outcome.retrains, outcome.errors, outcome.open_sizes))
         harmless = [outcome for outcome in found if outcome.errors <= self._before.total()]
         return [*map(_with_remark, (harmless or found)[:_MOST_FIXES])]
 
@@ -231,16 +234,18 @@ class _Search:
             return None
         uncovered = [found for found in new if _overlap(found.path, path)]
         alike = [f for f in problems if f.path == path and f.code is self._diagnostic.code]
-        old, blurs = site_at(self._network, path), False
+        old = site_at(self._network, path)
         if path[-1] in network_at(trial, path):  # A fix may replace the layer.
             site = site_at(trial, path)
             if not old.errors and old.outputs != site.outputs:
                 fix = replace(fix, changes_results=True)
-            blurs = _unknown_inputs(site) > _unknown_inputs(old)
-        if blurs and len(path) == 1:
-            return None
+            was, now = (_open_sizes(x.fact for x in each.inputs) for each in (old, site))
+            if now > was and len(path) == 1:
+                return None
         retrains = needs_retraining(self._network, self._diagnostic, fix)
-        return Outcome(fix, trial, uncovered, alike, len(problems) + blurs, not new, retrains)
+        holders = (site_at(trial, path[:end]) for end in range(1, len(path), 2))
+        left_open = _open_sizes(fact for holder in holders for fact in holder.facts)
+        return Outcome(fix, trial, uncovered, alike, len(problems), not new, retrains, left_open)
 
     def _is_hidden(self, trial: Network, new: list[Diagnostic]) -> bool:
         """Whether there is a new fault upstream of the layer, or of a holder around it."""
@@ -270,9 +275,9 @@ def _overlap(a: LayerPath, b: LayerPath) -> bool:
     return a[: len(b)] == b[: len(a)]
 
 
-def _unknown_inputs(site: Site) -> int:
+def _open_sizes(facts: Iterable[Fact]) -> int:
     """Where branches or rounds disagree about a size, no rule can fault it. Nor is it mended."""
-    return sum(None in (x.fact.info.sizes or ()) for x in site.inputs)
+    return sum(is_open(size) for fact in facts for size in fact.info.sizes or ())
 
 
 def _with_remark(outcome: Outcome) -> Outcome:

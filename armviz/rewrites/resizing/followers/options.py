@@ -5,7 +5,7 @@ from itertools import islice
 from typing import TypeAlias
 
 from armviz import layers as L
-from armviz.core.dims.dim import Dim
+from armviz.core.inference.counts import is_open
 from armviz.core.inference.operand import NotKnown, Operand
 from armviz.core.tensors.shapes import is_known
 from armviz.layers.convolution.transpose_convolution import Transposed
@@ -36,9 +36,7 @@ def options_at(place: Place) -> list[Option]:
 
 
 def _has_lost_formula(x: Operand, before: Operand) -> bool:
-    sizes = x.fact.info.sizes or ()
-    is_open = any(size is None or (isinstance(size, Dim) and size.rests_on_data) for size in sizes)
-    return is_open and is_known(before.fact.info.shape)
+    return any(map(is_open, x.fact.info.sizes or ())) and is_known(before.fact.info.shape)
 
 
 def _stand_in(place: Place) -> Iterator[Option]:
