@@ -210,7 +210,7 @@ def test_a_flaw_in_a_branch_has_its_fix():
     flawed = graph_of([node("Abs", ["x"], ["z"], twist=1)], [], ["z"])
     choose = node("If", ["flag"], ["y"], then_branch=flawed, else_branch=sound)
     loaded, error = only_error(*graph(choose, constants={"flag": True}))
-    assert error.fixes[0].title == "Drop the attribute twist in then_branch"
+    assert error.fixes[0].title == "Drop the attribute twist in y's then_branch"
     loaded.apply(error.fixes[0])
     np.testing.assert_array_equal(loaded.run({"x": X})["y"], np.abs(X))
 
