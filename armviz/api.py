@@ -218,18 +218,19 @@ def reproducer(
     return reproducer_of(expect(graph, Graph, "graph"), subject, inputs)
 
 
-def port(graph: Graph, target: Literal["armnn"]) -> Graph:
+def port(graph: Graph, target: Literal["armnn"], *, bit_exact: bool = True) -> Graph:
     """A copy with the same results in the Arm NN dialect, from layers that Arm NN runs rightly.
 
     Every size must be set. `validate("armnn")` lists the layers that have no exact form there.
     Its `rewrites` say what changed, also about the inputs and outputs.
+    Without `bit_exact`, quantized convolutions stay as they are, and may round the other way.
     """
     from armviz.rewrites.port import ported
     from armviz.rewrites.rules import Rewrites
 
     if str(target).replace(" ", "").lower() != "armnn":
         raise UsageError(f'A graph can be ported to "armnn", not to {target!r}.')
-    network, done = ported(expect(graph, Graph, "graph").snapshot())
+    network, done = ported(expect(graph, Graph, "graph").snapshot(), bit_exact)
     result = Graph.of(network)
     result.rewrites = Rewrites(done)
     return result

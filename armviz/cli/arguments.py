@@ -169,6 +169,13 @@ def _parser() -> argparse.ArgumentParser:
         "--port", action="store_true", help="rewrite it into layers that Arm NN runs, for .armnn"
     )
     convert.add_argument("--force", action="store_true", help="write it even if it has errors")
+    for porting in (fix, convert):
+        porting.add_argument(
+            "--no-bit-exact",
+            dest="bit_exact",
+            action="store_false",
+            help="when porting, leave quantized layers as they are; a sum may round the other way",
+        )
 
     _add_cut_options(command("cut", "save a part of a model, or a small model that shows a fault"))
 

@@ -5,7 +5,7 @@ from argparse import Namespace
 import armviz as av
 from armviz.cli.common import Exit, open_model, output_format, say
 from armviz.formats.files import MODEL_SUFFIXES
-from armviz.rewrites.port import BOUNDARY
+from armviz.rewrites.port import notes
 
 
 def execute(arguments: Namespace) -> Exit:
@@ -13,10 +13,9 @@ def execute(arguments: Namespace) -> Exit:
     output_format(arguments.output, [suffix[1:] for suffix in suffixes], sources=[])
     graph = open_model(arguments)
     if arguments.port:
-        graph = av.port(graph, "armnn")
-        for change in graph.rewrites:
-            if change.rule == BOUNDARY:
-                say(f"{change.text}.")
+        graph = av.port(graph, "armnn", bit_exact=arguments.bit_exact)
+        for note in notes(graph.rewrites):
+            say(f"{note}.")
     graph.save(arguments.output, force=arguments.force)
     say(f"Wrote {arguments.output}")
     return Exit.OK

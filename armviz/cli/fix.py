@@ -19,7 +19,7 @@ from armviz.formats.files import MODEL_SUFFIXES
 from armviz.formats.sources import bytes_of
 from armviz.graph import Graph, validate
 from armviz.rewrites.auto_repair import repaired
-from armviz.rewrites.port.porting import BOUNDARY
+from armviz.rewrites.port import notes
 
 
 @dataclass
@@ -64,9 +64,10 @@ def _fix(arguments: Namespace) -> Outcome:
     target = None if is_armnn else arguments.target
     _repair(outcome, target)
     if is_armnn and outcome.graph.validate().ok:
-        outcome.graph, target = av.port(outcome.graph, "armnn"), "armnn"
+        target = "armnn"
+        outcome.graph = av.port(outcome.graph, "armnn", bit_exact=arguments.bit_exact)
         outcome.applied.append(_step("Port the model to Arm NN's own layers"))
-        outcome.applied += [_step(x.text) for x in outcome.graph.rewrites if x.rule == BOUNDARY]
+        outcome.applied += map(_step, notes(outcome.graph.rewrites))
     outcome.report = outcome.graph.validate(target)
     _check_and_save(outcome, original, arguments.output, arguments.force)
     return outcome

@@ -37,8 +37,8 @@ class CacheEntry:
 
     def __init__(self, is_constant: bool, values: tuple[Array, ...] | None = None) -> None:
         self.values = values
-        self.decoded: Array | None = None
-        """The real values of quantized or 16-bit weights, which every run needs again."""
+        self.decoded: dict[bool, Array] = {}
+        """Quantized or 16-bit weights in float32, by whether they are steps or real values."""
         self.is_constant = is_constant
         self.from_samples = False
         """Whether the values rest on data made up for an input that has none."""
@@ -47,7 +47,7 @@ class CacheEntry:
         self.memo: dict[object, Any] = {}
 
     def empty(self) -> None:
-        self.values, self.decoded, self.nbytes = None, None, 0
+        self.values, self.decoded, self.nbytes = None, {}, 0
 
 
 class Cache:

@@ -29,6 +29,7 @@ from armviz.kernels.pooling import (
 from armviz.kernels.windows import Window
 from armviz.layers._rules.data_layout import DataLayout
 from armviz.layers._rules.fused_activation import FusedActivation, activate, fused_activation_param
+from armviz.layers._rules.steps import StepSums, step_sums
 from armviz.layers._rules.windows import (
     DEPTH,
     HEIGHT,
@@ -224,6 +225,9 @@ class Pooling(_Pool, Sliding):
         found = [self._places(x, windows, pooled)] if self.output_count() == 2 else []
         results = (activate(pooled, self.fused_activation), *found)
         return [self.data_layout.from_channels_last(result) for result in results]
+
+    def in_steps(self, site: Site) -> StepSums | None:
+        return step_sums(site, ["input"]) if self.pool_type is PoolingAlgorithm.Average else None
 
     def _has_ties(self, site: Site) -> bool:
         """Whether this is a quantized mean of so few values that the order of adding matters."""

@@ -156,7 +156,9 @@ def _tensor(values, shape, like):
     if isinstance(like, av.DataType):
         like = av.TensorInfo(None, like, 0.25 if like in QUANTIZED else 1.0)
     with np.errstate(all="ignore"):
-        array = np.resize(values, shape).astype(like.dtype.numpy)
+        array = np.resize(values, shape)
+        array = array if array.dtype.kind in "biu" else array.astype(float)  # Not all floats cast.
+        array = array.astype(like.dtype.numpy)
     return av.Tensor(like.with_shape(array.shape), array)
 
 

@@ -49,7 +49,7 @@ _ALONE = (
     optimizer.softmax_scale,
     cpuref.workload_bugs,
 )
-_IN_GRAPH = (optimizer.folds, cpuref.large_integers)
+_IN_GRAPH = (optimizer.folds, cpuref.large_integers, cpuref.float16_overflow)
 _WITHOUT_PARSER = _Checks((), _ALONE, (parsers.fed_fields, *_IN_GRAPH))
 _BY_DIALECT = {
     "TFLite": _Checks(

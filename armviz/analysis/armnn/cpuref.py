@@ -8,6 +8,8 @@ from armviz import layers as L
 from armviz.analysis.armnn.findings import Finding, Rule, mistake, refusal
 from armviz.analysis.armnn.neighbours import Neighbours
 from armviz.analysis.armnn.parsers import as_parsed, is_tflite, needs_parser
+from armviz.core.inference.diagnostics import Code, Fault, Severity
+from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.tensors.dtypes import DataType, describe_types
 
@@ -36,6 +38,7 @@ _TYPES = {
 _TAKE_PLAIN_INT8 = (L.Cast, L.Dequantize, L.Quantize, L.ReverseV2, L.Shape, L.Tile)
 _THROUGH_FLOAT32 = (L.Concat, L.Gather, L.GatherNd, L.Reduce, L.ReverseV2, L.Stack, L.Tile)
 _EXACT_IN_FLOAT32 = 2**24
+_INFINITE_IN_FLOAT16 = 65520
 
 
 def types(site: Site) -> Iterator[Finding]:
@@ -148,9 +151,25 @@ def large_integers(around: Neighbours, site: Site) -> Iterator[Finding]:
     if not (isinstance(site.layer, _THROUGH_FLOAT32) and site.output.dtype is DataType.Signed32):
         return
     for x in site.data_inputs:
-        held = around.producer(x).node.data
-        values = x.value if held is None else held.array
-        largest = 0 if values is None else np.abs(values, dtype=float).max(initial=0)
-        if largest > _EXACT_IN_FLOAT32:
+        if (largest := _largest_known(around, x)) > _EXACT_IN_FLOAT32:
             text = f"Arm NN moves {x.name} through float32, which rounds values above 2^24"
             yield mistake(Rule.LARGE_INTEGERS, f"{text} such as {largest:.0f}", clashes=[x.at()])
+
+
+def float16_overflow(around: Neighbours, site: Site) -> Iterator[Finding]:
+    """CpuRef never stores an infinite Float16. Unless the data at hand shows one, it only may."""
+    if not (isinstance(site.layer, L.Cast) and site.output.dtype is DataType.Float16):
+        return
+    x, rule = site.input(), Rule.FLOAT16_OVERFLOW
+    text = f"CpuRef gives ±65504, and not infinity, where {x.name} is too large for Float16"
+    if (largest := _largest_known(around, x)) >= _INFINITE_IN_FLOAT16:
+        yield mistake(rule, f"{text}, as {largest:g} is", clashes=[x.at()])
+    elif x.dtype.bits > 16 and not around.is_constant(x):
+        yield Finding(rule, Fault(Code.RUNTIME_DEPARTS, text, severity=Severity.Warning))
+
+
+def _largest_known(around: Neighbours, x: Operand) -> float:
+    """In size, among the values of a constant or the data that an input holds."""
+    held = around.producer(x).node.data
+    values = x.value if held is None else held.array
+    return 0 if values is None else np.nanmax(np.abs(values, dtype=float), initial=0)

@@ -81,6 +81,7 @@ class Rule(Choice):
     NORMALIZATION = "cpuref/normalization"
     DETECTION_CLASSES = "cpuref/detection-classes"
     LARGE_INTEGERS = "cpuref/large-integers"
+    FLOAT16_OVERFLOW = "cpuref/float16-overflow"
     UNREAD_OUTPUT = "cpuref/unread-output"
     FINAL_STATE = "cpuref/final-state"
 

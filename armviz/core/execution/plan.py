@@ -55,10 +55,10 @@ class Step:
             if x and x.source
         ]
         self.conversions = dict(self.workload.conversions)
-        for position, producer in self.workload.decoded.items():
+        for position, (producer, in_steps) in self.workload.decoded.items():
             if (entry := network.cached[producer]).is_constant:
                 self.conversions[position] = partial(
-                    _decode_once, entry, self.conversions[position]
+                    _decode_once, entry, in_steps, self.conversions[position]
                 )
         self.is_kept = True
         """Whether the values go into the cache, or only on to later steps."""
@@ -66,9 +66,9 @@ class Step:
         """The layers whose values nothing needs after this step."""
 
 
-def _decode_once(entry: CacheEntry, decode: Conversion, stored: Array) -> Array:
-    if (real := entry.decoded) is None:
-        entry.decoded = real = frozen(decode(stored))
+def _decode_once(entry: CacheEntry, in_steps: bool, decode: Conversion, stored: Array) -> Array:
+    if (real := entry.decoded.get(in_steps)) is None:
+        entry.decoded[in_steps] = real = frozen(decode(stored))
         CACHE.charge(entry, real.nbytes)
     return real
 

@@ -11,7 +11,14 @@ from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.layer.traits import Values
 from armviz.core.tensors.dtypes import Array
-from armviz.core.tensors.quantization import Conversion, decoder, encoder, requantize
+from armviz.core.tensors.quantization import (
+    Conversion,
+    decoder,
+    encoder,
+    requantize,
+    step_decoder,
+    step_encoder,
+)
 from armviz.core.tensors.shapes import compatible, format_shape, is_known
 from armviz.core.tensors.tensor import TensorInfo
 
@@ -38,16 +45,20 @@ class Workload:
     def __init__(self, site: Site) -> None:
         self.conversions: dict[int, Conversion] = {}
         """By the position of the slot, for the inputs that `compute` does not take as stored."""
-        self.decoded: dict[int, str] = {}
-        """For those that are just the real values of a first output, that output's layer."""
+        self.decoded: dict[int, tuple[str, bool]] = {}
+        """For those that only decode a first output: its layer, and whether they give steps."""
+        in_steps = site.layer.in_steps(site)
         for position, x in enumerate(site.operands.values()):
-            if x and (convert := _conversion(site, x, info := encoding_read(site, x))):
+            if x is None:
+                continue
+            info = encoding_read(site, x)
+            if convert := step_decoder(info) if in_steps else _conversion(site, x, info):
                 self.conversions[position] = convert
-                is_real = site.layer.values is Values.REAL and info is x.fact.info
-                if is_real and x.source and not x.source.index:
-                    self.decoded[position] = x.source.layer
-        self.compute = site.layer.specialized(site).compute
-        self.outputs = [_Output(site, index) for index in range(len(site.facts))]
+                is_plain = site.layer.values is Values.REAL and info is x.fact.info
+                if is_plain and x.source and not x.source.index:
+                    self.decoded[position] = x.source.layer, bool(in_steps)
+        self.compute = in_steps or site.layer.compute
+        self.outputs = [_Output(site, n, bool(in_steps)) for n in range(len(site.facts))]
         self.tabulates, self.table = _maps_bytes(site), b""
 
     def run(
@@ -127,10 +138,11 @@ class _Output:
 
     __slots__ = ("declared", "dtype", "encode", "inferred", "is_quantized", "is_real", "storage")
 
-    def __init__(self, site: Site, index: int) -> None:
+    def __init__(self, site: Site, index: int, in_steps: bool) -> None:
         info, self.inferred = encoding_written(site, index), site.inferred_shape(index)
         self.dtype, self.storage = info.dtype, info.dtype.numpy
-        self.encode, self.is_real = encoder(info), site.layer.values is Values.REAL
+        self.encode = step_encoder(info) if in_steps else encoder(info)
+        self.is_real = site.layer.values is Values.REAL
         self.is_quantized = self.is_real and info.is_quantized
         differs = info.shape != self.inferred and is_known(self.inferred)
         self.declared = info.shape if differs and is_known(info.shape) else None

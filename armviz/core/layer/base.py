@@ -1,7 +1,7 @@
 """The base of every layer: a frozen descriptor with a shape rule and a workload."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
@@ -236,9 +236,9 @@ class Layer:
         """
         raise NoWorkloadError(f"{self.kind} has no workload: it gives shapes, not values.")
 
-    def specialized(self, site: "Site") -> Self:
-        """A descriptor whose workload gives the same stored values here, perhaps with less work."""
-        return self
+    def in_steps(self, site: "Site") -> Callable[..., Array] | None:
+        """A `compute` that takes and gives steps, which are stored values less their offsets."""
+        return None
 
     def macs(self, site: "Site") -> Whole:
         """The multiply-accumulates of one run. `known_dims` gives a formula for named sizes."""

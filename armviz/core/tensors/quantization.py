@@ -59,6 +59,17 @@ def encoder(info: TensorInfo) -> Conversion:
     return partial(_cast, info.dtype)
 
 
+def step_decoder(info: TensorInfo) -> Conversion:
+    """From stored values to steps: those less the offset, in float32."""
+    axis = info.quantization_dim if isinstance(info.offset, tuple) else None
+    return _quantizer(info.dtype, 1.0, info.offset, axis).decode
+
+
+def step_encoder(info: TensorInfo) -> Conversion:
+    """From steps, which it overwrites, to the nearest stored values. There is one offset."""
+    return _quantizer(info.dtype, 1.0, info.offset, None).encode_steps
+
+
 def _cast(dtype: DataType, values: Array) -> Array:
     if dtype in ALL_FLOATS or dtype is DataType.Boolean or values.dtype.kind != "f":
         return values.astype(dtype.numpy, copy=False)
@@ -94,7 +105,7 @@ class _Quantizer:
         self.dtype, self.storage, self.axis, self.has_offset = dtype, dtype.numpy, axis, offset != 0
         self.scale, self.offset = np.asarray(scale, np.float32), np.asarray(offset, np.float32)
         self.low, self.high = (np.asarray(end - self.offset) for end in stored_range(dtype))
-        self.is_narrow = self.storage.itemsize <= 2
+        self.has_scale, self.is_narrow = scale != 1, self.storage.itemsize <= 2
         self.table: Array | None = None
         if axis is None and self.storage.itemsize == 1:
             # Negative int8 values index it from the end.
@@ -108,8 +119,11 @@ class _Quantizer:
 
     def encode(self, real: Array) -> Array:
         if self.axis is None and real.size <= _CHUNK and real.ndim and self.is_narrow:
-            return self._rounded(real).astype(self.storage)
+            return self.encode_steps(self._steps(real))
         return self._convert(self._encode, real, self.storage)
+
+    def encode_steps(self, steps: Array) -> Array:
+        return self._rounded(steps).astype(self.storage)
 
     def _convert(
         self, step: Callable[[Array, Array], None], source: Array, dtype: DTypeLike
@@ -129,18 +143,21 @@ class _Quantizer:
         real[...] = stored
         if self.has_offset:
             real -= self.offset
-        real *= self.scale
+        if self.has_scale:
+            real *= self.scale
 
     def _encode(self, real: Array, stored: Array) -> None:
         if self.is_narrow:
-            stored[...] = self._rounded(real)
+            stored[...] = self._rounded(self._steps(real))
         else:
-            steps = round_away(real.astype(_FLOAT32, copy=False) / self.scale)
+            steps = round_away(self._steps(real))
             stored[...] = saturate(steps.astype(np.float64) + self.offset, self.dtype)
 
-    def _rounded(self, real: Array) -> Array:
-        """The stored values, still in float32."""
-        steps = np.asarray(real.astype(_FLOAT32, copy=False) / self.scale)
+    def _steps(self, real: Array) -> Array:
+        return np.asarray(real.astype(_FLOAT32, copy=False) / self.scale)
+
+    def _rounded(self, steps: Array) -> Array:
+        """The stored values, in place and so still in float32."""
         steps.clip(self.low, self.high, steps)
         # A tie this small has a last bit of 0. Setting that bit moves it outwards and moves
         # nothing else across a tie, so the quick `rint` rounds as `round_away` does.

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,8 +24,8 @@ from armviz.layers._rules.fused_activation import (
     FusedActivation,
     activate,
     fused_activation_param,
-    is_implied,
 )
+from armviz.layers._rules.steps import StepSums, step_sums
 
 _BYTES = frozenset({DataType.QAsymmU8, DataType.QAsymmS8, DataType.QSymmS8})
 
@@ -89,9 +89,9 @@ class Weighted(Layer):
                 clashes=[bias.at(0 if bias.rank == 1 else None), weights.at(weights_axis)],
             )
 
-    def specialized(self, site: Site) -> Self:
-        implied = is_implied(self.fused_activation, site.output)
-        return self.replace(fused_activation=None) if implied else self
+    def in_steps(self, site: Site) -> StepSums | None:
+        layout = getattr(self, "data_layout", None)
+        return step_sums(site, ("input", "weights"), layout is None or layout.channels_last)
 
     def finish(self, site: Site, sums: Array, bias: Array | None) -> Array:
         """Add the bias to fresh sums, whose channels are last, and activate them in place."""

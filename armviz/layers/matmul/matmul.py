@@ -24,6 +24,7 @@ from armviz.layers._rules.agreement import Agreement, clashes_in
 from armviz.layers._rules.broadcasting import broadcast, stretches_to
 from armviz.layers._rules.data_layout import DataLayout
 from armviz.layers._rules.integer_product import ENCODINGS, IntegerProduct
+from armviz.layers._rules.steps import StepSums, step_sums
 
 __all__ = ["BatchMatMul", "Gemm", "IntegerMatMul", "MatMulNBits"]
 
@@ -157,6 +158,9 @@ class BatchMatMul(Layer):
     def compute(self, site: Site, x: Array, y: Array) -> Array:
         result = multiply(self._arranged(x, "x"), self._arranged(y, "y"))
         return np.moveaxis(result, -3, -1) if self.data_layout_x.channels_last else result
+
+    def in_steps(self, site: Site) -> StepSums | None:
+        return None if self.adjoint_x or self.adjoint_y else step_sums(site, ("x", "y"))
 
     def _arranged(self, matrices: Array, slot: str) -> Array:
         if self.data_layout_x.channels_last:

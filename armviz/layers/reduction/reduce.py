@@ -22,6 +22,7 @@ from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.elementwise import as_float
 from armviz.kernels.statistics import log_sum_exp, max_over, mean_over, min_over, sum_over
 from armviz.layers._rules.size_arithmetic import reduced_entries
+from armviz.layers._rules.steps import StepSums, step_sums
 
 __all__ = ["MathReduce", "Mean", "Reduce", "ReduceFunction", "ReduceOperation"]
 
@@ -149,6 +150,10 @@ class _Reduction(Layer):
     def compute(self, site: Site, x: Array) -> Array:
         folded = _KERNELS[self.reduction].apply(x, self.reduced_axes(site))
         return np.asarray(folded).reshape(site.known_output_shape())
+
+    def in_steps(self, site: Site) -> StepSums | None:
+        adds = self.reduction in (ReduceOperation.Sum, ReduceOperation.Mean)
+        return step_sums(site, ["input"]) if adds else None
 
     def reading(self, site: Site, output: int) -> Readings:
         return {"input": reduced(site.input().rank, self.reduced_axes(site), self.keep_dims)}

@@ -13,10 +13,11 @@ from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.shapes import is_known
 from armviz.formats.armnn.lowering.builder import check_feeds
 from armviz.formats.exporter.refusals import Inexpressible
+from armviz.layers._rules.steps import StepSums
 from armviz.rewrites.port.obstacles import check_types
 from armviz.rewrites.port.original import Original, Rule, is_encoded
 from armviz.rewrites.port.rules import RULES
-from armviz.rewrites.port.types import inner_type
+from armviz.rewrites.port.types import inner_type, unscaled
 from armviz.rewrites.port.values import BOOLEAN, Value
 
 _UNPREDICTABLE = (L.Input, L.State, L.RandomNormal, L.StandIn)
@@ -40,16 +41,18 @@ def known_results(site: Site, held: Mapping[Handle, Array]) -> Sequence[Array]:
 
 def expressed(at: Original) -> tuple[Rule, list[Value]]:
     """Raises `Inexpressible` with the reason of the first rule that tried."""
-    site = at.site
+    site, layer = at.site, at.site.layer
     check_feeds(site)
     check_types(site)
+    if at.bit_exact and isinstance(sums := layer.in_steps(site), StepSums):
+        at, layer = replace(at, sums=sums), sums.layer
     reasons: dict[Rule, Inexpressible] = {}
     for rule in RULES:
-        for attempt in _attempts(at) if isinstance(site.layer, rule.layers) else ():
+        for attempt in _attempts(at) if isinstance(layer, rule.layers) else ():
             try:
-                if (result := rule.apply(attempt, site.layer)) is None:
+                if (result := rule.apply(attempt, layer)) is None:
                     break
-                return rule, _as_outputs(site, [result] if isinstance(result, Value) else result)
+                return rule, _as_outputs(at, [result] if isinstance(result, Value) else result)
             except Inexpressible as why:
                 reasons[rule] = why
     raise next(iter(reasons.values()))
@@ -57,14 +60,26 @@ def expressed(at: Original) -> tuple[Rule, list[Value]]:
 
 def _attempts(at: Original) -> Iterator[Original]:
     """In the layer's own types, and then in Float32, which is what CpuRef computes them in."""
-    yield at
+    if not (at.sums and at.sums.divisor.ndim):  # An output has only one scale.
+        yield at
     if any(map(is_encoded, (*(x.info for x in at.site.inputs), *at.site.outputs))):
         yield replace(at, in_float32=True)
 
 
-def _as_outputs(site: Site, results: Sequence[Value]) -> list[Value]:
-    outputs = []
+def _rescaled(at: Original, sums: StepSums, value: Value) -> Value:
+    """From sums of steps to the output's own encoding, with the fused activation."""
+    output = inner_type(encoding_written(at.site))
+    if not value.type.is_quantized:
+        value = (value.reshape(at.shape) / sums.divisor).converted(unscaled(output))
+    value = value.cast(output)
+    return value.clip(*sums.bounds) if sums.bounds else value
+
+
+def _as_outputs(at: Original, results: Sequence[Value]) -> list[Value]:
+    site, outputs = at.site, []
     for index, value in enumerate(results[: len(site.facts)]):
+        if at.sums:
+            value = _rescaled(at, at.sums, value)
         if not value.type.same_encoding(BOOLEAN):
             if not value.type.is_quantized:
                 value = value.converted(inner_type(encoding_written(site, index)))

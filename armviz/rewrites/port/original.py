@@ -14,7 +14,8 @@ from armviz.core.tensors.dtypes import Array, DataType
 from armviz.core.tensors.quantization import decode
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.formats.armnn.lowering.builder import Builder
-from armviz.rewrites.port.types import inner_type, retyped
+from armviz.layers._rules.steps import StepSums
+from armviz.rewrites.port.types import inner_type, retyped, unscaled
 from armviz.rewrites.port.values import FLOAT32, Sizes, Value, constant
 
 Result: TypeAlias = Value | Sequence[Value] | None
@@ -67,8 +68,12 @@ class Original:
     site: Site
     tensors: Tensors
     is_output_only: bool = False
+    bit_exact: bool = False
+    """Whether more layers are worth it to keep every quantized value and every tie."""
     in_float32: bool = False
     """Arm NN has refused the layer in its own types, so `input` and `type` now give Float32."""
+    sums: StepSums | None = None
+    """If given, every input has a scale of 1, and `type` rescales the sums of those steps."""
 
     @property
     def builder(self) -> Builder:
@@ -95,7 +100,7 @@ class Original:
     def real(self, slot: str) -> Value:
         """In Float32, or in Signed32 for integers of 32 bits or more."""
         source, info = self._operand(slot)
-        return self.tensors.read(source, info, is_encoded(info))
+        return self.tensors.read(source, info, bool(self.sums) or is_encoded(info))
 
     def optional(self, slot: str) -> Value | None:
         return self.real(slot) if self.has(slot) else None
@@ -109,9 +114,14 @@ class Original:
     def type(self, index: int = 0) -> TensorInfo:
         """In which a layer should give an output."""
         info = encoding_written(self.site, index)
-        return FLOAT32 if self.in_float32 and is_encoded(info) else inner_type(info)
+        if self.in_float32 and is_encoded(info):
+            return FLOAT32
+        if self.sums:
+            return TensorInfo(None, info.dtype, self.sums.divisor, info.offset)
+        return inner_type(info)
 
     def _operand(self, slot: str) -> tuple[Handle, TensorInfo]:
         operand = self.site.input(slot)
         assert operand.source
-        return operand.source, encoding_read(self.site, operand)
+        info = encoding_read(self.site, operand)
+        return operand.source, unscaled(info) if self.sums else info

@@ -1,5 +1,6 @@
 """One pass over a model, which gives each layer to the first rule that can express it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -28,12 +29,18 @@ from armviz.rewrites.rules import Exactness, Rewrite
 
 BOUNDARY = "boundary"
 """The rule of the rewrites that tell how an input or output differs from the original's."""
+EXACT_SUMS = "exact-sums"
 
 
-def ported(network: Network) -> tuple[Network, list[Rewrite]]:
+def notes(rewrites: Iterable[Rewrite]) -> list[str]:
+    """What the user of a ported model must know."""
+    return [each.text for each in rewrites if each.rule in (BOUNDARY, EXACT_SUMS)]
+
+
+def ported(network: Network, bit_exact: bool = True) -> tuple[Network, list[Rewrite]]:
     _check_source(network)
     with collector_paused():
-        return _Porting(network).result()
+        return _Porting(network, bit_exact).result()
 
 
 def _check_source(network: Network) -> None:
@@ -49,14 +56,15 @@ def _check_source(network: Network) -> None:
 
 
 class _Porting:
-    def __init__(self, source: Network) -> None:
-        self._source = source
+    def __init__(self, source: Network, bit_exact: bool) -> None:
+        self._source, self._bit_exact = source, bit_exact
         self._builder = Builder(source, ADMISSION)
         self._tensors = Tensors(self._builder)
         self._done: list[Rewrite] = []
         self._names: dict[str, str] = {}
         """For the new layer that gives a layer's result, the name of that layer."""
         self._inputs: list[str] = []
+        self._exact_sums: list[str] = []
 
     def result(self) -> tuple[Network, list[Rewrite]]:
         source, outputs = self._source, self._outputs()
@@ -69,7 +77,17 @@ class _Porting:
             self._builder.begin(source[name], (n for n in range(count) if Handle(name, n) in read))
             self._port(source.site(name))
         ends = {name: self._output(name, end) for name, end in outputs.items()}
+        self._note_sums()
         return self._needed(ends), self._done
+
+    def _note_sums(self) -> None:
+        if self._exact_sums:
+            text = (
+                f"To keep every bit, the sums of {counted(len(self._exact_sums), 'layer')} are "
+                "taken over whole numbers: between Casts, or in Float32 where each channel has "
+                "its own scale. bit_exact=False or --no-bit-exact keeps such layers as they are"
+            )
+            self._done.append(Rewrite(EXACT_SUMS, Exactness.Exact, (self._exact_sums[0],), text))
 
     def _fold_constants(self, names: set[str]) -> None:
         held = self._tensors.constants
@@ -112,7 +130,7 @@ class _Porting:
             self._input(site)
         elif Handle(name) not in self._tensors.constants:
             is_last = name in output_layers(source) and not source.consumers(name)
-            results = self._results(Original(site, self._tensors, is_output_only=is_last))
+            results = self._results(Original(site, self._tensors, is_last, self._bit_exact))
             self._tensors.computed.update({Handle(name, n): x for n, x in enumerate(results)})
             if self._builder.owners[last := results[0].source.layer] == name:
                 self._names.setdefault(last, name)
@@ -123,7 +141,9 @@ class _Porting:
         except Inexpressible as obstacle:
             return left_in_place(at, str(obstacle))
         layer, last = at.site.layer, self._builder.network[results[0].source.layer].layer
-        if last.title != layer.title:
+        if at.bit_exact and at.site.layer.in_steps(at.site):
+            self._exact_sums.append(at.site.node.name)
+        elif last.title != layer.title:
             text = f"Express this {layer.title} in layers that Arm NN runs"
             self._done.append(Rewrite(rule.name, Exactness.Rounding, (at.site.node.name,), text))
         return results

@@ -36,6 +36,11 @@ def outer_type(info: TensorInfo) -> TensorInfo:
     return SIGNED32 if info.dtype in SMALL_INTEGERS else inner_type(info)
 
 
+def unscaled(info: TensorInfo) -> TensorInfo:
+    """The encoding in which the same stored values stand for their steps."""
+    return TensorInfo(info.shape, info.dtype, 1.0, info.offset, info.quantization_dim)
+
+
 def retyped(tensor: Tensor, to: TensorInfo) -> Tensor:
     """With the same stored numbers."""
     array = tensor.array

@@ -42,10 +42,16 @@ def is_quantized(graph: av.Graph) -> bool:
 
 
 def ported_case(case: Case, graph: av.Graph, expected: Arrays) -> PortedCase:
-    """A model that the check refuses counts as caught. Saving must take any other."""
+    """A model that the check refuses counts as caught, and so does an overflow that it warns of.
+
+    Saving must take any other.
+    """
     ported, network = av.port(graph, "armnn"), graph.snapshot()
-    if errors := ported.validate("armnn").errors:
-        return PortedCase(case.operator, case.change, b"", {}, case.about, obstacle=str(errors[0]))
+    report = ported.validate("armnn")
+    overflows = any(y.dtype == np.float16 and np.isinf(y).any() for y in expected.values())
+    warned = [x for x in report.warnings if overflows and x.rule == "cpuref/float16-overflow"]
+    if named := [*report.errors, *warned]:
+        return PortedCase(case.operator, case.change, b"", {}, case.about, obstacle=str(named[0]))
     model = to_bytes(ported.snapshot(), ".armnn", validate)
     plain = [name for name, end in graph.outputs.items() if not network.info(end).is_quantized]
     if has_state(network):

@@ -69,9 +69,12 @@ def assert_keeps_results(graph, fix):
     except DataError:  # Such as a random divisor of 0
         return
     results = dict(repaired.run().outputs)
+    sums_steps = any(site.layer.in_steps(site) for site in original.snapshot().sites.values())
     for name, wanted in expected.items():
         if fix.title.startswith("Compute this") and wanted.dtype == np.float32:  # In another order
             np.testing.assert_allclose(results[name], wanted, 1e-5, 1e-6, err_msg=str(fix))
+        elif "Dequantize" in fix.title and sums_steps:  # A sum of real values may round otherwise.
+            np.testing.assert_allclose(results[name], wanted, 0, 1, err_msg=str(fix))
         else:
             np.testing.assert_array_equal(results[name], wanted, str(fix))
 

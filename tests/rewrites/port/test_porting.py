@@ -10,6 +10,7 @@ import armviz as av
 from armviz.cli import main
 from armviz.formats.saving import to_bytes
 from armviz.graph import validate
+from scripts.sweeps.editing import random_feeds
 from scripts.sweeps.porting.fixes import apply_fixes
 from tests.support.models import public_model
 from tests.support.onnx_models import const, model_of, one_node, onnxruntime_outputs
@@ -116,3 +117,58 @@ def test_the_fixes_give_a_tflite_that_passes_with_the_same_results(path):
     for name, wanted in litert_outputs(path.read_bytes(), feeds).items():
         step = wanted.dtype == np.int8
         np.testing.assert_allclose(litert_outputs(saved, feeds)[name], wanted, atol=step or 1e-6)
+
+
+def _stored(graph, feeds):
+    return {name: y.tolist() for name, y in graph.run(feeds).outputs.items()}
+
+
+@pytest.mark.parametrize(
+    ("name", "kept"),
+    [("mobilenet_v1_025_128_uint8", "QAsymmU8"), ("resnet8_int8", "Float32")],
+)
+def test_quantized_sums_are_of_whole_numbers_and_so_the_same_in_any_order(name, kept):
+    graph = av.load(public_model(f"{name}.tflite"))
+    exact, light = (av.port(graph, "armnn", bit_exact=flag) for flag in (True, False))
+    convolutions = [s for s in exact.snapshot().sites.values() if s.layer.family == "Convolution"]
+    assert {(x.info.scale, site.output.dtype) for site in convolutions for x in site.inputs} == {
+        (1, kept)
+    }
+    feeds = random_feeds(graph, np.random.default_rng(0))
+    assert _stored(exact, feeds) == _stored(graph, feeds)
+    assert "exact-sums" in exact.rewrites.by_rule
+    assert "Cast" not in {node.layer.kind for node in light.snapshot()}
+
+
+@pytest.mark.parametrize("use_regular_nms", [False, True])
+def test_a_detector_gets_no_equal_scores_to_sort(use_regular_nms):
+    graph, stored = av.Graph(), np.uint8([[[0, 9, 9], [0, 9, 3], [0, 2, 1], [0, 3, 9]]])
+    anchors = np.float32([[n, n, 0.5, 0.5] for n in range(4)])
+    detector = av.layers.DetectionPostProcess(
+        max_detections=6,
+        num_classes=2,
+        nms_iou_threshold=0.5,
+        nms_score_threshold=0.15,
+        use_regular_nms=use_regular_nms,
+        detections_per_class=3,
+    )
+    outputs = graph.add(
+        detector,
+        graph.input("codes", np.zeros((1, 4, 4), np.float32)),
+        graph.input("scores", stored, av.TensorInfo(stored.shape, "QAsymmU8", 0.1, 1)),
+        graph.constant("anchors", anchors),
+    )
+    for name, handle in zip(detector.output_names(), outputs, strict=True):
+        graph.output(handle, f"the {name}")
+    result = av.port(graph, "armnn")
+    (site,) = (s for s in result.snapshot().sites.values() if s.layer.family == "Detection")
+    seen = result.run()[site.input("scores").source]
+    assert len(np.unique(seen[0, :, 1])) == 4
+    assert _stored(result, None) == _stored(graph, None)
+
+
+def test_a_cast_that_may_overflow_float16_is_named():
+    graph = ported("Cast", X, to=TensorProto.FLOAT16)
+    assert [x.rule for x in graph.validate("armnn").warnings] == ["cpuref/float16-overflow"]
+    graph.set_data("x0", X * 2e4)
+    assert "too large for Float16, as 100000 is" in graph.validate("armnn").errors[0].message

@@ -54,7 +54,7 @@ def encoding_read(site: Site, kernel: Kernel | None, operand: Operand) -> Tensor
             return output.with_shape(info.shape)
     elif operand.slot == "bias" and (scales := _bias_scales(site)) is not None:
         stated = np.asarray(info.scale)
-        if stated.shape != scales.shape or not np.allclose(stated, scales, 1e-6, 0):
+        if stated.shape != scales.shape or (abs(stated - scales) > 1e-6 * scales).any():
             return TensorInfo(info.shape, info.dtype, scales, 0, 0)
     return info
 
