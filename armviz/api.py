@@ -36,18 +36,21 @@ def explore(
     select: Ref | None = None,
     *,
     compare_with: Graph | None = None,
-    height: int = 720,
+    height: int | None = None,
+    full_window: bool = False,
 ) -> "Explorer":
     """The live explorer on a graph, on the playground of a layer, or on an empty graph.
 
     It opens at `select`, or else at the first error, or else at the first layer. With
     `compare_with`, each layer is coloured by how far its values are from that graph's.
+    `height` is in pixels, and by default suits the window. `full_window` opens it over the page.
     """
     from armviz.widgets.explorer import Explorer
 
     graph = Graph() if subject is None else _graph_of(subject)
     other = None if compare_with is None else _graph_of(compare_with)
-    return Explorer(graph, None if select is None else graph[select].name, height, other)
+    selected = None if select is None else graph[select].name
+    return Explorer(graph, selected, height, other, full_window)
 
 
 def compare(

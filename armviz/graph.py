@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from armviz.analysis.conditions.merging import Condition
     from armviz.analysis.explain.size_formulas import Explanation
     from armviz.rewrites.rules import Rewrite
+    from armviz.view.provenance import Provenance
 
 Value = TypeVar("Value")
 Arguments = ParamSpec("Arguments")
@@ -384,6 +385,20 @@ class Graph:
 
         path = path_of(layer)
         return explain(network_at(self.snapshot(), path), path[-1])
+
+    def provenance(self, layer: Place) -> "Provenance | None":
+        """A layer's operator and tensors in its file, with its module and source line if kept."""
+        from armviz.view.provenance import ModelFile
+
+        network, path = self.snapshot(), path_of(layer)
+        return ModelFile(network.options).provenance(network_at(network, path), path[-1])
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """What the model's file says of itself, such as its producer, licence and labels."""
+        from armviz.view.provenance import ModelFile
+
+        return ModelFile(self.options).metadata
 
     def to_networkx(self) -> "nx.MultiDiGraph[str]":
         from armviz.view.graph.networks import to_networkx

@@ -7,6 +7,7 @@ import re
 from argparse import Namespace
 from collections.abc import Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import armviz as av
 from armviz.cli.common import Exit, input_shapes, open_model, say
@@ -24,20 +25,35 @@ _PACKAGE = Path(av.__file__).parent
 
 
 def execute(arguments: Namespace) -> Exit:
-    notebook = prepare(arguments)
+    notebook, cell = prepare(arguments)
     say(f"Opening {notebook}")
     # In this process, so that the server and its kernels have the interpreter that has armviz.
     os.environ.setdefault("JUPYTER_PREFER_ENV_PATH", "1")
     from jupyterlab.labapp import LabApp
 
     page = f"--LabApp.default_url=/lab/tree/{notebook.name}"
-    options = [str(notebook.parent), page, *arguments.jupyter]
-    LabApp.launch_instance(options)  # type: ignore[no-untyped-call]
+    with TemporaryDirectory(prefix="armviz-") as extensions:
+        options = [str(notebook.parent), page, *arguments.jupyter]
+        if cell:
+            write_autorun(Path(extensions), notebook, cell)
+            options.insert(2, f"--LabApp.extra_labextensions_path={extensions}")
+        LabApp.launch_instance(options)  # type: ignore[no-untyped-call]
     return Exit.OK
 
 
-def prepare(arguments: Namespace) -> Path:
-    """The notebook to open, in a folder that the user may write in."""
+def write_autorun(extensions: Path, notebook: Path, cell: str) -> None:
+    """An extension for this server alone, which runs the notebook's cell that has this source."""
+    wanted = json.dumps({"path": notebook.name, "source": cell})
+    script = Path(__file__).with_name("autorun.js").read_text("utf-8")
+    build = {"load": "autorun.js", "extension": "./extension"}
+    package = {"name": "armviz-autorun", "version": av.__version__, "jupyterlab": {"_build": build}}
+    (folder := extensions / "armviz-autorun").mkdir(parents=True)
+    _write(folder / "package.json", json.dumps(package).encode())
+    _write(folder / "autorun.js", f"globalThis.armvizCell = {wanted};\n{{\n{script}}}".encode())
+
+
+def prepare(arguments: Namespace) -> tuple[Path, str | None]:
+    """The notebook to open, in a folder that the user may write in, and the cell to run in it."""
     for option in ("signature", "input_shape", "size"):
         if getattr(arguments, option) and not arguments.model:
             raise UsageError(f"--{option.replace('_', '-')} needs a MODEL.")
@@ -45,7 +61,7 @@ def prepare(arguments: Namespace) -> Path:
     if in_checkout:
         course = _PACKAGE.parent / "notebooks"
         if not (arguments.dir or arguments.model):
-            return course / TOUR
+            return course / TOUR, None
     folder = as_path(arguments.dir or _WORKING_FOLDER).absolute()
     if not arguments.dir and (folder.parent / _RECORD).exists():
         folder = folder.parent  # Started from inside the working folder.
@@ -59,7 +75,7 @@ def prepare(arguments: Namespace) -> Path:
     except OSError as error:
         problem = f"Cannot use {error.filename}: {error.strerror}"
         raise FormatError(f"{problem}. Choose another folder with --dir.") from None
-    return folder / TOUR
+    return folder / TOUR, None
 
 
 def copy_course(course: Path, folder: Path) -> None:
@@ -91,24 +107,23 @@ def _write(path: Path, content: bytes) -> None:
 
 def _model_notebook(
     model: Path, shapes: Mapping[str, Dims], arguments: Namespace, folder: Path
-) -> Path:
-    """The notebook for this model and these shapes. One that exists is the user's by now."""
+) -> tuple[Path, str]:
+    """The notebook for this model, and its cell. A notebook that exists is the user's by now."""
     literals = {name: as_literal(shape) for name, shape in shapes.items()}
     options = f", input_shapes={literals!r}" if shapes else ""
     options += f", sizes={arguments.size!r}" if arguments.size else ""
     options += "" if arguments.signature is None else f", signature={text(arguments.signature)}"
-    source = f"import armviz as av\n\ng = av.load({text(str(model))}{options})\nav.explore(g)"
+    loading = f"g = av.load({text(str(model))}{options})"
+    source = f"import armviz as av\n\n{loading}\nav.explore(g, full_window=True)"
     stem = re.sub(r"[^\w-]+", "-", model.stem, flags=re.ASCII)[:60]
     path = folder / f"explore-{stem}-{hashlib.sha256(source.encode()).hexdigest()[:6]}.ipynb"
     if not path.exists():
         _write(path, json.dumps(_notebook(source), indent=1).encode())
-    return path
+    return path, source
 
 
 def _notebook(source: str) -> dict[str, object]:
-    hint = (
-        "Run the cell with **Shift+Enter**. The explorer's edits reach `g`, not the model's file."
-    )
+    hint = "The explorer's edits reach `g`, not the model's file. Running the cell starts afresh."
     code: dict[str, object] = {
         "cell_type": "code",
         "source": source,

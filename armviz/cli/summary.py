@@ -18,6 +18,7 @@ from armviz.core.tensors.shapes import as_literal
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import byte_size, listing, shorten
 from armviz.graph import Graph
+from armviz.view.provenance import headline_rows
 from armviz.view.wording import brief_shape
 
 _HEADER = ("Layer", "Type", "Output", "Parameters", "MACs", "Memory")
@@ -52,6 +53,7 @@ def _as_json(graph: Graph, costs: Costs) -> dict[str, object]:
         for name, cost in costs.layers.items()
     ]
     return {
+        "metadata": graph.metadata,
         "signature": graph.signature,
         "signatures": graph.signatures,
         "sizes": graph.sizes,
@@ -135,6 +137,8 @@ def _factored(formula: Dim) -> str:
 
 def _print_totals(graph: Graph, costs: Costs) -> None:
     network, bound = graph.snapshot(), "" if costs.complete else "at least "
+    for row in headline_rows(graph.metadata):
+        say(f"{row.label:13}{row.text}")
     if graph.signature is not None:
         others = [name for name in graph.signatures if name != graph.signature]
         hint = f" (also {listing(others)}: use --signature)" if others else ""

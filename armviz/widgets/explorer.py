@@ -21,6 +21,7 @@ from armviz.widgets.panes.inspector import InspectorPane
 from armviz.widgets.panes.numbers import NumbersPane
 from armviz.widgets.panes.overlays import OverlayPane
 from armviz.widgets.panes.problems import ProblemsPane
+from armviz.widgets.panes.provenance import ProvenancePane
 from armviz.widgets.panes.rewriting import RewritingPane
 from armviz.widgets.panes.sizes import SizesPane
 from armviz.widgets.panes.toolbar import ToolbarPane
@@ -39,8 +40,9 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         self,
         graph: Graph,
         select: str | None = None,
-        height: int = 720,
+        height: int | None = None,
         other: Graph | None = None,
+        full_window: bool = False,
     ) -> None:
         check_size(graph.snapshot())
         self._session = session = Session(graph)
@@ -60,6 +62,7 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
             overlays,
             ToolbarPane(session, graph_pane, overlays, self._comparison),
             RewritingPane(session),
+            ProvenancePane(session),
             InspectorPane(session),
             ValuesPane(session),
             NumbersPane(session),
@@ -68,10 +71,11 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         self._actions = {name: act for pane in self._panes for name, act in pane.actions().items()}
         session.selected = select
         session.loop.call(self._refresh)
+        session.surface.show(full_window=bool(full_window))
         session.surface.add_class("armviz-surface")
         super().__init__(
             [session.surface, form.box],
-            layout={"height": f"{int(height)}px"},
+            layout={} if height is None else {"height": f"{int(height)}px"},
             _dom_classes=["armviz-explorer"],
         )
         session.surface.on_msg(lambda _, message, buffers: self.handle(message, buffers))

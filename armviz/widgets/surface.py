@@ -41,6 +41,7 @@ class Surface(anywidget.AnyWidget):
     toolbar = _part()
     palette = _part()
     inspector = _part()
+    provenance = _part()
     values = _part()
     pending = _part()
     trace = _part()
@@ -48,6 +49,9 @@ class Surface(anywidget.AnyWidget):
     problems = _part()
     changes = _part()
     notice = _part()
+
+    full_window = _part()
+    """Whether it fills the window. The browser sets it too."""
 
     gesture = _part(echo_update=False)
     """From the browser: a hover or drag. As a trait, the latest wins when the kernel is busy."""

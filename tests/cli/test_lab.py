@@ -35,6 +35,7 @@ def launch(monkeypatch):
     def call(*words):
         assert main(["lab", *words]) == 0
         folder, page, *others = launches.pop()
+        others = [word for word in others if "extra_labextensions_path" not in word]
         return Path(folder, page.removeprefix("--LabApp.default_url=/lab/tree/")), others
 
     return call
@@ -67,7 +68,8 @@ def test_a_model_gets_a_notebook_that_explores_it(course, launch, monkeypatch):
     notebook, others = launch("--no-browser", name, "--input-shape", "3")
     assert others == ["--no-browser"]
     nbformat.validate(json.loads(notebook.read_text()))
-    monkeypatch.setattr(av, "explore", (explored := []).append)
+    explored = []
+    monkeypatch.setattr(av, "explore", lambda g, full_window: explored.append(g))
     exec(nbformat.read(notebook, 4).cells[0].source, {})
     assert explored[0]["layer"].outputs[0].shape == (5,)
     notebook.write_text("mine")
@@ -85,6 +87,7 @@ def test_a_linked_model_opens_with_the_data_beside_its_link(course, launch, monk
     onnx.save(model, "model.onnx", save_as_external_data=True, location="data", size_threshold=0)
     Path("model.onnx").symlink_to(Path("model.onnx").rename(course.parent / "blob"))
     notebook, _ = launch("model.onnx")
-    monkeypatch.setattr(av, "explore", (explored := []).append)
+    explored = []
+    monkeypatch.setattr(av, "explore", lambda g, full_window: explored.append(g))
     exec(nbformat.read(notebook, 4).cells[0].source, {})
     assert explored[0].validate().ok

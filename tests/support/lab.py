@@ -197,6 +197,7 @@ def _start(root, folder):
     options = [
         *("--no-browser", "--allow-root", "--ip=127.0.0.1", "--expose-app-in-browser"),
         *("--LabApp.extension_manager=readonly", "--LabApp.news_url=None"),
+        f"--LabApp.extra_labextensions_path={root / 'extensions'}",
         "--JupyterNotebookApp.expose_app_in_browser=True",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]

@@ -6,7 +6,7 @@ assert_matches_onnxruntime("Pad", x, const(np.int64(pads)), mode="reflect", opse
 import numpy as np
 import onnxruntime
 import pytest
-from onnx import ValueInfoProto, helper, numpy_helper
+from onnx import TensorProto, ValueInfoProto, helper, numpy_helper
 
 import armviz as av
 from tests.support.oracles import Held, as_tensor, assert_outputs_match, const
@@ -81,3 +81,28 @@ def assert_refused_alike(model, feeds, message):
         onnxruntime_outputs(model, feeds)
     errors = av.load(model).validate().errors
     assert message in (errors[0].message if errors else "no error")
+
+
+def exported_by_torch():
+    """One node, with the notes that the dynamo exporter leaves."""
+    node = helper.make_node("Relu", ["x"], ["y"], "node_relu")
+    notes = {
+        "name_scopes": ["", "block", "block.act", "relu"],
+        "class_hierarchy": ["__main__.Net", "net.Block", "torch.nn.ReLU", "aten.relu.default"],
+        "stack_trace": (
+            'File "/home/ann/net.py", line 11, in forward\n    return self.block(x)\n'
+            '  File "/home/ann/net.py", line 6, in forward\n    return self.act(x) * 0.7312\n'
+            '  File "/env/torch/nn/modules/activation.py", line 143, in forward\n'
+            "    return F.relu(input, inplace=self.inplace)"
+        ),
+    }
+    for key, value in notes.items():
+        node.metadata_props.add(key=f"pkg.torch.onnx.{key}", value=str(value))
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [2]) for name in "xy")
+    return helper.make_model(
+        helper.make_graph([node], "main_graph", [x], [y]),
+        ir_version=10,
+        opset_imports=[helper.make_opsetid("", 20)],
+        producer_name="pytorch",
+        producer_version="2.13.0",
+    )

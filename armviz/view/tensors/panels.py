@@ -74,6 +74,12 @@ class Panel:
     def is_picture(self) -> bool:
         return self.view.colour_axis is not None
 
+    @cached_property
+    def uniform(self) -> str | None:
+        """The value of all that is in view, if it has only one."""
+        first = self.values.flat[0]
+        return number(first.item()) if (self.values == first).all() else None
+
     def rgba(self) -> Array:
         values = self.values.astype(np.float64 if self.values.itemsize > 4 else np.float32)
         return self.scale.picture(values) if self.is_picture else self.scale.heat(values[..., 0])
@@ -95,8 +101,8 @@ class Panel:
             top = real.max().item()
             is_top = np.isnan(real) if math.isnan(top) else real == top
             notes.append(f"max {number(top)} at {is_top.argmax()}")  # `real.argmax` would copy it.
-        if self.values.size > _MOST_NUMBERS and (self.values == self.values.flat[0]).all():
-            notes.append(f"all {number(self.values.flat[0].item())} in view")
+        if self.values.size > _MOST_NUMBERS and self.uniform:
+            notes.append(f"all {self.uniform} in view")
         if self.scale.clipped:
             notes.append("outliers clipped")
         if self.values.dtype.kind == "f" and np.isnan(self.values).any():

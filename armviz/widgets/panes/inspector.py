@@ -32,8 +32,7 @@ class InspectorPane(Pane):
             session.surface.show(inspector=None)
             return
         site = network.site(name)
-        layer, origin = site.layer, site.node.origin
-        facts = [f"{origin.operator}, operator {origin.index} in its file"] if origin else []
+        layer, facts = site.layer, []
         if layer.is_state:
             facts.append("Lasts between calls; shown here for the first call")
         if not layer.in_armnn:

@@ -65,6 +65,8 @@ def _grid(run: Run, layer: str, panel: Panel) -> dict[str, Any]:
     grid = {
         "shape": panel.view.grid_shape,
         "rgba": panel.rgba().tobytes(),
+        "isPicture": panel.is_picture,
+        "uniform": panel.uniform,
         "numbers": panel.numbers(),
         "titles": list(panel.view.tile_titles(panel.labels)),
         "kinds": None if kinds is None else kinds.tobytes(),

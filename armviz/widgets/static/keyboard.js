@@ -100,7 +100,10 @@ export class Keyboard {
     const { target } = event;
     const hasOwnUndo =
       this.#typing || (target instanceof HTMLInputElement && target.type === "search");
-    if (chord === "escape") this.#endTyping(false);
+    if (chord === "escape" && this.#typing) {
+      this.#endTyping(false);
+      event.preventDefault(); // It is spent, and so does not also leave the full window.
+    }
     if (HOST_KEYS.includes(chord)) this.#passToHost(event);
     else if (chord in HISTORY_KEYS && !hasOwnUndo) this.#kernel.send(HISTORY_KEYS[chord]);
     else return;

@@ -12,6 +12,8 @@ import { Notice } from "./notice.js";
 import { Numbers } from "./panes/numbers.js";
 import { Palette } from "./panes/palette.js";
 import { Problems } from "./panes/problems.js";
+import { Provenance } from "./panes/provenance.js";
+import { FullWindow, divider } from "./room.js";
 import { Sizes } from "./panes/sizes.js";
 import { MeasureTable } from "./panes/table.js";
 import { Toolbar } from "./panes/toolbar.js";
@@ -58,12 +60,19 @@ function render({ model, el }) {
     values: new Values(kernel),
     numbers: new Numbers(kernel),
     connections: new Connections(kernel),
+    file: new Provenance(kernel),
     table: new MeasureTable(kernel),
     changes: new Changes(kernel),
   };
   const bodies = Object.fromEntries(Object.entries(tabs).map(([tab, view]) => [tab, view.element]));
   const inspector = new Inspector(kernel, bodies);
   inspector.tabBar.append(tabs.values.tools);
+  inspector.heading.firstElementChild?.after(tabs.file.brief);
+  const fullWindow = new FullWindow((on) => {
+    model.set("full_window", on);
+    model.save_changes();
+  });
+  toolbar.element.append(fullWindow.button);
   const problems = new Problems(kernel);
   const sizes = new Sizes(kernel);
   const notice = new Notice(() => kernel.send("port", {}));
@@ -93,6 +102,7 @@ function render({ model, el }) {
       inspector.show(state);
       if (state?.connections) tabs.connections.show(state.layer, state.connections);
     },
+    provenance: (state) => tabs.file.show(state),
     values: (state) => state && tabs.values.show(state),
     pending: (text) => tabs.values.showPending(text),
     trace: (state) => tabs.values.showTrace(state),
@@ -117,12 +127,16 @@ function render({ model, el }) {
     (message, buffers) => message.view === viewId && download(message.download, buffers[0]),
   );
 
-  el.append(toolbar.element, div("armviz-graph-column", sizes.element, graph.element));
   el.append(
+    toolbar.element,
+    div("armviz-graph-column", sizes.element, graph.element),
+    divider("side", "Width of the inspector", "width", inspector.details),
     inspector.heading,
     inspector.shapes,
     inspector.details,
+    divider("details", "Height of the tabs", "height", inspector.details),
     problems.element,
+    divider("problems", "Height of the problems", "height", problems.element),
     notice.element,
   );
   draw();
@@ -134,6 +148,9 @@ function render({ model, el }) {
     if (root instanceof HTMLElement && !keyboard) {
       keyboard = new Keyboard(root, kernel);
       guardClicks(root);
+      fullWindow.attach(root);
+      // In the next frame, since an observer may not change a size. The first view waits for it.
+      if (model.get("full_window")) return requestAnimationFrame(() => fullWindow.set(true));
     }
     graph.resize();
   });
@@ -150,6 +167,7 @@ function render({ model, el }) {
     resizing.disconnect();
     theming.disconnect();
     keyboard?.dispose();
+    fullWindow.dispose();
     tabs.values.dispose();
   };
 }

@@ -86,3 +86,11 @@ def focus_each_part(page):
 
 def is_saving(request):
     return request.method == "PUT" and ".ipynb" in request.url
+
+
+def fills_the_window(page):
+    """By what is on top in each corner, since a clipped box still reports its whole size."""
+    return page.evaluate(
+        """[[2, 2], [innerWidth - 2, 2], [2, innerHeight - 2], [innerWidth - 2, innerHeight - 2]]
+            .every(at => document.elementFromPoint(...at).closest(".armviz-explorer"))"""
+    )

@@ -1,15 +1,19 @@
 """Showing, typing and keys in Notebook 7 and Voilà, and the explorer where it has no kernel."""
 
+import shutil
+
 import nbformat
 import pytest
 from nbclient import NotebookClient
 from nbconvert import HTMLExporter
 from playwright.sync_api import expect
 
+from armviz.cli.lab import write_autorun
 from tests.widgets.browser.gestures import (
     PRELUDE,
     box,
     cells,
+    fills_the_window,
     focus_each_part,
     is_saving,
     press_command_keys,
@@ -36,6 +40,8 @@ def test_showing_typing_and_keys(lab, name):
     expect(page.get_by_role("button", name="Undo")).to_be_disabled()
     assert notebook.value_of(BOTH) == [0.0137, 224]
 
+    page.get_by_role("button", name="Full window").click()
+    assert fills_the_window(page)
     notebook.python("lag = 0.3")
     type_into(box(page, "target_height"), 137)
     select(page, "grey")
@@ -45,6 +51,7 @@ def test_showing_typing_and_keys(lab, name):
     page.keyboard.press("Control+z")
     notebook.expect_python(BOTH, [-3, 137])
 
+    page.get_by_role("button", name="Leave the full window").click()
     notebook.python("lag = 0")
     select(page, "resize")
     before = has_cells and cells(notebook)
@@ -57,6 +64,22 @@ def test_showing_typing_and_keys(lab, name):
             page.keyboard.press("Control+s")
         page.keyboard.press("Shift+Enter")
         notebook.expect_python(BOTH, [0.0137, 224])
+    notebook.close()
+
+
+def test_armviz_lab_runs_its_own_cell_and_no_other(lab):
+    source = "import armviz as av\nav.explore(av.examples.tour(), full_window=True)  # </script>'\""
+    both, path = [*map(nbformat.v4.new_code_cell, ("theirs = 1", source))], lab.folder / "m.ipynb"
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    nbformat.write(nbformat.v4.new_notebook(cells=both, metadata=kernel), path)
+    write_autorun(extensions := lab.folder.with_name("extensions"), path, source)
+    try:
+        notebook = lab.open(path.name)
+    finally:
+        shutil.rmtree(extensions)
+    expect(notebook.page.locator(".armviz-graph[data-drawn]")).to_be_focused()
+    assert fills_the_window(notebook.page)
+    assert notebook.value_of("'theirs' in dir()") is False
     notebook.close()
 
 

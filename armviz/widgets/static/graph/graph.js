@@ -131,7 +131,8 @@ export class GraphView {
     const { camera, element } = this;
     if (!element.clientWidth) return;
     measureLike(element);
-    this.#owed.reveal ||= element.clientHeight < camera.height && this.#showsSelection();
+    const shrinks = element.clientHeight < camera.height || element.clientWidth < camera.width;
+    this.#owed.reveal ||= shrinks && this.#showsSelection();
     camera.x += (element.clientWidth - camera.width) / 2;
     [camera.width, camera.height] = [element.clientWidth, element.clientHeight];
     this.#owed.minimap = true;

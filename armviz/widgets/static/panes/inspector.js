@@ -36,6 +36,7 @@ const TABS = {
   values: "Values",
   numbers: "Numbers",
   connections: "Connections",
+  file: "File",
   table: "Table",
   changes: "Changes",
 };

@@ -74,7 +74,11 @@ export class Menu {
     this.fill = fill;
     this.opener = button("", label, () => (this.panel.hidden ? this.open() : this.close()));
     this.element = div("armviz-menu-holder", this.opener, this.panel);
-    this.element.addEventListener("keydown", (event) => event.key === "Escape" && this.close());
+    this.element.addEventListener("keydown", (event) => {
+      if (event.key !== "Escape" || this.panel.hidden) return;
+      event.preventDefault();
+      this.close();
+    });
     this.element.addEventListener("focusout", (event) => {
       const next = /** @type {Node | null} */ (event.relatedTarget);
       if (next && !this.element.contains(next)) this.panel.hidden = true;

@@ -7,6 +7,8 @@ import { bytesOf, freshContext, themeColour } from "../dom.js";
  * @typedef {object} Grid
  * @property {Cell} shape
  * @property {DataView} rgba
+ * @property {boolean} isPicture
+ * @property {string | null} uniform The value of all the cells, if they have one.
  * @property {string} stamp Differs if anything else here does.
  * @property {string[] | null} numbers
  * @property {string[]} titles
@@ -24,6 +26,23 @@ const [TILE_GAP, TITLE_HEIGHT, LARGEST_CELL, THINNEST_TILE] = [6, 13, 46, 56];
 const PADDING_KIND = 1;
 /** The least side of a cell that holds a number. */
 export const READABLE_CELL = 14;
+
+/**
+ * For a dark page: the same hue with its lightness turned over, so that zero is as dark as the page.
+ * @param {Uint8ClampedArray} rgba Changed in place.
+ */
+export function darken(rgba) {
+  for (let at = 0; at < rgba.length; at += 4) {
+    const [red, green, blue] = [rgba[at], rgba[at + 1], rgba[at + 2]];
+    const shift = 296 - Math.max(red, green, blue) - Math.min(red, green, blue);
+    for (let channel = at; channel < at + 3; channel++) rgba[channel] += shift;
+  }
+  return rgba;
+}
+
+/** Black or white, to be read on a cell. @param {Uint8ClampedArray} rgba */
+const inkOn = ([red, green, blue]) =>
+  0.3 * red + 0.59 * green + 0.11 * blue > 135 ? "#15181e" : "#ffffff";
 
 export class GridPainter {
   #grid;
@@ -45,15 +64,6 @@ export class GridPainter {
 
   get largestSide() {
     return this.#room.side;
-  }
-
-  /** The height at which cells are readable, or as large as the width lets them be. */
-  get readableHeight() {
-    const [[rows, columns], gap, width] = [this.#extent, this.#gap, this.#canvasSize[0] - 4];
-    const side = Math.min(READABLE_CELL, width / columns);
-    const across = Math.max(Math.floor((width + gap) / (columns * side + gap)), 1);
-    const down = Math.ceil(this.#grid.shape[0] / across);
-    return Math.ceil(down * (rows * side + gap + this.#titleHeight) - gap + 4);
   }
 
   /** Rows and columns, with the margin. */
@@ -129,13 +139,14 @@ export class GridPainter {
 
   /** @param {HTMLCanvasElement} canvas @param {Highlight} highlight */
   paint(canvas, highlight) {
-    const { shape, titles } = this.#grid;
+    const { shape, titles, isPicture, uniform } = this.#grid;
     const [tiles, rows, columns] = shape;
     const { width, height } = this.#cell;
     const context = freshContext(canvas, ...this.#canvasSize);
     const [muted, rule] = [themeColour(canvas, "muted"), themeColour(canvas, "rule")];
     const bitmap = new OffscreenCanvas(columns, tiles * rows);
     const pixels = new ImageData(new Uint8ClampedArray(bytesOf(this.#grid.rgba)), columns);
+    if (!isPicture && themeColour(canvas, "scheme") === "dark") darken(pixels.data);
     bitmap.getContext("2d")?.putImageData(pixels, 0, 0);
     context.imageSmoothingEnabled = width < 1;
     context.font = "10px system-ui, sans-serif";
@@ -160,7 +171,8 @@ export class GridPainter {
         context.fillText(titles[tile], left, top - 4, this.#pitch.x - 2 * this.#gap);
     }
     this.#paintMargins(context, muted);
-    if (width >= 12 && height >= 12) this.#paintCells(context);
+    if (this.#grid.numbers && width >= 12 && height >= 12) this.#paintCells(context, pixels.data);
+    else if (uniform) this.#paintLabel(context, `all ${uniform}`, inkOn(pixels.data));
     this.#paintKinds(context);
     this.#paintHighlight(
       context,
@@ -198,12 +210,20 @@ export class GridPainter {
     context.restore();
   }
 
-  /** @param {CanvasRenderingContext2D} context */
-  #paintCells(context) {
+  /** Or a tensor of one value would look empty. @param {CanvasRenderingContext2D} context @param {string} text @param {string} fillStyle */
+  #paintLabel(context, text, fillStyle) {
+    const [, rows, columns] = this.#grid.shape;
+    const font = "600 12px system-ui, sans-serif";
+    Object.assign(context, { font, fillStyle, textAlign: "center", textBaseline: "middle" });
+    context.fillText(text, ...this.corner([0, rows / 2, columns / 2]), columns * this.#cell.width);
+  }
+
+  /** @param {CanvasRenderingContext2D} context @param {Uint8ClampedArray} pixels */
+  #paintCells(context, pixels) {
     const { numbers } = this.#grid;
     const { width, height } = this.#cell;
     if (!numbers) return;
-    const [room, pixels] = [width - 4, bytesOf(this.#grid.rgba)];
+    const room = width - 4;
     const longest = Math.max(...numbers.map((text) => text.length));
     const fontSize = Math.max(Math.min(13, height * 0.6, room / (0.6 * longest)), 8);
     /** @param {string} text */
@@ -216,8 +236,7 @@ export class GridPainter {
     this.#eachCell((cell, offset) => {
       const [x, y] = this.corner(cell);
       context.strokeRect(x, y, width, height);
-      const [red, green, blue] = pixels.subarray(offset * 4);
-      context.fillStyle = 0.3 * red + 0.59 * green + 0.11 * blue > 135 ? "#15181e" : "#ffffff";
+      context.fillStyle = inkOn(pixels.subarray(offset * 4));
       const text = fits(numbers[offset]) ? numbers[offset] : "…";
       if (readable) context.fillText(text, x + width / 2, y + height / 2 + 0.5);
     });

@@ -12,7 +12,7 @@ import {
   themeColour,
   update,
 } from "../dom.js";
-import { GridPainter, READABLE_CELL } from "./grid.js";
+import { GridPainter, READABLE_CELL, darken } from "./grid.js";
 
 /**
  * @typedef {import("./grid.js").Cell} Cell
@@ -108,7 +108,12 @@ export class TensorPanel {
     update(this.#reason, !grid && note);
     update(
       this.#footer,
-      bar && colourBar(bar.colours, bar.low, bar.high),
+      bar &&
+        colourBar(
+          grid?.isPicture ? bar.colours : bar.colours.map(forEitherTheme),
+          bar.low,
+          bar.high,
+        ),
       grid && span("armviz-muted", note),
     );
     this.#showAxes(state.axes, state.rank);
@@ -160,9 +165,6 @@ export class TensorPanel {
   fit() {
     const [{ grid }, { width, height }] = [this.state, this.#room];
     this.#painter = grid && width > 8 && height > 8 ? new GridPainter(grid, width, height) : null;
-    const needed = this.#isSmall ? (this.#painter?.readableHeight ?? 0) : 0;
-    // In the next frame, since a ResizeObserver that calls this may not change a size.
-    requestAnimationFrame(() => this.stage.style.setProperty("--armviz-needed", `${needed}px`));
     return this.#painter?.largestSide ?? 0;
   }
 
@@ -264,6 +266,12 @@ export class TensorPanel {
     event.preventDefault();
     event.stopPropagation();
   }
+}
+
+/** @param {string} hex */
+function forEitherTheme(hex) {
+  const rgb = Uint8ClampedArray.from([1, 3, 5], (at) => parseInt(hex.slice(at, at + 2), 16));
+  return `light-dark(${hex}, rgb(${darken(rgb).join(" ")}))`;
 }
 
 /** What the view does with one axis, and the position on it. */

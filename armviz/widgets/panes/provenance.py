@@ -1,0 +1,26 @@
+"""What the model's file says of the selected layer, and of itself."""
+
+from armviz.view.provenance import ModelFile, brief, layer_rows, model_rows
+from armviz.widgets.session import Pane, Session
+
+
+class ProvenancePane(Pane):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._file = ModelFile(session.network.options)
+
+    def refresh(self) -> None:
+        session = self.session
+        network, name = session.network, session.selected
+        if network.options.header is not self._file.header:
+            self._file = ModelFile(network.options)
+        found = None if name is None else self._file.provenance(network, name)
+        has_file = bool(found or self._file.header)
+        if session.tab == "file" and not has_file:
+            session.tab = "values"
+        sections = {}
+        if session.tab == "file":
+            sections["This layer"] = layer_rows(found) if found else []
+            sections["Model"] = model_rows(self._file.metadata)
+        state = {"brief": brief(found) if found else "", "sections": sections}
+        session.surface.show(provenance=state if has_file else None)
