@@ -453,6 +453,15 @@ def test_conformance_vectors_give_their_values():
     assert outcomes(tflite_vectors, range(0, len(tflite_vectors.float_vectors()), 10)) == []
 
 
+@pytest.mark.parametrize("size", [1, 2, 4])
+def test_an_adjugate_is_the_inverse_times_the_determinant(size):
+    graph, x = av.Graph(), floats(2, size, size)
+    identity = np.tile(np.eye(size, dtype=np.float32), (2, 1, 1))
+    graph.output(graph.add(L.BatchMatMul(adjoint_x=True), graph.input("x", x), identity), "y")
+    (y,) = litert_outputs(to_bytes(graph.snapshot(), ".tflite", validate), {"x": x}).values()
+    np.testing.assert_allclose(y, np.linalg.inv(x) * np.linalg.det(x)[:, None, None], 1e-3, 1e-4)
+
+
 def test_edited_public_models_equal_their_runs():
     public_model("resnet8_int8.tflite")
     assert outcomes(tflite, [1, 2, 3, 5, 6, 7]) == []

@@ -1,13 +1,25 @@
 """Matrix products."""
 
+import math
+from itertools import permutations
+from typing import TYPE_CHECKING
+
+import numpy as np
+
 from armviz import layers as L
 from armviz.core.tensors.dtypes import FLOATS
+from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.tflite.export import LayerWriter, export
 from armviz.formats.tflite.fusion import fused, fused_option
 from armviz.formats.tflite.litert import checks, file_checks
 from armviz.formats.tflite.operators import TfliteOperator, Unsupported, Use, kernel, operator
 from armviz.layers.matmul.fully_connected import FullyConnected
 from armviz.layers.matmul.matmul import BatchMatMul
+
+if TYPE_CHECKING:
+    from armviz.formats.tflite.writer.drafts import Value
+
+_LARGEST_ADJUGATE = 7
 
 kernel(
     "FULLY_CONNECTED",
@@ -72,14 +84,39 @@ def batch_matmul(op: TfliteOperator) -> Use:
 
 @export(BatchMatMul)
 def write_batch_matmul(op: LayerWriter) -> None:
-    op.lacks("adjoint_x", "adjoint_y")  # TFLite's adjoint is a transpose, and Arm NN's is not.
-    if not op.layer.data_layout_x.channels_last:
-        op.plain(adj_x=op.layer.transpose_x, adj_y=op.layer.transpose_y)
-        return
-    *batch, rows, columns, channels = range(op.rank)
-    moved = {slot: op.transposed(op[slot], (*batch, channels, rows, columns)) for slot in "xy"}
-    product = op.before(data_layout_x="NCHW", data_layout_y="NCHW", **moved)
-    op.become(L.Transpose(dim_mappings=(*batch, columns, channels, rows)), product)
+    """TFLite's adjoint is a transpose, and Arm NN's is the adjugate."""
+    layer = op.layer
+    if layer.data_layout_x.channels_last:
+        *batch, rows, columns, channels = range(op.rank)
+        moved = {slot: op.transposed(op[slot], (*batch, channels, rows, columns)) for slot in "xy"}
+        product = op.before(data_layout_x="NCHW", data_layout_y="NCHW", **moved)
+        op.become(L.Transpose(dim_mappings=(*batch, columns, channels, rows)), product)
+    elif not (layer.adjoint_x or layer.adjoint_y):
+        op.plain(adj_x=layer.transpose_x, adj_y=layer.transpose_y)
+    elif not op.in_floats():
+        adjugates = {slot: _adjugate(op, slot) for slot in "xy" if vars(layer)[f"adjoint_{slot}"]}
+        op.again(adjoint_x=False, adjoint_y=False, **adjugates)
+
+
+def _adjugate(op: LayerWriter, slot: str) -> "Value":
+    """By Leibniz's formula: each entry is a signed sum of products of the matrix's entries."""
+    *batch, size, _ = shape = op.site.input(slot).known_shape
+    if size > _LARGEST_ADJUGATE:
+        raise Inexpressible(f"TFLite has no adjugate, and one of {size} rows takes too many terms")
+    if size == 1:
+        return op.filled(np.ones(shape), op[slot].info)
+    orders = np.array([*permutations(range(size - 1))])
+    others = np.array([np.delete(np.arange(size), n) for n in range(size)])
+    places = others[None, :, None, :] * size + others[:, orders][:, None]
+    parity = np.triu(orders[:, :, None] > orders[:, None, :]).sum((1, 2))
+    signs = (-1.0) ** (np.add.outer(range(size), range(size))[..., None] + parity)
+    entries = op.reshaped(op[slot], (math.prod(batch), size * size))
+    picks = op.indices(places.reshape(size * size, -1, size - 1))
+    factors = op.add(L.Gather(axis=1), entries, picks)
+    products = op.add(L.Reduce(reduce_operation="Prod", v_axis=[3]), factors)
+    signed = op.filled(signs.reshape(size * size, -1), op[slot].info)
+    terms = op.add(L.ElementwiseBinary(operation="Mul"), products, signed)
+    return op.reshaped(op.add(L.Reduce(reduce_operation="Sum", v_axis=[2]), terms), shape)
 
 
 def _check_output_type(op: TfliteOperator) -> None:
