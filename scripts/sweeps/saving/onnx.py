@@ -39,13 +39,8 @@ def _models() -> list[tuple[str, av.Graph]]:
     return models
 
 
-def _has_no_scales(graph: av.Graph) -> bool:
-    """A Cast may be edited to give a type such as QAsymmU8, which ONNX lacks."""
-    return not any(info.is_quantized for layer in graph for info in layer.outputs)
-
-
 def edited_case(name: str, graph: av.Graph, rng: np.random.Generator, *, stops: bool) -> Saved:
-    result = edited(graph, rng, _has_no_scales)
+    result = edited(graph, rng)
     network = result.graph.snapshot()
     if stops:
         network = av.load(to_bytes(network, ".armviz", validate)).snapshot()

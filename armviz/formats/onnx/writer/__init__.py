@@ -6,9 +6,6 @@ its export entry, which stands beside the import entry in `operators`, or else i
 """
 
 from contextlib import suppress
-from dataclasses import replace
-
-import numpy as np
 
 from armviz.core.errors import SaveError
 from armviz.core.ir.network import Network
@@ -21,9 +18,9 @@ from armviz.formats.onnx.protos import ModelProto
 from armviz.formats.onnx.rules import ONNX
 from armviz.formats.onnx.skeleton import Weights, unedited_file
 from armviz.formats.onnx.writer import composites  # noqa: F401 - registers its entries
+from armviz.formats.onnx.writer.foreign import prepared
 from armviz.formats.onnx.writer.model import ModelWriter
 from armviz.formats.onnx.writer.output import write_model
-from armviz.layers.shape.fill import Fill
 
 
 def write_network(network: Network, to: Destination) -> None:
@@ -47,20 +44,9 @@ def _faults(network: Network) -> set[str]:
     return {found.layer for found in network.errors()}
 
 
-def _with_rounded_fills(network: Network) -> Network:
-    """Arm NN takes a Fill's value as a float32, and ONNX takes it whole."""
-    if network.options.dialect.float32_arithmetic:
-        network = network.clone()
-        for node in [*network]:
-            if isinstance(node.layer, Fill):
-                rounded = node.layer.replace(value=float(np.float32(node.layer.value)))
-                network.update(replace(node, layer=rounded))
-    return network
-
-
 def _patched(network: Network, force: bool) -> tuple[ModelProto, Weights]:
     refusals = Refusals(".onnx")
-    network = in_dialect(_with_rounded_fills(network), ONNX, refusals)
+    network = in_dialect(prepared(network, refusals), ONNX, refusals)
     skeleton, weights = parse_header(network.options.header), Weights(network)
     while True:
         try:

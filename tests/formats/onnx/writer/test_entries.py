@@ -11,38 +11,50 @@ from armviz.core.registry import LAYERS
 from scripts.sweeps.saving.armnn import valid_vectors, vector_graph
 from tests.formats.onnx.writer.judging import assert_runs_alike, saved
 from tests.support import vectors
+from tests.support.models import public_model
 from tests.support.onnx_models import model_of, onnxruntime_outputs, value
 from tests.support.oracles import uniform_source
 
 reals = uniform_source(0)
 _LACKING = """
-    Merge NextState PaddedNonMaxSuppression QLstm Quantize QuantizedLstm RealFourier2d StandIn State
+    Merge NextState PaddedNonMaxSuppression QLstm QuantizedLstm RealFourier2d StandIn State
     Svdf Switch
 """
 NOT_IN_ONNX = set(_LACKING.split())
 
 
-def test_float_vectors_give_their_values():
+def test_vectors_give_their_values():
+    """A tie goes to even in ONNX, so a quantized result that Arm NN rounds may be a step off."""
     for case in valid_vectors():
-        is_quantized = any(x["dtype"].startswith("Q") for x in case["inputs"] + case["outputs"])
-        if is_quantized:
+        if case["id"] == "DepthToSpace-s1-005-NCHW-QSymmS16":  # ONNX Runtime has no such kernel.
             continue
         graph = vector_graph(case)
         onnx.checker.check_model(model := saved(graph), full_check=True)
         feeds = {name: vectors.array_of(case["inputs"][int(name[2:])]) for name in graph.inputs}
         for name, values in onnxruntime_outputs(model, feeds).items():
             expected = case["outputs"][int(name[3:])]
-            vectors.assert_matches(values, expected, exact=case.get("exact", False))
+            is_exact = case.get("exact", False) and not expected["dtype"].startswith("Q")
+            vectors.assert_matches(values, expected, exact=is_exact)
+
+
+def test_a_cast_to_a_quantized_type_gives_its_plain_integers():
+    x = np.float32([-3.7, 2.5, 100])
+    graph = av.load(model_of([make_node("Cast", ["x"], ["y"], to=1)], {"x": x}, ["y"]))
+    graph.edit(graph.outputs["y"].layer, to="QSymmS8")
+    assert onnxruntime_outputs(saved(graph), {"x": x})["y"].tolist() == [-3, 2, 100]
+
+
+def test_a_quantized_model_is_written_with_quantize_and_dequantize_nodes():
+    graph = av.load(public_model("convnet_per_axis_int8.armnn"))
+    operators = {node.op_type for node in saved(graph).graph.node}
+    assert operators >= {"Conv", "DequantizeLinear", "QuantizeLinear"}
 
 
 @pytest.mark.parametrize("kind", sorted(LAYERS.keys() - NOT_IN_ONNX - {"Input", "Constant"}))
 def test_each_layers_example(kind):
     graph = av.examples.playground(LAYERS[kind])
     feeds = {name: graph.run()[name] for name in graph.inputs}
-    if any(info.is_quantized for info in graph.inputs.values()):
-        with pytest.raises(av.SaveError, match="no scale of its own"):
-            saved(graph)
-    elif kind == "RandomNormal":
+    if kind == "RandomNormal":
         assert saved(graph).graph.node[0].op_type == "RandomNormalLike"
     else:
         assert_runs_alike(graph, feeds, 1e-4)
