@@ -17,7 +17,7 @@ _F = frozenset({DataType.Float32, DataType.Float16})
 _Q = frozenset({DataType.QAsymmU8, DataType.QAsymmS8, DataType.QSymmS8, DataType.QSymmS16})
 _I = frozenset({DataType.Signed32})
 _B = frozenset({DataType.Boolean})
-_ALL = _F | _Q | _I | _B | {DataType.Signed64, DataType.BFloat16}
+_ALL = _F | _Q | _I | _B | {DataType.Signed64}
 
 _TYPES = {
     kind: types
@@ -96,6 +96,9 @@ def workload_bugs(site: Site) -> Iterator[Finding]:
             if (count := layer.max_classes_per_detection) > 1:
                 text = f"Arm NN's fast NMS mixes up the boxes if each has {count} classes, not 1"
                 yield mistake(Rule.DETECTION_CLASSES, text, field="max_classes_per_detection")
+        case L.Cast() if (x := site.input().info).dtype in _I and x.is_quantized:
+            text = f"Arm NN's Cast applies the scale of Signed32 data, and {site.input().name} is"
+            yield mistake(Rule.CAST_SCALE, f"{text} {x.formula}")
         case L.Cast() if needs_parser(site) and site.input().dtype in _F:
             if as_parsed(site, dtype := site.output.dtype) in _Q:
                 text = f"Arm NN's Cast to {dtype} rounds, so 2.7 becomes 3 and not 2"

@@ -76,6 +76,7 @@ class Rule(Choice):
     TYPE = "cpuref/type"
     FUSED_INTEGERS = "cpuref/fused-integers"
     CAST_ROUNDING = "cpuref/cast-rounding"
+    CAST_SCALE = "cpuref/cast-scale"
     PAD_RANK_5 = "cpuref/pad-rank-5"
     OVERLAPPING_VIEWS = "cpuref/overlapping-views"
     NORMALIZATION = "cpuref/normalization"

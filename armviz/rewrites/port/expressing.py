@@ -44,7 +44,7 @@ def expressed(at: Original) -> tuple[Rule, list[Value]]:
     site, layer = at.site, at.site.layer
     check_feeds(site)
     check_types(site)
-    if at.bit_exact and isinstance(sums := layer.in_steps(site), StepSums):
+    if sums := exact_sums(at):
         at, layer = replace(at, sums=sums), sums.layer
     reasons: dict[Rule, Inexpressible] = {}
     for rule in RULES:
@@ -56,6 +56,14 @@ def expressed(at: Original) -> tuple[Rule, list[Value]]:
             except Inexpressible as why:
                 reasons[rule] = why
     raise next(iter(reasons.values()))
+
+
+def exact_sums(at: Original) -> StepSums | None:
+    """Not with a computed bias, whose scale no layer of Arm NN takes off."""
+    if not at.bit_exact or (at.has("bias") and at.array("bias") is None):
+        return None
+    sums = at.site.layer.in_steps(at.site)
+    return sums if isinstance(sums, StepSums) else None
 
 
 def _attempts(at: Original) -> Iterator[Original]:

@@ -20,7 +20,7 @@ from armviz.core.text import counted
 from armviz.formats.armnn.lowering.builder import Builder
 from armviz.formats.exporter.refusals import Inexpressible
 from armviz.rewrites.port.admission import ADMISSION
-from armviz.rewrites.port.expressing import expressed, known_results
+from armviz.rewrites.port.expressing import exact_sums, expressed, known_results
 from armviz.rewrites.port.obstacles import left_in_place
 from armviz.rewrites.port.original import Original, Tensors
 from armviz.rewrites.port.types import inner_type, outer_type, retyped
@@ -141,7 +141,7 @@ class _Porting:
         except Inexpressible as obstacle:
             return left_in_place(at, str(obstacle))
         layer, last = at.site.layer, self._builder.network[results[0].source.layer].layer
-        if at.bit_exact and at.site.layer.in_steps(at.site):
+        if exact_sums(at):
             self._exact_sums.append(at.site.node.name)
         elif last.title != layer.title:
             text = f"Express this {layer.title} in layers that Arm NN runs"

@@ -137,6 +137,8 @@ class Value:
     def clip(self, low: float, high: float) -> "Value":
         if self.is_integer:
             return self.binary("Maximum", low).binary("Minimum", high)
+        if (low, high) == (0, math.inf):
+            return self.activation("ReLu")
         return self.activation("BoundedReLu", high, low)
 
     def linear(self, factor: float, shift: float) -> "Value":

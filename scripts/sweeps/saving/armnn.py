@@ -1,7 +1,8 @@
 """Edited graphs, saved as .armnn, against the real Arm NN. It needs ARMNN_PYTHON.
 
 Every other case starts from a public .armnn model, and the rest from a graph built by hand: a
-conformance vector or a layer's example. A graph that `save` refuses counts as caught.
+conformance vector or a layer's example. A graph that `save` refuses is ported first, and counts as
+caught if that does not help.
 """
 
 from dataclasses import dataclass, field
@@ -16,7 +17,8 @@ from armviz.formats.saving import to_bytes
 from armviz.graph import validate
 from scripts.sweeps.armnn.runtime import run_in_armnn
 from scripts.sweeps.cases import Answer, Arrays, Case, Outcome
-from scripts.sweeps.editing import edited, pick
+from scripts.sweeps.editing import Edited, edited, pick
+from scripts.sweeps.porting.judging import feeds_for
 from scripts.sweeps.tally import Tally
 from tests.support import vectors
 from tests.support.models import PUBLIC
@@ -94,7 +96,22 @@ def _start(rng: np.random.Generator, number: int) -> tuple[str, av.Graph]:
 def make_case(rng: np.random.Generator, number: int) -> Saved:
     name, graph = _start(rng, number)
     result = edited(graph, rng, _reads_no_scratch)
-    return saved(name, result.change, result.about, result.graph, result.feeds, result.outputs)
+    case = saved(name, result.change, result.about, result.graph, result.feeds, result.outputs)
+    return _after_porting(case, result) if case.refusal else case
+
+
+def _after_porting(refused: Saved, result: Edited) -> Saved:
+    """As the refusal advises. Outputs are compared in the types and shapes that `port` gives."""
+    graph = av.port(result.graph, "armnn")
+    if not graph.validate("armnn").ok:
+        return refused
+    infos = {name: graph.snapshot().info(end) for name, end in graph.outputs.items()}
+    expected = {
+        name: y.astype(infos[name].dtype.numpy).reshape(infos[name].shape)
+        for name, y in result.outputs.items()
+    }
+    feeds = feeds_for(graph, result.feeds)
+    return saved("(ported)", refused.change, refused.about, graph, feeds, expected)
 
 
 def ask_runtime(case: Saved) -> Answer:
