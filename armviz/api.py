@@ -33,7 +33,7 @@ Tensors = Sequence[Place] | Ref | None
 
 def explore(
     subject: GraphOrLayer | None = None,
-    select: Ref | None = None,
+    select: Place | None = None,
     *,
     compare_with: Graph | None = None,
     height: int | None = None,
@@ -49,8 +49,7 @@ def explore(
 
     graph = Graph() if subject is None else _graph_of(subject)
     other = None if compare_with is None else _graph_of(compare_with)
-    selected = None if select is None else graph[select].name
-    return Explorer(graph, selected, height, other, full_window)
+    return Explorer(graph, select, height, other, full_window)
 
 
 def compare(
@@ -136,11 +135,16 @@ def read_input(
     return data.read_input(source, info, pixel_range, mean, std, name=name)
 
 
-def draw(subject: GraphOrLayer) -> "Figure":
-    """The graph as a matplotlib figure, which `savefig` writes as PNG, SVG or PDF."""
-    from armviz.view.figures.graph import draw_graph
+def draw(subject: GraphOrLayer, depth: int | None = None) -> "Figure":
+    """The graph as a matplotlib figure, which `savefig` writes as PNG, SVG or PDF.
 
-    return draw_graph(_graph_of(subject).snapshot())
+    `depth` draws it in groups, and shows so many levels: 1 is the top, with every group closed.
+    """
+    from armviz.view.figures.graph import draw_graph
+    from armviz.view.graph.scene import scene_to_depth
+
+    network = _graph_of(subject).snapshot()
+    return draw_graph(network, scene_to_depth(network, depth))
 
 
 def draw_tensor(

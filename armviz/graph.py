@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from armviz.analysis.conditions.merging import Condition
     from armviz.analysis.explain.size_formulas import Explanation
     from armviz.rewrites.rules import Rewrite
+    from armviz.view.graph.groups.group import Group
     from armviz.view.provenance import Provenance
 
 Value = TypeVar("Value")
@@ -399,6 +400,18 @@ class Graph:
         from armviz.view.provenance import ModelFile
 
         return ModelFile(self.options).metadata
+
+    def path_to(self, layer: Place) -> LayerPath:
+        """A layer's path as diagnostics give it, which does not start with the open signature."""
+        *prefix, _ = path_of(layer)
+        name, is_open = self[layer].name, len(prefix) % 2 and prefix[0] == self.signature
+        return *prefix[is_open:], name
+
+    def groups(self) -> "Group":
+        """The tree of groups that the explorer shows. Each has a `name`, `layers` and `groups`."""
+        from armviz.view.graph.groups.outline import Outline
+
+        return Outline(self.snapshot()).root
 
     def to_networkx(self) -> "nx.MultiDiGraph[str]":
         from armviz.view.graph.networks import to_networkx

@@ -17,7 +17,7 @@ from armviz.core.dims.dim import Dim, Whole, maximum
 from armviz.core.dims.domain import Domain, domain_of
 from armviz.core.dims.relations import satisfied
 from armviz.core.execution.subgraph import subgraphs_of
-from armviz.core.inference.operand import NotKnown, Operand, known_dims
+from armviz.core.inference.operand import NotKnown, known_dims
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.constants import constant_layers
@@ -73,10 +73,10 @@ def costs_of(network: Network) -> Costs:
     nested: list[Costs] = []
     for node in (node for node in network if node.name not in constant):
         site = network.sites[node.name]
-        own = {operand.source: operand.fact.info.size for operand in _parameters(site, constant)}
+        own = weights_of(site, constant)
         inner = [costs_of(held.network) for held in subgraphs_of(node.layer).values()]
         parameters = Size(_sum([*own.values(), *(each.parameters for each in inner)])).value
-        layers[node.name] = LayerCost(parameters, _macs(site), _output_bytes(site))
+        layers[node.name] = LayerCost(parameters, macs_of(site), _output_bytes(site))
         weights |= own
         nested += inner
     held = (network[name].data for name in constant)
@@ -113,17 +113,19 @@ def uncounted(network: Network, costs: Costs, figure: str) -> dict[str, str]:
     return {name: reason(network.sites[name]) for name in lacking}
 
 
-def _parameters(site: Site, constant: set[str]) -> Iterator[Operand]:
-    """The constant inputs, but for indices, sizes, masks and the values of variables."""
+def weights_of(site: Site, constant: set[str]) -> dict[Handle | None, int | None]:
+    """The sizes of the constant inputs, but for indices, sizes, masks and variables' values."""
+    sizes = {}
     for operand in () if site.layer.is_state else site.inputs:
         info = operand.fact.info
         is_index = info.dtype in INDICES and not info.is_quantized and "bias" not in operand.slot
         is_constant = operand.source and operand.source.layer in constant
         if is_constant and not is_index and info.dtype is not DataType.Boolean:
-            yield operand
+            sizes[operand.source] = info.size
+    return sizes
 
 
-def _macs(site: Site) -> "Whole | None":
+def macs_of(site: Site) -> "Whole | None":
     infos = (*site.outputs, *(operand.fact.info for operand in site.inputs))
     if site.errors or not _counts_macs(site.layer):
         return None
@@ -157,7 +159,7 @@ def _counts_macs(layer: Layer) -> bool:
 
 def _inner_macs(site: Site, layer: Caller) -> "Whole | None":
     each = {
-        _sum(_macs(call.sites[name]) for name in call.sites.keys() - constant_layers(call))
+        _sum(macs_of(call.sites[name]) for name in call.sites.keys() - constant_layers(call))
         for call in layer.calls(site)
     }
     if (repeats := layer.repeats(site)) == 0 or each == {0}:

@@ -1,8 +1,10 @@
 """Numbers and descriptors in few characters."""
 
 import math
+import re
 from typing import Any
 
+from armviz.core.dims.dim import Whole
 from armviz.core.layer.base import Layer
 from armviz.core.layer.fields import Field, OnCard
 from armviz.core.tensors.shapes import Dims, format_shape
@@ -27,6 +29,13 @@ def quantity(value: float) -> str:
             return f"{number(value)}{unit}"
         value /= 1000
     return f"{number(value)} T"
+
+
+def brief_count(count: Whole) -> str:
+    """`1.2 M`, or `10.6M·batch·seq + 4.61k·seq`."""
+    if isinstance(count, int):
+        return quantity(count)
+    return re.sub(r"\b\d{4,}\b", lambda long: quantity(int(long[0])).replace(" ", ""), str(count))
 
 
 def value_text(value: Any) -> str:

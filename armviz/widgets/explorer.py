@@ -9,7 +9,8 @@ import ipywidgets
 from IPython.display import Image, display
 
 from armviz.core.errors import ArmvizError
-from armviz.graph import Graph, Ref
+from armviz.core.execution.paths import LayerPath
+from armviz.graph import Graph, Place
 from armviz.rewrites.made_up import follow_edit
 from armviz.view.graph.scene import check_size
 from armviz.widgets.form.pane import FormPane
@@ -20,6 +21,7 @@ from armviz.widgets.panes.graph import GraphPane
 from armviz.widgets.panes.inspector import InspectorPane
 from armviz.widgets.panes.numbers import NumbersPane
 from armviz.widgets.panes.overlays import OverlayPane
+from armviz.widgets.panes.place import PlacePane
 from armviz.widgets.panes.problems import ProblemsPane
 from armviz.widgets.panes.provenance import ProvenancePane
 from armviz.widgets.panes.rewriting import RewritingPane
@@ -39,7 +41,7 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
     def __init__(
         self,
         graph: Graph,
-        select: str | None = None,
+        select: Place | None = None,
         height: int | None = None,
         other: Graph | None = None,
         full_window: bool = False,
@@ -53,7 +55,7 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         self._painted_until = 0.0
         problems, form = ProblemsPane(session, self._refresh), FormPane(session, self._act)
         self._form, graph_pane = form, GraphPane(session, problems)
-        overlays = OverlayPane(session, graph_pane)
+        overlays = OverlayPane(session)
         self._panes = (
             self._comparison,
             problems,
@@ -63,13 +65,15 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
             ToolbarPane(session, graph_pane, overlays, self._comparison),
             RewritingPane(session),
             ProvenancePane(session),
+            PlacePane(session),
             InspectorPane(session),
             ValuesPane(session),
             NumbersPane(session),
             WiringPane(session),
         )
         self._actions = {name: act for pane in self._panes for name, act in pane.actions().items()}
-        session.selected = select
+        if select is not None:
+            session.select(graph.path_to(select))
         session.loop.call(self._refresh)
         session.surface.show(full_window=bool(full_window))
         session.surface.add_class("armviz-surface")
@@ -89,12 +93,14 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         return self._session.graph
 
     @property
-    def selected(self) -> str | None:
-        """The name of the selected layer."""
-        return self._session.selected
+    def selected(self) -> str | LayerPath | None:
+        """The name of the selected layer, or its path if it is in a subgraph or other signature."""
+        session = self._session
+        return session.path if session.within else session.selected
 
-    def select(self, layer: Ref) -> None:
-        self.handle({"action": "select", "layer": self.graph[layer].name})
+    def select(self, layer: Place) -> None:
+        *within, name = self.graph.path_to(layer)
+        self.handle({"action": "select", "layer": name, "within": within})
 
     def undo(self) -> None:
         self.handle({"action": "undo"})
@@ -107,15 +113,21 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         return self._session.worker.wait(timeout)
 
     def handle(self, message: Mapping[str, Any], buffers: list[Any] | None = None) -> None:
-        """Carry out what the browser reports: `{"action": name, **arguments}`."""
+        """Carry out what the browser reports: `{"action": name, **arguments}`.
+
+        Layers are named in the network of the selection, unless `within` gives the path to another.
+        """
         arguments = dict(message)
         name, box = arguments.pop("action"), arguments.pop("box", None)
         series = (name, arguments.get("name")) if arguments.pop("nonce", None) else None
+        within = arguments.pop("within", None)
         if buffers:
             arguments["content"] = bytes(buffers[0])
         method: Any = self._actions[name]
 
         def step() -> None:
+            if within is not None and tuple(within) != self._session.within:
+                self._session.select((*within, ""), reveal=False)
             for key in ("layer", "before"):
                 if arguments.get(key):
                     arguments[key] = self._session.now_named(arguments[key])
@@ -207,4 +219,5 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
     def _still_picture(self) -> bytes:
         from armviz.view.figures import still_picture
 
-        return still_picture(self._session.run(), self.selected)
+        session = self._session
+        return still_picture(session.run(), None if session.within else session.selected)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import TypeVar
 
@@ -9,14 +10,20 @@ from armviz.analysis.compare.feeding import fed_beside
 from armviz.analysis.compare.results import Comparison
 from armviz.analysis.conditions.looking import SampleRun
 from armviz.core.errors import ArmvizError
+from armviz.core.execution.paths import LayerPath, edit_in, network_at, network_in
+from armviz.core.execution.rounds import Rounds
 from armviz.core.execution.run import Run
 from armviz.core.inference.diagnostics import Diagnostic, Report
 from armviz.core.ir.network import Network
 from armviz.core.ir.signatures import signature_networks
 from armviz.graph import Graph
+from armviz.view.graph.groups.group import Group
+from armviz.view.graph.groups.outline import Outline
+from armviz.view.graph.scene import Scene
 from armviz.widgets.history import History
 from armviz.widgets.kernel_loop import Callback, KernelLoop
 from armviz.widgets.surface import Surface
+from armviz.widgets.viewpoint import Viewpoint
 from armviz.widgets.worker import Worker
 
 Method = TypeVar("Method", bound=Callable[..., None])
@@ -38,7 +45,13 @@ class Session:
         """None until it is worked out. Text says why there is none."""
         self.other: Network | None = None
         """The graph to compare with, as it stands. Replaced only when that is edited."""
+        self.scene = Scene(Network())
+        self.within: LayerPath = ()
+        """The path to the subgraph or signature that holds the selection."""
         self.selected: str | None = None
+        """A layer's name in that network. For a group, it is the layer that gives its result."""
+        self.group: Group | None = None
+        self.rounds: Rounds = {}
         self.tab = "values"
         self.checks_armnn = False
         self.report = Report(())
@@ -64,22 +77,61 @@ class Session:
         return signature_networks(self._first).get(signature.name if signature else "", self._first)
 
     @property
-    def shown_diagnostics(self) -> list[Diagnostic]:
-        """Those of the signature on show."""
-        return [found for found in self.diagnostics if found.signature is None]
+    def here(self) -> Network:
+        """The network that holds the selection."""
+        return network_in(self.network, self.within)
+
+    @property
+    def path(self) -> LayerPath:
+        return () if self.selected is None else (*self.within, self.selected)
+
+    @property
+    def outline(self) -> Outline:
+        return self.scene.outline
+
+    @property
+    def own_diagnostics(self) -> list[Diagnostic]:
+        """Those of the selection, and of all that lies in it."""
+        at = len(within := self.within)
+        own = {*self.group.cards} if self.group else {self.selected}
+        inside = (x for x in self.diagnostics if x.path[:at] == within and x.path[at:])
+        return [found for found in inside if found.path[at] in own]
 
     @property
     def fed(self) -> Network:
         """The snapshot to take values from. In a comparison, it holds the data that both get."""
         return self._fed(self.network, self.other)
 
+    @property
+    def viewpoint(self) -> Viewpoint:
+        return Viewpoint(self.fed, self.within, self.rounds)
+
+    def has(self, path: LayerPath) -> bool:
+        with suppress(ArmvizError):
+            return bool(path) and path[-1] in network_at(self.network, path)
+        return False
+
     def now_named(self, name: str) -> str:
         """What a layer is called now. A gesture may have been made before a renaming was shown."""
-        return name if name in self.network else self.renamed.get(name, name)
+        return name if self.has((*self.within, name)) else self.renamed.get(name, name)
 
-    def select(self, name: str | None) -> None:
-        self.selected = name
-        self.reveals += 1
+    def select(self, path: LayerPath, *, reveal: bool = True) -> None:
+        """Unless it is revealed, the groups around the layer stay closed."""
+        self.within, self.selected, self.group = path[:-1], path[-1] if path else None, None
+        self.reveals += reveal
+
+    def select_group(self, group: Group) -> None:
+        """One that stands for a layer, such as an If, is that layer."""
+        inputs, outputs = self.scene.tallies.boundary(group)
+        layers = (group.main, *(x.layer for x in (*outputs, *inputs)), *group.cards)
+        layer = next((name for name in layers if isinstance(name, str)), None)
+        self.select((*group.within, layer) if layer else self.path)
+        self.group = None if group.main else group
+
+    def edit(self, change: Callable[[Network], object]) -> None:
+        """Edit the network that holds the selection."""
+        with self.graph.editing() as network:
+            edit_in(network, self.within, change)
 
     def colour_by(self, measure: str | None) -> None:
         self.measure = measure

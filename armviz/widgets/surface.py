@@ -40,6 +40,7 @@ class Surface(anywidget.AnyWidget):
     overlay = _part()
     toolbar = _part()
     palette = _part()
+    place = _part()
     inspector = _part()
     provenance = _part()
     values = _part()

@@ -17,7 +17,7 @@ result. Only that step may touch the session."""
 _HEAD_START = 0.03
 """The edit's own message gets the processor first, and a drag does not start a job a frame."""
 _REPORT_INTERVAL, _PAUSE = 0.2, 0.002
-_URGENCY = ("cause", "values", "numbers", "fixes", "comparison", "overlay", "trial")
+_URGENCY = ("cause", "values", "numbers", "fixes", "rounds", "comparison", "overlay", "trial")
 
 
 class _SupersededError(Exception):

@@ -195,6 +195,7 @@ def test_each_edit_of_a_loop_in_python_is_one_step_to_undo():
     ui = padded_square()
     for _ in range(300):
         ui.graph.add(L.Floor(), "layer")
+    ui.do("show_groups", on=False)
     assert len(ui.scene["cards"]) == 302
     ui.explorer.undo()
     assert len(ui.graph) == 301
@@ -235,6 +236,7 @@ def test_blazeface_breaks_at_one_add_and_undo_clears_it():
     pad = next(layer.name for layer in graph if isinstance(layer.descriptor, L.Pad))
     (add,) = graph.to_networkx().successors(pad)
     ui = Driver(graph, pad)
+    ui.do("show_groups", on=False)
     assert len(ui.scene["cards"]) == 282 - 138 + 3  # Operators less Dequantizes, plus the ends
     first_map = ui.panel("input")["grid"]["rgba"]
     ui.do("set_index", label="C", rank=4, index=5)

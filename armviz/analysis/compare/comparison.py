@@ -15,7 +15,7 @@ from armviz.analysis.compare.matching.pairing import (
     pair_outputs,
     pair_units,
 )
-from armviz.analysis.compare.matching.units import PRODUCTS, Unit, Units
+from armviz.analysis.compare.matching.units import Unit, Units
 from armviz.analysis.compare.measuring.encodings import has_few_bits
 from armviz.analysis.compare.measuring.judging import Judge
 from armviz.analysis.compare.measuring.sides import Pace, Side
@@ -23,6 +23,7 @@ from armviz.analysis.compare.results import Comparison, Row
 from armviz.core.execution.run import Progress
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
+from armviz.core.layer.traits import PRODUCTS
 
 Notes = Mapping[Unit, Sequence[str]]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from armviz.analysis.compare.matching.layouts import Link, Order, order_between
 from armviz.analysis.compare.matching.pairing import Pairs, is_guess
-from armviz.analysis.compare.matching.units import PRODUCTS, Unit
+from armviz.analysis.compare.matching.units import Unit
 from armviz.analysis.compare.measuring.differences import SAME, Measurement, deviation
 from armviz.analysis.compare.measuring.encodings import has_few_bits
 from armviz.analysis.compare.measuring.judging import Judge
@@ -17,7 +17,7 @@ from armviz.analysis.compare.measuring.sides import Side
 from armviz.analysis.compare.measuring.suspects import find_culprit, is_only_rearranged
 from armviz.analysis.compare.results import Deviation, Row
 from armviz.core.layer.node import Handle
-from armviz.core.layer.traits import Family
+from armviz.core.layer.traits import PRODUCTS, Family
 from armviz.core.text import counted, listing
 
 _MERGED = (Family.Activation, Family.Elementwise, Family.Normalization)

@@ -41,18 +41,31 @@ def network_at(network: Network, path: LayerPath) -> Network:
     return network_in(network, path[:-1])
 
 
+def networks_in(network: Network, prefix: LayerPath = ()) -> Iterator[tuple[LayerPath, Network]]:
+    """A network, its subgraphs at any depth and its other signatures, each after its prefix."""
+    yield prefix, network
+    for node in network:
+        for field in subgraphs_of(node.layer) if node.layer.runs_subgraphs else ():
+            inside = node.name, field
+            yield from networks_in(network_in(network, inside), prefix + inside)
+    for name, other in network.other_signatures.items():
+        yield from networks_in(other, (name,))
+
+
 def site_at(network: Network, path: LayerPath) -> Site:
     return network_at(network, path).site(path[-1])
 
 
 def all_paths(network: Network) -> Iterator[LayerPath]:
     """Of every layer: each holder before what it holds, and the other signatures last."""
-    for node in network:
-        yield (node.name,)
-        for field, held in subgraphs_of(node.layer).items():
-            yield from ((node.name, field, *path) for path in all_paths(held.network))
-    for name, other in network.other_signatures.items():
-        yield from ((name, *path) for path in all_paths(other))
+    return ((*prefix, node.name) for prefix, held in networks_in(network) for node in held)
+
+
+def is_argument(network: Network, path: LayerPath) -> bool:
+    """Whether a layer is one of the inputs that its subgraph is called with."""
+    if len(path) < 3:
+        return False
+    return path[-1] in _subgraph(network_at(network, path[:-2]), *path[-3:-1]).inputs
 
 
 def place_name(network: Network, prefix: LayerPath) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -207,6 +207,11 @@ class Run:
                 call.run._progress = progress
                 if call.field == field:
                     yield call.run
+
+    def unwatched(self) -> Self:
+        """This run, which from now on tells no one of its progress."""
+        self._progress = None
+        return self
 
     def settled_site(self, name: str) -> Site:
         """A layer's site with every size known. Values are computed only if they decide one."""

@@ -1,6 +1,15 @@
-"""Where a layer stood in the program that made its model: its modules, functions or name scopes."""
+"""What a layer was part of when its model was made: an operator, and modules or name scopes."""
 
-from armviz.core.layer.node import Origin
+from armviz.core.ir.network import Network
+from armviz.core.layer.node import Node, Origin
+
+
+def next_step(network: Network, node: Node) -> str | None:
+    """If a reader split an operator into several layers, the one that goes on from this one."""
+    if node.origin is None or node.origin.tensors or not node.inputs:
+        return None
+    reader = next(iter(network.consumers(node.name)), None)
+    return reader if reader and node.origin.is_of(network[reader].origin) else None
 
 
 def scope_of(name: str, origin: Origin | None) -> tuple[str, ...]:

@@ -50,6 +50,10 @@ class Origin:
     open_axes: tuple[int, ...] | None = ()
     """The first output's axes whose sizes the file leaves open. None if it states no shape."""
 
+    def is_of(self, other: "Origin | None") -> bool:
+        """Whether both come from one operator, which a reader has split into several layers."""
+        return other is not None and (self.operator, self.index) == (other.operator, other.index)
+
 
 class FileClaim:
     """Marks declared shapes as read from a file, so that they give way when the graph is edited.

@@ -26,6 +26,10 @@ class Family(Choice):
     Custom = auto()
 
 
+PRODUCTS = (Family.Convolution, Family.Matrix, Family.Recurrent)
+"""The families that do most of a model's work. A converter keeps their layers one for one."""
+
+
 class Values(Enum):
     """What a workload is given, and what the engine does with its result."""
 

@@ -17,13 +17,14 @@ from matplotlib.path import Path
 
 from armviz.core.ir.names import abbreviations
 from armviz.core.ir.network import Network
+from armviz.core.ir.signatures import model_diagnostics
 from armviz.core.layer.traits import Family
 from armviz.core.tensors.dtypes import Array
 from armviz.view.colours import FAMILY_COLOURS
 from armviz.view.figures.fonts import Label, legible
 from armviz.view.graph.cards import BAND, CHARACTERS, LINE, PADDING, WIDTH, Card
 from armviz.view.graph.layout import Route
-from armviz.view.graph.scene import Scene
+from armviz.view.graph.scene import Frame, Scene
 
 INK, MUTED, RULE, ERROR = "#1f2430", "#667085", "#b8bfca", "#d32f2f"
 UNITS_PER_INCH, _MARGIN = 96, 16
@@ -81,7 +82,8 @@ def draw_graph(network: Network, scene: Scene | None = None) -> Figure:
     axes.set(xlim=(left - _MARGIN, right + _MARGIN), ylim=(bottom + _MARGIN, top - _MARGIN))
     axes.set_axis_off()
     _add_shapes(axes, curves, Path.CURVE4, facecolor="none", edgecolor=MUTED, linewidth=0.8)
-    faulty = {card for d in network.errors() if (card := scene.card_of(d.layer)) is not None}
+    marked = (scene.card_of(found.path) for found in model_diagnostics(network) if found.is_error)
+    faulty = {card for card in marked if card is not None}
     (_draw_cards if in_full else _draw_overview)(axes, scene, faulty)
     return figure
 
@@ -129,12 +131,21 @@ def _draw_overview(axes: Axes, scene: Scene, faulty: set[int]) -> None:
 def _draw_cards(axes: Axes, scene: Scene, faulty: set[int]) -> None:
     tips = sorted({(edge.route[-3], edge.route[-1] - 3) for edge in scene.edges})
     axes.plot(*np.reshape(tips, (-1, 2)).T, "v", color=MUTED, markersize=3.5)
+    frames = [_frame(frame) for frame in scene.frames]
+    axes.add_collection(PatchCollection(frames, match_original=True, zorder=-1), autolim=False)
     boxes: list[FancyBboxPatch] = []
     names = _legible_names(scene.cards)
     for index, (card, x, y) in enumerate(zip(scene.cards, scene.x, scene.y, strict=True)):
         boxes += _boxes(card, x - WIDTH / 2, y, index in faulty)
         _write_card(axes, card, x, y, names[index], index in faulty)
     axes.add_collection(PatchCollection(boxes, match_original=True), autolim=False)
+
+
+def _frame(frame: Frame) -> FancyBboxPatch:
+    size = frame.right - frame.left, frame.bottom - frame.top
+    style: dict[str, Any] = {"facecolor": (MUTED, 0.06), "edgecolor": RULE, "linewidth": 0.8}
+    corners = BoxStyle.Round(pad=0, rounding_size=10)
+    return FancyBboxPatch((frame.left, frame.top), *size, boxstyle=corners, **style)
 
 
 def _legible_names(cards: Sequence[Card]) -> list[str]:
@@ -145,16 +156,22 @@ def _legible_names(cards: Sequence[Card]) -> list[str]:
 
 
 def _boxes(card: Card, left: float, top: float, faulty: bool) -> Iterator[FancyBboxPatch]:
-    def box(y: float, height: float, radius: float, **style: Any) -> FancyBboxPatch:
+    def box(
+        y: float, height: float, radius: float, x: float = left, **style: Any
+    ) -> FancyBboxPatch:
         shape = BoxStyle.Round(pad=0, rounding_size=radius) if radius else BoxStyle.Square(pad=0)
-        return FancyBboxPatch((left, y), WIDTH, height, boxstyle=shape, **style)
+        return FancyBboxPatch((x, y), WIDTH, height, boxstyle=shape, **style)
 
     radius = card["height"] / 2 if "pill" in card else 6
     fill = "#eef0f4" if "pill" in card else "white"
-    yield box(top, card["height"], radius, facecolor=fill, edgecolor=RULE, linewidth=0.7)
+    sheets = 0 if "group" not in card or "open" in card else 2 if card.get("repeats") else 1
+    for shift in range(3 * sheets, -1, -3):
+        style = {"facecolor": fill, "edgecolor": RULE, "linewidth": 0.7}
+        yield box(top - shift, card["height"], radius, left + shift, **style)
     if "pill" not in card:
         colour = FAMILY_COLOURS[Family(card["family"])]
         yield box(top, BAND, radius, facecolor=colour, linewidth=0)
+    if "pill" not in card and "open" not in card:
         yield box(top + BAND / 2, BAND / 2, 0, facecolor=colour, linewidth=0)
     if faulty:
         yield box(top, card["height"], radius, facecolor="none", edgecolor=ERROR, linewidth=1.8)
@@ -174,7 +191,10 @@ def _write_card(
         return
     write(axes, left, y + BAND / 2, card["title"], 8, "white", weight="bold")
     if card["band"]:
-        write(axes, right, y + BAND / 2, f"+ {card['band']}", 7, "white", ha="right")
+        band = card["band"] if "group" in card else f"+ {card['band']}"
+        write(axes, right, y + BAND / 2, band, 7, "white", ha="right")
+    if "open" in card:
+        return
     y += BAND + PADDING + LINE / 2
     write(axes, left, y, card["name"], 7.3, MUTED, instead=legible_name)
     y += LINE

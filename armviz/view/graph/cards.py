@@ -33,7 +33,9 @@ class CardRow(TypedDict):
 
 class Card(TypedDict):
     layer: str
-    """The layer that a click selects."""
+    """The layer that a click selects. Empty for a group that is no layer."""
+    within: NotRequired[tuple[str, ...]]
+    """The path to that layer's subgraph or signature."""
     family: str
     title: str
     height: int
@@ -49,6 +51,10 @@ class Card(TypedDict):
     name: NotRequired[str]
     lines: NotRequired[list[str]]
     rows: NotRequired[list[CardRow]]
+    group: NotRequired[str]
+    """The key of the group that it opens."""
+    open: NotRequired[bool]
+    repeats: NotRequired[bool]
 
 
 class CardWriter:
@@ -66,7 +72,7 @@ class CardWriter:
 
     def _unlabelled(self, name: str, site: Site) -> Card:
         family = site.layer.family.value
-        if not site.operands and not site.feeds:
+        if not (site.operands or site.feeds or site.layer.runs_subgraphs):
             title = short_name(self._network, name, CHARACTERS - 4)
             return Card(layer=name, family=family, title=title, height=PILL, label="", pill="input")
         title, band, lines = self._words(site)
@@ -84,7 +90,7 @@ class CardWriter:
             lines=lines,
             rows=rows,
             label="",
-            height=BAND + 2 * PADDING + LINE * (1 + len(lines) + len(rows)),
+            height=card_height(len(lines) + len(rows)),
         )
 
     def output_card(self, name: str) -> Card:
@@ -107,7 +113,7 @@ class CardWriter:
         by_axis = any(field.pairs and field.param.per_axis for field in layer.fields().values())
         labels = axis_labels(self._network, Handle(site.node.name)) if by_axis else []
         band = wording.band(layer)
-        title = _clip(printable(layer.title), 24 - (len(band) and len(band) + 1))
+        title = clip(printable(layer.title), 24 - (len(band) and len(band) + 1))
         phrases = wording.summary(layer, labels, fed) + ["lasts between calls"] * layer.is_state
         words = title, band, _wrap(phrases)
         if by_axis:
@@ -117,6 +123,11 @@ class CardWriter:
         return words
 
 
+def card_height(lines: int) -> int:
+    """With so many lines under its name."""
+    return BAND + 2 * PADDING + LINE * (1 + lines)
+
+
 def _wrap(phrases: list[str]) -> list[str]:
     lines: list[str] = []
     for phrase in phrases:
@@ -124,10 +135,10 @@ def _wrap(phrases: list[str]) -> list[str]:
             lines[-1] += f" · {phrase}"
         else:
             lines.append(phrase)
-    return [_clip(shorten(line, 200), CHARACTERS) for line in lines]
+    return [clip(shorten(line, 200), CHARACTERS) for line in lines]
 
 
-def _clip(text: str, width: int) -> str:
+def clip(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width - 1]}…"
 
 
@@ -158,7 +169,7 @@ def _label(shapes: tuple[Dims, ...]) -> tuple[str, str]:
     count = f"{len(shapes)} of " if len(shapes) > len(distinct) == 1 else ""
     width = _FORMULA_CHARACTERS if any(map(has_formulas, distinct)) else 20 if shapes[1:] else 24
     brief = ", ".join(wording.brief_shape(each, width - len(count)) for each in distinct[:8])
-    return _clip(count + brief, width), count + ", ".join(map(format_shape, distinct[:8]))
+    return clip(count + brief, width), count + ", ".join(map(format_shape, distinct[:8]))
 
 
 def _row(operand: Operand, source: Handle) -> CardRow:
@@ -169,4 +180,4 @@ def _row(operand: Operand, source: Handle) -> CardRow:
         listed = wording.value_text(value.tolist())
         is_telling = value.dtype.kind != "f" or value.size == 1
         text = f"= {listed}" if is_telling and len(listed) + 2 <= room else text
-    return CardRow(layer=source.layer, slot=shorten(operand.slot, 18), text=_clip(text, room))
+    return CardRow(layer=source.layer, slot=shorten(operand.slot, 18), text=clip(text, room))

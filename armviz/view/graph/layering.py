@@ -4,7 +4,7 @@ order within the rows that has few crossings. Nothing recurses, and each step ha
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 Link: TypeAlias = tuple[int, int]
@@ -26,9 +26,12 @@ class _Order(NamedTuple):
 class Layering:
     """Vertices below `count` are cards, and the others lanes. Every edge joins adjacent rows."""
 
-    def __init__(self, count: int, links: Sequence[Link]) -> None:
-        """Every link points from a lower number to a higher."""
+    def __init__(self, count: int, links: Sequence[Link], gates: Iterable[int] = ()) -> None:
+        """Every link points from a lower number to a higher. `gates` go to the top or bottom."""
         self._rank = rank = _ranks(count, links)
+        sources, ends = {source for source, _ in links}, (-1, max(rank, default=0) + 1)
+        for gate in gates:
+            rank[gate] = ends[gate not in sources]
         self.parents: Neighbours = [[] for _ in range(count)]
         self._children: Neighbours = [[] for _ in range(count)]
         for source, target in _with_room(links, rank):

@@ -11,6 +11,8 @@ from armviz.view.graph.layering import Layering, Link, Neighbours, Ranks
 
 Route: TypeAlias = list[float]
 """Vertical runs as x, top, bottom, x, top, bottom…; an S-curve joins each to the next."""
+Sides: TypeAlias = tuple[float, float]
+"""How far a vertex reaches to the left and to the right of its x."""
 
 STEM = 19
 """The straight run below a card, beside which its shape is written."""
@@ -25,25 +27,40 @@ class Layout:
     x: list[float]
     y: list[float]
     routes: dict[Link, Route] = field(default_factory=dict)
+    bounds: tuple[float, float, float, float] = (0, 0, 0, 0)
+    """Left, top, right and bottom."""
+    axis: float = 0
+    """Where the longest chain starts."""
 
 
 def lay_out(
-    heights: Sequence[int], links: Sequence[Link], reaches: Mapping[int, int] | None = None
+    heights: Sequence[float],
+    links: Sequence[Link],
+    reaches: Mapping[int, int] | None = None,
+    sides: Mapping[int, Sides] | None = None,
 ) -> Layout:
     """Cards are numbered in topological order, so a link that points back closes a cycle.
 
-    `reaches` has, for each card with a long label, how far right of its centre that ends.
+    `reaches` has, for each card with a long label, how far right of its centre that ends. `sides`
+    has what is no plain card: open groups, and the gates in a group's border, which have no height.
     """
     links = list(dict.fromkeys(links))
     layout = Layout([0.0] * len(heights), [0.0] * len(heights))
-    layering = Layering(len(heights), [link for link in links if link[0] < link[1]])
-    right = 0.0
+    gates = (vertex for vertex, height in enumerate(heights) if not height)
+    layering = Layering(len(heights), [link for link in links if link[0] < link[1]], gates)
+    left, right, bottom, longest = 0.0, 0.0, 0.0, 0
     for rows in layering.parts():
-        part = _Part(heights, reaches or {}, rows, layering.parents)
-        right = part.place(layout, right) + 2 * _CARD_GAP
-    _spread_arrivals(layout)
+        part = _Part(heights, reaches or {}, sides or {}, rows, layering.parents)
+        axis, right, end = part.place(layout, left)
+        left, bottom = right + 2 * _CARD_GAP, max(bottom, end)
+        if len(rows) > longest:
+            layout.axis, longest = axis, len(rows)
+    _spread_arrivals(layout, heights)
+    left = top = 0.0
     for lane, link in enumerate(link for link in links if link not in layout.routes):
-        layout.routes[link] = _detour(layout, heights, link, -_LANE_GAP * (1 + lane % 8))
+        layout.routes[link] = route = _detour(layout, heights, link, -_LANE_GAP * (1 + lane % 8))
+        left, top = min(left, route[3]), min(top, route[5])  # A cycle's way back may pass above.
+    layout.bounds = left, top, right, bottom
     return layout
 
 
@@ -51,14 +68,23 @@ class _Part:
     """One connected part. Its longest chain is drawn straight, and the rest makes room."""
 
     def __init__(
-        self, heights: Sequence[int], reaches: Mapping[int, int], rows: Ranks, parents: Neighbours
+        self,
+        heights: Sequence[float],
+        reaches: Mapping[int, int],
+        sides: Mapping[int, Sides],
+        rows: Ranks,
+        parents: Neighbours,
     ) -> None:
         self._heights, self._reaches, self._rows, self._parents = heights, reaches, rows, parents
+        self._sides = sides
         self._x: dict[int, float] = {}
         self._weight = self._chain_lengths()
 
     def _is_card(self, vertex: int) -> bool:
         return vertex < len(self._heights)
+
+    def _sides_of(self, vertex: int) -> Sides:
+        return self._sides.get(vertex, (WIDTH / 2, WIDTH / 2) if self._is_card(vertex) else (0, 0))
 
     def _chain_lengths(self) -> dict[int, int]:
         """For each vertex, the cards on the longest path through it. Lanes always yield."""
@@ -74,12 +100,12 @@ class _Part:
         return {v: above[v] + below[v] if self._is_card(v) else 0 for v in vertices}
 
     def _gap(self, left: int, right: int) -> float:
-        cards = self._is_card(left) + self._is_card(right)
-        gap = cards * WIDTH / 2 + (_CARD_GAP if cards else _LANE_GAP)
+        between = self._sides_of(left)[1] + (beyond := self._sides_of(right)[0])
+        gap = between + (_CARD_GAP if between else _LANE_GAP)
         if left not in self._reaches:
             return gap
         is_in_the_way = self._is_card(right) and self._heights[right] > self._heights[left]
-        return max(gap, self._reaches[left] + is_in_the_way * WIDTH / 2 + _LABEL_GAP)
+        return max(gap, self._reaches[left] + is_in_the_way * beyond + _LABEL_GAP)
 
     def _place_row(self, row: list[int], axis: float) -> float:
         x, weight = self._x, self._weight
@@ -97,30 +123,34 @@ class _Part:
                 x[outer] = side * max(side * nearest, side * wanted.get(outer, nearest))
         return x[anchor]
 
-    def place(self, layout: Layout, left: float) -> float:
-        """Fill in this part's cards and routes to the right of `left`. Returns its right edge."""
+    def place(self, layout: Layout, left: float) -> tuple[float, float, float]:
+        """Fill in the cards and routes right of `left`. Returns its axis, right and bottom."""
         axis = 0.0
         for row in self._rows:
             axis = self._place_row(row, axis)
-        shift = left + WIDTH / 2 - min(self._x.values())
+        shift = left - min(x - self._sides_of(v)[0] for v, x in self._x.items())
         runs: dict[int, Route] = {}
         top = 0.0
         for row in self._rows:
             cards = [vertex for vertex in row if self._is_card(vertex)]
-            bottom = top + max([self._heights[card] for card in cards], default=0) + STEM
+            ends = [self._heights[card] + STEM * (card not in self._sides) for card in cards]
+            bottom = top + max(ends, default=0)
             runs |= {vertex: [self._x[vertex] + shift, top, bottom] for vertex in row}
             for card in cards:
                 layout.x[card], layout.y[card] = runs[card][0], top
                 for parent in self._parents[card]:
                     self._route(layout, runs, parent, card)
             top = bottom + _BEND
-        return shift + max(x + max(self._reaches.get(v, 0), WIDTH / 2) for v, x in self._x.items())
+        rights = (
+            x + max(self._reaches.get(v, 0), self._sides_of(v)[1]) for v, x in self._x.items()
+        )
+        return shift, shift + max(rights), bottom
 
     def _route(self, layout: Layout, runs: dict[int, Route], vertex: int, card: int) -> None:
         backwards = [[layout.x[card], layout.y[card] - 4, layout.y[card]]]
         while True:
             x, top, _ = run = runs[vertex]
-            if len(backwards) > 1 and backwards[-1][0] == x:
+            if len(backwards) > 1 and backwards[-1][0] == x and not self._is_card(vertex):
                 backwards[-1] = [x, top, backwards[-1][2]]
             else:
                 backwards.append(run)
@@ -130,13 +160,13 @@ class _Part:
         layout.routes[vertex, card] = [number for run in reversed(backwards) for number in run]
 
 
-def _spread_arrivals(layout: Layout) -> None:
+def _spread_arrivals(layout: Layout, heights: Sequence[float]) -> None:
     """Give each edge its own point on the card that it enters. One that runs straight stays so."""
     arrivals = defaultdict(list)
     for (_, card), route in layout.routes.items():
         arrivals[card].append(route)
     for card, routes in arrivals.items():
-        if len(routes) > 1:
+        if len(routes) > 1 and heights[card]:
             routes.sort(key=lambda route: route[-6])
             centre = min(range(len(routes)), key=lambda n: abs(routes[n][-6] - layout.x[card]))
             step = min(_PORT_GAP, (WIDTH / 2 - 12) / max(centre, len(routes) - 1 - centre))
@@ -144,7 +174,7 @@ def _spread_arrivals(layout: Layout) -> None:
                 route[-3] += round((position - centre) * step, 1)
 
 
-def _detour(layout: Layout, heights: Sequence[int], link: Link, lane: float) -> Route:
+def _detour(layout: Layout, heights: Sequence[float], link: Link, lane: float) -> Route:
     source, target = link
     leave, enter = layout.y[source] + heights[source] + STEM, layout.y[target]
     return [

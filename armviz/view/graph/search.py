@@ -1,13 +1,15 @@
-"""Finding layers by their names and types, or by the names of their tensors and outputs."""
+"""Finding layers by their names, types and modules, or by their tensors' and outputs' names."""
 
 import re
+from collections.abc import Iterator
 
+from armviz.core.execution.paths import LayerPath, network_at, networks_in
 from armviz.core.ir.boundary import Constant
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Node
 
 
-def search(network: Network, query: str) -> list[str]:
+def search(model: Network, query: str) -> list[LayerPath]:
     """The layers that match, ignoring case: that name, then that type, and constants last.
 
     The query is looked for as it is typed, since names hold brackets and dots. If nothing has it,
@@ -16,15 +18,15 @@ def search(network: Network, query: str) -> list[str]:
     query = query.strip()
     if not query:
         return []
-    matches = _matches(network, re.escape(query))
+    matches = [*_matches(model, re.escape(query))]
     try:
-        matches = matches or _matches(network, query)
+        matches = matches or [*_matches(model, query)]
     except (re.error, OverflowError):
         return []
-    output = network.outputs.get(query)
 
-    def remoteness(name: str) -> tuple[bool, bool, bool]:
-        node = network[name]
+    def remoteness(path: LayerPath) -> tuple[bool, bool, bool]:
+        network, name = network_at(model, path), path[-1]
+        node, output = network[name], network.outputs.get(query)
         layer, tensors = node.layer, node.origin.tensors if node.origin else ()
         is_named = query in (name, *tensors) or (output is not None and output.layer == name)
         is_of_type = query.casefold() in (layer.kind.casefold(), layer.title.casefold())
@@ -33,12 +35,16 @@ def search(network: Network, query: str) -> list[str]:
     return sorted(matches, key=remoteness)
 
 
-def _matches(network: Network, pattern: str) -> list[str]:
+def _matches(model: Network, pattern: str) -> Iterator[LayerPath]:
     found = re.compile(pattern, re.IGNORECASE).search
-    outputs = {source.layer for name, source in network.outputs.items() if found(name)}
-    return [node.name for node in network if node.name in outputs or any(map(found, _words(node)))]
+    for within, network in networks_in(model):
+        outputs = {source.layer for name, source in network.outputs.items() if found(name)}
+        for node in network:
+            if node.name in outputs or any(map(found, search_words(node))):
+                yield (*within, node.name)
 
 
-def _words(node: Node) -> tuple[str, ...]:
-    in_file = (node.origin.operator, *node.origin.tensors) if node.origin else ()
+def search_words(node: Node) -> tuple[str, ...]:
+    origin = node.origin
+    in_file = (origin.operator, ".".join(origin.scope), *origin.tensors) if origin else ()
     return node.name, node.layer.kind, node.layer.title, *in_file

@@ -45,13 +45,21 @@ class CellTrace:
 
 
 def trace_cell(
-    run: Run, name: str, panels: Sequence[Panel], panel: Panel, index: Index
+    run: Run, name: str | None, panels: Sequence[Panel], panel: Panel, index: Index
 ) -> CellTrace:
-    """What an output cell of the layer comes from, or what an input cell reaches."""
+    """What an output cell of the layer comes from, or what an input cell reaches.
+
+    With no layer, as for a group, it is only read.
+    """
     slot = panel.subject.slot
-    if slot is None and panel.subject.handle.layer == name and run.network.site(name).inputs:
+    if (
+        name
+        and slot is None
+        and panel.subject.handle.layer == name
+        and run.network.site(name).inputs
+    ):
         traced = _backward(working(run, panel.subject.handle, index), panels)
-    elif slot is None or not any(p.subject.slot is None for p in panels):
+    elif name is None or slot is None or not any(p.subject.slot is None for p in panels):
         traced = CellTrace([_reading(panel, index)], {})
     else:
         masks = reached(run, name, slot, index)

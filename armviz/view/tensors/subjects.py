@@ -44,12 +44,27 @@ def subjects_of(network: Network, name: str) -> list[Subject]:
     ]
 
 
-def shown_at_first(network: Network, name: str, subjects: Sequence[Subject]) -> list[Subject]:
+def subjects_between(
+    network: Network, inputs: Sequence[Handle], outputs: Sequence[Handle]
+) -> list[Subject]:
+    """What enters and what leaves a group."""
+    subjects = []
+    for side, tensors in (("input", inputs), ("output", outputs)):
+        for n, tensor in enumerate(tensors):
+            caption = f"{side} {n}" if tensors[1:] else side
+            slot = caption if side == "input" else None
+            subjects.append(Subject(caption, tensor, slot, name=short_name(network, tensor, 31)))
+    return subjects
+
+
+def shown_at_first(
+    network: Network, name: str | None, subjects: Sequence[Subject]
+) -> list[Subject]:
     """The data inputs and the outputs, up to a few. A small layer also shows its weights."""
-    site = network.site(name)
     inputs = [s for s in subjects if s.slot and s.is_data][:_MOST_A_SIDE]
-    is_small = bool(site.facts) and (site.output.size or math.inf) <= _TEACHING_SIZE
-    if not inputs or (len(inputs) == 1 and is_small):
+    site = None if name is None else network.site(name)
+    is_small = site and site.facts and (site.output.size or math.inf) <= _TEACHING_SIZE
+    if site and (not inputs or (len(inputs) == 1 and is_small)):
         inputs += [s for s in subjects if not s.is_data and s.slot not in site.feeds][:1]
     return inputs + [s for s in subjects if not s.slot][:_MOST_A_SIDE]
 

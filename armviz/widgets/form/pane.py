@@ -9,6 +9,7 @@ import numpy as np
 
 from armviz.analysis.explain.axes import axis_labels
 from armviz.core.errors import UsageError
+from armviz.core.execution.paths import is_argument
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.constants import holder_of
@@ -38,7 +39,12 @@ class FormPane(Pane):
 
     def refresh(self) -> None:
         session, old = self.session, self._form
-        site = None if session.selected is None else session.network.site(session.selected)
+        name = (
+            None
+            if session.group or is_argument(session.network, session.path)
+            else session.selected
+        )
+        site = None if name is None else session.here.site(name)
         if site and old and old.suits(site):
             old.show(site)
             return
@@ -63,9 +69,10 @@ class _Form:
 
     def __init__(self, session: Session, site: Site, act: Act) -> None:
         self._session, self._act, self._name = session, act, site.node.name
+        self._within = session.within
         self._factory = factory = WidgetFactory()
         self._kind, self._constants = type(site.layer), self._typed_constants(site)
-        self._sizes = list(chosen_sizes(session.network, self._name))
+        self._sizes = list(chosen_sizes(session.here, self._name))
         self._shows_all = False
         self._controls: dict[str, Control] = {}
         groups: dict[str, list[Control]] = {}  # so that stride_y and stride_x stand side by side
@@ -83,14 +90,14 @@ class _Form:
             add(field, self._edit_field)
         for slot, constant in self._constants.items():
             base = float if self._data(slot).info.dtype in ALL_FLOATS else int
-            doc = f"The stored values of the constant {short_name(session.network, constant)}."
+            doc = f"The stored values of the constant {short_name(session.here, constant)}."
             add(Field(slot, (), Param(doc), base, depth=1), self._edit_constant)
         self._more = factory.make(ipywidgets.Button, "armviz-more")
         self._more.on_click(lambda _: act(partial(setattr, self, "_shows_all", True), None))
         self.show(site)
         boxes = [[control.box for control in group] for group in groups.values()]
         self.widgets = [
-            factory.make(ipywidgets.Box, "armviz-group", children=group)
+            factory.make(ipywidgets.Box, "armviz-together", children=group)
             if len(group) > 1
             else group[0]
             for group in (*boxes, [self._more])
@@ -98,14 +105,18 @@ class _Form:
 
     def suits(self, site: Site) -> bool:
         constants = {slot: self._session.now_named(n) for slot, n in self._constants.items()}
-        if (self._layer, self._kind) != (site.node.name, type(site.layer)):
+        if (self._within, self._layer, self._kind) != (
+            self._session.within,
+            site.node.name,
+            type(site.layer),
+        ):
             return False
-        sizes = list(chosen_sizes(self._session.network, self._layer))
+        sizes = list(chosen_sizes(self._session.here, self._layer))
         return (constants, self._sizes) == (self._typed_constants(site), sizes)
 
     def show(self, site: Site) -> None:
         settings = self._settings(site)
-        for name, size in chosen_sizes(self._session.network, site.node.name).items():
+        for name, size in chosen_sizes(self._session.here, site.node.name).items():
             settings[name] = Setting(size)
         for slot in self._constants:
             settings[slot] = Setting(_listed(self._data(slot).array))
@@ -126,7 +137,7 @@ class _Form:
 
     def _settings(self, site: Site) -> dict[str, Setting]:
         """Of the fields that are in view."""
-        layer, network = site.layer, self._session.network
+        layer, network = site.layer, self._session.here
         first = next((x.source for x in site.inputs), Handle(site.node.name))
         labels = tuple(axis_labels(network, first)) if first else ()
         blamed = {found.field_name for found in site.diagnostics}
@@ -161,7 +172,7 @@ class _Form:
         sources = {x.slot: x.source for x in (*site.inputs, *site.feeds.values()) if not x.is_data}
         typed = {}
         for slot, source in (sources or {"values": Handle(site.node.name)}).items():
-            holder = holder_of(self._session.network, source)
+            holder = holder_of(self._session.here, source)
             if holder and slot not in site.layer.fields():
                 info, array = holder.data
                 is_sizes = array.dtype.kind == "i" and not info.is_quantized
@@ -170,25 +181,23 @@ class _Form:
         return typed
 
     def _data(self, slot: str) -> Tensor:
-        data = self._session.network[self._session.now_named(self._constants[slot])].data
+        data = self._session.here[self._session.now_named(self._constants[slot])].data
         assert data is not None
         return data
 
     def _edit_field(self, field: str, change: Change) -> None:
-        layer = self._session.network[self._layer].layer
+        layer = self._session.here[self._layer].layer
         value = change(getattr(layer, field))
         if isinstance(layer, Input) and field == "shape":
-            with self._session.graph.editing() as network:
-                reshape_input(network, self._layer, value)
+            self._session.edit(lambda network: reshape_input(network, self._layer, value))
         elif repr(getattr(layer.replace(**{field: value}), field)) != repr(getattr(layer, field)):
-            self._session.graph.edit(self._layer, **{field: value})
+            self._session.graph.edit((*self._within, self._layer), **{field: value})
 
     def _edit_size(self, name: str, change: Change) -> None:
-        sizes = chosen_sizes(self._session.network, self._layer)
+        sizes = chosen_sizes(self._session.here, self._layer)
         if (size := change(sizes.get(name))) < 1:
             raise UsageError(f"{name} must be at least 1.")
-        with self._session.graph.editing() as network:
-            fit_weights(network, self._layer, sizes | {name: size})
+        self._session.edit(lambda network: fit_weights(network, self._layer, sizes | {name: size}))
 
     def _edit_constant(self, slot: str, change: Change) -> None:
         old = self._data(slot).array
@@ -197,7 +206,7 @@ class _Form:
             raise UsageError("A constant needs a number for each element.")
         shape = old.shape if len(values) == old.size else -1
         constant = self._session.now_named(self._constants[slot])
-        self._session.graph.set_data(constant, np.reshape(values, shape))
+        self._session.graph.set_data((*self._within, constant), np.reshape(values, shape))
 
 
 def _listed(array: Any) -> list[float]:

@@ -1,4 +1,4 @@
-"""The graph: its scene, the marks on its cards, search and focus."""
+"""The graph: its scene, the groups that are open, the marks on its cards, search and focus."""
 
 from collections.abc import Iterable, Mapping
 from enum import IntFlag, auto
@@ -6,11 +6,15 @@ from enum import IntFlag, auto
 from armviz.analysis.causes.cause import blocked_layers
 from armviz.analysis.conditions.evaluating import NamedSizes, failing_layer
 from armviz.core.collector import collector_paused
+from armviz.core.errors import UsageError
+from armviz.core.execution.paths import LayerPath, network_in
 from armviz.core.ir.network import Network
 from armviz.core.ir.sizing import sizes_of
 from armviz.view.colours import FAMILY_COLOURS
 from armviz.view.graph.cards import Card
-from armviz.view.graph.scene import Scene
+from armviz.view.graph.groups.group import Group, cards_of
+from armviz.view.graph.groups.outline import Outline
+from armviz.view.graph.scene import Scene, check_size
 from armviz.view.graph.search import search
 from armviz.widgets.panes.problems import ProblemsPane
 from armviz.widgets.session import Pane, Session, action
@@ -25,52 +29,111 @@ class Mark(IntFlag):
     BLOCKED = auto()
     CAUSE = auto()
     MATCH = auto()
+    ODD = auto()
 
 
 class GraphPane(Pane):
     def __init__(self, session: Session, problems: ProblemsPane) -> None:
         super().__init__(session)
         self._problems = problems
-        self.scene = Scene(Network())
-        self.shape_chains = False
-        self.focus: str | None = None
-        self.matches: list[str] = []
+        self.grouped, self.shape_chains = True, False
+        self.focus: LayerPath | None = None
+        self.matches: list[LayerPath] = []
         self.query = ""
-        self._laid_out: object = None
-        self._version = 0
         self.sizes: NamedSizes = {}
-        self._marked: tuple[Network, set[str]] | None = None
+        self._opened: frozenset[str] = frozenset()
+        self._opened_for_match: frozenset[str] = frozenset()
+        """These close again for the next match, or typing would open half the model."""
+        self._anchor: str | None = None
+        self._outlined: object = None
+        self._arranged = self._opened
+        self._version = self._reveals = 0
+        self._marked: tuple[Network, dict[LayerPath, set[str]]] | None = None
 
     def refresh(self) -> None:
         session, network = self.session, self.session.network
-        if self.focus is not None and (self.focus not in network or not self._shows_selection()):
-            self.focus = session.selected
+        if self.focus is not None and not self._keeps_focus(self.focus):
+            self.focus = session.path or None
         if self._marked is None or self._marked[0] is not network:
-            self._marked = network, blocked_layers(network)
+            self._marked = network, {}
             self.sizes = sizes_of(network)
             self.matches = search(network, self.query)
         # Formulas take more room than numbers, so new names get a new layout.
-        key = network.wiring, self.shape_chains, self.focus, [*self.sizes]
-        if key != self._laid_out:
-            with collector_paused():
-                self.scene = Scene(network, shape_chains=self.shape_chains, focus=self.focus)
-            self._laid_out = key
-            self.resync()
+        options = self.grouped, self.shape_chains, self.focus, [*self.sizes]
+        with collector_paused():
+            if options != self._outlined or not session.outline.suits(network):
+                self._start_scene()
+                self._outlined = options
+            else:
+                self._update_scene()
+        errors = [found.path for found in session.diagnostics if found.is_error]
+        self._show_marks([*errors, *self._failing(self.sizes)], self._blocked())
+
+    def _keeps_focus(self, focus: LayerPath) -> bool:
+        return (
+            self.session.has(focus) and self.session.outline.card_of(self.session.path) is not None
+        )
+
+    def _start_scene(self) -> None:
+        session = self.session
+        was_in_view = all(map(session.scene.is_open, session.outline.way_to(session.path)))
+        check_size(session.network)
+        outline = Outline(
+            session.network, grouped=self.grouped, shape_chains=self.shape_chains, focus=self.focus
+        )
+        session.group = session.group and outline.by_key.get(session.group.key)
+        self._reveal(outline, again=was_in_view and self._outlined is not None)
+        session.scene = Scene(session.network, outline, self._opened)
+        self._send_scene()
+
+    def _update_scene(self) -> None:
+        scene = self.session.scene
+        changed = scene.follow(self.session.network)
+        self._reveal(scene.outline)
+        if self._opened == self._arranged:
+            self._patch(changed)
         else:
-            self._patch(self.scene.follow(network))
-        errors = [found.layer for found in session.shown_diagnostics if found.is_error]
-        self._show_marks([*errors, *self._failing(self.sizes)], self._marked[1])
+            scene.arrange(self._opened)
+            self._send_scene()
+
+    def _reveal(self, outline: Outline, *, again: bool = False) -> None:
+        """Open the way to the selection, if it is new."""
+        session = self.session
+        if again or self._reveals != session.reveals:
+            way = session.group.way[:-1] if session.group else outline.way_to(session.path)
+            closed = {group.key for group in way[1:]} - self._opened
+            is_match = session.path in self.matches
+            self._opened_for_match = frozenset(closed if is_match else ())
+            self._opened, self._reveals = self._opened | closed, session.reveals
+
+    def _send_scene(self) -> None:
+        self._arranged = self._opened
+        self.resync()
+        self._anchor = None
 
     def preview(self, sizes: NamedSizes) -> None:
         """Show the shapes and broken conditions of other named sizes, until the next refresh."""
-        self._patch(self.scene.preview(sizes))
-        at_any_size = self.session.network.unsized().diagnostics()
-        lasting = [found.layer for found in at_any_size if found.is_error]
+        self._patch(self.session.scene.preview(sizes))
+        lasting = [found.path for found in self.session.network.unsized().errors()]
         self._show_marks([*lasting, *self._failing(sizes)], ())
 
-    def _failing(self, sizes: NamedSizes) -> list[str]:
+    def _failing(self, sizes: NamedSizes) -> list[LayerPath]:
         broken = (each for each in self.session.report.conditions if each.holds(sizes) is False)
-        return [failing_layer(self.session.network, each, sizes) for each in broken]
+        return [(failing_layer(self.session.network, each, sizes),) for each in broken]
+
+    def _blocked(self) -> Iterable[int]:
+        """The cards of which an error upstream leaves every layer without a value."""
+        assert self._marked is not None
+        network, blocked = self._marked
+        for card, (within, member) in enumerate(self.session.scene.shown):
+            if within not in blocked:
+                blocked[within] = blocked_layers(network_in(network, within))
+            if (
+                blocked[within]
+                and (cards := cards_of(member))
+                and blocked[within].issuperset(cards)
+            ):
+                yield card
 
     def _patch(self, cards: Mapping[int, Card]) -> None:
         if cards:
@@ -78,30 +141,27 @@ class GraphPane(Pane):
             self.session.surface.show(patch=packed(version=self._version, cards=cards))
 
     def forget(self) -> None:
-        self._laid_out = None
+        self._outlined = None
 
-    def _shows_selection(self) -> bool:
-        return self.scene.card_of(self.session.selected or "") is not None
-
-    def _show_marks(self, faulty: Iterable[str], blocked: Iterable[str]) -> None:
-        session, scene, cause = self.session, self.scene, self._problems.cause
+    def _show_marks(self, faulty: Iterable[LayerPath], blocked: Iterable[int]) -> None:
+        session, scene, cause = self.session, self.session.scene, self._problems.cause
+        warned = (found.path for found in session.diagnostics if not found.is_error)
         flags = bytearray(len(scene.cards))
-
-        def mark(names: Iterable[str], flag: Mark) -> None:
-            bit = flag.value
-            for card in map(scene.card_of, names):
-                if card is not None:
-                    flags[card] |= bit
-
-        mark(faulty, Mark.ERROR)
-        mark((f.layer for f in session.shown_diagnostics if not f.is_error), Mark.WARNING)
-        mark(blocked, Mark.BLOCKED)
-        mark(cause.path if cause else (), Mark.CAUSE)
-        mark(self.matches, Mark.MATCH)
+        for flag, cards in (
+            (Mark.ERROR, map(scene.card_of, faulty)),
+            (Mark.WARNING, map(scene.card_of, warned)),
+            (Mark.BLOCKED, blocked),
+            (Mark.CAUSE, map(scene.card_of, cause.paths if cause else ())),
+            (Mark.MATCH, map(scene.card_of, self.matches)),
+            (Mark.ODD, scene.odd_cards()),
+        ):
+            for card in {*cards} - {None}:
+                flags[card or 0] |= flag
+        group = session.group
         marks = {
             "flags": bytes(flags),
-            "card": scene.card_of(session.selected or ""),
-            "layer": session.selected,
+            "card": scene.card_of_group(group) if group else scene.card_of(session.path),
+            "layer": "" if group else session.selected,
             "reveals": session.reveals,
         }
         session.surface.show(marks=marks)
@@ -110,27 +170,52 @@ class GraphPane(Pane):
     def resync(self) -> None:
         """Send the whole scene. A view asks for it when it has missed a patch."""
         self._version += 1
-        scene = packed(version=self._version, colours=FAMILY_COLOURS, **self.scene.as_data())
-        self.session.surface.show(scene=scene, patch=None)
+        data = {"colours": FAMILY_COLOURS, "anchor": self._anchor, **self.session.scene.as_data()}
+        self.session.surface.show(scene=packed(version=self._version, **data), patch=None)
 
     @action
     def select(self, layer: str) -> None:
-        self.session.select(self.session.network[layer].name)
+        self.session.select((*self.session.within, self.session.here[layer].name))
+
+    @action
+    def select_group(self, key: str) -> None:
+        self.session.select_group(self._group(key))
+
+    @action
+    def open_group(self, key: str, on: bool) -> None:
+        self._anchor, self._opened_for_match = self._group(key).key, frozenset()
+        self._opened = self._opened | {key} if on else self._opened - {key}
+
+    @action
+    def close_groups(self) -> None:
+        self._opened = frozenset()
+
+    def _group(self, key: str) -> Group:
+        if key not in (groups := self.session.outline.by_key):
+            raise UsageError("An edit has changed that group.")
+        return groups[key]
 
     @action
     def search(self, query: str) -> None:
         if query != self.query:
             self.query, self.matches = query, search(self.session.network, query)
             if self.matches:
-                self.session.select(self.matches[0])
+                self._go_to_match(0)
 
     @action
     def step_match(self, query: str, by: int) -> None:
         self.search(query)  # Enter can overtake the last keystroke.
         if matches := self.matches:
-            selected = self.session.selected
-            position = matches.index(selected) + by if selected in matches else 0
-            self.session.select(matches[position % len(matches)])
+            path = self.session.path
+            self._go_to_match((matches.index(path) + by) % len(matches) if path in matches else 0)
+
+    def _go_to_match(self, position: int) -> None:
+        self._opened -= self._opened_for_match
+        self.session.select(self.matches[position])
+
+    @action
+    def show_groups(self, on: bool) -> None:
+        self.grouped = on
 
     @action
     def show_shape_chains(self, on: bool) -> None:
@@ -139,5 +224,5 @@ class GraphPane(Pane):
 
     @action
     def set_focus(self, on: bool) -> None:
-        self.focus = self.session.selected if on else None
-        self.session.reveals += 1
+        self.focus = self.session.path if on and self.session.selected else None
+        self.session.select(self.session.path)

@@ -5,6 +5,7 @@ from typing import Any
 from armviz.analysis.compare.results import Comparison, Deviation, decibels
 from armviz.analysis.conditions.evaluating import outputs_with_formulas
 from armviz.analysis.explain.size_formulas import formulas
+from armviz.core.execution.paths import is_argument, place_name
 from armviz.core.inference.declarations import declarations_in_force
 from armviz.core.inference.site import Site
 from armviz.core.ir.names import short_name
@@ -15,6 +16,7 @@ from armviz.core.tensors.shapes import Dims, format_shape
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import shorten
 from armviz.view.colours import FAMILY_COLOURS
+from armviz.view.graph.group_details import group_details
 from armviz.view.wording import number
 from armviz.widgets.form.parsing import as_text
 from armviz.widgets.session import Pane, action
@@ -27,14 +29,22 @@ _NOTE_WIDTH = 160
 class InspectorPane(Pane):
     def refresh(self) -> None:
         session = self.session
-        network, name = session.network, session.selected
+        network, name = session.here, session.selected
         if name is None:
             session.surface.show(inspector=None)
+            return
+        if session.group:
+            session.tab = "values" if session.tab == "connections" else session.tab
+            details = group_details(session.scene.tallies, session.group)
+            is_open = session.scene.is_open(session.group)
+            session.surface.show(inspector=details | {"tab": session.tab, "isOpen": is_open})
             return
         site = network.site(name)
         layer, facts = site.layer, []
         if layer.is_state:
             facts.append("Lasts between calls; shown here for the first call")
+        if is_argument(session.network, session.path):
+            facts.append(f"An argument of {place_name(session.network, session.within)}")
         if not layer.in_armnn:
             facts.append("Arm NN has no such layer")
         inputs = site.data_inputs or site.inputs
@@ -55,7 +65,7 @@ class InspectorPane(Pane):
                 for f in formulas(network, name)
                 if site.inputs and not f.is_copy and f.words != "?"
             ],
-            "errors": _errors(network, session.comparison, name),
+            "errors": None if session.within else _errors(network, session.comparison, name),
             "tab": session.tab,
             "connections": _connections(network, site) if session.tab == "connections" else None,
         }

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from armviz.analysis.conditions.looking import SampleRun
 from armviz.analysis.statistics import first_nan, statistics
 from armviz.core.errors import RunError
 from armviz.core.execution.run import Progress, Run
+from armviz.core.inference.site import Site
 from armviz.core.ir.names import short_name
 from armviz.core.layer.node import Handle
+from armviz.view.tensors.subjects import subjects_between
 from armviz.view.wording import number, percentage
 from armviz.widgets.session import Pane
 
@@ -26,20 +27,20 @@ class NumbersPane(Pane):
             session.worker.cancel("numbers")
             session.surface.show(numbers=None)
             return
-        if self._shown == (network := session.fed, name):
+        if self._shown == (wanted := (session.viewpoint, session.group or name)):
             return
-        self._shown = network, name
+        self._shown, viewpoint, network = wanted, wanted[0], wanted[0].network
         session.surface.show(numbers=None)
-        site = network.site(name)
-        count = len(site.facts)
-        numbered = [f"output {n}" if count > 1 else "output" for n in range(count)]
-        captions = zip(range(count), site.layer.output_names() or numbered, strict=False)
-        outputs = [(caption, Handle(name, n)) for n, caption in captions]
-        inputs = [(x.slot, x.source) for x in site.inputs if x.source]
+        if session.group:
+            subjects = subjects_between(network, *session.scene.tallies.boundary(session.group))
+            inputs = [(s.caption, s.handle) for s in subjects if s.slot]
+            outputs = [(s.caption, s.handle) for s in subjects if not s.slot]
+        else:
+            inputs, outputs = _tensors_of(network.site(name))
         tensors = (outputs[: _MOST_TENSORS // 2] + inputs)[:_MOST_TENSORS]
 
         def summarize(progress: Progress) -> Callable[[], None]:
-            run = SampleRun(network, progress)
+            run = viewpoint.run(progress)
             summaries = [_summary(run, *tensor) for tensor in tensors]
             has_nan = any(summary["hasNan"] for summary in summaries)
             first = first_nan(run) if has_nan else None
@@ -52,6 +53,15 @@ class NumbersPane(Pane):
             return lambda: session.surface.show(numbers=numbers)
 
         session.worker.submit("numbers", summarize)
+
+
+def _tensors_of(site: Site) -> tuple[list[tuple[str, Handle]], ...]:
+    """A layer's inputs and its outputs, with their captions."""
+    count = len(site.facts)
+    numbered = [f"output {n}" if count > 1 else "output" for n in range(count)]
+    captions = zip(range(count), site.layer.output_names() or numbered, strict=False)
+    outputs = [(caption, Handle(site.node.name, n)) for n, caption in captions]
+    return [(x.slot, x.source) for x in site.inputs if x.source], outputs
 
 
 def _summary(run: Run, caption: str, handle: Handle) -> dict[str, Any]:

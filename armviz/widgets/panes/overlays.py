@@ -1,6 +1,7 @@
 """Colouring the graph by a number for each layer, with that number's table."""
 
 import math
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from armviz.analysis.conditions.looking import SampleRun
@@ -9,9 +10,10 @@ from armviz.core.execution.run import Progress
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.view.colours import SEQUENTIAL, shade
+from armviz.view.graph.groups.group import cards_of
 from armviz.view.graph.measures import COSTS, ERRORS, MEASURES, Measure, Measured, errors_of
+from armviz.view.graph.scene import Scene
 from armviz.widgets.kernel_loop import Callback
-from armviz.widgets.panes.graph import GraphPane
 from armviz.widgets.session import Pane, Session, action
 from armviz.widgets.surface import packed
 
@@ -19,9 +21,8 @@ _COMPUTING = Measured({}, lambda _: "", "Computing…")
 
 
 class OverlayPane(Pane):
-    def __init__(self, session: Session, graph_pane: GraphPane) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._graph_pane = graph_pane
         self._wanted: tuple[object, ...] = ()
         self._measured = _COMPUTING
         self._shown: tuple[object, ...] = ()
@@ -41,7 +42,7 @@ class OverlayPane(Pane):
         basis = session.comparison if name in ERRORS else session.other
         if self._wanted != (wanted := (name, session.network, session.against, basis)):
             self._wanted, self._measured = wanted, self._start(name)
-        if self._shown != (shown := (name, self._measured, self._graph_pane.scene)):
+        if self._shown != (shown := (name, self._measured, session.scene.shown)):
             self._shown = shown
             self._show(name, self._measured)
 
@@ -74,20 +75,23 @@ class OverlayPane(Pane):
     def _show(self, name: str, measured: Measured) -> None:
         network = self.session.network
         values = {layer: v for layer, v in measured.values.items() if layer in network}
-        top = max((value for value in values.values() if math.isfinite(value)), default=0)
-        scene = self._graph_pane.scene
+        on_cards = _by_card(self.session.scene, values, sum if name in COSTS else max)
+        top = max(filter(math.isfinite, (*values.values(), *on_cards.values())), default=0)
+
+        def look(value: float) -> dict[str, str]:
+            # A square root, so that one huge layer does not leave all the others pale.
+            share = math.sqrt(value / (top or 1)) if math.isfinite(value) else 1
+            return {"text": measured.word(value), "colour": shade(share)}
+
         rows = [
             {
                 "layer": layer,
                 "label": short_name(network, layer),
                 "kind": network[layer].layer.title,
-                "card": None if scene.is_inlined(layer) else scene.card_of(layer),
                 "value": value if math.isfinite(value) else 1e308,
-                "text": measured.word(value),
                 "others": [column.get(layer, "") for column in measured.others.values()],
                 "fault": measured.faults.get(layer),
-                # A square root, so that one huge layer does not leave all the others pale.
-                "colour": shade(math.sqrt(value / (top or 1)) if math.isfinite(value) else 1),
+                **look(value),
             }
             for layer, value in values.items()
         ]
@@ -95,6 +99,7 @@ class OverlayPane(Pane):
             "name": name,
             "others": list(measured.others),
             "rows": rows,
+            "cards": [(card, look(value)) for card, value in on_cards.items()],
             "ends": [measured.word(0), measured.word(top)],
             "colours": SEQUENTIAL,
             "remark": measured.remark,
@@ -107,3 +112,17 @@ class OverlayPane(Pane):
     @action
     def colour_by(self, name: str | None) -> None:
         self.session.colour_by(name if name in self.measures else None)
+
+
+def _by_card(
+    scene: Scene, values: Mapping[str, float], total: Callable[[list[float]], float]
+) -> dict[int, float]:
+    """A closed group has the total of its layers. Those in subgraphs count as their holder."""
+    found = {}
+    for card, (within, member) in enumerate(scene.shown):
+        own = [
+            values[name] for name in cards_of(member) if isinstance(name, str) and name in values
+        ]
+        if own and not within and not scene.is_open(member):
+            found[card] = total(own)
+    return found

@@ -12,14 +12,18 @@ from armviz.view.tensors.slices import Zoom
 from armviz.view.wording import number
 
 
-def panel_data(run: Run, layer: str, panel: Panel | Missing, choices: Choices) -> dict[str, Any]:
+def panel_data(
+    run: Run, layer: str | None, panel: Panel | Missing, choices: Choices
+) -> dict[str, Any]:
+    """`layer` is None for a group."""
     subject = panel.subject
     level = choices.zoom.get(subject.caption, Zoom()).level
     heading = {
         "caption": subject.caption,
         "name": subject.name,
-        "is_output": subject.handle.layer == layer,
-        "tint": source_tint(run.network.site(layer), subject.slot),
+        "source": None if subject.handle.layer == layer else subject.handle.layer,
+        "is_output": subject.handle.layer == layer if layer else subject.slot is None,
+        "tint": layer and source_tint(run.network.site(layer), subject.slot),
     }
     if isinstance(panel, Missing):
         blank: dict[str, Any] = {
@@ -60,7 +64,7 @@ def _remarks(run: Run, panel: Panel) -> list[str]:
     return ["made-up sample"] * is_made_up + ["size only for looking"] * is_guessed
 
 
-def _grid(run: Run, layer: str, panel: Panel) -> dict[str, Any]:
+def _grid(run: Run, layer: str | None, panel: Panel) -> dict[str, Any]:
     kinds = cell_kinds(run, panel) if panel.subject.handle.layer == layer else None
     grid = {
         "shape": panel.view.grid_shape,
@@ -71,7 +75,7 @@ def _grid(run: Run, layer: str, panel: Panel) -> dict[str, Any]:
         "titles": list(panel.view.tile_titles(panel.labels)),
         "kinds": None if kinds is None else kinds.tobytes(),
         "tints": SOURCE_TINTS,
-        "margin": assumed_padding(run, layer, panel),
+        "margin": assumed_padding(run, layer, panel) if layer else [0] * 4,
     }
     parts = (tuple(part) if isinstance(part, list) else part for part in grid.values())
     return grid | {"stamp": str(hash(tuple(parts)))}

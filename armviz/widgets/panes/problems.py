@@ -10,6 +10,7 @@ from armviz.analysis.causes.cause import Cause, cause_of
 from armviz.analysis.conditions.looking import SampleRun
 from armviz.analysis.trials import workload_faults
 from armviz.core.errors import UsageError
+from armviz.core.execution.paths import LayerPath, network_in
 from armviz.core.execution.run import Progress
 from armviz.core.inference.diagnostics import Diagnostic, Report
 from armviz.core.inference.site import Site
@@ -17,6 +18,7 @@ from armviz.core.ir.edits import Fix
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.ir.signatures import signature_network
+from armviz.core.tensors.dtypes import INDICES, DataType
 from armviz.core.text import printable
 from armviz.graph import validate
 from armviz.rewrites.repairs import find_fixes
@@ -48,10 +50,12 @@ class ProblemsPane(Pane):
             self._take(validate(network, "armnn" if session.checks_armnn else None))
             self._start_trial()
         session.selected = session.selected and session.now_named(session.selected)
-        if session.selected not in network:
-            session.select(self._first_stop())
-        own = [found for found in session.shown_diagnostics if found.layer == session.selected]
-        candidates = own or session.shown_diagnostics
+        if not session.has(session.path):
+            errors = (found.path for found in session.diagnostics if found.is_error)
+            session.select(error := next(errors, ()), reveal=bool(error))
+        if not session.has(session.path):
+            session.select(_first_stop(network), reveal=False)
+        candidates = session.own_diagnostics or session.diagnostics
         kept = (found for found in (self._asked_for, self._open) if found in candidates)
         opened = next(kept, candidates[0] if candidates else None)
         if changed or opened != self._open:
@@ -83,19 +87,6 @@ class ProblemsPane(Pane):
         self.session.is_on_trial = False
         self._take(replace(report, diagnostics=(*faults, *report.diagnostics)))
         self._refresh_all()
-
-    def _first_stop(self) -> str | None:
-        """The first error, input with an unknown size, or layer that computes; or else the last."""
-        network = self.session.network
-        known = network.sites
-        sites = [known[node.name] for node in network]
-        stops = chain(
-            (found.layer for found in self.session.shown_diagnostics if found.is_error),
-            (site.node.name for site in sites if not site.operands and _lacks_a_size(site)),
-            (site.node.name for site in sites if _computes(site)),
-            (site.node.name for site in reversed(sites)),
-        )
-        return next(stops, None)
 
     def _explain(self, opened: Diagnostic | None) -> None:
         network, worker = self.session.network, self.session.worker
@@ -145,7 +136,8 @@ class ProblemsPane(Pane):
         operands = [
             {
                 "name": x.name,
-                "text": short_name(network, x.name, 31),
+                "within": x.prefix,
+                "text": short_name(network_in(network, x.prefix), x.name, 31),
                 "sizes": None
                 if x.sizes is None
                 else [str("?" if n is None else n) for n in x.sizes],
@@ -165,18 +157,14 @@ class ProblemsPane(Pane):
     def open_problem(self, position: int) -> None:
         if found := self.session.diagnostics:
             self._asked_for = asked = found[position % len(found)]
-            if asked.signature is not None:
-                self.session.graph.open_signature(asked.signature)
-            self.session.select(asked.layer)
+            self.session.select(asked.path)
 
     @action
     def step_problem(self, by: int) -> None:
         """Go to the next or previous problem, or to the open one if its layer is not selected."""
         if self._open is not None:
-            by = by if self._open.layer == self.session.selected else 0
-            self.open_problem(self.session.diagnostics.index(self._open) + by)
-        else:
-            self.open_problem(0)  # Any that there are lie in other signatures.
+            is_there = self._open.path == self.session.path and not self.session.group
+            self.open_problem(self.session.diagnostics.index(self._open) + by * is_there)
 
     @action
     def apply_fix(self, title: str) -> None:
@@ -184,6 +172,18 @@ class ProblemsPane(Pane):
         if fix is None:
             raise UsageError("The graph has changed since that fix was offered.")
         self.session.graph.apply(fix)
+
+
+def _first_stop(network: Network) -> LayerPath:
+    """The first input with an unknown size, or layer that computes; or else the last layer."""
+    known = network.sites
+    sites = [known[node.name] for node in network]
+    stops = chain(
+        (site for site in sites if not site.operands and _lacks_a_size(site)),
+        (site for site in sites if _computes(site) and not _keeps_books(site)),
+        reversed(sites),
+    )
+    return next(((site.node.name,) for site in stops), ())
 
 
 def _lacks_a_size(site: Site) -> bool:
@@ -194,6 +194,11 @@ def _computes(site: Site) -> bool:
     """Whether it works on data. A layer that only measures a shape has no card to show."""
     reads_data = any(operand.fact.value is None for operand in site.inputs)
     return reads_data and any(fact.value is None for fact in site.facts)
+
+
+def _keeps_books(site: Site) -> bool:
+    """Whether it is one of a file's layers on masks and indices, which show little."""
+    return site.node.origin is not None and site.output.dtype in (*INDICES, DataType.Boolean)
 
 
 def _brief(network: Network, found: Diagnostic) -> str:

@@ -11,9 +11,9 @@ class ProvenancePane(Pane):
 
     def refresh(self) -> None:
         session = self.session
-        network, name = session.network, session.selected
-        if network.options.header is not self._file.header:
-            self._file = ModelFile(network.options)
+        network, name = session.here, None if session.group else session.selected
+        if session.network.options.header is not self._file.header:
+            self._file = ModelFile(session.network.options)
         found = None if name is None else self._file.provenance(network, name)
         has_file = bool(found or self._file.header)
         if session.tab == "file" and not has_file:

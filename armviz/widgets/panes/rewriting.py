@@ -72,12 +72,14 @@ class RewritingPane(Pane):
         from armviz.rewrites.cutting.cut import cut_out
 
         session = self.session
-        if is_start and isinstance(session.network[layer].layer, Input):
-            session.notify(f"{short_name(session.network, layer)} is an input already.")
+        if is_start and isinstance(session.here[layer].layer, Input):
+            session.notify(f"{short_name(session.here, layer)} is an input already.")
             return
-        inputs, outputs = ([layer], None) if is_start else (None, [layer])
-        session.graph.restore(cut_out(session.network, inputs, outputs, session.run()))
-        session.select(layer)
+        place = (*session.within, layer) if session.within else layer
+        inputs, outputs = ([place], None) if is_start else (None, [place])
+        run = None if session.within else session.run()
+        session.graph.restore(cut_out(session.network, inputs, outputs, run))
+        session.select((layer,))
 
     @local_action
     def save_reproducer(self, view: str, position: int | None = None) -> None:
@@ -85,10 +87,10 @@ class RewritingPane(Pane):
         from armviz.reproducing import reproducer_of
 
         session, layer = self.session, self.session.selected or ""
-        own = [found for found in session.shown_diagnostics if found.layer == layer]
+        own = session.own_diagnostics
         faults = own if position is None else session.diagnostics[position : position + 1]
-        subject: Any = next((x for x in faults if x.code is not Code.LAYER_BUG), layer)
-        if isinstance(session.comparison, Comparison) and not faults:
+        subject: Any = next((x for x in faults if x.code is not Code.LAYER_BUG), session.path)
+        if isinstance(session.comparison, Comparison) and not (faults or session.within):
             rows = (row for row in session.comparison.rows if layer in (row.layer, *row.includes))
             subject = next(rows, layer)
         content = reproducer_of(Graph.of(session.fed), subject, None).zipped()

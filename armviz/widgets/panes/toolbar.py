@@ -41,7 +41,7 @@ class ToolbarPane(Pane):
             **_verdict(session),
             "query": self._graph_pane.query,
             "matches": len(matches),
-            "match": matches.index(session.selected) + 1 if session.selected in matches else 0,
+            "match": matches.index(session.path) + 1 if session.path in matches else 0,
             "measures": self._overlays.measures,
             "measure": session.measure,
             "references": self._comparison.choices,
@@ -49,9 +49,12 @@ class ToolbarPane(Pane):
             "inputs": [self._input(name) for name in self._input_names()],
             "signatures": list(signature_networks(session.network)),
             "signature": session.network.signature and session.network.signature.name,
-            "selected": selected and {"layer": selected, "text": short_name(network, selected, 28)},
+            "selected": selected
+            and {"layer": selected, "text": short_name(session.here, selected, 28)},
+            "hasOpenGroups": bool(session.scene.frames),
             "ranges": list(PixelRange),
             "switches": {
+                "show_groups": self._graph_pane.grouped,
                 "set_focus": self._graph_pane.focus is not None,
                 "show_shape_chains": self._graph_pane.shape_chains,
                 "check_armnn": session.checks_armnn,
@@ -95,7 +98,7 @@ class ToolbarPane(Pane):
     def open_signature(self, name: str) -> None:
         if name != self.session.graph.signature:
             self.session.graph.open_signature(name)
-            self.session.select(None)
+            self.session.select(())
 
     @action
     def check_armnn(self, on: bool) -> None:
@@ -163,7 +166,7 @@ class ToolbarPane(Pane):
         if suffix in ("png", "svg"):
             from armviz.view.figures.graph import draw_graph, rendered
 
-            return rendered(draw_graph(network, self._graph_pane.scene), suffix)
+            return rendered(draw_graph(network, self.session.scene), suffix)
         raise UsageError(f"armviz does not save .{suffix} files.")
 
 

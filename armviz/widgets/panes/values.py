@@ -8,7 +8,8 @@ from typing import Any
 
 from armviz.analysis.conditions.looking import SampleRun
 from armviz.analysis.tracing import trace
-from armviz.core.errors import ArmvizError
+from armviz.core.errors import ArmvizError, RunError
+from armviz.core.execution.paths import LayerPath
 from armviz.core.execution.run import Progress, Run
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input
@@ -18,12 +19,20 @@ from armviz.core.layer.node import Handle
 from armviz.core.reading import Index
 from armviz.core.tensors.sizes import Size
 from armviz.core.text import counted
+from armviz.view.graph.groups.group import Group
 from armviz.view.tensors.highlights import CellTrace, Highlight, trace_cell
 from armviz.view.tensors.panels import Choices, Missing, Panel, make_panels, on_one_scale, turned
 from armviz.view.tensors.slices import Role, Zoom
-from armviz.view.tensors.subjects import Subject, result_among, shown_at_first, subjects_of
+from armviz.view.tensors.subjects import (
+    Subject,
+    result_among,
+    shown_at_first,
+    subjects_between,
+    subjects_of,
+)
 from armviz.widgets.panes.panel_data import panel_data
 from armviz.widgets.session import Pane, Session, local_action
+from armviz.widgets.viewpoint import Viewpoint
 
 _QUICK_LAYERS, _QUICK_WORK = 24, 250_000
 """Values that take less than this go out with the edit; others follow it."""
@@ -33,10 +42,15 @@ _FIELD = "receptive field"
 @dataclass(frozen=True)
 class _Shown:
     run: Run
-    layer: str
+    selection: tuple[LayerPath, str | Group]
     subjects: list[Subject]
     """All of the layer's, shown or not."""
     made: Sequence[Panel | Missing]
+
+    @property
+    def layer(self) -> str | None:
+        """None for a group."""
+        return owner if isinstance(owner := self.selection[1], str) else None
 
     @property
     def panels(self) -> list[Panel]:
@@ -53,7 +67,7 @@ class ValuesPane(Pane):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._choices = Choices()
-        self._wanted: tuple[Network, str] | None = None
+        self._wanted: tuple[Viewpoint, str | Group] | None = None
         self._shown: _Shown | None = None
         self._sampled: Network | None = None
         self._serial = 0
@@ -65,10 +79,10 @@ class ValuesPane(Pane):
         if session.selected is None or session.tab != "values":
             self._wanted = None
             session.worker.cancel("values")
-        elif self._wanted != (session.fed, session.selected):
-            if self._shown and self._shown.layer != session.selected:
+        elif self._wanted != (wanted := (session.viewpoint, session.group or session.selected)):
+            if self._shown and self._shown.selection != (session.within, wanted[1]):
                 self._forget_layer()
-            self._wanted = session.fed, session.selected
+            self._wanted = wanted
             self._update()
 
     def _forget_layer(self) -> None:
@@ -85,18 +99,29 @@ class ValuesPane(Pane):
     def _update(self) -> None:
         if self._wanted is None:
             return
-        session, (network, name) = self.session, self._wanted
+        session, (viewpoint, owner) = self.session, self._wanted
+        network, name = viewpoint.network, None if isinstance(owner, Group) else owner
         choices, pinned = deepcopy(self._choices), self._pinned
-        subjects = subjects_of(network, name)
+        if isinstance(owner, Group):
+            subjects = subjects_between(network, *session.scene.tallies.boundary(owner))
+        else:
+            subjects = subjects_of(network, owner)
         usual = {subject.caption for subject in shown_at_first(network, name, subjects)}
         chosen = [s for s in subjects if choices.shown.get(s.caption, s.caption in usual)]
-        field = _field_subjects(network, name) if self._pinned_output(chosen) else []
+        field = _field_subjects(network, name) if name and self._pinned_output(chosen) else []
+
+        def without_values(reason: str) -> _Shown:
+            missing = [Missing(s, network.info(s.handle), reason) for s in chosen]
+            return _Shown(Run(network), (viewpoint.within, owner), subjects, missing)
 
         def job(progress: Progress | None) -> Callable[[], None]:
-            run = SampleRun(network, progress)
-            made = make_panels(run, field, choices)
-            made += on_one_scale(make_panels(run, chosen, choices), network[name].layer)
-            shown = _Shown(SampleRun(network), name, subjects, made)
+            try:
+                run = viewpoint.run(progress)
+                made, own = make_panels(run, field, choices), make_panels(run, chosen, choices)
+                made += on_one_scale(own, network[name].layer) if name else own
+                shown = _Shown(run.unwatched(), (viewpoint.within, owner), subjects, made)
+            except RunError as error:
+                shown = without_values(str(error))
             data, traced = shown.data(choices), _pinned_trace(shown, pinned)
 
             def show() -> None:
@@ -106,14 +131,17 @@ class ValuesPane(Pane):
             return show
 
         # Sample sizes take a second inference, which the worker makes after each edit.
-        run = SampleRun(network) if network is self._sampled else Run(network, use_samples=True)
-        if not field and _is_quick(run, chosen):
+        run = (
+            SampleRun(network)
+            if network is self._sampled and not viewpoint.within
+            else Run(network, use_samples=True)
+        )
+        if not (field or viewpoint.within) and _is_quick(run, chosen):
             session.worker.cancel("values")
             job(None)()
             return
-        if self._shown is None or self._shown.layer != name:
-            waiting = [Missing(s, network.info(s.handle), "Computing…") for s in chosen]
-            shown = _Shown(run, name, subjects, waiting)
+        if self._shown is None or self._shown.selection != (viewpoint.within, owner):
+            shown = without_values("Computing…")
             self._show(shown, shown.data(choices), None)
         session.surface.show(pending="Computing…")
         session.worker.submit("values", job, self._show_progress)
@@ -127,7 +155,9 @@ class ValuesPane(Pane):
 
     def _played(self, shown: _Shown) -> str | None:
         """The output that Play walks: the one with the pinned cell, or else the layer's result."""
-        outputs = [p.subject for p in shown.panels if p.subject.handle.layer == shown.layer]
+        outputs = [
+            p.subject for p in shown.panels if not p.subject.slot and p.subject.caption != _FIELD
+        ]
         if not outputs:
             return None
         return (self._pinned_output(outputs) or result_among(shown.run.network, outputs)).caption
@@ -138,7 +168,7 @@ class ValuesPane(Pane):
         quantized = any(panel.tensor.info.is_quantized for panel in shown.panels)
         stored = self._choices.stored if quantized else None
         values = {
-            "layer": shown.layer,
+            "layer": shown.layer or "",
             "panels": data,
             "tensors": [
                 {"caption": s.caption, "name": s.name, "is_output": not s.slot}
@@ -178,13 +208,14 @@ class ValuesPane(Pane):
         panel, index = element
         traced = _traced(shown, panel, index)
         with self.session.surface.hold_sync():
-            if traced.elsewhere and self._pinned is None:  # A pinned trace keeps its planes.
+            # A pinned trace keeps its planes.
+            if traced.elsewhere and self._pinned is None:
                 traced = _traced(self._turn(shown, traced.elsewhere), panel, index)
             self._show_trace(traced)
 
     def _turn(self, shown: _Shown, elements: dict[str, Index]) -> _Shown:
         self._choices.planes |= elements
-        layer = shown.run.network[shown.layer].layer
+        layer = shown.run.network[shown.layer or ""].layer
         shown = replace(shown, made=turned(shown.made, elements, layer))
         self._show(shown, shown.data(self._choices), None)
         return shown
@@ -270,15 +301,21 @@ def _pinned_trace(shown: _Shown, pinned: tuple[str, Index] | None) -> CellTrace 
 
 
 def _traced(shown: _Shown, panel: Panel, index: Index, *, with_field: bool = False) -> CellTrace:
-    field = shown.panel(_FIELD) if with_field else None
+    """The field is what the cell depends on: in the graph's input, or in a group's inputs."""
+    is_in_group = shown.layer is None and not panel.subject.slot
+    fields = [
+        p for p in shown.panels if p.subject.caption == _FIELD or (is_in_group and p.subject.slot)
+    ]
+    fields = fields if with_field else []
     try:
         traced = trace_cell(shown.run, shown.layer, shown.panels, panel, index)
-        found = trace(shown.run, panel.subject.handle, index) if field else None
+        found = trace(shown.run, panel.subject.handle, index) if fields else None
     except ArmvizError as error:
         return CellTrace([str(error)], {})
-    if field and found is not None:
+    for field in fields:
+        assert found is not None
         mask, name = found[field.subject.handle], field.subject.name
-        traced.highlights[_FIELD] = Highlight(field.view.lit(mask))
+        traced.highlights[field.subject.caption] = Highlight(field.view.lit(mask))
         count = counted(int(mask.sum()), "element")
         traced.lines.append(f"It depends on {'' if found.exact else 'at most '}{count} of {name}.")
     return traced

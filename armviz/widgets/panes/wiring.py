@@ -1,18 +1,22 @@
 """Building a graph by hand: the palette, connections, declarations and removal."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from armviz.core.choice import Choice
 from armviz.core.errors import UsageError
 from armviz.core.inference.declarations import declarations_in_force
+from armviz.core.ir.edits import Connect, Declare, Update
+from armviz.core.ir.network import Network
 from armviz.core.ir.sizing import outputs_of
 from armviz.core.layer.fields import OnCard
-from armviz.core.layer.node import Handle, Node
+from armviz.core.layer.node import Handle, Node, slot_name
 from armviz.core.registry import ALIASES, LAYERS, Alias
 from armviz.core.tensors.dtypes import QUANTIZED
 from armviz.core.tensors.shapes import as_dims, as_literal
 from armviz.core.tensors.tensor import TensorInfo
+from armviz.graph import Graph
 from armviz.rewrites.fitting import add_example, remove_from_chain
 from armviz.view.colours import FAMILY_COLOURS
 from armviz.widgets.form.parsing import parse_list
@@ -59,7 +63,8 @@ class WiringPane(Pane):
         On a `branch`, it takes nothing over from its source.
         """
         session = self.session
-        with session.graph.editing() as network:
+
+        def add(network: Network) -> None:
             source = None if session.selected is None else Handle(session.selected)
             if before:
                 source = network[before].inputs.get(slot)
@@ -78,29 +83,30 @@ class WiringPane(Pane):
                 network.connect(added, source.layer, free[0])  # An input for what lacked one.
             if not network.outputs:
                 network.set_output("output", added)
-            session.select(added.layer)
+            session.select((*session.within, added.layer))
+
+        session.edit(add)
 
     @action
     def connect(self, layer: str, slot: str | None, source: HandleData | None) -> None:
         """With no slot, the first that is free. A slot at the end of a list goes when emptied."""
-        handle = source and Handle(str(source["layer"]), int(source["index"]))
-        with self.session.graph.editing() as network:
-            node = network[layer]
-            if not handle and slot and self._is_spare(layer, slot):
-                network.update(
-                    replace(node, inputs={k: v for k, v in node.inputs.items() if k != slot})
-                )
-            else:
-                self.session.graph.connect(handle or None, layer, slot or self._free_slot(layer))
-        self.session.selected = layer
+        session, node = self.session, self.session.here[layer]
+        handle = Handle(str(source["layer"]), int(source["index"])) if source else None
+        if not handle and slot and self._is_spare(layer, slot):
+            inputs = {name: x for name, x in node.inputs.items() if name != slot}
+            session.edit(Update(replace(node, inputs=inputs)).apply)
+        else:
+            slot = slot_name(node.layer, slot or self._free_slot(layer))
+            session.edit(Connect(layer, slot, handle).apply)
+        session.select((*session.within, layer), reveal=False)
 
     def _is_spare(self, layer: str, slot: str) -> bool:
-        node = self.session.network[layer]
+        node = self.session.here[layer]
         slots = node.slots()
         return len(slots) > len(node.layer.slots) and slots[-1].name == slot
 
     def _free_slot(self, layer: str) -> str | int:
-        node = self.session.network[layer]
+        node = self.session.here[layer]
         slots = node.slots()
         if not slots:
             raise UsageError(f"{layer} takes no input.")
@@ -113,48 +119,54 @@ class WiringPane(Pane):
     @action
     def remove(self, layer: str | None = None) -> None:
         """Remove a layer, or else the selected one. A chain closes over the gap."""
-        if layer := layer or self.session.selected:
-            with self.session.graph.editing() as network:
-                self.session.select(remove_from_chain(network, layer))
-        self.session.renamed = {}
+        session = self.session
+        if layer is None and session.group:
+            raise UsageError("A group cannot be deleted. Open it, and delete its layers.")
+        if name := layer or session.selected:
+            session.edit(partial(self._remove, name))
+        session.renamed = {}
+
+    def _remove(self, name: str, network: Network) -> None:
+        heir = remove_from_chain(network, name)
+        self.session.select((*self.session.within, heir) if heir else ())
 
     @action
     def rename(self, layer: str, name: str) -> None:
         if not (name := name.strip()):
             raise UsageError("A layer needs a name.")
-        self.session.graph.rename(layer, name)
+        self.session.graph.rename((*self.session.within, layer), name)
         self.session.renamed |= {layer: name, name: layer}
 
     @action
     def move_output(self, name: str, layer: str, index: int) -> None:
-        with self.session.graph.editing() as network:
-            network.set_output(name, Handle(layer, index))
+        self.session.edit(lambda network: network.set_output(name, Handle(layer, index)))
 
     @action
     def remove_output(self, name: str) -> None:
-        self.session.graph.remove_output(name)
+        self.session.edit(lambda network: network.set_output(name, None))
 
     @action
     def mark_output(self, layer: str, index: int, on: bool) -> None:
-        graph, handle = self.session.graph, Handle(layer, index)
-        with graph.editing():
+        def mark(network: Network) -> None:
             if on:
-                graph.output(handle)
-            for name, source in () if on else graph.outputs.items():
-                if source == handle:
-                    graph.remove_output(name)
+                Graph.of(network).output(handle)
+            else:
+                network.set_outputs({k: x for k, x in network.outputs.items() if x != handle})
+
+        handle = Handle(layer, index)
+        self.session.edit(mark)
 
     @action
     def pin(self, layer: str, index: int, on: bool) -> None:
         handle = Handle(layer, index)
-        info = outputs_of(self.session.network, layer)[index]
+        info = outputs_of(self.session.here, layer)[index]
         info = info.with_shape(as_dims(as_literal(info.dims)))  # Not the number of the moment.
         if (last := self._last_encoding(handle)) and info.is_quantized:
             info = last.with_shape(info.sizes)
-        self.session.graph.declare(handle, info if on else None)
+        self.session.edit(Declare(layer, info if on else None, index).apply)
 
     def _last_encoding(self, handle: Handle) -> TensorInfo | None:
-        declared = self.session.network[handle.layer].declaration(handle.index)
+        declared = self.session.here[handle.layer].declaration(handle.index)
         if declared and declared.is_quantized:
             self._encodings[handle] = declared
         return self._encodings.get(handle)
@@ -162,7 +174,7 @@ class WiringPane(Pane):
     @action
     def declare(self, layer: str, index: int, **typed: str) -> None:
         """Change the `shape`, `dtype`, `scale` or `offset` that is declared, and keep the rest."""
-        handle, site = Handle(layer, index), self.session.network.site(layer)
+        handle, site = Handle(layer, index), self.session.here.site(layer)
         old = declarations_in_force(site)[index] or site.outputs[index]
         shape = (typed["shape"].strip() or None) if "shape" in typed else old.sizes
         info = TensorInfo(shape, typed.get("dtype", old.dtype))
@@ -171,7 +183,7 @@ class WiringPane(Pane):
             scale = _numbers(typed, "scale", float) or old.scale
             offset = _numbers(typed, "offset", int) or old.offset
             info = TensorInfo(info.sizes, info.dtype, scale, offset, old.quantization_dim)
-        self.session.graph.declare(handle, info)
+        self.session.edit(Declare(layer, info, index).apply)
 
 
 def _numbers(typed: dict[str, str], key: str, base: type) -> list[Any]:

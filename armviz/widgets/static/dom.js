@@ -158,11 +158,19 @@ export function dropdown(title, options, chosen, onChange) {
   return html("select", "", { title, "aria-label": title, onchange }, ...items);
 }
 
-/** A link that selects a layer. @param {Kernel} kernel @param {string} layer @param {Child} text */
-export function layerLink(kernel, layer, text) {
-  const onclick = () => kernel.send("select", { layer });
+/**
+ * A link that selects a layer.
+ * @param {Kernel} kernel @param {string} layer @param {Child} text
+ * @param {string[] | "here"} within The path to its subgraph, which may be that of the selection.
+ */
+export function layerLink(kernel, layer, text, within = []) {
+  const onclick = () => kernel.send("select", within === "here" ? { layer } : { layer, within });
   return html("button", "armviz-link", { title: layer, onclick }, text);
 }
+
+/** @param {Kernel} kernel @param {string} key @param {Child} text */
+export const groupLink = (kernel, key, text) =>
+  button("armviz-link", text, () => kernel.send("select_group", { key }));
 
 /** A layer's explanation, with what stands in backticks set as code. @param {string} text */
 export const prose = (text) =>

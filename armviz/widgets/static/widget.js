@@ -11,6 +11,7 @@ import { guardClicks } from "./pointer.js";
 import { Notice } from "./notice.js";
 import { Numbers } from "./panes/numbers.js";
 import { Palette } from "./panes/palette.js";
+import { Place } from "./panes/place.js";
 import { Problems } from "./panes/problems.js";
 import { Provenance } from "./panes/provenance.js";
 import { FullWindow, divider } from "./room.js";
@@ -73,6 +74,8 @@ function render({ model, el }) {
     model.save_changes();
   });
   toolbar.element.append(fullWindow.button);
+  const place = new Place(kernel);
+  tabs.file.brief.after(place.element);
   const problems = new Problems(kernel);
   const sizes = new Sizes(kernel);
   const notice = new Notice(() => kernel.send("port", {}));
@@ -98,6 +101,7 @@ function render({ model, el }) {
     palette: (entries) => palette.show(entries ?? []),
     problems: (state) => problems.show(state),
     changes: (state) => tabs.changes.show(state),
+    place: (state) => place.show(state),
     inspector(state) {
       inspector.show(state);
       if (state?.connections) tabs.connections.show(state.layer, state.connections);

@@ -9,6 +9,7 @@ from rich.cells import cell_len
 import armviz as av
 from armviz import layers as L
 from armviz.cli import main
+from armviz.view.graph.groups.outline import Outline
 from armviz.view.graph.scene import Scene
 from tests.support.models import public_model
 
@@ -28,7 +29,8 @@ def clashing_twins():
 
 
 def card_names(graph):
-    cards = Scene(graph.snapshot(), shape_chains=True).cards
+    network = graph.snapshot()
+    cards = Scene(network, Outline(network, grouped=False, shape_chains=True)).cards
     return [card["name"] for card in cards if "name" in card]
 
 

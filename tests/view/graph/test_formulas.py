@@ -57,7 +57,7 @@ def test_a_long_label_gets_room_before_the_next_edge():
     relu = g.add(L.Activation(function="ReLu"), x, name="relu")
     g.add(L.Addition(), relu, x)
     scene = Scene(g.snapshot())
-    card = scene.card_of("relu")
+    card = scene.card_of(("relu",))
     assert scene.cards[card]["label"] == "batch_size×sequence_length×384"
     lanes = [x for edge in scene.edges for x in edge.route[::3] if x > scene.x[card] + 98]
     assert min([*lanes, scene.bounds[2]]) >= scene.x[card] + 6 * 30

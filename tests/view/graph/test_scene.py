@@ -11,6 +11,7 @@ import pytest
 import armviz as av
 from armviz import examples, layers as L
 from armviz.view.graph.cards import WIDTH
+from armviz.view.graph.groups.outline import Outline
 from armviz.view.graph.layout import lay_out
 from armviz.view.graph.scene import Scene
 from tests.support.models import CASES, public_model
@@ -80,7 +81,7 @@ def test_every_link_of_any_graph_gets_a_route_downwards():
 def test_shape_arithmetic_folds_away():
     network = av.load(public_model("ultraface_slim_float32.tflite")).snapshot()
     titles = [
-        {card["title"] for card in Scene(network, shape_chains=shown).cards}
+        {card["title"] for card in Scene(network, Outline(network, shape_chains=shown)).cards}
         for shown in (False, True)
     ]
     assert titles[1] - titles[0] >= {"Shape", "Stack"}

@@ -7,11 +7,11 @@ from itertools import chain, product
 
 import numpy as np
 
-from armviz.analysis.compare.matching.units import PRODUCTS, Unit, Units
+from armviz.analysis.compare.matching.units import Unit, Units
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle, Node
-from armviz.core.layer.traits import Family
+from armviz.core.layer.traits import PRODUCTS, Family
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.quantization import decode
 

@@ -8,12 +8,10 @@ from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import output_layers
 from armviz.core.ir.constants import constant_layers, weight_layers
 from armviz.core.ir.network import Network
+from armviz.core.ir.scopes import next_step
 from armviz.core.layer.node import Handle, Node
-from armviz.core.layer.traits import Family, Values
+from armviz.core.layer.traits import PRODUCTS, Values
 from armviz.core.tensors.dtypes import FLOATS
-
-PRODUCTS = (Family.Convolution, Family.Matrix, Family.Recurrent)
-"""The families that a converter keeps one for one, whatever it does to the layers between."""
 
 
 @dataclass(eq=False, slots=True)
@@ -69,10 +67,9 @@ class Units:
     def _stepped_operators(self) -> Iterator[Unit]:
         """The quantized operators that a reader has split, such as QLinearAdd."""
         network, heads, groups = self.network, dict[str, str](), defaultdict(list)
-        for node in reversed([n for n in network if n.origin and not n.origin.tensors]):
-            readers = network.consumers(node.name)
-            if node.inputs and readers and _same_operator(node, network[readers[0]]):
-                heads[node.name] = heads.get(readers[0], readers[0])
+        for node in reversed([*network]):
+            if reader := next_step(network, node):
+                heads[node.name] = heads.get(reader, reader)
                 groups[heads[node.name]].append(node.name)
         for head, steps in groups.items():
             nodes = [network[name] for name in (*reversed(steps), head)]
@@ -176,13 +173,6 @@ class Units:
 
     def gives_output(self, unit: Unit) -> bool:
         return not self._outputs.isdisjoint(unit.members)
-
-
-def _same_operator(step: Node, reader: Node) -> bool:
-    first, second = step.origin, reader.origin
-    return bool(
-        first and second and (first.operator, first.index) == (second.operator, second.index)
-    )
 
 
 def _reads_scales(site: Site) -> bool:

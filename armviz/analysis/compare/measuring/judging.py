@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from armviz.analysis.compare.matching.layouts import Link
-from armviz.analysis.compare.matching.units import PRODUCTS
 from armviz.analysis.compare.measuring import noise
 from armviz.analysis.compare.measuring.differences import Measurement, measure
 from armviz.analysis.compare.measuring.encodings import HALF_FLOATS, Grid
@@ -15,7 +14,7 @@ from armviz.analysis.compare.measuring.noise import Results
 from armviz.analysis.compare.measuring.storage import storage_fault
 from armviz.analysis.compare.measuring.trials import Trial
 from armviz.core.layer.node import Handle
-from armviz.core.layer.traits import Family
+from armviz.core.layer.traits import PRODUCTS, Family
 from armviz.core.tensors.dtypes import FLOATS, Array
 from armviz.core.tensors.tensor import TensorInfo
 

@@ -45,6 +45,12 @@ export class Camera {
     this.y = clamp(y, 60 - bottom, this.height - 60 - top);
   }
 
+  /** Moves with a point of the scene, which so stays where it is on screen. */
+  follow(dx = 0, dy = 0) {
+    this.x -= dx * this.zoom;
+    this.y -= dy * this.zoom;
+  }
+
   /** @param {number} x @param {number} y */
   centreOn(x, y) {
     this.moveTo(this.width / 2 - x * this.zoom, this.height / 2 - y * this.zoom);

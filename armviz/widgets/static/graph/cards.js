@@ -5,7 +5,8 @@ import { svg } from "../dom.js";
 /**
  * @typedef {{layer: string, slot: string, text: string}} Row
  * @typedef {object} Card
- * @property {string} layer
+ * @property {string} layer Empty for a group that is no layer.
+ * @property {string[]} [within] The path to the layer's subgraph or signature.
  * @property {string} family
  * @property {string} title
  * @property {number} height
@@ -17,6 +18,10 @@ import { svg } from "../dom.js";
  * @property {string} [name]
  * @property {string[]} [lines]
  * @property {Row[]} [rows]
+ * @property {string} [group] The key of the group that it opens.
+ * @property {boolean} [open] Then it is the tab on that group's frame.
+ * @property {boolean} [repeats]
+ * @typedef {[card: number, left: number, top: number, right: number, bottom: number]} GroupFrame
  * @typedef {[source: number, target: number, slot: string, route: number[]]} Edge
  * @typedef {object} Scene
  * @property {number} version
@@ -24,6 +29,8 @@ import { svg } from "../dom.js";
  * @property {number[]} x
  * @property {number[]} y
  * @property {Edge[]} edges
+ * @property {GroupFrame[]} frames Each before those in it.
+ * @property {string | null} [anchor] The key of the group that has just opened or closed.
  * @property {[number, number, number, number]} bounds
  * @property {Record<string, string>} colours
  */
@@ -32,9 +39,11 @@ export const CARD_WIDTH = 196;
 const [BAND, LINE, PADDING, RADIUS] = [22, 15, 4, 6];
 const CHARACTER_WIDTH = 6;
 const HALF = CARD_WIDTH / 2;
+/** The side of the square, at a group's top left, in which a click opens or closes it. */
+export const TOGGLE = BAND;
 
 /** The bits of a card's flags, from the lowest. */
-export const MARKS = ["error", "warning", "blocked", "cause", "match"];
+export const MARKS = ["error", "warning", "blocked", "cause", "match", "odd"];
 
 const ruler = /** @type {CanvasRenderingContext2D} */ (
   document.createElement("canvas").getContext("2d")
@@ -68,11 +77,13 @@ export function cardElement(scene, index, measure) {
   const { height } = card;
   const labelRoom = Math.max(CHARACTER_WIDTH * card.label.length, CARD_WIDTH - 16);
   const box = { x: -HALF, width: CARD_WIDTH, height, rx: card.pill ? height / 2 : RADIUS };
+  const sheets = !card.group || card.open ? [] : card.repeats ? [6, 3] : [3];
   return svg(
     "g",
     "",
     { transform: `translate(${scene.x[index]} ${scene.y[index]})`, "data-card": index },
-    svg("title", "", {}, card.layer, card.shape && `\n${card.shape}`),
+    svg("title", "", {}, card.layer || card.title, card.shape && `\n${card.shape}`),
+    ...sheets.map((by) => svg("rect", "armviz-sheet", { ...box, x: by - HALF, y: -by })),
     svg("rect", card.pill ? "armviz-pill" : "armviz-body", box),
     ...(card.pill
       ? [cardText("armviz-pill-title", 0, height / 2, card.title)]
@@ -85,8 +96,17 @@ export function cardElement(scene, index, measure) {
       svg("circle", "", { r: 8 }),
       svg("path"),
     ),
+    !card.pill &&
+      svg(
+        "g",
+        "armviz-odd",
+        { transform: `translate(${HALF - 19} 1)` },
+        svg("title", "", {}, "Differs from the other rounds of its repeat"),
+        svg("circle", "", { r: 8 }),
+        svg("text", "", {}, "≠"),
+      ),
     card.label && cardText("armviz-shape", 8, height + 11, card.label, labelRoom),
-    card.pill !== "output" && svg("circle", "armviz-port", { cy: height, r: 5 }),
+    card.pill !== "output" && !card.group && svg("circle", "armviz-port", { cy: height, r: 5 }),
     measure &&
       svg("rect", "armviz-measure", {
         x: -HALF,
@@ -115,12 +135,16 @@ function contents(scene, card) {
   const [left, right] = [8 - HALF, HALF - 8];
   const corner = `a${RADIUS} ${RADIUS} 0 0 1 ${RADIUS}`;
   const outline = `M${-HALF} ${BAND}V${RADIUS}${corner} ${-RADIUS}H${HALF - RADIUS}${corner} ${RADIUS}V${BAND}z`;
+  const [fill, indent] = [scene.colours[card.family], card.group ? TOGGLE - 6 : 0];
   const bandWidth = band ? band.length * 6.2 + 10 : 0;
   /** @param {number} line */
   const middle = (line) => BAND + PADDING + LINE * (line + 0.5);
   return [
-    svg("path", "armviz-band", { d: outline, fill: scene.colours[card.family] }),
-    cardText("armviz-title", left, BAND / 2, card.title),
+    card.open
+      ? svg("rect", "armviz-band", { x: -HALF, width: CARD_WIDTH, height: BAND, rx: RADIUS, fill })
+      : svg("path", "armviz-band", { d: outline, fill }),
+    Boolean(card.group) && toggleElement(card),
+    cardText("armviz-title", left + indent, BAND / 2, card.title, CARD_WIDTH - 28 - indent),
     band &&
       svg("rect", "armviz-fused", {
         x: right + 4 - bandWidth,
@@ -128,17 +152,17 @@ function contents(scene, card) {
         width: bandWidth,
         height: BAND - 8,
         rx: 3,
-        fill: scene.colours.Activation,
+        fill: card.group ? scene.colours.Conversion : scene.colours.Activation,
       }),
     band && cardText("armviz-fused-title", right + 4 - bandWidth / 2, BAND / 2, band),
-    cardText("armviz-muted", left, middle(0), name),
+    !card.open && cardText("armviz-muted", left, middle(0), name),
     ...lines.map((line, at) => cardText("", left, middle(1 + at), line)),
     ...rows.map((row, at) => {
       const y = middle(1 + lines.length + at);
       return svg(
         "g",
-        "armviz-inlined",
-        { "data-layer": row.layer },
+        row.layer ? "armviz-inlined" : "armviz-figure",
+        { "data-layer": row.layer || null },
         svg("title", "", {}, row.layer),
         svg("rect", "", {
           x: 3 - HALF,
@@ -152,6 +176,26 @@ function contents(scene, card) {
       );
     }),
   ];
+}
+
+/** @param {Card} card */
+function toggleElement({ open }) {
+  return svg(
+    "g",
+    "armviz-toggle",
+    { transform: `translate(${TOGGLE / 2 + 1 - HALF} ${BAND / 2})` },
+    svg("title", "", {}, open ? "Close (Enter)" : "Open (Enter)"),
+    svg("rect", "", { x: -7, y: -7, width: 14, height: 14, rx: 3 }),
+    svg("path", "", { d: open ? "M-3.5 0h7" : "M-3.5 0h7M0 -3.5v7" }),
+  );
+}
+
+/** @param {Scene} scene @param {number} index */
+export function frameElement(scene, index) {
+  const [card, x, y, right, bottom] = scene.frames[index];
+  const frame = svg("rect", "", { x, y, width: right - x, height: bottom - y, rx: 10 });
+  frame.style.setProperty("--armviz-family", scene.colours[scene.cards[card].family]);
+  return frame;
 }
 
 /** @param {number[]} route */

@@ -1,11 +1,12 @@
 // What the mouse and the keyboard do in the graph view.
 
-import { CARD_WIDTH } from "./cards.js";
+import { CARD_WIDTH, TOGGLE } from "./cards.js";
 import { button, followDrag, once, put } from "../dom.js";
 
 export class GraphGestures {
   #view;
   #kernel;
+  #dragged = false;
 
   /**
    * @param {import("./graph.js").GraphView} view
@@ -16,6 +17,7 @@ export class GraphGestures {
     this.#view = view;
     this.#kernel = kernel;
     view.stage.addEventListener("pointerdown", (event) => this.#press(event));
+    view.stage.addEventListener("click", (event) => this.#dragged || this.#clickGroup(event));
     view.element.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
     view.element.addEventListener("keydown", (event) => this.#key(event, openPalette));
     put(
@@ -34,8 +36,8 @@ export class GraphGestures {
     const { scene, selectedEdge } = this.#view;
     if (selectedEdge === null) return null;
     const [, target, slot] = scene.edges[selectedEdge];
-    const { layer, output } = scene.cards[target];
-    return output === undefined ? { before: layer, slot } : { output };
+    const { layer, output, within = [] } = scene.cards[target];
+    return output === undefined ? { before: layer, slot, within } : { output, within };
   }
 
   /** @param {PointerEvent} start */
@@ -49,7 +51,7 @@ export class GraphGestures {
     followDrag(
       start,
       (dx, dy) => view.move(() => view.camera.moveTo(x + dx, y + dy)),
-      (event, dragged) => dragged || this.#click(target, event),
+      (event, dragged) => (this.#dragged = dragged) || this.#click(target, event),
     );
   }
 
@@ -57,8 +59,9 @@ export class GraphGestures {
   #click(target, event) {
     const view = this.#view;
     const card = this.#cardAt(event);
+    if (this.#isOnToggle(event, card)) return;
     const edge = card < 0 ? target.closest("[data-edge]") : null;
-    view.selectedEdge = edge && Number(edge.getAttribute("data-edge"));
+    view.selectedEdge = edge && this.#editable(Number(edge.getAttribute("data-edge")));
     // A row fills much of its card, so it answers only once the card is selected.
     const row = card === view.selected ? target.closest("[data-layer]") : null;
     if (card >= 0) this.#select(card, row?.getAttribute("data-layer"));
@@ -67,9 +70,52 @@ export class GraphGestures {
     view.repaint();
   }
 
+  /** An edge into a closed group may stand for many connections. @param {number} edge */
+  #editable(edge) {
+    const { cards, edges } = this.#view.scene;
+    const [, target, slot] = edges[edge];
+    return slot || cards[target].pill ? edge : null;
+  }
+
+  /** One click on its toggle, or two on its card or frame. @param {MouseEvent} event */
+  #clickGroup(event) {
+    const card = this.#cardAt(event);
+    if (event.detail !== (this.#isOnToggle(event, card) ? 1 : 2)) return;
+    const [x, y] = this.#scenePoint(event);
+    this.#toggle(card < 0 ? this.#groupAround(x, y) : card);
+  }
+
+  /** @param {MouseEvent} event @param {number} card */
+  #isOnToggle(event, card) {
+    const { cards, x, y } = this.#view.scene;
+    const [atX, atY] = this.#scenePoint(event);
+    const isInCorner = atX - x[card] + CARD_WIDTH / 2 < TOGGLE && atY - y[card] < TOGGLE;
+    return Boolean(cards[card]?.group) && isInCorner;
+  }
+
+  /** The tab of the innermost frame. @param {number} x @param {number} y */
+  #groupAround(x, y) {
+    const around = this.#view.scene.frames.filter(
+      ([, left, top, right, bottom]) => left < x && x < right && top < y && y < bottom,
+    );
+    return around.at(-1)?.[0] ?? null;
+  }
+
+  /** @param {number | null} card */
+  #toggle(card) {
+    const { group, open } = this.#view.scene.cards[card ?? -1] ?? {};
+    if (group) this.#kernel.send("open_group", { key: group, on: !open });
+  }
+
+  #closeAround() {
+    const { scene, selected } = this.#view;
+    if (selected !== null) this.#toggle(this.#groupAround(scene.x[selected], scene.y[selected]));
+  }
+
   /** @param {number} card @param {string | null} [row] */
   #select(card, row) {
     const { scene } = this.#view;
+    const { group, within = [] } = scene.cards[card];
     const layer = row ?? scene.cards[card].layer;
     // An output's pill stands for the edge that ends in it, and shows its producer's values.
     const isOutput = scene.cards[card].pill === "output";
@@ -77,7 +123,8 @@ export class GraphGestures {
     this.#view.selectedEdge = edge;
     this.#view.select(edge === null ? card : scene.edges[edge][0], layer);
     this.#view.awaitKernel();
-    this.#kernel.send("select", { layer });
+    if (group && !row) this.#kernel.send("select_group", { key: group });
+    else this.#kernel.send("select", { layer, within });
   }
 
   /** @param {PointerEvent} start @param {number} from */
@@ -96,9 +143,12 @@ export class GraphGestures {
         if (!dragged) return this.#select(from);
         if (to < 0 || to === from) return;
         const source = { layer: scene.cards[from].layer, index: 0 };
-        const { layer, output } = scene.cards[to];
-        if (output === undefined) this.#kernel.send("connect", { layer, slot: null, source });
-        else this.#kernel.send("move_output", { name: output, ...source });
+        const { layer, output, within = [] } = scene.cards[to];
+        const isBeside = JSON.stringify(within) === JSON.stringify(scene.cards[from].within ?? []);
+        if (!layer || !isBeside) return;
+        if (output === undefined)
+          this.#kernel.send("connect", { layer, slot: null, source, within });
+        else this.#kernel.send("move_output", { name: output, ...source, within });
       },
     );
   }
@@ -149,6 +199,8 @@ export class GraphGestures {
       ArrowRight: () => this.#sidestep(1),
       Delete: () => event.repeat || this.#remove(),
       Backspace: () => event.repeat || this.#remove(),
+      Enter: () => this.#toggle(view.selected),
+      c: () => this.#closeAround(),
       a: openPalette,
       n: () => this.#kernel.send("step_problem", { by: 1 }),
       p: () => this.#kernel.send("step_problem", { by: -1 }),
@@ -166,7 +218,11 @@ export class GraphGestures {
   #walk(from, to) {
     const { scene, selected } = this.#view;
     const ends = scene.edges.filter((edge) => edge[from] === selected).map((edge) => edge[to]);
-    this.#selectNearest(ends);
+    // No edge meets the tab of an open group, or leads into a subgraph.
+    const y = scene.y[selected ?? 0];
+    const beyond = [...scene.cards.keys()].filter((card) => (scene.y[card] - y) * (to - from) > 0);
+    const { open, within } = scene.cards[selected ?? 0] ?? {};
+    this.#selectNearest(open || (within && !ends.length) ? beyond : ends);
   }
 
   /** @param {number} side */
@@ -190,8 +246,13 @@ export class GraphGestures {
   #remove() {
     const end = this.edgeEnd;
     if (end?.before)
-      this.#kernel.send("connect", { layer: end.before, slot: end.slot, source: null });
-    else if (end) this.#kernel.send("remove_output", { name: end.output });
+      this.#kernel.send("connect", {
+        layer: end.before,
+        slot: end.slot,
+        source: null,
+        within: end.within,
+      });
+    else if (end) this.#kernel.send("remove_output", { name: end.output, within: end.within });
     else this.#kernel.send("remove"); // The kernel's selection, which may be ahead of ours.
   }
 }

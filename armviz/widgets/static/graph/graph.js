@@ -1,7 +1,7 @@
 // The graph view. Only what is in view has elements, and panning never waits for the kernel.
 
 import { Camera } from "./camera.js";
-import { CARD_WIDTH, MARKS, cardElement, edgeElement, measureLike } from "./cards.js";
+import { CARD_WIDTH, MARKS, cardElement, edgeElement, frameElement, measureLike } from "./cards.js";
 import { button, bytesOf, colourBar, div, html, put, svg, update } from "../dom.js";
 import { Minimap, paintOverview } from "./overview.js";
 
@@ -18,7 +18,16 @@ const MOST_ELEMENTS = 3000;
 export class GraphView {
   camera = new Camera();
   /** @type {import("./cards.js").Scene} */
-  scene = { version: -1, cards: [], x: [], y: [], edges: [], bounds: [0, 0, 1, 1], colours: {} };
+  scene = {
+    version: -1,
+    cards: [],
+    x: [],
+    y: [],
+    edges: [],
+    frames: [],
+    bounds: [0, 0, 1, 1],
+    colours: {},
+  };
   /** @type {number | null} */
   selected = null;
   /** @type {string | null} */
@@ -33,14 +42,19 @@ export class GraphView {
   #cards = new Map();
   /** @type {Map<number, SVGElement>} */
   #edges = new Map();
+  /** @type {Map<number, SVGElement>} */
+  #frames = new Map();
+  /** The card that must not move while a group opens or closes. @type {number | null} */
+  #anchor = null;
   #reveals = -1;
   #flashing = 0;
   #owed = { reveal: false, minimap: false, classes: false, frame: false, firstView: true };
 
+  #frameLayer = svg("g");
   #edgeLayer = svg("g");
   #cardLayer = svg("g");
   wire = svg("path", "armviz-wire");
-  #world = svg("g", "", {}, this.#edgeLayer, this.#cardLayer, this.wire);
+  #world = svg("g", "", {}, this.#frameLayer, this.#edgeLayer, this.#cardLayer, this.wire);
   #far = html("canvas", "armviz-far");
   #legend = div("armviz-legend");
   #empty = div("armviz-empty", "The graph is empty. Press Add layer and start with an Input.");
@@ -50,7 +64,11 @@ export class GraphView {
   element = html(
     "div",
     "armviz-graph",
-    { tabindex: 0, role: "application", "aria-label": "Graph. Arrow keys walk its layers." },
+    {
+      tabindex: 0,
+      role: "application",
+      "aria-label": "Graph. Arrow keys walk its layers, and Enter opens a group.",
+    },
     this.stage,
     this.#empty,
     this.#minimap.element,
@@ -66,12 +84,19 @@ export class GraphView {
 
   /** @param {import("./cards.js").Scene} scene */
   setScene(scene) {
+    const old = this.scene;
+    const [from, to] = [old, scene].map(({ cards }) =>
+      cards.findIndex((x) => x.group && x.group === scene.anchor),
+    );
+    this.#anchor = Math.min(from, to) < 0 ? null : to;
+    if (this.#anchor !== null)
+      this.camera.follow(scene.x[to] - old.x[from], scene.y[to] - old.y[from]);
     this.scene = scene;
     this.camera.bounds = scene.bounds;
     this.selectedEdge = null;
     this.#empty.hidden = scene.cards.length > 0;
     this.#owed.reveal = true;
-    this.#owed.firstView ||= scene.cards.length < 12;
+    this.#owed.firstView ||= scene.cards.length < 12 && this.#anchor === null;
     this.#dropElements();
   }
 
@@ -120,9 +145,7 @@ export class GraphView {
 
   /** @param {import("../panes/table.js").OverlayState | null} overlay */
   setOverlay(overlay) {
-    this.#measures = new Map(
-      overlay?.rows.flatMap((row) => (row.card === null ? [] : [[row.card, row]])),
-    );
+    this.#measures = new Map(overlay?.cards);
     put(this.#legend, overlay?.name, overlay && colourBar(overlay.colours, ...overlay.ends));
     this.#dropElements();
   }
@@ -132,7 +155,7 @@ export class GraphView {
     if (!element.clientWidth) return;
     measureLike(element);
     const shrinks = element.clientHeight < camera.height || element.clientWidth < camera.width;
-    this.#owed.reveal ||= shrinks && this.#showsSelection();
+    this.#owed.reveal ||= shrinks && this.#shows(this.selected ?? 0);
     camera.x += (element.clientWidth - camera.width) / 2;
     [camera.width, camera.height] = [element.clientWidth, element.clientHeight];
     this.#owed.minimap = true;
@@ -154,9 +177,8 @@ export class GraphView {
   }
 
   #dropElements() {
-    for (const drawn of [this.#cards, this.#edges]) drawn.clear();
-    put(this.#cardLayer);
-    put(this.#edgeLayer);
+    for (const drawn of [this.#cards, this.#edges, this.#frames]) drawn.clear();
+    for (const layer of [this.#cardLayer, this.#edgeLayer, this.#frameLayer]) put(layer);
     this.repaint();
   }
 
@@ -184,9 +206,9 @@ export class GraphView {
     this.element.dataset.drawn = "";
   }
 
-  #showsSelection() {
+  /** @param {number} at */
+  #shows(at) {
     const { cards, x, y } = this.scene;
-    const at = this.selected ?? 0;
     const [half, bottom] = [CARD_WIDTH / 2, y[at] + cards[at]?.height + 20];
     return this.camera.shows([x[at] - half, y[at] - 10, x[at] + half, bottom]);
   }
@@ -194,14 +216,18 @@ export class GraphView {
   #reveal() {
     const { camera, scene } = this;
     const owed = this.#owed;
-    const index = this.selected ?? 0;
-    const afresh = owed.firstView || camera.zoom < READABLE_ZOOM;
+    const [anchor, index] = [this.#anchor, this.#anchor ?? this.selected ?? 0];
+    const afresh = anchor === null && (owed.firstView || camera.zoom < READABLE_ZOOM);
     owed.reveal = owed.firstView = false;
+    this.#anchor = null;
     if (index >= scene.cards.length) return;
+    const [x, y] = [scene.x[index], scene.y[index]];
+    if (anchor !== null && camera.shows([x - CARD_WIDTH / 2, y + 11, x - CARD_WIDTH / 2, y + 11]))
+      return;
     // A large graph may be wide far from here, so only a small one shrinks to its width.
     const zooms = [camera.fitZoom, scene.cards.length < 30 ? camera.widthZoom : 0];
     if (afresh) camera.zoom = zooms.find((zoom) => zoom >= COMFORTABLE_ZOOM) ?? 0.95;
-    if (afresh || !this.#showsSelection()) camera.reveal(scene.x[index], scene.y[index] + 30);
+    if (afresh || !this.#shows(index)) camera.reveal(x, y + 30);
   }
 
   /** @param {boolean} restyle */
@@ -222,6 +248,14 @@ export class GraphView {
       },
       make: (index) => cardElement(scene, index, this.#measures.get(index)),
       style: (element, index) => this.#styleCard(element, index),
+    });
+    keepInView(this.#frames, this.#frameLayer, scene.frames.length, restyle, {
+      visible: (index) => near && scene.frames[index][2] < bottom && scene.frames[index][4] > top,
+      make: (index) => frameElement(scene, index),
+      style: (element, index) => {
+        const selected = scene.frames[index][0] === this.selected ? "armviz-is-selected" : "";
+        element.setAttribute("class", `armviz-frame ${selected}`);
+      },
     });
     keepInView(this.#edges, this.#edgeLayer, scene.edges.length, restyle, {
       visible: (index) => {
@@ -249,16 +283,19 @@ export class GraphView {
         ? index === this.selected && card.layer === this.selectedLayer
         : index === end && card.pill === "output";
     if (isSelected) marks.push("selected");
+    else if (index === this.selected && card.group && end === null) marks.push("holding");
+    const kinds = card.group ? ["armviz-card", "armviz-group"] : ["armviz-card"];
+    if (card.group) element.ariaExpanded = String(Boolean(card.open));
     element.setAttribute(
       "class",
-      ["armviz-card", ...marks.map((mark) => `armviz-is-${mark}`)].join(" "),
+      [...kinds, ...marks.map((mark) => `armviz-is-${mark}`)].join(" "),
     );
     const measure = this.#measures.get(index);
     if (measure) element.style.setProperty("--armviz-measure", measure.colour);
     for (const row of element.querySelectorAll(".armviz-inlined")) {
       row.classList.toggle(
         "armviz-is-selected",
-        row.getAttribute("data-layer") === this.selectedLayer,
+        index === this.selected && row.getAttribute("data-layer") === this.selectedLayer,
       );
     }
   }

@@ -24,6 +24,12 @@ export function paintOverview(canvas, { scene, flags, selected, measures }, fram
   const across = (x) => frame.x + x * scaleX;
   /** @param {number} y */
   const down = (y) => frame.y + y * scaleY;
+  context.globalAlpha = 0.14;
+  for (const [card, left, top, right, bottom] of scene.frames) {
+    context.fillStyle = scene.colours[scene.cards[card].family];
+    context.fillRect(across(left), down(top), (right - left) * scaleX, (bottom - top) * scaleY);
+  }
+  context.globalAlpha = 1;
   if (scaleY > 0.02) {
     context.strokeStyle = themeColour(canvas, "edge");
     context.lineWidth = 0.7;

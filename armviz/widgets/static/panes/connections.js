@@ -54,7 +54,7 @@ export class Connections {
         this.#kernel.send("connect", { layer, slot, source: chosen });
       },
     );
-    const jump = source && layerLink(this.#kernel, source.layer, "go to");
+    const jump = source && layerLink(this.#kernel, source.layer, "go to", "here");
     return [span("armviz-producer", slot), div("armviz-cells", picker, jump, span("", info))];
   }
 
@@ -81,7 +81,7 @@ export class Connections {
           div(
             "armviz-cells",
             span("armviz-muted", "feeds"),
-            ...output.consumers.map(({ layer, text }) => layerLink(kernel, layer, text)),
+            ...output.consumers.map(({ layer, text }) => layerLink(kernel, layer, text, "here")),
           ),
       ),
     ];

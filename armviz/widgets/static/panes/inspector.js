@@ -1,6 +1,7 @@
 // The selected layer's heading, its shape arithmetic, and the tabs below them.
 
 import { button, div, html, layerLink, once, prose, put, span, textBox, update } from "../dom.js";
+import { groupLines } from "./group.js";
 
 /**
  * @typedef {object} Part
@@ -61,6 +62,12 @@ export class Inspector {
     this.#formulas,
     this.#errors,
   );
+  #remove = button(
+    "armviz-link",
+    "Delete",
+    once(() => this.#kernel.send("remove", { layer: this.#layer })),
+  );
+  #toggle = span("");
   tabBar = div("armviz-tabs");
 
   /** @param {import("../dom.js").Kernel} kernel @param {Record<string, HTMLElement>} bodies By tab. */
@@ -77,11 +84,8 @@ export class Inspector {
         this.#kind,
         this.#name,
         button("armviz-link", "What is it?", explain),
-        button(
-          "armviz-link",
-          "Delete",
-          once(() => kernel.send("remove", { layer: this.#layer })),
-        ),
+        this.#remove,
+        this.#toggle,
       ),
       this.#about,
     );
@@ -97,14 +101,36 @@ export class Inspector {
     this.details = div("armviz-details", this.tabBar, ...Object.values(bodies));
   }
 
-  /** @param {InspectorState | null} state */
+  /** @param {InspectorState | import("./group.js").GroupState | null} state */
   show(state) {
     for (const part of [this.heading, this.shapes, this.details]) part.hidden = !state;
     if (!state) return;
-    if (state.layer !== this.#layer)
-      this.#name.value = this.#name.defaultValue = this.#layer = state.layer;
+    const name = "group" in state ? state.name : state.layer;
+    if (name !== this.#layer) this.#name.value = this.#name.defaultValue = this.#layer = name;
     update(this.#kind, state.title);
     this.#kind.style.background = state.colour;
+    this.#name.disabled = this.#remove.hidden = "group" in state;
+    this.details.classList.toggle("armviz-is-of-group", "group" in state);
+    if ("group" in state) this.#showGroup(state);
+    else this.#showLayer(state);
+    this.#showTab(state.tab);
+  }
+
+  /** @param {import("./group.js").GroupState} state */
+  #showGroup(state) {
+    const [inputs, outputs] = state.shapes;
+    const toggle = () => this.#kernel.send("open_group", { key: state.group, on: !state.isOpen });
+    update(this.#toggle, button("armviz-link", state.isOpen ? "Close" : "Open", once(toggle)));
+    update(this.#about, state.explanation);
+    update(this.#inputs, inputs, Boolean(inputs && outputs) && span("armviz-muted", " → "));
+    update(this.#output, outputs);
+    update(this.#errors, ...groupLines(this.#kernel, state));
+    for (const part of [this.#general, this.#formulas]) update(part);
+  }
+
+  /** @param {InspectorState} state */
+  #showLayer(state) {
+    update(this.#toggle);
     update(
       this.#about,
       ...prose(state.explanation),
@@ -119,11 +145,15 @@ export class Inspector {
     update(this.#general, state.general && ` = ${state.general}`);
     update(this.#formulas, ...state.formulas.map(formulaLine));
     update(this.#errors, ...(state.errors ? this.#errorLines(state.errors) : []));
-    if (state.tab === this.details.dataset.tab) return;
-    for (const [tab, body] of Object.entries(this.#bodies)) body.hidden = tab !== state.tab;
-    this.details.dataset.tab = state.tab;
+  }
+
+  /** @param {string} chosen */
+  #showTab(chosen) {
+    if (chosen === this.details.dataset.tab) return;
+    for (const [tab, body] of Object.entries(this.#bodies)) body.hidden = tab !== chosen;
+    this.details.dataset.tab = chosen;
     for (const tab of this.tabBar.querySelectorAll("[data-tab]")) {
-      tab.setAttribute("aria-selected", String(tab.getAttribute("data-tab") === state.tab));
+      tab.setAttribute("aria-selected", String(tab.getAttribute("data-tab") === chosen));
     }
   }
 

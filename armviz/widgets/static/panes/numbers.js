@@ -38,7 +38,7 @@ export class Numbers {
         div(
           "armviz-cells",
           "The first NaN is made by",
-          layerLink(this.#kernel, firstNan, state.firstNanLabel),
+          layerLink(this.#kernel, firstNan, state.firstNanLabel, "here"),
         ),
       ...state.tensors.map((summary) => this.#summary(summary)),
       state.unlisted > 0 && div("armviz-muted", `and ${state.unlisted} more tensors`),
@@ -51,7 +51,7 @@ export class Numbers {
       "armviz-cells",
       html("b", "", {}, caption),
       span("", info),
-      layerLink(this.#kernel, layer, label),
+      layerLink(this.#kernel, layer, label, "here"),
     );
     if (reason) return div("armviz-summary", heading, div("armviz-muted", reason));
     // A square root keeps the tails visible beside the spike at zero that a ReLU makes.

@@ -1,9 +1,9 @@
 // The list of problems. The open one shows its operands, its cause and its fixes.
 
-import { div, html, once, span, update } from "../dom.js";
+import { div, html, layerLink, once, span, update } from "../dom.js";
 
 /**
- * @typedef {{name: string, text: string, sizes: string[] | null, labels: string[], clashing: number[]}} Operand
+ * @typedef {{name: string, within: string[], text: string, sizes: string[] | null, labels: string[], clashing: number[]}} Operand
  * @typedef {object} ProblemsState
  * @property {{position: number, error: boolean, code: string, message: string}[]} items
  * @property {number} unlisted
@@ -44,7 +44,7 @@ export class Problems {
           ),
           position === state.open && this.#advice(state),
         ),
-        position === state.open && operandTable(state.operands),
+        position === state.open && operandTable(this.#kernel, state.operands),
       );
     });
     // While the fixes are sought anew, the list keeps its height, or it would shake during a drag.
@@ -92,11 +92,14 @@ export class Problems {
   }
 }
 
-/** Shapes one above the other, aligned at their last axis as broadcasting aligns them. @param {Operand[]} operands */
-function operandTable(operands) {
+/**
+ * Shapes one above the other, aligned at their last axis as broadcasting aligns them.
+ * @param {import("../dom.js").Kernel} kernel @param {Operand[]} operands
+ */
+function operandTable(kernel, operands) {
   const rank = Math.max(0, ...operands.map((operand) => operand.sizes?.length ?? 0));
   if (!rank) return null;
-  const rows = operands.map(({ name, text, sizes, labels, clashing }) => {
+  const rows = operands.map(({ name, within, text, sizes, labels, clashing }) => {
     const cells = (sizes ?? []).map((size, axis) =>
       html(
         "td",
@@ -106,8 +109,9 @@ function operandTable(operands) {
         size,
       ),
     );
+    const link = layerLink(kernel, name, text, within);
     const gap = rank > cells.length && html("td", "", { colspan: rank - cells.length });
-    return html("tr", "", {}, html("th", "", { title: name }, text), gap, ...cells);
+    return html("tr", "", {}, html("th", "", { onclick: once(() => {}) }, link), gap, ...cells);
   });
   return html("table", "armviz-operands", {}, ...rows);
 }

@@ -127,7 +127,7 @@ class SizeRow {
       `armviz-condition armviz-is-${state}`,
       {
         title: `${label} needs that ${text}.`,
-        onclick: () => this.#kernel.send("select", { layer }),
+        onclick: () => this.#kernel.send("select", { layer, within: [] }),
       },
       span("", icon),
       text,

@@ -3,11 +3,12 @@
 import { button, div, html, layerLink, put, span } from "../dom.js";
 
 /**
- * @typedef {{layer: string, label: string, kind: string, card: number | null, value: number, text: string, others: string[], fault: string | null, colour: string}} Measure
+ * @typedef {{layer: string, label: string, kind: string, value: number, text: string, others: string[], fault: string | null, colour: string}} Measure
  * @typedef {object} OverlayState
  * @property {string} name
  * @property {string[]} others The headings of more columns.
  * @property {Measure[]} rows In the graph's order.
+ * @property {[card: number, {colour: string, text: string}][]} cards
  * @property {[string, string]} ends
  * @property {string[]} colours
  * @property {string} remark

@@ -20,12 +20,14 @@ import { button, checkbox, div, dropdown, html, layerLink, span, update } from "
  * @property {string[]} signatures
  * @property {string | null} signature
  * @property {{layer: string, text: string} | null} selected
+ * @property {boolean} hasOpenGroups
  * @property {string[]} ranges
  * @property {Record<string, boolean>} switches
  */
 
 const UPLOAD_PART = 4_000_000;
 const SWITCHES = [
+  ["show_groups", "Group layers", "Fold a large graph into its modules and blocks"],
   ["set_focus", "Focus on the selection", "Draw only the layers near the selected one"],
   [
     "show_shape_chains",
@@ -146,11 +148,12 @@ export class Toolbar {
         state.inputs.map((input) => this.#inputItem(input, state.ranges)),
       ),
       this.#menu("Rewrite", (state, menu) => this.#rewriteItems(state, menu)),
-      this.#menu("Options", (state) =>
-        SWITCHES.map(([action, label, title]) =>
+      this.#menu("Options", (state, menu) => [
+        ...SWITCHES.map(([action, label, title]) =>
           checkbox(label, state.switches[action], (on) => kernel.send(action, { on }), title),
         ),
-      ),
+        ...(state.hasOpenGroups ? [this.#item(menu, "Close all groups", "close_groups", {})] : []),
+      ]),
       this.#menu("Save", (state, menu) => this.#saveItems(state, menu)),
     ];
     this.element = div(

@@ -8,6 +8,7 @@ import {
   dropdown,
   followDrag,
   html,
+  layerLink,
   span,
   themeColour,
   update,
@@ -20,6 +21,7 @@ import { GridPainter, READABLE_CELL, darken } from "./grid.js";
  * @typedef {object} PanelState
  * @property {string} caption
  * @property {string} name
+ * @property {string | null} source The layer that gives it, unless that is the selected one.
  * @property {boolean} is_output
  * @property {string} info
  * @property {string | null} tint
@@ -92,14 +94,12 @@ export class TensorPanel {
   /** @param {PanelState} state */
   show(state) {
     this.state = state;
-    const { caption, name, info, tint, note, grid, bar } = state;
+    const { caption, name, source, info, tint, note, grid, bar } = state;
     const title = html("b", "", {}, caption);
     title.style.borderBottom = tint ? `3px solid ${tint}` : "";
-    update(
-      this.#caption,
-      html("div", "", { title: name || null }, title, span("armviz-muted", name)),
-      div("", info),
-    );
+    const origin =
+      name && source ? layerLink(this.#kernel, source, name, "here") : span("armviz-muted", name);
+    update(this.#caption, html("div", "", { title: name || null }, title, origin), div("", info));
     this.element.dataset.caption = caption;
     this.#canvas.setAttribute("aria-label", `${caption}, ${info}. Arrow keys walk its cells.`);
     this.#canvas.hidden = !grid;

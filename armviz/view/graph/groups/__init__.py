@@ -1,0 +1,1 @@
+"""Groups of cards: from subgraphs, from the scopes that exporters keep, and from structure."""

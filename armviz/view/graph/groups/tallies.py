@@ -1,0 +1,193 @@
+"""What a closed group shows: its tensors in and out, its costs, and how its rounds differ."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from armviz.analysis.costs import macs_of, weights_of
+from armviz.core.dims.dim import Whole
+from armviz.core.execution.paths import LayerPath, network_in
+from armviz.core.ir.boundary import inputs_of
+from armviz.core.ir.network import Network
+from armviz.core.layer.node import Handle
+from armviz.core.layer.traits import PRODUCTS, Family
+from armviz.core.text import printable
+from armviz.view.graph.card_graph import Output
+from armviz.view.graph.groups.group import MINOR, Group, Kind, Member, cards_of, name_of
+from armviz.view.graph.groups.outline import Outline
+from armviz.view.provenance import module_classes
+
+Value = TypeVar("Value")
+
+
+@dataclass
+class Tally:
+    types: Counter[tuple[str, Family]] = field(default_factory=Counter)
+    """Of the layers that have cards."""
+    weights: dict[tuple[LayerPath, Handle | None], int | None] = field(default_factory=dict)
+    """Their sizes. One that several layers share counts once."""
+    work: Counter["Whole | None"] = field(default_factory=Counter)
+    """How many layers have each count of MACs."""
+    fingerprint: int = 0
+    """Equal for groups with the same descriptors, and weights of the same shapes."""
+
+    def add(self, other: "Tally") -> None:
+        self.types.update(other.types)
+        self.weights |= other.weights
+        self.work.update(other.work)
+        self.fingerprint += other.fingerprint
+
+    @property
+    def layers(self) -> int:
+        return self.types.total()
+
+    @property
+    def parameters(self) -> int:
+        return sum(filter(None, self.weights.values()))
+
+    @property
+    def macs(self) -> Whole:
+        """Of the layers that can tell."""
+        return sum(macs * layers for macs, layers in self.work.items() if macs)
+
+    @property
+    def is_complete(self) -> bool:
+        return None not in self.work
+
+    def commonest(self) -> list[tuple[str, Family, int]]:
+        """The types, first those that do the most work and last those that only move data."""
+        ranked = sorted(self.types.most_common(), key=lambda each: _importance(each[0][1]))
+        return [(title, family, count) for (title, family), count in ranked]
+
+
+class Boundary(NamedTuple):
+    inputs: list[Handle]
+    outputs: list[Handle]
+
+
+class Variation(NamedTuple):
+    """How the rounds of a repeat differ."""
+
+    odd: list[Member]
+    """Those that are unlike most."""
+    usual: Member | None
+    """One of the rest, if those agree in every size and field too."""
+
+
+class Tallies:
+    """Each group's figures, kept until an edit reaches one of its layers."""
+
+    def __init__(self, outline: Outline, network: Network) -> None:
+        self._outline, self.network = outline, network
+        self._known: dict[Group, Tally] = {}
+        self._boundaries: dict[Group, Boundary] = {}
+
+    def follow(self, network: Network, changed: Iterable[Group]) -> None:
+        self.network = network
+        for group in changed:
+            self._known.pop(group, None)
+
+    def of(self, member: Member, within: LayerPath = ()) -> Tally:
+        if not isinstance(member, Group):
+            return self._of_layers(within, [member])
+        if member not in self._known:
+            tally = self._of_layers(member.within, member.layers)
+            for inner in member.groups:
+                tally.add(self.of(inner))
+            if member.kind is Kind.Holder:  # Its layer knows which subgraphs run, and how often.
+                tally.work = self._of_layers(member.within, member.layers).work
+            self._known[member] = tally
+        return self._known[member]
+
+    def _of_layers(self, within: LayerPath, cards: Iterable[Member]) -> Tally:
+        tally, sites = Tally(), network_in(self.network, within).sites
+        constants = self._outline.cards[within].constants
+        for name in cards:
+            if isinstance(name, str):
+                site = sites[name]
+                tally.types[site.layer.title, site.layer.family] += 1
+                tally.fingerprint += hash(self._details(within, name))
+                if name not in constants:
+                    tally.work[macs_of(site)] += 1
+                    for source, size in weights_of(site, constants).items():
+                        tally.weights[within, source] = size
+        return tally
+
+    def _details(self, within: LayerPath, name: str) -> Hashable:
+        """What a layer should share with its like in another round. Trained values are its own."""
+        site = network_in(self.network, within).sites[name]
+        if site.layer.converts_type:
+            return site.layer.title
+        constants = self._outline.cards[within].constants
+        weights = weights_of(site, constants)
+        return site.node.layer, *(
+            x.fact.info.shape if x.source in weights or x.value is None else x.value.tobytes()
+            for x in (*site.inputs, *site.feeds.values())
+            if x.source and x.source.layer in constants
+        )
+
+    def class_of(self, group: Group) -> str:
+        """That of its module, where the exporter kept it."""
+        if not group.scope:
+            return ""
+        first = network_in(self.network, group.within)[name_of(group.cards[0])]
+        return printable(module_classes(first).get(group.scope, ""))
+
+    def boundary(self, group: Group) -> Boundary:
+        if group not in self._boundaries:
+            network = network_in(self.network, group.within)
+            if group.is_network:
+                found = Boundary([*map(Handle, inputs_of(network))], [*network.outputs.values()])
+            else:
+                found = Boundary(*([*dict.fromkeys(side)] for side in self._crossing(group)))
+            self._boundaries[group] = found
+        return self._boundaries[group]
+
+    def _crossing(self, group: Group) -> tuple[Iterator[Handle], Iterator[Handle]]:
+        network, inside = network_in(self.network, group.within), set(group.cards)
+        graph = self._outline.cards[group.within].graph
+
+        def tensors(edges: Iterable[tuple[object, str | Output, str]]) -> Iterator[Handle]:
+            for source, target, slot in edges:
+                if source in inside and target in inside:
+                    continue
+                if isinstance(target, Output):
+                    yield target.source
+                elif tensor := network[target].inputs[slot]:
+                    yield tensor
+
+        edges = graph.in_edges(group.cards, keys=True), graph.out_edges(group.cards, keys=True)
+        return tensors(edges[0]), tensors(edges[1])
+
+    def variation(self, repeat: Group) -> Variation:
+        tallies = [self.of(each, repeat.within) for each in repeat.rounds]
+        fingerprints = [tally.fingerprint for tally in tallies]
+        if (usual := _majority(fingerprints)) is not None:
+            odd = [r for r, each in zip(repeat.rounds, fingerprints, strict=True) if each != usual]
+            return Variation(odd, repeat.rounds[fingerprints.index(usual)])
+        makeups = [frozenset(tally.types.items()) for tally in tallies]
+        makeup = _majority(makeups)
+        rounds = zip(repeat.rounds, makeups, strict=True)
+        return Variation([each for each, own in rounds if makeup not in (None, own)], None)
+
+    def odd_layers(self, within: LayerPath, odd: Member, usual: Member) -> list[str]:
+        """Those of one round that have no like in another."""
+        layers = ([c for c in cards_of(each) if isinstance(c, str)] for each in (usual, odd))
+        spare = Counter(self._details(within, name) for name in next(layers))
+        unmatched = []
+        for name in next(layers):
+            spare[details := self._details(within, name)] -= 1
+            unmatched += [name] * (spare[details] < 0)
+        return unmatched
+
+
+def _majority(values: list[Value]) -> Value | None:
+    value, count = Counter(values).most_common(1)[0]
+    return value if 2 * count > len(values) else None
+
+
+def _importance(family: Family) -> int:
+    if family in PRODUCTS:
+        return 0
+    return 2 + MINOR.index(family) if family in MINOR else 1
