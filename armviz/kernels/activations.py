@@ -9,7 +9,7 @@ import numpy as np
 
 from armviz.core.choice import Choice
 from armviz.core.tensors.dtypes import Array
-from armviz.kernels.elementwise import erf
+from armviz.kernels.elementwise import atanh_of_erf, erf
 
 Function: TypeAlias = Callable[[Array], Array]
 
@@ -73,10 +73,7 @@ def negative_part(x: Array) -> Array:
 
 
 def sigmoid(x: Array) -> Array:
-    result: Array = np.asarray(np.exp(-x))
-    result += _ONE
-    np.reciprocal(result, result)
-    return result
+    return _gated(_ONE, -x)
 
 
 def softplus(x: Array) -> Array:
@@ -103,16 +100,26 @@ def _hard_swish(x: Array) -> Array:
     return gate
 
 
-def _gelu(x: Array, gate: Array) -> Array:
-    """`x·(1 + gate) / 2`, where `gate` is erf or an approximation of it. It overwrites `gate`."""
-    gate += 1
-    gate *= 0.5
-    gate *= x
-    return gate
+def _gated(x: Array, exponent: Array) -> Array:
+    """`x / (1 + exp(exponent))`, which overwrites `exponent`.
+
+    For an exponent of `−2·t` that is `x·(1 + tanh(t)) / 2`, at half the cost of `np.tanh`.
+    """
+    divisor = np.asarray(exponent)
+    np.exp(divisor, divisor)
+    divisor += _ONE
+    return np.asarray(np.divide(x, divisor, divisor))
+
+
+def _gelu(x: Array) -> Array:
+    if x.dtype == np.float64:
+        return np.asarray(x * (1 + erf(x * math.sqrt(0.5))) / 2)
+    return _gated(x, atanh_of_erf(x, math.sqrt(0.5), gain=-2))
 
 
 def _gelu_tanh(x: Array) -> Array:
-    return _gelu(x, np.tanh(math.sqrt(2 / math.pi) * x * (1 + 0.044715 * x * x)))
+    gain = -2 * math.sqrt(2 / math.pi)
+    return _gated(x, (x * x * (0.044715 * gain) + gain) * x)
 
 
 _F = ActivationFunction
@@ -129,7 +136,7 @@ ACTIVATIONS = {
     _F.Square: Curve(np.square, "{x}²"),
     _F.Elu: Curve(_elu, "max(0, {x}) + {a}·(exp(min(0, {x})) − 1)", (1,)),
     _F.HardSwish: Curve(_hard_swish, "{x}·min(6, max(0, {x} + 3)) / 6"),
-    _F.Gelu: Curve(lambda x: _gelu(x, erf(x * math.sqrt(0.5))), "{x}·(1 + erf({x} / √2)) / 2"),
+    _F.Gelu: Curve(_gelu, "{x}·(1 + erf({x} / √2)) / 2"),
     _F.GeluTanh: Curve(_gelu_tanh, "{x}·(1 + tanh(√(2/π)·({x} + 0.044715·{x}³))) / 2"),
     _F.HardSigmoid: Curve(
         lambda x, a, b: (a * x + b).clip(0, 1), "min(1, max(0, {a}·{x} + {b}))", (0.2, 0.5)
@@ -146,7 +153,7 @@ ACTIVATIONS = {
     ),
     _F.Softsign: Curve(lambda x: x / (1 + abs(x)), "{x} / (1 + |{x}|)"),
     _F.Mish: Curve(lambda x: x * np.tanh(softplus(x)), "{x}·tanh(log(1 + exp({x})))"),
-    _F.Swish: Curve(lambda x, a: x * sigmoid(_scaled(x, a)), "{x} / (1 + exp(−{a}·{x}))", (1,)),
+    _F.Swish: Curve(lambda x, a: _gated(x, x * -a), "{x} / (1 + exp(−{a}·{x}))", (1,)),
     _F.ThresholdedReLu: Curve(
         lambda x, a: np.where(x > a, x, 0), "({x} if {x} > {a} else 0)", (1,)
     ),

@@ -157,14 +157,20 @@ def erf(x: Array) -> Array:
     """Within 2e-7 in float32. Float64, which models seldom use, goes through the C library."""
     if x.dtype == np.float64:
         return np.asarray(np.frompyfunc(math.erf, 1, 1)(x), np.float64)
-    squares = np.square(x).clip(0, ERF_SATURATES**2)
-    series = squares * ERF_SERIES[-1]
-    for coefficient in ERF_SERIES[-2:0:-1]:
+    return np.asarray(np.tanh(atanh_of_erf(x)))
+
+
+def atanh_of_erf(x: Array, scale: float = 1, gain: float = 1) -> Array:
+    """`gain·atanh(erf(scale·x))`. Both factors go into the coefficients, and so cost nothing."""
+    first, *middle, last = (gain * c * scale ** (2 * n + 1) for n, c in enumerate(ERF_SERIES))
+    squares = np.square(x).clip(0, (ERF_SATURATES / scale) ** 2)
+    series: Array = squares * last
+    for coefficient in reversed(middle):
         series += coefficient
         series *= squares
-    series += ERF_SERIES[0]
+    series += first
     series *= x
-    return np.asarray(np.tanh(series))
+    return series
 
 
 def _real(function: Callable[[Array], Any], formula: str = "") -> Kernel:

@@ -54,6 +54,9 @@ class Select(Pointwise):
             condition = condition.reshape(
                 len(condition), *[1] * (max(if_true.ndim, if_false.ndim) - 1)
             )
+        shape = np.broadcast(condition, if_true, if_false).shape
+        if shape == if_false.shape and not condition.any():
+            return if_false  # As in exporters' guards against NaN, where `np.where` is slow.
         return np.where(condition, if_true, if_false)
 
     def reading(self, site: Site, output: int) -> Readings:
