@@ -225,6 +225,11 @@ def frozen(array: Array) -> Array:
     return array
 
 
+def in_numpy_type(array: Array) -> Array:
+    """ml_dtypes' types become float32, as not all of them can be cast to one another."""
+    return array.astype(np.float32) if array.dtype.isbuiltin == 2 else array
+
+
 def overflows(real: Array, stored: Array, dtype: DataType) -> Array:
     """Where a finite value is too large for the float type that it was stored in."""
     if dtype in NARROW_FLOATS:  # Most of them have no infinity to show it.
@@ -250,6 +255,7 @@ def _convert(array: Array, own: DataType, wanted: DataType, typed: bool) -> Arra
     if array.dtype == wanted.numpy or array.size == 0:
         return array.astype(wanted.numpy, order="C")
     problem = f"The data is {array.dtype}, but {wanted} ({wanted.numpy}) is needed"
+    array = in_numpy_type(array)
     if wanted in ALL_FLOATS:
         if own not in ALL_FLOATS and typed:
             raise DataError(f"{problem}. Scale it as the model expects, and convert it.")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from armviz.core.formulas import filled, plus
 from armviz.core.inference.diagnostics import Code
@@ -13,9 +14,10 @@ from armviz.core.layer.base import Layer
 from armviz.core.layer.traits import Slot, Values
 from armviz.core.reading import Element, Formula, Readings, listed
 from armviz.core.tensors.dtypes import FLOATS, Array, DataType
-from armviz.core.tensors.quantization import saturate
+from armviz.core.tensors.quantization import centred, saturate
 from armviz.core.tensors.sizes import Size, product
 from armviz.core.tensors.tensor import TensorInfo
+from armviz.kernels.statistics import sum_over
 from armviz.kernels.vectors import along
 
 _BYTES = frozenset(dtype for dtype in DataType if dtype.endswith("8"))
@@ -24,6 +26,19 @@ ENCODINGS = tuple(
     for part in ("zero_point", "scale")
     for owner in ("input", "weights", "output")
 )
+
+
+def steps_of(stored: Array, zero_point: Array | None, axis: int) -> Array:
+    """In float32, since BLAS multiplies no integers."""
+    return centred(stored, None if zero_point is None else along(zero_point, axis, stored))
+
+
+def exact_type(weights: Array, summed: Sequence[int], bias: Array | None = None) -> DTypeLike:
+    """The shorter float type that holds each sum of products with these weights exactly."""
+    largest = 255 * float(sum_over(np.abs(weights), summed).max(initial=0))
+    if bias is not None:
+        largest += np.abs(bias, dtype=np.float64).max(initial=0)
+    return np.float32 if largest <= 2**24 else np.float64
 
 
 class IntegerProduct(Layer):
@@ -54,18 +69,16 @@ class IntegerProduct(Layer):
                 text = f"{slot.name} needs {wanted}, but {operand}"
                 site.report(Code.QUANTIZATION, text, clashes=[operand.at()])
 
-    def centred(self, stored: Array, zero_point: Array | None, axis: int) -> Array:
-        """In float64, which BLAS multiplies and which holds these sums exactly."""
-        values = stored.astype(np.float64)
-        return values if zero_point is None else values - along(zero_point, axis, stored)
-
     def requantized(self, site: Site, sums: Array, encodings: Sequence[Any], axis: int) -> Array:
         _, _, zero_point, *scales = encodings
+        if zero_point is None and all(scale is None for scale in scales):
+            fits = sums.dtype == np.float32
+            return sums.astype(np.int32) if fits else saturate(sums, DataType.Signed32)
         x, weights, output = (
             np.float32(1) if scale is None else along(scale, scaled_axis, sums).astype(np.float32)
             for scale, scaled_axis in zip(scales, (-2, axis, 0), strict=True)
         )
-        steps = np.rint(sums * (x * weights / output))
+        steps = np.rint(sums.astype(np.float32, copy=False) * (x * weights / output))
         return saturate(steps + (0 if zero_point is None else zero_point.item()), site.output.dtype)
 
     def encoding_readings(self, site: Site, rows: int, channels: int) -> Readings:

@@ -17,13 +17,13 @@ from armviz.core.layer.traits import Family, Slot, Values
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import FLOATS, INDICES, NARROW_FLOATS, Array, DataType
 from armviz.core.tensors.packing import unpack_bits
-from armviz.core.tensors.quantization import decode
+from armviz.core.tensors.quantization import decode, dequantized
 from armviz.core.tensors.sizes import Size, Sizes, product
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import listing
 from armviz.layers._rules.agreement import may_have
 from armviz.layers._rules.indices import check_indices
-from armviz.layers.conversion.quantize_linear import dequantized, per_entry
+from armviz.layers.conversion.quantize_linear import per_entry
 
 __all__ = ["Codebook", "DequantizeBnb4", "DequantizeNBits", "GatherBlockQuantized"]
 

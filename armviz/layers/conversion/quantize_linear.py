@@ -25,7 +25,7 @@ from armviz.core.reading import (
 )
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import FLOATS, INTEGERS, NARROW, NARROW_FLOATS, Array, DataType
-from armviz.core.tensors.quantization import saturate
+from armviz.core.tensors.quantization import dequantized, saturate
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.sizes import Sizes
 from armviz.core.tensors.tensor import TensorInfo
@@ -41,14 +41,9 @@ _STORED = INTEGERS | NARROW - {DataType.Float8E8M0}
 
 def quantize_to_even(x: Array, scale: Array, zero_point: Array, dtype: DataType) -> Array:
     """ONNX's formula. Unlike Arm NN and TFLite, it takes ties to the even step."""
-    return saturate(np.rint(x / scale) + zero_point, dtype)
-
-
-def dequantized(stored: Array, scale: Array, zero_point: Array) -> Array:
-    real = stored.astype(scale.dtype)
-    real -= zero_point
-    real *= scale
-    return real
+    steps = np.asarray(x / scale)
+    np.rint(steps, steps)
+    return saturate(steps + zero_point, dtype)
 
 
 def per_entry(blocks: Array, block_size: int, axis: int, length: int) -> Array:

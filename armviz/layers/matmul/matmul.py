@@ -23,7 +23,7 @@ from armviz.kernels.narrowing import rounded_in_blocks
 from armviz.layers._rules.agreement import Agreement, clashes_in
 from armviz.layers._rules.broadcasting import broadcast, stretches_to
 from armviz.layers._rules.data_layout import DataLayout
-from armviz.layers._rules.integer_product import ENCODINGS, IntegerProduct
+from armviz.layers._rules.integer_product import ENCODINGS, IntegerProduct, exact_type, steps_of
 from armviz.layers._rules.steps import StepSums, step_sums
 
 __all__ = ["BatchMatMul", "Gemm", "IntegerMatMul", "MatMulNBits"]
@@ -217,8 +217,11 @@ class IntegerMatMul(IntegerProduct, BatchMatMul):
         return sizes
 
     def compute(self, site: Site, x: Array, y: Array, *encodings: Array | None) -> Array:
-        x = self.centred(x, encodings[0], -1 if self.transpose_x else -2)
-        y = self.centred(y, encodings[1], -2 if self.transpose_y else -1)
+        x = steps_of(x, encodings[0], -1 if self.transpose_x else -2)
+        y = steps_of(y, encodings[1], -2 if self.transpose_y else -1)
+        columns = self._arranged(y, "y")
+        exact = exact_type(columns, [max(columns.ndim - 2, 0)])
+        x = x.astype(np.float64 if self.adjoint_x else exact, copy=False)
         return self.requantized(site, super().compute(site, x, y), encodings, -1)
 
     def reading(self, site: Site, output: int) -> Readings:

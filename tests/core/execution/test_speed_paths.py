@@ -51,8 +51,8 @@ def test_nothing_prepared_outlives_its_graph():
     assert CACHE.held == before
 
 
-def test_a_large_tensor_is_converted_in_chunks():
-    stored = (np.arange(150_001) % 251).astype(np.uint8)
+def test_a_large_tensor_is_converted_without_a_table():
+    stored = (np.arange(5001) % 251).astype(np.uint8)
     info = av.TensorInfo(None, "QAsymmU8", 0.25, 100)
     real = stored / np.float32(4) - 25
     assert_same(av.quantize(real, info), stored)

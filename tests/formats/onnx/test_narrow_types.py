@@ -105,3 +105,9 @@ def test_arithmetic_in_a_narrow_type_is_an_error():
     x = graph.input("x", av.TensorInfo((2,), "Signed4"))
     graph.add(L.Addition(), x, x)
     assert [found.code for found in graph.validate().errors] == [av.Code.INPUT_TYPE]
+
+
+def test_narrow_data_converts_to_another_narrow_type():
+    powers, info = np.array([1, 4], ml_dtypes.float8_e4m3fn), av.TensorInfo(None, "Float8E8M0")
+    for converted in (av.quantize(powers, info), av.Tensor.of(powers, info).array):
+        assert converted.view(np.uint8).tolist() == [127, 129]

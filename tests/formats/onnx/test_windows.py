@@ -126,6 +126,14 @@ def test_matmul_integer_is_exact_past_float32():
     assert_matches_onnxruntime("MatMulInteger", x, y, None, np.uint8([0, 4]))
 
 
+@pytest.mark.parametrize("channels", [28, 29], ids=["within float32", "past it"])
+def test_conv_integer_is_exact_on_either_side_of_float32(channels):
+    full = np.full((1, channels, 3, 3), 255, np.uint8)
+    model, feeds = one_node("ConvInteger", full, full)
+    (sums,) = av.load(model).run(feeds).outputs.values()
+    assert sums.item() == 255 * 255 * 9 * channels
+
+
 def test_the_average_that_the_oracles_dispute_is_refused():
     settings = {"kernel_shape": [3], "dilations": [2], "ceil_mode": 1, "count_include_pad": 1}
     model, _ = one_node("AveragePool", floats(1, 1, 8), strides=[2], **settings)

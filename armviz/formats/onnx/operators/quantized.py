@@ -8,6 +8,7 @@ import numpy as np
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
 from armviz.core.tensors.dtypes import Array
+from armviz.core.tensors.quantization import dequantized
 from armviz.core.tensors.shapes import compatible, format_shape
 from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.importer.entries import Invalid
@@ -23,7 +24,6 @@ from armviz.formats.onnx.operators.fused import embedding_layer, only_at, self_a
 from armviz.formats.onnx.operators.matrices import gemm, write_gemm
 from armviz.formats.onnx.operators.recurrent import recurrent
 from armviz.formats.onnx.operators.windows import window_pool
-from armviz.layers.conversion.quantize_linear import dequantized
 
 _Encoded = tuple[FileTensor, FileTensor, FileTensor | None]
 """Stored values, their scale and their zero point."""
