@@ -83,6 +83,22 @@ SLIDE = """async ([name, values]) => {
     await until(() => !document.querySelector(".armviz-explorer[data-preview]"));
     return [steps, await painted() - start];
 }"""
+TOGGLE = """async ([title, count]) => {
+    const find = () => [...document.querySelectorAll(".armviz-group")].find(
+        card => card.querySelector("title").textContent === title);
+    const times = [];
+    for (let step = 0; step < count; step++) {
+        await pause(150 + 17 * Math.random());
+        const before = find().ariaExpanded;
+        const box = find().querySelector(".armviz-toggle").getBoundingClientRect();
+        const click = {bubbles: true, detail: 1, clientX: box.x + 4, clientY: box.y + 4};
+        const start = performance.now();
+        find().dispatchEvent(new MouseEvent("click", click));
+        await until(() => find() && find().ariaExpanded !== before);
+        times.push(await painted() - start);
+    }
+    return times;
+}"""
 HOVER = """async count => {
     const canvas = document.querySelector("[data-caption=output] canvas");
     const read = () => document.querySelector(".armviz-working").textContent;
@@ -152,6 +168,19 @@ def drag_lag(page):
     return page.evaluate("window.lag")
 
 
+def toggle_times(notebook, toy):
+    """The outermost group of a 2,000-layer model, and then the first one in that."""
+    heading("A group of a 2,000-layer transformer", "First, ms", "Then, ms", "Time / a toy edit's")
+    explorer_on(notebook, f"av.load({str(deep_transformer(2000))!r})")
+    repeat = "explorer.graph.groups().groups[0]"
+    for title, group in (("All the blocks", repeat), ("One of them", f"{repeat}.groups[0]")):
+        first, *later = notebook.page.evaluate(
+            TOGGLE, [notebook.value_of(f"{group}.name"), EDITS + 1]
+        )
+        ratios = f"{first / toy:.1f}× first, {median(later) / toy:.1f}× then"
+        row(title, f"{first:.0f}", f"{median(later):.0f}", ratios)
+
+
 def main():
     blazeface = f"av.load({str(PUBLIC / 'tflite' / 'blazeface_back_float16.tflite')!r})"
     with running_lab() as lab:
@@ -205,6 +234,9 @@ def main():
             title = f"2,000-layer transformer, a named size: {title}"
             row(title, f"{ours:.0f}", f"{peer / ours:.1f}×", f"{bare / ours:.1f}×")
 
+        explorer_on(notebook, "examples.tour(), 'pad'")
+        toggle_times(notebook, edit_time(page, ".armviz-field-pad_list", 2, (1, 2, 3)))
+
         heading("Gesture", "Result")
         explorer_on(notebook, "examples.tour(), 'pad'")
         row("The last value of a fast drag", f"{drag_lag(page):.0f} ms")
@@ -215,6 +247,8 @@ def main():
             explorer_on(notebook, source)
             row(f"Hover to highlight, {title}", f"{median(page.evaluate(HOVER, EDITS)):.0f} ms")
         explorer_on(notebook, f"av.load({str(deep_model(10000))!r})")
+        notebook.python("explorer.handle({'action': 'show_groups', 'on': False})")
+        page.wait_for_selector(".armviz-group", state="detached")
         for title, whole in (("at reading size", False), ("all in view", True)):
             row(
                 f"Pan and zoom, 10,000 layers, {title}",

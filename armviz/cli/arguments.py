@@ -10,6 +10,7 @@ from armviz.core.samples.pictures import PixelRange
 from armviz.core.text import listing, printable
 from armviz.formats.files import MODEL_SUFFIXES
 
+_DEPTH_HELP = "group the layers, and show so many levels: 1 is the top"
 _MODEL_HELP = "a .tflite, .onnx, .armnn or .armviz file"
 _TARGETS = ["armnn", "onnxruntime"]
 
@@ -138,6 +139,7 @@ def _parser() -> argparse.ArgumentParser:
 
     summary = command("summary", "list each layer's shapes, parameters, MACs and memory")
     summary.add_argument("--json", action="store_true", help="print the figures as JSON")
+    summary.add_argument("--depth", type=int, metavar="N", help=_DEPTH_HELP)
 
     _add_run_options(command("run", "compute a model's outputs"))
 
@@ -158,6 +160,7 @@ def _parser() -> argparse.ArgumentParser:
     draw.add_argument(
         "-o", "--output", required=True, metavar="FILE", help="an .svg, .png or .pdf file to write"
     )
+    draw.add_argument("--depth", type=int, metavar="N", help=_DEPTH_HELP)
 
     convert = command(
         "convert",

@@ -9,7 +9,7 @@ from armviz.formats.files import replacing
 
 def execute(arguments: Namespace) -> Exit:
     kind = output_format(arguments.output, ("svg", "png", "pdf"), [arguments.model])
-    figure = av.draw(open_model(arguments))
+    figure = av.draw(open_model(arguments), arguments.depth)
     with replacing(arguments.output) as file:
         figure.savefig(file, format=kind)
     say(f"Wrote {arguments.output}")

@@ -8,7 +8,8 @@ from typing import Any
 from armviz.analysis.conditions.looking import guessed_sizes, settings_text
 from armviz.analysis.costs import Costs, LayerCost, costs_of, uncounted
 from armviz.cli.common import Exit, open_model, say
-from armviz.core.dims.dim import Dim, Whole, bracketed, common_factor
+from armviz.core.dims.dim import Dim
+from armviz.core.execution.paths import network_in
 from armviz.core.inference.diagnostics import omissions
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
@@ -18,8 +19,9 @@ from armviz.core.tensors.shapes import as_literal
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import byte_size, listing, shorten
 from armviz.graph import Graph
+from armviz.view.graph.groups.table import OutlineRow, layer_row, outline_rows
 from armviz.view.provenance import headline_rows
-from armviz.view.wording import brief_shape
+from armviz.view.wording import brief_shape, count_text, memory_text
 
 _HEADER = ("Layer", "Type", "Output", "Parameters", "MACs", "Memory")
 _FIGURES = range(3, 6)
@@ -32,10 +34,15 @@ def execute(arguments: Namespace) -> Exit:
     graph = open_model(arguments)
     network = graph.snapshot()
     costs = costs_of(network)
+    outline = None if arguments.depth is None else [*outline_rows(network, arguments.depth)]
     if arguments.json:
-        print(json.dumps(_as_json(graph, costs), indent=2))
+        entries = {"outline": [_outline_entry(network, row) for row in outline]} if outline else {}
+        print(json.dumps(_as_json(graph, costs) | entries, indent=2))
     else:
-        rows = [_HEADER, *(_row(network, name, costs) for name in costs.layers)]
+        listed = outline or (
+            layer_row(network, (name,), cost) for name, cost in costs.layers.items()
+        )
+        rows = [_HEADER, *(_row(network, row) for row in listed)]
         print(*text_lines(rows, right=_FIGURES), sep="\n", end="\n\n")
         _print_totals(graph, costs)
     return Exit.OK
@@ -99,40 +106,34 @@ def _formulas(figures: Mapping[str, Any]) -> dict[str, object]:
     return {"formulas": formulas} if formulas else {}
 
 
-def _row(network: Network, name: str, costs: Costs) -> tuple[str, ...]:
-    site, cost = network.sites[name], costs.layers[name]
-    outputs = [
+def _row(network: Network, row: OutlineRow) -> tuple[str, ...]:
+    held = network_in(network, row.within)
+    facts = [f for x in row.outputs[:1] for f in held.site(x.layer).facts[x.index :][:1]]
+    output = "".join(
         f"{brief_shape(f.info.sizes, _SHAPE_WIDTH)} {f.info.dtype if f.typed else '?'}"
-        for f in site.facts
-    ]
-    more = f" +{len(outputs) - 1}" if len(outputs) > 1 else ""
+        for f in facts
+    )
     return (
-        short_name(network, name),
-        shorten(site.layer.title, 24),
-        "".join(outputs[:1]) + more,
-        _count(cost.parameters),
-        shorten(_count(cost.macs), _FORMULA_WIDTH),
-        shorten(_memory(cost.activation_bytes), _FORMULA_WIDTH),
+        "  " * row.level + (short_name(held, row.name) if row.layer else shorten(row.name, 40)),
+        shorten(row.kind, 24),
+        output + f" +{len(row.outputs) - 1}" * (len(row.outputs) > 1),
+        count_text(row.cost.parameters),
+        shorten(count_text(row.cost.macs), _FORMULA_WIDTH),
+        shorten(memory_text(row.cost.activation_bytes), _FORMULA_WIDTH),
     )
 
 
-def _count(figure: "Whole | None") -> str:
-    if isinstance(figure, Dim):
-        return _factored(figure)
-    return "?" if figure is None else f"{figure:,}" if figure else ""
-
-
-def _memory(nbytes: "Whole | None") -> str:
-    if isinstance(nbytes, Dim):
-        return f"{_factored(nbytes)} B"
-    return "?" if nbytes is None else byte_size(nbytes)
-
-
-def _factored(formula: Dim) -> str:
-    """`4608·batch·seq·(seq + 2304)`."""
-    factor = common_factor(formula)
-    factors = [each for each in (factor, formula // factor) if each != 1]
-    return "·".join(map(bracketed, factors))
+def _outline_entry(network: Network, row: OutlineRow) -> dict[str, object]:
+    held = network_in(network, row.within)
+    outputs = (outputs_of(held, x.layer)[x.index :] for x in row.outputs)
+    return {
+        "name": row.name,
+        "level": row.level,
+        "path": row.layer,
+        "type": row.kind,
+        "outputs": [_tensor_entry(infos[0]) for infos in outputs if infos],
+        **_cost_entry(row.cost),
+    }
 
 
 def _print_totals(graph: Graph, costs: Costs) -> None:
@@ -152,7 +153,7 @@ def _print_totals(graph: Graph, costs: Costs) -> None:
     for name, info in graph.state.items():
         say(f"State        {name}: {info}")
     say(f"Parameters   {costs.parameters:,} ({byte_size(costs.constant_bytes)} of constants)")
-    say(f"MACs         {bound}{_count(costs.macs) or 0}")
+    say(f"MACs         {bound}{count_text(costs.macs) or 0}")
     _print_activations(costs, bound)
     if isinstance(costs.activation_bytes, Dim) and (guessed := guessed_sizes(network)):
         _print_example(costs, guessed)
@@ -166,7 +167,7 @@ def _print_totals(graph: Graph, costs: Costs) -> None:
 
 def _print_activations(costs: Costs, bound: str) -> None:
     """Which step is the fullest may depend on the sizes, so each that can be is listed."""
-    peaks, total = [*map(_memory, costs.peaks)], _memory(costs.activation_bytes)
+    peaks, total = [*map(memory_text, costs.peaks)], memory_text(costs.activation_bytes)
     if not isinstance(costs.activation_bytes, Dim):
         say(f"Activations  {bound}{peaks[0]} at the peak, {total} in all")
         return

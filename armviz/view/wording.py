@@ -4,10 +4,11 @@ import math
 import re
 from typing import Any
 
-from armviz.core.dims.dim import Whole
+from armviz.core.dims.dim import Dim, Whole, bracketed, common_factor
 from armviz.core.layer.base import Layer
 from armviz.core.layer.fields import Field, OnCard
 from armviz.core.tensors.shapes import Dims, format_shape
+from armviz.core.text import byte_size
 
 _SHORTEST_CUT = 5
 
@@ -29,6 +30,25 @@ def quantity(value: float) -> str:
             return f"{number(value)}{unit}"
         value /= 1000
     return f"{number(value)} T"
+
+
+def count_text(figure: "Whole | None") -> str:
+    if isinstance(figure, Dim):
+        return _factored(figure)
+    return "?" if figure is None else f"{figure:,}" if figure else ""
+
+
+def memory_text(nbytes: "Whole | None") -> str:
+    if isinstance(nbytes, Dim):
+        return f"{_factored(nbytes)} B"
+    return "?" if nbytes is None else byte_size(nbytes)
+
+
+def _factored(formula: Dim) -> str:
+    """`4608·batch·seq·(seq + 2304)`."""
+    factor = common_factor(formula)
+    factors = [each for each in (factor, formula // factor) if each != 1]
+    return "·".join(map(bracketed, factors))
 
 
 def brief_count(count: Whole) -> str:

@@ -27,6 +27,7 @@ from armviz.widgets.viewpoint import Viewpoint
 from armviz.widgets.worker import Worker
 
 Method = TypeVar("Method", bound=Callable[..., None])
+Result = TypeVar("Result")
 
 
 class Session:
@@ -128,10 +129,12 @@ class Session:
         self.select((*group.within, layer) if layer else self.path)
         self.group = None if group.main else group
 
-    def edit(self, change: Callable[[Network], object]) -> None:
+    def edit(self, change: Callable[[Network], Result]) -> Result:
         """Edit the network that holds the selection."""
+        results = []
         with self.graph.editing() as network:
-            edit_in(network, self.within, change)
+            edit_in(network, self.within, lambda here: results.append(change(here)))
+        return results[0]
 
     def colour_by(self, measure: str | None) -> None:
         self.measure = measure

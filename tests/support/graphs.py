@@ -61,3 +61,35 @@ def doubling():
     graph.output(last, "last")
     graph.output(stack, "stack")
     return graph
+
+
+def residual_chain(blocks, *, masked=False):
+    """Blocks of `x + relu(x @ w)` on 2×4, whose names hold no scope."""
+    graph = av.Graph()
+    x = graph.input("x", np.float32([[1, -2, 3, -4], [0, 1, 0, 2]]))
+    mask = graph.input("mask", np.ones((2, 4), np.float32)) if masked else None
+    for n in range(blocks):
+        y = graph.add(L.BatchMatMul(), x, np.eye(4, dtype=np.float32), name=f"b{n}_fc")
+        y = graph.add(L.Multiplication(), y, mask, name=f"b{n}_masked") if masked else y
+        y = graph.add(L.Activation(function="ReLu"), y, name=f"b{n}_relu")
+        x = graph.add(L.Addition(), x, y, name=f"b{n}_sum")
+    graph.output(x, "y")
+    return graph
+
+
+def tangle(chance, *, cycles=True):
+    """Random wiring with near and far edges, under scopes that come and go with no regard to it."""
+    graph, scope = av.Graph(), []
+    made = [graph.input(f"in{n}", av.TensorInfo((2,))) for n in range(chance.choice([1, 3, 70]))]
+    reach, stickiness = chance.choice([1, 3, 12, 500]), chance.choice([0.2, 0.9, 1])
+    for n in range(chance.randint(25, 220)):
+        if chance.random() > stickiness:
+            scope = chance.choices(["a", "b.0", "b.1", "b.2", "7", "<i>"], k=chance.randint(0, 3))
+        layer = chance.choice([L.Floor(), L.Activation(function="ReLu"), L.Addition()])
+        sources = chance.choices(made[-reach:], k=len(layer.slots))
+        made.append(graph.add(layer, *sources, name="/".join([*scope, f"n{n}"])))
+    for n in range(chance.choice([1, 4, 80])):
+        graph.output(chance.choice(made), f"out.{n}")
+    if cycles and chance.random() < 0.3:
+        graph.connect(made[-1], made[-20])
+    return graph

@@ -165,9 +165,9 @@ def _boxes(card: Card, left: float, top: float, faulty: bool) -> Iterator[FancyB
     radius = card["height"] / 2 if "pill" in card else 6
     fill = "#eef0f4" if "pill" in card else "white"
     sheets = 0 if "group" not in card or "open" in card else 2 if card.get("repeats") else 1
-    for shift in range(3 * sheets, -1, -3):
+    for shift in range(2 * sheets, -1, -2):
         style = {"facecolor": fill, "edgecolor": RULE, "linewidth": 0.7}
-        yield box(top - shift, card["height"], radius, left + shift, **style)
+        yield box(top + shift, card["height"], radius, left + shift, **style)
     if "pill" not in card:
         colour = FAMILY_COLOURS[Family(card["family"])]
         yield box(top, BAND, radius, facecolor=colour, linewidth=0)

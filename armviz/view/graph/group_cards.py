@@ -1,6 +1,7 @@
 """What any card of an outline says. A closed group reads like a layer."""
 
 from functools import cache
+from itertools import accumulate
 
 from armviz.analysis.conditions.evaluating import NamedSizes, shapes_at
 from armviz.core.execution.paths import LayerPath, network_in
@@ -63,11 +64,15 @@ class GroupCardWriter:
         )
 
     @staticmethod
-    def tab(card: Card) -> Card:
+    def tab(card: Card, group: Member) -> Card:
         """What is left of a group's card when it is open."""
         tab = card.copy()
         tab.update({"open": True, "height": BAND, "label": "", "lines": [], "rows": []})
         tab.pop("shape", None)
+        if card["layer"]:
+            room = _TITLE_WIDTH - len(card["title"]) - 3
+            tab["title"] += f" · {_title(printable(name_of(group)), room)}" * (room > 7)
+            tab["band"] = ""
         return tab
 
     def reach(self, within: LayerPath, member: Member, *, is_boxed: bool) -> int:
@@ -126,7 +131,9 @@ class GroupCardWriter:
             text = "≥ " * (not tally.is_complete) + wording.brief_count(macs)
             rows.append(CardRow(layer="", slot="MACs", text=clip(text, CHARACTERS - 5)))
         types = tally.commonest()
-        contents = " · ".join(f"{count} {printable(title)}" for title, _, count in types[:3])
+        phrases = (f"{count} {printable(title)}" for title, _, count in types)
+        runs = [*accumulate(phrases, "{} · {}".format)] or [""]
+        contents = next((run for run in reversed(runs) if len(run) <= CHARACTERS), runs[0])
         lines = [clip(self._remark(group) or contents, CHARACTERS)] * (group.kind is not Kind.Ports)
         return Card(
             layer="",

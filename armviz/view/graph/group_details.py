@@ -11,6 +11,7 @@ from armviz.core.text import listing, printable
 from armviz.view.colours import FAMILY_COLOURS
 from armviz.view.graph.groups.group import Group, Kind, Member, name_of
 from armviz.view.graph.groups.tallies import Tallies
+from armviz.view.wording import count_text
 
 _MOST_SHAPES, _MOST_TYPES, _MOST_LINKS = 4, 8, 6
 _ORIGINS = {
@@ -43,16 +44,20 @@ def group_details(tallies: Tallies, group: Group) -> dict[str, Any]:
         "title": tallies.class_of(group) or group.kind.name,
         "colour": FAMILY_COLOURS[types[0][1] if types else Family.Boundary],
         "explanation": _ORIGINS[group.kind],
-        "shapes": [listing(side, most=_MOST_SHAPES) if side else "" for side in (inputs, outputs)],
+        "shapes": [*map(_listed, (inputs, outputs))],
         "figures": [(label, text) for label, text in figures.items() if text],
         "differences": _differences(tallies, group),
     }
 
 
+def _listed(shapes: list[str]) -> str:
+    more = len(shapes) - _MOST_SHAPES
+    return ", ".join(shapes[:_MOST_SHAPES]) + f" and {more:,} more" * (more > 0)
+
+
 def _macs(count: Whole, is_complete: bool) -> str:
-    text = f"{count:,}" if isinstance(count, int) else str(count)
     if count:
-        return text if is_complete else f"at least {text}"
+        return "at least " * (not is_complete) + count_text(count)
     return "" if is_complete else "not known"
 
 

@@ -1,10 +1,10 @@
-"""Sugiyama's method: a row for each card, a lane for each link in each row that it passes, and an
+"""Sugiyama's method: a row for each card, a lane for its links in each row that they pass, and an
 order within the rows that has few crossings. Nothing recurses, and each step has a budget.
 """
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 Link: TypeAlias = tuple[int, int]
@@ -26,21 +26,24 @@ class _Order(NamedTuple):
 class Layering:
     """Vertices below `count` are cards, and the others lanes. Every edge joins adjacent rows."""
 
-    def __init__(self, count: int, links: Sequence[Link], gates: Iterable[int] = ()) -> None:
+    def __init__(self, count: int, links: Sequence[Link], gates: Collection[int] = ()) -> None:
         """Every link points from a lower number to a higher. `gates` go to the top or bottom."""
         self._rank = rank = _ranks(count, links)
-        sources, ends = {source for source, _ in links}, (-1, max(rank, default=0) + 1)
-        for gate in gates:
-            rank[gate] = ends[gate not in sources]
+        if gates:
+            inner = [row for vertex, row in enumerate(rank) if vertex not in gates]
+            sources, top, bottom = {source for source, _ in links}, min(inner) - 1, max(inner) + 1
+            for gate in gates:
+                rank[gate] = top if gate in sources else bottom
         self.parents: Neighbours = [[] for _ in range(count)]
         self._children: Neighbours = [[] for _ in range(count)]
+        last_lanes: dict[int, int] = {}
         for source, target in _with_room(links, rank):
-            above = source
-            for row in range(rank[source] + 1, rank[target]):
+            above = last_lanes.get(source, source)
+            for row in range(rank[above] + 1, rank[target]):
                 self._children[above].append(len(rank))
                 self.parents.append([above])
                 self._children.append([])
-                above = len(rank)
+                last_lanes[source] = above = len(rank)
                 rank.append(row)
             self._children[above].append(target)
             self.parents[target].append(above)
@@ -137,10 +140,12 @@ def _ranks(count: int, links: Sequence[Link]) -> list[int]:
 
 
 def _with_room(links: Sequence[Link], rank: list[int]) -> list[Link]:
-    """The links that get lanes, the shortest first."""
-    budget, kept = _MOST_LANES + len(rank), []
+    """The links that get lanes, the shortest first. Those from one card share theirs."""
+    budget, kept, lanes = _MOST_LANES + len(rank), [], dict[int, int]()
     for source, target in sorted(links, key=lambda link: rank[link[1]] - rank[link[0]]):
-        if (budget := budget - (rank[target] - rank[source] - 1)) < 0:
+        needed = rank[target] - rank[source] - 1
+        if (budget := budget - needed + lanes.get(source, 0)) < 0:
             break
+        lanes[source] = needed
         kept.append((source, target))
     return kept

@@ -46,7 +46,7 @@ def lay_out(
     """
     links = list(dict.fromkeys(links))
     layout = Layout([0.0] * len(heights), [0.0] * len(heights))
-    gates = (vertex for vertex, height in enumerate(heights) if not height)
+    gates = {vertex for vertex, height in enumerate(heights) if not height}
     layering = Layering(len(heights), [link for link in links if link[0] < link[1]], gates)
     left, right, bottom, longest = 0.0, 0.0, 0.0, 0
     for rows in layering.parts():

@@ -17,7 +17,7 @@ from armviz.view.graph.layout import Layout, Route, Sides, lay_out
 
 HEAD = BAND + 6
 """From the top of an open group's tab to the top of its contents."""
-_MARGIN = 14
+_MARGIN, _FOOT = 14, 6
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ class Box:
 
     @property
     def height(self) -> float:
-        return HEAD + self.layout.bounds[3]
+        return HEAD + self.layout.bounds[3] + _FOOT
 
     def place(self, x: float, y: float) -> "Iterator[Box]":
         """Move the origin there. Gives this box and all those in it."""

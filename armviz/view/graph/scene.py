@@ -68,7 +68,7 @@ class Scene:
         self._writer = GroupCardWriter(self.outline, self.tallies)
         top = self.box(self.outline.root, opened)
         self._boxes = boxes = {box.level.group: box for box in top.place(0, 0)}
-        self.shown = [Shown(_within(g, m), m) for g in boxes for m in g.members]
+        self.shown = [Shown(g.within_of(m), m) for g in boxes for m in g.members]
         self._index = {shown: at for at, shown in enumerate(self.shown)}
         self.cards = [*map(self._card, self.shown)]
         places = [box.position(m) for group, box in boxes.items() for m in group.members]
@@ -79,7 +79,7 @@ class Scene:
 
     def box(self, group: Group, opened: Container[str] = ()) -> Box:
         def shown(member: Member) -> Shown:
-            return Shown(_within(group, member), member)
+            return Shown(group.within_of(member), member)
 
         return Box(
             self.level(group),
@@ -97,7 +97,7 @@ class Scene:
 
     def _card(self, shown: Shown) -> Card:
         card = self.closed_card(shown)
-        return self._writer.tab(card) if shown.member in self._boxes else card
+        return self._writer.tab(card, shown.member) if shown.member in self._boxes else card
 
     def _edges(self, level: Level) -> Iterator[Edge]:
         within, drawn = level.group.within, set()
@@ -188,10 +188,6 @@ class Scene:
     def as_data(self) -> Mapping[str, Any]:
         parts = "cards", "x", "y", "edges", "frames", "bounds"
         return {part: getattr(self, part) for part in parts}
-
-
-def _within(group: Group, member: Member) -> LayerPath:
-    return (member if isinstance(member, Group) else group).within
 
 
 def scene_to_depth(network: Network, depth: int | None) -> Scene:

@@ -183,8 +183,11 @@ class GraphPane(Pane):
 
     @action
     def open_group(self, key: str, on: bool) -> None:
-        self._anchor, self._opened_for_match = self._group(key).key, frozenset()
-        self._opened = self._opened | {key} if on else self._opened - {key}
+        """A loop opens with its body, since there is nothing else in it."""
+        group = self._group(key)
+        only = {each.key for each in group.groups if each.is_network and not group.members[1:]}
+        self._anchor, self._opened_for_match = key, frozenset()
+        self._opened = self._opened | {key} | only if on else self._opened - {key}
 
     @action
     def close_groups(self) -> None:

@@ -1,6 +1,7 @@
 """The Numbers tab: statistics of the tensors around the selected layer, weights included."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from armviz.analysis.statistics import first_nan, statistics
@@ -8,6 +9,7 @@ from armviz.core.errors import RunError
 from armviz.core.execution.run import Progress, Run
 from armviz.core.inference.site import Site
 from armviz.core.ir.names import short_name
+from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
 from armviz.view.tensors.subjects import subjects_between
 from armviz.view.wording import number, percentage
@@ -40,10 +42,10 @@ class NumbersPane(Pane):
         tensors = (outputs[: _MOST_TENSORS // 2] + inputs)[:_MOST_TENSORS]
 
         def summarize(progress: Progress) -> Callable[[], None]:
-            run = viewpoint.run(progress)
-            summaries = [_summary(run, *tensor) for tensor in tensors]
+            run = cache(lambda: viewpoint.run(progress))
+            summaries = [_summary(network, run, *tensor) for tensor in tensors]
             has_nan = any(summary["hasNan"] for summary in summaries)
-            first = first_nan(run) if has_nan else None
+            first = first_nan(run()) if has_nan else None
             numbers = {
                 "tensors": summaries,
                 "unlisted": len(outputs) + len(inputs) - len(tensors),
@@ -64,15 +66,19 @@ def _tensors_of(site: Site) -> tuple[list[tuple[str, Handle]], ...]:
     return [(x.slot, x.source) for x in site.inputs if x.source], outputs
 
 
-def _summary(run: Run, caption: str, handle: Handle) -> dict[str, Any]:
+def _summary(
+    network: Network, run: Callable[[], Run], caption: str, handle: Handle
+) -> dict[str, Any]:
+    """Starting the run may fail too, as in a branch that is not taken."""
     heading = {
         "caption": caption,
         "layer": handle.layer,
-        "label": short_name(run.network, handle.layer),
-        "info": str(run.network.info(handle)),
+        "label": short_name(network, handle.layer),
+        "info": str(network.info(handle)),
     }
     try:
-        found = statistics(run.tensor(handle))
+        tensor = run().tensor(handle)
+        heading["info"], found = str(tensor.info), statistics(tensor)
     except RunError as error:
         return heading | {"reason": str(error), "hasNan": False}
     spread = {"min": found.minimum, "max": found.maximum, "mean": found.mean, "std": found.std}

@@ -14,11 +14,13 @@ from armviz.core.execution.paths import LayerPath, network_in
 from armviz.core.execution.run import Progress
 from armviz.core.inference.diagnostics import Diagnostic, Report
 from armviz.core.inference.site import Site
+from armviz.core.ir.boundary import inputs_of
+from armviz.core.ir.constants import holder_of
 from armviz.core.ir.edits import Fix
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.ir.signatures import signature_network
-from armviz.core.tensors.dtypes import INDICES, DataType
+from armviz.core.tensors.dtypes import INDICES
 from armviz.core.text import printable
 from armviz.graph import validate
 from armviz.rewrites.repairs import find_fixes
@@ -175,12 +177,14 @@ class ProblemsPane(Pane):
 
 
 def _first_stop(network: Network) -> LayerPath:
-    """The first input with an unknown size, or layer that computes; or else the last layer."""
+    """The first input with an unknown size, embedding, or layer that computes; else the last."""
     known = network.sites
     sites = [known[node.name] for node in network]
+    reads_ids = any(layer.dtype in INDICES for layer in inputs_of(network).values())
     stops = chain(
         (site for site in sites if not site.operands and _lacks_a_size(site)),
-        (site for site in sites if _computes(site) and not _keeps_books(site)),
+        (site for site in sites if reads_ids and _looks_up_ids(network, site)),
+        (site for site in sites if _computes(site)),
         reversed(sites),
     )
     return next(((site.node.name,) for site in stops), ())
@@ -196,9 +200,16 @@ def _computes(site: Site) -> bool:
     return reads_data and any(fact.value is None for fact in site.facts)
 
 
-def _keeps_books(site: Site) -> bool:
-    """Whether it is one of a file's layers on masks and indices, which show little."""
-    return site.node.origin is not None and site.output.dtype in (*INDICES, DataType.Boolean)
+def _looks_up_ids(network: Network, site: Site) -> bool:
+    """Whether it is a model's embedding. The layers before that only prepare masks and indices."""
+    if site.node.origin is None or len(site.inputs) != 2 or site.output.dtype in INDICES:
+        return False
+    table, ids = site.inputs
+    return (
+        ids.fact.info.dtype in INDICES
+        and ids.value is None
+        and bool(holder_of(network, table.source))
+    )
 
 
 def _brief(network: Network, found: Diagnostic) -> str:

@@ -1,7 +1,6 @@
 """Building a graph by hand: the palette, connections, declarations and removal."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from armviz.core.choice import Choice
@@ -64,7 +63,7 @@ class WiringPane(Pane):
         """
         session = self.session
 
-        def add(network: Network) -> None:
+        def add(network: Network) -> str:
             source = None if session.selected is None else Handle(session.selected)
             if before:
                 source = network[before].inputs.get(slot)
@@ -83,9 +82,9 @@ class WiringPane(Pane):
                 network.connect(added, source.layer, free[0])  # An input for what lacked one.
             if not network.outputs:
                 network.set_output("output", added)
-            session.select((*session.within, added.layer))
+            return added.layer
 
-        session.edit(add)
+        session.select((*session.within, session.edit(add)))
 
     @action
     def connect(self, layer: str, slot: str | None, source: HandleData | None) -> None:
@@ -123,12 +122,9 @@ class WiringPane(Pane):
         if layer is None and session.group:
             raise UsageError("A group cannot be deleted. Open it, and delete its layers.")
         if name := layer or session.selected:
-            session.edit(partial(self._remove, name))
+            heir = session.edit(lambda network: remove_from_chain(network, name))
+            session.select((*session.within, heir) if heir else ())
         session.renamed = {}
-
-    def _remove(self, name: str, network: Network) -> None:
-        heir = remove_from_chain(network, name)
-        self.session.select((*self.session.within, heir) if heir else ())
 
     @action
     def rename(self, layer: str, name: str) -> None:

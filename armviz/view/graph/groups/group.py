@@ -78,6 +78,10 @@ class Group:
         """From the top down to this group."""
         return [*self.parent.way, self] if self.parent else [self]
 
+    def within_of(self, member: "Member") -> LayerPath:
+        """The network of one of its members. A subgraph's group counts as lying in its own."""
+        return (member if isinstance(member, Group) else self).within
+
     def walk(self) -> "Iterator[Group]":
         """This group and all those in it."""
         yield self

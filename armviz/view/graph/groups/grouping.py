@@ -105,7 +105,15 @@ class Grouping:
         minor = [at for at, member in enumerate(members) if self._family(member) in MINOR]
         clusters = nx.weakly_connected_components(self._flow.between(members).subgraph(minor))
         labels = {at: min(each) for each in clusters if len(each) >= _FEWEST_TIDIED for at in each}
-        return self._gathered(members, labels)
+        tidied = self._gathered(members, labels)
+        for block in (
+            m for m in tidied if isinstance(m, Group) and m.kind is Kind.Block and not m.name
+        ):
+            fed_by = {each for card in block.cards for each in self._flow.producers[card]}
+            source, *others = fed_by.difference(block.cards) or [block]
+            if self._is_input(source) and not others:
+                block.name = f"from {name_of(source)}"
+        return tidied
 
     # By structure
 

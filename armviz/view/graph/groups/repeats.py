@@ -37,9 +37,9 @@ def repeat_name(first: str, last: str, times: int) -> str:
 
 
 def are_alike(makeups: Sequence[Hashable]) -> bool:
-    """Whether at least half are the same."""
+    """Whether most are the same."""
     _, count = Counter(makeups).most_common(1)[0]
-    return count > 1 and 2 * count >= len(makeups)
+    return 2 * count > len(makeups)
 
 
 def tandem_repeats(makeups: Sequence[Hashable], cards: Sequence[int]) -> list[Repeat]:

@@ -27,6 +27,8 @@ class Tally:
     """Of the layers that have cards."""
     weights: dict[tuple[LayerPath, Handle | None], int | None] = field(default_factory=dict)
     """Their sizes. One that several layers share counts once."""
+    trained: Counter[str] = field(default_factory=Counter)
+    """The weights that each type of layer reads."""
     work: Counter["Whole | None"] = field(default_factory=Counter)
     """How many layers have each count of MACs."""
     fingerprint: int = 0
@@ -35,6 +37,7 @@ class Tally:
     def add(self, other: "Tally") -> None:
         self.types.update(other.types)
         self.weights |= other.weights
+        self.trained.update(other.trained)
         self.work.update(other.work)
         self.fingerprint += other.fingerprint
 
@@ -56,9 +59,11 @@ class Tally:
         return None not in self.work
 
     def commonest(self) -> list[tuple[str, Family, int]]:
-        """The types, first those that do the most work and last those that only move data."""
-        ranked = sorted(self.types.most_common(), key=lambda each: _importance(each[0][1]))
-        return [(title, family, count) for (title, family), count in ranked]
+        """The types, first those with the weights, and last those that only move data."""
+        total = self.trained.total()
+        listed = [(title, family, count) for (title, family), count in self.types.most_common()]
+        is_light = {title: total < 64 or 4 * self.trained[title] < total for title, _ in self.types}
+        return sorted(listed, key=lambda each: (is_light[each[0]], _importance(each[1])))
 
 
 class Boundary(NamedTuple):
@@ -112,6 +117,7 @@ class Tallies:
                     tally.work[macs_of(site)] += 1
                     for source, size in weights_of(site, constants).items():
                         tally.weights[within, source] = size
+                        tally.trained[site.layer.title] += size or 0
         return tally
 
     def _details(self, within: LayerPath, name: str) -> Hashable:
@@ -157,8 +163,12 @@ class Tallies:
                 elif tensor := network[target].inputs[slot]:
                     yield tensor
 
-        edges = graph.in_edges(group.cards, keys=True), graph.out_edges(group.cards, keys=True)
-        return tensors(edges[0]), tensors(edges[1])
+        givers = group.cards[:: 1 if group.kind is Kind.Ports else -1]  # The last gives the result.
+        entering, leaving = (
+            graph.in_edges(group.cards, keys=True),
+            graph.out_edges(givers, keys=True),
+        )
+        return tensors(entering), tensors(leaving)
 
     def variation(self, repeat: Group) -> Variation:
         tallies = [self.of(each, repeat.within) for each in repeat.rounds]

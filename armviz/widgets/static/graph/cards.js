@@ -77,13 +77,13 @@ export function cardElement(scene, index, measure) {
   const { height } = card;
   const labelRoom = Math.max(CHARACTER_WIDTH * card.label.length, CARD_WIDTH - 16);
   const box = { x: -HALF, width: CARD_WIDTH, height, rx: card.pill ? height / 2 : RADIUS };
-  const sheets = !card.group || card.open ? [] : card.repeats ? [6, 3] : [3];
+  const sheets = !card.group || card.open ? [] : card.repeats ? [5, 2.5] : [2.5];
   return svg(
     "g",
     "",
     { transform: `translate(${scene.x[index]} ${scene.y[index]})`, "data-card": index },
     svg("title", "", {}, card.layer || card.title, card.shape && `\n${card.shape}`),
-    ...sheets.map((by) => svg("rect", "armviz-sheet", { ...box, x: by - HALF, y: -by })),
+    ...sheets.map((by) => svg("rect", "armviz-sheet", { ...box, x: by - HALF, y: by })),
     svg("rect", card.pill ? "armviz-pill" : "armviz-body", box),
     ...(card.pill
       ? [cardText("armviz-pill-title", 0, height / 2, card.title)]
