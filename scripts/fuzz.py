@@ -1,7 +1,7 @@
-"""Fuzz the readers: python -m scripts.fuzz [FORMAT ...] [--count 20000] [--start 0]
+"""Fuzz with damaged files and typed formulas: python -m scripts.fuzz [KIND ...] [--count N]
 
-Each damaged file is loaded, validated and run, under a cap on memory and time. A failure is
-printed with its seed; `--start SEED --count 1` repeats it with a traceback.
+Each model is loaded, validated, run, rewritten and saved, under a cap on memory and time. A failure
+is printed with its seed; `--start SEED --count 1` repeats it with a traceback.
 """
 
 import argparse
@@ -11,21 +11,19 @@ import warnings
 from collections import Counter
 
 from scripts.caps import Hang, cap_memory, time_cap
-from tests.support.fuzzing import FORMATS, exercise, mutant, originals
+from tests.support.fuzzing import FORMATS, KINDS, exercise, originals
 
 SECONDS_CAP = 10
 
 
 def fuzz(kind: str, seeds: range) -> int:
     """Print each distinct failure and a summary. Returns the number of failures."""
-    originals(kind)
     counts: Counter[str] = Counter()
     seen, slowest = set(), 0.0
     for seed in seeds:
-        data = mutant(kind, seed)
         try:
             with time_cap(SECONDS_CAP) as spent:
-                counts[exercise(data)] += 1
+                counts[exercise(kind, seed)] += 1
         except (Exception, Hang) as error:
             counts["failed"] += 1
             frame = traceback.extract_tb((error.__cause__ or error).__traceback__)[-1]
@@ -42,14 +40,16 @@ def fuzz(kind: str, seeds: range) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("formats", nargs="*", default=FORMATS)
-    parser.add_argument("--count", type=int, default=20_000)
+    parser.add_argument("kinds", nargs="*", default=KINDS)
+    parser.add_argument("--count", type=int, default=3_000)
     parser.add_argument("--start", type=int, default=0)
     arguments = parser.parse_args()
     cap_memory()
+    for kind in FORMATS:
+        originals(kind)
     warnings.simplefilter("error", RuntimeWarning)
     seeds = range(arguments.start, arguments.start + arguments.count)
-    return int(sum(fuzz(kind, seeds) for kind in arguments.formats) > 0)
+    return int(sum(fuzz(kind, seeds) for kind in arguments.kinds) > 0)
 
 
 if __name__ == "__main__":

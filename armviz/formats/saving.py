@@ -7,13 +7,15 @@ from contextlib import ExitStack
 from typing import BinaryIO
 
 from armviz.core.collector import collector_paused
-from armviz.core.errors import FormatError, SaveError
-from armviz.core.inference.diagnostics import Diagnostic
+from armviz.core.errors import ArmvizError, FormatError, SaveError, TooLargeError
+from armviz.core.inference.diagnostics import Diagnostic, Fault
+from armviz.core.inference.operand import NotKnown
 from armviz.core.ir.boundary import outputs_or_ends
 from armviz.core.ir.network import Network
 from armviz.core.ir.state import has_state
 from armviz.core.text import counted
 from armviz.formats.exporter.destination import Destination, Validate
+from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.files import MODEL_TYPES, PathLike, as_path, new_file_beside, replacing, sync
 from armviz.formats.signatures import ARMNN, ARMVIZ, ONNX, TFLITE
 
@@ -23,6 +25,7 @@ _WRITERS = {
     ARMNN: "armviz.formats.armnn.writer",
     ARMVIZ: "armviz.formats.native.archive",
 }
+_ADVICE = "Repair it, save it as .armviz, or insist: force=True, --force or “Even with errors”."
 
 
 def save_network(network: Network, path: PathLike, validate: Validate, force: bool = False) -> None:
@@ -55,11 +58,24 @@ def to_bytes(network: Network, suffix: str, validate: Validate, force: bool = Fa
 def _write(network: Network, suffix: str, to: Destination) -> None:
     kind = MODEL_TYPES[suffix]
     if kind is not ARMVIZ and not to.force and (errors := to.validate(network, None).errors):
-        raise _invalid(suffix, errors)
+        count = counted(len(errors), "error")
+        headline = f"The graph has {count}, so a runtime would refuse its {suffix}."
+        raise _refusal(headline, errors, _ADVICE)
     if kind is not ARMVIZ and not (network.outputs or has_state(network)):
         network = _with_ends_as_outputs(network)
-    with collector_paused():
-        importlib.import_module(_WRITERS[kind]).write_network(network, to)
+    try:
+        with collector_paused():
+            importlib.import_module(_WRITERS[kind]).write_network(network, to)
+    except Inexpressible as why:
+        raise SaveError(f"The graph cannot be written as {suffix}: {why}.", (), ()) from None
+    except MemoryError:
+        raise TooLargeError(f"There is not enough memory to write the graph as {suffix}.") from None
+    except ArmvizError:
+        raise
+    except (ArithmeticError, Fault, LookupError, NotKnown, TypeError, ValueError):
+        if not (errors := to.validate(network, None).errors):  # Writers trust the layers' rules.
+            raise
+        raise _refusal(f"No {suffix} file can hold one of these faults.", errors) from None
 
 
 def _with_ends_as_outputs(network: Network) -> Network:
@@ -71,10 +87,6 @@ def _with_ends_as_outputs(network: Network) -> Network:
     return network
 
 
-def _invalid(suffix: str, errors: Sequence[Diagnostic]) -> SaveError:
-    return SaveError(
-        f"The graph has {counted(len(errors), 'error')}, so a runtime would refuse its {suffix}.",
-        [found.message for found in errors],
-        tuple(dict.fromkeys(found.layer for found in errors)),
-        "Repair it, save it as .armviz, or insist: force=True, --force or “Even with errors”.",
-    )
+def _refusal(headline: str, errors: Sequence[Diagnostic], advice: str = "") -> SaveError:
+    layers = tuple(dict.fromkeys(found.layer for found in errors))
+    return SaveError(headline, [found.message for found in errors], layers, advice)

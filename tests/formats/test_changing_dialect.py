@@ -8,6 +8,9 @@ from armviz import layers as L
 from armviz.formats.dialects import dialect_named
 from armviz.formats.exporter.dialects import in_dialect
 from armviz.formats.exporter.refusals import Refusals
+from armviz.formats.saving import to_bytes
+from armviz.graph import validate
+from tests.support.onnx_models import one_node
 
 BYTES = av.TensorInfo((4,), "QAsymmS8", 0.5)
 
@@ -50,3 +53,17 @@ def test_a_layer_that_would_change_is_named(source, target, layer, outputs, reas
     _, reasons = converted(g, target)
     assert list(reasons) == ["layer"]
     assert reason in reasons["layer"]
+
+
+def test_a_size_that_is_narrowed_for_tflite_hides_no_refusal():
+    model, _ = one_node("TopK", np.float32([3, 1, 2]), np.int64([2]), outputs=2)
+    with pytest.raises(av.SaveError, match="the indices of TOPK_V2 must be"):
+        to_bytes(av.load(model).snapshot(), ".tflite", validate)
+
+
+def test_a_fault_that_no_file_can_hold_is_refused_even_with_force():
+    graph = av.Graph()
+    graph.add(L.Transpose(dim_mappings=(0, 7)), graph.input("x", np.ones((2, 3))), name="turn")
+    with pytest.raises(av.SaveError, match="can hold one of these faults") as refusal:
+        to_bytes(graph.snapshot(), ".tflite", validate, force=True)
+    assert refusal.value.layers == ("turn",)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.support.fuzzing import FORMATS, exercise, mutant
+from tests.support.fuzzing import KINDS, exercise
 
 
-@pytest.mark.parametrize("kind", FORMATS)
-def test_damaged_file_gives_a_graph_or_an_armviz_error(kind):
-    outcomes = {exercise(mutant(kind, seed)) for seed in range(300)}
+@pytest.mark.parametrize("kind", KINDS)
+def test_damaged_model_gives_a_result_or_an_armviz_error(kind):
+    outcomes = {exercise(kind, seed, writes=seed < 25) for seed in range(300)}
     assert outcomes == {"refused", "faulty", "valid"}

@@ -1,4 +1,7 @@
-"""Damaged copies of valid models. Each must give a graph or an ArmvizError, and nothing else."""
+"""Damaged copies of valid models, and absurd formulas.
+
+Whatever is done with one must give a result or an ArmvizError, and nothing else.
+"""
 
 import contextlib
 import io
@@ -7,7 +10,9 @@ import random
 import struct
 import tempfile
 import zipfile
-from functools import cache
+import zlib
+from base64 import b64decode, b64encode
+from functools import cache, partial
 from pathlib import Path
 
 import onnx
@@ -16,21 +21,32 @@ from ai_edge_litert import schema_py_generated as schema
 import armviz as av
 from armviz.core.errors import WorkloadBugError
 from armviz.core.execution.run import Run
+from armviz.formats.saving import to_bytes
+from armviz.graph import validate
+from armviz.rewrites.auto_repair import repaired
 from tests.support.models import CASES, PUBLIC
 from tests.support.onnx_backend import cases
 from tests.support.tflite_models import Model
 
 FORMATS = ("tflite", "onnx", "armnn", "armviz")
+KINDS = (*FORMATS, "formula")
+SUFFIXES = [f".{kind}" for kind in FORMATS]
 
 _NUMBERS = (0, 1, 2, 3, 4, 7, -1, -2, -5, 33, 255, 10**5, 10**9, 2**31 - 1, -(2**31))
 _JSON = (*_NUMBERS, 2**70, 0.5, float("nan"), None, True, "", "x", [], [[]], [-1], {}, [None])
+_TERMS = (*"nnnmmk", 0, 1, 2, 3, 8, 10**5, 2**31, 2**64)
+_WORDS = ("", "?", "x", "in", "min", "“a b”", "“”", "名", "1e9", ".5", "n.m", "(", "\0", "²")
+_FORMS = (
+    *(f"({{}} {sign} {{}})" for sign in ("+", "+", "-", "*", "*", "//", "%")),
+    *("min({}, {})", "max({}, {})", "⌈{}/{}⌉", "floor({}/{})", "-{}", "{}·{}", "{}**{}"),
+)
 _MEMORY_BUDGET = 20_000_000
 
 
 @cache
 def originals(kind):
     """Small valid files of one format."""
-    paths = sorted([*CASES.glob(f"*.{kind}"), *PUBLIC.glob(f"*/*.{kind}")])
+    paths = sorted([*CASES.parent.glob(f"*cases/*.{kind}"), *PUBLIC.glob(f"*/*.{kind}")])
     files = [path.read_bytes() for path in paths if path.stat().st_size < 100_000]
     if kind == "onnx":
         files += [c.model.SerializeToString() for c in cases() if len(c.model.graph.node) < 4]
@@ -41,6 +57,7 @@ def originals(kind):
             files += [archive.read(n) for n in archive.namelist() if n.endswith(".armnn")]
     elif kind == "armviz":
         files = [_saved(data) for data in (*originals("tflite")[:20], *originals("armnn")[::3])]
+        files += map(_saved, (*originals("onnx")[:20], *originals("onnx")[20::40]))
     return files
 
 
@@ -58,25 +75,98 @@ def mutant(kind, seed):
     return (rewrite or _damaged)(data, rng)
 
 
-def exercise(data):
-    """Load, validate and run. Returns "refused", "faulty" or "valid"; anything raised is a bug."""
+def exercise(kind, seed, *, writes=True):
+    """Returns "refused", "faulty" or "valid". Anything raised is a bug."""
+    rng = random.Random(seed)
     try:
-        graph = av.load(data)
+        graph = _with_formulas(rng) if kind == "formula" else av.load(mutant(kind, seed))
     except av.ArmvizError:
         return "refused"
+    with _small_budget():
+        is_valid = _check_and_run(graph)
+        for suffix in SUFFIXES if writes else ():
+            _save(graph, suffix)
+        for rewrite in _REWRITINGS if writes else ():
+            with _refusal_allowed():
+                _check_and_run(result := rewrite(graph, rng))
+                _save(result, rng.choice(SUFFIXES))
+    return "valid" if is_valid else "faulty"
+
+
+def _check_and_run(graph):
     report = graph.validate()
     assert not (bugs := [d.message for d in report if d.code == av.Code.LAYER_BUG]), bugs[0]
     repr(graph)
-    with _small_budget():
-        run = Run(graph.snapshot(), use_samples=True)
-        for name in graph.outputs:
-            try:
-                run.outputs[name]
-            except WorkloadBugError:
-                raise
-            except av.ArmvizError:
-                continue
-    return "valid" if report.ok else "faulty"
+    run = Run(graph.snapshot(), use_samples=True)
+    for name in graph.outputs:
+        with _refusal_allowed():
+            run.outputs[name]
+    return report.ok
+
+
+def _save(graph, suffix):
+    """What is written must open again, and be valid unless the user insisted."""
+    is_valid, data = graph.validate().ok, None
+    with _refusal_allowed():
+        data = to_bytes(graph.snapshot(), suffix, validate, force=not is_valid)
+    if data and (is_valid or suffix == ".armviz"):
+        errors = av.load(data).validate().errors
+        assert not (is_valid and errors), f"saved as {suffix}: {errors[0].text}"
+
+
+@contextlib.contextmanager
+def _refusal_allowed():
+    try:
+        yield
+    except WorkloadBugError:
+        raise
+    except av.ArmvizError:
+        pass
+
+
+def _cut(graph, rng):
+    names = [layer.name for layer in graph] or ["none"]
+    return av.cut(graph, *(rng.choice([None, [rng.choice(names)]]) for _ in range(2)))
+
+
+def _resize(graph, rng):
+    shapes = {name: [*(info.sizes or ())] for name, info in graph.inputs.items()}
+    for shape in filter(None, shapes.values()):
+        shape[rng.randrange(len(shape))] = rng.choice((1, 2, 5, 16, "n", _formula(rng, 2)))
+    return av.resize_inputs(graph, shapes)
+
+
+def _fix(graph, rng):
+    check = partial(validate, target=rng.choice((None, "armnn")))
+    return av.Graph.of(repaired(graph.snapshot(), check)[0])
+
+
+_REWRITINGS = (
+    lambda graph, rng: av.simplify(graph),
+    lambda graph, rng: av.port(graph, "armnn"),
+    _cut,
+    _resize,
+    _fix,
+)
+
+
+def _formula(rng, depth):
+    if not depth or rng.random() < 0.25:
+        return rng.choice(_WORDS) if rng.random() < 0.1 else str(rng.choice(_TERMS))
+    return rng.choice(_FORMS).format(_formula(rng, depth - 1), _formula(rng, depth - 1))
+
+
+def _with_formulas(rng):
+    """A valid model whose user has typed formulas for its sizes, and perhaps numbers for those."""
+    graph = av.load(rng.choice(originals(rng.choice(FORMATS[:3]))))
+    for name, info in graph.inputs.items():
+        sizes = [_formula(rng, 3) if rng.random() < 0.4 else size for size in info.shape or ()]
+        typed = " x ".join(str("?" if size is None else size) for size in sizes)
+        graph.edit(name, shape=rng.choice((sizes, typed)))
+    for condition in graph.conditions():
+        str(condition), condition.holds(dict.fromkeys(graph.sizes, 4))
+    graph.set_sizes({name: rng.choice(_NUMBERS) for name in graph.sizes if rng.random() < 0.5})
+    return graph
 
 
 @contextlib.contextmanager
@@ -176,9 +266,13 @@ def _rewritten_armviz(data, rng):
         members[name] = _damaged(members[name] or b" ", rng)
     else:
         document = json.loads(members[name])
-        holder, key = rng.choice(list(_places(document)))
+        holder, key = rng.choice(places := [*_places(document)])
+        encoded = [(h, k) for h, k in places if k in ("header", "data") and type(h[k]) is str]
         if rng.random() < 0.2:
             del holder[key]
+        elif encoded and rng.random() < 0.4:
+            holder, key = rng.choice(encoded)
+            holder[key] = b64encode(_damaged_record(b64decode(holder[key]), rng)).decode()
         else:
             holder[key] = rng.choice(_JSON)
         members[name] = json.dumps(document)
@@ -186,6 +280,14 @@ def _rewritten_armviz(data, rng):
         for name, content in members.items():
             archive.writestr(name, content)
     return written.getvalue()
+
+
+def _damaged_record(data, rng):
+    """A TFLite header is a line of text and then a compressed file."""
+    mark, _, rest = data.partition(b"\n")
+    if mark.startswith(b"armviz"):
+        return mark + b"\n" + zlib.compress(_damaged(zlib.decompress(rest), rng))
+    return _damaged(data or b" ", rng)
 
 
 def _places(holder):

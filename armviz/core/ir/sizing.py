@@ -125,5 +125,6 @@ def _solved(formula: Dim, size: int, name: str, others: Mapping[str, int | None]
     """The value of a name, from that of an axis such as `8·h`."""
     if formula.atom == name:
         return size
-    fitting = np.flatnonzero(formula.evaluate({**others, name: np.arange(_MOST_TRIED)}) == size)
+    with np.errstate(all="ignore"):  # The name may stand in a divisor, and 0 is tried.
+        fitting = np.flatnonzero(formula.evaluate({**others, name: np.arange(_MOST_TRIED)}) == size)
     return int(fitting[0]) if fitting.size else None

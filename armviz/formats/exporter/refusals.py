@@ -7,9 +7,18 @@ from armviz.core.errors import SaveError
 from armviz.core.inference.operand import NotKnown
 from armviz.core.text import counted
 
+_MOST_STEPS = 2_000
+
 
 class Inexpressible(Exception):  # noqa: N818 - a finding, which `Refusals` turns into an error
     """Its text follows the layer's name: "Arm NN has no TopK layer"."""
+
+
+def unrolled(steps: int) -> range:
+    """The steps of a sequence, of which each is written as some thirty layers."""
+    if not 0 < steps <= _MOST_STEPS:
+        raise Inexpressible(f"only 1 to {_MOST_STEPS:,} steps are written out, not {steps:,}")
+    return range(steps)
 
 
 class Refusals:

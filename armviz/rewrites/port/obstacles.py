@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from armviz import layers as L
+from armviz.core.inference.operand import NotKnown
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle, Node, by_slot
@@ -25,6 +26,8 @@ def check_types(site: Site) -> None:
         raise Inexpressible(site.layer.reason or "armviz cannot compute it")
     if not site.layer.is_built_in():  # It may derive from a layer that has a rule.
         raise Inexpressible(f"Arm NN has no {site.layer.title} layer")
+    if not all(x.fact.typed for x in site.inputs):
+        raise Inexpressible("the data type of its input is not known")
     for info in (*(x.info for x in site.inputs), *site.outputs):
         if not is_known(info.shape):
             raise Inexpressible("Arm NN needs every size, but only the data tells this layer's")
@@ -51,12 +54,11 @@ def left_in_place(at: Original, reason: str) -> list[Value]:
     """The layer itself if Arm NN just lacks it, so that armviz still runs it, or else a StandIn."""
     site, builder = at.site, at.builder
     types = [_as_held(info) for info in site.outputs]
-    inputs = {x.slot: _source(at, x.slot, x.source) for x in site.inputs if x.source}
-    wired = {slot: source for slot, source in inputs.items() if source}
+    given = {x.slot: _source(at, x.slot, x.source) for x in site.inputs if x.source}
+    wired = {slot: source for slot, source in given.items() if source}
     handles = None
-    is_as_it_was = all(
-        (source := inputs[x.slot]) and builder.network.info(source) == x.info for x in site.inputs
-    )
+    infos = {slot: builder.network.info(source) for slot, source in wired.items()}
+    is_as_it_was = infos == {x.slot: x.fact.info for x in site.inputs}
     if not site.layer.in_armnn and not site.feeds and is_as_it_was and types == site.outputs:
         handles = builder.append(Node(site.node.name, site.layer, wired, (*types,)))
     if handles is None or builder.network.site(handles[0].layer).errors:
@@ -74,7 +76,7 @@ def left_in_place(at: Original, reason: str) -> list[Value]:
 def _source(at: Original, slot: str, original: Handle) -> Handle | None:
     if computed := at.tensors.computed.get(original):
         return computed.source
-    with suppress(Inexpressible):
+    with suppress(Inexpressible, NotKnown):
         return at.stored(slot).source
     return None
 

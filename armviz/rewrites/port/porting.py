@@ -50,7 +50,7 @@ def _check_source(network: Network) -> None:
                 f"Arm NN needs every size, but the input {name} is {format_shape(info.sizes)}. "
                 "Set its sizes first, with g.set_sizes, av.resize_inputs, --size or --input-shape."
             )
-    if errors := [found for site in network.sites.values() for found in site.errors]:
+    if errors := [*network.errors()]:
         count = counted(len(errors), "error")
         raise UsageError(f"Repair the graph's {count} before porting it. {errors[0].message}")
 
@@ -169,7 +169,7 @@ class _Porting:
         self._inputs.append(name)
         self._note_change("input", name, info, handle)
         value = Value(self._builder, handle, site.known_output_shape())
-        self._tensors.computed[Handle(name)] = value.cast(inner)
+        self._tensors.computed[Handle(name)] = value.cast(inner) if value.size else value
 
     def _output(self, name: str, end: Handle) -> Handle:
         info = self._source.info(end)

@@ -58,7 +58,7 @@ class _Builder:
         if layer.shape is None:
             return node
         formulas = self._walk.change.formulas[node.name]
-        dims = [self._sizes[str(f.atom)] if isinstance(f, Dim) else f for f in formulas]
+        dims = [self._sizes.get(str(f.atom), f) if isinstance(f, Dim) else f for f in formulas]
         if tuple(dims) == layer.sizes and node.name not in self._walk.change.given:
             return node
         return replace(node.without_shapes(), layer=layer.resized(tuple(dims)))

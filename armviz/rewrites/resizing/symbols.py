@@ -68,7 +68,7 @@ class Change:
         """Whether a constant that equals this formula's old value may have stood for it."""
         if not isinstance(size, Dim) or size.rests_on_data:
             return False
-        return any(self.symbols[name].may_be_baked for name in size.names)
+        return any(self.symbols[name].may_be_baked for name in size.names & self.symbols.keys())
 
     def probe(self, clause: Clause) -> dict[str, int] | None:
         """Sizes that are wanted and that a clause refuses, if there are any.

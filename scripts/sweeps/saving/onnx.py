@@ -39,8 +39,14 @@ def _models() -> list[tuple[str, av.Graph]]:
     return models
 
 
+def _can_be_fetched(graph: av.Graph) -> bool:
+    """ONNX Runtime's Python API gives only NumPy's own types, and so no BFloat16."""
+    network = graph.snapshot()
+    return all(network.info(end).dtype.numpy.isbuiltin == 1 for end in network.outputs.values())
+
+
 def edited_case(name: str, graph: av.Graph, rng: np.random.Generator, *, stops: bool) -> Saved:
-    result = edited(graph, rng)
+    result = edited(graph, rng, _can_be_fetched)
     network = result.graph.snapshot()
     if stops:
         network = av.load(to_bytes(network, ".armviz", validate)).snapshot()
@@ -85,6 +91,16 @@ def difference(case: Case, actual: Arrays, expected: Arrays) -> str | None:
         if not gap <= _TOLERANCES.get(ours.dtype.name, 0) * largest:
             return f"{name} differs by {gap:g}, and reaches {largest:g}"
     return None
+
+
+def excuse(case: Saved, runtime: Answer, ours: Answer) -> str | None:
+    """Rounding errors can grow without bound, as where huge logits meet a Softmax."""
+    if runtime.refusal:
+        return None
+    graph = av.load(case.model)
+    if difference(case, case.expected, dict(graph.run(case.feeds).outputs)):
+        return None
+    return "only layer by layer" if av.compare(graph, "runtime", case.feeds).agrees else None
 
 
 def meets_targets(tally: Tally) -> bool:

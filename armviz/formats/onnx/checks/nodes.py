@@ -121,7 +121,7 @@ class NodeCheck:
         names, remedy = self._as_inputs(), ""
         if not names:
             remedy = f"Keep only {counted(most, 'input')}"
-            op.input_keys = op.input_keys[:most]
+            op.input_keys, op.reads = op.input_keys[:most], [*op.reads[:most], *op.reads[count:]]
         elif names[0] in self._schema.attributes:
             text += f": there, {names[0]} is an attribute"
             if all(op.builder.is_stored(key) for key in op.input_keys[most:]):

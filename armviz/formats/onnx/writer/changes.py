@@ -50,6 +50,7 @@ class Changes:
             and _same_node(node, new[node.name])
             and _wiring(node) == _wiring(new[node.name])
             and old.site(node.name).outputs == new.site(node.name).outputs
+            and len(old.site(node.name).errors) == len(new.site(node.name).errors)
             for node in old
         )
 

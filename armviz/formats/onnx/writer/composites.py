@@ -7,7 +7,7 @@ import numpy as np
 
 from armviz import layers as L
 from armviz.core.tensors.dtypes import DataType
-from armviz.formats.exporter.refusals import Inexpressible
+from armviz.formats.exporter.refusals import unrolled
 from armviz.formats.onnx.layer_writer import FAR, LayerWriter, Results, Value, export
 from armviz.kernels.recurrent import LAYER_NORM_EPS
 from armviz.layers.recurrent._base import bias_slot
@@ -174,9 +174,7 @@ def write_lstm(w: LayerWriter) -> Results:
 def write_sequence_lstm(w: LayerWriter) -> Results:
     """One step after another: ONNX's LSTM has no projection, normalization or clipped state."""
     axis, (hidden, cell), outputs = int(not w.layer.time_major), _first_states(w), []
-    if not (steps := w.size(axis)):
-        raise Inexpressible("its sequence is empty")
-    for time in range(steps):
+    for time in unrolled(w.size(axis)):
         hidden, cell, _ = _lstm_step(w, w.op("Gather", w.x, time, axis=axis), hidden, cell)
         outputs.append(w.op("Unsqueeze", hidden, axes=[axis]))
     results: Results = w.layer.given([hidden, cell, w.op("Concat", *outputs, axis=axis)])

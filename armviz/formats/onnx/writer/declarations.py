@@ -73,7 +73,8 @@ class Declarations:
         if handle := self._handles.get(tensor.name):
             return self._of(tensor.name, handle)
         own = helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
-        return self._stated.get(tensor.name, own)
+        stated, info = self._stated.get(tensor.name, own), _described(own)
+        return stated if info is None or _agrees(stated, info) else own
 
     def _of(self, name: str, handle: Handle) -> ValueInfoProto:
         key = name if name in self._stated else self._names.keys.get(handle, "")
@@ -127,12 +128,15 @@ def _lacks_shape(entry: ValueInfoProto) -> bool:
     return is_tensor and not entry.type.tensor_type.HasField("shape")
 
 
-def _agrees(stated: ValueInfoProto, info: TensorInfo) -> bool:
+def _described(entry: ValueInfoProto) -> TensorInfo | None:
     try:
-        declared = described(stated.type)
+        return described(entry.type)
     except Unsupported:
-        return True
-    if declared is None:
+        return None
+
+
+def _agrees(stated: ValueInfoProto, info: TensorInfo) -> bool:
+    if (declared := _described(stated)) is None:
         return True
     sizes = declared.shape and tuple(size or None for size in declared.shape)
     return declared.dtype is info.dtype and compatible(sizes, info.shape)

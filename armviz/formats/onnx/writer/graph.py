@@ -166,13 +166,7 @@ class GraphWriter:
             return []
         if isinstance(node.layer, L.StandIn):
             return [self._stand_in(node, op)]
-        site = self.network.site(node.name)
-        try:
-            return self._from_layer(site, op)
-        except (ArithmeticError, LookupError, TypeError, ValueError):
-            if not site.errors:  # Entries trust the rules, as workloads do.
-                raise
-            raise Inexpressible(f"no node can have its fault: {site.errors[0].text}") from None
+        return self._from_layer(self.network.site(node.name), op)
 
     def _add_constant(self, node: Node, name: str, key: str | None) -> None:
         if key and self._source.captured(key) and self._changes.is_as_stored(key):
@@ -269,7 +263,8 @@ class GraphWriter:
         old, graph = self._source.proto, deepcopy(self._source.proto)
         for field in (*_REBUILT, "quantization_annotation"):
             graph.ClearField(field)
-        graph.name = old.name or self.model.fresh("graph")
+        if not graph.name:
+            graph.name = self.model.fresh("graph")
         read = {name for _, node in self._nodes for name in nodes.reads_of(node)}
         read.update((name for name, _ in outputs), self._unread_constants())
         places = {name: n for n, node in enumerate(old.node) for name in node.output}

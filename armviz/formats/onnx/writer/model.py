@@ -1,8 +1,8 @@
 """What the graphs of a model share while they are written: opsets, functions and names."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
-from itertools import count
 
 from armviz.core.ir.network import Network, reachable
 from armviz.formats.exporter.refusals import Refusals
@@ -29,6 +29,7 @@ class ModelWriter:
         self.opsets = opsets_of(skeleton.opset_import)
         self.is_resized = False
         """Whether the type or shape of some tensor is no longer the file's."""
+        self._counts = Counter[str]()
         self.taken = set[str]()
         """The names of tensors in any graph of the source, and of the new ones."""
         for graph in graphs_in(skeleton.graph):
@@ -59,8 +60,11 @@ class ModelWriter:
         return self.opsets[domain]
 
     def fresh(self, stem: str) -> str:
-        numbered = (f"{stem}_{n}" if n > 1 else stem for n in count(1))
-        self.taken.add(name := next(each for each in numbered if each not in self.taken))
+        name = stem
+        while name in self.taken:
+            self._counts[stem] += 1
+            name = f"{stem}_{self._counts[stem] + 1}"
+        self.taken.add(name)
         return name
 
     def _keep_functions(self) -> None:

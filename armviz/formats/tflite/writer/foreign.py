@@ -19,6 +19,9 @@ def prepared(source: Network) -> Network:
     if source.options.dialect is TFLITE:
         return source
     network = source.clone()
+    for node in source:  # Its operator's rules would forbid what follows, and so hide real faults.
+        if node.record:
+            network.update(replace(node, record=None))
     for site in source.sites.values():
         if not site.errors:
             _count_from_start(network, site)

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from armviz import layers as L
-from armviz.formats.exporter.refusals import Inexpressible
+from armviz.formats.exporter.refusals import Inexpressible, unrolled
 from armviz.kernels.recurrent import LAYER_NORM_EPS
 from armviz.layers.recurrent._base import bias_slot
 from armviz.rewrites.port.original import Original, Result, Rule
@@ -40,7 +40,7 @@ def _entry(x: Value, position: int) -> Value:
 def _unrolled(cell: _Cell, sums: Value, states: Sequence[Value], backward: bool) -> list[Value]:
     """The first state after each step, and then the final states."""
     steps = {}
-    for time in range(sums.shape[0])[:: -1 if backward else 1]:
+    for time in unrolled(sums.shape[0])[:: -1 if backward else 1]:
         states = cell(_entry(sums, time), *states)
         steps[time] = states[0]
     return [stack([steps[time] for time in sorted(steps)], 0), *states]
