@@ -121,8 +121,8 @@ class Layer:
     @property
     def title(self) -> str:
         """What to call the layer on a card."""
-        titles = (name for name, spec in self.fields().items() if spec.param.card is OnCard.TITLE)
-        return next((str(getattr(self, name)) for name in titles), self.kind)
+        field = _title_field(cast(type, type(self)))
+        return self.kind if field is None else str(getattr(self, field))
 
     def settings(self) -> dict[str, Any]:
         """The fields that differ from their defaults."""
@@ -299,6 +299,11 @@ class Layer:
     @cache
     def is_built_in(cls) -> bool:
         return cls.__module__.startswith("armviz.")
+
+
+@cache
+def _title_field(cls: type) -> str | None:
+    return next((k for k, spec in fields_of(cls).items() if spec.param.card is OnCard.TITLE), None)
 
 
 @cache

@@ -57,8 +57,8 @@ class GroupCardWriter:
             card["within"] = within
         return card
 
-    def names_axes(self, within: LayerPath, member: Member) -> bool:
-        """Whether an edit elsewhere may change the card, as it does what enters a group."""
+    def is_volatile(self, within: LayerPath, member: Member) -> bool:
+        """An edit elsewhere may change what enters a group, or what a layer calls its axes."""
         return (isinstance(member, Group) and not member.main) or (
             name_of(member) in self._writer_in(within).naming_axes
         )

@@ -71,7 +71,9 @@ def _differences(tallies: Tallies, group: Group) -> list[dict[str, Any]]:
 
     def difference(each: Member) -> dict[str, Any]:
         layers = tallies.odd_layers(group.within, each, usual) if usual else []
-        where = " in" if layers else ": it has fewer layers" if usual else ": it has other layers"
+        where = (
+            " in" if layers else " in how many layers it has" if usual else " in its types of layer"
+        )
         return {
             "text": f"{printable(name_of(each))} differs from the rest{where}",
             "layers": [(name, short_name(network, name, 31)) for name in layers[:_MOST_LINKS]],

@@ -141,11 +141,9 @@ def _ranks(count: int, links: Sequence[Link]) -> list[int]:
 
 def _with_room(links: Sequence[Link], rank: list[int]) -> list[Link]:
     """The links that get lanes, the shortest first. Those from one card share theirs."""
-    budget, kept, lanes = _MOST_LANES + len(rank), [], dict[int, int]()
+    budget, kept = _MOST_LANES + len(rank), []
     for source, target in sorted(links, key=lambda link: rank[link[1]] - rank[link[0]]):
-        needed = rank[target] - rank[source] - 1
-        if (budget := budget - needed + lanes.get(source, 0)) < 0:
+        if (budget := budget - (rank[target] - rank[source] - 1)) < 0:
             break
-        lanes[source] = needed
         kept.append((source, target))
     return kept

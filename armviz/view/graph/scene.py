@@ -59,7 +59,8 @@ class Scene:
         self.level = cache(lambda group: Level(outline, group))
         self._cards: dict[Shown, Card] = {}
         """Of layers and closed groups, for the network as it stands."""
-        self._naming_axes: set[Shown] = set()
+        self._volatile: set[Shown] = set()
+        """The cards that an edit of another layer may change."""
         self._is_previewed = False
         self.arrange(outline.by_key if opened is None else opened)
 
@@ -91,8 +92,8 @@ class Scene:
     def closed_card(self, shown: Shown) -> Card:
         if shown not in self._cards:
             self._cards[shown] = self._writer.card(*shown)
-            if self._writer.names_axes(*shown):
-                self._naming_axes.add(shown)
+            if self._writer.is_volatile(*shown):
+                self._volatile.add(shown)
         return self._cards[shown]
 
     def _card(self, shown: Shown) -> Card:
@@ -151,16 +152,16 @@ class Scene:
         """Catch up with a network of the same wiring. Returns the cards that changed."""
         if network is self.network and not self._is_previewed:
             return {}
-        outdated = {*self._naming_axes, *self._changed(network)}
+        changed = {*self._changed(network)}
         self.network, self._is_previewed = network, False
-        self.tallies.follow(network, (m for _, m in outdated if isinstance(m, Group)))
+        self.tallies.follow(network, (m for _, m in changed if isinstance(m, Group)))
         self._writer = GroupCardWriter(self.outline, self.tallies)
-        for shown in outdated:
+        for shown in changed | self._volatile:
             self._cards.pop(shown, None)
         return self._take(map(self._card, self.shown))
 
     def _changed(self, network: Network) -> Iterator[Shown]:
-        """The layers whose sites are new, the cards that they feed, and the groups of those."""
+        """The layers whose sites are new, and the groups around them."""
         homes = set()
         for within, cards in self.outline.cards.items():
             before, after = (network_in(each, within).sites for each in (self.network, network))

@@ -109,6 +109,12 @@ def test_a_round_that_is_edited_stands_out_down_to_its_layer():
     assert {scene.cards[card]["title"] for card in scene.odd_cards()} == {"b7", "TanH"}
 
 
+def test_axes_whose_hashes_are_equal_still_differ():
+    graph = av.load(EXPORTED.with_name("baked_vit_batch.onnx"))
+    graph.edit(next(x.name for x in graph if x.layer.kind == "Softmax"), axis=-2)
+    assert card_titled(scene_of(graph), "layers.0…2 ×3")["lines"] == ["layers.0 differs"]
+
+
 def test_a_deeper_figure_shows_more():
     graph = av.load(EXPORTED.with_name("baked_vit_batch.onnx"))
     texts = [{t.get_text() for t in av.draw(graph, depth).axes[0].texts} for depth in (1, 2)]

@@ -25,7 +25,7 @@ def branching_blocks(graph: "nx.DiGraph[int]", cards: Sequence[int]) -> dict[int
             # The fork belongs to what came before.
             joined = {at for at in block if not block.isdisjoint(graph.pred[at])}
             if 1 < len(joined) <= _LARGEST_BLOCK and sum(cards[at] for at in joined) <= half:
-                labels.update(dict.fromkeys(joined - labels.keys(), max(joined)))
+                labels |= {at: max(joined) for at in joined if at not in labels}
             elif len(joined) > 1 and hubs < _MOST_HUBS:
                 waiting.append((block - {_hub(graph, block)}, hubs + 1))
     return labels

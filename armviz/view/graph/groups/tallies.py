@@ -1,13 +1,14 @@
 """What a closed group shows: its tensors in and out, its costs, and how its rounds differ."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from armviz.analysis.costs import macs_of, weights_of
 from armviz.core.dims.dim import Whole
 from armviz.core.execution.paths import LayerPath, network_in
+from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
@@ -17,8 +18,6 @@ from armviz.view.graph.card_graph import Output
 from armviz.view.graph.groups.group import MINOR, Group, Kind, Member, cards_of, name_of
 from armviz.view.graph.groups.outline import Outline
 from armviz.view.provenance import module_classes
-
-Value = TypeVar("Value")
 
 
 @dataclass
@@ -31,15 +30,15 @@ class Tally:
     """The weights that each type of layer reads."""
     work: Counter["Whole | None"] = field(default_factory=Counter)
     """How many layers have each count of MACs."""
-    fingerprint: int = 0
-    """Equal for groups with the same descriptors, and weights of the same shapes."""
+    details: Counter[int] = field(default_factory=Counter)
+    """Of the layers, by a number for each descriptor with the shapes of its weights."""
 
     def add(self, other: "Tally") -> None:
         self.types.update(other.types)
         self.weights |= other.weights
         self.trained.update(other.trained)
         self.work.update(other.work)
-        self.fingerprint += other.fingerprint
+        self.details.update(other.details)
 
     @property
     def layers(self) -> int:
@@ -86,12 +85,15 @@ class Tallies:
     def __init__(self, outline: Outline, network: Network) -> None:
         self._outline, self.network = outline, network
         self._known: dict[Group, Tally] = {}
+        self._variations: dict[Group, Variation] = {}
+        self._numbers: dict[Hashable, int] = {}
         self._boundaries: dict[Group, Boundary] = {}
 
     def follow(self, network: Network, changed: Iterable[Group]) -> None:
         self.network = network
         for group in changed:
             self._known.pop(group, None)
+            self._variations.pop(group, None)
 
     def of(self, member: Member, within: LayerPath = ()) -> Tally:
         if not isinstance(member, Group):
@@ -108,30 +110,17 @@ class Tallies:
     def _of_layers(self, within: LayerPath, cards: Iterable[Member]) -> Tally:
         tally, sites = Tally(), network_in(self.network, within).sites
         constants = self._outline.cards[within].constants
-        for name in cards:
-            if isinstance(name, str):
-                site = sites[name]
-                tally.types[site.layer.title, site.layer.family] += 1
-                tally.fingerprint += hash(self._details(within, name))
-                if name not in constants:
-                    tally.work[macs_of(site)] += 1
-                    for source, size in weights_of(site, constants).items():
-                        tally.weights[within, source] = size
-                        tally.trained[site.layer.title] += size or 0
+        for site in (sites[name] for name in cards if isinstance(name, str)):
+            title, weights = site.layer.title, weights_of(site, constants)
+            details = _details(site, weights, constants)
+            tally.types[title, site.layer.family] += 1
+            tally.details[self._numbers.setdefault(details, len(self._numbers))] += 1
+            if site.node.name not in constants:
+                tally.work[macs_of(site)] += 1
+                for source, size in weights.items():
+                    tally.weights[within, source] = size
+                    tally.trained[title] += size or 0
         return tally
-
-    def _details(self, within: LayerPath, name: str) -> Hashable:
-        """What a layer should share with its like in another round. Trained values are its own."""
-        site = network_in(self.network, within).sites[name]
-        if site.layer.converts_type:
-            return site.layer.title
-        constants = self._outline.cards[within].constants
-        weights = weights_of(site, constants)
-        return site.node.layer, *(
-            x.fact.info.shape if x.source in weights or x.value is None else x.value.tobytes()
-            for x in (*site.inputs, *site.feeds.values())
-            if x.source and x.source.layer in constants
-        )
 
     def class_of(self, group: Group) -> str:
         """That of its module, where the exporter kept it."""
@@ -171,30 +160,41 @@ class Tallies:
         return tensors(entering), tensors(leaving)
 
     def variation(self, repeat: Group) -> Variation:
-        tallies = [self.of(each, repeat.within) for each in repeat.rounds]
-        fingerprints = [tally.fingerprint for tally in tallies]
-        if (usual := _majority(fingerprints)) is not None:
-            odd = [r for r, each in zip(repeat.rounds, fingerprints, strict=True) if each != usual]
-            return Variation(odd, repeat.rounds[fingerprints.index(usual)])
-        makeups = [frozenset(tally.types.items()) for tally in tallies]
-        makeup = _majority(makeups)
-        rounds = zip(repeat.rounds, makeups, strict=True)
-        return Variation([each for each, own in rounds if makeup not in (None, own)], None)
+        if repeat not in self._variations:
+            tallies = [self.of(each, repeat.within) for each in repeat.rounds]
+            usual, odd = _outliers([tally.details for tally in tallies])
+            if usual is None:
+                _, odd = _outliers([tally.types for tally in tallies])
+            rounds = repeat.rounds
+            found = Variation([rounds[at] for at in odd], None if usual is None else rounds[usual])
+            self._variations[repeat] = found
+        return self._variations[repeat]
 
     def odd_layers(self, within: LayerPath, odd: Member, usual: Member) -> list[str]:
-        """Those of one round that have no like in another."""
-        layers = ([c for c in cards_of(each) if isinstance(c, str)] for each in (usual, odd))
-        spare = Counter(self._details(within, name) for name in next(layers))
-        unmatched = []
-        for name in next(layers):
-            spare[details := self._details(within, name)] -= 1
-            unmatched += [name] * (spare[details] < 0)
-        return unmatched
+        """Those of one round that are unlike all in another."""
+        usual_details = self.of(usual, within).details.keys()
+        layers = (card for card in cards_of(odd) if isinstance(card, str))
+        return [x for x in layers if not self.of(x, within).details.keys() <= usual_details]
 
 
-def _majority(values: list[Value]) -> Value | None:
-    value, count = Counter(values).most_common(1)[0]
-    return value if 2 * count > len(values) else None
+def _details(site: Site, weights: Container[Handle | None], constants: set[str]) -> Hashable:
+    """What a layer should share with its like in another round. Trained values are its own."""
+    if site.layer.converts_type:
+        return site.layer.title
+    return site.node.layer, *(
+        x.fact.info.shape if x.source in weights or x.value is None else x.value.tobytes()
+        for x in (*site.inputs, *site.feeds.values())
+        if x.source and x.source.layer in constants
+    )
+
+
+def _outliers(counts: Sequence[Counter[Any]]) -> tuple[int | None, list[int]]:
+    """If most are the same: the position of one of those, and the positions of the others."""
+    keys = [frozenset(each.items()) for each in counts]
+    commonest, times = Counter(keys).most_common(1)[0]
+    if 2 * times <= len(keys):
+        return None, []
+    return keys.index(commonest), [at for at, key in enumerate(keys) if key != commonest]
 
 
 def _importance(family: Family) -> int:
