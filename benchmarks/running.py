@@ -74,8 +74,14 @@ def skip(what, reason):
 def run_times(graph, feeds):
     """The first run after loading, which also prepares each layer, and the best of the later."""
 
+    network = graph.snapshot()
+    outputs = [handle.layer for handle in network.outputs.values()]
+    kept = [*outputs, *network.producers(outputs[0])]  # With an inner layer, a run keeps them all.
+
     def run():
-        return dict(graph.run(feeds).outputs)
+        values = graph.run(feeds)
+        values.compute(kept)
+        return dict(values.outputs)
 
     return {"First run, ms": least_time(run, 1), "ms": least_time(run, RUNS)}
 
