@@ -5,6 +5,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 from functools import cache, wraps
+from operator import is_
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -118,19 +119,21 @@ def keep_freed_memory() -> None:
 
 
 class Rearranged:
-    """A copy of weights in the order that a workload wants, held for as long as they are."""
+    """Weights in the form that a workload wants, held for as long as they are."""
 
-    def __init__(self, arrange: Callable[[Array], Array]) -> None:
+    def __init__(self, arrange: Callable[..., Array]) -> None:
         self._arrange = arrange
-        self._held: tuple[weakref.ref[Array], CacheEntry] | None = None
+        self._held: tuple[weakref.ref[Array], tuple[object, ...], CacheEntry] | None = None
 
-    def of(self, weights: Array) -> Array:
+    def of(self, weights: Array, *others: Array | None) -> Array:
+        """`others` are small arrays that the form also depends on, such as a zero point."""
         held = self._held
-        if held and held[0]() is weights and (values := held[1].values):
+        is_held = held and held[0]() is weights and all(map(is_, held[1], others))
+        if held and is_held and (values := held[2].values):
             return values[0]
-        arranged = self._arrange(weights)
+        arranged = self._arrange(weights, *others)
         entry = CacheEntry(is_constant=True, values=(arranged,))
-        self._held = weakref.ref(weights, lambda _: entry.empty()), entry
+        self._held = weakref.ref(weights, lambda _: entry.empty()), others, entry
         CACHE.charge(entry, arranged.nbytes)
         return arranged
 

@@ -1,9 +1,11 @@
 """The steps that lead from cached values to those asked for. Runs on other data reuse them."""
 
 import math
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Set
 from functools import cached_property, partial
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from armviz.core.cache import (
     CACHE,
@@ -15,8 +17,10 @@ from armviz.core.cache import (
     room_for,
 )
 from armviz.core.errors import BlockedError
+from armviz.core.inference.known_values import SMALL
+from armviz.core.inference.operand import Fact
 from armviz.core.inference.site import Site
-from armviz.core.inference.workload import Workload
+from armviz.core.inference.workload import Workload, run_afresh
 from armviz.core.ir.boundary import output_layers
 from armviz.core.ir.constants import gives_constants
 from armviz.core.ir.network import Network
@@ -26,6 +30,8 @@ from armviz.core.tensors.shapes import Shape
 from armviz.core.tensors.tensor import frozen
 
 Results: TypeAlias = dict[str, tuple[Array, ...]]
+Runner: TypeAlias = Callable[[list[Any]], tuple[Array, ...]]
+"""From one stored input a slot, of the inferred shapes, to the stored outputs."""
 
 _MOST_PLANS = 256
 _FEW_BYTES = 16 * 10**6
@@ -47,23 +53,46 @@ class Step:
     """The computing of one layer."""
 
     def __init__(self, network: Network, site: Site) -> None:
-        self.name, self.site, self.workload = site.node.name, site, _workload_of(site)
+        self.name, self.site = site.node.name, site
         self.is_constant = entry_of(network, self.name).is_constant
         self.sources = [
             StepInput(position, x.source.layer, x.source.index, x.fact.info.shape)
             for position, x in enumerate(site.operands.values())
             if x and x.source
         ]
-        self.conversions = dict(self.workload.conversions)
-        for position, (producer, in_steps) in self.workload.decoded.items():
-            if (entry := network.cached[producer]).is_constant:
-                self.conversions[position] = partial(
-                    _decode_once, entry, in_steps, self.conversions[position]
-                )
+        self.run = _recalling(site) or _computing(network, site)
         self.is_kept = True
         """Whether the values go into the cache, or only on to later steps."""
         self.last_uses: list[str] = []
         """The layers whose values nothing needs after this step."""
+
+
+def _computing(network: Network, site: Site) -> Runner:
+    workload = _workload_of(site)
+    conversions = dict(workload.conversions)
+    for position, (producer, in_steps) in workload.decoded.items():
+        if (entry := network.cached[producer]).is_constant:
+            conversions[position] = partial(_decode_once, entry, in_steps, conversions[position])
+    return partial(workload.run, site, conversions)
+
+
+def _recalling(site: Site) -> Runner | None:
+    """Inference has already done the arithmetic on shapes, which is most of an exported model."""
+    given = [x.fact for x in site.operands.values() if x]
+    if not (given and all(map(_is_small_and_known, (*site.facts, *given)))):
+        return None
+    outputs = tuple(np.asarray(fact.value) for fact in site.facts)
+    expected = [np.asarray(fact.value).tobytes() for fact in given]
+
+    def recall(inputs: list[Any]) -> tuple[Array, ...]:
+        is_same = [x.tobytes() for x in inputs if x is not None] == expected
+        return outputs if is_same else run_afresh(site, inputs)
+
+    return recall
+
+
+def _is_small_and_known(fact: Fact) -> bool:
+    return fact.value is not None and fact.value.size <= SMALL and fact.value.dtype != object
 
 
 def _decode_once(entry: CacheEntry, in_steps: bool, decode: Conversion, stored: Array) -> Array:

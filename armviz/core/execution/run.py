@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Protocol, Self, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -24,7 +25,7 @@ from armviz.core.inference.declarations import per_axis_problem
 from armviz.core.inference.operand import Fact
 from armviz.core.inference.rules import infer
 from armviz.core.inference.site import Site
-from armviz.core.inference.workload import run_workload
+from armviz.core.inference.workload import run_afresh, run_workload
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.network import Network
 from armviz.core.ir.signatures import output_named
@@ -130,7 +131,7 @@ class Run:
             inputs.setdefault(source.layer, {})[source.index] = stored
             entry_of(self.network, source.layer)
         step = Step(self.network, site)
-        step.conversions = step.workload.conversions  # Not the cached real values of weights.
+        step.run = partial(run_afresh, site)  # Not with the cached real values of weights.
         return _compute(step, inputs)
 
     def pending(self, names: Iterable[str]) -> list[str]:
@@ -269,7 +270,7 @@ def _compute(step: Step, results: Results) -> tuple[Array, ...]:
         if array.shape != shape:
             as_inferred = False
     if as_inferred:
-        return step.workload.run(site, inputs, step.conversions)
+        return step.run(inputs)
     stored = {slot: results[x.layer][x.index] for slot, x in site.node.inputs.items() if x}
     return _run_with_data(site, stored)
 

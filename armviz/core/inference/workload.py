@@ -26,9 +26,13 @@ from armviz.core.tensors.tensor import TensorInfo
 @np.errstate(all="ignore")
 def run_workload(site: Site, stored: Mapping[str, Any]) -> tuple[Array, ...]:
     """A layer's stored outputs from its stored inputs, by slot."""
+    return run_afresh(site, [operand and stored[slot] for slot, operand in site.operands.items()])
+
+
+def run_afresh(site: Site, inputs: list[Any]) -> tuple[Array, ...]:
+    """The same from one input a slot. Nothing is reused, and NumPy's warnings are not silenced."""
     workload = Workload(site)
-    inputs = [operand and stored[slot] for slot, operand in site.operands.items()]
-    return workload.run(site, inputs, workload.conversions)
+    return workload.run(site, workload.conversions, inputs)
 
 
 def results_of(site: Site, inputs: Iterable[Array | None]) -> tuple[Array, ...]:
@@ -62,7 +66,7 @@ class Workload:
         self.tabulates, self.table = _maps_bytes(site), b""
 
     def run(
-        self, site: Site, inputs: list[Any], conversions: Mapping[int, Conversion]
+        self, site: Site, conversions: Mapping[int, Conversion], inputs: list[Any]
     ) -> tuple[Array, ...]:
         """The stored outputs from one stored input a slot. The caller silences NumPy's warnings."""
         try:

@@ -90,7 +90,8 @@ def saturate(whole: ArrayLike, dtype: DataType) -> Array:
     low, high = stored_range(dtype)
     if dtype.numpy.kind in "iu" and dtype.bits <= 16:  # Casting to these makes NaN 0 by itself.
         with np.errstate(invalid="ignore"):
-            return np.asarray(np.clip(whole, np.float32(low), np.float32(high))).astype(dtype.numpy)
+            clipped = np.asarray(whole).clip(np.float32(low), np.float32(high))
+            return np.asarray(clipped).astype(dtype.numpy)
     top = float(high) if float(high) <= high else np.nextafter(float(high), 0)
     values = np.nan_to_num(np.asarray(whole, np.float64))
     return np.where(values > top, dtype.numpy.type(high), values.clip(low, top).astype(dtype.numpy))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from armviz.core.cache import Rearranged, cached_on_site
 from armviz.core.formulas import filled, plus
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
@@ -17,7 +18,6 @@ from armviz.core.tensors.dtypes import FLOATS, Array, DataType
 from armviz.core.tensors.quantization import centred, saturate
 from armviz.core.tensors.sizes import Size, product
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.kernels.statistics import sum_over
 from armviz.kernels.vectors import along
 
 _BYTES = frozenset(dtype for dtype in DataType if dtype.endswith("8"))
@@ -31,14 +31,6 @@ ENCODINGS = tuple(
 def steps_of(stored: Array, zero_point: Array | None, axis: int) -> Array:
     """In float32, since BLAS multiplies no integers."""
     return centred(stored, None if zero_point is None else along(zero_point, axis, stored))
-
-
-def exact_type(weights: Array, summed: Sequence[int], bias: Array | None = None) -> DTypeLike:
-    """The shorter float type that holds each sum of products with these weights exactly."""
-    largest = 255 * float(sum_over(np.abs(weights), summed).max(initial=0))
-    if bias is not None:
-        largest += np.abs(bias, dtype=np.float64).max(initial=0)
-    return np.float32 if largest <= 2**24 else np.float64
 
 
 class IntegerProduct(Layer):
@@ -68,6 +60,26 @@ class IntegerProduct(Layer):
                 wanted = "1 value" if length.value == 1 else f"1 or {length} values"
                 text = f"{slot.name} needs {wanted}, but {operand}"
                 site.report(Code.QUANTIZATION, text, clashes=[operand.at()])
+
+    def weight_sums(self, weights: Array, zero_point: Array | None) -> Array:
+        """For each output channel, the sum of the weights' distances from their zero point."""
+        raise NotImplementedError
+
+    def exact_type(
+        self, site: Site, weights: Array, zero_point: Array | None, bias: Array | None = None
+    ) -> DTypeLike:
+        """The shorter float type that holds every partial sum exactly, whatever the input is."""
+        largest = self._largest_sums(site).of(weights, zero_point, bias)
+        return np.float32 if largest <= 2**24 else np.float64
+
+    @cached_on_site
+    def _largest_sums(self, site: Site) -> Rearranged:
+        def largest(weights: Array, zero_point: Array | None, bias: Array | None) -> Array:
+            start = 0 if bias is None else np.abs(bias, dtype=np.float64).max(initial=0)
+            reach = float(self.weight_sums(weights, zero_point).max(initial=0))
+            return np.array(start + 255 * reach)
+
+        return Rearranged(largest)
 
     def requantized(self, site: Site, sums: Array, encodings: Sequence[Any], axis: int) -> Array:
         _, _, zero_point, *scales = encodings

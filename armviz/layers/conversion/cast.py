@@ -1,5 +1,6 @@
 """Casts, and Arm NN's Quantize and Dequantize, whose scales belong to the tensors."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -88,6 +89,11 @@ class Dequantize(_Recoding):
         return Example(cls(), {"input": TensorInfo((3, 4), DataType.QAsymmU8, 0.1, 128)})
 
 
+@cache
+def _plain(dtype: np.dtype[Any]) -> TensorInfo:
+    return TensorInfo(None, dtype)
+
+
 class _Casting(_Conversion):
     accepts = ANY
     values = Values.STORED
@@ -103,7 +109,7 @@ class _Casting(_Conversion):
     )
 
     def compute(self, site: Site, x: Array, like: Array | None = None) -> Array:
-        x, target = decode(x, TensorInfo(None, x.dtype)), site.output.dtype
+        x, target = decode(x, _plain(x.dtype)), site.output.dtype
         if target is DataType.Float8E8M0:
             return to_power_of_two(x, self.round_mode, self.saturate)
         if target in NARROW_FLOATS:
@@ -112,7 +118,7 @@ class _Casting(_Conversion):
             return to_narrow_integer(x, target)
         if target in QUANTIZED and site.dialect.float32_arithmetic:
             return saturate(round_away(x.astype(np.float32)), target)
-        return encode(x, TensorInfo(None, target.numpy))
+        return encode(x, _plain(target.numpy))
 
     def infer_entry(self, site: Site, x: Any, like: Any = None) -> Any:
         return converted(x, site.output.dtype)

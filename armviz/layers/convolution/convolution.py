@@ -14,7 +14,8 @@ from armviz.core.registry import register
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.sizes import Size
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.layers._rules.integer_product import ENCODINGS, IntegerProduct, exact_type, steps_of
+from armviz.kernels.statistics import sum_over
+from armviz.layers._rules.integer_product import ENCODINGS, IntegerProduct, steps_of
 from armviz.layers._rules.windows import Sliding1d, Sliding2d, Sliding3d
 from armviz.layers.convolution._base import Convolving, Grouped, WeightSizes, WeightsLayout
 
@@ -155,11 +156,15 @@ class IntegerConvolving(IntegerProduct, Grouped):
     def compute(
         self, site: Site, x: Array, weights: Array, bias: Array | None, *encodings: Array | None
     ) -> Array:
-        outputs, *summed = self.weights_axes
-        weights = steps_of(weights, encodings[1], outputs)
-        x = steps_of(x, encodings[0], 0).astype(exact_type(weights, summed, bias), copy=False)
+        exact = self.exact_type(site, weights, encodings[1], bias)
+        x = steps_of(x, encodings[0], 0).astype(exact, copy=False)
+        weights = steps_of(weights, encodings[1], self.weights_axes[0])
         sums = super().compute(site, x, weights, bias)
         return self.requantized(site, sums, encodings, self.data_layout.channel_axis(x.ndim))
+
+    def weight_sums(self, weights: Array, zero_point: Array | None) -> Array:
+        outputs, *summed = self.weights_axes
+        return sum_over(np.abs(steps_of(weights, zero_point, outputs)), summed)
 
     def reading(self, site: Site, output: int) -> Readings:
         axis = self.data_layout.channel_axis(self.rank)

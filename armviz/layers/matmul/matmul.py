@@ -20,10 +20,11 @@ from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.sizes import AxisTerm, Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.narrowing import rounded_in_blocks
+from armviz.kernels.statistics import sum_over
 from armviz.layers._rules.agreement import Agreement, clashes_in
 from armviz.layers._rules.broadcasting import broadcast, stretches_to
 from armviz.layers._rules.data_layout import DataLayout
-from armviz.layers._rules.integer_product import ENCODINGS, IntegerProduct, exact_type, steps_of
+from armviz.layers._rules.integer_product import ENCODINGS, IntegerProduct, steps_of
 from armviz.layers._rules.steps import StepSums, step_sums
 
 __all__ = ["BatchMatMul", "Gemm", "IntegerMatMul", "MatMulNBits"]
@@ -217,12 +218,17 @@ class IntegerMatMul(IntegerProduct, BatchMatMul):
         return sizes
 
     def compute(self, site: Site, x: Array, y: Array, *encodings: Array | None) -> Array:
-        x = steps_of(x, encodings[0], -1 if self.transpose_x else -2)
-        y = steps_of(y, encodings[1], -2 if self.transpose_y else -1)
-        columns = self._arranged(y, "y")
-        exact = exact_type(columns, [max(columns.ndim - 2, 0)])
-        x = x.astype(np.float64 if self.adjoint_x else exact, copy=False)
-        return self.requantized(site, super().compute(site, x, y), encodings, -1)
+        exact = np.float64 if self.adjoint_x else self.exact_type(site, y, encodings[1])
+        x = steps_of(x, encodings[0], -1 if self.transpose_x else -2).astype(exact, copy=False)
+        sums = super().compute(site, x, self._weight_steps(y, encodings[1]))
+        return self.requantized(site, sums, encodings, -1)
+
+    def _weight_steps(self, y: Array, zero_point: Array | None) -> Array:
+        return steps_of(y, zero_point, -2 if self.transpose_y else -1)
+
+    def weight_sums(self, weights: Array, zero_point: Array | None) -> Array:
+        columns = self._arranged(self._weight_steps(weights, zero_point), "y")
+        return sum_over(np.abs(columns), [max(columns.ndim - 2, 0)])
 
     def reading(self, site: Site, output: int) -> Readings:
         last = len(site.known_output_shape()) - 1

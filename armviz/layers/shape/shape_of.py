@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from armviz.core.cache import cached_on_site
 from armviz.core.formulas import call, product_of
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
@@ -31,6 +32,10 @@ class _Measure(Layer):
         return site.scalar_if_empty([])
 
     def compute(self, site: Site, *inputs: Array) -> Array:
+        return self._measured(site)
+
+    @cached_on_site
+    def _measured(self, site: Site) -> Array:
         return np.asarray(self.infer_values(site), site.output.dtype.numpy)
 
     def reading(self, site: Site, output: int) -> Readings:

@@ -134,6 +134,15 @@ def test_conv_integer_is_exact_on_either_side_of_float32(channels):
     assert sums.item() == 255 * 255 * 9 * channels
 
 
+def test_matmul_integer_stays_exact_when_only_a_zero_point_changes():
+    graph = av.Graph(dialect="ONNX")
+    x, y = np.full((1, 1001), 255, np.uint8), np.full((1001, 1), 255, np.uint8)
+    zero = graph.input("zero", av.TensorInfo((1,), "Unsigned8"))
+    graph.add(av.layers.IntegerMatMul(), x, y, weights_zero_point=zero, name="sums")
+    sums = [graph.run({"zero": [point]})["sums"].item() for point in (254, 0)]
+    assert sums == [255 * 1001, 255 * 255 * 1001]
+
+
 def test_the_average_that_the_oracles_dispute_is_refused():
     settings = {"kernel_shape": [3], "dilations": [2], "ceil_mode": 1, "count_include_pad": 1}
     model, _ = one_node("AveragePool", floats(1, 1, 8), strides=[2], **settings)
