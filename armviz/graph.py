@@ -422,10 +422,15 @@ class Graph:
         """Write a .tflite, .onnx or .armnn model, by the path's suffix, or else an .armviz file.
 
         An .armviz file holds any graph. The others refuse one with errors, unless `force` is set.
+        An .html file is a page to share, which shows the graph and holds no weights.
         """
+        from armviz.formats.files import as_path
         from armviz.formats.saving import save_network
 
-        save_network(self.snapshot(), path, validate, force)
+        if as_path(path).suffix.lower() == ".html":
+            save_page(self, path)
+        else:
+            save_network(self.snapshot(), path, validate, force)
 
     def to_code(self) -> str:
         """Python that builds this graph again."""
@@ -512,6 +517,16 @@ def load(
         check_agreement(network, input_shapes or {}, _by_name(sizes))
         set_sizes(network, sizes)
     return Graph.of(network, model.absolute() if isinstance(model, Path) else model)
+
+
+def save_page(graph: Graph, path: str | PathLike[str], depth: int = 1) -> None:
+    """The page opens with so many levels of groups shown."""
+    from armviz.formats.files import replacing
+    from armviz.view.page.document import page_of
+
+    network = graph.snapshot()
+    with replacing(path) as file:
+        file.write(page_of(network, validate(network, None), graph.source, depth))
 
 
 def _by_name(sizes: object) -> Mapping[str, int | None]:

@@ -158,7 +158,11 @@ def _parser() -> argparse.ArgumentParser:
 
     draw = command("draw", "draw a model's graph")
     draw.add_argument(
-        "-o", "--output", required=True, metavar="FILE", help="an .svg, .png or .pdf file to write"
+        "-o",
+        "--output",
+        required=True,
+        metavar="FILE",
+        help="an .svg, .png, .pdf or .html file",
     )
     draw.add_argument("--depth", type=int, metavar="N", help=_DEPTH_HELP)
 

@@ -81,7 +81,10 @@ class ModelFile:
         node = _last_step(network, network[name])
         if (origin := node.origin) is None:
             return None
-        facts = self._tflite.of_operator(origin) if self._format == "TFLite" else _recorded(node)
+        facts = _recorded(node)
+        if self._format == "TFLite":
+            with suppress(FormatError):  # A large file may have changed since it was opened.
+                facts = self._tflite.of_operator(origin)
         return Provenance(
             origin.operator,
             origin.index,
@@ -138,12 +141,13 @@ class Row(NamedTuple):
     """What `text` is short for."""
 
 
-def brief(found: Provenance) -> str:
+def brief(network: Network, name: str) -> str:
     """`Conv · Conv2d in Block · model.py:6`. Empty if only the operator is known."""
-    if not (found.classes or found.source):
+    facts = _recorded(node := _last_step(network, network[name]))
+    if not (node.origin and (facts.classes or facts.stack)):
         return ""
-    classes = " in ".join(map(_unqualified, found.classes[:-3:-1]))
-    parts = (found.operator, classes, _place(found.source) if found.source else "")
+    classes = " in ".join(_unqualified(each) for _, each in facts.classes[:-3:-1])
+    parts = (node.origin.operator, classes, *map(_place, _own_lines(facts.stack)[-1:]))
     return " · ".join(shorten(part, _NAME_WIDTH) for part in parts if part)
 
 

@@ -58,12 +58,12 @@ def brief_count(count: Whole) -> str:
     return re.sub(r"\b\d{4,}\b", lambda long: quantity(int(long[0])).replace(" ", ""), str(count))
 
 
-def value_text(value: Any) -> str:
+def value_text(value: Any, digits: int = 3, most: int = 8) -> str:
     if isinstance(value, tuple | list):
-        shown = [*map(value_text, value[:8]), *["…"] * (len(value) > 8)]
-        return f"[{', '.join(shown)}]"
+        shown = [value_text(each, digits, most) for each in value[:most]]
+        return f"[{', '.join(shown + ['…'] * (len(value) > most))}]"
     if isinstance(value, float):
-        return number(value)
+        return number(value, digits)
     return "?" if value is None else str(value)
 
 

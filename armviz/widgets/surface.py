@@ -1,21 +1,12 @@
 """The one anywidget that draws all of the explorer but its form."""
 
 import json
-import re
-from pathlib import Path
 from typing import Any
 
 import anywidget
 import traitlets
 
-_STATIC = Path(__file__).with_name("static")
-_LOCAL_IMPORT = re.compile(r'^import \{[^}]*\} from "\.[\w./-]+\.js";$', re.MULTILINE)
-
-
-def _joined(suffix: str) -> str:
-    """anywidget loads one module from a blob, where relative imports fail, so ours are joined."""
-    paths = sorted(_STATIC.rglob(f"*{suffix}"), key=lambda path: path.name)
-    return "\n".join(_LOCAL_IMPORT.sub("", path.read_text("utf-8")) for path in paths)
+from armviz.view.browser_code import joined
 
 
 def packed(**data: object) -> bytes:
@@ -30,8 +21,8 @@ def _part(**metadata: Any) -> Any:
 class Surface(anywidget.AnyWidget):
     """Each trait is the whole state of one part, so a reloaded page finds all that it needs."""
 
-    _esm = _joined(".js")
-    _css = _joined(".css")
+    _esm = joined(".js")
+    _css = joined(".css")
 
     scene = _part()
     patch = _part()

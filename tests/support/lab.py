@@ -151,6 +151,15 @@ class Lab:
         page.wait_for_selector(".armviz-graph[data-drawn]", timeout=90_000)
         return VoilaPage(page, self.folder.with_name("runtime"))
 
+    def open_file(self, path):
+        """The page, and lists that collect its errors and its requests."""
+        page, requests = self._browser.new_page(), []
+        errors = Notebook(page).errors
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(path.as_uri())
+        page.wait_for_selector(".armviz-graph[data-drawn]")
+        return page, errors, requests
+
     def _new_notebook(self, source=""):
         name = f"{secrets.token_hex(4)}.ipynb"
         kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}

@@ -26,7 +26,7 @@ def test_the_dynamo_exporters_classes_and_source_line():
     found = g.provenance("node_relu")
     assert (found.operator, found.inputs, found.outputs) == ("Relu", ("x",), ("y",))
     assert found.source == ("/home/ann/net.py", 6, "forward", "return self.act(x) * 0.7312")
-    assert brief(found) == "Relu · ReLU in Block · net.py:6"
+    assert brief(g.snapshot(), "node_relu") == "Relu · ReLU in Block · net.py:6"
     classes = {(): "Net", ("block",): "Block", ("block", "act"): "ReLU"}
     assert module_classes(g.snapshot()["node_relu"]) == classes
     assert g.provenance("x") is None
@@ -36,8 +36,8 @@ def test_the_traced_exporters_source_line():
     model = exported_by_torch()
     model.graph.node[0].ClearField("metadata_props")
     model.graph.node[0].doc_string = TRACED
-    found = av.load(model).provenance("node_relu")
-    assert (brief(found), found.doc) == ("Relu · net.py:6", "")
+    found = (g := av.load(model)).provenance("node_relu")
+    assert (brief(g.snapshot(), "node_relu"), found.doc) == ("Relu · net.py:6", "")
     assert "ann" not in str(layer_rows(found, private=False))
 
 
@@ -70,9 +70,11 @@ def test_an_onnx_models_metadata():
     assert examples.tour().metadata == {}
 
 
-@pytest.mark.parametrize("suffix", [".tflite", ".armviz"])
-def test_tflite_metadata_labels_and_tensors(suffix, tmp_path):
-    av.load(public_model("mobilenet_v1_025_128_uint8.tflite")).save(path := tmp_path / f"m{suffix}")
+@pytest.mark.parametrize("name", ["small.tflite", "large.tflite", "small.armviz"])
+def test_tflite_metadata_labels_and_tensors(name, tmp_path, monkeypatch):
+    av.load(public_model("mobilenet_v1_025_128_uint8.tflite")).save(path := tmp_path / name)
+    if name == "large.tflite":
+        monkeypatch.setattr("armviz.formats.loading.LARGEST_COPIED", 1000)
     g = av.load(path)
     metadata = g.metadata
     assert (metadata["name"], metadata["producer"]) == ("ImageClassifier", "MLIR Converted.")

@@ -1,7 +1,7 @@
 """An ONNX model's description of itself, and the notes that exporters leave on its nodes."""
 
 import re
-from typing import Any
+from typing import Any, SupportsBytes
 
 from armviz.formats.metadata.facts import OperatorFacts, SourceLine
 from armviz.formats.onnx.checks.opsets import parse_header
@@ -12,7 +12,7 @@ _DYNAMO_FRAME = re.compile(r'^ *File "(.*)", line (\d{1,9}), in (.*)(?:\n    (.*
 _TRACED_FRAME = re.compile(r"^(.+)\((\d{1,9})\): (\S+)$", re.MULTILINE)
 
 
-def model_metadata(header: bytes) -> dict[str, Any]:
+def model_metadata(header: SupportsBytes) -> dict[str, Any]:
     model = parse_header(header)
     opsets = opsets_of(model.opset_import)
     return {

@@ -4,12 +4,15 @@ import io
 import zipfile
 import zlib
 from contextlib import suppress
-from typing import Any
+from typing import Any, SupportsBytes
+
+import numpy as np
 
 from armviz.core.errors import FormatError
 from armviz.core.layer.node import Origin
 from armviz.core.text import byte_size
 from armviz.formats.importer.flatbuffer import Schema, Table
+from armviz.formats.importer.large_files import LargeFile
 from armviz.formats.metadata.facts import OperatorFacts
 from armviz.formats.tflite.reader import TfliteFile
 from armviz.formats.tflite.writer.header import restored
@@ -33,14 +36,15 @@ _LONGEST_TEXT = 1000
 
 
 class TfliteMetadata:
-    def __init__(self, header: bytes) -> None:
-        self._data, _ = restored(header)
-        self._file = TfliteFile(self._data)
+    def __init__(self, header: SupportsBytes) -> None:
+        self._file = TfliteFile(
+            header if isinstance(header, LargeFile) else restored(bytes(header))[0]
+        )
         self._operators: dict[int, list[Table]] = {}
 
     def of_model(self) -> dict[str, Any]:
-        model = WHOLE_SCHEMA.root("Model", self._data)
-        buffers = {each.name: self._file.buffer(each.buffer).tobytes() for each in model.metadata}
+        model = WHOLE_SCHEMA.root("Model", self._file.outline)
+        buffers = {x.name: np.asarray(self._file.held(x.buffer)).tobytes() for x in model.metadata}
         described: dict[str, Any] = {}
         with suppress(KeyError, FormatError):  # A damaged one stays among the other buffers.
             described = _described(buffers["TFLITE_METADATA"])
@@ -49,7 +53,7 @@ class TfliteMetadata:
             "producer": model.description,
             **described,
             "properties": {name: _as_text(content) for name, content in buffers.items()},
-            "files": _appended_files(self._data),
+            "files": _appended_files(self._file.outline[-_MOST_UNPACKED:]),
         }
 
     def of_operator(self, origin: Origin) -> OperatorFacts:

@@ -55,6 +55,8 @@ class TfliteFile:
 
     def __init__(self, file: bytes | LargeFile) -> None:
         data, self._unread = (file, {}) if isinstance(file, bytes) else outline_of(file)
+        self.outline: bytes = data
+        """The file, or a large one with zeros for its weights."""
         model = SCHEMA.root("Model", data)
         self.version: int = model.version
         self._bytes = np.frombuffer(data, np.uint8)

@@ -5,16 +5,19 @@ from typing import Any
 from armviz.core.dims.dim import Whole
 from armviz.core.execution.paths import network_in
 from armviz.core.ir.names import short_name
+from armviz.core.ir.network import Network
 from armviz.core.layer.traits import Family
 from armviz.core.tensors.shapes import format_shape
-from armviz.core.text import listing, printable
+from armviz.core.text import listing, printable, shorten
 from armviz.view.colours import FAMILY_COLOURS
 from armviz.view.graph.groups.group import Group, Kind, Member, name_of
 from armviz.view.graph.groups.tallies import Tallies
 from armviz.view.wording import count_text
 
 _MOST_SHAPES, _MOST_TYPES, _MOST_LINKS = 4, 8, 6
+_LINK_WIDTH = 28
 _ORIGINS = {
+    Kind.Model: "The whole model.",
     Kind.Signature: "Another of the model's ways in.",
     Kind.Subgraph: "A graph that a layer calls.",
     Kind.Module: "The layers of one module, function or name scope.",
@@ -81,3 +84,9 @@ def _differences(tallies: Tallies, group: Group) -> list[dict[str, Any]]:
         }
 
     return [difference(each) for each in odd if group in (repeat, each)][:_MOST_LINKS]
+
+
+def group_link(model: Network, group: Group) -> dict[str, str]:
+    network = network_in(model, group.within)
+    text = short_name(network, group.main, _LINK_WIDTH) if group.main else group.name
+    return {"key": group.key, "text": shorten(text, _LINK_WIDTH)}

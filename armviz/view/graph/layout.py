@@ -31,6 +31,8 @@ class Layout:
     """Left, top, right and bottom."""
     axis: float = 0
     """Where the longest chain starts."""
+    parts: list[float] = field(default_factory=list)
+    """The left edge of each connected part. They stand side by side."""
 
 
 def lay_out(
@@ -51,6 +53,7 @@ def lay_out(
     left, right, bottom, longest = 0.0, 0.0, 0.0, 0
     for rows in layering.parts():
         part = _Part(heights, reaches or {}, sides or {}, rows, layering.parents)
+        layout.parts.append(left)
         axis, right, end = part.place(layout, left)
         left, bottom = right + 2 * _CARD_GAP, max(bottom, end)
         if len(rows) > longest:

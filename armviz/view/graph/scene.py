@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
+from armviz.analysis.causes.cause import blocked_layers
 from armviz.analysis.conditions.evaluating import NamedSizes
 from armviz.core.errors import UsageError
 from armviz.core.execution.paths import LayerPath, network_in
@@ -11,7 +12,7 @@ from armviz.core.ir.network import Network
 from armviz.formats.limits import MAX_LAYERS
 from armviz.view.graph.cards import BAND, WIDTH, Card
 from armviz.view.graph.group_cards import GroupCardWriter
-from armviz.view.graph.groups.group import Group, Kind, Member
+from armviz.view.graph.groups.group import Group, Kind, Member, cards_of
 from armviz.view.graph.groups.outline import Outline
 from armviz.view.graph.groups.tallies import Tallies
 from armviz.view.graph.layout import Route
@@ -134,6 +135,17 @@ class Scene:
 
     def is_open(self, member: Member) -> bool:
         return member in self._boxes
+
+    def blocked_cards(self, known: dict[LayerPath, set[str]]) -> Iterator[int]:
+        """Those of which an error upstream leaves every layer without a value.
+
+        `known` keeps each network's blocked layers from one call to the next.
+        """
+        for card, (within, member) in enumerate(self.shown):
+            if within not in known:
+                known[within] = blocked_layers(network_in(self.network, within))
+            if known[within] and (cards := cards_of(member)) and known[within].issuperset(cards):
+                yield card
 
     def odd_cards(self) -> Iterator[int | None]:
         """Of the rounds that are unlike the rest of their repeat, and the layers that differ."""

@@ -3,16 +3,15 @@
 from collections.abc import Iterable, Mapping
 from enum import IntFlag, auto
 
-from armviz.analysis.causes.cause import blocked_layers
 from armviz.analysis.conditions.evaluating import NamedSizes, failing_layer
 from armviz.core.collector import collector_paused
 from armviz.core.errors import UsageError
-from armviz.core.execution.paths import LayerPath, network_in
+from armviz.core.execution.paths import LayerPath
 from armviz.core.ir.network import Network
 from armviz.core.ir.sizing import sizes_of
 from armviz.view.colours import FAMILY_COLOURS
 from armviz.view.graph.cards import Card
-from armviz.view.graph.groups.group import Group, cards_of
+from armviz.view.graph.groups.group import Group
 from armviz.view.graph.groups.outline import Outline
 from armviz.view.graph.scene import Scene, check_size
 from armviz.view.graph.search import search
@@ -67,7 +66,9 @@ class GraphPane(Pane):
             else:
                 self._update_scene()
         errors = [found.path for found in session.diagnostics if found.is_error]
-        self._show_marks([*errors, *self._failing(self.sizes)], self._blocked())
+        self._show_marks(
+            [*errors, *self._failing(self.sizes)], session.scene.blocked_cards(self._marked[1])
+        )
 
     def _keeps_focus(self, focus: LayerPath) -> bool:
         return (
@@ -121,20 +122,6 @@ class GraphPane(Pane):
         broken = (each for each in self.session.report.conditions if each.holds(sizes) is False)
         return [(failing_layer(self.session.network, each, sizes),) for each in broken]
 
-    def _blocked(self) -> Iterable[int]:
-        """The cards of which an error upstream leaves every layer without a value."""
-        assert self._marked is not None
-        network, blocked = self._marked
-        for card, (within, member) in enumerate(self.session.scene.shown):
-            if within not in blocked:
-                blocked[within] = blocked_layers(network_in(network, within))
-            if (
-                blocked[within]
-                and (cards := cards_of(member))
-                and blocked[within].issuperset(cards)
-            ):
-                yield card
-
     def _patch(self, cards: Mapping[int, Card]) -> None:
         if cards:
             self._version += 1
@@ -183,9 +170,7 @@ class GraphPane(Pane):
 
     @action
     def open_group(self, key: str, on: bool) -> None:
-        """A loop opens with its body, since there is nothing else in it."""
-        group = self._group(key)
-        only = {each.key for each in group.groups if each.is_network and not group.members[1:]}
+        only = {each.key for each in self._group(key).opens_with}
         self._anchor, self._opened_for_match = key, frozenset()
         self._opened = self._opened | {key} | only if on else self._opened - {key}
 

@@ -3,25 +3,22 @@
 from typing import Any
 
 from armviz.analysis.compare.results import Comparison, Deviation, decibels
-from armviz.analysis.conditions.evaluating import outputs_with_formulas
-from armviz.analysis.explain.size_formulas import formulas
-from armviz.core.execution.paths import is_argument, place_name
 from armviz.core.inference.declarations import declarations_in_force
 from armviz.core.inference.site import Site
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import DataType
-from armviz.core.tensors.shapes import Dims, format_shape
+from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import shorten
-from armviz.view.colours import FAMILY_COLOURS
+from armviz.view.details import layer_details
 from armviz.view.graph.group_details import group_details
 from armviz.view.wording import number
 from armviz.widgets.form.parsing import as_text
 from armviz.widgets.session import Pane, action
 
-_MOST_LISTED, _MOST_SHAPES = 40, 4
+_MOST_LISTED = 40
 _MOST_SOURCES = 150
 _NOTE_WIDTH = 160
 
@@ -40,31 +37,9 @@ class InspectorPane(Pane):
             session.surface.show(inspector=details | {"tab": session.tab, "isOpen": is_open})
             return
         site = network.site(name)
-        layer, facts = site.layer, []
-        if layer.is_state:
-            facts.append("Lasts between calls; shown here for the first call")
-        if is_argument(session.network, session.path):
-            facts.append(f"An argument of {place_name(session.network, session.within)}")
-        if not layer.in_armnn:
-            facts.append("Arm NN has no such layer")
-        inputs = site.data_inputs or site.inputs
         inspector = {
+            **layer_details(session.network, session.path),
             "layer": name,
-            "title": layer.title,
-            "colour": FAMILY_COLOURS[layer.family],
-            "explanation": layer.explanation(),
-            "facts": facts,
-            "inputs": [
-                {"slot": x.slot, "sizes": _sizes(x.fact.info.sizes)} for x in inputs[:_MOST_SHAPES]
-            ],
-            "outputs": [format_shape(info.sizes) for info in site.outputs[:_MOST_SHAPES]],
-            "general": _general_shapes(network, site),
-            "more": [_more(len(each)) for each in (inputs, site.outputs)],
-            "formulas": [
-                vars(f) | {"parts": [vars(part) for part in f.parts]}
-                for f in formulas(network, name)
-                if site.inputs and not f.is_copy and f.words != "?"
-            ],
             "errors": None if session.within else _errors(network, session.comparison, name),
             "tab": session.tab,
             "connections": _connections(network, site) if session.tab == "connections" else None,
@@ -96,21 +71,6 @@ def _deviation(error: Deviation) -> str:
         return "none"
     steps = f" ({number(error.steps)} steps)" if error.steps else ""
     return f"{number(error.max_error)}{steps}, SNR {decibels(error.snr)}"
-
-
-def _more(count: int) -> str:
-    return f" and {count - _MOST_SHAPES:,} more" if count > _MOST_SHAPES else ""
-
-
-def _sizes(shape: Dims) -> list[str]:
-    return [format_shape([size]) for size in shape or ()] or [format_shape(shape)]
-
-
-def _general_shapes(network: Network, site: Site) -> str:
-    """The outputs' formulas, if named sizes that are set have made numbers of them."""
-    outputs = outputs_with_formulas(network, site.node.name)[:_MOST_SHAPES]
-    is_set = any(info.dims != info.sizes for info in outputs)
-    return ", ".join(format_shape(info.dims) for info in outputs) if is_set else ""
 
 
 def _connections(network: Network, site: Site) -> dict[str, Any]:

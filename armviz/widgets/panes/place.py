@@ -8,8 +8,7 @@ from armviz.core.errors import ArmvizError, UsageError
 from armviz.core.execution.paths import LayerPath, network_in
 from armviz.core.execution.run import Progress
 from armviz.core.ir.names import short_name
-from armviz.core.text import shorten
-from armviz.view.graph.groups.group import Group
+from armviz.view.graph.group_details import group_link
 from armviz.widgets.form.parsing import parse_number
 from armviz.widgets.kernel_loop import Callback
 from armviz.widgets.session import Pane, Session, action
@@ -36,7 +35,7 @@ class PlacePane(Pane):
             session.worker.submit("rounds", partial(self._count, viewpoint, loops))
         around = session.group.way[:-1] if session.group else session.outline.way_to(session.path)
         place = {
-            "groups": [*map(self._link, around[1:])],
+            "groups": [group_link(session.network, group) for group in around[1:]],
             "loops": [*map(self._round, loops)],
         }
         session.surface.show(place=place)
@@ -46,11 +45,6 @@ class PlacePane(Pane):
         return [within[:at] for at in range(len(within) - 1, 0, -2) if within[at] in _REPEATED][
             ::-1
         ]
-
-    def _link(self, group: Group) -> dict[str, str]:
-        network = network_in(self.session.network, group.within)
-        text = short_name(network, group.main, _NAME_WIDTH) if group.main else group.name
-        return {"key": group.key, "text": shorten(text, _NAME_WIDTH)}
 
     def _round(self, loop: LayerPath) -> dict[str, Any]:
         name = short_name(network_in(self.session.network, loop[:-1]), loop[-1], _NAME_WIDTH)

@@ -4,30 +4,26 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Any
 
 from armviz.analysis.causes.cause import Cause, cause_of
 from armviz.analysis.conditions.looking import SampleRun
 from armviz.analysis.trials import workload_faults
 from armviz.core.errors import UsageError
-from armviz.core.execution.paths import LayerPath, network_in
+from armviz.core.execution.paths import LayerPath
 from armviz.core.execution.run import Progress
 from armviz.core.inference.diagnostics import Diagnostic, Report
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.constants import holder_of
 from armviz.core.ir.edits import Fix
-from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
-from armviz.core.ir.signatures import signature_network
 from armviz.core.tensors.dtypes import INDICES
-from armviz.core.text import printable
 from armviz.graph import validate
 from armviz.rewrites.repairs import find_fixes
+from armviz.view.details import MOST_PROBLEMS, cause_details, problem_item
 from armviz.widgets.kernel_loop import Callback
 from armviz.widgets.session import Pane, Session, action
 
-_MOST_LISTED = 200
 _QUICK_LAYERS = 400
 """In a larger graph the cause follows the error, which is then painted sooner."""
 
@@ -115,45 +111,19 @@ class ProblemsPane(Pane):
     def _show(self) -> None:
         network, found = self.session.network, self.session.diagnostics
         opened = found.index(self._open) if self._open else -1
-        first = max(opened - _MOST_LISTED + 1, 0)
-        items = [
-            {
-                "position": position,
-                "error": each.is_error,
-                "code": each.code.value,
-                "message": _brief(network, each),
-            }
-            for position, each in enumerate(found[first : first + _MOST_LISTED], first)
-        ]
+        first = max(opened - MOST_PROBLEMS + 1, 0)
+        listed = enumerate(found[first : first + MOST_PROBLEMS], first)
+        items = [problem_item(network, each, position) for position, each in listed]
         problems = {
             "items": items,
             "unlisted": len(found) - len(items),
             "open": opened,
             "caveats": self.session.report.caveats,
         }
-        self.session.surface.show(problems=problems | self._details())
-
-    def _details(self) -> dict[str, Any]:
-        network, cause, fixes = self.session.network, self.cause, self._fixes
-        operands = [
-            {
-                "name": x.name,
-                "within": x.prefix,
-                "text": short_name(network_in(network, x.prefix), x.name, 31),
-                "sizes": None
-                if x.sizes is None
-                else [str("?" if n is None else n) for n in x.sizes],
-                "labels": list(x.labels),
-                "clashing": list(x.clashing),
-            }
-            for x in (cause.operands if cause else ())
-        ]
-        return {
-            "sentences": list(cause.sentences) if cause else [],
-            "operands": operands,
-            "fixes": fixes
-            and [{"title": f.title, "changesResults": f.changes_results} for f in fixes],
-        }
+        fixes = [{"title": x.title, "changesResults": x.changes_results} for x in self._fixes or ()]
+        details = cause_details(network, self.cause)
+        details["fixes"] = None if self._fixes is None else fixes
+        self.session.surface.show(problems=problems | details)
 
     @action
     def open_problem(self, position: int) -> None:
@@ -210,9 +180,3 @@ def _looks_up_ids(network: Network, site: Site) -> bool:
         and ids.value is None
         and bool(holder_of(network, table.source))
     )
-
-
-def _brief(network: Network, found: Diagnostic) -> str:
-    """The message with its layer's name shortened: those in files run to hundreds of characters."""
-    name = short_name(signature_network(network, found.signature), found.layer, 60)
-    return name + found.message.removeprefix(printable(found.layer))

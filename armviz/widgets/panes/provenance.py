@@ -14,13 +14,13 @@ class ProvenancePane(Pane):
         network, name = session.here, None if session.group else session.selected
         if session.network.options.header is not self._file.header:
             self._file = ModelFile(session.network.options)
-        found = None if name is None else self._file.provenance(network, name)
-        has_file = bool(found or self._file.header)
+        has_file = bool(self._file.header or (name and network[name].origin))
         if session.tab == "file" and not has_file:
             session.tab = "values"
         sections = {}
         if session.tab == "file":
+            found = self._file.provenance(network, name) if name else None
             sections["This layer"] = layer_rows(found) if found else []
             sections["Model"] = model_rows(self._file.metadata)
-        state = {"brief": brief(found) if found else "", "sections": sections}
+        state = {"brief": brief(network, name) if name else "", "sections": sections}
         session.surface.show(provenance=state if has_file else None)

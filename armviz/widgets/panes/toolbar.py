@@ -9,6 +9,7 @@ from armviz.core.samples.patterns import Sample
 from armviz.core.samples.pictures import PixelRange
 from armviz.formats.files import MODEL_TYPES
 from armviz.graph import validate
+from armviz.view.details import verdict
 from armviz.widgets.panes.comparison import ComparisonPane
 from armviz.widgets.panes.graph import GraphPane
 from armviz.widgets.panes.overlays import OverlayPane
@@ -163,6 +164,10 @@ class ToolbarPane(Pane):
             return to_bytes(network, f".{suffix}", validate, force)
         if suffix == "py":
             return self.session.graph.to_code().encode()
+        if suffix == "html":
+            from armviz.view.page.document import page_of
+
+            return page_of(network, self.session.report, self.session.graph.source)
         if suffix in ("png", "svg"):
             from armviz.view.figures.graph import draw_graph, rendered
 
@@ -171,9 +176,6 @@ class ToolbarPane(Pane):
 
 
 def _verdict(session: Session) -> dict[str, str]:
-    report = session.report
-    if report.diagnostics:
-        return {"headline": report.headline, "state": "error" if report.errors else "warning"}
-    if session.is_on_trial:
+    if session.is_on_trial and not session.diagnostics:
         return {"headline": "Running…", "state": "unchecked"}
-    return {"headline": report.headline, "state": "unchecked" if report.unchecked else "ok"}
+    return verdict(session.report)

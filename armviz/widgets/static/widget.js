@@ -45,7 +45,7 @@ function download(name, content) {
 }
 
 /** @type {import("@anywidget/types").Render<Record<string, any>>} */
-function render({ model, el }) {
+export function render({ model, el }) {
   forgetTheme();
   const viewId = String(Math.random());
   const kernel = kernelOf(model, viewId);

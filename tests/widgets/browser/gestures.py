@@ -94,3 +94,7 @@ def fills_the_window(page):
         """[[2, 2], [innerWidth - 2, 2], [2, innerHeight - 2], [innerWidth - 2, innerHeight - 2]]
             .every(at => document.elementFromPoint(...at).closest(".armviz-explorer"))"""
     )
+
+
+def group(page, title):
+    return page.locator(".armviz-group").filter(has=page.locator(f"> title:text-is('{title}')"))

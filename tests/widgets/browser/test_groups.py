@@ -5,13 +5,9 @@ from playwright.sync_api import expect
 
 from tests.support.graphs import EXPORTED
 from tests.support.models import CASES
-from tests.widgets.browser.gestures import card, type_into
+from tests.widgets.browser.gestures import card, group, type_into
 
 VIT = f"g = av.load({str(EXPORTED.with_name('baked_vit_batch.onnx'))!r}); e = av.explore(g); e"
-
-
-def group(page, title):
-    return page.locator(".armviz-group").filter(has=page.locator(f"> title:text-is('{title}')"))
 
 
 def test_a_group_opens_and_closes_where_it_is_by_mouse_and_keyboard(notebook):

@@ -78,6 +78,11 @@ class Group:
         """From the top down to this group."""
         return [*self.parent.way, self] if self.parent else [self]
 
+    @property
+    def opens_with(self) -> "list[Group]":
+        """A loop opens with its body, since there is nothing else in it."""
+        return [each for each in self.groups if each.is_network and not self.members[1:]]
+
     def within_of(self, member: "Member") -> LayerPath:
         """The network of one of its members. A subgraph's group counts as lying in its own."""
         return (member if isinstance(member, Group) else self).within

@@ -236,7 +236,8 @@ export class GraphGestures {
   #selectNearest(candidates) {
     const { scene, selected } = this.#view;
     const cards = candidates.filter((card) => scene.cards[card].pill !== "output");
-    if (selected === null || !cards.length) return;
+    if (selected === null) return void (scene.cards.length && this.#select(0));
+    if (!cards.length) return;
     /** @param {number} card */
     const distance = (card) =>
       Math.abs(scene.x[card] - scene.x[selected]) + 4 * Math.abs(scene.y[card] - scene.y[selected]);

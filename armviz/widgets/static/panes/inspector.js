@@ -63,7 +63,7 @@ export class Inspector {
     this.#errors,
   );
   #remove = button(
-    "armviz-link",
+    "armviz-link armviz-remove",
     "Delete",
     once(() => this.#kernel.send("remove", { layer: this.#layer })),
   );
@@ -120,7 +120,8 @@ export class Inspector {
   #showGroup(state) {
     const [inputs, outputs] = state.shapes;
     const toggle = () => this.#kernel.send("open_group", { key: state.group, on: !state.isOpen });
-    update(this.#toggle, button("armviz-link", state.isOpen ? "Close" : "Open", once(toggle)));
+    const label = state.isOpen ? "Close" : "Open";
+    update(this.#toggle, state.group !== "" && button("armviz-link", label, once(toggle)));
     update(this.#about, state.explanation);
     update(this.#inputs, inputs, Boolean(inputs && outputs) && span("armviz-muted", " → "));
     update(this.#output, outputs);

@@ -44,6 +44,7 @@ const DOWNLOADS = [
   ["armnn", "Arm NN model (.armnn)"],
   ["armviz", "Graph (.armviz)"],
   ["py", "Python code"],
+  ["html", "Page to share (.html)"],
   ["png", "Picture (PNG)"],
   ["svg", "Picture (SVG)"],
 ];

@@ -1,0 +1,1 @@
+"""The page to share: one HTML file, with all that the explorer would ask its kernel."""
