@@ -9,7 +9,7 @@ import sys
 
 from tests.support.models import PUBLIC
 
-NAMES = ("running", "hub", "startup", "scaling", "tracing", "editing", "opening")
+NAMES = ("running", "hub", "startup", "scaling", "simplifying", "tracing", "editing", "opening")
 
 
 def main(*names):

@@ -74,6 +74,79 @@ def save(factor):
     return partial(deep_graph(factor).save, scratch("saved.armviz"))
 
 
+def write(suffix, factor):
+    """After an edit, so that the file cannot be copied whole."""
+    graph = deep_graph(factor).clone()
+    graph.edit("b0_relu1", function="Sigmoid")
+    graph = av.port(graph, "armnn") if suffix == "armnn" else graph
+    return partial(graph.save, scratch(f"written.{suffix}"))
+
+
+def resize(factor):
+    return partial(av.resize_inputs, deep_graph(factor), {"input": ("batch", 4, 32, 32)})
+
+
+def simplify(factor):
+    graph = av.Graph(dialect="ONNX")
+    x = graph.input("x", av.TensorInfo((1, 2, 8)))
+    for _ in range(LAYERS * factor // 4):
+        for _ in range(2):
+            x = graph.add(L.Transpose(dim_mappings=(0, 2, 1)), x)
+        x = graph.add(L.Activation(function="TanH"), graph.add(L.Identity(), x))
+    graph.output(x)
+    return partial(av.simplify, graph)
+
+
+def port(factor):
+    return partial(av.port, deep_graph(factor), "armnn")
+
+
+def cut(factor):
+    last = f"b{LAYERS * factor // 5 - 2}_relu2"
+    return partial(av.cut, deep_graph(factor), ["b0_relu2"], [last])
+
+
+def rename(factor):
+    def work():
+        twin = graph.clone()
+        for name in names:
+            twin.rename(name, f"{name}'")
+        twin.validate()
+
+    graph = deep_graph(factor)
+    names = [layer.name for layer in graph][: 400 * factor]
+    return work
+
+
+def faulty(factor):
+    """Every tenth layer has weights for another number of channels."""
+    graph = av.load(deep_model(LAYERS * factor))
+    for block in range(100 * factor):
+        graph.set_data(f"b{2 * block}_conv1_w", np.ones((4, 5, 3, 3), np.float32))
+    return graph
+
+
+def afresh(graph, work):
+    """Each time starts from new sites, and so with nothing cached."""
+    fresh = [graph.clone() for _ in range(REPEATS + 1)]
+    for twin in fresh:
+        twin.configure()
+        twin.validate()
+    return lambda: work(fresh.pop())
+
+
+def causes(factor):
+    return afresh(faulty(factor), lambda graph: [*map(graph.cause, graph.validate().errors)])
+
+
+def fixes(factor):
+    return afresh(faulty(factor), lambda graph: [x.fixes for x in graph.validate().errors])
+
+
+def explore(factor):
+    return afresh(faulty(factor), lambda graph: av.explore(graph).close())
+
+
 def to_code(factor):
     return deep_graph(factor).to_code
 
@@ -116,13 +189,9 @@ def compare(factor):
 
 
 def tracing(graph, layer):
-    """The middle element. Each time starts from new sites, and so with nothing cached."""
+    """The middle element."""
     middle = [size // 2 for size in graph[layer].outputs[0].shape]
-    fresh = [graph.clone() for _ in range(REPEATS + 1)]
-    for twin in fresh:
-        twin.configure()
-        twin.validate()
-    return lambda: av.trace(fresh.pop(), layer, middle)
+    return afresh(graph, lambda twin: av.trace(twin, layer, middle))
 
 
 def trace_deep(factor):
@@ -159,6 +228,15 @@ JOBS = {
     "Load .tflite, 1,000 layers": load_tflite,
     "Load .armviz, 1,000 layers": load_armviz,
     "Save, 1,000 layers": save,
+    **{f"Write .{x}, 1,000 layers": partial(write, x) for x in ("onnx", "tflite", "armnn")},
+    "`resize_inputs`, 1,000 layers": resize,
+    "`simplify`, 1,000 layers": simplify,
+    "`port`, 1,000 layers": port,
+    "`cut`, 1,000 layers": cut,
+    "Rename 400 layers": rename,
+    "Causes of 100 faults": causes,
+    "Fixes for 100 faults": fixes,
+    "Open an explorer, 100 faults": explore,
     "`to_code`, 1,000 layers": to_code,
     "Build with `g.add`, 1,000 layers": build,
     "Edit that changes every shape, 1,000 layers": reshape_all,

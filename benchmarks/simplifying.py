@@ -1,7 +1,4 @@
-"""`av.simplify` against onnxslim, from bytes to bytes: `python -m benchmarks.simplifying`.
-
-It needs `pip install onnxslim`, so `make bench` leaves it out.
-"""
+"""`av.simplify` against onnxslim, and saving an unedited model against `onnx.save`."""
 
 import statistics
 from functools import partial
@@ -11,7 +8,7 @@ import onnx
 import armviz as av
 from armviz.formats.saving import to_bytes
 from armviz.graph import validate
-from benchmarks.report import heading, least_time, row
+from benchmarks.report import heading, least_time, row, scratch
 from tests.support.models import PUBLIC
 
 
@@ -29,17 +26,39 @@ def node_count(model):
     return len(onnx.load_model_from_string(model).graph.node)
 
 
-def main():
+def models():
+    return sorted([*PUBLIC.glob("onnx/*.onnx"), *PUBLIC.parent.glob("exported/*.onnx")])
+
+
+def in_turns(ours, theirs, repeats):
+    """The least time of each, taken in turns so that a busy machine slows both alike."""
+    times = [(least_time(ours, 1), least_time(theirs, 1)) for _ in range(repeats)]
+    return map(min, zip(*times, strict=True))
+
+
+def saving_table():
+    heading("Model", "MB", "`g.save`", "`onnx.save`", "Time")
+    for path in models():
+        ours = partial(av.load(path).save, scratch("ours.onnx"))
+        theirs = partial(onnx.save, onnx.load(path), scratch("theirs.onnx"))
+        ours, theirs = in_turns(ours, theirs, 5)
+        size = f"{path.stat().st_size / 1e6:.1f}"
+        row(path.name, size, f"{ours:.2f} ms", f"{theirs:.2f} ms", f"{ours / theirs:.1f}×")
+
+
+def simplifying_table():
+    """From bytes to bytes."""
     heading("Model", "Nodes", "After armviz", "After onnxslim", "armviz", "onnxslim", "Ratio")
     ratios, tools = [], (with_armviz, with_onnxslim)
-    for path in sorted([*PUBLIC.glob("onnx/*.onnx"), *PUBLIC.parent.glob("exported/*.onnx")]):
+    for path in models():
         model = path.read_bytes()
         counts = map(node_count, [model, *(tool(model) for tool in tools)])
-        ours, theirs = (least_time(partial(tool, model), 2) for tool in tools)
+        ours, theirs = in_turns(*(partial(tool, model) for tool in tools), 3)
         ratios.append(theirs / ours)
         row(path.name, *counts, f"{ours:.0f} ms", f"{theirs:.0f} ms", f"{ratios[-1]:.1f}×")
     print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.1f}×")
 
 
 if __name__ == "__main__":
-    main()
+    simplifying_table()
+    saving_table()

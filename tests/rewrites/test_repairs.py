@@ -224,3 +224,16 @@ def test_progress_can_stop_a_search():
     network = av.load(CASES / "two_faults_skip_concat_and_gemm.onnx").snapshot()
     with pytest.raises(KeyboardInterrupt):
         find_fixes(network, network.diagnostics()[0], stop)
+
+
+def test_among_many_faults_the_farthest_still_gets_the_fix_at_their_root():
+    graph = av.Graph()
+    x = graph.add(L.Pad(pad_list=[(0, 3)]), graph.input("x", np.float32([1, 2, 3])), name="pad")
+    for _ in range(150):
+        x = graph.add(L.Activation(function="ReLu"), x)
+        graph.output(last := graph.add(L.Addition(), x, np.float32([10, 20, 30, 40])))
+    errors = graph.validate().errors
+    assert errors[0].fixes[0].title == errors[-1].fixes[0].title == "Set pad.pad_list to [(0, 1)]"
+    graph.apply(errors[-1].fixes[0])
+    assert graph.validate().ok
+    assert graph.run()[last].tolist() == [11, 22, 33, 40]

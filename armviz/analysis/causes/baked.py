@@ -38,7 +38,7 @@ def baked_in(network: Network, path: LayerPath, size: int) -> Baked | None:
 
 def constants_behind(network: Network, starts: list[Property]) -> Iterator[Baked]:
     """Where these sizes or values start, other than at an input. The nearest come first."""
-    for step in trace(network, starts, in_brief=True).values():
+    for step in trace(network, starts).values():
         if not step.sources and (found := _origin(network, step)):
             yield found
 

@@ -1,5 +1,6 @@
 """Why a fault happened: the inputs that clash, and the way back to what made them so."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -18,7 +19,7 @@ from armviz.analysis.causes.derivations import (
     size_step,
     within,
 )
-from armviz.analysis.causes.lineage import leading_to, trace
+from armviz.analysis.causes.lineage import leading_to, reach_in, trace
 from armviz.analysis.causes.narration import chain, encoding, name_of, sentence, setting
 from armviz.analysis.causes.roots import SIZE_CODES, Roots, roots_of
 from armviz.analysis.explain.axes import axis_labels
@@ -90,14 +91,15 @@ class Trail(NamedTuple):
 class Cause:
     operands: list[CauseOperand]
     sentences: list[str]
-    find_trail: Callable[[], Trail] = field(compare=False)
+    find_trail: Callable[[float], Trail] = field(compare=False)
+    """Given how many steps to take one by one."""
     signature: LayerPath = ()
     """How its paths start: with the name of a signature that is not open."""
 
     @cached_property
     def _trail(self) -> Trail:
         """It is as long as the graph is deep, so it is found on first use."""
-        return self.find_trail()
+        return self.find_trail(math.inf)
 
     @cached_property
     def paths(self) -> list[LayerPath]:
@@ -137,7 +139,7 @@ def cause_of(network: Network, diagnostic: Diagnostic) -> Cause:
     own = list(_own_steps(site, prefix)) if fault.code is Code.DECLARED_SHAPE else []
     starts = within(prefix, (p for x, axis in blamed for p in _properties(fault, x, axis)))
     context = [*(p for step in own for p in step.sources), *within(prefix, _context(site, fault))]
-    steps = trace(network, [*starts, *context], in_brief=True)
+    steps = trace(network, [*starts, *context])
     roots = roots_of(network, diagnostic, steps)
     leads = [leading_to(steps, each) for each in (roots.properties, _inputs_among(network, steps))]
     if not own and leads[0].isdisjoint(starts):  # A bias is blamed, but the input was edited.
@@ -156,14 +158,20 @@ def cause_of(network: Network, diagnostic: Diagnostic) -> Cause:
     return Cause(operands, sentences or [fault.code.meaning], find_trail, signature)
 
 
+def near_paths(network: Network, diagnostic: Diagnostic) -> list[LayerPath]:
+    """As much of the cause's paths as a search for fixes may look at."""
+    return cause_of(network, diagnostic).find_trail(reach_in(network)).paths
+
+
 def _trail(
     network: Network,
     diagnostic: Diagnostic,
     own: list[Derivation],
     starts: list[Property],
     roots: Roots,
+    near: float,
 ) -> Trail:
-    path, fault, steps = diagnostic.path, diagnostic.innermost, trace(network, starts)
+    path, fault, steps = diagnostic.path, diagnostic.innermost, trace(network, starts, near)
     wired = _miswired(network_in(network, path[:-1]), fault)
     paths = [path, *(prop.path for prop in steps), *roots.paths, *((*path[:-1], x) for x in wired)]
     fields = [(path, fault.field_name)] if fault.field_name else []
@@ -318,7 +326,7 @@ def _advice(outer: Network, prefix: LayerPath, site: Site, diagnostic: Diagnosti
 def _fixed_entries(network: Network, prefix: LayerPath, feed: Operand) -> list[Property]:
     """The entries of a computed list of sizes that follow no input."""
     own = within(prefix, properties_of(feed, Aspect.VALUE))
-    steps = trace(network, own, in_brief=True)
+    steps = trace(network, own)
     following = leading_to(steps, _inputs_among(network, steps))
     return [prop for prop in own if prop not in following]
 

@@ -7,30 +7,36 @@ from armviz.analysis.causes.derivations import Derivation, Property, derivation
 from armviz.core.ir.network import Network, cached_on_network, reachable
 
 _NEAR = 64
-"""How many steps even a brief trace takes one by one."""
+_STEPS_A_LAYER = 16
 
 
 def trace(
-    network: Network, starts: Iterable[Property], *, in_brief: bool = False
+    network: Network, starts: Iterable[Property], near: float = _NEAR
 ) -> dict[Property, Derivation]:
     """The steps behind these properties, nearest first.
 
-    In brief, far layers that only pass a property on are skipped, so that a fault at the end of a
-    long chain costs no more than one at its start.
+    After `near` steps, layers that only pass a property on are skipped, so that a fault at the end
+    of a long chain costs no more than one at its start.
     """
     steps, waiting = dict[Property, Derivation](), deque(starts)
     while waiting:
         prop = waiting.popleft()
         if prop not in steps and (step := derivation(network, prop)):
-            if in_brief and len(steps) > _NEAR and step.passes_on and step.carried:
-                origin = _origin(network, step.carried)
+            if len(steps) > near and step.passes_on and step.carried:
+                origin = origin_of(network, step.carried)
                 step = step._replace(sources=[origin], carried=origin)
             steps[prop] = step
             waiting += step.sources
     return steps
 
 
-def _origin(network: Network, prop: Property) -> Property:
+@cached_on_network
+def reach_in(network: Network) -> int:
+    """How many layers to look at one by one for a fault's repair. Many faults share a budget."""
+    return max(_NEAR, _STEPS_A_LAYER * len(network) // max(len(network.errors()), 1))
+
+
+def origin_of(network: Network, prop: Property) -> Property:
     """Where a property was last changed. Each layer on the way is passed once for all faults."""
     origins, passed = _origins(network), dict[Property, None]()
     while prop not in origins and prop not in passed:

@@ -6,7 +6,7 @@ from armviz.core.inference.site import Site
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Node
 
-_GAP = 2**32
+GAP = 2**32
 """Between the positions of two layers, so that new ones fit in with no sorting."""
 
 
@@ -83,4 +83,4 @@ class Draft(Network):
 
     def _reorder(self, order: list[str]) -> None:
         super()._reorder(order)
-        self._position = {name: at * _GAP for at, name in enumerate(order, 1)}
+        self._position = {name: at * GAP for at, name in enumerate(order, 1)}

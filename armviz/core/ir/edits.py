@@ -79,6 +79,15 @@ class Connect:
 
 
 @dataclass(frozen=True)
+class SetOutput:
+    name: str
+    source: Handle | None
+
+    def apply(self, network: Network) -> None:
+        network.set_output(self.name, self.source)
+
+
+@dataclass(frozen=True)
 class Add:
     node: Node
 

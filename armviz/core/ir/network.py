@@ -2,7 +2,8 @@
 
 import heapq
 import math
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+import operator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -36,7 +37,7 @@ class Network:
     Nodes and sites are immutable, so a clone shares everything until either side is edited.
 
     An interrupt leaves a network as it was before a method or as it is after. The nodes, outputs
-    and options each change in one assignment, and all other tables can be made again from them.
+    and options each change in one step, and all other tables can be made again from them.
     """
 
     def __init__(self, options: Options | None = None) -> None:
@@ -61,6 +62,7 @@ class Network:
         """Those from before an edit, which the next ones start from."""
         self._nodes: dict[str, Node] = {}
         self._position: dict[str, int] = {}
+        self._last_position = -1
         self._consumers: dict[str, list[str]] = {}
         self._own_consumers: set[str] = set()
         """The producers whose lists no clone shares, so that they may grow in place."""
@@ -72,6 +74,8 @@ class Network:
         self._has_new_claims = False
         """Some node has a `FileClaim` that inference has yet to bind."""
         self._sorted = True
+        self._renamed = False
+        """The positions then give the order, and `_nodes` does not."""
         self._shared = False
         self._torn = False
         """Set while the tables are being brought into line with changed nodes."""
@@ -134,12 +138,14 @@ class Network:
         facts = self.site(handle.layer).facts
         return (facts[handle.index] if handle.index < len(facts) else NOTHING_KNOWN).info
 
-    def diagnostics(self) -> list[Diagnostic]:
-        sites = self.sites
-        own = [
-            found for name in self.in_order(self._diagnosed) for found in sites[name].diagnostics
-        ]
-        return own + lost_outputs(self.outputs, sites)
+    def diagnostics(self, layers: Collection[str] | None = None) -> list[Diagnostic]:
+        """Of all layers, or of these."""
+        sites, diagnosed, outputs = self.sites, self._diagnosed, self.outputs
+        if layers is not None:
+            diagnosed = diagnosed.intersection(layers)
+            outputs = {name: x for name, x in outputs.items() if x.layer in layers}
+        own = [found for name in self.in_order(diagnosed) for found in sites[name].diagnostics]
+        return own + lost_outputs(outputs, sites)
 
     def errors(self) -> list[Diagnostic]:
         return [found for found in self.diagnostics() if found.is_error]
@@ -246,15 +252,14 @@ class Network:
         if late:
             self._check_sources(late, added)
         self._own()
-        position = self._position[next(reversed(self._nodes))] if self._nodes else -1
         self._torn = True
         self._sorted &= not late
         for node in nodes:
             self._has_new_claims = self._has_new_claims or _has_new_claim(node)
             self._sets_sizes |= _sets_sizes(node)
-        self._nodes |= added
+        self._nodes.update(added)
         for name, node in added.items():
-            self._position[name] = position = position + 1
+            self._position[name] = self._last_position = self._last_position + 1
             self._link(node)
             self._stale.add(name)
         self._torn = False
@@ -302,21 +307,46 @@ class Network:
     def _remove(self, name: str) -> None:
         self._repoint(self[name].name, lambda _: None)
         self._unlink(self._nodes.pop(name))
+        self._forget(name)
+
+    def _forget(self, name: str) -> None:
         for table in (self._position, self._consumers, self._sites, self.cached):
             table.pop(name, None)
         self._stale.discard(name)
         self._diagnosed.discard(name)
 
     def rename(self, name: str, new_name: str) -> None:
-        self.change(lambda draft: draft._rename(name, new_name))
+        """It costs as much as the layer's neighbours, so the tables are changed in place."""
+        old = self[name]
+        self.check_free(new_name)
+        self._bind_claims()
+        self._own()
 
-    def _rename(self, name: str, new_name: str) -> None:
-        order = [new_name if node.name == name else node.name for node in self]
-        self.add(replace(self[name], name=new_name))
-        self._repoint(name, lambda source: Handle(new_name, source.index))
-        self._remove(name)
-        self._reorder(order)
-        self.signature = self.signature and self.signature.renaming(name, new_name)
+        def moved(sources: Mapping[str, Any]) -> dict[str, Any]:
+            own = {
+                k: Handle(new_name, x.index) for k, x in sources.items() if x and x.layer == name
+            }
+            return {**sources, **own}
+
+        readers = map(self.__getitem__, (name, *self.consumers(name)))
+        nodes = {node.name: replace(node, inputs=moved(node.inputs)) for node in readers}
+        nodes[new_name] = replace(nodes.pop(name), name=new_name)
+        signature = self.signature and self.signature.renaming(name, new_name)
+        self._drop_cached(name)
+        self._torn = self._renamed = True
+        self._position[new_name] = self._position[name]
+        _at_once(
+            partial(self._nodes.update, nodes),
+            partial(self._nodes.pop, name),
+            partial(vars(self).update, outputs=moved(self.outputs), signature=signature),
+        )
+        self._unlink(old)
+        self._consumers[new_name] = [*self.consumers(name)]
+        self._link(nodes[new_name])
+        self._forget(name)
+        self._stale.update(nodes)
+        self._sorted &= not self._cycles
+        self._torn = False
 
     def set_output(self, name: str, source: Handle | None) -> None:
         self.wiring, self.memo = object(), {}
@@ -342,7 +372,7 @@ class Network:
         fresh = Network(options)
         fresh.outputs, fresh._nodes, fresh._sorted = self.outputs, self._nodes.copy(), False
         fresh.signature, fresh.other_signatures = self.signature, self.other_signatures
-        fresh._reorder(list(self._nodes))
+        fresh._reorder(self._listed())
         fresh._stale.update(self._nodes)
         fresh._has_new_claims, fresh._sets_sizes = self._has_new_claims, self._sets_sizes
         for node in self._nodes.values():
@@ -409,6 +439,8 @@ class Network:
     def _sort(self) -> None:
         if self._torn:
             self._rebuild(self.options)
+        if self._renamed:
+            self._reorder(self._listed())
         if not self._sorted:
             order, cycles = sort_layers(self._nodes)
             self._stale.update(name for name in (*cycles, *self._cycles) if name in self._nodes)
@@ -417,7 +449,16 @@ class Network:
 
     def _reorder(self, order: list[str]) -> None:
         nodes = {name: self._nodes[name] for name in order}
-        vars(self).update(_nodes=nodes, _position={name: at for at, name in enumerate(order)})
+        position = {name: at for at, name in enumerate(order)}
+        vars(self).update(
+            _nodes=nodes, _position=position, _last_position=len(order), _renamed=False
+        )
+
+    def _listed(self) -> list[str]:
+        """The names in their present order. After an interrupt, the last may have no position."""
+        if not self._renamed:
+            return [*self._nodes]
+        return sorted(self._nodes, key=lambda name: self._position.get(name, math.inf))
 
     def _infer(self) -> None:
         self._sort()
@@ -471,6 +512,11 @@ def cached_on_network(work_out: Callable[[Network], Result]) -> Callable[[Networ
         return network.memo[work_out]
 
     return remembered
+
+
+def _at_once(*steps: Callable[[], object]) -> None:
+    """Call built-in functions with no Python code between them, where an interrupt could land."""
+    list(map(operator.call, steps))
 
 
 def _has_new_claim(node: Node) -> bool:

@@ -1,13 +1,17 @@
 """Proposals that bring declared shapes into line with inference."""
 
-from collections.abc import Iterable, Iterator
+import heapq
+from collections.abc import Iterator
 
 from armviz.core.inference.diagnostics import Code, Diagnostic
+from armviz.core.inference.operand import Fact
 from armviz.core.inference.site import Site
 from armviz.core.ir.edits import Declare, Fix, Redeclare
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
+from armviz.core.ir.trial import Trial
 from armviz.core.layer.dialect import ShapeInferenceMethod
+from armviz.core.layer.node import Node
 from armviz.core.tensors.shapes import compatible, format_shape, is_known
 from armviz.core.text import counted, listing
 
@@ -28,25 +32,37 @@ def adopted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     title = f"Adopt the inferred shape {shapes} for {short_name(network, name)}"
     yield Fix(title, tuple(own), changes_results=False)
 
-    later = network.in_order(network.descendants(name) - {name})
-    if any(network[layer].pinned_shapes() for layer in later) or needs_shapes(network):
-        free = network.clone()
-        for edit in _releases(network, [name, *later]):
-            edit.apply(free)
-        rest = [e for n in later for e in _adoptions(network, network.sites[n], free.sites[n])]
-        if rest:
-            layers = counted(len({edit.layer for edit in rest}), "later layer")
-            title = f"Adopt the inferred shapes for {short_name(network, name)} and {layers}"
-            yield Fix(title, (*own, *rest), changes_results=False)
+    if rest := [*_later_adoptions(network, name, own)]:
+        layers = counted(len({edit.layer for edit in rest}), "later layer")
+        title = f"Adopt the inferred shapes for {short_name(network, name)} and {layers}"
+        yield Fix(title, (*own, *rest), changes_results=False)
+
+
+def _later_adoptions(network: Network, first: str, edits: list[Redeclare]) -> Iterator[Redeclare]:
+    """What the layers after these edits then need, short of any whose shape was wrong before."""
+    trial = Trial(network)
+    waiting, seen = [(trial.position(first), first)], {first}
+    while waiting:
+        _, name = heapq.heappop(waiting)
+        site = network.site(name)
+        if name != first:
+            if any(found.code is Code.DECLARED_SHAPE for found in site.errors):
+                continue
+            yield from (edits := [*_adoptions(network, site, trial.site(name))])
+        trial.change(*(edit.apply for edit in edits))
+        if edits or not all(map(Fact.same_as, site.facts, trial.site(name).facts)):
+            for later in set(network.consumers(name)) - seen:
+                seen.add(later)
+                heapq.heappush(waiting, (trial.position(later), later))
 
 
 def released(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     if diagnostic.code is Code.DECLARED_SHAPE:
         title = f"Release the shape of {short_name(network, diagnostic.layer)}"
-        yield Fix(title, tuple(_releases(network, [diagnostic.layer])), changes_results=False)
+        yield Fix(title, tuple(_releases(network[diagnostic.layer])), changes_results=False)
 
 
-def _adoptions(network: Network, site: Site, inferred: Site) -> Iterator[Declare | Redeclare]:
+def _adoptions(network: Network, site: Site, inferred: Site) -> Iterator[Redeclare]:
     """Edits that give a layer's outputs the shapes that `inferred` has, where they need them."""
     for index, fact in enumerate(inferred.facts):
         declared, shape = site.node.declaration(index), inferred.inferred_shape(index)
@@ -58,8 +74,7 @@ def _adoptions(network: Network, site: Site, inferred: Site) -> Iterator[Declare
             yield Declare(site.node.name, fact.info, index)
 
 
-def _releases(network: Network, names: Iterable[str]) -> Iterator[Redeclare]:
-    for name in names:
-        for index, info in enumerate(network[name].declared):
-            if info is not None and info.shape is not None:
-                yield Redeclare(name, info.with_shape(None), index)
+def _releases(node: Node) -> Iterator[Redeclare]:
+    for index, info in enumerate(node.declared):
+        if info is not None and info.shape is not None:
+            yield Redeclare(node.name, info.with_shape(None), index)

@@ -16,6 +16,7 @@ from armviz.core.ir.constants import Holder, holder_of
 from armviz.core.ir.edits import Fix, Redeclare, SetData
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
+from armviz.core.ir.trial import Trial
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import FLOATS, INDICES, QUANTIZED, DataType, stored_range
 from armviz.core.tensors.quantization import decode, encode
@@ -114,9 +115,9 @@ def _output_encodings(
 
 
 def _output_types(network: Network, site: Site) -> Iterator[Fix]:
-    bare = network.clone()
+    bare = Trial(network)
     bare.update(replace(site.node, declared=(), claim=None))
-    for index, fact in enumerate(bare.sites[site.node.name].facts):
+    for index, fact in enumerate(bare.site(site.node.name).facts):
         declared = site.node.declaration(index)
         if fact.typed and declared and declared.dtype is fact.info.dtype:
             continue

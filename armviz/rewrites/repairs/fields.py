@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from armviz.analysis.causes.cause import cause_of
+from armviz.analysis.causes.cause import near_paths
 from armviz.analysis.causes.narration import spelled
 from armviz.core.choice import Choice
 from armviz.core.execution.paths import network_at, site_at
@@ -13,10 +13,9 @@ from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.inference.site import Site
 from armviz.core.ir.edits import Connect, Edit, Fix, SetFields
 from armviz.core.ir.names import short_name
-from armviz.core.ir.network import Network
+from armviz.core.ir.network import Network, cached_on_network
 from armviz.core.layer.fields import Field, OnCard, entries, with_entry
 from armviz.core.text import listing
-from armviz.layers.standin import StandIn
 from armviz.rewrites.repairs.placing import placed
 
 _MAY_BE_A_LAYOUT = {Code.CHANNELS, Code.SHAPE_MISMATCH, Code.WINDOW, Code.DIVISIBLE, Code.RANK}
@@ -63,19 +62,28 @@ def _is_restated(site: Site, name: str, new: Any, is_nearest: bool) -> bool:
 
 def reverted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     """The file's values for fields on the cause path that have been edited since."""
-    for path in cause_of(network, diagnostic).paths:
-        site = site_at(network, path)
-        claim = None if site.claim_holds else site.node.claim
-        if claim is None or type(original := claim.descriptor) is not type(site.layer):
-            continue
-        own, groups = vars(site.node.layer), defaultdict[str, dict[str, Any]](dict)
-        for name, value in vars(original).items():
-            is_edited = not isinstance(value, Subgraph) and value != own[name]
-            if is_edited and own[name] == getattr(site.layer, name):
-                groups[site.layer.fields()[name].param.group or name][name] = value
-        everything = {name: value for group in groups.values() for name, value in group.items()}
+    for path in near_paths(network, diagnostic) if _has_edits(network) else ():
+        site, groups = site_at(network, path), defaultdict[str, dict[str, Any]](dict)
+        for name, value in (everything := _as_read(site)).items():
+            groups[site.layer.fields()[name].param.group or name][name] = value
         for changes in filter(None, (*groups.values(), everything)):
             yield placed(network, path[:-1], set_fields(network_at(network, path), site, changes))
+
+
+def _as_read(site: Site) -> dict[str, Any]:
+    """The file's value for each field that has been edited, and that no tensor feeds."""
+    claim = None if site.claim_holds else site.node.claim
+    if claim is None or type(original := claim.descriptor) is not type(site.layer):
+        return {}
+    own, fed = vars(site.node.layer), vars(site.layer)
+    plain = ((name, old) for name, old in vars(original).items() if not isinstance(old, Subgraph))
+    return {name: old for name, old in plain if old != own[name] == fed[name]}
+
+
+@cached_on_network
+def _has_edits(network: Network) -> bool:
+    sites = network.sites.values()
+    return any(_as_read(x) or any(map(_has_edits, x.subgraphs.values())) for x in sites)
 
 
 def suggested(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
@@ -126,9 +134,9 @@ def guessed(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
         field = fields[diagnostic.field_name]
         for value in _neighbours(field, getattr(site.layer, field.name)):
             yield set_fields(network, site, {field.name: value})
-    elif diagnostic.code is Code.FIELD_VALUE and not isinstance(site.layer, StandIn):
+    elif diagnostic.code is Code.FIELD_VALUE:
         for name in site.layer.settings():
-            if not fields[name].required:
+            if not fields[name].required and fields[name].base is not str:  # Text only names.
                 yield set_fields(network, site, {name: fields[name].default})
     if diagnostic.code in _MAY_BE_A_LAYOUT:
         for name, field in fields.items():

@@ -1,23 +1,18 @@
 """Trying proposals, and ranking those that work."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from armviz.analysis.armnn import ARMNN_CODES, armnn_diagnostics
+from armviz.analysis.armnn import ARMNN_CODES
 from armviz.analysis.causes.input_edits import Root, errors_due_to, root_of
-from armviz.analysis.size_faults import size_faults
-from armviz.core.errors import ArmvizError
 from armviz.core.execution.paths import Inside, LayerPath, network_at, site_at
 from armviz.core.execution.run import Progress
-from armviz.core.inference.counts import is_open
 from armviz.core.inference.diagnostics import Code, Diagnostic
-from armviz.core.inference.operand import Fact
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.edits import Fix, SetData, SetFields
-from armviz.core.ir.network import Network, cached_on_network
+from armviz.core.ir.network import Network
 from armviz.core.ir.signatures import signature_network
 from armviz.layers.shape.reshape import EnsureShape
 from armviz.rewrites.repairs import (
@@ -31,6 +26,7 @@ from armviz.rewrites.repairs import (
     insertions,
     sizes,
 )
+from armviz.rewrites.repairs.effects import effect_of, open_sizes, problems
 from armviz.rewrites.repairs.inputs import input_fixes
 from armviz.rewrites.repairs.placing import Proposer, edits_by_place, locally
 from armviz.rewrites.repairs.retraining import needs_retraining
@@ -54,6 +50,7 @@ _PROPOSERS: tuple[Proposer, ...] = (
     locally(connections.reconnected),
     locally(insertions.padded_or_cropped),
     locally(fields.other_axes),
+    connections.outputs_dropped,
 )
 _LAST_RESORTS: tuple[Proposer, ...] = (locally(declarations.released), constants.refitted)
 
@@ -77,7 +74,8 @@ class Outcome(NamedTuple):
     """New errors on the faulty layer."""
     alike: list[Diagnostic]
     """Errors of the same kind that the layer still has."""
-    errors: int
+    growth: int
+    """How many more problems the network then has."""
     is_clean: bool
     """Whether there is no new error anywhere."""
     retrains: bool
@@ -101,7 +99,7 @@ def find_fixes(
     fixes = input_fixes(network, diagnostic, progress)
     if not fixes:
         return [outcome.fix for outcome in _Search(network, diagnostic, progress).best()]
-    if root is Root.NAMED_SIZES and _has_edited_layers(network):  # Any size may have suited them.
+    if root is Root.NAMED_SIZES:  # Any size may have suited a layer before it was edited.
         fixes[:0] = _Search(network, diagnostic, progress).clean(fields.reverted)
     if root is None or errors_due_to(network, root).total() > _MOST_PATCHED:
         return fixes[:_MOST_FIXES]
@@ -110,12 +108,6 @@ def find_fixes(
         patches = [*filter(_is_honest_patch, patches)]
     fixes += [each.fix for each in patches if not _resizes_input(network, each.fix)]
     return [*{fix.title: fix for fix in fixes}.values()][:_MOST_FIXES]
-
-
-@cached_on_network
-def _has_edited_layers(network: Network) -> bool:
-    claims = ((site.node.claim, site.layer) for site in network.sites.values() if not site.feeds)
-    return any(claim and claim.descriptor != layer for claim, layer in claims)
 
 
 def _resizes_input(network: Network, fix: Fix) -> bool:
@@ -131,7 +123,6 @@ def _is_honest_patch(outcome: Outcome) -> bool:
 class _Search:
     def __init__(self, network: Network, diagnostic: Diagnostic, progress: Progress | None) -> None:
         self._network, self._diagnostic, self._progress = network, diagnostic, progress
-        self._before = Counter(found.identity for found in self._problems(network))
         self._tried: set[str] = set()
         self._unfinished: list[Outcome] = []
         self._effort = 0
@@ -140,9 +131,11 @@ class _Search:
         return [outcome.fix for outcome in self._successes([proposer]) if outcome.is_clean]
 
     def best(self, follow_ups: int = _MOST_FOLLOW_UPS) -> list[Outcome]:
-        if self._diagnostic.identity not in self._before or self._is_obstacle():
+        fault = self._diagnostic
+        present = (x.identity for x in problems(self._network, fault.code, [fault.layer]))
+        if fault.identity not in present or self._is_obstacle():
             return []
-        if self._diagnostic.code in ARMNN_CODES:
+        if fault.code in ARMNN_CODES:
             return self._exact(follow_ups)
         found = self._successes(_PROPOSERS)
         found[:0] = islice(self._outcomes(records.newer_opset), 1)  # It changes no layer.
@@ -157,8 +150,8 @@ class _Search:
         found = found or [outcome for outcome in self._unfinished if not outcome.uncovered]
         if any(each.is_clean and each.retrains for each in found):  # No broken one goes before it.
             found = [outcome for outcome in found if outcome.is_clean]
-        found.sort(key=lambda outcome: (outcome.retrains, outcome.errors, outcome.open_sizes))
-        harmless = [outcome for outcome in found if outcome.errors <= self._before.total()]
+        found.sort(key=lambda outcome: (outcome.retrains, outcome.growth, outcome.open_sizes))
+        harmless = [outcome for outcome in found if outcome.growth <= 0]
         return [*map(_with_remark, (harmless or found)[:_MOST_FIXES])]
 
     def _with_sizes_that_work(self, found: list[Outcome]) -> list[Outcome]:
@@ -205,7 +198,7 @@ class _Search:
     def _finished(self, follow_ups: int) -> Iterator[Outcome]:
         """A rule may stop at one fault and hide the next: join a fix for each."""
         for first, repaired, uncovered, alike, *_ in self._unfinished[:_MOST_OF_A_KIND]:
-            search = _Search(repaired, (uncovered + alike)[0], self._progress)
+            search = _Search(repaired.clone(), (uncovered + alike)[0], self._progress)
             for second, *_ in search.best(follow_ups)[:1]:
                 outcome = self._try(_joined(first, second))
                 if outcome and not outcome.uncovered:
@@ -217,67 +210,30 @@ class _Search:
         if self._progress:
             self._progress(len(self._tried), len(self._tried) + 1)
         self._tried.add(fix.title)
-        trial, path = self._network.clone(), self._diagnostic.path
-        try:
-            fix.apply(trial)
-        except ArmvizError:
+        fault, path = self._diagnostic, self._diagnostic.path
+        if (effect := effect_of(self._network, fix, fault)) is None:
             return None
-        problems = self._problems(trial)
-        sites = self._network.sites
-        self._effort += sum(site is not sites.get(layer) for layer, site in trial.sites.items())
-        after, fault = Counter(found.identity for found in problems), self._diagnostic.identity
-        if after[fault] >= self._before[fault]:
+        self._effort += len(effect.reached)
+        if not effect.removes(self._network, fault):
             return None
-        gained = after - self._before
-        new = [found for found in problems if found.identity in gained]
-        if new and self._is_hidden(trial, new):
-            return None
+        trial, new, left = effect.trial, effect.new.get(path[0], ()), effect.left[path[0]]
         uncovered = [found for found in new if _overlap(found.path, path)]
-        alike = [f for f in problems if f.path == path and f.code is self._diagnostic.code]
+        alike = [found for found in left if found.path == path and found.code is fault.code]
         old = site_at(self._network, path)
-        if path[-1] in network_at(trial, path):  # A fix may replace the layer.
-            site = site_at(trial, path)
-            if not old.errors and old.outputs != site.outputs:
-                fix = replace(fix, changes_results=True)
-            was, now = (_open_sizes(x.fact for x in each.inputs) for each in (old, site))
-            if now > was and len(path) == 1:
-                return None
-        retrains = needs_retraining(self._network, self._diagnostic, fix)
+        is_sound = not old.errors and path[-1] in network_at(trial, path)  # It may be replaced.
+        if is_sound and old.outputs != site_at(trial, path).outputs:
+            fix = replace(fix, changes_results=True)
+        retrains = needs_retraining(self._network, fault, fix)
         holders = (site_at(trial, path[:end]) for end in range(1, len(path), 2))
-        left_open = _open_sizes(fact for holder in holders for fact in holder.facts)
-        return Outcome(fix, trial, uncovered, alike, len(problems), not new, retrains, left_open)
-
-    def _is_hidden(self, trial: Network, new: list[Diagnostic]) -> bool:
-        """Whether there is a new fault upstream of the layer, or of a holder around it."""
-        path = self._diagnostic.path
-        for at in range(0, len(path), 2):
-            inner, name = network_at(trial, path[: at + 1]), path[at]
-            known = inner if name in inner else network_at(self._network, path[: at + 1])
-            upstream = inner.ancestors(*filter(inner.__contains__, known.producers(name)))
-            if any(f.path[:at] == path[:at] and f.path[at] in upstream for f in new):
-                return True
-        return False
-
-    def _problems(self, network: Network) -> list[Diagnostic]:
-        code = self._diagnostic.code
-        problems = [
-            found
-            for found in network.diagnostics()
-            if found.innermost.is_error or found.code is code
-        ]
-        if code is Code.NO_SIZE_WORKS:
-            problems += (found for found in size_faults(network) if found.is_error)
-        return problems + armnn_diagnostics(network) if code in ARMNN_CODES else problems
+        left_open = open_sizes(fact for holder in holders for fact in holder.facts)
+        return Outcome(
+            fix, trial, uncovered, alike, effect.growth, not effect.new, retrains, left_open
+        )
 
 
 def _overlap(a: LayerPath, b: LayerPath) -> bool:
     """Whether two layers are the same, or one holds the other."""
     return a[: len(b)] == b[: len(a)]
-
-
-def _open_sizes(facts: Iterable[Fact]) -> int:
-    """Where branches or rounds disagree about a size, no rule can fault it. Nor is it mended."""
-    return sum(is_open(size) for fact in facts for size in fact.info.sizes or ())
 
 
 def _with_remark(outcome: Outcome) -> Outcome:

@@ -14,6 +14,7 @@ from armviz.analysis.causes.derivations import (
     site_of,
     within,
 )
+from armviz.analysis.causes.lineage import origin_of, reach_in
 from armviz.core.ir.network import Network
 from armviz.core.tensors.sizes import AxisTerm, Overridable, Size
 
@@ -58,10 +59,13 @@ def levers(network: Network, prop: Property, size: Size, wanted: int) -> Iterato
             if not isinstance(term, AxisTerm):
                 yield Lever(prop, term, fitting.nearest(term.value), is_idle)
             elif operand := operand_in(site_of(network, prop), term.slot):
-                for source in within(prop.prefix, properties_of(operand, Aspect.SIZE, term.axis)):
-                    if source not in seen and (behind := formula_behind(network, source)):
-                        waiting.append((*behind, fitting))
+                sources = within(prop.prefix, properties_of(operand, Aspect.SIZE, term.axis))
+                if len(seen) > reach_in(network):
+                    sources = [origin_of(network, source) for source in sources]
+                for source in set(sources) - seen:
                     seen.add(source)
+                    if behind := formula_behind(network, source):
+                        waiting.append((*behind, fitting))
 
 
 def formula_behind(network: Network, prop: Property) -> tuple[Property, Size] | None:

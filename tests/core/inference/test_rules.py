@@ -82,3 +82,6 @@ def test_a_graph_output_that_its_layer_no_longer_gives_is_an_error_and_no_fix_ma
     graph.edit("split", num_views=2)
     (error,) = graph.validate().errors
     assert error.message == "split: the graph's output last is its output 2, which it lacks."
+    assert [fix.title for fix in error.fixes] == ["Remove last from the graph's outputs"]
+    graph.apply(error.fixes[0])
+    assert graph.validate().ok
