@@ -38,7 +38,7 @@ from armviz.core.tensors.shapes import ShapeLike, compatible, format_shape
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import counted, shorten
 from armviz.formats.dialects import dialect_named
-from armviz.view.graph_layer import GraphLayer, describe
+from armviz.view.graph_layer import GraphLayer
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -364,12 +364,12 @@ class Graph:
     def __getitem__(self, layer: Place) -> GraphLayer:
         with self._lock:
             path = path_of(layer)
-            return describe(network_at(self._network, path), path[-1])
+            return GraphLayer(network_at(self._network, path), path[-1])
 
     def __iter__(self) -> Iterator[GraphLayer]:
         """The layers, producers before consumers."""
         network = self.snapshot()
-        return (describe(network, node.name) for node in network)
+        return (GraphLayer(network, node.name) for node in network)
 
     def __contains__(self, layer: object) -> bool:
         with self._lock, suppress(NotFoundError, UsageError):

@@ -27,4 +27,4 @@ def replaced(original: Instance, **changes: object) -> Instance:
 
 @cache
 def _field_getter(kind: Any) -> Callable[[Any], tuple[Any, ...]]:
-    return attrgetter(*kind.__slots__)
+    return attrgetter(*kind.__match_args__)

@@ -131,6 +131,10 @@ class Dim:
         return Dim, (self.terms,)
 
     def __repr__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         terms = sorted(self.terms.items(), key=lambda t: (t[1] < 0, not t[0], _product_text(t[0])))
         signed = (f" {'−' if c < 0 else '+'} {_product_text(m, abs(c))}" for m, c in terms)
         text = "".join(signed)

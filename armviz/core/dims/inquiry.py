@@ -8,7 +8,7 @@ that ends in a fault, it has found a condition.
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 from armviz.core.dims.dim import Whole
 from armviz.core.dims.domain import ANY_SIZES, Domain
@@ -17,7 +17,7 @@ from armviz.core.dims.relations import Clause, Sign, clause_of
 _MOST_QUESTIONS = 400
 
 
-@dataclass
+@dataclass(slots=True)
 class Inquiry:
     """One run of a rule. It answers the comparisons made inside its `with` block."""
 
@@ -32,6 +32,7 @@ class Inquiry:
     """The rule got None for the number of a size that is a formula."""
     read_values: bool = False
     """The rule got None for the values of a tensor that holds formulas."""
+    _token: Any = None
 
     def __enter__(self) -> Self:
         self._token = _CURRENT.set(self)

@@ -43,7 +43,7 @@ def try_every_case(site: Site, run_rules: Callable[[Site], None]) -> None:
     valid = [case for case in cases if not case.site.errors]
     if len(valid) > 1:
         valid = [case for case in valid if not case.within(domain).is_empty] or valid
-    vars(site).update(vars((valid or cases)[0].site))
+    site.take_findings((valid or cases)[0].site)
     site.conditions = ()
     if valid and needed:
         site.conditions = tuple(domain.news_in(dict.fromkeys(needed)))
@@ -67,7 +67,7 @@ def _explore(
         run_rules(trial)
     asked = inquiry.asked
     trial.skips_checks |= inquiry.read_values
-    cases.append(_Case(trial, {**answers, **dict.fromkeys(asked, True)}))
+    cases.append(_Case(trial, {**answers, **dict.fromkeys(asked, True)} if asked else answers))
     if inquiry.is_endless or len(cases) > _MOST_CASES:
         raise EndlessInquiryError
     needed = [_NEVER] if trial.errors else [*trial.conditions]

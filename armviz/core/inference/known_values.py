@@ -32,7 +32,7 @@ def with_known_values(site: Site) -> tuple[Fact, ...]:
             held = site.layer.infer_values(site)
             if isinstance(held, (np.ndarray, Deferred)):
                 return (_with_value(site.facts[0], held, site),)
-        if not (_has_small_outputs(site) or _gives_indices(site)):
+        if not may_have_values(site):
             return site.facts
         if site.domain is None:
             return _with_known_values(site)
@@ -40,6 +40,11 @@ def with_known_values(site: Site) -> tuple[Fact, ...]:
             return _with_known_values(site)
     except (RunError, NotKnown, OverflowError):  # The run reports it, if anyone asks for this.
         return site.facts
+
+
+def may_have_values(site: Site) -> bool:
+    """Whatever the values of its inputs."""
+    return _has_small_outputs(site) or _gives_indices(site)
 
 
 def _with_known_values(site: Site) -> tuple[Fact, ...]:

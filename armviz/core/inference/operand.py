@@ -1,6 +1,7 @@
 """What is known of a tensor during inference, and how a rule reads it."""
 
-from typing import cast
+from dataclasses import field
+from typing import Any, cast
 
 import numpy as np
 
@@ -45,6 +46,9 @@ class Fact:
 
     Ranges, and sums and multiples of them, have their least and greatest values there.
     """
+
+    likeness: Any = field(default=None, init=False, repr=False)
+    """What the rule cache tells it by, once that has been worked out."""
 
     @property
     def array(self) -> Array | None:

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from armviz.core.inference.known_values import may_have_values
 from armviz.core.inference.operand import Fact, Operand
 from armviz.core.inference.site import Site
 from armviz.core.tensors.dtypes import INDICES
+from armviz.core.tensors.tensor import TensorInfo
 
 _MOST = 8192
 """The cache is emptied at this size, so that a long run of edits does not grow it."""
@@ -28,12 +31,12 @@ class Entry:
     findings: tuple[Any, ...]
     sound_records: set[Hashable]
     """By `Dialect.record_key`, the records in whose checks such a layer had no fault."""
-    has_all_values: bool = False
+    decides_values: bool = False
     _folded: tuple[Fact, ...] | None = None
 
     def folded(self, site: Site, fold: Callable[[Site], tuple[Fact, ...]]) -> tuple[Fact, ...]:
         """The facts with their known values, which are shared too if the entry decides them."""
-        if not self.has_all_values:
+        if not self.decides_values:
             return fold(site)
         if self._folded is None:
             self._folded = fold(site)
@@ -55,7 +58,7 @@ class RuleCache:
             apply_rules(site)
             return None
         entries, lists = self._entries.setdefault(key, {}), (*values.values(),)
-        if entry := entries.get(lists) or entries.get(_ANY_VALUES):
+        if entry := (own := entries.get(lists)) or entries.get(_ANY_VALUES):
             site.sizes, site.facts, site.provisional, site.domain, site.conditions = entry.findings
         else:
             self._count_one()
@@ -67,11 +70,11 @@ class RuleCache:
             entry = Entry(findings, set())
             if not read:
                 entries[_ANY_VALUES] = entry
-        if lists not in entries:
+        if own is None:
             self._count_one()
-            has_all_values = bool(site.inputs) and None not in lists
-            entries[lists] = Entry(entry.findings, entry.sound_records, has_all_values)
-        return entries[lists]
+            decides = bool(site.inputs) and (None not in lists or not may_have_values(site))
+            own = entries[lists] = Entry(entry.findings, entry.sound_records, decides)
+        return own
 
     def _count_one(self) -> None:
         self._size += 1
@@ -86,22 +89,32 @@ def _key(site: Site, values: Values) -> Key | None:
         return None
     claim, data = node.claim and site.claim_holds, node.data and node.data.info
     parts: list[Hashable] = [node.layer, node.declared, claim, data, site.domain]
-    for operand in site.operands.values():
+    for slot, operand in site.operands.items():
         if operand is not None:
-            fact = operand.fact
-            if has_values := fact.value is not None or fact.corners is not None:
-                values[operand] = _short_list(fact)
-            parts += operand.slot, fact.info, fact.typed, has_values
+            kind, has_values, listed = operand.fact.likeness or _likeness(operand.fact)
+            parts += slot, kind
+            if has_values:
+                values[operand] = listed
     for slot, operand in site.feeds.items():
-        fact, listed = operand.fact, _short_list(operand.fact)
-        if listed is None and not (fact.value is None and fact.corners is None):
+        kind, has_values, listed = operand.fact.likeness or _likeness(operand.fact)
+        if has_values and listed is None:
             return None
-        parts += slot, fact.info, fact.typed, listed
+        parts += slot, kind, listed
     return tuple(parts)
 
 
-def _short_list(fact: Fact) -> ShortList | None:
-    value, info = fact.value, fact.info
-    if info.dtype not in INDICES or not isinstance(value, np.ndarray) or value.size > _MOST_ENTRIES:
-        return None
-    return (*value.ravel().tolist(),) if info.scale == 1 and fact.corners is None else None
+def _likeness(fact: Fact) -> tuple[object, bool, ShortList | None]:
+    value, info, listed = fact.value, fact.info, None
+    has_values = value is not None or fact.corners is not None
+    is_plain = info.dtype in INDICES and info.scale == 1 and fact.corners is None
+    if is_plain and isinstance(value, np.ndarray) and value.size <= _MOST_ENTRIES:
+        listed = (*value.ravel().tolist(),)
+    likeness = _kind(info, fact.typed, has_values), has_values, listed
+    object.__setattr__(fact, "likeness", likeness)
+    return likeness
+
+
+@lru_cache(maxsize=_MOST)
+def _kind(info: TensorInfo, typed: bool, has_values: bool) -> object:
+    """Stands for its arguments in a key, where it is far quicker to hash and compare."""
+    return object()

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 from typing import Any, TypeVar, cast
 
 from armviz.core.cache import room_for
@@ -174,11 +175,13 @@ def _connect(site: Site, given: Mapping[str, Fact]) -> None:
     if lost:
         given = {**given, **dict.fromkeys(lost, NOTHING_KNOWN)}
     for slot in site.node.slots():
-        source, fact = inputs.get(slot.name), given.get(slot.name)
-        if source is None and slot.optional and not fact:
-            operands[slot.name] = None
+        name = slot.name
+        if (fact := given.get(name)) or not slot.optional or inputs.get(name):
+            operands[name] = Operand(slot, inputs.get(name), fact or _missing(site, name))
         else:
-            operands[slot.name] = Operand(slot, source, fact or _missing(site, slot.name))
+            operands[name] = None
+    if inputs.keys() <= operands.keys():
+        return
     for name, source in inputs.items():
         if name not in operands and (source is not None or name in lost):
             fact = given.get(name) or _missing(site, name)
@@ -208,13 +211,16 @@ def _feed(site: Site) -> bool:
     """Fill in the fields that tensors feed. False if some must wait for the run."""
     fields = site.layer.fields()
     fed = {slot: _fed_value(operand, fields.get(slot)) for slot, operand in site.feeds.items()}
-    has_formulas = site.domain is not None and any(
-        is_formula(entry) for _, entry in entries([*fed.values()])
-    )
+    partly_known = {
+        slot: [entry for _, entry in entries(fed[slot])]
+        for slot, operand in site.feeds.items()
+        if operand.fact.value is None or operand.fact.value.dtype == object
+    }
+    has_formulas = site.domain is not None and any(map(is_formula, chain(*partly_known.values())))
     site.provisional |= has_formulas
-    for slot, value in fed.items():
-        if any(entry is None for _, entry in entries(value)):
-            if not (slot in fields and fields[slot].open_entries and isinstance(value, list)):
+    for slot, flat in partly_known.items():
+        if None in flat:
+            if not (slot in fields and fields[slot].open_entries and isinstance(fed[slot], list)):
                 return False
             site.provisional = True
     try:
@@ -239,7 +245,7 @@ def _fed_value(operand: Operand, field: Field | None) -> Any:
     if value is None and operand.value is not None:
         text = f"{operand.slot} takes a few numbers, but {operand}"
         raise Fault(Code.FIELD_LENGTH, text, clashes=[operand.at()])
-    if field is None or value is None:
+    if field is None or value is None or field.depth == operand.rank == 1:
         return value
     # Arm NN has no scalars, and files too hold single numbers in tensors of shape 1.
     flat = [entry for _, entry in entries(value)]

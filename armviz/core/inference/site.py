@@ -25,6 +25,12 @@ if TYPE_CHECKING:
 class Site:
     """One layer with its inputs. Inference fills in the rest, and keeps it for the workload."""
 
+    __slots__ = (
+        *("claim_holds", "conditions", "diagnostics", "domain", "facts", "feeds", "layer", "memo"),
+        *("node", "operands", "options", "provisional", "sizes", "skips_checks", "subgraphs"),
+        "__weakref__",
+    )
+
     def __init__(self, node: Node, options: Options) -> None:
         self.node = node
         self.options = options
@@ -55,8 +61,17 @@ class Site:
     def around(self, node: Node) -> "Site":
         """The same findings, for a node that differs in nothing that the rules read."""
         twin = object.__new__(Site)
-        twin.__dict__ = {**self.__dict__, "node": node, "memo": {}}
+        twin.take_findings(self)
+        twin.node, twin.memo = node, {}
         return twin
+
+    def take_findings(self, other: "Site") -> None:
+        self.options, self.layer = other.options, other.layer
+        self.operands, self.feeds, self.subgraphs = other.operands, other.feeds, other.subgraphs
+        self.diagnostics, self.sizes, self.facts = other.diagnostics, other.sizes, other.facts
+        self.claim_holds, self.provisional = other.claim_holds, other.provisional
+        self.skips_checks, self.domain = other.skips_checks, other.domain
+        self.conditions = other.conditions
 
     @property
     def dialect(self) -> Dialect:

@@ -51,6 +51,8 @@ class Holder(NamedTuple):
 def holder_of(network: Network, source: Handle | None) -> Holder | None:
     """The Constant that holds a tensor, if one does."""
     node = source and network[source.layer]
-    if node and node.data and isinstance(node.layer, Constant) and not any(node.sources()):
-        return Holder(node.name, node.data)
-    return None
+    return Holder(node.name, data) if node and (data := own_data(node)) else None
+
+
+def own_data(node: Node) -> Tensor | None:
+    return node.data if isinstance(node.layer, Constant) and not any(node.sources()) else None

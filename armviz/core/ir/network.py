@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial, wraps
+from itertools import count
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from armviz.core.cache import CacheEntry
@@ -131,8 +132,9 @@ class Network:
         return self._sites
 
     def site(self, name: str) -> Site:
-        self._infer()
-        return self._sites[self[name].name]
+        if self._stale or self._torn or not self._sorted:
+            self._infer()
+        return self._sites.get(name) or self._sites[self[name].name]
 
     def info(self, handle: Handle) -> TensorInfo:
         facts = self.site(handle.layer).facts
@@ -254,14 +256,13 @@ class Network:
         self._own()
         self._torn = True
         self._sorted &= not late
-        for node in nodes:
-            self._has_new_claims = self._has_new_claims or _has_new_claim(node)
-            self._sets_sizes |= _sets_sizes(node)
+        self._has_new_claims = self._has_new_claims or any(map(_has_new_claim, nodes))
+        self._sets_sizes = self._sets_sizes or any(map(_sets_sizes, nodes))
         self._nodes.update(added)
-        for name, node in added.items():
-            self._position[name] = self._last_position = self._last_position + 1
-            self._link(node)
-            self._stale.add(name)
+        self._position.update(zip(added, count(self._last_position + 1)))
+        self._last_position += len(added)
+        self._stale.update(added)
+        self._link(*nodes)
         self._torn = False
 
     def update(self, node: Node) -> None:
@@ -375,8 +376,7 @@ class Network:
         fresh._reorder(self._listed())
         fresh._stale.update(self._nodes)
         fresh._has_new_claims, fresh._sets_sizes = self._has_new_claims, self._sets_sizes
-        for node in self._nodes.values():
-            fresh._link(node)
+        fresh._link(*self._nodes.values())
         fresh.wiring = wiring or object()
         self.__dict__ = fresh.__dict__
 
@@ -403,15 +403,16 @@ class Network:
             if source.layer not in added:
                 self[source.layer]
 
-    def _link(self, node: Node) -> None:
+    def _link(self, *nodes: Node) -> None:
         self.wiring = object()
-        consumers, name = self._consumers, node.name
-        for source in node.sources():
-            if (producer := source.layer) not in self._own_consumers or producer not in consumers:
-                self._own_consumers.add(producer)
-                consumers[producer] = [*consumers.get(producer, ()), name]
-            elif consumers[producer][-1:] != [name]:  # It may feed several slots.
-                consumers[producer].append(name)
+        consumers, own = self._consumers, self._own_consumers
+        for node in nodes:
+            for source in filter(None, node.inputs.values()):
+                if (producer := source.layer) not in own or producer not in consumers:
+                    own.add(producer)
+                    consumers[producer] = [*consumers.get(producer, ()), node.name]
+                elif consumers[producer][-1:] != [node.name]:  # It may feed several slots.
+                    consumers[producer].append(node.name)
 
     def _unlink(self, node: Node) -> None:
         self.wiring = object()

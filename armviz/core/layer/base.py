@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import FrozenInstanceError, dataclass, field
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, cast
 
 from armviz.core.dims.dim import Whole
 from armviz.core.errors import NoWorkloadError, UsageError
@@ -44,7 +44,7 @@ class _ClassSignature:
         )
 
 
-@dataclass(frozen=True, init=False, repr=False, eq=False)
+@dataclass(init=False, repr=False, eq=False)
 class Layer:
     """A layer's descriptor, shape rule and workload. Each subclass is a frozen dataclass.
 
@@ -96,6 +96,15 @@ class Layer:
         if not given.keys() >= required.keys():
             missing = [name for name in required if name not in given]
             raise UsageError(f"{self.kind} needs {listing(missing)}.")
+
+    # `frozen=True` would compile these anew for each class: half the time of importing the layers.
+    def __delattr__(self, name: str, value: object = None) -> NoReturn:
+        if "__init__" in vars(type(self)):
+            raise UsageError(f"{self.kind} needs no @dataclass: every layer is one already.")
+        raise FrozenInstanceError(f"A {self.kind} cannot be changed. Use replace({name}=...).")
+
+    if not TYPE_CHECKING:  # Type checkers would let any attribute be set.
+        __setattr__ = __delattr__
 
     def _set(self, changes: Mapping[str, Any], *, is_fed: bool = False) -> None:
         fields = self.fields()
@@ -314,4 +323,4 @@ def _defaults_and_required(layer_class: type) -> tuple[dict[str, Any], dict[str,
 
 def _make_dataclass(cls: type[Layer]) -> None:
     cls.__doc__ = cls.__doc__ or " "  # Or dataclass would write one, which is no explanation.
-    dataclass(cls, frozen=True, init=False, repr=False, eq=False)
+    dataclass(cls, init=False, repr=False, eq=False)

@@ -170,10 +170,11 @@ def _single(value: Any, base: type) -> Any:
 @cache
 def fields_of(layer_class: type) -> dict[str, Field]:
     """The fields of a layer class, by name."""
-    hints = typing.get_type_hints(layer_class)
-    return {
-        field.name: _describe(field, hints[field.name]) for field in dataclasses.fields(layer_class)
-    }
+    fields = dataclasses.fields(layer_class)
+    hints: dict[str, Any] = {field.name: field.type for field in fields}
+    if not layer_class.__module__.startswith("armviz."):  # A user's annotations may be text.
+        hints = typing.get_type_hints(layer_class)
+    return {field.name: _describe(field, hints[field.name]) for field in fields}
 
 
 def _describe(field: "dataclasses.Field[Any]", hint: Any) -> Field:

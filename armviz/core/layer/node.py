@@ -192,11 +192,14 @@ def by_slot(
 ) -> dict[str, Source]:
     """Inputs given by position and by name, under their slots' names. None leaves a slot free."""
     fixed, _ = _slot_names(cast(type, type(layer)))
-    inputs: dict[str, Source | None] = {}
-    for n, source in enumerate(positional):
-        inputs[fixed[n] if n < len(fixed) else slot_name(layer, n)] = source
+    inputs: dict[str, Source] = {}
+    for position, source in enumerate(positional):
+        name = fixed[position] if position < len(fixed) else slot_name(layer, position)
+        if source is not None:
+            inputs[name] = source
     for name, source in named.items():
-        if inputs.get(slot_name(layer, name)) is not None:
+        if slot_name(layer, name) in inputs:
             raise UsageError(f"{layer.kind}'s slot {name!r} is given twice.")
-        inputs[name] = source
-    return {slot: source for slot, source in inputs.items() if source is not None}
+        if source is not None:
+            inputs[name] = source
+    return inputs

@@ -262,7 +262,8 @@ def _ceil(a: Whole, b: Whole) -> Whole | None:
 
 
 def _combine(operation: str, compute: Callable[[Any, Any], Any], a: SizeLike, b: SizeLike) -> Size:
-    left, right = as_size(a), as_size(b)
+    left = a if isinstance(a, Size) else as_size(a)
+    right = b if isinstance(b, Size) else as_size(b)
     x, y = left.dim, right.dim
     if x is None or y is None:
         return Size(None, operation, (left, right))

@@ -73,7 +73,8 @@ class ArmnnBuilder(NetworkBuilder):
             name = layer.name
             while name in self.network.outputs:
                 name = f"{name}_{layer.binding_id}"
-            self.network.set_output(name, self.source(self._only_source(layer)))
+            source = self.source(self._only_source(layer))
+            self.network.set_output(name, source)
             output_ids[name] = layer.binding_id
         header = Header(input_ids, output_ids, checksum(self.network))
         # No rule reads the header, so nothing needs to be inferred again.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,15 @@ from armviz.core.layer.node import MAX_SLOTS, FileClaim, Handle, Node, Origin
 from armviz.core.layer.record import Flaw, Record
 from armviz.core.tensors.dtypes import Array, DataType, data_type
 from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
-from armviz.formats.importer.entries import FileTensor, Invalid, Op, Operator, Unsupported, Use
+from armviz.formats.importer.entries import (
+    Asked,
+    FileTensor,
+    Invalid,
+    Op,
+    Operator,
+    Unsupported,
+    Use,
+)
 from armviz.formats.limits import check_nesting, check_size
 from armviz.layers.shape.reshape import Identity
 from armviz.layers.standin import StandIn
@@ -38,7 +47,9 @@ class NetworkBuilder:
         check_nesting(depth)
         self.depth, self.calls = depth, 0
         """How many graphs lie around this one, and how many calls are being inlined in it."""
-        self.network = Network(Options(dialect=dialect, header=header))
+        self._network = Network(Options(dialect=dialect, header=header))
+        self._waiting: list[Node] = []
+        """A network takes many nodes at once faster than one at a time."""
         self.handles: dict[Hashable, Handle] = {}
         self.needed: set[Hashable] = set()
         """The tensors that an operator reads or the graph gives."""
@@ -51,6 +62,19 @@ class NetworkBuilder:
         """By placeholder, the output that turned out to be its tensor."""
         self._steps: list[str] = []
         """The extra layers of the operator that is being added."""
+        self.asked: set[Asked] = set()
+        """By that operator's entry."""
+
+    @property
+    def network(self) -> Network:
+        if self._waiting:
+            self._network.add(*self._waiting)
+            self._waiting.clear()
+        return self._network
+
+    @network.setter
+    def network(self, network: Network) -> None:
+        self._network = network
 
     # What each format tells
 
@@ -80,8 +104,9 @@ class NetworkBuilder:
         return self._constants[key]
 
     def fact(self, key: Hashable) -> Fact:
+        self.asked.add("facts")
         if (tensor := self.constant(key)) is not None:
-            return Fact(tensor.info, value=tensor.held)
+            return Fact(tensor.info, True, tensor.held)
         if (handle := self.handles.get(key)) is None:
             return NOTHING_KNOWN
         return self.network.site(handle.layer).facts[handle.index]
@@ -94,14 +119,14 @@ class NetworkBuilder:
             try:
                 tensor = self.constant(key)
             except Unsupported as why:
-                self.network.add(_stand_in(name, "Constant", why, flaws))
+                self._waiting.append(_stand_in(name, "Constant", why, flaws))
             else:
                 node = Node(name, _CONSTANT, data=tensor, origin=origin)
                 if flaws:
                     node = replace(node, record=Record(_CONSTANT, flaws=(*flaws,)))
                 if tensor is None:  # Nothing gives it, or a cycle does: validation says which.
                     self._placeholders[key] = name
-                self.network.add(node)
+                self._waiting.append(node)
             self.handles[key] = Handle(name)
         return self.handles[key]
 
@@ -135,7 +160,8 @@ class NetworkBuilder:
             if op.name in self._names:
                 repeats.append(op)
             else:
-                self.reserve(op.name)
+                self._names[op.name] = 1
+        check_size(len(self._names))
         for op in repeats:
             op.name = self.reserve(op.name)
 
@@ -144,9 +170,9 @@ class NetworkBuilder:
             name = self.reserve(self.tensor_name(key))
             try:
                 layer = describe(key)
-                self.network.add(Node(name, layer, made_for=None if self.depth else layer))
+                self._waiting.append(Node(name, layer, made_for=None if self.depth else layer))
             except Unsupported as why:
-                self.network.add(_stand_in(name, "Input", why))
+                self._waiting.append(_stand_in(name, "Input", why))
             self.handles[key] = Handle(name)
 
     def add_missing(self, key: Hashable) -> None:
@@ -163,25 +189,24 @@ class NetworkBuilder:
     def attempt(self, op: Op, entry: Callable[[Op], Use] | None) -> str | None:
         """Add what the entry makes of the operator, or else nothing, and say why not."""
         self._steps.clear()
-        if (reason := self._refusal(op, entry)) is not None and self._steps:
-            self.network.remove(*reversed(self._steps))
-        return reason
-
-    def _refusal(self, op: Op, entry: Callable[[Op], Use] | None) -> str | None:
+        self.asked.clear()
+        if entry is None:
+            return "the operator is not implemented"
         try:
-            if entry is None:
-                raise Unsupported("the operator is not implemented")
             self.add_use(op, entry(op))
         except FormatError:
             raise
-        except Invalid as fault:
-            op.flaws.append(Flaw(fault.code, str(fault)))
-            return str(fault)
         except Unsupported as why:
-            return str(why)
+            reason = str(why)
+            if isinstance(why, Invalid):
+                op.flaws.append(Flaw(why.code, reason))
         except _MALFORMED as error:
-            return self.malformed(op, error)
-        return None
+            reason = self.malformed(op, error)
+        else:
+            return None
+        if self._steps:
+            self.network.remove(*reversed(self._steps))
+        return reason
 
     def malformed(self, op: Operator, error: Exception) -> str:
         return f"its inputs or settings are malformed ({error})"
@@ -201,16 +226,28 @@ class NetworkBuilder:
             elif key in self.needed:
                 raise Unsupported(f"its output {index} is not implemented")
         origin = op.origin
-        if list(given.values()) != list(range(len(origin.tensors))):
+        if [*given.values()] != [*range(len(origin.tensors))]:
             names = {position: self.tensor_name(key) for key, position in given.items()}
             origin = replace(origin, tensors=tuple(names.get(n, "") for n in range(count)))
         open_axes = _open_axes(declared[0] if declared else None)
-        if use.field_tensors or open_axes != ():
+        if use.field_tensors or open_axes != origin.open_axes:
             origin = replaced(origin, field_tensors=use.field_tensors, open_axes=open_axes)
         outputs = [given.get(key, -1) for key in op.output_keys]
         self._add_layer(op.name, use, declared, origin, _record(op, use, outputs))
         for key, position in given.items():
             self.bind(key, Handle(op.name, position))
+
+    def add_repeat(self, op: Operator, like: Node) -> None:
+        """Add for an operator what was made of another, which its entry cannot tell from it."""
+        record, first = like.record, like.origin
+        assert record is not None
+        assert first is not None
+        keys, slots = op.input_keys, record.slots
+        use = Use(like.layer, {s: FileTensor(self, keys[slots.index(s)]) for s in like.inputs})
+        origin = replaced(op.origin, field_tensors=first.field_tensors, open_axes=first.open_axes)
+        own = Record(like.layer, *op.encoded(), slots, record.outputs)
+        self._add_layer(op.name, use, like.declared, origin, own)
+        self.bind(op.output_keys[0], Handle(op.name))
 
     def add_stand_in(self, op: Operator, reason: str) -> None:
         operands = [FileTensor(self, key, n) for n, key in enumerate(op.reads) if key is not None]
@@ -282,15 +319,12 @@ class NetworkBuilder:
         self,
         name: str,
         use: Use,
-        declared: list[TensorInfo | None],
+        declared: Sequence[TensorInfo | None],
         origin: Origin | None,
         record: Record | None = None,
     ) -> None:
-        for index, kind in enumerate(use.types):
-            if kind is not None:
-                info = TensorInfo(None, kind) if isinstance(kind, DataType) else kind
-                stated = declared[index]
-                declared[index] = info.with_shape(stated.shape if stated else None)
+        if use.types:
+            declared = [*map(_with_type, declared, chain(use.types, repeat(None)))]
         inputs: dict[str, Handle | None] = {}
         for slot, operand in use.inputs.items():
             if handle := self.handles.get(operand.key):
@@ -300,7 +334,7 @@ class NetworkBuilder:
                 record = replace(record, flaws=(*record.flaws, replace(flaw, slot=slot)))
             else:
                 inputs[slot] = self.source(operand.key)
-        self.network.add(
+        self._waiting.append(
             Node(name, use.layer, inputs, (*declared,), FileClaim(), origin=origin, record=record)
         )
 
@@ -310,6 +344,13 @@ def _stand_in(name: str, role: str, why: Unsupported, flaws: Sequence[Flaw] = ()
     if isinstance(why, Invalid):
         flaws = [*flaws, Flaw(why.code, str(why))]
     return Node(name, layer, record=Record(layer, flaws=(*flaws,)) if flaws else None)
+
+
+def _with_type(stated: TensorInfo | None, kind: TensorInfo | DataType | None) -> TensorInfo | None:
+    if kind is None:
+        return stated
+    info = TensorInfo(None, kind) if isinstance(kind, DataType) else kind
+    return info.with_shape(stated.shape if stated else None)
 
 
 def _open_axes(info: TensorInfo | None) -> tuple[int, ...] | None:
@@ -322,8 +363,11 @@ def _record(op: Operator, use: Use, outputs: Iterable[int]) -> Record | None:
     data, version = op.encoded()
     if not (data or op.flaws):
         return None
-    wired = {(x.position, x.key): slot for slot, x in use.inputs.items()}
-    slots = [wired.get(each, "") for each in enumerate(op.input_keys)]
+    keys = op.input_keys
+    slots = [""] * len(keys)
+    for slot, x in use.inputs.items():
+        if x.position is not None and x.position < len(keys) and keys[x.position] == x.key:
+            slots[x.position] = slot
     return Record(use.layer, data, version, (*slots,), (*outputs,), (*op.flaws,))
 
 
@@ -331,7 +375,7 @@ def in_order(operators: Sequence[Op]) -> list[Op]:
     """Producers before consumers, and otherwise as in the file."""
     producer = {key: index for index, op in enumerate(operators) for key in op.output_keys}
     producer.pop(None, None)
-    if all(producer.get(key, -1) < index for index, op in enumerate(operators) for key in op.reads):
+    if not [op for n, op in enumerate(operators) for key in op.reads if producer.get(key, -1) >= n]:
         return [*operators]
     order, _ = producers_first(
         range(len(operators)), lambda n: [producer[k] for k in operators[n].reads if k in producer]

@@ -5,7 +5,7 @@ import math
 import pkgutil
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, TypeVar
 
 from armviz.core.immutable import immutable, replaced
 from armviz.core.inference.diagnostics import Code
@@ -35,6 +35,10 @@ class Invalid(Unsupported):
         self.code = code
 
 
+Asked: TypeAlias = Literal["facts", "values", "place"]
+"""What an entry may go by besides its operator's settings: its inputs, or its place in the file."""
+
+
 class FileTensor:
     """A tensor that an operator reads."""
 
@@ -50,6 +54,7 @@ class FileTensor:
     @property
     def tensor(self) -> Tensor | None:
         """Its stored values with their info, if it is a constant."""
+        self._builder.asked.add("values")
         return self._builder.constant(self.key)
 
     @property

@@ -1,6 +1,6 @@
 """One ONNX node, as its import entry sees it."""
 
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -12,7 +12,8 @@ from armviz.core.layer.node import Origin
 from armviz.core.layer.record import Flaw
 from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.formats.importer.entries import Entries, FileTensor, Operator, Unsupported
+from armviz.core.text import listing
+from armviz.formats.importer.entries import Entries, FileTensor, Invalid, Operator, Unsupported
 from armviz.formats.onnx.checks.opsets import import_flaw
 from armviz.formats.onnx.checks.schemas import NEWEST_OPSETS, parameter_at, schema_of, versions_of
 from armviz.formats.onnx.protos import AttributeProto, GraphProto, NodeProto, defs, text
@@ -37,10 +38,12 @@ class Namespace:
     omitted: frozenset[str] = frozenset()
     """In a function's subgraph, the optional inputs that the call left out."""
 
-    def keys(self, names: Iterable[str]) -> list[Hashable | None]:
-        if self.arguments is None:
+    def keys(self, names: Collection[str]) -> list[Hashable | None]:
+        if self.arguments is not None:
+            return [self.arguments.get(name, (self, name)) if name else None for name in names]
+        if self.omitted or "" in names:
             return [name if name and name not in self.omitted else None for name in names]
-        return [self.arguments.get(name, (self, name)) if name else None for name in names]
+        return [*names]
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ class OnnxOperator(Operator):
         origin = Origin(kind, index, builder.number, names, scope=module_path(node))
         super().__init__(builder, name, origin, namespace.keys(node.input[:]), outputs)
         self.attributes: dict[str, AttributeProto] = {}
-        self._has_graphs = False
+        self.has_graphs = False
         self.captured: dict[str, None] = {}
         """The names that its subgraphs take from the graphs around them."""
         self.graphs: dict[str, OnnxBuilder] = {}
@@ -110,9 +113,15 @@ class OnnxOperator(Operator):
             self.flaws.append(Flaw(Code.ATTRIBUTE, fault, f"Keep the last {name}"))
         self.attributes[name] = given
         if given.type == AttributeProto.GRAPH:
-            self._has_graphs = True
+            self.has_graphs = True
             self.captured |= free_names(given.g)
             self.reads = [*self.input_keys, *self.namespace.keys(self.captured)]
+
+    @property
+    def place(self) -> int:
+        """Its number in the file, for an entry that tells like nodes apart."""
+        self.builder.asked.add("place")
+        return self.origin.index
 
     @property
     def schema(self) -> "defs.OpSchema | None":
@@ -138,10 +147,9 @@ class OnnxOperator(Operator):
 
     def optional(self, index: int) -> FileTensor | None:
         self._read.add(index)
-        operand = super().optional(index)
-        if operand and index in self.unfolded:
-            return _Unfolded(self.builder, operand.key, index)
-        return operand
+        if index >= len(self.input_keys) or (key := self.input_keys[index]) is None:
+            return None
+        return (_Unfolded if index in self.unfolded else FileTensor)(self.builder, key, index)
 
     def set_outputs(self, keys: Sequence[Hashable | None]) -> None:
         self.output_keys = keys
@@ -151,7 +159,7 @@ class OnnxOperator(Operator):
     def encoded(self) -> tuple[bytes, int]:
         """The node with a call's attributes filled in. Its subgraphs' nodes have their own."""
         node = self.node
-        if self._has_graphs or self.namespace.attributes:
+        if self.has_graphs or self.namespace.attributes:
             node = NodeProto()
             node.CopyFrom(self.node)
             del node.attribute[:]
@@ -176,6 +184,13 @@ class OnnxOperator(Operator):
         if name in self.attributes:
             return self._value(self.attributes[name])
         return self._default(name) if default is _FROM_SCHEMA else default
+
+    def choice(self, name: str, known: Collection[str], default: str) -> str:
+        """An attribute's text. `known` lists all that ONNX allows, so any other is an error."""
+        value: str = self.attribute(name, default)
+        if value not in known:
+            raise Invalid(f"{name} must be {listing(filter(None, known), 'or')}, but is {value}")
+        return value
 
     def type_attribute(self, name: str) -> DataType | None:
         """An attribute that names a data type, such as Cast's `to`."""

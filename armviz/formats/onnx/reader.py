@@ -49,6 +49,7 @@ from armviz.formats.onnx.protos import (
     opsets_of,
     text,
 )
+from armviz.formats.onnx.repeats import Made, Repeats
 from armviz.formats.onnx.rules import ONNX
 from armviz.formats.onnx.scopes import scope_inside
 from armviz.formats.onnx.sequences import TensorSequence, drop_unread
@@ -134,6 +135,7 @@ class OnnxBuilder(NetworkBuilder):
         self._all_operators: list[OnnxOperator] = []
         self._outputs: list[str] = []
         self._size_names: set[str] = set()
+        self._made: dict[Hashable, Made] = {}
 
     def build(self, graph: GraphProto, namespace: Namespace, flaws: Sequence[Flaw] = ()) -> Network:
         """`flaws` are about the whole graph. Its first node reports them."""
@@ -199,7 +201,8 @@ class OnnxBuilder(NetworkBuilder):
         return tensors
 
     def tensor_name(self, key: Any) -> str:
-        return text(key[1] if isinstance(key, tuple) else key) or "unnamed"
+        name = key[1] if isinstance(key, tuple) else key
+        return (name if isinstance(name, str) else text(name)) or "unnamed"
 
     def has(self, key: Hashable) -> bool:
         return key in self._written
@@ -316,9 +319,14 @@ class OnnxBuilder(NetworkBuilder):
 
     def _add_standard(self, op: OnnxOperator) -> None:
         """As a layer, or as the nodes of its definition, or else as a StandIn."""
+        repeats = Repeats(op, self._made)
+        if like := repeats.find():
+            self.add_repeat(op, like)
+            return
         entry, check, placed = operator.table.get(op.type), check_of(op), [*op.flaws]
         reason = self.attempt(op, entry and partial(checked_use, entry, check))
         if reason is None:
+            repeats.note(self._waiting[-1])
             return
         if check and (flaws := check.flaws(is_stand_in=True)):
             if lasting := [flaw for flaw in flaws if not flaw.remedy]:

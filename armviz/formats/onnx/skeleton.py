@@ -6,7 +6,6 @@ layer does, their place in `Options.spare_data`. So no weights are kept twice.
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -65,19 +64,24 @@ def keep_skeleton(
     """
     paths, spare = dict(_paths(network)), list[Held]()
     for proto, tensor in read:
-        is_large = (tensor.info.nbytes or 0) > LARGEST_KEPT or external.holds(proto)
-        if is_large and id(tensor.held) in paths and not Note.on(proto):
-            _hollow(proto, paths[id(tensor.held)])
+        held = tensor.held
+        is_large = held.size * held.dtype.itemsize > LARGEST_KEPT or external.holds(proto)
+        if is_large and id(held) in paths and not Note.on(proto):
+            _hollow(proto, paths[id(held)])
 
     def set_aside(proto: TensorProto) -> None:
-        if (is_external := external.holds(proto)) and Note.on(proto):
+        if not external.holds(proto):
+            if len(inline := proto.raw_data) <= LARGEST_KEPT:
+                return
+            spare.append(np.frombuffer(inline, np.uint8))
+        elif any(entry.key == _NOTE for entry in proto.external_data):
             return
-        with suppress(FormatError):  # No layer needs it, so only saving will miss it.
-            inline = np.frombuffer(proto.raw_data, np.uint8)
-            raw = external.read(proto, size_of(proto)) if is_external else inline
-            if is_external or len(raw) > LARGEST_KEPT:
-                _hollow(proto, len(spare))
-                spare.append(raw)
+        else:
+            try:
+                spare.append(external.read(proto, size_of(proto)))
+            except FormatError:  # No layer needs it, so only saving will miss it.
+                return
+        _hollow(proto, len(spare) - 1)
 
     for proto in model.graph.initializer:
         set_aside(proto)

@@ -16,6 +16,8 @@ An entry turns one node into one layer. Outside the default domain it is "com.mi
   `.declaring(dtype)`. Add `.giving(3, 1, 2)` if the node's outputs are not the layer's 0, 1, 2.
   An output that the layer lacks makes a StandIn only if something reads it: `op.uses_output(i)`.
 - `op.subgraphs("then_branch", "else_branch")` gives networks and the operands that they capture.
+- An entry runs once for like nodes (`repeats.py`), so it goes only by what `op` tells it. One that
+  must tell them apart reads `op.place`.
 - A sequence is never a value: see `formats/onnx/sequences.py`.
 - A standard operator with no entry, or one that its entry refuses, is expanded into the nodes of
   its definition if ONNX gives one. Integer tensors are plain: Unsigned8, not QAsymmU8.

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from armviz.core.tensors.dtypes import INTEGERS, DataType
-from armviz.formats.onnx.choices import choice
 from armviz.formats.onnx.layer_writer import LayerWriter, Results, Value, export
 from armviz.formats.onnx.operators import OnnxOperator, Use, operator
 from armviz.layers.activation.activation import Activation
@@ -42,7 +41,7 @@ def activation(op: OnnxOperator) -> Use:
 
 @operator("Gelu")
 def gelu(op: OnnxOperator) -> Use:
-    return op.layer(Activation, op[0], function=_GELUS[choice(op, "approximate", _GELUS, "none")])
+    return op.layer(Activation, op[0], function=_GELUS[op.choice("approximate", _GELUS, "none")])
 
 
 @operator("Clip")

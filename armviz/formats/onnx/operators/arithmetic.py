@@ -7,7 +7,6 @@ import numpy as np
 
 from armviz import layers as L
 from armviz.core.tensors.dtypes import INTEGERS, NARROW_FLOATS, DataType
-from armviz.formats.onnx.choices import choice
 from armviz.formats.onnx.layer_writer import LayerWriter, Results, Value, export
 from armviz.formats.onnx.operators import (
     Invalid,
@@ -64,7 +63,7 @@ def mod(op: OnnxOperator) -> Use:
 
 @operator("BitShift")
 def bit_shift(op: OnnxOperator) -> Use:
-    direction = choice(op, "direction", ("LEFT", "RIGHT"), "")
+    direction = op.choice("direction", ("LEFT", "RIGHT"), "")
     return op.layer(L.MathBinary, op[0], op[1], operation=f"{direction}Shift")
 
 

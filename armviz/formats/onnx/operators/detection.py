@@ -5,7 +5,6 @@ import numpy as np
 from armviz import layers as L
 from armviz.core.tensors.dtypes import DataType
 from armviz.formats.importer.entries import Use
-from armviz.formats.onnx.choices import choice
 from armviz.formats.onnx.layer_writer import LayerWriter, Results, Value, export
 from armviz.formats.onnx.operator import OnnxOperator, operator
 
@@ -30,12 +29,12 @@ def non_max_suppression(op: OnnxOperator) -> Use:
 def roi_align(op: OnnxOperator) -> Use:
     """Before opset 16 there is no choice of coordinates, and no shift by half a pixel."""
     usual = _COORDINATES[op.opset >= 16]
-    coordinates = choice(op, "coordinate_transformation_mode", _COORDINATES, usual)
+    coordinates = op.choice("coordinate_transformation_mode", _COORDINATES, usual)
     fields = ("output_height", "output_width", "sampling_ratio", "spatial_scale")
     return op.layer(
         L.RoiAlign,
         *op.inputs,
-        mode=_POOLINGS[choice(op, "mode", _POOLINGS, "avg")],
+        mode=_POOLINGS[op.choice("mode", _POOLINGS, "avg")],
         half_pixel=coordinates == "half_pixel",
         **{name: op.attribute(name) for name in fields},
     )

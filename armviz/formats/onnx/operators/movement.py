@@ -14,7 +14,6 @@ from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.shapes import MAX_RANK, is_known
 from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.importer.scalars import number_or_feed
-from armviz.formats.onnx.choices import choice
 from armviz.formats.onnx.layer_writer import FAR, LayerWriter, Results, Value, export
 from armviz.formats.onnx.operators import (
     FileTensor,
@@ -35,7 +34,7 @@ _REDUCTIONS = {"none": "Update"} | {
 @operator("Pad")
 def pad(op: OnnxOperator) -> Use:
     """Arm NN's own Pad wherever that can say the same."""
-    mode = choice(op, "mode", ("constant", "reflect", "edge", "wrap"), "constant")
+    mode = op.choice("mode", ("constant", "reflect", "edge", "wrap"), "constant")
     pads, axes = op.input_or_attribute(1, "pads"), op.optional(3)
     value = number_or_feed(op.optional(2)) or op.attribute("value") or None
     use = op.layer(L.PadOrCrop, op[0], pads=pads, axes=axes, mode=mode, pad_value=value)
@@ -122,7 +121,7 @@ both_ways("GatherND", L.GatherNd, "batch_dims")
 
 
 def _reduction(op: OnnxOperator) -> str:
-    return _REDUCTIONS[choice(op, "reduction", _REDUCTIONS, "none")]
+    return _REDUCTIONS[op.choice("reduction", _REDUCTIONS, "none")]
 
 
 @operator("ScatterND")
@@ -138,7 +137,7 @@ def scatter_elements(op: OnnxOperator) -> Use:
 
 @operator("TensorScatter")
 def tensor_scatter(op: OnnxOperator) -> Use:
-    circular = choice(op, "mode", ("linear", "circular"), "linear") == "circular"
+    circular = op.choice("mode", ("linear", "circular"), "linear") == "circular"
     return op.layer(L.TensorScatter, *op.inputs, axis=op.attribute("axis"), circular=circular)
 
 
@@ -163,7 +162,7 @@ def expand(op: OnnxOperator) -> Use:
 @operator("SpaceToDepth", "DepthToSpace")
 def depth_blocks(op: OnnxOperator) -> Use:
     kind = L.SpaceToDepth if op.type == "SpaceToDepth" else L.DepthToSpace
-    block, order = op.attribute("blocksize"), choice(op, "mode", ("DCR", "CRD"), "DCR")
+    block, order = op.attribute("blocksize"), op.choice("mode", ("DCR", "CRD"), "DCR")
     return op.layer(kind, op[0], block_size=block, order=order, data_layout="NCHW")
 
 

@@ -2,7 +2,6 @@
 
 from armviz import layers as L
 from armviz.formats.importer.entries import FileTensor, Invalid, Use
-from armviz.formats.onnx.choices import choice
 from armviz.formats.onnx.layer_writer import LayerWriter, Results, export
 from armviz.formats.onnx.operator import OnnxOperator, operator
 
@@ -24,7 +23,7 @@ def recurrent(op: OnnxOperator, cell: str, inputs: list[FileTensor | None], **fi
     if not any(op.output_keys):
         raise Invalid("ONNX Runtime needs at least one of its outputs to be named")
     op.ignore("output_sequence")  # Before opset 7, it says whether the first output is there.
-    choice(op, "direction", ("forward", "reverse", "bidirectional"), "forward")
+    op.choice("direction", ("forward", "reverse", "bidirectional"), "forward")
     activations = op.attribute("activations", None)
     if activations and op.type == "RNN" and op.attribute("direction") != "bidirectional":
         activations = activations[:1]  # Its default names two, and exporters repeat that.

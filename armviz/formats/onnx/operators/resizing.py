@@ -11,7 +11,6 @@ from armviz import layers as L
 from armviz.core.choice import Choice
 from armviz.core.tensors.shapes import MAX_RANK, is_known
 from armviz.formats.exporter.refusals import Inexpressible
-from armviz.formats.onnx.choices import choice
 from armviz.formats.onnx.layer_writer import LayerWriter, Results, Value, export
 from armviz.formats.onnx.operators import (
     FileTensor,
@@ -38,7 +37,7 @@ def _choice(op: OnnxOperator, attribute: str, choices: type[Member]) -> Member |
     members.pop("ceil_if_shrinking", None)  # It stands for the old opsets, which have no choice.
     if (value := op.attribute(attribute)) is None:
         return None
-    return members[choice(op, attribute, members, value)]
+    return members[op.choice(attribute, members, value)]
 
 
 def _listed(given: FileTensor | None) -> FileTensor | list[float] | None:
@@ -100,7 +99,7 @@ def _region(op: OnnxOperator) -> FileTensor | list[float]:
 def grid_sample(op: OnnxOperator) -> Use:
     prefix = "bi" if op.opset < 20 else ""
     modes = ("nearest", f"{prefix}linear", f"{prefix}cubic")
-    mode = choice(op, "mode", modes, modes[1]).removeprefix(prefix)
+    mode = op.choice("mode", modes, modes[1]).removeprefix(prefix)
     padding = _choice(op, "padding_mode", GridPadding)
     fields = {"padding_mode": padding, "align_corners": bool(op.attribute("align_corners"))}
     return op.layer(GridSample, op[0], op[1], mode=mode, **fields)

@@ -24,7 +24,7 @@ def stft(op: OnnxOperator) -> Use:
 @operator("RandomNormalLike")
 def random_normal(op: OnnxOperator) -> Use:
     """Without a seed, each node gets noise of its own."""
-    seed = np.float32(op.attribute("seed", op.origin.index)).view(np.uint32)
+    seed = np.float32(op.attribute("seed", op.place)).view(np.uint32)
     fields = {name: op.attribute(name) for name in ("mean", "scale")}
     use = op.layer(L.RandomNormal, op[0], seed=seed, **fields)
     return use.declaring(op.type_attribute("dtype") or (op[0].dtype if op.declared() else None))

@@ -17,7 +17,6 @@ from armviz.core.layer.record import Flaw
 from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.shapes import Shape, is_known
 from armviz.formats.exporter.refusals import Inexpressible
-from armviz.formats.onnx.choices import choice
 from armviz.formats.onnx.layer_writer import LayerWriter, Results, Value, export
 from armviz.formats.onnx.operators import (
     FileTensor,
@@ -52,7 +51,7 @@ def _of_rank(kinds: Sequence[type[Sliding]], spatial: int) -> type[Sliding]:
 
 
 def _window(op: OnnxOperator, kind: type[Sliding]) -> dict[str, Any]:
-    auto_pad, axes = choice(op, "auto_pad", _PADDINGS, "NOTSET"), kind.directions
+    auto_pad, axes = op.choice("auto_pad", _PADDINGS, "NOTSET"), kind.directions
     fields = {"data_layout": f"NC{'DHW'[-len(axes) :]}", "padding": _PADDINGS[auto_pad]}
     if _PADDINGS[auto_pad] is not Padding.Explicit and (pads := op.attribute("pads", None)):
         text = f"auto_pad and pads exclude each other, but are {auto_pad} and {pads}"
