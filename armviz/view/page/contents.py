@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 from armviz.analysis.causes.cause import cause_of
@@ -31,7 +31,7 @@ class Contents:
         self._cards = {shown: at for at, shown in enumerate(scene.shown)}
         self._groups = {group: at for at, group in enumerate(scene.outline.root.walk())}
         self._legs: dict[Leg, int] = {}
-        self._shared: dict[str, int] = {}
+        self._shared: dict[Hashable, tuple[int, object]] = {}
         """What many layers say alike is written once."""
 
     def as_data(self, report: Report, depth: int) -> dict[str, Any]:
@@ -70,10 +70,11 @@ class Contents:
             "unlisted": len(problems[MOST_PROBLEMS:]),
             "caveats": report.caveats,
         }
-        return data | {"shared": [*map(json.loads, self._shared)]}
+        return data | {"shared": [value for _, value in self._shared.values()]}
 
-    def _share(self, value: object) -> int:
-        return self._shared.setdefault(json.dumps(value), len(self._shared))
+    def _share(self, value: str | Row | dict[str, Any]) -> int:
+        key = (json.dumps(value),) if isinstance(value, dict) else value
+        return self._shared.setdefault(key, (len(self._shared), value))[0]
 
     def _share_rows(self, sections: dict[str, list[Row]]) -> dict[str, list[int]]:
         return {heading: [*map(self._share, rows)] for heading, rows in sections.items() if rows}

@@ -1,10 +1,13 @@
-"""The whole path with real clicks: open, repair, download, and run the file in its runtime."""
+"""The Save and Rewrite menus, with real clicks. A saved model is run in its runtime."""
+
+import zipfile
 
 import numpy as np
 import onnx
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.models import CASES
 from tests.support.onnx_models import onnxruntime_outputs
 from tests.support.tflite_models import litert_outputs
 
@@ -28,3 +31,16 @@ def test_a_repaired_graph_is_downloaded_and_runs(notebook, entry):
     feeds = {"x": np.float32([[1, 2, 3, 4, 5, 6]])}
     (rows,) = RUNTIMES[entry](download.value.path().read_bytes(), feeds).values()
     assert rows.tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+def test_simplify_and_save_a_reproducer(notebook):
+    page, path = notebook.page, CASES / "pool_window_larger_than_input.tflite"
+    notebook.show(f"g = av.load({str(path)!r}); g.constant('spare', [1.0]); av.explore(g)")
+    expect(page.get_by_role("tab", name="Changes")).to_be_hidden()
+    page.get_by_role("button", name="Rewrite").click()
+    page.get_by_role("button", name="Simplify").click()
+    expect(page.locator(".armviz-changes")).to_contain_text("remove-unused × 1")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save a reproducer").click()
+    names = zipfile.ZipFile(download.value.path()).namelist()
+    assert names == ["reproducer.tflite", "reproducer.npz"]
