@@ -52,3 +52,20 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
     return (
         f"Choose from {listing(names, 'or')}." if len(names) <= 24 else f"There are {len(names)}."
     )
+
+
+class Names(set[str]):
+    """Names that are taken."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        super().__init__(taken)
+        self._numbers: dict[str, int] = {}
+
+    def fresh(self, wanted: str) -> str:
+        """Take the wanted name, or that with the next free number."""
+        name = wanted
+        while name in self:
+            self._numbers[wanted] = number = self._numbers.get(wanted, 1) + 1
+            name = f"{wanted}_{number}"
+        self.add(name)
+        return name

@@ -112,6 +112,10 @@ class Node:
     def sources(self) -> Iterator[Handle]:
         return filter(None, self.inputs.values())
 
+    def wiring(self) -> dict[str, Handle]:
+        """The slots that are connected."""
+        return {slot: source for slot, source in self.inputs.items() if source}
+
     def same_as(self, other: "Node") -> bool:
         """Whether the descriptors are equal, and all else is the very same."""
         others = (name for name in Node.__match_args__ if name != "layer")

@@ -11,9 +11,9 @@ from armviz.core.ir.network import Network, reachable
 from armviz.core.layer.base import Layer
 from armviz.core.layer.dialect import ARMNN
 from armviz.core.layer.node import Handle
+from armviz.formats.armnn.descriptors import descriptor_of, held_slots, serialized_kind
 from armviz.formats.armnn.header import Header, binding_ids, checksum, header_of
-from armviz.formats.armnn.layers import descriptor_of, held_slots, serialized_kind
-from armviz.formats.armnn.lowering import lower
+from armviz.formats.armnn.lowering.whole import Lowering
 from armviz.formats.armnn.schema import LAYER_TYPES, SCHEMA
 from armviz.formats.armnn.tensors import info_fields, tensor_fields
 from armviz.formats.exporter.destination import Destination
@@ -36,7 +36,8 @@ def write_network(network: Network, to: Destination) -> None:
     is_unedited = header.checksum is not None and header.checksum == checksum(network)
     owners: dict[str, str] = {}
     if not is_unedited:
-        network, owners = lower(in_dialect(network, ARMNN, refusals), refusals, to.force)
+        lowered = Lowering(in_dialect(network, ARMNN, refusals), refusals, to.force)
+        network, owners = lowered.network, lowered.owners
     if not (is_unedited or to.force):
         for found in to.validate(network, "armnn").errors:
             if not _is_left_to_the_user(network[found.layer].layer):

@@ -3,7 +3,6 @@
 import builtins
 import keyword
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
@@ -21,6 +20,7 @@ from armviz.core.layer.dialect import Options
 from armviz.core.layer.node import Handle, Node, Origin
 from armviz.core.tensors.shapes import as_dims, as_literal
 from armviz.core.tensors.tensor import Tensor, TensorInfo
+from armviz.core.text import Names
 from armviz.formats.codegen.literals import (
     INDENT,
     Expression,
@@ -98,7 +98,7 @@ class _Builder:
     def __init__(self, network: Network, script: _Script, *, nested: bool = False) -> None:
         self._network, self._script, self._nested = network, script, nested
         self._variables: dict[str, str] = {}
-        self._taken = Counter(_RESERVED)
+        self._taken = Names(_RESERVED)
         self._statements: list[Expression] = [prefixed("g = ", _new_graph(network.options))]
         late = [(node, slot) for node in network for slot in self._add(node)]
         for node, slot in late:
@@ -177,12 +177,7 @@ class _Builder:
         stem = "_".join(words[-3:])[-30:].lstrip("_")
         if not stem[:1].isalpha():
             stem = f"t{stem}"
-        variable = stem
-        while variable in self._taken:
-            self._taken[stem] += 1
-            variable = f"{stem}_{self._taken[stem]}"
-        self._taken[variable] = 1
-        self._variables[node.name] = variable
+        self._variables[node.name] = variable = self._taken.fresh(stem)
         self._do(prefixed(f"{variable} = ", maker))
 
     def _source(self, handle: Handle | None) -> str | None:

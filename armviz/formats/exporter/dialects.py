@@ -104,8 +104,8 @@ class _Conversion:
     def _subgraph(self, holder: str, field: str, held: Subgraph) -> Subgraph:
         inner = Refusals(self._refusals.suffix)
         converted = _Conversion(held.network, self.network.options.dialect, inner)
-        for layer, reason in inner.reasons.items():
-            self._refusals.add(holder, f"at {layer} in its {field}, {reason}")
+        with self._refusals.at(holder):
+            inner.raise_within(field)
         return Subgraph(converted.network, held.inputs, tuple(map(converted.now, held.outputs)))
 
     def _keep_shapes(self, old: Site, new: Site) -> None:

@@ -41,6 +41,11 @@ class Refusals:
         except NotKnown:
             self.add(layer, "writing it needs a size or a type that is not known")
 
+    def raise_within(self, field: str) -> None:
+        """The first refusal in a subgraph, as that of the layer which holds it in this field."""
+        for layer, reason in self.reasons.items():
+            raise Inexpressible(f"at {layer} in its {field}, {reason}")
+
     def raise_any(self) -> None:
         if self.reasons:
             count = counted(len(self.reasons), "layer")

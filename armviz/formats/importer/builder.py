@@ -19,6 +19,7 @@ from armviz.core.layer.node import MAX_SLOTS, FileClaim, Handle, Node, Origin
 from armviz.core.layer.record import Flaw, Record
 from armviz.core.tensors.dtypes import Array, DataType, data_type
 from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
+from armviz.core.text import Names
 from armviz.formats.importer.entries import (
     Asked,
     FileTensor,
@@ -55,7 +56,7 @@ class NetworkBuilder:
         """The tensors that an operator reads or the graph gives."""
         self._constants: dict[Hashable, Tensor | None] = {}
         self._labels: dict[Hashable, str] = {}
-        self._names: dict[str, int] = {}
+        self._names = Names()
         self._placeholders: dict[Hashable, str] = {}
         """The empty Constants that stand for tensors which were read before any layer gave them."""
         self._late_sources: dict[str, Handle] = {}
@@ -145,11 +146,7 @@ class NetworkBuilder:
 
     def reserve(self, wanted: str) -> str:
         """A name that no other layer has: the wanted one, or that with a number."""
-        name = wanted
-        while name in self._names:
-            self._names[wanted] += 1
-            name = f"{wanted}_{self._names[wanted]}"
-        self._names[name] = 1
+        name = self._names.fresh(wanted)
         check_size(len(self._names))
         return name
 
@@ -273,7 +270,7 @@ class NetworkBuilder:
     @contextmanager
     def inlining(self, call: Operator, results: Sequence[Hashable | None]) -> Iterator[None]:
         """While a call is replaced by its body. `results` are the tensors that the body gives."""
-        del self._names[call.name]  # It is free for the layer that gives the first output.
+        self._names.remove(call.name)  # It is free for the layer that gives the first output.
         self.calls += 1
         check_nesting(self.depth + self.calls)
         yield

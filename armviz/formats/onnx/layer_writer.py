@@ -204,7 +204,7 @@ class LayerWriter:
         return Value(graph.output[0].name)
 
     def fresh(self, role: str) -> str:
-        return self.graph.model.fresh(f"{self.site.node.name}_{role}")
+        return self.graph.model.taken.fresh(f"{self.site.node.name}_{role}")
 
     def constant(self, values: Any, dtype: DataType | None = None, role: str = "value") -> Value:
         array = np.asarray(values)

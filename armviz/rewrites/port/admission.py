@@ -1,14 +1,11 @@
 """What each new layer meets: the writer's own rules, and then the check against Arm NN."""
 
 from armviz.analysis.armnn import first_limit
-from armviz.core.errors import RunError
-from armviz.core.inference.workload import run_workload
 from armviz.core.ir.constants import holder_of
 from armviz.core.layer.base import Layer
 from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.shapes import is_known
-from armviz.core.tensors.tensor import Tensor
-from armviz.formats.armnn.layers import descriptor_of, held_slots, serialized_kind
+from armviz.formats.armnn.descriptors import descriptor_of, held_slots, serialized_kind
 from armviz.formats.armnn.lowering import extras, workarounds
 from armviz.formats.armnn.lowering.builder import Outputs, Rule, Step
 from armviz.formats.exporter.refusals import Inexpressible
@@ -22,15 +19,7 @@ def sized(step: Step, layer: Layer) -> Outputs:
 
 def of_constants(step: Step, layer: Layer) -> Outputs:
     """Such as weights that a rule has rearranged."""
-    holders = {slot: holder_of(step.lowering.network, x) for slot, x in step.inputs.items()}
-    arrays = {slot: holder.data.array for slot, holder in holders.items() if holder}
-    if not arrays or len(arrays) < len(holders) or step.site.output.dtype is DataType.Boolean:
-        return None
-    try:
-        results = run_workload(step.site, arrays)
-    except RunError as error:
-        raise Inexpressible(str(error)) from None
-    return [*map(step.constant, map(Tensor, step.site.outputs, results))]
+    return None if step.site.output.dtype is DataType.Boolean else extras.folded(step, layer)
 
 
 def _within_limits(step: Step, layer: Layer) -> Outputs:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any, TypeAlias, TypeGuard
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,13 +17,13 @@ from armviz.core.tensors.quantization import encode
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.formats.armnn.lowering.builder import Builder
 from armviz.formats.exporter.refusals import Inexpressible
+from armviz.formats.exporter.terms import Term
 
 FLOAT32, SIGNED32 = TensorInfo(None), TensorInfo(None, DataType.Signed32)
 BOOLEAN = TensorInfo(None, DataType.Boolean)
 MAX_RANK = 5
 
 Sizes: TypeAlias = tuple[int, ...]
-Term: TypeAlias = "Value | ArrayLike"
 
 
 def stored_shape(shape: Sizes) -> Sizes:
@@ -47,7 +47,7 @@ def constant(to: Builder, tensor: Tensor) -> "Value":
 
 
 @dataclass(frozen=True, eq=False)
-class Value:
+class Value(Term):
     """It may have any rank. A Reshape is added only when a layer reads it."""
 
     builder: Builder
@@ -87,11 +87,10 @@ class Value:
         inputs = by_slot(layer, [x.placed() for x in (self, *others)], {})
         return added(self.builder, layer, inputs, [to or self.type])[0]
 
-    def like(self, term: Term) -> "Value":
-        """A tensor as it is, or else a constant of this one's type with these real values."""
-        if isinstance(term, Value):
-            return term
-        stored = encode(np.asarray(term), self.type)
+    def like(self, operand: "Value | ArrayLike") -> "Value":
+        if isinstance(operand, Value):
+            return operand
+        stored = encode(np.asarray(operand), self.type)
         return constant(self.builder, Tensor(self.type.with_shape(stored.shape), stored))
 
     def integers(self, values: ArrayLike) -> "Value":
@@ -115,14 +114,7 @@ class Value:
             return self.map(L.Quantize(), to)
         return (self.map(L.Dequantize(), FLOAT32) if self.type.is_quantized else self).cast(to)
 
-    def unary(self, operation: str) -> "Value":
-        return self.map(L.ElementwiseUnary(operation=operation))
-
-    def activation(self, function: str, *arguments: float) -> "Value":
-        fields = dict(zip("ab", arguments, strict=False))
-        return self.map(L.Activation(function=function, **fields))
-
-    def binary(self, operation: str, other: Term) -> "Value":
+    def binary(self, operation: str, other: "Value | ArrayLike") -> "Value":
         y = self.like(other)
         shape = np.broadcast_shapes(self.shape, y.shape)
         pairs = [*zip(*(x.widened(len(shape)).shape for x in (self, y)), strict=True)]
@@ -136,40 +128,23 @@ class Value:
 
     def clip(self, low: float, high: float) -> "Value":
         if self.is_integer:
-            return self.binary("Maximum", low).binary("Minimum", high)
+            return super().clip(low, high)
         if (low, high) == (0, math.inf):
             return self.activation("ReLu")
         return self.activation("BoundedReLu", high, low)
 
     def linear(self, factor: float, shift: float) -> "Value":
-        if self.is_integer:
-            return self.binary("Mul", factor).binary("Add", shift)
-        return self if (factor, shift) == (1, 0) else self.activation("Linear", factor, shift)
-
-    def __add__(self, other: Term) -> "Value":
-        return self.linear(1, other) if self._is_number(other) else self.binary("Add", other)
-
-    def __mul__(self, other: Term) -> "Value":
-        return self.linear(other, 0) if self._is_number(other) else self.binary("Mul", other)
-
-    def __sub__(self, other: Term) -> "Value":
-        return self.linear(1, -other) if self._is_number(other) else self.binary("Sub", other)
-
-    def __rsub__(self, other: float) -> "Value":
-        return self.linear(-1, other)
-
-    def __truediv__(self, other: Term) -> "Value":
-        return self.binary("Div", other)
+        if self.is_integer or (factor, shift) == (1, 0):
+            return super().linear(factor, shift)
+        return self.activation("Linear", factor, shift)
 
     def __abs__(self) -> "Value":
         return self.binary("Maximum", 0 - self) if self.is_integer else self.unary("Abs")
 
-    def _is_number(self, term: Any) -> TypeGuard[float]:
-        return isinstance(term, int | float) and not self.is_integer
-
     # Moving
 
     def reshape(self, shape: Sequence[int]) -> "Value":
+        shape = [self.size // -math.prod(shape) if size == -1 else size for size in shape]
         if math.prod(shape) != self.size:
             raise Inexpressible("Arm NN would give its result another shape")
         return replace(self, shape=tuple(map(int, shape)))
@@ -235,7 +210,6 @@ class Value:
     # Reducing
 
     def reduce(self, operation: str, axes: Sequence[int]) -> "Value":
-        """The axes stay, with size 1."""
         axes = sorted(axis for axis in axes if self.shape[axis] > 1)
         if not axes:
             return self

@@ -13,6 +13,7 @@ from armviz.core.tensors.tensor import Tensor
 from armviz.core.text import listing
 from armviz.formats.armnn.lowering.builder import Builder, Outputs, Rule as Admission, Step
 from armviz.formats.armnn.lowering.extras import unfused
+from armviz.formats.exporter.formulas import ARMNN_ACTIVATIONS
 from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.tflite.rules import kernel_of
 from armviz.rewrites.port.admission import of_constants, sized
@@ -21,6 +22,9 @@ from armviz.rewrites.port.original import Original, Tensors
 from armviz.rewrites.port.types import inner_type
 from armviz.rewrites.port.values import MAX_RANK, Value
 from armviz.rewrites.rules import Exactness, Match, rule
+
+_BUILT_IN = {"BoundedReLu": [6, 0], "Linear": None, "Square": None, "TanH": [1, 1]}
+"""The arguments with which the parser has these activations, if it has them at all."""
 
 
 def _unfused(step: Step, layer: Any) -> Outputs:
@@ -32,19 +36,13 @@ def _unfused(step: Step, layer: Any) -> Outputs:
 
 
 def _spelled_out(step: Step, layer: L.Activation) -> Outputs:
-    """With arguments that TFLite's activations do not take."""
     x, arguments = Value.at(step.lowering, step.x), layer.arguments
     is_clamp = layer.function == "BoundedReLu" and x.type.same_encoding(step.site.output)
     if x.type.is_quantized and not is_clamp:
         return None  # The steps between would be rounded.
-    if layer.function == "Linear":
-        result = x if arguments[0] == 1 else x.binary("Mul", arguments[0])
-        return [(result.binary("Add", arguments[1]) if arguments[1] else result).source]
-    if layer.function == "BoundedReLu" and arguments != [6, 0]:
-        return [x.binary("Maximum", arguments[1]).binary("Minimum", arguments[0]).source]
-    if layer.function == "TanH" and arguments != [1, 1]:
-        return [((x * arguments[1]).activation("TanH", 1, 1) * arguments[0]).source]
-    return [(x * x).source] if layer.function == "Square" else None
+    if _BUILT_IN.get(layer.function, arguments) == arguments:
+        return None
+    return [ARMNN_ACTIVATIONS[layer.function](x, *arguments).source]
 
 
 def _floor(step: Step, layer: L.Floor) -> Outputs:

@@ -14,7 +14,7 @@ from armviz.core.inference.diagnostics import Diagnostic
 from armviz.core.ir.edits import Fix
 from armviz.core.ir.network import Network
 from armviz.core.ir.state import has_state
-from armviz.formats.armnn.layers import views_of
+from armviz.formats.armnn.descriptors import views_of
 from armviz.rewrites.port.within_tflite import express_for_parser, hold_result
 from armviz.rewrites.repairs.fields import set_fields
 from armviz.rewrites.repairs.insertions import rearranged

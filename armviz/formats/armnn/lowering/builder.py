@@ -10,16 +10,16 @@ from armviz.core.execution.run import Run
 from armviz.core.inference.operand import Fact
 from armviz.core.inference.rules import infer
 from armviz.core.inference.site import Site
-from armviz.core.ir.boundary import inputs_of, output_layers
 from armviz.core.ir.constants import gives_constants, holder_of
-from armviz.core.ir.network import Network, reachable
+from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
 from armviz.core.layer.dialect import Options
 from armviz.core.layer.node import Handle, Node, by_slot
 from armviz.core.tensors.quantization import encode
-from armviz.core.tensors.shapes import format_shape, is_known
+from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import Tensor, TensorInfo
-from armviz.formats.exporter.refusals import Inexpressible, Refusals
+from armviz.core.text import Names
+from armviz.formats.exporter.refusals import Inexpressible
 
 Outputs: TypeAlias = Sequence[Handle] | None
 Rule: TypeAlias = tuple[type | tuple[type, ...], Callable[["Step", Any], Outputs]]
@@ -113,9 +113,9 @@ class Builder:
         self.owners: dict[str, str] = {}
         self.read: set[str | int] = set()
         """Of the layer that is being lowered, the outputs that lead to one of the graph's."""
-        self._source, self._rules = source, rules
+        self._rules = rules
         self._constants: set[str] = set()
-        self._numbers: dict[str, int] = {}
+        self._names = Names(node.name for node in source)
 
     def begin(self, owner: Node, read: Iterable[int]) -> None:
         """What is added from now on stands for this layer, of whose outputs these are read."""
@@ -126,7 +126,7 @@ class Builder:
         self, node: Node, types: Sequence[TensorInfo], rules: Sequence[Rule] | None = None
     ) -> list[Handle]:
         node = self._declaring(node, types)
-        given = {slot: self._fact(source) for slot, source in node.inputs.items() if source}
+        given = {slot: self._fact(source) for slot, source in node.wiring().items()}
         site = infer(node, given, self.network.options)
         if site.errors:
             raise Inexpressible(f"in Arm NN, {site.errors[0].text}")
@@ -144,10 +144,8 @@ class Builder:
             return None
 
     def append(self, node: Node) -> list[Handle]:
-        name, number = node.name, self._numbers.get(node.name, 1)
-        while name in self.network or (name != self.owner and name in self._source):
-            name = f"{node.name}_{(number := number + 1)}"
-        self._numbers[node.name] = number
+        is_own = node.name == self.owner and node.name not in self.network
+        name = node.name if is_own else self._names.fresh(node.name)
         self.network.add(node := replace(node, name=name))
         self.owners[name] = self.owner
         if gives_constants(node, self._constants.__contains__):
@@ -156,7 +154,7 @@ class Builder:
 
     def _rewritten(self, site: Site, rules: Sequence[Rule]) -> list[Handle]:
         """By the first rule that applies, if one does."""
-        inputs = {slot: source for slot, source in site.node.inputs.items() if source}
+        inputs = site.node.wiring()
         for position, (kinds, rule) in enumerate(rules, 1):
             if not isinstance(site.layer, kinds):
                 continue
@@ -184,71 +182,6 @@ class Builder:
         return self.network.site(source.layer).facts[source.index]
 
 
-class Lowering(Builder):
-    def __init__(
-        self, source: Network, rules: Sequence[Rule], refusals: Refusals, force: bool
-    ) -> None:
-        super().__init__(source, rules)
-        self._force = force
-        self._now: dict[Handle, Handle] = {}
-        ends = [node.name for node in source if not source.consumers(node.name)]
-        ends += [*inputs_of(source), *output_layers(source)]
-        live = {*source.outputs.values()}
-        for name in reachable(output_layers(source), self._data_sources):
-            live.update(x.source for x in source.site(name).inputs if x.source)
-        for name in source.in_order(reachable(ends, self._data_sources)):
-            count = source[name].layer.output_count()
-            self.begin(source[name], (n for n in range(count) if Handle(name, n) in live))
-            with refusals.at(name):
-                self._lower(source.site(name))
-            self._hold_place(source.site(name))
-        outputs = {name: self._now[old] for name, old in source.outputs.items() if old in self._now}
-        self.network.outputs = outputs
-        self._drop_replaced(ends)
-
-    def _data_sources(self, name: str) -> list[str]:
-        """What only feeds a field is not written: the field holds its value."""
-        return [x.source.layer for x in self._source.site(name).inputs if x.source]
-
-    def _lower(self, old: Site) -> None:
-        wired = {x.slot: self._now.get(x.source) for x in old.inputs if x.source}
-        node = Node(old.node.name, old.layer, wired, data=old.node.data, origin=old.node.origin)
-        is_settled = all(is_known(x.fact.info.shape) for x in [*old.inputs, *old.feeds.values()])
-        is_sound = is_settled and not old.errors and all(wired.values())
-        if is_sound and old.inputs:
-            check_feeds(old)
-        if is_sound and all(is_known(info.shape) for info in old.outputs):
-            outputs = self._lower_sound(old, node)
-        elif self._force:
-            outputs = self.append(replace(node, declared=(*old.outputs,)))
-        elif is_sound:
-            raise Inexpressible(_open_size(old))
-        else:
-            return  # The cause has been named, at an earlier layer or by the change of dialect.
-        self._now.update({Handle(node.name, n): new for n, new in enumerate(outputs)})
-
-    def _lower_sound(self, old: Site, node: Node) -> Sequence[Handle]:
-        """The rules see the layer as it was, with any scalars, before it is inferred again."""
-        site = old.around(node)
-        outputs = self._rewritten(site, self._rules)
-        return outputs or self._shaped(site, self.add(node, old.outputs, rules=()))
-
-    def _hold_place(self, old: Site) -> None:
-        """An input stands for each tensor of a refused layer, so that later ones are judged too."""
-        for index, info in enumerate(old.outputs):
-            if (handle := Handle(old.node.name, index)) not in self._now and is_known(info.shape):
-                place = L.Input.of(info.with_shape(shape_of(info)))
-                (self._now[handle],) = self.append(Node(f"{handle}_refused", place))
-
-    def _drop_replaced(self, ends: Sequence[str]) -> None:
-        """Such as a constant whose rearranged copy took its place."""
-        wanted = set(ends)
-        kept = [new.layer for old, new in self._now.items() if old.layer in wanted]
-        kept += [name for name in ends if name in self.network]
-        needed = self.network.ancestors(*kept)
-        self.network.remove(*(node.name for node in self.network if node.name not in needed))
-
-
 def _output_label(layer: Layer, index: int) -> str | int:
     """An LSTM's outputs keep their names, but not their places, when it is made to give all."""
     names = layer.output_names()
@@ -259,10 +192,3 @@ def check_feeds(site: Site) -> None:
     for slot, feed in site.feeds.items():
         if feed.value is None:
             raise Inexpressible(f"Arm NN needs {slot} to be constant, but {feed.name} is not")
-
-
-def _open_size(site: Site) -> str:
-    shape = next(info.sizes for info in site.outputs if not is_known(info.shape))
-    remedy = "Set it with g.set_sizes, --size or --input-shape"
-    cause = "Declare its shape" if site.inputs else remedy
-    return f"Arm NN needs every size, but it gives {format_shape(shape)}. {cause}"

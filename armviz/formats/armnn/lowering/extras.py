@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 
 from armviz import layers as L
+from armviz.core.errors import RunError
 from armviz.core.inference.workload import run_workload
 from armviz.core.ir.constants import holder_of
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.tensor import Tensor, TensorInfo
-from armviz.formats.armnn.layers import held_slots
+from armviz.formats.armnn.descriptors import held_slots
 from armviz.formats.armnn.lowering.builder import Outputs, Rule, Step, shape_of
 from armviz.formats.armnn.schema import LAYER_TYPES
+from armviz.formats.exporter.refusals import Inexpressible
 from armviz.layers._rules.fused_activation import BOUNDS, is_implied
 from armviz.layers._rules.windows import Sliding
 
@@ -31,22 +33,23 @@ def _passing_constant(step: Step, layer: L.Constant) -> Outputs:
     return step.instead(L.Reshape(target_shape=step.shape(step.x)), step.x)
 
 
-def _foreign_constant(step: Step, layer: Layer) -> Outputs:
-    """A layer that Arm NN lacks is worked out here, if its inputs are constants."""
-    if (
-        layer.kind in LAYER_TYPES
-        or layer.is_state
-        or not layer.is_built_in()
-        or isinstance(layer, L.RandomNormal)
-    ):
-        return None
-    values = {slot: step.lowering.value(source) for slot, source in step.inputs.items()}
-    shapes = {x.slot: x.known_shape for x in step.site.inputs}
-    stored = {slot: held.array.reshape(shapes[slot]) for slot, held in values.items() if held}
+def folded(step: Step, layer: Layer) -> Outputs:
+    """Its results as Constants, if constants decide its inputs."""
+    values = {x.slot: (step.lowering.value(step.inputs[x.slot]), x) for x in step.site.inputs}
+    stored = {slot: held.array.reshape(x.known_shape) for slot, (held, x) in values.items() if held}
     if not stored or len(stored) < len(values):
         return None
-    results = run_workload(step.site, stored)
+    try:
+        results = run_workload(step.site, stored)
+    except RunError as error:
+        raise Inexpressible(str(error)) from None
     return [*map(step.constant, map(Tensor, step.site.outputs, results))]
+
+
+def _foreign_constant(step: Step, layer: Layer) -> Outputs:
+    is_foreign = layer.is_built_in() and layer.kind not in LAYER_TYPES
+    varies = layer.is_state or isinstance(layer, L.RandomNormal)
+    return folded(step, layer) if is_foreign and not varies else None
 
 
 def _broadcast(step: Step, layer: L.BroadcastTo) -> Outputs:
@@ -58,13 +61,13 @@ def _broadcast(step: Step, layer: L.BroadcastTo) -> Outputs:
 
 def _computed_weights(step: Step, layer: Layer) -> Outputs:
     """A layer that holds its weights needs their values."""
-    folded = {
+    held = {
         slot: step.constant(value)
         for slot in held_slots(layer)
         if (source := step.inputs.get(slot)) and not holder_of(step.lowering.network, source)
         if (value := step.lowering.value(source))
     }
-    return step.again(None, None, **folded) if folded else None
+    return step.again(None, None, **held) if held else None
 
 
 def _reshaping(step: Step, layer: Layer) -> Outputs:

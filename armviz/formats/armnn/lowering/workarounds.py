@@ -12,7 +12,7 @@ from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.quantization import decode
 from armviz.core.tensors.tensor import Tensor, TensorInfo
-from armviz.formats.armnn.layers import views_of
+from armviz.formats.armnn.descriptors import views_of
 from armviz.formats.armnn.lowering.builder import Outputs, Rule, Step
 from armviz.formats.exporter.refusals import Inexpressible
 from armviz.layers._rules.windows import Sliding

@@ -8,7 +8,7 @@ from armviz.core.inference.site import Site
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle, Node
 from armviz.core.tensors.dtypes import FLOATS
-from armviz.core.tensors.tensor import Tensor
+from armviz.formats.exporter.nodes import same_bytes
 from armviz.formats.onnx.writer.source import SourceGraph, Unit
 
 _BOUND_TO_SIZES = (L.Resize, L.Splitter, L.If, L.Loop, L.Scan)
@@ -48,7 +48,7 @@ class Changes:
         return all(
             node.name in new
             and _same_node(node, new[node.name])
-            and _wiring(node) == _wiring(new[node.name])
+            and node.wiring() == new[node.name].wiring()
             and old.site(node.name).outputs == new.site(node.name).outputs
             and len(old.site(node.name).errors) == len(new.site(node.name).errors)
             for node in old
@@ -80,7 +80,7 @@ class Changes:
                 self.old.site(name), self.new.site(self.now[name])
             ):
                 return None
-            before, after = _wiring(self.old[name]), _wiring(self.new[self.now[name]])
+            before, after = self.old[name].wiring(), self.new[self.now[name]].wiring()
             if before.keys() != after.keys():
                 return None
             for slot, old in before.items():
@@ -146,10 +146,6 @@ def _identity(node: Node) -> object:
     return origin and (origin.operator, origin.index, origin.tensors)
 
 
-def _wiring(node: Node) -> dict[str, Handle]:
-    return {slot: source for slot, source in node.inputs.items() if source}
-
-
 def _is_mended(node: Node) -> bool:
     if node.record and node.record.is_mended:
         return True
@@ -162,15 +158,8 @@ def _same_node(old: Node, new: Node) -> bool:
         return False
     if isinstance(new.layer, L.Input):
         return True  # Its sample is no part of the model, and its type and sizes are facts.
-    return old.layer == new.layer and _same_data(old.data, new.data)
-
-
-def _same_data(old: Tensor | None, new: Tensor | None) -> bool:
-    if old is None or new is None or old.info != new.info:
-        return old is new
-    if old.array.__array_interface__ == new.array.__array_interface__:
-        return True
-    return old.array.tobytes() == new.array.tobytes()
+    infos = [node.data and node.data.info for node in (old, new)]
+    return old.layer == new.layer and infos[0] == infos[1] and same_bytes(old, new)
 
 
 def _same_site(old: Site, new: Site) -> bool:

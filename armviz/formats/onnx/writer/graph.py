@@ -10,6 +10,7 @@ from armviz.core.execution.subgraph import Subgraph
 from armviz.core.inference.site import Site
 from armviz.core.ir.network import Network, reachable
 from armviz.core.layer.node import Handle, Node
+from armviz.formats.exporter.nodes import tensor_role
 from armviz.formats.exporter.refusals import Inexpressible, Refusals
 from armviz.formats.onnx.checks.schemas import domain_of, schema_of
 from armviz.formats.onnx.layer_writer import LayerWriter
@@ -55,7 +56,7 @@ class GraphWriter:
     ) -> GraphProto:
         """`inputs` are layers. `captured` names the enclosing graph's tensor for each other one."""
         if inputs is None:
-            inputs = [node.name for node in self.network if _role(node) == "Input"]
+            inputs = [node.name for node in self.network if tensor_role(node) == "Input"]
         self._results = {handle for _, handle in outputs}
         given = {*inputs, *(captured or ())}
         self.names.assign(inputs, outputs, captured or {}, self._refusals)
@@ -101,8 +102,7 @@ class GraphWriter:
         inner = GraphWriter(self.model, Changes(source, old, network), refusals, self)
         outer = dict(zip(held.inputs[own:], captured, strict=True))
         graph = inner.write([(None, each) for each in held.outputs], held.inputs[:own], outer)
-        for layer, reason in refusals.reasons.items():
-            raise Inexpressible(f"at {layer} in its {field}, {reason}")
+        refusals.raise_within(field)
         return graph
 
     def wanted_count(self, node: Node) -> int:
@@ -161,7 +161,7 @@ class GraphWriter:
 
     def _nodes_for(self, node: Node, op: OnnxOperator | None) -> list[NodeProto]:
         handle = Handle(node.name)
-        if _role(node) == "Constant":
+        if tensor_role(node) == "Constant":
             self._add_constant(node, self.names[handle], self.names.keys.get(handle))
             return []
         if isinstance(node.layer, L.StandIn):
@@ -245,7 +245,9 @@ class GraphWriter:
         """A subgraph's output must be a node's own, and no other output."""
         own = self.names[handle]
         if name is None:
-            is_passed = handle.layer in given or _role(self.network[handle.layer]) == "Constant"
+            is_passed = (
+                handle.layer in given or tensor_role(self.network[handle.layer]) == "Constant"
+            )
             is_own = handle in self._results and not is_passed
             name = own if is_own else self.names.claim(own, is_own=False)
             self._results.discard(handle)
@@ -264,7 +266,7 @@ class GraphWriter:
         for field in (*_REBUILT, "quantization_annotation"):
             graph.ClearField(field)
         if not graph.name:
-            graph.name = self.model.fresh("graph")
+            graph.name = self.model.taken.fresh("graph")
         read = {name for _, node in self._nodes for name in nodes.reads_of(node)}
         read.update((name for name, _ in outputs), self._unread_constants())
         places = {name: n for n, node in enumerate(old.node) for name in node.output}
@@ -294,14 +296,5 @@ class GraphWriter:
             if key not in source.needed and not source.handle(key):
                 yield self.names.stored(key)
         for node in self.network:
-            if _role(node) == "Constant" and not self.network.consumers(node.name):
+            if tensor_role(node) == "Constant" and not self.network.consumers(node.name):
                 yield self.names[Handle(node.name)]
-
-
-def _role(node: Node) -> str:
-    """Input or Constant, also for one of a type that armviz lacks."""
-    if isinstance(node.layer, L.StandIn) and not node.origin:
-        return node.layer.operator
-    if isinstance(node.layer, L.Input):
-        return "Input"
-    return "Constant" if isinstance(node.layer, L.Constant) and not any(node.sources()) else ""

@@ -1,10 +1,10 @@
 """What the graphs of a model share while they are written: opsets, functions and names."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
 
 from armviz.core.ir.network import Network, reachable
+from armviz.core.text import Names
 from armviz.formats.exporter.refusals import Refusals
 from armviz.formats.onnx.checks.schemas import NEWEST_OPSETS
 from armviz.formats.onnx.protos import ModelProto, NodeProto, graphs_in, helper, opsets_of
@@ -29,8 +29,7 @@ class ModelWriter:
         self.opsets = opsets_of(skeleton.opset_import)
         self.is_resized = False
         """Whether the type or shape of some tensor is no longer the file's."""
-        self._counts = Counter[str]()
-        self.taken = set[str]()
+        self.taken = Names()
         """The names of tensors in any graph of the source, and of the new ones."""
         for graph in graphs_in(skeleton.graph):
             self.taken.update(each.name for each in (*graph.input, *graph.initializer))
@@ -58,14 +57,6 @@ class ModelWriter:
             self.opsets[domain] = version or usual
             self.proto.opset_import.add(domain=domain, version=self.opsets[domain])
         return self.opsets[domain]
-
-    def fresh(self, stem: str) -> str:
-        name = stem
-        while name in self.taken:
-            self._counts[stem] += 1
-            name = f"{stem}_{self._counts[stem] + 1}"
-        self.taken.add(name)
-        return name
 
     def _keep_functions(self) -> None:
         """All but those whose every call has been removed or written out."""

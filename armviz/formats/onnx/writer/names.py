@@ -41,7 +41,7 @@ class TensorNames:
 
     def claim(self, name: str, *, is_own: bool = True) -> str:
         """A name of this graph's source stays while it is free. No other may be any graph's."""
-        name = name if is_own and name not in self._used else self._model.fresh(name)
+        name = name if is_own and name not in self._used else self._model.taken.fresh(name)
         self._used.add(name)
         self._model.taken.add(name)
         return name

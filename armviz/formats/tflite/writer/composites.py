@@ -1,14 +1,24 @@
 """Export entries for the layers that TFLite has no one operator for."""
 
 import math
-from collections.abc import Callable
-from functools import reduce
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from armviz import layers as L
+from armviz.core.inference.operand import NotKnown
+from armviz.core.layer.base import Layer
+from armviz.formats.exporter.formulas import (
+    ACTIVATIONS,
+    ARMNN_ACTIVATIONS,
+    FORMULAS,
+    IN_TWO_AXES,
+    with_height,
+)
 from armviz.formats.exporter.refusals import Inexpressible
+from armviz.formats.exporter.terms import Term
 from armviz.formats.tflite.export import LayerWriter, export
 from armviz.formats.tflite.operators.windows import one_window
 from armviz.formats.tflite.rules import kernel_of
@@ -16,96 +26,75 @@ from armviz.formats.tflite.writer.drafts import Value
 from armviz.layers._rules.windows import DEPTH, HEIGHT, WIDTH, SpatialAxis
 
 
-class Term:
-    """A tensor in a formula. Each operation on it writes an operator."""
+@dataclass(frozen=True)
+class _Term(Term):
+    op: LayerWriter
+    value: Value
 
-    def __init__(self, op: LayerWriter, value: Value) -> None:
-        self._op, self.value = op, value
+    @property
+    def rank(self) -> int:
+        if (rank := self.value.info.rank) is None:
+            raise NotKnown
+        return rank
 
-    def then(self, layer: Any, *others: "Term | float") -> "Term":
-        return Term(self._op, self._op.add(layer, self.value, *map(self._tensor, others)))
+    def like(self, operand: Any) -> Self:
+        if isinstance(operand, type(self)):
+            return operand
+        return replace(self, value=self.op.filled(operand, self.value.info))
 
-    def _tensor(self, x: "Term | float") -> Value:
-        return x.value if isinstance(x, Term) else self._op.filled(x, self.value.info)
+    def map(self, layer: Layer, *others: Any) -> Self:
+        values = (self.like(each).value for each in others)
+        return replace(self, value=self.op.add(layer, self.value, *values))
 
-    def binary(self, operation: str, other: "Term | float") -> "Term":
-        return self.then(L.ElementwiseBinary(operation=operation), other)
+    def binary(self, operation: str, other: Any) -> Self:
+        return self.map(L.ElementwiseBinary(operation=operation), other)
 
-    def unary(self, operation: str) -> "Term":
-        return self.then(L.ElementwiseUnary(operation=operation))
+    def reshape(self, shape: Sequence[int]) -> Self:
+        return self.map(L.Reshape(target_shape=shape))
 
-    def activated(self, function: str) -> "Term":
-        return self.then(L.Activation(function=function))
+    def reduce(self, operation: str, axes: Sequence[int]) -> Self:
+        return self.map(L.Reduce(reduce_operation=operation, v_axis=[*axes], keep_dims=True))
 
-    def clamped(self, bottom: float, top: float) -> "Term":
-        above = self if bottom == -math.inf else self.binary("Maximum", bottom)
-        return above if top == math.inf else above.binary("Minimum", top)
-
-    def above(self, limit: float) -> "Term":
-        return self.then(L.Comparison(operation="Greater"), limit)
-
-    def where(self, condition: "Term", otherwise: "Term | float") -> "Term":
-        return Term(
-            self._op, self._op.add(L.Select(), condition.value, self.value, self._tensor(otherwise))
-        )
-
-    def mean(self, axes: range) -> "Term":
-        return self.then(L.Mean(axis=[*axes], keep_dims=True))
-
-    def __add__(self, other: "Term | float") -> "Term":
-        return self if other == 0 else self.binary("Add", other)
-
-    def __sub__(self, other: "Term | float") -> "Term":
-        return self.binary("Sub", other)
-
-    def __mul__(self, other: "Term | float") -> "Term":
-        return self if other == 1 else self.binary("Mul", other)
-
-    def __truediv__(self, other: "Term | float") -> "Term":
-        return self.binary("Div", other)
+    def choose(self, limit: float, above: Any, otherwise: Any) -> Self:
+        """For each element, one operand if it is above the limit, and else the other."""
+        is_above = self.map(L.Comparison(operation="Greater"), limit)
+        return is_above.map(L.Select(), self.like(above), self.like(otherwise))
 
 
-def formula(*kinds: Any, **fields: Any) -> Callable[[Callable[[LayerWriter, Term], Term]], None]:
-    """Decorator: an entry that works a layer out from its first input, on real values."""
+class _Operands:
+    def __init__(self, op: LayerWriter) -> None:
+        self._op, self.site, self.x = op, op.site, _Term(op, op.x)
 
-    def register(compute: Callable[[LayerWriter, Term], Term]) -> None:
+    def real(self, slot: str) -> _Term:
+        return _Term(self._op, self._op[slot])
+
+    def optional(self, slot: str) -> _Term | None:
+        return self.real(slot) if slot in self._op.inputs else None
+
+
+def formula(*kinds: Any, **fields: Any) -> Callable[[Callable[[Any, Any], list[_Term]]], None]:
+    """Decorator: an entry that works a layer's outputs out from its inputs' real values."""
+
+    def register(compute: Callable[[_Operands, Any], list[_Term]]) -> None:
         @export(*kinds, **fields)
         def write(op: LayerWriter) -> None:
             if not op.in_floats():
-                op.give_last(compute(op, Term(op, op.x)).value)
+                first, *others = compute(_Operands(op), op.layer)
+                op.give_last(first.value)
+                for term, output in zip(others, op.outputs[1:], strict=False):
+                    op.give(term.value, output)
 
     return register
 
 
-# Activations
+for kind, compute in FORMULAS.items():
+    formula(kind)(compute)
 
-
-def _softplus(x: Term) -> Term:
-    return x.activated("ReLu") + ((x.unary("Abs") * -1).unary("Exp") + 1).unary("Log")
-
-
-def _elu(x: Term, a: float) -> Term:
-    return x.activated("ReLu") + x.clamped(-math.inf, 0).activated("Elu") * a
-
-
-_ACTIVATIONS: dict[str, Callable[..., Term]] = {
-    "BoundedReLu": lambda x, a, b: x.clamped(b, a),
-    "Celu": lambda x, a: (
-        x.activated("ReLu") + (((x.clamped(-math.inf, 0) / a).unary("Exp") - 1) * a)
-    ),
-    "Elu": _elu,
-    "HardSigmoid": lambda x, a, b: (x * a + b).clamped(0, 1),
-    "Linear": lambda x, a, b: x * a + b,
-    "Mish": lambda x: x * _softplus(x).activated("TanH"),
-    "Selu": lambda x, a, b: _elu(x, a) * b,
-    "SoftReLu": _softplus,
-    "Softsign": lambda x: x / (x.unary("Abs") + 1),
-    "Square": lambda x: x.binary("Mul", x),
-    "Swish": lambda x, a: x * (x * a).activated("Sigmoid"),
-    "ThresholdedReLu": lambda x, a: x.where(x.above(a), 0),
-    "Shrink": lambda x, a, b: (x - b).where(x.above(a), (x + b).where((x * -1).above(a), 0)),
-    "TanH": lambda x, a, b: (x * b).activated("TanH") * a,
-    **{name: lambda x, name=name: x.unary(name) for name in ("Abs", "Sqrt")},
+_ACTIVATIONS: dict[str, Callable[..., Any]] = {
+    **ACTIVATIONS,
+    **ARMNN_ACTIVATIONS,
+    "Shrink": lambda x, a, b: x.choose(a, x - b, (0 - x).choose(a, x + b, 0)),
+    "ThresholdedReLu": lambda x, a: x.choose(a, x, 0),
 }
 _BUILT_IN = {"Elu": [1], "TanH": [1, 1]}
 """The arguments that TFLite's own operators have."""
@@ -123,29 +112,17 @@ def write_activation(op: LayerWriter) -> None:
     if kernel and op.x.info.dtype in kernel.types:
         op.plain(kernel.operator)
     elif not op.in_floats():
-        op.give_last(_ACTIVATIONS[function](Term(op, op.x), *arguments).value)
-
-
-# Arithmetic
-
-_VARIADIC = {"Mean": "Add", "Max": "Maximum", "Min": "Minimum"}
-
-
-@formula(L.ElementwiseVariadic, operation=set(_VARIADIC))
-def _variadic(op: LayerWriter, x: Term) -> Term:
-    terms = [Term(op, op[each.slot]) for each in op.site.inputs]
-    result = reduce(lambda a, b: a.binary(_VARIADIC[op.layer.operation], b), terms)
-    return result / len(terms) if op.layer.operation == "Mean" else result
+        op.give_last(_ACTIVATIONS[function](_Term(op, op.x), *arguments).value)
 
 
 @formula(L.MathUnary, operation="Reciprocal")
-def _reciprocal(op: LayerWriter, x: Term) -> Term:
-    return Term(op, op.filled(1, op.x.info)) / x
+def _reciprocal(at: _Operands, layer: L.MathUnary) -> list[_Term]:
+    return [at.x.like(1) / at.x]
 
 
 @formula(L.MathUnary, operation="Tan")
-def _tangent(op: LayerWriter, x: Term) -> Term:
-    return x.unary("Sin") / x.then(L.MathUnary(operation="Cos"))
+def _tangent(at: _Operands, layer: L.MathUnary) -> list[_Term]:
+    return [at.x.unary("Sin") / at.x.map(L.MathUnary(operation="Cos"))]
 
 
 @export(L.MathBinary, operation="LogicalXor")
@@ -164,99 +141,32 @@ def write_dropout(op: LayerWriter) -> None:
 
 
 @formula(L.MathReduce, reduce_operation={"L1", "L2", "LogSum", "SumSquare"})
-def _sum_of(op: LayerWriter, x: Term) -> Term:
-    fields = {**vars(op.layer), "reduce_operation": "Sum"}
-    operation = op.layer.reduce_operation
-    terms = x if operation == "LogSum" else x.unary("Abs") if operation == "L1" else x * x
-    total = terms.then(L.Reduce(**fields))
+def _sum_of(at: _Operands, layer: L.MathReduce) -> list[_Term]:
+    operation, x = layer.reduce_operation, at.x
+    terms = x if operation == "LogSum" else abs(x) if operation == "L1" else x * x
+    total = terms.map(L.Reduce(**vars(layer) | {"reduce_operation": "Sum"}))
     last = {"L2": "Sqrt", "LogSum": "Log"}.get(operation)
-    return total.unary(last) if last else total
+    return [total.unary(last) if last else total]
 
 
 @formula(L.Gemm)
-def _gemm(op: LayerWriter, a: Term) -> Term:
-    layer: L.Gemm = op.layer
+def _gemm(at: _Operands, layer: L.Gemm) -> list[_Term]:
     product = L.BatchMatMul(transpose_x=layer.transpose_a, transpose_y=layer.transpose_b)
-    result = a.then(product, Term(op, op["b"])) * layer.alpha
-    return result + Term(op, op["c"]) * layer.beta if "c" in op.inputs and layer.beta else result
+    result, c = at.x.map(product, at.real("b")) * layer.alpha, at.optional("c")
+    return [result + c * layer.beta if c and layer.beta else result]
 
 
-# Normalizations
-
-
-def _by_channel(op: LayerWriter, slot: str) -> Term:
-    after = op.rank - 1 - getattr(op.layer, "data_layout", L.DataLayout.NCHW).channel_axis(op.rank)
-    return Term(op, op.reshaped(op[slot], (None, *[1] * after)) if after else op[slot])
-
-
-def _standardized(x: Term, axes: range, eps: float) -> Term:
-    centred = x - x.mean(axes)
-    return centred * ((centred * centred).mean(axes) + eps).unary("Rsqrt")
-
-
-@formula(L.BatchNormalization)
-def _batch_normalization(op: LayerWriter, x: Term) -> Term:
-    slots = ("mean", "variance", "beta", "gamma")
-    mean, variance, beta, gamma = (_by_channel(op, slot) for slot in slots)
-    return (x - mean) * (gamma / (variance + float(op.layer.eps)).unary("Sqrt")) + beta
-
-
-@formula(L.InstanceNormalization)
-def _instance_normalization(op: LayerWriter, x: Term) -> Term:
-    layer: L.InstanceNormalization = op.layer
-    result = _standardized(x, layer.data_layout.spatial_axes(op.rank), layer.eps) * layer.gamma
-    result = result * _by_channel(op, "scale") if "scale" in op.inputs else result
-    return (result + _by_channel(op, "bias") if "bias" in op.inputs else result) + layer.beta
-
-
-@formula(L.GroupNormalization, scale_per_group=False)
-def _group_normalization(op: LayerWriter, x: Term) -> Term:
-    shape = op.site.input().known_shape
-    groups = x.then(L.Reshape(target_shape=(shape[0], op.layer.num_groups, -1)))
-    normal = _standardized(groups, range(2, 3), op.layer.eps)
-    result = Term(op, op.reshaped(normal.value, shape)) * _by_channel(op, "scale")
-    return result + _by_channel(op, "bias") if "bias" in op.inputs else result
-
-
-@formula(L.LayerNormalization, with_statistics=False)
-def _layer_normalization(op: LayerWriter, x: Term) -> Term:
-    axes = range(op.layer.axis % op.rank, op.rank)
-    result = _standardized(x, axes, op.layer.eps) * Term(op, op["scale"])
-    return result + Term(op, op["bias"]) if "bias" in op.inputs else result
-
-
-@formula(L.RMSNormalization)
-def _rms_normalization(op: LayerWriter, x: Term) -> Term:
-    squares = (x * x).mean(range(op.layer.axis % op.rank, op.rank))
-    return x * (squares + float(op.layer.eps)).unary("Rsqrt") * Term(op, op["scale"])
-
-
-# Windows and movement
-
-_WITH_HEIGHT: dict[type, Any] = {
-    L.Convolution1d: L.Convolution2d,
-    L.TransposeConvolution1d: L.TransposeConvolution2d,
-    L.Pooling1d: L.Pooling2d,
-}
-
-
-@export(*_WITH_HEIGHT)
+@export(*IN_TWO_AXES)
 def write_as_row_of_pixels(op: LayerWriter) -> None:
-    layer, fields = op.layer, dict(vars(op.layer))
-    op.lacks("indices", "output_shape", "output_padding", "output_size")
+    layer = op.layer
+    op.lacks("indices")
     height = L.ExpandDims(axes=[layer.data_layout.index("W")])
     inputs = {slot: op[slot] for slot in ("bias",) if slot in op.inputs}
-    if isinstance(layer, L.Pooling1d):
-        fields["pool_height"] = 1
-    else:
-        weights = op["weights"]
-        if weights.info.is_per_axis:
+    if "weights" in op.inputs:
+        if op["weights"].info.is_per_axis:
             raise Inexpressible(f"TFLite has no {layer.title} with a scale for each channel")
-        fields["weights_layout"] = layer.weights_order()
-        inputs["weights"] = op.add(L.ExpandDims(axes=[layer.weights_axes[1]]), weights)
-    fields["data_layout"] = layer.data_layout.replace("W", "HW")
-    flat = _WITH_HEIGHT[type(layer)](**fields)
-    result = op.add(flat, op.add(height, op.x), like=op.output.info, **inputs)
+        inputs["weights"] = op.add(L.ExpandDims(axes=[layer.weights_axes[1]]), op["weights"])
+    result = op.add(with_height(layer), op.add(height, op.x), like=op.output.info, **inputs)
     op.become(L.Squeeze(axes=height.axes), result)
 
 

@@ -9,6 +9,7 @@ from armviz.core.inference.site import Site
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle, Node
 from armviz.core.tensors.tensor import TensorInfo
+from armviz.formats.exporter.nodes import same_bytes
 from armviz.formats.importer.flatbuffer import Table
 from armviz.formats.tflite.tensors import is_complex
 from armviz.formats.tflite.writer.source import Reading, Unit
@@ -139,14 +140,14 @@ class Match:
             return False
         old = self.old.site(old_name)
         new = self._site(old)
-        wired, old_wired = _wired(new.node), _wired(old.node)
+        wired, old_wired = new.node.wiring(), old.node.wiring()
         return (
             _settings(new.node) == _settings(old.node)
             and not (new.node.record and new.node.record.is_mended)
             and wired.keys() == old_wired.keys()
             and all(was in free or was == self.old_handle(wired[s]) for s, was in old_wired.items())
             and all(map(TensorInfo.same_encoding, _infos(new), _infos(old)))
-            and _same_data(new.node, old.node)
+            and same_bytes(new.node, old.node)
         )
 
     def _site(self, old: Site) -> Site:
@@ -187,8 +188,8 @@ class Match:
             return False
         for old in self.old.sites.values():
             new = self._site(old)
-            wiring = {slot: self.old_handle(source) for slot, source in _wired(new.node).items()}
-            if wiring != _wired(old.node) or _claims(new) != _claims(old):
+            wiring = {slot: self.old_handle(source) for slot, source in new.node.wiring().items()}
+            if wiring != old.node.wiring() or _claims(new) != _claims(old):
                 return False
         # A signature may give one tensor under several names.
         outputs = dict.fromkeys(map(self.old_handle, self.network.outputs.values()))
@@ -210,10 +211,6 @@ def _settings(node: Node) -> object:
     return type(layer), {k: v for k, v in vars(layer).items() if not isinstance(v, Subgraph)}
 
 
-def _wired(node: Node) -> dict[str, Handle]:
-    return {slot: source for slot, source in node.inputs.items() if source}
-
-
 def _infos(site: Site) -> list[TensorInfo]:
     feeds = (site.feeds[slot] for slot in sorted(site.feeds))
     return [*(x.fact.info for x in (*site.inputs, *feeds)), *site.outputs]
@@ -228,17 +225,10 @@ def _channels(site: Site) -> object:
     return [(info.shape or ())[-1:] for info in _infos(site)]
 
 
-def _same_data(node: Node, old: Node) -> bool:
-    if node.data is None or old.data is None:
-        return node.data is old.data
-    new_array, old_array = node.data.array, old.data.array
-    return new_array.shape == old_array.shape and new_array.tobytes() == old_array.tobytes()
-
-
 def _uses(network: Network) -> _Uses:
     uses: _Uses = defaultdict(set)
     for node in network:
-        for slot, source in _wired(node).items():
+        for slot, source in node.wiring().items():
             uses[source].add((node.name, slot))
     for source in network.outputs.values():
         uses[source].add(None)

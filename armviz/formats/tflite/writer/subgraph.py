@@ -13,7 +13,8 @@ from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
 from armviz.core.ir.ordering import producers_first
-from armviz.core.layer.node import Handle, Node
+from armviz.core.layer.node import Handle
+from armviz.formats.exporter.nodes import tensor_role
 from armviz.formats.exporter.refusals import Inexpressible, Refusals
 from armviz.formats.tflite.export import LayerWriter
 from armviz.formats.tflite.writer.copying import Copier, SubgraphCopier
@@ -80,7 +81,7 @@ class SubgraphWriter:
             with self._refusals.at(source.layer):
                 own = (port.tensor for port in ports if port.name == port.key == name)
                 self.outputs[name] = self._output(source, next(own, name))
-        inputs = [node.name for node in self.network if _is_input(node)]
+        inputs = [node.name for node in self.network if tensor_role(node) == "Input"]
         return self._finish(inputs, [*dict.fromkeys(self.outputs.values())])
 
     def as_callee(self, held: Subgraph) -> Self:
@@ -88,12 +89,9 @@ class SubgraphWriter:
         drafts = [
             value.draft for source in held.outputs if (value := self.tensors.values.get(source))
         ]
-        self.has_changed |= [*map(self.match.old_handle, held.outputs)] != [
-            *self.match.old.outputs.values()
-        ]
-        self.has_changed |= [*map(self.match.old_names.get, held.inputs)] != [
-            *inputs_of(self.match.old)
-        ]
+        match, old = self.match, self.match.old
+        self.has_changed |= [*map(match.old_handle, held.outputs)] != [*old.outputs.values()]
+        self.has_changed |= [*map(match.old_names.get, held.inputs)] != [*inputs_of(old)]
         return self._finish(held.inputs, drafts)
 
     @property
@@ -148,8 +146,7 @@ class SubgraphWriter:
             writer = SubgraphWriter(self.shared, network, inner, getattr(old, option, -1))
             options[option] = writer.as_callee(held).draft
             self.has_changed |= writer.has_changed
-            for layer, reason in inner.reasons.items():
-                raise Inexpressible(f"at {layer} in its {name}, {reason}")
+            inner.raise_within(name)
         return options
 
     def fresh_subgraph(self) -> "SubgraphWriter":
@@ -260,9 +257,9 @@ class SubgraphWriter:
     def _write_layer(self, name: str) -> None:
         site = self.network.site(name)
         node, handles = site.node, [Handle(name, n) for n in range(len(site.facts))]
-        if self.match.is_kept_variable(name) or _is_tensor(node):
+        if self.match.is_kept_variable(name) or tensor_role(node):
             return
-        wired = {slot: source for slot, source in node.inputs.items() if source}
+        wired = node.wiring()
         if all(handle in self.tensors.values for handle in (*wired.values(), *handles)):
             self.has_changed = True
             inputs = {slot: self.tensors.values[source] for slot, source in wired.items()}
@@ -280,7 +277,8 @@ class SubgraphWriter:
             return draft
         self.has_changed = True
         is_taken = self.network.outputs.get(own_name) == source or draft in self.outputs.values()
-        if is_taken or draft.fields.get("is_variable") or _is_input(self.network[source.layer]):
+        is_input = tensor_role(self.network[source.layer]) == "Input"
+        if is_taken or is_input or draft.fields.get("is_variable"):
             copy = self.tensors.new(f"{name}_copy", value.fact, value.open_fact)
             LayerWriter.copying(self, value, copy)
             draft = copy.draft
@@ -318,16 +316,6 @@ class SubgraphWriter:
             for op in self.operators
             if op.place not in handles or not read.isdisjoint(op.fields.get("outputs", ()))
         ]
-
-
-def _is_input(node: Node) -> bool:
-    return isinstance(node.layer, L.Input | L.StandIn) and node.layer.title == "Input"
-
-
-def _is_tensor(node: Node) -> bool:
-    """Whether the file has only a tensor for this layer, and no operator."""
-    is_boundary = node.layer.is_boundary or node.layer.title in ("Input", "Constant")
-    return is_boundary and not any(node.sources())
 
 
 def _as_called(site: Site, name: str, held: Subgraph) -> Network:

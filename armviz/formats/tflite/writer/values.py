@@ -10,6 +10,7 @@ from armviz.core.ir.constants import holder_of
 from armviz.core.layer.node import Handle, Node
 from armviz.core.tensors.packing import to_bytes
 from armviz.core.tensors.tensor import Tensor, TensorInfo
+from armviz.core.text import Names
 from armviz.formats.importer.flatbuffer import Table
 from armviz.formats.tflite.tensors import is_complex, type_name
 from armviz.formats.tflite.writer.copying import Copier, SubgraphCopier
@@ -26,31 +27,22 @@ class Tensors:
         self.results: set[Handle] = set()
         """The outputs that the subgraph gives."""
         self.have_changed = False
-        self._names: dict[str, int] = {}
+        self._names = Names()
         self._handles: dict[Value, Handle] = {}
-
-    def unique(self, wanted: str) -> str:
-        """A tensor's name that no other has."""
-        name = wanted
-        while name in self._names:
-            self._names[wanted] += 1
-            name = f"{wanted}_{self._names[wanted]}"
-        self._names[name] = 1
-        return name
 
     def rename(self, draft: Draft, name: str) -> None:
         """Any other tensor of that name gives way."""
         for value, handle in self._handles.items() if name in self._names else ():
             is_input = isinstance(self._network[handle.layer].layer, Input)
             if value.draft is not draft and value.draft.fields.get("name") == name and not is_input:
-                value.draft.fields["name"] = self.unique(name)
+                value.draft.fields["name"] = self._names.fresh(name)
         draft.fields["name"] = name
-        self._names.setdefault(name, 1)
+        self._names.add(name)
 
     def new(self, name: str, fact: Fact, open_fact: Fact | None = None) -> Value:
         open_fact = open_fact or fact
         fields = {
-            "name": self.unique(name),
+            "name": self._names.fresh(name),
             "buffer": self._copier.no_data,
             **(encoding_fields(fact.info) if fact.typed else {}),
             **shape_fields(fact.info.shape, open_fact.info.shape),
@@ -88,7 +80,7 @@ class Tensors:
             if isinstance(node.layer, Input) and value.draft.place == math.inf:
                 value.draft.fields["name"] = node.name  # Even if some tensor has it already.
             self.values[handle], self._handles[value] = value, handle
-            self._names.setdefault(value.draft.fields.get("name", ""), 1)
+            self._names.add(value.draft.fields.get("name", ""))
 
     def pass_on(self, value: Value, result: Value) -> bool:
         """Let a tensor stand for a layer's result, unless the subgraph gives that."""

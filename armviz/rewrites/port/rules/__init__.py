@@ -5,6 +5,7 @@ refused, by `Inexpressible`, unless Arm NN runs it rightly. Then the next rule i
 """
 
 from armviz.core.layer.base import Layer
+from armviz.formats.exporter.formulas import FORMULAS
 from armviz.rewrites.port.original import Rule
 from armviz.rewrites.port.rules import (
     arithmetic,
@@ -33,7 +34,9 @@ RULES = [
     *resizing.RULES,
     *statistics.RULES,
     *windows.RULES,
+    *(Rule(kind, formula) for kind, formula in FORMULAS.items() if not kind.in_armnn),
     Rule(Layer, native.as_it_is),
+    *(Rule(kind, formula) for kind, formula in FORMULAS.items() if kind.in_armnn),
     *arithmetic.LAST_RESORTS,
     *movement.LAST_RESORTS,
     *resizing.LAST_RESORTS,

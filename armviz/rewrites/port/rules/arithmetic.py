@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable
-from functools import reduce
 
 import numpy as np
 
 from armviz import layers as L
+from armviz.formats.exporter.formulas import ACTIVATIONS
 from armviz.formats.exporter.refusals import Inexpressible
 from armviz.kernels.elementwise import ERF_SATURATES, ERF_SERIES
 from armviz.layers._rules.fused_activation import BOUNDS
@@ -78,14 +78,9 @@ def _cosh(x: Value) -> Value:
 
 
 _ACTIVATIONS: dict[str, Callable[..., Value]] = {
+    **ACTIVATIONS,
     "Gelu": lambda x: x * erf(x * math.sqrt(0.5)).linear(0.5, 0.5),
     "GeluTanh": _gelu_tanh,
-    "HardSigmoid": lambda x, a, b: x.linear(a, b).clip(0, 1),
-    "Selu": lambda x, a, b: x.activation("Elu", a) * b,
-    "Celu": lambda x, a: x.activation("ReLu") + ((x.clip(-math.inf, 0) / a).unary("Exp") - 1) * a,
-    "Softsign": lambda x: x / (abs(x) + 1),
-    "Mish": lambda x: x * _tanh(x.activation("SoftReLu")),
-    "Swish": lambda x, a: x * (x * a).activation("Sigmoid"),
     "ThresholdedReLu": lambda x, a: select(greater(x, x.like(a)), x, x.like(0)),
     "Shrink": _shrink,
 }
@@ -149,13 +144,6 @@ def _remainder(at: Original, layer: L.MathBinary) -> Result:
     return x - (floor_divided(x, y) if layer.operation == "FloorMod" else x / y) * y
 
 
-def _variadic(at: Original, layer: L.ElementwiseVariadic) -> Result:
-    operation = {"Max": "Maximum", "Min": "Minimum"}.get(layer.operation, "Add")
-    terms = [at.real(x.slot) for x in at.site.inputs]
-    result = reduce(lambda x, y: x.binary(operation, y), terms)
-    return result / len(terms) if layer.operation == "Mean" else result
-
-
 def _binary(at: Original, layer: L.ElementwiseBinary) -> Result:
     """A floor division, an exponent of another type, or more axes than Arm NN has."""
     x, y = at.x, at.real("input1")
@@ -180,7 +168,6 @@ RULES = [
     Rule(L.Activation, _composed_activation),
     Rule(L.MathUnary, _composed_function),
     Rule(L.MathBinary, _remainder),
-    Rule(L.ElementwiseVariadic, _variadic),
 ]
 LAST_RESORTS = [
     Rule(L.ElementwiseBinary, _binary),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from armviz import layers as L
-from armviz.core.tensors.dtypes import FLOATS, NARROW, DataType
+from armviz.core.tensors.dtypes import FLOATS, NARROW, DataType, stored_range
 from armviz.formats.exporter.refusals import Inexpressible
 from armviz.rewrites.port.original import Original, Result, Rule
 from armviz.rewrites.port.rules.arithmetic import floor_divided
@@ -18,12 +18,6 @@ _EXACT_TERMS = 256
 """So many products of two bytes stay below 2^24."""
 
 
-def _range_of(dtype: DataType) -> tuple[int, int]:
-    is_signed = dtype.startswith("Signed") or dtype.numpy.kind == "i"
-    low = -(2 ** (dtype.bits - 1)) if is_signed else 0
-    return low, low + 2**dtype.bits - 1
-
-
 def _cast(at: Original, layer: L.Cast | L.CastLike) -> Result:
     site, x = at.site, at.stored("input")
     source, target, result = site.input().dtype, site.output.dtype, inner_type(site.output)
@@ -35,8 +29,9 @@ def _cast(at: Original, layer: L.Cast | L.CastLike) -> Result:
         return x.cast(result)
     if target in NARROW:
         raise Inexpressible(f"Arm NN has no {target} data")
-    low, high = _range_of(target)
-    if source in FLOATS or not low <= min(ends := _range_of(source)) <= max(ends) <= high:
+    low, high = stored_range(target)
+    least, most = (0, 1) if source is DataType.Boolean else stored_range(source)
+    if source in FLOATS or least < low or most > high:
         x = x.cast(SIGNED32)
         x = x - floor_divided(x - low, x.like(high - low + 1)) * (high - low + 1)
     return x.cast(result)
@@ -55,7 +50,7 @@ def _parameter(at: Original, layer: L.QuantizeLinear | L.DequantizeLinear, slot:
 
 def _stored(steps: Value, zero_point: Value | None, dtype: DataType) -> Value:
     whole = steps.clip(-(2**20), 2**20) + _ROUNDS - _ROUNDS
-    return (whole + zero_point if zero_point else whole).clip(*_range_of(dtype))
+    return (whole + zero_point if zero_point else whole).clip(*stored_range(dtype))
 
 
 def _quantize_linear(at: Original, layer: L.QuantizeLinear) -> Result:

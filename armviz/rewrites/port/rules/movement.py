@@ -29,6 +29,7 @@ def _moved(at: Original, slot: str, index: int = 0) -> Value:
 
 
 def _own(at: Original) -> Original:
+    """In the layer's own types, even on the attempt in Float32: moving needs no arithmetic."""
     return Original(at.site, at.tensors)
 
 

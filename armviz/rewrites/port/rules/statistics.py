@@ -14,27 +14,6 @@ from armviz.rewrites.port.values import FLOAT32, SIGNED32, Value, concat
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-def standardized(x: Value, axes: Sequence[int], eps: float) -> tuple[Value, Value, Value]:
-    """The standard scores, the mean, and 1 over the deviation."""
-    mean = x.reduce("Mean", axes)
-    centred = x - mean
-    inverse = _inverse_root_mean_square(centred, axes, eps)
-    return centred * inverse, mean, inverse
-
-
-def _inverse_root_mean_square(x: Value, axes: Sequence[int], eps: float) -> Value:
-    return (x.activation("Square").reduce("Mean", axes) + eps).unary("Rsqrt")
-
-
-def _scaled(x: Value, scale: Value | None, bias: Value | None) -> Value:
-    x = x * scale if scale else x
-    return x + bias if bias else x
-
-
-def _along(vector: Value | None, axis: int, rank: int) -> Value | None:
-    return vector and vector.reshape([vector.size, *[1] * (rank - axis - 1)])
-
-
 def _log_sum_exp(x: Value, axes: Sequence[int]) -> Value:
     top = x.reduce("Max", axes).clip(-_LARGEST, _LARGEST)
     return (x - top).unary("Exp").reduce("Sum", axes).unary("Log") + top
@@ -76,54 +55,6 @@ def _global_pool(at: Original, layer: L.GlobalPooling) -> Result:
     if layer.pool_type == "L2":
         return (x * x).reduce("Mean", axes).unary("Sqrt")
     return x.reduce("Max" if layer.pool_type == "Max" else "Mean", axes)
-
-
-def _layer_norm(at: Original, layer: L.LayerNormalization) -> Result:
-    normal, *statistics = standardized(at.x, range(layer.axis % at.x.rank, at.x.rank), layer.eps)
-    return [_scaled(normal, at.optional("scale"), at.optional("bias")), *statistics]
-
-
-def _rms_norm(at: Original, layer: L.RMSNormalization) -> Result:
-    axes = range(layer.axis % at.x.rank, at.x.rank)
-    return at.x * _inverse_root_mean_square(at.x, axes, layer.eps) * at.real("scale")
-
-
-def _skip_layer_norm(at: Original, layer: L.SkipLayerNormalization) -> Result:
-    summed, last = _scaled(at.x + at.real("skip"), None, at.optional("input_bias")), [at.x.rank - 1]
-    if layer.simplified:
-        normal = summed * _inverse_root_mean_square(summed, last, layer.eps)
-    else:
-        normal, *_ = standardized(summed, last, layer.eps)
-    return [_scaled(normal, at.real("scale"), at.optional("bias")), summed]
-
-
-def _group_norm(at: Original, layer: L.GroupNormalization) -> Result:
-    x, scale = at.x, at.real("scale")
-    batch, each = x.shape[0], x.size // x.shape[0]
-    groups = x.reshape([batch, layer.num_groups, each // layer.num_groups])
-    normal = standardized(groups, [2], layer.eps)[0].reshape(
-        [batch, scale.size, each // scale.size]
-    )
-    return _scaled(normal, _along(scale, 1, 3), _along(at.optional("bias"), 1, 3))
-
-
-def _instance_norm(at: Original, layer: L.InstanceNormalization) -> Result:
-    rank, layout = at.x.rank, layer.data_layout
-    normal, *_ = standardized(at.x, layout.spatial_axes(rank), layer.eps)
-    scale, bias = (
-        _along(at.optional(s), layout.channel_axis(rank), rank) for s in ("scale", "bias")
-    )
-    return _scaled(normal * layer.gamma, scale, bias) + layer.beta
-
-
-def _batch_norm(at: Original, layer: L.BatchNormalization) -> Result:
-    """At any rank, and with statistics that are computed."""
-    rank = at.x.rank
-    axis = layer.data_layout.channel_axis(rank) if rank > 1 else 0
-    gain = at.real("gamma") / (at.real("variance") + layer.eps).unary("Sqrt")
-    mean, scale, bias = (_along(v, axis, rank) for v in (at.real("mean"), gain, at.real("beta")))
-    assert mean
-    return _scaled(at.x - mean, scale, bias)
 
 
 def _mean_variance_norm(at: Original, layer: L.MeanVarianceNormalization) -> Result:
@@ -197,10 +128,6 @@ RULES = [
     Rule((L.Reduce, L.Mean), _integer_reduction),
     Rule(L.ArgMinMax, _integer_extreme_position),
     Rule(L.GlobalPooling, _global_pool),
-    Rule(L.LayerNormalization, _layer_norm),
-    Rule(L.RMSNormalization, _rms_norm),
-    Rule(L.SkipLayerNormalization, _skip_layer_norm),
-    Rule(L.GroupNormalization, _group_norm),
     Rule(L.MeanVarianceNormalization, _mean_variance_norm),
     Rule(L.LpNormalization, _lp_norm),
     Rule(L.Hardmax, _hardmax),
@@ -210,6 +137,4 @@ LAST_RESORTS = [
     Rule((L.Reduce, L.Mean), _reduction),
     Rule(L.ArgMinMax, _extreme_position),
     Rule((L.Softmax, L.LogSoftmax), _softmax),
-    Rule(L.InstanceNormalization, _instance_norm),
-    Rule(L.BatchNormalization, _batch_norm),
 ]

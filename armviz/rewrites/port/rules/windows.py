@@ -5,18 +5,13 @@ from typing import Any
 import numpy as np
 
 from armviz import layers as L
-from armviz.core.layer.base import Layer
 from armviz.core.tensors.dtypes import Array
+from armviz.formats.exporter.formulas import IN_TWO_AXES, with_height
 from armviz.formats.exporter.refusals import Inexpressible
 from armviz.rewrites.port.original import Original, Result, Rule
 from armviz.rewrites.port.values import Value, concat
 
 _TRANSPOSED = (L.TransposeConvolution1d, L.TransposeConvolution2d)
-_IN_TWO_AXES: dict[type[Layer], type[Layer]] = {
-    L.Convolution1d: L.Convolution2d,
-    L.Pooling1d: L.Pooling2d,
-    L.TransposeConvolution1d: L.TransposeConvolution2d,
-}
 
 
 def _with_height(x: Value, axis: int) -> Value:
@@ -26,29 +21,17 @@ def _with_height(x: Value, axis: int) -> Value:
 def _in_two_axes(at: Original, layer: Any) -> tuple[Any, Value]:
     """The layer and its input, with a height of 1 if they have only a width."""
     x = at.input("input")
-    if type(layer) not in _IN_TWO_AXES:
+    if type(layer) not in IN_TWO_AXES:
         return layer, x
-    fields = {name: getattr(layer, name) for name in layer.fields()}
-    fields["data_layout"] = "NHWC" if layer.data_layout.channels_last else "NCHW"
-    (axis,) = layer.data_layout.spatial_axes(3)
-    if isinstance(layer, L.Pooling1d):
-        fields["pool_height"] = 1
-    for name, place, entry in (
-        ("output_shape", axis, 1),
-        ("output_size", 0, 1),
-        ("output_padding", 0, 0),
-    ):
-        if given := fields.get(name):
-            fields[name] = (*given[:place], entry, *given[place:])
-    return _IN_TWO_AXES[type(layer)](**fields), _with_height(x, axis)
+    return with_height(layer), _with_height(x, layer.data_layout.index("W"))
 
 
 def _convolution(at: Original, original: Any) -> Result:
     groups = original.group_count(at.site)
-    if groups == 1 and type(original) not in _IN_TWO_AXES:
+    if groups == 1 and type(original) not in IN_TWO_AXES:
         return None
     (layer, x), weights = _in_two_axes(at, original), at.input("weights")
-    if type(original) in _IN_TWO_AXES:
+    if type(original) in IN_TWO_AXES:
         weights = _with_height(weights, original.weights_axes[1])
     bias = [at.input("bias").flat()] if at.has("bias") else []
     outputs, *kernel, inputs = layer.weights_axes
