@@ -26,7 +26,7 @@ def _within_limits(step: Step, layer: Layer) -> Outputs:
     if reason := first_limit(step.site):
         raise Inexpressible(reason)
     for slot in held_slots(layer):
-        if slot in step.inputs and not holder_of(step.lowering.network, step.inputs[slot]):
+        if slot in step.inputs and not holder_of(step.builder.network, step.inputs[slot]):
             raise Inexpressible(f"Arm NN's {layer.kind} needs its {slot} to be constant")
     descriptor_of(step.site, serialized_kind(step.site.node))  # It refuses a field with no place.
     return None

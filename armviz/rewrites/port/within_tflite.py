@@ -29,14 +29,14 @@ _BUILT_IN = {"BoundedReLu": [6, 0], "Linear": None, "Square": None, "TanH": [1, 
 
 def _unfused(step: Step, layer: Any) -> Outputs:
     if getattr(layer, "fused_activation", None) and first_parser_limit(
-        step.lowering.network, step.site
+        step.builder.network, step.site
     ):
         return unfused(step, layer)
     return None
 
 
 def _spelled_out(step: Step, layer: L.Activation) -> Outputs:
-    x, arguments = Value.at(step.lowering, step.x), layer.arguments
+    x, arguments = Value.at(step.builder, step.x), layer.arguments
     is_clamp = layer.function == "BoundedReLu" and x.type.same_encoding(step.site.output)
     if x.type.is_quantized and not is_clamp:
         return None  # The steps between would be rounded.
@@ -46,7 +46,7 @@ def _spelled_out(step: Step, layer: L.Activation) -> Outputs:
 
 
 def _floor(step: Step, layer: L.Floor) -> Outputs:
-    return [Value.at(step.lowering, step.x).binary("FloorDiv", 1).source]
+    return [Value.at(step.builder, step.x).binary("FloorDiv", 1).source]
 
 
 def _mean(step: Step, layer: L.Reduce) -> Outputs:
@@ -58,7 +58,7 @@ def _mean(step: Step, layer: L.Reduce) -> Outputs:
 def _parsed(step: Step, layer: Layer) -> Outputs:
     if not (layer.is_boundary or kernel_of(layer)):
         raise Inexpressible(f"TFLite has no {layer.title}")
-    if reason := first_parser_limit(step.lowering.network, step.site):
+    if reason := first_parser_limit(step.builder.network, step.site):
         raise Inexpressible(reason)
     return None
 

@@ -36,7 +36,7 @@ def shape_of(info: TensorInfo) -> tuple[int, ...]:
 class Step:
     """A layer that is about to join the lowered network."""
 
-    lowering: "Builder"
+    builder: "Builder"
     site: Site
     inputs: dict[str, Handle]
     """By slot, its sources in the lowered network."""
@@ -47,13 +47,13 @@ class Step:
         return self.inputs[self.site.input().slot]
 
     def info(self, handle: Handle) -> TensorInfo:
-        return self.lowering.network.info(handle)
+        return self.builder.network.info(handle)
 
     def shape(self, handle: Handle) -> tuple[int, ...]:
         return shape_of(self.info(handle))
 
     def producer(self, handle: Handle) -> Site:
-        return self.lowering.network.site(handle.layer)
+        return self.builder.network.site(handle.layer)
 
     def again(
         self,
@@ -64,26 +64,26 @@ class Step:
         """This layer under its own name, with another descriptor, output types or inputs."""
         wired = {slot: source for slot, source in (self.inputs | inputs).items() if source}
         node = replace(self.site.node, layer=layer or self.site.layer, inputs=wired)
-        return self.lowering.add(node, types or self.site.outputs)
+        return self.builder.add(node, types or self.site.outputs)
 
     def onward(self, **inputs: Handle) -> list[Handle]:
         """As `again`, for a rule that would otherwise meet the layer a second time."""
         node = replace(self.site.node, inputs=self.inputs | inputs)
-        return self.lowering.add(node, self.site.outputs, self.later_rules)
+        return self.builder.add(node, self.site.outputs, self.later_rules)
 
     def is_read(self, index: int) -> bool:
         """Whether an output of this layer leads to one of the graph's."""
-        return _output_label(self.site.layer, index) in self.lowering.read
+        return _output_label(self.site.layer, index) in self.builder.read
 
     def instead(self, layer: Layer, *sources: Handle) -> list[Handle]:
         """Another layer under this one's name, with its output types."""
         node = Node(self.site.node.name, layer, by_slot(layer, sources, {}))
-        return self.lowering.add(node, self.site.outputs)
+        return self.builder.add(node, self.site.outputs)
 
     def add(self, layer: Layer, *sources: Handle, like: TensorInfo | None = None) -> Handle:
         """A helper. Its output has the type and scale of `like`, or else of its first input."""
         node = Node(self._helper_name(layer.title), layer, by_slot(layer, sources, {}))
-        return self.lowering.add(node, [like or self.info(sources[0])])[0]
+        return self.builder.add(node, [like or self.info(sources[0])])[0]
 
     def reshaped(self, source: Handle, shape: Sequence[int]) -> Handle:
         fits = self.shape(source) == tuple(shape)
@@ -91,7 +91,7 @@ class Step:
 
     def constant(self, tensor: Tensor) -> Handle:
         node = Node(self._helper_name("constant"), L.Constant(), data=tensor)
-        return self.lowering.add(node, [tensor.info])[0]
+        return self.builder.add(node, [tensor.info])[0]
 
     def filled(self, real: Any, like: TensorInfo) -> Handle:
         """A constant with these real values, in that type and scale."""

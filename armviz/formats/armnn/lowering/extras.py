@@ -25,17 +25,18 @@ _ALONG_EVERY_AXIS = (L.Pad, L.Permute, L.Slice, L.StridedSlice, L.Tile, L.Transp
 _INT32 = range(-(2**31), 2**31)
 
 
-def _passing_constant(step: Step, layer: L.Constant) -> Outputs:
+def _connected_constant(step: Step, layer: L.Constant) -> Outputs:
+    """It gives what it is given."""
     if not step.inputs:
         return None
-    if held := step.lowering.value(step.x):
+    if held := step.builder.value(step.x):
         return [step.constant(held._replace(info=step.site.output))]
     return step.instead(L.Reshape(target_shape=step.shape(step.x)), step.x)
 
 
 def folded(step: Step, layer: Layer) -> Outputs:
     """Its results as Constants, if constants decide its inputs."""
-    values = {x.slot: (step.lowering.value(step.inputs[x.slot]), x) for x in step.site.inputs}
+    values = {x.slot: (step.builder.value(step.inputs[x.slot]), x) for x in step.site.inputs}
     stored = {slot: held.array.reshape(x.known_shape) for slot, (held, x) in values.items() if held}
     if not stored or len(stored) < len(values):
         return None
@@ -64,8 +65,8 @@ def _computed_weights(step: Step, layer: Layer) -> Outputs:
     held = {
         slot: step.constant(value)
         for slot in held_slots(layer)
-        if (source := step.inputs.get(slot)) and not holder_of(step.lowering.network, source)
-        if (value := step.lowering.value(source))
+        if (source := step.inputs.get(slot)) and not holder_of(step.builder.network, source)
+        if (value := step.builder.value(source))
     }
     return step.again(None, None, **held) if held else None
 
@@ -76,6 +77,7 @@ def _reshaping(step: Step, layer: Layer) -> Outputs:
 
 
 def _moved_scalar(step: Step, layer: Layer) -> Outputs:
+    """A scalar has no axis to move along. A Concat of one input copies it, and requantizes."""
     return None if step.site.input().rank else step.instead(L.Concat(), step.x)
 
 
@@ -105,7 +107,7 @@ def _weights_layout(step: Step, layer: Any) -> Outputs:
         return None
     usual = layer.replace(weights_layout=None)
     order = [old for _, old in sorted(zip(usual.weights_axes, layer.weights_axes, strict=True))]
-    if (held := step.lowering.value(step.inputs["weights"])) is None:
+    if (held := step.builder.value(step.inputs["weights"])) is None:
         moved = step.add(L.Transpose(dim_mappings=order), step.inputs["weights"])
         return step.again(usual, weights=moved)
     info, array = held.info, held.array.transpose(order)
@@ -134,7 +136,7 @@ def _transposed_geometry(step: Step, layer: L.TransposeConvolution2d) -> Outputs
         dilation_x=1,
         dilation_y=1,
     )
-    if plain == layer or (held := step.lowering.value(step.inputs["weights"])) is None:
+    if plain == layer or (held := step.builder.value(step.inputs["weights"])) is None:
         return None
     shape, taps = [*held.array.shape], [slice(None)] * 4
     for axis, window, (_, after) in zip(layer.weights_axes[1:3], windows, crops, strict=True):
@@ -252,7 +254,7 @@ def _lstm_states(step: Step, layer: Any) -> Outputs:
 
 
 RULES: list[Rule] = [
-    (L.Constant, _passing_constant),
+    (L.Constant, _connected_constant),
     (Layer, _foreign_constant),
     (L.BroadcastTo, _broadcast),
     (Layer, _computed_weights),

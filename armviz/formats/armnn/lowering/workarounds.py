@@ -59,7 +59,7 @@ def _boolean_constant(step: Step, layer: L.Constant) -> Outputs:
 
 def _dequantized_constant(step: Step, layer: L.Dequantize) -> Outputs:
     """The optimizer folds these itself, and makes zeros of some types."""
-    if (held := step.lowering.value(step.x)) is None:
+    if (held := step.builder.value(step.x)) is None:
         return None
     return [step.filled(decode(held.array, held.info), step.site.output)]
 
@@ -177,7 +177,7 @@ def _unread_views(step: Step, layer: L.Splitter) -> Outputs:
         return None
     origins, sizes = ([rows[n] for n in order] for rows in views_of(step.site, layer))
     node = replace(step.site.node, layer=L.Splitter(view_origins=origins, view_sizes=sizes))
-    views = step.lowering.add(node, [step.site.outputs[n] for n in order], step.later_rules)
+    views = step.builder.add(node, [step.site.outputs[n] for n in order], step.later_rules)
     return [views[order.index(index)] for index in range(len(order))]
 
 
@@ -216,7 +216,7 @@ def _is_small(step: Step, source: Handle) -> bool:
     producer = step.producer(source)
     if isinstance(producer.layer, L.ArgMinMax):
         return True
-    held: Tensor | None = step.lowering.value(source)
+    held: Tensor | None = step.builder.value(source)
     values = producer.facts[source.index].array if held is None else held.array
     if values is None or values.dtype == object:  # Such as sizes of which only some are known.
         return False

@@ -104,7 +104,7 @@ class Changes:
         return inputs
 
     def _may_replace(self, unit: Unit, old: Handle, new: Handle) -> bool:
-        """A constant in a slot may also have gone into a field or a subgraph, which keep it."""
+        """Not a constant that the reader has also folded into a field or a subgraph."""
         if (data := self.old[old.layer].data) is None or self.same_constant(old, new):
             return True
         uses = sum(self.source.handle(key) == old for key in unit.read)
@@ -131,7 +131,7 @@ class Changes:
 
 
 def has_new_flaws(old: Node, new: Node) -> bool:
-    """Whether the file's node has a flaw that the layer no longer has, or has yet to show."""
+    """Whether the file's node, read again, has a flaw that the layer's record lacks."""
     return not {*(old.record.flaws if old.record else ())} <= {
         *(new.record.flaws if new.record else ())
     }
@@ -168,6 +168,7 @@ def _same_site(old: Site, new: Site) -> bool:
 
 
 def _premises(site: Site) -> list[object]:
+    """The types, ranks and sizes that the reader relied on when it chose this layer."""
     is_bound = isinstance(site.layer, _BOUND_TO_SIZES)
     inputs = [
         (x.fact.info if is_bound or x.slot == "weights" else x.fact.info.rank, x.fact.info.dtype)

@@ -77,7 +77,7 @@ class GraphWriter:
         return self._assembled(inputs, results)
 
     def _drop_unread(self, copied: int, outputs: Sequence[str]) -> None:
-        """Of the new nodes, such as those whose values have gone into an attribute."""
+        """Drop the new nodes that nothing reads, as where a value has gone into an attribute."""
         ends = [name for x, name in self.names.given.items() if not self.network.consumers(x.layer)]
         kept = [name for _, node in self._nodes[:copied] for name in nodes.reads_of(node)]
         new = {name: node for _, node in self._nodes[copied:] for name in node.output if name}
@@ -184,8 +184,8 @@ class GraphWriter:
             return self._from_record(node)
         was = self._changes.old[self._changes.was[node.name]]
         is_mended = bool(node.record and node.record.is_mended)
-        is_respelt = not is_mended and has_new_flaws(was, node) and was.inputs == node.inputs
-        if is_respelt or not self._fits(op):
+        opset_moved = not is_mended and has_new_flaws(was, node) and was.inputs == node.inputs
+        if opset_moved or not self._fits(op):
             raise Inexpressible(f"armviz cannot write {op.type} for opset {self.model.opset}")
         slots = (node.inputs.get(f"input{n}") for n in range(len(op.reads)))
         reads = [key and self._read(next(slots), key) for key in op.reads]
@@ -245,9 +245,7 @@ class GraphWriter:
         """A subgraph's output must be a node's own, and no other output."""
         own = self.names[handle]
         if name is None:
-            is_passed = (
-                handle.layer in given or tensor_role(self.network[handle.layer]) == "Constant"
-            )
+            is_passed = handle.layer in given or tensor_role(self.network[handle.layer])
             is_own = handle in self._results and not is_passed
             name = own if is_own else self.names.claim(own, is_own=False)
             self._results.discard(handle)

@@ -12,7 +12,7 @@ from armviz.formats.exporter.flatbuffer import Encoder
 from armviz.formats.tflite.writer.tables import WHOLE_SCHEMA
 
 _LISTS = {"SubGraph": "subgraphs", "Buffer": "buffers", "OperatorCode": "operator_codes"}
-"""The tables that the model lists, and others refer to by number. So it is with a Tensor too."""
+"""The model's lists, whose tables are referred to by number. Tensors are listed by subgraph."""
 _MOST_INLINE = 2**31 - 2**27
 """Bytes of weights. With more, they go after the FlatBuffer."""
 _ALIGNMENT = 16

@@ -42,23 +42,27 @@ class Match:
         self._variables = [
             n.name for n in self.old if n.layer.is_state and n.name not in self._unit_of
         ]
-        self.is_entangled = True
-        """Whether variables and complex tensors keep their form. That holds for all or for none."""
+        self.keeps_entangled = True
+        """Whether variables and complex tensors keep the file's form. All of them do, or none."""
         entangled = {unit for unit in self.units if unit.is_entangled}
         if not (entangled <= self.copied and self._keeps_variables() and self._keeps_complex()):
             self.untangle()
         self.is_exact = self._is_exact()
 
     def untangle(self) -> None:
-        self.is_entangled = self.is_exact = False
+        self.keeps_entangled = self.is_exact = False
         self.copied = {unit for unit in self.copied if not unit.is_entangled}
 
     def unit(self, name: str) -> Unit | None:
         """The operator that a layer came from."""
         return self._unit_of.get(self.old_names.get(name, ""))
 
+    def layers(self, step: Unit | str) -> list[str]:
+        """The present names of an operator's layers, or the one that is named."""
+        return [step] if isinstance(step, str) else [self.new_names[name] for name in step.layers]
+
     def is_kept_variable(self, name: str) -> bool:
-        return self.is_entangled and self.old_names.get(name) in self._variables
+        return self.keeps_entangled and self.old_names.get(name) in self._variables
 
     def old_handle(self, handle: Handle | None) -> Handle | None:
         name = handle and self.old_names.get(handle.layer)
@@ -72,7 +76,7 @@ class Match:
         """The tensor of the file that an output was, unless its form cannot be kept."""
         old = self.old_handle(handle)
         index = self.reading.tensor_of.get(old) if self.reading and old else None
-        if index is None or self.is_entangled:
+        if index is None or self.keeps_entangled:
             return index
         table = self._tensor(index)
         return None if table.is_variable or is_complex(table) else index
@@ -169,7 +173,7 @@ class Match:
         )
 
     def _keeps_complex(self) -> bool:
-        """Nor may anything new read a variable tensor, whose value changes during a call."""
+        """Whether each complex or variable tensor has just the readers that it had."""
         for old, index in self.reading.tensor_of.items() if self.reading else ():
             if (table := self._tensor(index)).is_variable or is_complex(table):
                 new = self.new_handle(old)

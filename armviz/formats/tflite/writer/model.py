@@ -51,7 +51,7 @@ def write_network(network: Network, to: Destination) -> None:
 
 
 def _as_first_subgraph(network: Network, signature: Signature) -> Network:
-    """That one opens under its tensors' names, so they must be the graph's."""
+    """The first subgraph's ends go by their tensors' names, so those become the graph's."""
     inputs, outputs = (
         tuple(port._replace(tensor=port.name) for port in ports)
         for ports in (signature.inputs, signature.outputs)

@@ -12,7 +12,6 @@ from armviz.core.execution.subgraph import Subgraph, subgraphs_of
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
-from armviz.core.ir.ordering import producers_first
 from armviz.core.layer.node import Handle
 from armviz.formats.exporter.nodes import tensor_role
 from armviz.formats.exporter.refusals import Inexpressible, Refusals
@@ -20,6 +19,7 @@ from armviz.formats.tflite.export import LayerWriter
 from armviz.formats.tflite.writer.copying import Copier, SubgraphCopier
 from armviz.formats.tflite.writer.drafts import Draft, Value
 from armviz.formats.tflite.writer.matching import Match, reading_of
+from armviz.formats.tflite.writer.order import in_order
 from armviz.formats.tflite.writer.source import Unit
 from armviz.formats.tflite.writer.state import Variables
 from armviz.formats.tflite.writer.tables import WHOLE_SCHEMA, options_table
@@ -45,6 +45,7 @@ class Shared:
     header: object
     force: bool
     untouched: dict[float, Draft] = field(default_factory=dict)
+    """The unedited subgraphs that have been written, by their numbers in the source."""
     initializer: "SubgraphWriter | None" = None
     """The subgraph that gives the variables their first values."""
 
@@ -182,15 +183,15 @@ class SubgraphWriter:
 
     def _write_layers(self, results: Sequence[Handle]) -> None:
         self.tensors.results = set(results)
-        order, is_cyclic = self._order()
-        if is_cyclic and self.match.is_entangled and not self.match.is_exact:
+        order, is_cyclic = in_order(self.match)
+        if is_cyclic and self.match.keeps_entangled and not self.match.is_exact:
             self.match.untangle()
-            order, _ = self._order()
+            order, _ = in_order(self.match)
         for node in self.network:
             with self._refusals.at(node.name):
                 self.tensors.add(node)
         for step in order:
-            names = self._layers(step)
+            names = self.match.layers(step)
             self.unit = step if isinstance(step, Unit) else self.match.unit(step)
             with self._refusals.at(names[-1] if names else "VAR_HANDLE"):
                 self._check_inner_variables()
@@ -203,41 +204,15 @@ class SubgraphWriter:
     def _check_inner_variables(self) -> None:
         """No layer shows what a subgraph does with variables, so only the file's order is safe."""
         source, is_call = self.shared.copier.source, self.unit and self.unit.operator in _CALLS
-        if source and is_call and source.has_inner_variables and not self.match.is_entangled:
+        if source and is_call and source.has_inner_variables and not self.match.keeps_entangled:
             raise Inexpressible("its subgraphs use variables, so the state must not be edited")
-
-    def _layers(self, step: Unit | str) -> list[str]:
-        return [step] if isinstance(step, str) else [self.match.new_names[n] for n in step.layers]
-
-    def _order(self) -> tuple[list[Unit | str], bool]:
-        """The file's, as far as the wiring allows. A new layer comes just before its reader."""
-        match = self.match
-        copied = [unit for unit in match.units if unit in match.copied or not unit.layers]
-        step_of: dict[str, Unit | str] = {n.name: n.name for n in self.network}
-        step_of |= {name: unit for unit in copied for name in self._layers(unit)}
-        entangled = [unit for unit in copied if unit.is_entangled]
-        previous: dict[Unit | str, Unit] = dict(zip(entangled[1:], entangled, strict=False))
-
-        def place(step: Unit | str) -> tuple[bool, float]:
-            if isinstance(step, Unit):
-                return False, step.index
-            unit, layer = match.unit(step), self.network[step].layer
-            return isinstance(layer, L.NextState), unit.index if unit else math.inf
-
-        def producers(step: Unit | str) -> list[Unit | str]:
-            sources = [p for name in self._layers(step) for p in self.network.producers(name)]
-            steps = [step_of[name] for name in sources if step_of[name] != step]
-            return [previous[step], *steps] if step in previous else steps
-
-        steps = dict.fromkeys([*copied, *step_of.values()])
-        return producers_first(sorted(steps, key=place), producers)
 
     def _copy(self, unit: Unit) -> bool:
         """False for a DENSIFY whose constant is no longer sparse."""
         assert self.old is not None
         options = {}
         if unit.operator in _CALLS and unit.layers:
-            options = self.subgraph_options(self.network.site(self._layers(unit)[-1]))
+            options = self.subgraph_options(self.network.site(self.match.layers(unit)[-1]))
         draft = self.old.operator(unit.index, **options)
         for position, old in enumerate(unit.inputs):
             sources = self.match.sources(unit, old) if old else set()
@@ -307,7 +282,7 @@ class SubgraphWriter:
 
     def _used_operators(self) -> list[Draft]:
         """Without the handles of variables that are now written afresh."""
-        if self.match.is_entangled:
+        if self.match.keeps_entangled:
             return self.operators
         read = {tensor for op in self.operators for tensor in op.fields.get("inputs", ())}
         handles = {unit.index for unit in self.match.units if not unit.layers}

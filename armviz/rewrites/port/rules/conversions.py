@@ -12,7 +12,7 @@ from armviz.rewrites.port.rules.matrices import matmul, swapped
 from armviz.rewrites.port.types import inner_type
 from armviz.rewrites.port.values import FLOAT32, SIGNED32, Value
 
-_ROUNDS = 1.5 * 2**23
+_ROUNDING_SHIFT = 1.5 * 2**23
 """Added to a Float32 below 2^22, it leaves the nearest whole number, with ties to even."""
 _EXACT_TERMS = 256
 """So many products of two bytes stay below 2^24."""
@@ -49,7 +49,7 @@ def _parameter(at: Original, layer: L.QuantizeLinear | L.DequantizeLinear, slot:
 
 
 def _stored(steps: Value, zero_point: Value | None, dtype: DataType) -> Value:
-    whole = steps.clip(-(2**20), 2**20) + _ROUNDS - _ROUNDS
+    whole = steps.clip(-(2**20), 2**20) + _ROUNDING_SHIFT - _ROUNDING_SHIFT
     return (whole + zero_point if zero_point else whole).clip(*stored_range(dtype))
 
 

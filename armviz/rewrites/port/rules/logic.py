@@ -12,7 +12,7 @@ from armviz.rewrites.port.values import BOOLEAN, FLOAT32, MAX_RANK, SIGNED32, Va
 
 
 def is_nan(x: Value) -> Value:
-    """ArgMin leaves a NaN that comes first only for a smaller value, and nothing is smaller."""
+    """In ArgMin, -1 beats any absolute value, but loses to a NaN that comes first."""
     return 1 - _second_wins("Min", abs(x), x.like(-1))
 
 

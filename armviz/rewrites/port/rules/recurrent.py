@@ -128,7 +128,8 @@ def _lstm_cell(at: Original, layer: L.Lstm | L.UnidirectionalSequenceLstm) -> _C
     weights = concat([at.real(f"recurrent_to_{gate}_weights") for gate in layer.gates], 0)
     function = _CELL_FUNCTIONS[layer.activation_func]
 
-    def step(fed: Value, hidden: Value, state: Value) -> list[Value]:
+    def step(fed: Value, _: Value, hidden: Value, state: Value) -> list[Value]:
+        """The first state is the output itself, which the second holds as it is stored."""
         parts = (fed + dense(hidden, weights)).split(1, len(layer.gates))
         sums = dict(zip(layer.gates, parts, strict=True))
 
@@ -154,7 +155,7 @@ def _lstm_cell(at: Original, layer: L.Lstm | L.UnidirectionalSequenceLstm) -> _C
             _as_kept(at, "cell_state_in", state),
         ]
 
-    return lambda fed, _, hidden, state: step(fed, hidden, state)
+    return step
 
 
 def _as_kept(at: Original, slot: str, state: Value) -> Value:

@@ -84,7 +84,7 @@ def _softmax(at: Original, layer: L.Softmax | L.LogSoftmax) -> Result:
 def _extreme_position(at: Original, layer: L.ArgMinMax) -> Result:
     rows = _rows(at.x, layer.axis)
     find, last = L.ArgMinMax(axis=1, function=layer.function), rows.shape[1] - 1
-    if rows.is_integer:  # Only the extreme is at no distance from itself, also in float32.
+    if rows.is_integer:  # Float32 would merge large neighbours, but keeps 0 apart from the rest.
         distances = rows - rows.reduce(layer.function, [1])
         rows, find = is_nonzero(distances), find.replace(function="Min")
     if layer.last_wins:
