@@ -157,7 +157,7 @@ class NetworkBuilder:
             if op.name in self._names:
                 repeats.append(op)
             else:
-                self._names[op.name] = 1
+                self._names.add(op.name)
         check_size(len(self._names))
         for op in repeats:
             op.name = self.reserve(op.name)
