@@ -342,3 +342,14 @@ def test_counting_the_entries_mixes_them_only_if_the_count_reaches_their_values(
         graph = net.giving(net.add(L.Gather(), net.x, index))
     assert graph.validate().ok
     assert av.resize_inputs(graph, {"x": (4, 3)}).validate().ok != is_added
+
+
+def test_a_target_whose_length_formulas_cannot_follow_is_left_to_the_run():
+    net = Net(6)
+    length = net.add(L.Cast(to="Float32"), net.add(L.Shape(), net.x))
+    root = net.add(L.Cast(to="Signed64"), net.add(L.ElementwiseUnary(operation="Sqrt"), length))
+    ones = net.graph.add(L.Tile(multiples=[1]), np.int64([1]), multiples=root)
+    target = net.add(L.Concat(concat_axis=0), ones, np.int64([-1]))
+    net.graph.output(net.graph.add(L.Reshape(target_shape=[-1]), net.x, target_shape=target), "y")
+    resized, x = av.resize_inputs(net.graph, {"x": (10,)}), noise(10)
+    np.testing.assert_array_equal(resized.run({"x": x}).outputs["y"], x.reshape(1, 1, 1, 10))

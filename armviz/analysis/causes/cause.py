@@ -189,7 +189,7 @@ def _miswired(network: Network, fault: Diagnostic) -> list[str]:
 
 def blocked_layers(network: Network) -> set[str]:
     """The layers that have no error, but lack a value because of one upstream."""
-    faulty = {found.layer for found in network.errors()}
+    faulty = network.faulty_layers()
     return reachable(faulty, network.consumers) - faulty
 
 

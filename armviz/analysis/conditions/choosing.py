@@ -39,8 +39,7 @@ def sample_sizes(
 @cached_on_network
 def nearest_shapes(network: Network) -> dict[str, tuple[int | None, ...]] | None:
     """For the inputs that must change, the shapes nearest to their own at which no layer fails."""
-    faulty = [found.layer for found in network.errors()]
-    upstream = network.ancestors(*faulty)
+    upstream = network.ancestors(*network.faulty_layers())
     inputs = {name: layer for name, layer in inputs_of(network).items() if name in upstream}
     opened, wanted = network.clone(), dict[str, int]()
     for name, layer in inputs.items():

@@ -35,8 +35,9 @@ class Draft(Network):
         return self._position[name]
 
     def site(self, name: str) -> Site:
-        self._infer_stale(up_to=self.position(self[name].name))
-        return self._sites[name]
+        if self._stale or not self._sorted:
+            self._infer_stale(up_to=self.position(self[name].name))
+        return self._sites[self[name].name]
 
     def clone(self) -> Network:
         """An ordinary network, with each new layer just before its first consumer."""

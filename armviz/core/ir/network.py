@@ -152,6 +152,9 @@ class Network:
     def errors(self) -> list[Diagnostic]:
         return [found for found in self.diagnostics() if found.is_error]
 
+    def faulty_layers(self) -> set[str]:
+        return {found.layer for found in self.errors()}
+
     def is_clone_of(self, other: "Network") -> bool:
         """Whether the two come from one network, with no edit since."""
         same = self._nodes is other._nodes and self.other_signatures == other.other_signatures
@@ -220,6 +223,11 @@ class Network:
         self.cached = other.cached.copy()
         for name in self._stale | (self.cached.keys() - self._nodes.keys()):
             self._drop_cached(name)
+
+    def reuse_rules(self, other: "Network") -> None:
+        """Share what the rules have found for like layers, if both follow the same ones."""
+        if other.options == self.options:
+            self._rule_cache = other._rule_cache
 
     def _retire_twins(self) -> None:
         if self._twins:

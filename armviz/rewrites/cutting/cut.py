@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from armviz.core.collector import collector_paused
 from armviz.core.errors import RunError, UsageError
 from armviz.core.execution.paths import LayerPath, network_in
 from armviz.core.execution.run import Run
@@ -16,6 +17,7 @@ from armviz.rewrites.cutting.naming import places_in, tensors_named
 from armviz.rewrites.cutting.parts import input_for, part_of
 
 
+@collector_paused()
 def cut_out(network: Network, inputs: object, outputs: object, run: Run | None = None) -> Network:
     """The layers that compute `outputs` from `inputs`, and from any of the graph's own inputs.
 

@@ -25,11 +25,13 @@ def part_of(
     def moved(source: Handle) -> Handle:
         if source in entries:
             return Handle(entries[source].name)
-        return Handle(renamed.get(source.layer, source.layer), source.index)
+        return Handle(renamed[source.layer], source.index) if source.layer in renamed else source
 
     def rewired(node: Node) -> Node:
         inputs = {slot: source and moved(source) for slot, source in node.inputs.items()}
-        return replace(node, name=renamed.get(node.name, node.name), inputs=inputs)
+        name = renamed.get(node.name, node.name)
+        is_same = (name, inputs) == (node.name, node.inputs)
+        return node if is_same else replace(node, name=name, inputs=inputs)
 
     part = Network(network.options)
     part.add(*entries.values(), *(rewired(network[name]) for name in network.in_order(layers)))

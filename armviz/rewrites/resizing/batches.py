@@ -31,7 +31,7 @@ _MOST_DRIFT_OF_SHARED_SCALES = 0.5
 def first_mixing(walk: Walk, network: Network, batch: str) -> Obstacle | None:
     """The first layer at which a batch of two is not its entries side by side."""
     pair = built(walk, network, walk.change.old_values | {batch: 2})
-    failing = _faulty(pair) - _faulty(walk.change.before)
+    failing = pair.faulty_layers() - walk.change.before.faulty_layers()
     trial, outputs = _Trial(walk, pair, batch), output_layers(network)
     merged_at: dict[str, str] = {}  # For a layer that has lost the batch, where that happened.
     for name, step in walk.steps.items():
@@ -135,10 +135,6 @@ def _made_from_sizes(walk: Walk, network: Network) -> set[str]:
         if (facts and facts[0].value is not None) or (producers and found.issuperset(producers)):
             found.add(name)
     return found
-
-
-def _faulty(network: Network) -> set[str]:
-    return {found.layer for found in network.errors()}
 
 
 def _samples(network: Network, axes: Mapping[str, int | None], seed: int) -> dict[str, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from armviz import layers as L
 from armviz.core.dims.dim import Atom, Dim, Monomial, Whole, substituted
-from armviz.core.ir.boundary import Constant, Input
+from armviz.core.ir.boundary import Constant, Input, output_layers
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
 from armviz.core.layer.fields import entries
@@ -139,7 +139,7 @@ class _Builder:
 
     def _remove_unused(self, draft: Network) -> None:
         """What fed only the sizes that have been replaced."""
-        outputs, unused = {handle.layer for handle in draft.outputs.values()}, set[str]()
+        outputs, unused = output_layers(draft), set[str]()
         for node in reversed([*self._network]):
             was_used = self._network.consumers(node.name) and not isinstance(node.layer, Input)
             if (
@@ -156,13 +156,9 @@ def _has_formulas(value: Any) -> bool:
 
 
 def _with_ones(value: Any) -> Any:
-    return (
-        tuple(map(_with_ones, value))
-        if isinstance(value, tuple)
-        else 1
-        if isinstance(value, Dim)
-        else value
-    )
+    if isinstance(value, tuple):
+        return tuple(map(_with_ones, value))
+    return 1 if isinstance(value, Dim) else value
 
 
 def _with_minus_one(target: tuple[Whole, ...]) -> tuple[int, ...] | None:

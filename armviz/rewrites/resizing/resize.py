@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from armviz.core.collector import collector_paused
 from armviz.core.execution.run import Progress
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
@@ -14,6 +15,7 @@ from armviz.rewrites.resizing.symbols import Change, error_count
 from armviz.rewrites.resizing.walk import Walk
 
 
+@collector_paused()
 def resized(
     network: Network, shapes: Mapping[str, ShapeLike], progress: Progress | None = None
 ) -> Network:

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import cache
 
 from armviz.core.ir.draft import Draft
 from armviz.core.ir.network import Network
@@ -13,15 +14,16 @@ def apply_rules(
     network: Network, rules: Sequence[Rule], spared: Container[str] = ()
 ) -> tuple[Network, list[Rewrite]]:
     """A rewritten copy, and what was done. At each layer, the first rule that applies wins.
-    None is tried on a `spared` layer.
+    None is tried on a `spared` layer, or on one that nothing feeds.
 
     Producers come first, and after a rewrite only its neighbours are tried again. So the time
     grows with the layers plus the rewrites. No rule may undo another's work.
     """
     draft, done = Draft(network), []
     worklist = _Worklist(draft)
+    rules_for = cache(lambda kind: [rule for rule in rules if issubclass(kind, rule.layers)])
     for name in worklist:
-        for rule in () if name in spared else rules:
+        for rule in () if name in spared else rules_for(type(draft[name].layer)):
             if fix := rule.fix(draft, name):
                 draft.touched.clear()
                 fix.apply(draft)
@@ -59,7 +61,7 @@ class _Worklist:
 
     def extend(self, names: Iterable[str]) -> None:
         for name in names:
-            if name not in self._waiting:
+            if name not in self._waiting and self._draft[name].inputs:
                 self._waiting.add(name)
                 heapq.heappush(self._heap, (self._draft.position(name), name))
 

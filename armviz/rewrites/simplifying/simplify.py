@@ -48,12 +48,12 @@ def _simplified(network: Network, inputs: Mapping[str, Input]) -> tuple[Network,
     work = network.clone()
     work.set_outputs(outputs_or_ends(network))
     done = _remove_unused(work)
-    faulty = _faulty(work)
+    faulty = work.faulty_layers()
     for name, layer in inputs.items():
         if layer != work[name].layer:
             work.update(replace(work[name], layer=layer))
     hinted = _drop_hints(work)
-    spared = work.descendants(*faulty, *_faulty(work))
+    spared = work.descendants(*faulty, *work.faulty_layers())
 
     work, rewrites = apply_rules(work, RULES, spared)
     done += rewrites + _simplify_subgraphs(work, spared)
@@ -67,10 +67,6 @@ def _simplified(network: Network, inputs: Mapping[str, Input]) -> tuple[Network,
     if not network.outputs and all(name == str(end) for name, end in work.outputs.items()):
         work.set_outputs({})
     return work, done
-
-
-def _faulty(network: Network) -> list[str]:
-    return [found.layer for found in network.errors()]
 
 
 def _remove_unused(network: Network) -> list[Rewrite]:

@@ -34,14 +34,11 @@ def write_network(network: Network, to: Destination) -> None:
 
 def _with_named_sizes(network: Network, force: bool) -> tuple[ModelProto, Weights]:
     """A size that is set keeps its name, unless some layer can only be written for the number."""
-    if (unsized := network.unsized()) is not network and _faults(unsized) <= _faults(network):
+    unsized = network.unsized()
+    if unsized is not network and unsized.faulty_layers() <= network.faulty_layers():
         with suppress(SaveError):
             return _patched(unsized, force)
     return _patched(network, force)
-
-
-def _faults(network: Network) -> set[str]:
-    return {found.layer for found in network.errors()}
 
 
 def _patched(network: Network, force: bool) -> tuple[ModelProto, Weights]:

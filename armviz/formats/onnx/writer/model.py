@@ -37,7 +37,7 @@ class ModelWriter:
             self.taken.update(name for node in graph.node for name in node.output)
 
     def write(self, network: Network, refusals: Refusals) -> ModelProto:
-        source = SourceGraph.of(self._skeleton, self.weights)
+        source = SourceGraph.of(self._skeleton, self.weights, network)
         changes = Changes(source, source.network, network)
         if changes.is_empty():
             return self.proto

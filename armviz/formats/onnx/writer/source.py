@@ -48,9 +48,10 @@ class SourceGraph(OnnxBuilder):
         self._open: list[Unit] = []
 
     @classmethod
-    def of(cls, skeleton: ModelProto, weights: Weights) -> "SourceGraph":
+    def of(cls, skeleton: ModelProto, weights: Weights, edited: Network) -> "SourceGraph":
         file = OnnxFile(skeleton, weights)
         source = cls(file)
+        source.network.reuse_rules(edited)
         source.build(skeleton.graph, Namespace(opsets_of(skeleton.opset_import)))
         return source
 

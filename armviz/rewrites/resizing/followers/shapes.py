@@ -12,21 +12,23 @@ from armviz.rewrites.resizing.followers.place import Option, Place
 
 def reshape(place: Place) -> Iterator[Option]:
     x, change, layer = place.site.input(), place.change, place.layer
-    if not any(map(change.may_be_baked, x.dims)):
+    waits_for_run = place.site.feeds and layer is place.site.node.layer
+    if waits_for_run or not any(map(change.may_be_baked, x.dims)):
         return
     is_reshape = isinstance(layer, L.Reshape)
     if not (is_reshape or place.site.conditions or place.site.output.rank is None):
         yield place.kept
-    entries = layer.target_shape if is_reshape else (1,) * (place.before.output.rank or 0)
+    old = place.before.known_output_shape()
+    entries = layer.target_shape if is_reshape else (1,) * len(old)
     factors = [each for size in x.known_dims for each in factors_of(size, place.known, change.old)]
-    found = islice(regroupings(factors, place.before.known_output_shape(), change.old), 64)
+    found = islice(regroupings(factors, old, change.old), 64)
     as_it_is = None if place.site.conditions else place.site.output.sizes
 
     def misfit(axes: list[Factors]) -> tuple[int, bool, bool]:
         """Formulas in the target are the exporter's word. Its 1 is a better hint than its -1."""
         sizes = tuple(map(math.prod, axes))
         denied = sum(
-            isinstance(e, Dim) and e != size for e, size in zip(entries, sizes, strict=False)
+            isinstance(e, Dim) and e != size for e, size in zip(entries, sizes, strict=True)
         )
         is_alone = any(isinstance(size, Dim) and change.old(size) == 1 for size in sizes)
         return denied, not is_alone, sizes != as_it_is
