@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import ArrayLike
 
+from armviz.core.collector import collector_paused
 from armviz.core.errors import UsageError
 from armviz.core.execution.run import Run
 from armviz.core.layer.base import Layer
@@ -45,7 +46,8 @@ def explore(
     `compare_with`, each layer is coloured by how far its values are from that graph's.
     `height` is in pixels, and by default suits the window. `full_window` opens it over the page.
     """
-    from armviz.widgets.explorer import Explorer
+    with collector_paused():  # The first call imports hundreds of modules.
+        from armviz.widgets.explorer import Explorer
 
     graph = Graph() if subject is None else _graph_of(subject)
     other = None if compare_with is None else _graph_of(compare_with)

@@ -5,12 +5,15 @@ import sys
 import tempfile
 import time
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from onnx import helper
 
 import armviz as av
 from armviz import layers as L
+from tests.support import onnx_models
 from tests.support.models import PUBLIC
 
 TOOLS = PUBLIC.parent / "tools"
@@ -51,6 +54,23 @@ def deep_transformer(layers):
         x, block = g.add(L.Addition(), x, g.add(L.BatchMatMul(), mixed, weights)), block + 1
     g.output(x)
     g.save(path := scratch(f"transformer{layers}.armviz"))
+    return path
+
+
+def external_model(width, layers=128):
+    """A chain of square matrix products, with its weights in a file beside it."""
+    weights, path = np.eye(width, dtype=np.float32), scratch(f"external{width}.onnx")
+    names = [f"x{n}" for n in range(layers + 1)]
+    nodes = [helper.make_node("MatMul", [x, f"{x}_w"], [y]) for x, y in pairwise(names)]
+    model = onnx_models.model_of(nodes, {"x0": weights[:1]}, names[-1:])
+    with (data := path.with_suffix(".data")).open("wb") as file:
+        for node in nodes:
+            tensor = model.graph.initializer.add(name=node.input[1], dims=weights.shape)
+            tensor.data_type, tensor.data_location = tensor.FLOAT, tensor.EXTERNAL
+            tensor.external_data.add(key="location", value=data.name)
+            tensor.external_data.add(key="offset", value=str(file.tell()))
+            file.write(weights)
+    path.write_bytes(model.SerializeToString())
     return path
 
 

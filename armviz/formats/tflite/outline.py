@@ -3,12 +3,17 @@
 import mmap
 import struct
 from contextlib import suppress
+from functools import cache
 from typing import Any
+
+import numpy as np
 
 from armviz.core.tensors.deferred import LARGEST_READ_AT_ONCE, Held
 from armviz.formats.importer.large_files import LargeFile
 from armviz.formats.limits import MAX_LAYERS
 from armviz.formats.tflite.schema import SCHEMA
+
+_PAGE = 1024
 
 
 def outline_of(file: LargeFile) -> tuple[Any, dict[int, Held]]:
@@ -24,10 +29,13 @@ def outline_of(file: LargeFile) -> tuple[Any, dict[int, Held]]:
 
 
 def _large_buffers(file: LargeFile) -> dict[int, slice]:
+    @cache
+    def page(index: int) -> bytes:
+        """With the end of any number that starts in it."""
+        return np.asarray(file[index * _PAGE : (index + 1) * _PAGE + 8]).tobytes()
+
     def number(code: str, at: int) -> int:
-        if not 0 <= at <= len(file) - (size := struct.calcsize(code)):
-            raise struct.error
-        return int(struct.unpack(code, file.read(at, size).data)[0])
+        return int(struct.unpack_from(code, page(at // _PAGE) if at >= 0 else b"", at % _PAGE)[0])
 
     def target(at: int) -> int:
         return at + number("<I", at)
