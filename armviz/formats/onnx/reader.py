@@ -139,7 +139,7 @@ class OnnxBuilder(NetworkBuilder):
 
     def build(self, graph: GraphProto, namespace: Namespace, flaws: Sequence[Flaw] = ()) -> Network:
         """`flaws` are about the whole graph. Its first node reports them."""
-        self._initializers = {each.name: each for each in graph.initializer}
+        self._initializers = {each.name: each for each in graph.initializer if each.name}
         self._initializers |= {each.values.name: each for each in graph.sparse_initializer}
         self._types = {v.name: v.type for v in (*graph.value_info, *graph.output, *graph.input)}
         for name in (each.name for each in graph.input if each.name not in self._initializers):

@@ -286,6 +286,18 @@ def test_float16_runs_where_there_is_a_kernel_for_float32():
     assert av.load(model).validate("onnxruntime").ok
 
 
+def test_a_nameless_initializer():
+    model, feeds = one_node("Clip", X, None)
+    model.graph.initializer.add(data_type=1, float_data=[0])
+    with pytest.raises(Exception, match="FAIL"):
+        onnxruntime_outputs(model, feeds)
+    graph = av.load(model)
+    (error,) = graph.validate().errors
+    assert "an initializer needs a name" in error.message
+    graph.apply(error.fixes[0])
+    assert av.compare(graph, "runtime", feeds).agrees
+
+
 def test_an_input_that_is_listed_twice():
     model, feeds = one_node("Relu", X)
     model.graph.input.append(model.graph.input[0])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 
 import armviz as av
 from tests.support.tflite_models import Model, litert_outputs
@@ -28,6 +29,16 @@ def assert_refused(model, words):
 def test_the_sound_model_runs():
     assert litert_outputs(data := sound().to_bytes(), FEEDS)
     assert av.load(data).validate().ok
+
+
+@pytest.mark.parametrize(("number", "version", "name"), [(0, 99, "ADD"), (999, 1, "BUILTIN_999")])
+def test_an_unused_operator_code(number, version, name):
+    model = sound()
+    model.root.operatorCodes.append(schema.OperatorCodeT(min(number, 127), None, version, number))
+    assert_refused(model, f"no version {version} of {name}, which the file lists but never uses")
+    graph = av.load(model.to_bytes())
+    graph.apply(graph.validate().errors[0].fixes[0])
+    assert av.compare(graph, "runtime", FEEDS).agrees
 
 
 def test_another_schema_version():

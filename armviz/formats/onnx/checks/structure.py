@@ -55,6 +55,10 @@ def check_names(operators: Sequence["OnnxOperator"]) -> None:
 def input_flaws(graph: GraphProto) -> Iterator[Flaw]:
     """ONNX Runtime overlooks the repeats among initializers, but ONNX's checker does not."""
     held = Counter(each.name for each in graph.initializer)
+    if held.pop("", 0):  # ONNX Runtime takes it for every input that is left out, and fails.
+        is_read = any("" in node.input for node in graph.node)
+        text = "an initializer needs a name, but the graph has one without"
+        yield Flaw(Code.OPERATOR, text, "Drop the nameless initializer", is_error=is_read)
     for noun, names in (("input", Counter(x.name for x in graph.input)), ("initializer", held)):
         for name in (name for name, count in names.items() if count > 1):
             text = f"the graph may list the {noun} {name} only once, but has it {names[name]} times"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from armviz.core.inference.diagnostics import Code
@@ -10,12 +11,14 @@ from armviz.core.tensors.shapes import format_shape
 from armviz.core.text import counted
 from armviz.formats.importer.flatbuffer import Table
 from armviz.formats.tflite import tensors
+from armviz.formats.tflite.litert.versions import versions
 
 if TYPE_CHECKING:
     from armviz.formats.tflite.operator import TfliteOperator
     from armviz.formats.tflite.reader import TfliteFile
 
 SCHEMA_VERSION = 3
+_MOST_CODES = 8
 
 
 def check_loading(file: "TfliteFile", subgraph: int, operators: Sequence["TfliteOperator"]) -> None:
@@ -25,6 +28,8 @@ def check_loading(file: "TfliteFile", subgraph: int, operators: Sequence["Tflite
     if file.version != SCHEMA_VERSION and not subgraph:
         text = f"LiteRT reads schema version {SCHEMA_VERSION}, but the file has {file.version}"
         operators[0].flaws.append(Flaw(Code.OPERATOR, text, f"Write version {SCHEMA_VERSION}"))
+    if not subgraph:
+        operators[0].flaws += _unused_code_flaws(file)
     table = file.subgraph(subgraph)
     user_of: dict[int, TfliteOperator] = {}
     computed = set[int]()
@@ -45,6 +50,21 @@ def check_loading(file: "TfliteFile", subgraph: int, operators: Sequence["Tflite
         for code, text in faults:
             text = f"in TFLite, the tensor {tensor.name or index} {text}"
             user_of.get(index, operators[0]).flaws.append(Flaw(code, text))
+
+
+def _unused_code_flaws(file: "TfliteFile") -> Iterator[Flaw]:
+    """LiteRT looks for a kernel for each code in the file's list."""
+    lacking = {}
+    for index, version in enumerate(file.operator_versions):
+        name = file.operator_name(index)
+        if name.startswith("BUILTIN_") or version not in (versions(name) or [version]):
+            lacking[index] = name, version
+    for table in file.subgraphs if lacking else ():
+        for op in table.operators:
+            lacking.pop(op.opcode_index, None)
+    for name, version in islice(lacking.values(), _MOST_CODES):
+        text = f"LiteRT has no version {version} of {name}, which the file lists but never uses"
+        yield Flaw(Code.OPERATOR, text, "Drop the unused operator codes")
 
 
 def _quantization_faults(tensor: Table, is_constant: bool) -> Iterator[str]:
