@@ -1,7 +1,7 @@
 """Applying rules until none applies."""
 
 import heapq
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cache
 
 from armviz.core.ir.draft import Draft
@@ -21,7 +21,9 @@ def apply_rules(
     """
     draft, done = Draft(network), []
     worklist = _Worklist(draft)
-    rules_for = cache(lambda kind: [rule for rule in rules if issubclass(kind, rule.layers)])
+    rules_for: Callable[[type], list[Rule]] = cache(
+        lambda kind: [rule for rule in rules if issubclass(kind, rule.layers)]
+    )
     for name in worklist:
         for rule in () if name in spared else rules_for(type(draft[name].layer)):
             if fix := rule.fix(draft, name):
