@@ -1,5 +1,7 @@
 """What any card of an outline says. A closed group reads like a layer."""
 
+import re
+from collections.abc import Iterable
 from functools import cache
 from itertools import accumulate
 
@@ -131,16 +133,14 @@ class GroupCardWriter:
             text = "≥ " * (not tally.is_complete) + wording.brief_count(macs)
             rows.append(CardRow(layer="", slot="MACs", text=clip(text, CHARACTERS - 5)))
         types = tally.commonest()
-        phrases = (f"{count} {printable(title)}" for title, _, count in types)
-        runs = [*accumulate(phrases, "{} · {}".format)] or [""]
-        contents = next((run for run in reversed(runs) if len(run) <= CHARACTERS), runs[0])
-        lines = [clip(self._remark(group) or contents, CHARACTERS)] * (group.kind is not Kind.Ports)
+        contents = _line(f"{count} {_abbreviated(title)}" for title, _, count in types)
+        lines = [self._remark(group) or contents] * (group.kind is not Kind.Ports)
         return Card(
             layer="",
             family=(types[0][1] if types else Family.Boundary).value,
             title=_title(printable(group.name)),
             band="",
-            name=clip(description(self._tallies, group), CHARACTERS),
+            name=_description(self._tallies, group),
             lines=lines,
             rows=rows,
             label="",
@@ -158,7 +158,7 @@ class GroupCardWriter:
         return f"{len(odd)} of them differ" if odd[1:] else f"{first} differs"
 
 
-def description(tallies: Tallies, group: Group) -> str:
+def _description(tallies: Tallies, group: Group) -> str:
     """`BertLayer · 45 layers`."""
     if group.kind is Kind.Ports:
         return counted(
@@ -169,7 +169,17 @@ def description(tallies: Tallies, group: Group) -> str:
         counted(tallies.of(group).layers, "layer"),
         "sizes vary" * (group.kind is Kind.Repeat and tallies.variation(group).usual is None),
     ]
-    return " · ".join(filter(None, parts))
+    return _line(filter(None, parts))
+
+
+def _line(phrases: Iterable[str]) -> str:
+    """As many whole phrases as fit."""
+    runs = [*accumulate(phrases, "{} · {}".format)] or [""]
+    return clip(next((run for run in runs[::-1] if len(run) <= CHARACTERS), runs[0]), CHARACTERS)
+
+
+def _abbreviated(title: str) -> str:
+    return re.sub(r"(?<=Conv)olution|(?<=Norm)alization|(?<=Depthwise)Conv.*", "", printable(title))
 
 
 def _title(name: str, width: int = _TITLE_WIDTH) -> str:

@@ -14,6 +14,8 @@ from armviz.view.graph.card_graph import CardName
 MOST_AT_TOP, MOST_IN_GROUP = 30, 60
 MINOR = Family.Elementwise, Family.Movement, Family.Shape, Family.Conversion, Family.Boundary
 """The families that say least about what a group does, and the least of all last."""
+FEWEST_TRAINED = 64
+"""Fewer constant elements than this are taken for settings, not for trained weights."""
 
 
 class Kind(StrEnum):

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import networkx as nx
 
+from armviz.analysis.costs import weights_of
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.network import Network
 from armviz.core.layer.traits import Family
@@ -14,6 +15,7 @@ from armviz.view.graph.card_graph import CardGraph, Output
 from armviz.view.graph.groups.blocks import branching_blocks, chains, stage_starts
 from armviz.view.graph.groups.flow import Flow, Labels
 from armviz.view.graph.groups.group import (
+    FEWEST_TRAINED,
     MINOR,
     MOST_AT_TOP,
     MOST_IN_GROUP,
@@ -102,7 +104,7 @@ class Grouping:
         """Between modules, the bookkeeping that is in none, such as making a mask, is one block."""
         if not any(isinstance(member, Group) and member.scope for member in members):
             return members
-        minor = [at for at, member in enumerate(members) if self._family(member) in MINOR]
+        minor = [at for at, member in enumerate(members) if self._keeps_books(member)]
         clusters = nx.weakly_connected_components(self._flow.between(members).subgraph(minor))
         labels = {at: min(each) for each in clusters if len(each) >= _FEWEST_TIDIED for at in each}
         tidied = self._gathered(members, labels)
@@ -114,6 +116,12 @@ class Grouping:
             if self._is_input(source) and not others:
                 block.name = f"from {name_of(source)}"
         return tidied
+
+    def _keeps_books(self, member: Member) -> bool:
+        if self._family(member) not in MINOR:
+            return False
+        weights = weights_of(self._network.site(name_of(member)), self._cards.constants)
+        return sum(filter(None, weights.values())) < FEWEST_TRAINED
 
     # By structure
 

@@ -15,7 +15,15 @@ from armviz.core.layer.node import Handle
 from armviz.core.layer.traits import PRODUCTS, Family
 from armviz.core.text import printable
 from armviz.view.graph.card_graph import Output
-from armviz.view.graph.groups.group import MINOR, Group, Kind, Member, cards_of, name_of
+from armviz.view.graph.groups.group import (
+    FEWEST_TRAINED,
+    MINOR,
+    Group,
+    Kind,
+    Member,
+    cards_of,
+    name_of,
+)
 from armviz.view.graph.groups.outline import Outline
 from armviz.view.provenance import module_classes
 
@@ -61,7 +69,10 @@ class Tally:
         """The types, first those with the weights, and last those that only move data."""
         total = self.trained.total()
         listed = [(title, family, count) for (title, family), count in self.types.most_common()]
-        is_light = {title: total < 64 or 4 * self.trained[title] < total for title, _ in self.types}
+        is_light = {
+            title: total < FEWEST_TRAINED or 4 * self.trained[title] < total
+            for title, _ in self.types
+        }
         return sorted(listed, key=lambda each: (is_light[each[0]], _importance(each[1])))
 
 
@@ -126,8 +137,12 @@ class Tallies:
         """That of its module, where the exporter kept it."""
         if not group.scope:
             return ""
-        first = network_in(self.network, group.within)[name_of(group.cards[0])]
-        return printable(module_classes(first).get(group.scope, ""))
+        network = network_in(self.network, group.within)
+        # Not only the first: a quantizer adds layers that have no notes.
+        noted = (
+            module_classes(network[name_of(card)]).get(group.scope) for card in group.cards[:4]
+        )
+        return printable(next(filter(None, noted), ""))
 
     def boundary(self, group: Group) -> Boundary:
         if group not in self._boundaries:
