@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tests.support.lab import cell_position, running_lab
 from tests.support.models import CASES, PUBLIC
+from tests.widgets.browser.gestures import group
 
 ASSETS = Path(__file__).parents[1] / "assets"
 
@@ -36,6 +37,13 @@ def main():
         model = CASES / "two_faults_skip_concat_and_gemm.onnx"
         notebook.show(f"explorer = av.explore(av.load({str(model)!r})); explorer")
         save(notebook, "debugging")
+
+        model = CASES.parent / "exported" / "baked_vit_batch.onnx"
+        notebook.show(f"explorer = av.explore(av.load({str(model)!r})); explorer")
+        for title in ("layers.0…2 ×3", "layers.0"):
+            group(notebook.page, title).locator(".armviz-toggle").click()
+        group(notebook.page, "attention").locator(".armviz-band").click()
+        save(notebook, "groups")
 
         notebook.use_theme("Dark")
         model = PUBLIC / "tflite" / "blazeface_back_float16.tflite"

@@ -15,7 +15,7 @@ from armviz.core.text import printable
 from armviz.view.colours import FAMILY_COLOURS
 
 MOST_PROBLEMS = 200
-_MOST_SHAPES = 4
+_MOST_SHAPES, _MOST_ROOTS = 4, 2
 
 
 def layer_details(model: Network, path: LayerPath) -> dict[str, Any]:
@@ -93,4 +93,15 @@ def cause_details(model: Network, cause: Cause | None) -> dict[str, Any]:
         }
         for x in (cause.operands if cause else ())
     ]
-    return {"sentences": list(cause.sentences) if cause else [], "operands": operands}
+    return {
+        "sentences": list(cause.sentences) if cause else [],
+        "operands": operands,
+        "roots": _roots(model, cause) if cause else [],
+    }
+
+
+def _roots(model: Network, cause: Cause) -> list[tuple[str, str, LayerPath]]:
+    """Links to the layers where the cause starts, which may be far off or in a closed group."""
+    starts = [path for path, _ in cause.fields] or cause.paths[-1:]
+    others = [path for path in dict.fromkeys(starts) if path != cause.paths[0]][-_MOST_ROOTS:]
+    return [(p[-1], short_name(network_at(model, p), p[-1], 31), p[:-1]) for p in others]

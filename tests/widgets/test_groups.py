@@ -5,6 +5,7 @@ import pytest
 from onnx import helper
 
 import armviz as av
+from armviz import layers as L
 from armviz.widgets.panes.graph import Mark
 from tests.support.explorers import Driver
 from tests.support.graphs import BODY, EXPORTED, GATE, residual_chain
@@ -73,6 +74,16 @@ def test_a_closed_group_bears_its_errors_and_a_problem_opens_it():
     ui.do("open_problem", position=0)
     assert (open_groups(ui), titles(ui, Mark.ERROR)) == (["b0…11 ×12", "b7"], ["BatchMatMul"])
     assert {"b8", "b11"} <= {*titles(ui, Mark.BLOCKED)}
+
+
+def test_a_cause_links_to_where_it_starts_in_a_closed_group():
+    graph = residual_chain(12)
+    graph.add(L.Pad(pad_list=[(0, 0), (0, 0)]), "b2_sum", name="b3_pad")
+    graph.connect("b3_pad", "b3_fc")
+    ui = Driver(graph)
+    graph.edit("b3_pad", pad_list=[(0, 3), (0, 0)])
+    assert graph.validate().errors[0].layer == "b3_sum"
+    assert "b3_pad" in [layer for layer, *_ in ui.problems["roots"]]
 
 
 def test_a_closed_group_has_values_and_a_trace_from_its_output_to_its_input():

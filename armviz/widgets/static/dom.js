@@ -164,7 +164,9 @@ export function dropdown(title, options, chosen, onChange) {
  * @param {string[] | "here"} within The path to its subgraph, which may be that of the selection.
  */
 export function layerLink(kernel, layer, text, within = []) {
-  const onclick = () => kernel.send("select", within === "here" ? { layer } : { layer, within });
+  const onclick = once(() =>
+    kernel.send("select", within === "here" ? { layer } : { layer, within }),
+  );
   return html("button", "armviz-link", { title: layer, onclick }, text);
 }
 

@@ -72,6 +72,13 @@ def test_a_fault_in_a_subgraph_or_signature_is_reached_fixed_and_undone(notebook
     fix_and_undo(notebook, path)
 
 
+def test_a_cause_leads_out_of_a_loop(notebook):
+    file = CASES.parent / "runtime_cases" / "reshape_inside_loop.onnx"
+    notebook.show(f"e = av.explore(av.load({str(file)!r})); e")
+    notebook.page.get_by_role("button", name="Go to x").click()
+    notebook.expect_python("e.selected", "x")
+
+
 def test_a_layer_of_an_exported_loop_is_found_and_read_in_a_later_round(notebook):
     page, path = notebook.page, ("/decoder/Loop", "body", "/decoder/cell/gate/ReduceMean")
     notebook.show(f"g = av.load({str(EXPORTED)!r}); e = av.explore(g); e")

@@ -11,6 +11,7 @@ import { div, html, layerLink, once, span, update } from "../dom.js";
  * @property {string[]} caveats What could not be checked.
  * @property {string[]} sentences
  * @property {Operand[]} operands
+ * @property {[layer: string, text: string, within: string[]][]} roots Where the cause starts.
  * @property {{title: string, changesResults: boolean}[] | null} fixes Null while they are sought.
  */
 
@@ -63,7 +64,7 @@ export class Problems {
   }
 
   /** @param {ProblemsState} state */
-  #advice({ sentences, fixes, open }) {
+  #advice({ sentences, roots, fixes, open }) {
     const buttons = (fixes ?? []).map(({ title, changesResults }) => {
       const onclick = once(() => this.#kernel.send("apply_fix", { title }));
       return html(
@@ -74,6 +75,9 @@ export class Problems {
         changesResults && span("armviz-muted", "changes results"),
       );
     });
+    const links = roots.map(([layer, text, within]) =>
+      layerLink(this.#kernel, layer, `Go to ${text}`, within),
+    );
     const waiting = !fixes && span("armviz-muted", "Looking for fixes…");
     const reproducer = html(
       "button",
@@ -87,7 +91,7 @@ export class Problems {
     return div(
       "armviz-advice",
       html("div", "armviz-cause", { title: sentences.join("\n") }, sentences.join(" ")),
-      div("armviz-fixes", waiting, ...buttons, reproducer),
+      div("armviz-fixes", waiting, ...buttons, ...links, reproducer),
     );
   }
 }
@@ -111,7 +115,7 @@ function operandTable(kernel, operands) {
     );
     const link = layerLink(kernel, name, text, within);
     const gap = rank > cells.length && html("td", "", { colspan: rank - cells.length });
-    return html("tr", "", {}, html("th", "", { onclick: once(() => {}) }, link), gap, ...cells);
+    return html("tr", "", {}, html("th", "", {}, link), gap, ...cells);
   });
   return html("table", "armviz-operands", {}, ...rows);
 }
