@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from armviz.core.collector import collector_paused
 from armviz.core.execution.run import Progress
@@ -21,7 +22,7 @@ def resized(
 ) -> Network:
     """A copy with these input shapes. What could not follow is left as a fault or a condition."""
     change = Change(network, shapes)
-    walk = Walk(change, progress)
+    walk = Walk(change, partial(resized, progress=progress), progress)
     result = built(walk, network, {name: symbol.new for name, symbol in change.symbols.items()})
     for name in (name for name, symbol in change.symbols.items() if symbol.is_batch):
         if obstacle := first_mixing(walk, network, name):

@@ -18,7 +18,7 @@ from armviz.core.layer.dialect import Options
 from armviz.core.layer.node import Handle, Node
 from armviz.rewrites.resizing.factors import Factors, factors_in
 from armviz.rewrites.resizing.followers.options import options_at
-from armviz.rewrites.resizing.followers.place import Option, Place
+from armviz.rewrites.resizing.followers.place import Option, Place, Resize
 from armviz.rewrites.resizing.obstacles import fixed_inputs, guard
 from armviz.rewrites.resizing.stretching import stretch_at
 from armviz.rewrites.resizing.symbols import Change
@@ -45,8 +45,9 @@ class Step:
 
 
 class Walk:
-    def __init__(self, change: Change, progress: Progress | None = None) -> None:
+    def __init__(self, change: Change, resize: Resize, progress: Progress | None = None) -> None:
         self.change, self._before, self.progress = change, change.before, progress
+        self._resize = resize
         self.steps: dict[str, Step] = {}
         self._order = [node.name for node in self._before]
         self._position = {name: position for position, name in enumerate(self._order)}
@@ -105,6 +106,7 @@ class Walk:
                 known,
                 self._seen,
                 self._parts,
+                self._resize,
             )
         )
         option = options[min(self._chosen.get(name, 0), len(options) - 1)]

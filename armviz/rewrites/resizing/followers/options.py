@@ -8,10 +8,11 @@ from armviz import layers as L
 from armviz.core.inference.counts import is_open
 from armviz.core.inference.operand import NotKnown, Operand
 from armviz.core.tensors.shapes import is_known
+from armviz.layers.control._base import Caller
 from armviz.layers.convolution.transpose_convolution import Transposed
 from armviz.layers.movement._base import Indexing
 from armviz.layers.pooling import Pooling
-from armviz.rewrites.resizing.followers import pictures, positions, shapes
+from armviz.rewrites.resizing.followers import pictures, positions, shapes, subgraphs
 from armviz.rewrites.resizing.followers.place import Option, Place, UnclearError
 
 _MOST_OPTIONS = 8
@@ -25,7 +26,9 @@ def options_at(place: Place) -> list[Option]:
         return [place.kept]
     if follower is None:
         return [positions.arithmetic(place) or place.kept]
-    if any(map(_has_lost_formula, place.site.inputs, place.before.inputs)):
+    if not place.layer.runs_subgraphs and any(
+        map(_has_lost_formula, place.site.inputs, place.before.inputs)
+    ):
         return [place.obstacle("armviz cannot follow that size as a formula")]
     try:
         return [*islice(follower(place), _MOST_OPTIONS)] or [place.kept]
@@ -56,5 +59,6 @@ _FOLLOWERS: tuple[tuple[type | tuple[type, ...], Follower], ...] = (
     (L.Splitter, positions.split),
     (Indexing, positions.indexing),
     (L.TopK, positions.top_k),
+    (Caller, subgraphs.holder),
     (L.StandIn, _stand_in),
 )

@@ -1,15 +1,19 @@
 """What a layer is shown when the walk reaches it, and what it may answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from armviz.core.dims.dim import Dim, Whole
 from armviz.core.inference.site import Site
+from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Node
+from armviz.core.tensors.shapes import ShapeLike
 from armviz.rewrites.resizing.factors import Factors, Known
 from armviz.rewrites.resizing.symbols import Change
+
+Resize: TypeAlias = Callable[[Network, Mapping[str, ShapeLike]], Network]
 
 
 class Option(NamedTuple):
@@ -48,6 +52,8 @@ class Place:
     """By old value, earlier tensors' formulas, with the rank and axis where each first was."""
     parts: dict[Dim, list[Whole]]
     """For each sum that an earlier layer made, its terms in their order."""
+    resize: Resize
+    """For a subgraph."""
 
     @property
     def layer(self) -> Any:
