@@ -167,7 +167,9 @@ class ToolbarPane(Pane):
         if suffix == "html":
             from armviz.view.page.document import page_of
 
-            return page_of(network, self.session.report, self.session.graph.source)
+            # Not the session's report, whose faults of running may quote input data.
+            report = validate(network, "armnn" if self.session.checks_armnn else None)
+            return page_of(network, report, self.session.graph.source)
         if suffix in ("png", "svg"):
             from armviz.view.figures.graph import draw_graph, rendered
 

@@ -3,8 +3,8 @@
 import { button, clamp, followDrag, html, svg } from "./dom.js";
 
 const [KEY_STEP, LONG_KEY_STEP] = [16, 64];
-/** What the host opens over a page. The explorer would hide it. */
-const HOST_DIALOGS = "dialog, .jp-Dialog, .jp-ModalCommandPalette";
+/** What else opens over a page. The explorer would hide it, and so gives way. */
+const OVERLAYS = "dialog, [popover], .jp-Dialog, .jp-ModalCommandPalette";
 const CORNERS = {
   outwards: "M1 5V1h4M9 1h4v4M13 9v4H9M5 13H1V9",
   inwards: "M1 5h4V1M9 1v4h4M13 9H9v4M5 13V9H1",
@@ -64,7 +64,7 @@ export class FullWindow {
   #keepFocus = ({ target }) => {
     const focused = /** @type {Element} */ (target);
     if (!this.#root?.matches(":popover-open") || this.#root.contains(focused)) return;
-    if (focused.closest(HOST_DIALOGS) || !this.#root.checkVisibility()) this.set(false);
+    if (focused.closest(OVERLAYS) || !this.#root.checkVisibility()) this.set(false);
     else this.#focusGraph();
   };
 

@@ -33,12 +33,15 @@ def test_the_full_window_keeps_the_form_and_the_keys(notebook):
     expect(box(page, "target_height")).to_have_value("20")
 
 
-def test_a_dialog_of_jupyterlabs_is_not_hidden(notebook):
-    notebook.show("av.explore(L.Pad, full_window=True)")
+def test_it_gives_way_to_another_explorer_and_to_a_dialog(notebook):
+    notebook.show("display(*(av.explore(L.Pad, full_window=True) for _ in range(2)))")
     page = notebook.page
+    expect(page.locator(".armviz-graph[data-drawn]")).to_have_count(2)
+    expect(page.locator(":popover-open")).to_have_count(1)
     assert fills_the_window(page)
     page.keyboard.press("Control+Shift+C")
-    page.locator(".jp-ModalCommandPalette input").click()
+    expect(page.locator(".jp-ModalCommandPalette input")).to_be_focused()
+    assert not fills_the_window(page)
     page.keyboard.press("Escape")
 
 
