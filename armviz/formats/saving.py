@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import BinaryIO
 
+import numpy as np
+
 from armviz.core.collector import collector_paused
 from armviz.core.errors import ArmvizError, FormatError, SaveError, TooLargeError
 from armviz.core.inference.diagnostics import Diagnostic, Fault
@@ -64,7 +66,7 @@ def _write(network: Network, suffix: str, to: Destination) -> None:
     if kind is not ARMVIZ and not (network.outputs or has_state(network)):
         network = _with_ends_as_outputs(network)
     try:
-        with collector_paused():
+        with collector_paused(), np.errstate(all="ignore"):
             importlib.import_module(_WRITERS[kind]).write_network(network, to)
     except Inexpressible as why:
         raise SaveError(f"The graph cannot be written as {suffix}: {why}.", (), ()) from None

@@ -5,11 +5,13 @@ import operator
 import re
 from collections.abc import Callable
 
-from armviz.core.dims.dim import Whole, is_unwieldy, maximum, minimum, named
+from armviz.core.dims.dim import Whole, is_unwieldy, maximum, minimum, named, terms_of
 from armviz.core.errors import UsageError
 from armviz.core.text import shorten
 
 _MOST_CHARACTERS = 4000
+_LARGEST = 2**48
+"""Of a number in a formula, which is solved by trying it on arrays of int64."""
 
 _NAME = re.compile(r"“([^”]+)”|(?<![\w.])([^\W\d]\w*)")
 _SPELLINGS = str.maketrans(
@@ -49,7 +51,8 @@ def parse_formula(text: str) -> Whole:
 
 
 def _read(node: ast.expr, names: list[str]) -> Whole:
-    if is_unwieldy(size := _read_node(node, names)):
+    size = _read_node(node, names)
+    if is_unwieldy(size) or max(map(abs, terms_of(size).values()), default=0) > _LARGEST:
         raise ValueError
     return size
 

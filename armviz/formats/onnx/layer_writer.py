@@ -324,8 +324,8 @@ class LayerWriter:
         return self.op("Reshape", x, shape)
 
     def shaped(self, x: Value, sizes: Sequence[int | None]) -> Value:
-        """With these sizes, of which one may be open."""
-        if [*sizes].count(None) > 1:
+        """With these sizes. One may be open, unless another is 0."""
+        if [*sizes].count(None) > (0 not in sizes):
             raise NotKnown
         target = [-1 if size is None else size for size in sizes]
         return self.op("Reshape", x, target, allowzero=0 in target or None)

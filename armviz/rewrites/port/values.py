@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from armviz import layers as L
+from armviz.core.cache import require_room
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle, Node, by_slot
 from armviz.core.tensors.dtypes import Array, DataType
@@ -182,6 +183,7 @@ class Value(Term):
         return x.through(L.Gather(axis=at), picks.flat()).reshape(self.resized(axis, *picks.shape))
 
     def positions(self) -> Array:
+        require_room(self.shape, 4, f"a table of positions for {self.builder.owner}")
         return np.arange(self.size, dtype=np.int32).reshape(self.shape)
 
     def broadcast(self, shape: Sizes) -> "Value":

@@ -74,7 +74,7 @@ def refitted(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     for adjustment in all_adjustments(network, diagnostic):
         inner = network_in(network, prefix := adjustment[0].prop.prefix)
         holder = holder_of(inner, adjustment[0].prop.handle)
-        if holder is None or inner[holder.name].made_up:
+        if holder is None or inner[holder.name].made_up or inner.site(holder.name).errors:
             continue
         wanted = {lever.prop.axis: lever.value for lever in adjustment}
         old = holder.data.array.shape

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from armviz.core.cache import require_room
 from armviz.core.dims.dim import Dim
 from armviz.core.errors import RunError
 from armviz.core.execution.run import Run
@@ -32,7 +33,10 @@ def first_mixing(walk: Walk, network: Network, batch: str) -> Obstacle | None:
     """The first layer at which a batch of two is not its entries side by side."""
     pair = built(walk, network, walk.change.old_values | {batch: 2})
     failing = pair.faulty_layers() - walk.change.before.faulty_layers()
-    trial, outputs = _Trial(walk, pair, batch), output_layers(network)
+    try:
+        trial, outputs = _Trial(walk, pair, batch), output_layers(network)
+    except RunError as error:
+        return _unchecked(walk.change.symbols[batch].place[0], error)
     merged_at: dict[str, str] = {}  # For a layer that has lost the batch, where that happened.
     for name, step in walk.steps.items():
         site = step.site
@@ -55,9 +59,12 @@ def first_mixing(walk: Walk, network: Network, batch: str) -> Obstacle | None:
             if not trial.keeps_apart(name):
                 return Obstacle(blamed, "would mix the entries of a larger batch")
         except RunError as error:
-            reason = f"could not be checked on a larger batch ({str(error).rstrip('.')})"
-            return Obstacle(name, reason)
+            return _unchecked(name, error)
     return None
+
+
+def _unchecked(layer: str, error: RunError) -> Obstacle:
+    return Obstacle(layer, f"could not be checked on a larger batch ({str(error).rstrip('.')})")
 
 
 class _Trial:
@@ -147,6 +154,9 @@ def _samples(network: Network, axes: Mapping[str, int | None], seed: int) -> dic
 
 
 def _sample(layer: Input, name: str, info: TensorInfo, seed: int) -> Array:
+    if not is_known(info.shape):
+        raise RunError(f"{name} has a size that is not known.")
+    require_room(info.shape, 8, name)
     if layer.with_sample(name).sample is Sample.Ones:
         return pattern(Sample.Ones, info, seed)
     values = pattern(Sample.Random, info, seed)

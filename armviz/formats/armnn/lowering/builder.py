@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from armviz import layers as L
 from armviz.core.errors import RunError
 from armviz.core.execution.run import Run
-from armviz.core.inference.operand import Fact
+from armviz.core.inference.operand import Fact, NotKnown
 from armviz.core.inference.rules import infer
 from armviz.core.inference.site import Site
 from armviz.core.ir.constants import gives_constants, holder_of
@@ -28,7 +28,8 @@ Rule: TypeAlias = tuple[type | tuple[type, ...], Callable[["Step", Any], Outputs
 
 def shape_of(info: TensorInfo) -> tuple[int, ...]:
     """A scalar has one axis in Arm NN."""
-    assert is_known(info.shape)
+    if not is_known(info.shape):
+        raise NotKnown
     return info.shape or (1,)
 
 

@@ -56,7 +56,7 @@ def _foreign_constant(step: Step, layer: Layer) -> Outputs:
 def _broadcast(step: Step, layer: L.BroadcastTo) -> Outputs:
     source, target = step.shape(step.x), shape_of(step.site.output)
     source = (1,) * (len(target) - len(source)) + source
-    multiples = [wide // narrow for wide, narrow in zip(target, source, strict=True)]
+    multiples = [wide // max(narrow, 1) for wide, narrow in zip(target, source, strict=True)]
     return step.instead(L.Tile(multiples=multiples), step.reshaped(step.x, source))
 
 

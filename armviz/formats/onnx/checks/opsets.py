@@ -61,7 +61,8 @@ def header_flaws(model: ModelProto) -> Iterator[Flaw]:
         text = f"the model's IR version is {model.ir_version}, not one of 1 to {IR_VERSION} "
         yield Flaw(Code.OPERATOR, text + _UPGRADE)
     for domain, opset in opsets_of(model.opset_import).items():
-        if not 1 <= opset <= (newest := NEWEST_OPSETS.get(domain, max(opset, 1))):
+        newest = NEWEST_OPSETS.get(domain, max(opset, 1))
+        if not 1 <= opset <= newest:
             name = f"opset {opset} of {domain or 'ai.onnx'}"
             text = f"the model imports {name}, not one of 1 to {newest} "
             yield Flaw(Code.OPERATOR, text + _UPGRADE)

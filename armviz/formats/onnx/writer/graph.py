@@ -60,6 +60,9 @@ class GraphWriter:
         self._results = {handle for _, handle in outputs}
         given = {*inputs, *(captured or ())}
         self.names.assign(inputs, outputs, captured or {}, self._refusals)
+        for name in inputs:
+            if isinstance(self.network[name].layer, L.StandIn) and name not in self._changes.was:
+                self._refusals.add(name, "armviz does not know its data type")
         done = set(given)
         for unit in self._source.units:
             names = {self._changes.now.get(name) for name in unit.layers}

@@ -109,7 +109,7 @@ def write_activation(op: LayerWriter) -> None:
         kernel = kernel_of(op.layer.replace(a=arguments[0], b=arguments[1]))
     else:
         kernel = kernel_of(op.layer) if arguments == _BUILT_IN.get(function) else None
-    if kernel and op.x.info.dtype in kernel.types:
+    if kernel and (function in _BUILT_IN or op.x.info.dtype in kernel.types):
         op.plain(kernel.operator)
     elif not op.in_floats():
         op.give_last(_ACTIVATIONS[function](_Term(op, op.x), *arguments).value)

@@ -47,7 +47,8 @@ def interpolate(place: Place) -> Iterator[Option]:
 
 def transposed_convolution(place: Place) -> Iterator[Option]:
     layer, x = place.layer, place.site.input()
-    if not (layer.has_output_shape and any(map(place.change.may_be_baked, x.dims))):
+    may_follow = layer.has_output_shape and x.rank == len(layer.output_shape) == layer.rank
+    if not (may_follow and any(map(place.change.may_be_baked, x.dims))):
         return
     choices = [[size] for size in layer.output_shape]
     choices[0] = [x.known_dims[0]]
