@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 from numpy.typing import ArrayLike
 
 from armviz.core.cache import CacheEntry, cached_on_site
+from armviz.core.collector import collector_paused
 from armviz.core.errors import DataError, NotFoundError, UsageError, naming
 from armviz.core.execution.plan import Planner, entry_of
 from armviz.core.inference.declarations import declared_shape
@@ -40,7 +41,8 @@ def feed(
     shapes = {name: tensor.array.shape for name, tensor in tensors.items()}
     key, prepared = (network.wiring, *shapes.items()), network.derived
     if not isinstance(prepared, _Prepared) or prepared.key != key:
-        resized = _resized(network, tensors)
+        with collector_paused():
+            resized = _resized(network, tensors)
         network.derived = prepared = _Prepared(key, resized, Planner(resized))
     fed = prepared.network.with_data(tensors)
     for name, tensor in tensors.items():

@@ -16,6 +16,7 @@ from armviz.core.cache import (
     require_room,
     room_for,
 )
+from armviz.core.collector import collector_paused
 from armviz.core.errors import BlockedError
 from armviz.core.inference.known_values import SMALL
 from armviz.core.inference.operand import Fact
@@ -26,7 +27,7 @@ from armviz.core.ir.constants import gives_constants
 from armviz.core.ir.network import Network
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.quantization import Conversion
-from armviz.core.tensors.shapes import Shape
+from armviz.core.tensors.shapes import Shape, is_known
 from armviz.core.tensors.tensor import frozen
 
 Results: TypeAlias = dict[str, tuple[Array, ...]]
@@ -171,7 +172,8 @@ class Planner:
             self._plans.clear()
         only_outputs = self._fed is not None and output_layers(network).issuperset(targets)
         transient = self._transient if only_outputs else set()
-        self._plans[targets] = plan = Plan(network, missing, targets, transient)
+        with collector_paused():
+            self._plans[targets] = plan = Plan(network, missing, targets, transient)
         return results, plan.steps
 
     @cached_property
@@ -187,7 +189,8 @@ class Planner:
             if name in outputs or site.errors or not site.inputs:
                 continue
             if (shared := network.cached.get(name)) is None:  # The runs' data reaches it.
-                inner[name] = _room_of(site)
+                is_sized = all(is_known(info.shape) for info in site.outputs)
+                inner[name] = _room_of(site) if is_sized else math.inf
             elif shared.is_constant and _widens_bytes(site):
                 widened[name] = _room_of(site)
         large = (rooms for rooms in (inner, widened) if sum(rooms.values()) > _FEW_BYTES)
