@@ -126,7 +126,7 @@ class Rearranged:
         self._held: tuple[weakref.ref[Array], tuple[object, ...], CacheEntry] | None = None
 
     def of(self, weights: Array, *others: Array | None) -> Array:
-        """`others` are small arrays that the form also depends on, such as a zero point."""
+        """`others` are the arrays that the form also depends on, such as a zero point."""
         held = self._held
         is_held = held and held[0]() is weights and all(map(is_, held[1], others))
         if held and is_held and (values := held[2].values):

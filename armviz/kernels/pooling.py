@@ -1,15 +1,14 @@
 """The arithmetic of pooling, on tensors laid out as `[batch, *spatial, channels]`."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import reduce
-from itertools import product
 
 import numpy as np
 
 from armviz.core.tensors.dtypes import Array
 from armviz.kernels.statistics import type_limits
-from armviz.kernels.windows import Window
+from armviz.kernels.windows import Window, overlaps
 
 
 def window_max(x: Array, windows: Sequence[Window]) -> Array:
@@ -32,7 +31,7 @@ def window_sum(x: Array, windows: Sequence[Window]) -> Array:
 def window_sum_in_order(x: Array, windows: Sequence[Window]) -> Array:
     """Row by row, as Arm NN adds. Quantized means often fall on ties, which the order decides."""
     sums = np.zeros((len(x), *(window.stops for window in windows), x.shape[-1]), x.dtype)
-    for stops, elements in _overlaps(windows):
+    for stops, elements in overlaps(windows, _live_taps):
         sums[:, *stops] += x[:, *elements]
     return sums
 
@@ -55,15 +54,9 @@ def window_argmax(
     places = reduce(np.add.outer, axes)[..., None]
     found = np.zeros(largest.shape, np.int64)
     # Backwards, so that the first of equals is written last.
-    for stops, elements in _overlaps(windows, order=-1):
+    for stops, elements in overlaps(windows, lambda window: _live_taps(window)[::-1]):
         np.copyto(found[:, *stops], places[elements], where=x[:, *elements] == largest[:, *stops])
     return found
-
-
-def _overlaps(windows: Sequence[Window], order: int = 1) -> Iterator[Iterator[tuple[slice, ...]]]:
-    """For each tap of the box, the stops at which it is on the input, and the elements there."""
-    for box in product(*(map(window.of_tap, _live_taps(window)[::order]) for window in windows)):
-        yield zip(*box, strict=True)
 
 
 def _covers_axis(window: Window) -> bool:
@@ -96,12 +89,12 @@ def _combine_along(operation: np.ufunc, x: Array, window: Window, neutral: float
         for stop in range(window.stops):
             operation.reduce(x[window.of_stop(stop)[1]], 0, out=result[stop], initial=neutral)
         return result
-    overlaps = [(result[stops], x[elements]) for stops, elements in map(window.of_tap, taps)]
-    overlaps.sort(key=lambda overlap: len(overlap[0]))
-    if len(overlaps) > 1 and len(overlaps[-2][0]) == window.stops:
-        operation(overlaps.pop()[1], overlaps.pop()[1], out=result)
+    pairs = [(result[stops], x[elements]) for stops, elements in map(window.of_tap, taps)]
+    pairs.sort(key=lambda pair: len(pair[0]))
+    if len(pairs) > 1 and len(pairs[-2][0]) == window.stops:
+        operation(pairs.pop()[1], pairs.pop()[1], out=result)
     else:
         result.fill(neutral)
-    for part, values in overlaps:
+    for part, values in pairs:
         operation(part, values, out=part)
     return result

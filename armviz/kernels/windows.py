@@ -1,6 +1,6 @@
 """A window that slides along one axis, in numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -59,8 +59,10 @@ class Window(NamedTuple):
         return np.asarray(np.maximum(end - first, 0))
 
 
-def overlaps(windows: Sequence[Window]) -> Iterator[tuple[tuple[slice, ...], tuple[slice, ...]]]:
+def overlaps(
+    windows: Sequence[Window], taps: Callable[[Window], range] = lambda window: range(window.kernel)
+) -> Iterator[tuple[tuple[slice, ...], tuple[slice, ...]]]:
     """For each tap of a window on several axes: its stops, and the elements that it is on."""
-    for box in product(*(map(window.of_tap, range(window.kernel)) for window in windows)):
+    for box in product(*(map(window.of_tap, taps(window)) for window in windows)):
         stops, elements = zip(*box, strict=True)
         yield stops, elements

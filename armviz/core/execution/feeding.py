@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from armviz.core.cache import CacheEntry, cached_on_site
 from armviz.core.collector import collector_paused
 from armviz.core.errors import DataError, NotFoundError, UsageError, naming
-from armviz.core.execution.plan import Planner, entry_of
+from armviz.core.execution.plan import Planner
+from armviz.core.execution.step import entry_of
 from armviz.core.inference.declarations import declared_shape
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input, inputs_of

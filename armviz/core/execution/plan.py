@@ -1,106 +1,24 @@
 """The steps that lead from cached values to those asked for. Runs on other data reuse them."""
 
 import math
-from collections.abc import Callable, Iterable, Set
-from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeAlias
-
-import numpy as np
+from collections.abc import Iterable, Set
+from functools import cached_property
 
 from armviz.core.cache import (
-    CACHE,
     CacheEntry,
-    cached_on_site,
     keep_freed_memory,
     memory_budget,
-    require_room,
-    room_for,
 )
 from armviz.core.collector import collector_paused
-from armviz.core.errors import BlockedError
-from armviz.core.inference.known_values import SMALL
-from armviz.core.inference.operand import Fact
+from armviz.core.execution.step import Results, Step, check_runnable, room_of
 from armviz.core.inference.site import Site
-from armviz.core.inference.workload import Workload, run_afresh
 from armviz.core.ir.boundary import output_layers
-from armviz.core.ir.constants import gives_constants
 from armviz.core.ir.network import Network
-from armviz.core.tensors.dtypes import Array
-from armviz.core.tensors.quantization import Conversion
-from armviz.core.tensors.shapes import Shape, is_known
-from armviz.core.tensors.tensor import frozen
-
-Results: TypeAlias = dict[str, tuple[Array, ...]]
-Runner: TypeAlias = Callable[[list[Any]], tuple[Array, ...]]
-"""From one stored input a slot, of the inferred shapes, to the stored outputs."""
+from armviz.core.tensors.shapes import is_known
 
 _MOST_PLANS = 256
 _FEW_BYTES = 16 * 10**6
 """Inner values that take no more than this in all are worth keeping, though nobody asked."""
-
-_workload_of = cached_on_site(Workload)
-
-
-class StepInput(NamedTuple):
-    """Where a slot's values come from, and the shape that inference expects of them."""
-
-    position: int
-    layer: str
-    output: int
-    shape: Shape
-
-
-class Step:
-    """The computing of one layer."""
-
-    def __init__(self, network: Network, site: Site) -> None:
-        self.name, self.site = site.node.name, site
-        self.is_constant = entry_of(network, self.name).is_constant
-        self.sources = [
-            StepInput(position, x.source.layer, x.source.index, x.fact.info.shape)
-            for position, x in enumerate(site.operands.values())
-            if x and x.source
-        ]
-        self.run = _recalling(site) or _computing(network, site)
-        self.is_kept = True
-        """Whether the values go into the cache, or only on to later steps."""
-        self.last_uses: list[str] = []
-        """The layers whose values nothing needs after this step."""
-
-
-def _computing(network: Network, site: Site) -> Runner:
-    workload = _workload_of(site)
-    conversions = dict(workload.conversions)
-    for position, (producer, in_steps) in workload.decoded.items():
-        if (entry := network.cached[producer]).is_constant:
-            conversions[position] = partial(_decode_once, entry, in_steps, conversions[position])
-    return partial(workload.run, site, conversions)
-
-
-def _recalling(site: Site) -> Runner | None:
-    """Inference has already done the arithmetic on shapes, which is most of an exported model."""
-    given = [x.fact for x in site.operands.values() if x]
-    if not (given and all(map(_is_small_and_known, (*site.facts, *given)))):
-        return None
-    outputs = tuple(np.asarray(fact.value) for fact in site.facts)
-    expected = [np.asarray(fact.value).tobytes() for fact in given]
-
-    def recall(inputs: list[Any]) -> tuple[Array, ...]:
-        is_same = [x.tobytes() for x in inputs if x is not None] == expected
-        return outputs if is_same else run_afresh(site, inputs)
-
-    return recall
-
-
-def _is_small_and_known(fact: Fact) -> bool:
-    return fact.value is not None and fact.value.size <= SMALL and fact.value.dtype != object
-
-
-def _decode_once(entry: CacheEntry, in_steps: bool, decode: Conversion, stored: Array) -> Array:
-    if (real := entry.decoded.get(in_steps)) is None:
-        entry.decoded[in_steps] = real = frozen(decode(stored))
-        CACHE.charge(entry, real.nbytes)
-    return real
 
 
 class Plan:
@@ -113,7 +31,7 @@ class Plan:
         sites = [network.sites[name] for name in missing]
         self._budget, self._missing = memory_budget(), missing
         for site in sites:
-            if _room_of(site) > memory_budget():
+            if room_of(site) > memory_budget():
                 check_runnable(site, targets[0])
         self.steps = [Step(network, site) for site in sites]
         if transient:
@@ -190,9 +108,9 @@ class Planner:
                 continue
             if (shared := network.cached.get(name)) is None:  # The runs' data reaches it.
                 is_sized = all(is_known(info.shape) for info in site.outputs)
-                inner[name] = _room_of(site) if is_sized else math.inf
+                inner[name] = room_of(site) if is_sized else math.inf
             elif shared.is_constant and _widens_bytes(site):
-                widened[name] = _room_of(site)
+                widened[name] = room_of(site)
         large = (rooms for rooms in (inner, widened) if sum(rooms.values()) > _FEW_BYTES)
         return {name for rooms in large for name in rooms}
 
@@ -220,37 +138,3 @@ def find_uncached(
             missing.add(name)
             needed += [source.layer for source in network[name].sources()]
     return results, network.in_order(missing)
-
-
-def entry_of(network: Network, name: str) -> CacheEntry:
-    """A layer's cache entry, made if need be. Its producers must have theirs."""
-    cached = network.cached
-    if (entry := cached.get(name)) is not None:
-        return entry
-    is_constant = gives_constants(network[name], lambda p: p in cached and cached[p].is_constant)
-    return cached.setdefault(name, CacheEntry(is_constant))
-
-
-def check_unblocked(site: Site, target: str) -> None:
-    if site.diagnostics and (errors := site.errors):
-        raise BlockedError(f"{target} has no value because of this fault: {errors[0].message}")
-
-
-def check_runnable(site: Site, target: str) -> None:
-    check_unblocked(site, target)
-    for shape, itemsize in _allocations(site):
-        require_room(shape, itemsize, site.node.name)
-
-
-@cached_on_site
-def _room_of(site: Site) -> float:
-    """The bytes of the largest output; infinite if a fault blocks the layer."""
-    if site.errors:
-        return math.inf
-    return max((room_for(*each) for each in _allocations(site)), default=0)
-
-
-def _allocations(site: Site) -> list[tuple[Shape, int]]:
-    """The shape and item size of each output, as computed. A Constant allocates nothing."""
-    infos = site.outputs if site.inputs or not site.operands else []
-    return [(info.shape, max(info.dtype.numpy.itemsize, 4)) for info in infos]

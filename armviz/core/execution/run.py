@@ -10,19 +10,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from armviz.core.cache import CACHE, CacheEntry
-from armviz.core.errors import DataError, NotFoundError, NotRunError, UsageError, naming
+from armviz.core.errors import NotFoundError, NotRunError, UsageError, naming
 from armviz.core.execution.feeding import feed
-from armviz.core.execution.plan import (
-    Planner,
+from armviz.core.execution.plan import Planner, find_uncached
+from armviz.core.execution.step import (
     Results,
     Step,
     check_runnable,
     check_unblocked,
     entry_of,
-    find_uncached,
+    with_data,
 )
-from armviz.core.inference.declarations import per_axis_problem
-from armviz.core.inference.operand import Fact
 from armviz.core.inference.rules import infer
 from armviz.core.inference.site import Site
 from armviz.core.inference.workload import run_afresh, run_workload
@@ -33,7 +31,7 @@ from armviz.core.ir.state import final_state
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.quantization import decode
-from armviz.core.tensors.shapes import compatible, format_shape, is_known
+from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import Tensor
 from armviz.core.text import counted, suggestion
 
@@ -132,7 +130,7 @@ class Run:
             entry_of(self.network, source.layer)
         step = Step(self.network, site)
         step.run = partial(run_afresh, site)  # Not with the cached real values of weights.
-        return _compute(step, inputs)
+        return step.compute(inputs)
 
     def pending(self, names: Iterable[str]) -> list[str]:
         """The layers that reading these would have to compute, in order."""
@@ -222,7 +220,7 @@ class Run:
         waits = site.provisional and not all(x.is_data for x in operands)
         if not waits and all(is_known(x.fact.info.shape) for x in operands):
             return site
-        return _with_data(site, {x.slot: self[x.source] for x in operands if x.source})
+        return with_data(site, {x.slot: self[x.source] for x in operands if x.source})
 
     def __repr__(self) -> str:
         return f"<Run with outputs {list(self.network.outputs)}>"
@@ -237,7 +235,7 @@ class Run:
             if self._use_samples:
                 values, from_samples = self._compute_or_sample(step, results)
             else:
-                values = _compute(step, results)
+                values = step.compute(results)
             if (entry := cached.get(step.name)) is None:
                 entry = cached.setdefault(step.name, CacheEntry(step.is_constant))
             entry.from_samples = from_samples  # Before the values, or they might pass as real.
@@ -258,21 +256,7 @@ class Run:
             sampled = replace(node, layer=node.layer.with_sample(node.name))
             return run_workload(infer(sampled, {}, step.site.options), {}), True
         cached = self.network.cached
-        return _compute(step, results), any(cached[x.layer].from_samples for x in node.sources())
-
-
-def _compute(step: Step, results: Results) -> tuple[Array, ...]:
-    site = step.site
-    inputs: list[Any] = [None] * len(site.operands)
-    as_inferred = not site.provisional
-    for position, layer, output, shape in step.sources:
-        inputs[position] = array = results[layer][output]
-        if array.shape != shape:
-            as_inferred = False
-    if as_inferred:
-        return step.run(inputs)
-    stored = {slot: results[x.layer][x.index] for slot, x in site.node.inputs.items() if x}
-    return _run_with_data(site, stored)
+        return step.compute(results), any(cached[x.layer].from_samples for x in node.sources())
 
 
 class _Outputs(Mapping[str, Array]):
@@ -299,36 +283,3 @@ class _Outputs(Mapping[str, Array]):
     def __repr__(self) -> str:
         info = self._run.network.info
         return "{" + ", ".join(f"{k!r}: <{info(h)}>" for k, h in self._handles.items()) + "}"
-
-
-def _with_data(site: Site, stored: Mapping[str, Array]) -> Site:
-    """Run the rules again now that sizes and fed fields are known."""
-    node = site.node
-    if node.claim is not None:  # What a file says of a size that data decides is only a hint.
-        node = node.without_shapes()
-    given = {
-        o.slot: Fact(o.fact.info.with_shape(stored[o.slot].shape), value=stored[o.slot])
-        for o in (*site.inputs, *site.feeds.values())
-    }
-    site = infer(node, given, site.options, fold=False)
-    check_runnable(site, node.name)
-    return site
-
-
-def _run_with_data(site: Site, stored: Mapping[str, Array]) -> tuple[Array, ...]:
-    site = _with_data(site, stored)
-    values = run_workload(site, stored)
-    _check_declared(site, values)
-    return values
-
-
-def _check_declared(site: Site, values: tuple[Array, ...]) -> None:
-    """Only the workload can check a declared size that the data decides."""
-    for info, value in zip(site.outputs, values, strict=True) if site.provisional else ():
-        if not compatible(info.shape, value.shape):
-            raise DataError(
-                f"{site.node.name}: the output is declared {format_shape(info.shape)}, "
-                f"but this data gives {format_shape(value.shape)}."
-            )
-        if problem := per_axis_problem(info.with_shape(value.shape)):
-            raise DataError(f"{site.node.name}: {problem.format(output='its data')}.")

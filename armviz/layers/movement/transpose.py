@@ -59,7 +59,8 @@ class _AxisOrder(Moving):
         return x.transpose(self.source_axes(site))
 
     def compute(self, site: Site, x: Array) -> Array:
-        return np.asarray(x.transpose(self.source_axes(site)), order="C")
+        # BLAS reads a matrix either way round, so transposed weights need no copy.
+        return np.asarray(x.transpose(self.source_axes(site)), order="K" if x.ndim == 2 else "C")
 
     @classmethod
     def example(cls) -> Example:

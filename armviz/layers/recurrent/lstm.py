@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from armviz.core.cache import Rearranged, cached_on_site
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
@@ -95,9 +96,10 @@ class _RealLstm(GatedLayer):
     def _run(self, site: Site, x: Array, inputs: Sequence[Any]) -> list[Array]:
         """The last gates, output state and cell state, and every output. `x` has time first."""
         given = dict(zip(list(site.operands)[1:], inputs, strict=True))
-        cell = self._cell(given)
+        cell = self._cell(site, given)
         bias = np.concatenate([given[bias_slot(gate)] for gate in self.gates])
-        sums = weighted(x, self._packed(given, "input"), None if self.layer_norm_enabled else bias)
+        weights = self._packed(site, given, "input")
+        sums = weighted(x, weights, None if self.layer_norm_enabled else bias)
         units, width = given["recurrent_to_cell_weights"].shape
         hidden, state = (
             np.zeros((x.shape[1], size), x.dtype) if given[slot] is None else given[slot]
@@ -118,10 +120,11 @@ class _RealLstm(GatedLayer):
                 state = _as_stored(state, site.optional("cell_state_in"))
         return [np.concatenate(gates, axis=1), hidden, state, outputs]
 
-    def _packed(self, given: Mapping[str, Array], source: str) -> Array:
-        return np.concatenate([given[f"{source}_to_{gate}_weights"] for gate in self.gates])
+    def _packed(self, site: Site, given: Mapping[str, Array], source: str) -> Array:
+        parts = (given[f"{source}_to_{gate}_weights"] for gate in self.gates)
+        return _packings(site)[source].of(*parts)
 
-    def _cell(self, given: Mapping[str, Array]) -> LstmCell:
+    def _cell(self, site: Site, given: Mapping[str, Array]) -> LstmCell:
         units, (_, function) = len(given["cell_bias"]), _FUNCTIONS[self.activation_func]
         gates = {}
         for position, gate in enumerate(self.gates):
@@ -133,7 +136,7 @@ class _RealLstm(GatedLayer):
                 norm if self.layer_norm_enabled else None,
             )
         return LstmCell(
-            self._packed(given, "recurrent"),
+            self._packed(site, given, "recurrent"),
             gates.get("input"),
             gates["forget"],
             gates["cell"],
@@ -148,6 +151,11 @@ class _RealLstm(GatedLayer):
         weights = example_weights(layer.used_weights(), {"units": 4, "outputs": 4, "features": 3})
         states = dict.fromkeys(("output_state_in", "cell_state_in"), np.zeros((2, 4), np.float32))
         return Example(layer, {"input": TensorInfo(shape), **states, **weights})
+
+
+@cached_on_site
+def _packings(site: Site) -> dict[str, Rearranged]:
+    return {name: Rearranged(lambda *parts: np.vstack(parts)) for name in ("input", "recurrent")}
 
 
 def _as_stored(real: Array, state: Operand | None) -> Array:

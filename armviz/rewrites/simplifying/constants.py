@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from armviz import layers as L
 from armviz.core.errors import RunError
-from armviz.core.execution.plan import check_runnable
+from armviz.core.execution.step import check_runnable
 from armviz.core.inference.site import Site
 from armviz.core.inference.workload import run_workload
 from armviz.core.layer.base import Layer
