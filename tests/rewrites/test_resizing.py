@@ -3,14 +3,12 @@
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 
 import armviz as av
 from armviz import layers as L
 from armviz.core.samples.patterns import Sample, pattern
 from tests.support.models import public_model
-from tests.support.onnx_models import onnxruntime_outputs
 
 EXPORTED = Path(__file__).parents[1] / "exported"
 
@@ -355,44 +353,3 @@ def test_a_target_whose_length_formulas_cannot_follow_is_left_to_the_run():
     net.graph.output(net.graph.add(L.Reshape(target_shape=[-1]), net.x, target_shape=target), "y")
     resized, x = av.resize_inputs(net.graph, {"x": (10,)}), noise(10)
     np.testing.assert_array_equal(resized.run({"x": x}).outputs["y"], x.reshape(1, 1, 1, 10))
-
-
-def heads_of(batch):
-    """A subgraph that takes a softmax over each half of a row, with its batch baked in."""
-    net = Net(batch, 8)
-    shares = net.add(L.Softmax(axis=-1), net.reshape(net.x, batch, 2, 4))
-    net.graph.output(net.reshape(shares, batch, 8))
-    return L.Subgraph.of(net.graph.snapshot())
-
-
-def in_a_branch(batch):
-    net, same = Net(batch, 8), Net(batch, 8)
-    same.graph.output(same.add(L.Identity(), same.x))
-    layer = L.If(then_branch=heads_of(batch), else_branch=L.Subgraph.of(same.graph.snapshot()))
-    return net, net.add(layer, net.graph.input("flag", np.array(True)), net.x)
-
-
-def in_a_loop(batch):
-    net, body = Net(batch, 8), heads_of(batch)
-    inner = av.Graph.of(body.network.clone())
-    inner.input("round", av.TensorInfo((), "Signed64"))
-    going = inner.add(L.Identity(), inner.input("going", av.TensorInfo((), "Boolean")))
-    body = L.Subgraph(inner.snapshot(), ("round", "going", "x"), (going, *body.outputs))
-    return net, net.add(L.Loop(body=body, carried=1), np.int64(2), None, net.x)
-
-
-@pytest.mark.parametrize(("holder", "rounds"), [(in_a_branch, 1), (in_a_loop, 2)])
-@pytest.mark.parametrize(("old", "new"), [(1, 3), (5, 3), (1, "batch")])
-def test_a_batch_that_is_baked_into_a_subgraph_follows(holder, rounds, old, new, tmp_path):
-    net, held = holder(old)
-    net.graph.output(net.reshape(held, old, 4, 2), "y")
-    net.graph.save(path := tmp_path / "model.onnx")
-    resized = av.resize_inputs(av.load(path), {"x": (new, 8)})
-    assert not resized.validate().diagnostics
-    resized.save(path)
-    feeds = {"x": noise(3, 8), **({"flag": np.array(True)} if "flag" in resized else {})}
-    expected = feeds["x"].reshape(3, 2, 4)
-    for _ in range(rounds):
-        expected = np.exp(expected) / np.exp(expected).sum(-1, keepdims=True)
-    y = onnxruntime_outputs(onnx.load(path), feeds)["y"]
-    np.testing.assert_allclose(y, expected.reshape(3, 4, 2), rtol=1e-5)

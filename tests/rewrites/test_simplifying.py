@@ -249,3 +249,14 @@ def test_the_report_shows_names_as_text():
     assert repr(done).splitlines()[0] == "1 rewrite: 1 × remove-idle"
     assert "\x1b" not in repr(done)
     assert "&lt;b&gt;" in done._repr_html_()
+
+
+def test_a_layer_that_is_added_afterwards_follows_later_edits():
+    graph = av.Graph()
+    x = graph.input("x", av.TensorInfo((1, 4)))
+    graph.add(L.Softmax(), graph.add(L.Identity(), x), name="shares")
+    simple = av.simplify(graph)
+    simple.add(L.Softmax(), "shares", name="again")
+    assert simple["again"].outputs[0].shape == (1, 4)
+    simple.edit("x", shape=(2, 4))
+    assert simple["again"].outputs[0].shape == (2, 4)

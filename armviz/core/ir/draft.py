@@ -85,3 +85,4 @@ class Draft(Network):
     def _reorder(self, order: list[str]) -> None:
         super()._reorder(order)
         self._position = {name: at * GAP for at, name in enumerate(order, 1)}
+        self._last_position = len(order) * GAP  # A clone adds its layers after this.

@@ -14,7 +14,7 @@ from armviz.core.ir.boundary import Input, inputs_of, output_layers
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
 from armviz.core.samples.patterns import Sample, pattern
-from armviz.core.tensors.dtypes import INDICES, Array
+from armviz.core.tensors.dtypes import INDICES, Array, DataType
 from armviz.core.tensors.quantization import decode, encode
 from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import TensorInfo
@@ -52,7 +52,7 @@ def first_mixing(walk: Walk, network: Network, batch: str) -> Obstacle | None:
         if not trial.has_batch(site.output):
             if blamed != name or any(trial.has_batch(x.fact.info) for x in site.inputs):
                 merged_at[name] = blamed
-            if name in merged_at and name in outputs:
+            if name in merged_at and (name in outputs or _is_verdict(site.output)):
                 return Obstacle(blamed, "merges the batch's entries, or takes only one")
             continue
         try:
@@ -61,6 +61,11 @@ def first_mixing(walk: Walk, network: Network, batch: str) -> Obstacle | None:
         except RunError as error:
             return _unchecked(name, error)
     return None
+
+
+def _is_verdict(info: TensorInfo) -> bool:
+    """Two entries often get the same truth value, so their values would not show it was shared."""
+    return info.dtype is DataType.Boolean and is_known(info.shape)
 
 
 def _unchecked(layer: str, error: RunError) -> Obstacle:

@@ -1,10 +1,11 @@
 """`av.resize_inputs`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
 from functools import partial
 
 from armviz.core.collector import collector_paused
+from armviz.core.dims.dim import Dim
 from armviz.core.execution.run import Progress
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
@@ -18,13 +19,16 @@ from armviz.rewrites.resizing.walk import Walk
 
 @collector_paused()
 def resized(
-    network: Network, shapes: Mapping[str, ShapeLike], progress: Progress | None = None
+    network: Network,
+    shapes: Mapping[str, ShapeLike],
+    batches: Set[Dim] = frozenset(),
+    progress: Progress | None = None,
 ) -> Network:
     """A copy with these input shapes. What could not follow is left as a fault or a condition."""
-    change = Change(network, shapes)
+    change = Change(network, shapes, batches)
     walk = Walk(change, partial(resized, progress=progress), progress)
     result = built(walk, network, {name: symbol.new for name, symbol in change.symbols.items()})
-    for name in (name for name, symbol in change.symbols.items() if symbol.is_batch):
+    for name in sorted(change.batches):
         if obstacle := first_mixing(walk, network, name):
             hold(result, walk.steps[obstacle.layer].site, change, obstacle.reason, {name})
     if error_count(result) > error_count(change.before):
@@ -55,4 +59,4 @@ class ResizeInputs:
     progress: Progress | None = None
 
     def apply(self, network: Network) -> None:
-        network.restore(resized(network, self.shapes, self.progress))
+        network.restore(resized(network, self.shapes, progress=self.progress))

@@ -1,6 +1,6 @@
 """Which axes of the inputs change, from what, and to what."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -37,7 +37,10 @@ class Symbol:
 class Change:
     """The inputs of a network before and after resizing, and as formulas of symbols in between."""
 
-    def __init__(self, network: Network, shapes: Mapping[str, ShapeLike]) -> None:
+    def __init__(
+        self, network: Network, shapes: Mapping[str, ShapeLike], batches: Container[Dim] = ()
+    ) -> None:
+        """A first size of 1 is a batch, and so is one that becomes any of `batches`."""
         targets = _targets(network, shapes)
         self.given = {input_named(network, name) for name in shapes}
         self.before = _at_working_sizes(network)
@@ -53,13 +56,14 @@ class Change:
                     continue
                 was = layer.formulas.get(axis)
                 symbol = keys.setdefault((old, new), f"s{len(keys)}")
-                is_batch = old == 1 and axis == 0
+                is_batch = old == 1 and (axis == 0 or new in batches)
                 may_be_baked = is_batch or was is None or not was.names.isdisjoint(limited)
                 if is_batch or symbol not in self.symbols:
                     self.symbols[symbol] = Symbol(old, new, (name, axis), may_be_baked, is_batch)
                 formulas[axis] = named(symbol)
             self.formulas[name] = tuple(formulas)
         self.old_values = {name: symbol.old for name, symbol in self.symbols.items()}
+        self.batches = frozenset(name for name, symbol in self.symbols.items() if symbol.is_batch)
 
     def old(self, size: Whole | None) -> int | None:
         return size.evaluate(self.old_values) if isinstance(size, Dim) else size

@@ -111,14 +111,14 @@ class Walk:
         )
         option = options[min(self._chosen.get(name, 0), len(options) - 1)]
         step = Step(site, known, len(options))
+        if option.node is not node:
+            step.added = [*option.added]
+            step.site = self._infer(option.node, step.added)
         if option.obstacle:
-            if found := guard(self._before, site, self.change, option.obstacle, option.held):
+            if found := guard(self._before, step.site, self.change, option.obstacle, option.held):
                 self._insert(step, *found)
             else:
                 step.unguarded = option.obstacle, option.held
-        elif option.node is not node:
-            step.added = [*option.added]
-            step.site = self._infer(option.node, step.added)
         while (sizes := self._refused(step.site)) and self._stretch(step, sizes):
             pass
         has_faults = bool(step.site.errors) and not before.errors
@@ -177,11 +177,9 @@ class Walk:
 
     def _repeats_batch(self, site: Site) -> bool:
         """A batch on two axes of one tensor was put on the wrong axis of another."""
-        batches = [name for name, symbol in self.change.symbols.items() if symbol.is_batch]
-        formulas = [
-            n for fact in site.facts[:1] for n in fact.info.sizes or () if isinstance(n, Dim)
-        ]
-        return any(sum(batch in size.names for size in formulas) > 1 for batch in batches)
+        sizes = (size for fact in site.facts[:1] for size in fact.info.sizes or ())
+        names = [name for size in sizes if isinstance(size, Dim) for name in size.names]
+        return any(names.count(batch) > 1 for batch in self.change.batches)
 
     def _with_products(self, step: Step, option: Option) -> dict[Dim, Factors]:
         sizes = step.site.sizes[0] or [] if step.site.sizes else []

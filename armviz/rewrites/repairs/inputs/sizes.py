@@ -75,7 +75,7 @@ def followed_nearby(
                 wanted[label] = size
         free[edit.name] = tuple(new)
     try:
-        sizes = wanted and nearest_sizes(resized(network, free, progress), wanted)
+        sizes = wanted and nearest_sizes(resized(network, free, progress=progress), wanted)
     except ArmvizError:
         return
     if sizes and sizes != wanted:

@@ -26,9 +26,7 @@ def options_at(place: Place) -> list[Option]:
         return [place.kept]
     if follower is None:
         return [positions.arithmetic(place) or place.kept]
-    if not place.layer.runs_subgraphs and any(
-        map(_has_lost_formula, place.site.inputs, place.before.inputs)
-    ):
+    if any(map(_has_lost_formula, place.site.inputs, place.before.inputs)):
         return [place.obstacle("armviz cannot follow that size as a formula")]
     try:
         return [*islice(follower(place), _MOST_OPTIONS)] or [place.kept]

@@ -1,6 +1,6 @@
 """What a layer is shown when the walk reaches it, and what it may answer."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,7 +13,8 @@ from armviz.core.tensors.shapes import ShapeLike
 from armviz.rewrites.resizing.factors import Factors, Known
 from armviz.rewrites.resizing.symbols import Change
 
-Resize: TypeAlias = Callable[[Network, Mapping[str, ShapeLike]], Network]
+Resize: TypeAlias = Callable[[Network, Mapping[str, ShapeLike], Set[Dim]], Network]
+"""Of a subgraph, given its new shapes and the sizes among them that are batches."""
 
 
 class Option(NamedTuple):
@@ -53,7 +54,6 @@ class Place:
     parts: dict[Dim, list[Whole]]
     """For each sum that an earlier layer made, its terms in their order."""
     resize: Resize
-    """For a subgraph."""
 
     @property
     def layer(self) -> Any:
@@ -84,8 +84,8 @@ class Place:
             return Option(self.site.node, obstacle=reason)
         sizes = [n for x in self.site.data_inputs for n in x.fact.info.sizes or ()]
         names = size.names.union(*(n.names for n in sizes if isinstance(n, Dim)))
-        batches = {name for name, symbol in self.change.symbols.items() if symbol.is_batch}
-        return Option(self.site.node, obstacle=reason, held=names - (batches - size.names))
+        held = names - (self.change.batches - size.names)
+        return Option(self.site.node, obstacle=reason, held=held)
 
     def earlier(self, size: object, like: Whole, rank: int, axis: int) -> list[Dim]:
         """The formulas that a number may have stood for: those of `like`'s names, or its axis."""
