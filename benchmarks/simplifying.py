@@ -1,8 +1,12 @@
 """`av.simplify` against onnxslim, and saving an unedited model against `onnx.save`."""
 
+import os
 import statistics
+import time
 from functools import partial
+from pathlib import Path
 
+import numpy as np
 import onnx
 
 import armviz as av
@@ -36,14 +40,28 @@ def in_turns(ours, theirs, repeats):
     return map(min, zip(*times, strict=True))
 
 
+def first_save(path, save, load, is_new):
+    """Of a model that was just loaded, in elapsed milliseconds, which count waits for the disk."""
+    model, target = load(path), scratch("saved.onnx")
+    if is_new:
+        target.unlink(missing_ok=True)
+    start = time.perf_counter()
+    save(model, target)
+    return (time.perf_counter() - start) * 1e3
+
+
 def saving_table():
-    heading("Model", "MB", "`g.save`", "`onnx.save`", "Time")
-    for path in models():
-        ours = partial(av.load(path).save, scratch("ours.onnx"))
-        theirs = partial(onnx.save, onnx.load(path), scratch("theirs.onnx"))
-        ours, theirs = in_turns(ours, theirs, 5)
-        size = f"{path.stat().st_size / 1e6:.1f}"
-        row(path.name, size, f"{ours:.2f} ms", f"{theirs:.2f} ms", f"{ours / theirs:.1f}×")
+    tools = (av.Graph.save, av.load), (onnx.save, onnx.load)
+    heading("Model", "MB", "`g.save`", "`onnx.save`", "Time", "Time over an old file")
+    hub = os.environ.get("ARMVIZ_HUB_MODELS")
+    for path in (*models(), *(sorted(Path(hub).glob("*.onnx")) if hub else ())):
+        (ours, theirs), (ours_again, theirs_again) = (
+            np.min([[first_save(path, *tool, is_new) for tool in tools] for _ in range(5)], 0)
+            for is_new in (True, False)
+        )
+        times = f"{ours:.2f} ms", f"{theirs:.2f} ms"
+        ratios = f"{ours / theirs:.1f}×", f"{ours_again / theirs_again:.1f}×"
+        row(path.name, f"{path.stat().st_size / 1e6:.2f}", *times, *ratios)
 
 
 def simplifying_table():

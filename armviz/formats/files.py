@@ -36,10 +36,11 @@ def read_file(path: PathLike) -> bytes:
 
 def check_replaceable(path: PathLike, suffix: str | None = None) -> None:
     """Refuse to write over a file of another format than `suffix`, by default the path's own."""
-    suffix = suffix or as_path(path).suffix.lower()
-    target = _real(path)
-    if not target.exists():
-        return
+    if (target := _real(path)).exists():
+        _check_alike(path, target, suffix or as_path(path).suffix.lower())
+
+
+def _check_alike(path: PathLike, target: Path, suffix: str) -> None:
     if not (target.is_file() and os.access(target, os.W_OK)):
         raise FormatError(f"Cannot write {path}: it is not a writable file.")
     with target.open("rb") as file:
@@ -55,20 +56,26 @@ def check_replaceable(path: PathLike, suffix: str | None = None) -> None:
 
 @contextmanager
 def replacing(path: PathLike, suffix: str | None = None) -> Iterator[BinaryIO]:
-    """A file to write, which takes the place of `path` only once it is complete."""
+    """A file to write, which takes the place of `path` only once it is complete.
+
+    An old file gives way only when the new one is on the disk, so not even a power cut loses both.
+    """
     target = _real(path)  # A link stays a link.
     draft = target.parent / f".armviz-{os.urandom(6).hex()}.tmp"
     try:
-        check_replaceable(path, suffix)
+        if has_old := target.exists():
+            _check_alike(path, target, suffix or as_path(path).suffix.lower())
         try:
             with draft.open("xb") as file:
-                if target.exists():
+                if has_old:
                     shutil.copymode(target, draft)
                 yield file
-                sync(file)
+                if has_old:
+                    sync(file)
             draft.replace(target)
-        finally:
+        except BaseException:
             draft.unlink(missing_ok=True)
+            raise
     except OSError as error:
         raise FormatError(f"Cannot write {path}: {error.strerror or error}.") from None
 

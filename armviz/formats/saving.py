@@ -44,7 +44,9 @@ def save_network(network: Network, path: PathLike, validate: Validate, force: bo
 
         _write(network, suffix, Destination(file, validate, force, beside))
         for companion in written:  # They must be whole before the model that names them appears.
-            sync(companion)
+            companion.flush()
+            if as_path(path).exists():
+                sync(companion)
 
 
 def own_suffix(network: Network) -> str:

@@ -27,6 +27,11 @@ class Window(NamedTuple):
         return (self.stops - 1) * self.stride + (self.kernel - 1) * self.dilation + 1
 
     @property
+    def past_end(self) -> int:
+        """How far the windows reach past the last element. Below 0, they fall short of it."""
+        return self.reach - self.before - self.size
+
+    @property
     def overhangs(self) -> bool:
         return self.before > 0 or self.reach > self.size
 

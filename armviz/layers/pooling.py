@@ -213,7 +213,7 @@ class Pooling(_Pool, Sliding):
         windows = super().windows(site)
         if not self.counts_overhang:
             return windows
-        return [w._replace(after=max(w.after, w.reach - w.before - w.size)) for w in windows]
+        return [w._replace(after=max(w.after, w.past_end)) for w in windows]
 
     def compute(self, site: Site, x: Array) -> list[Array]:
         x, windows = self.data_layout.to_channels_last(x), self.windows(site)

@@ -30,6 +30,7 @@ SWEEPS = (
     "saving.tflite",
     "saving.tflite_operators",
     "saving.tflite_vectors",
+    "saving.unedited",
 )
 
 

@@ -21,7 +21,8 @@ from scripts.sweeps.cases import Arrays
 MOST_TRIES = 200
 MOST_ELEMENTS = 2**22
 """Of a tensor that an edit makes or grows."""
-_PARTIAL_FUNCTIONS = ("Div", "Log", "Power", "Rsqrt", "Sqrt")
+_PARTIAL_FUNCTIONS = ("Celu", "Div", "Log", "Power", "Rsqrt", "Sqrt")
+"""They may give NaN, which an output that is not a float would hide."""
 
 
 class Edited(NamedTuple):
@@ -173,7 +174,8 @@ def _weights(graph: av.Graph, rng: Generator) -> str:
         rng, (h for h in held if h.data.info.is_quantized or h.data.info.dtype in FLOATS)
     )
     if info.dtype in FLOATS:
-        changed = array * rng.uniform(0.5, 1.5, array.shape)
+        most = np.finfo(np.float16 if array.itemsize == 2 else array.dtype).max
+        changed = np.clip(array * rng.uniform(0.5, 1.5, array.shape), -most, most)
     else:
         changed = np.clip(array + rng.integers(-3, 4, array.shape), *stored_range(info.dtype))
     graph.set_data(name, changed.astype(array.dtype), info)
@@ -227,7 +229,12 @@ def _cut(graph: av.Graph, rng: Generator) -> str:
     last = pick(rng, _operators(network)).name
     before = network.ancestors(last) - constant_layers(network) - {last}
     first = pick(rng, network.in_order(before))
-    graph.restore(av.cut(graph, inputs=[first], outputs=[last]).snapshot())
+    part = av.cut(graph, inputs=[first], outputs=[last])
+    if not all(info.is_quantized or info.dtype in FLOATS for info in network.site(first).outputs):
+        given = graph.run(random_feeds(graph, rng))[av.Handle(first)]  # Sizes, perhaps.
+        for name in part.inputs.keys() - graph.inputs.keys():
+            part.set_data(name, given)
+    graph.restore(part.snapshot())
     return f"it was cut from {first} to {last}"
 
 

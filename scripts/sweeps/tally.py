@@ -14,12 +14,14 @@ class Tally:
         self.outcomes: Counter[Outcome] = Counter()
         self.asides: dict[str, Counter[Outcome]] = defaultdict(Counter)
         self.operators: set[str] = set()
+        self.changes: Counter[str] = Counter()
         self._by_operator: dict[Outcome, Counter[str]] = defaultdict(Counter)
         self._by_change: dict[Outcome, Counter[str]] = defaultdict(Counter)
 
     def add(self, result: Result) -> None:
         case, outcome = result.case, result.outcome
         self.operators.add(case.operator)
+        self.changes[case.change] += 1
         counts = self.asides[result.runtime.aside or ""] if result.is_aside else self.outcomes
         counts[outcome] += 1
         if result.is_failure:
@@ -40,6 +42,7 @@ class Tally:
         everything = sum(self.asides.values(), self.outcomes)
         lines = [
             f"{everything.total():,} models of {len(self.operators)} operators",
+            f"Changes: {_counts(self.changes)}",
             _counts(self.outcomes),
             *(f"Set aside, {why}: {_counts(counts)}" for why, counts in self.asides.items()),
         ]

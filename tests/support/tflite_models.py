@@ -157,6 +157,17 @@ def one_operator(name, *operands, outputs=1, options=None, version=1, intermedia
     return model.to_bytes(), feeds
 
 
+def every_field(value):
+    """Of an unpacked model or one of its tables, as plain data."""
+    if isinstance(value, np.ndarray):
+        return value.tobytes()
+    if isinstance(value, list):
+        return [*map(every_field, value)]
+    if hasattr(value, "__dict__"):
+        return {name: every_field(each) for name, each in vars(value).items()}
+    return value
+
+
 def litert(data, feeds, *, keep_all=False, reference=True):
     """An interpreter that has run the model with its reference kernels, or its default ones."""
     kernels = "BUILTIN_REF" if reference else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"

@@ -36,6 +36,10 @@ _TYPES = {
 """What CpuRef takes as data, where that is not just floats and quantized types."""
 
 _TAKE_PLAIN_INT8 = (L.Cast, L.Dequantize, L.Quantize, L.ReverseV2, L.Shape, L.Tile)
+_TAKE_SYMMETRIC_INT8 = (
+    *_TAKE_PLAIN_INT8,
+    *(L.ChannelShuffle, L.Constant, L.Convolution2d, L.Convolution3d, L.Rank),
+)
 _THROUGH_FLOAT32 = (L.Concat, L.Gather, L.GatherNd, L.Reduce, L.ReverseV2, L.Stack, L.Tile)
 _EXACT_IN_FLOAT32 = 2**24
 _INFINITE_IN_FLOAT16 = 65520
@@ -56,6 +60,9 @@ def types(site: Site) -> Iterator[Finding]:
         elif x.dtype is DataType.Signed8 and not isinstance(layer, _TAKE_PLAIN_INT8):
             text = f"Arm NN's {kind} takes 8-bit data only with a scale, but {x.name} has none"
             yield refusal(Rule.TYPE, text, clashes=[x.at()])
+        elif _lacks_symmetric_int8(site, x):
+            text = f"Arm NN's {kind} takes QAsymmS8 data, but {x.name} is QSymmS8"
+            yield refusal(Rule.TYPE, text, clashes=[x.at()])
     chooses_type = isinstance(layer, L.Fill | L.Cast | L.Shape) or layer.is_boundary
     given = _I if isinstance(layer, L.Shape) else allowed
     if chooses_type and site.facts[0].typed and as_parsed(site, site.output.dtype) not in given:
@@ -65,6 +72,12 @@ def types(site: Site) -> Iterator[Finding]:
     if indices and as_parsed(site, indices.dtype) is not DataType.Signed32:
         text = f"Arm NN's {indices.slot} are Signed32, but {indices.name} is {indices.dtype}"
         yield refusal(Rule.TYPE, text, clashes=[indices.at()])
+
+
+def _lacks_symmetric_int8(site: Site, x: Operand) -> bool:
+    """The TFLite parser reads int8 data with one scale as QAsymmS8."""
+    is_kept = x.dtype is DataType.QSymmS8 and not needs_parser(site)
+    return is_kept and not isinstance(site.layer, _TAKE_SYMMETRIC_INT8)
 
 
 def _moves_nothing(site: Site) -> bool:

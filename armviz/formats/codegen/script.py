@@ -4,7 +4,7 @@ import builtins
 import keyword
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import takewhile
 from typing import Any
 
@@ -192,14 +192,14 @@ class _Builder:
 
 
 def _new_graph(options: Options) -> Expression:
-    changes = _differences(replace(options, header=b""), Options())
+    changes = _differences(options, Options())
     if "dialect" in changes:
         changes["dialect"] = options.dialect.name
     return call("av.Graph", **Literals().keywords(changes))
 
 
 def _differences(wanted: Any, start: Any) -> dict[str, Any]:
-    values = {name: getattr(wanted, name) for name in wanted.__dataclass_fields__}
+    values = {each.name: getattr(wanted, each.name) for each in fields(wanted) if each.compare}
     return {name: value for name, value in values.items() if value != getattr(start, name)}
 
 

@@ -1,6 +1,7 @@
 """One layer, as its export entry sees it: a way to add nodes in the form that the opset needs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from armviz.core.inference.operand import NotKnown, Operand
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Constant
-from armviz.core.tensors.dtypes import INTEGERS, Array, DataType, data_type
+from armviz.core.tensors.dtypes import INTEGERS, Array, DataType, data_type, stored_range
 from armviz.core.tensors.quantization import encode
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.formats.exporter.entries import ExportEntries
@@ -25,11 +26,10 @@ from armviz.formats.onnx.protos import (
     AttributeProto,
     GraphProto,
     NodeProto,
-    TensorProto,
     defs,
     helper,
 )
-from armviz.formats.onnx.tensors import TYPE_NUMBERS, TYPES, tensor_of
+from armviz.formats.onnx.tensors import TYPE_NAMES, TYPE_NUMBERS, tensor_of
 from armviz.layers._rules.fused_activation import BOUNDS
 
 if TYPE_CHECKING:
@@ -39,17 +39,12 @@ FAR = 2**63 - 1
 """The end of a slice that goes on to the edge."""
 _OLDEST_OPSET = 7
 """Before it, inputs do not broadcast."""
-_SPELLINGS = {
-    dtype: TensorProto.DataType.Name(number).lower()
-    for number, dtype in TYPES.items()
-    if number in TensorProto.DataType.values()
-}
-_NAMED_TYPES = {name: dtype for dtype, name in _SPELLINGS.items()}
+_NAMED_TYPES = {name: dtype for dtype, name in TYPE_NAMES.items()}
 _COERCIONS: dict[int, Callable[[Any], Any]] = {
     AttributeProto.INT: lambda value: int(np.asarray(value).item()),
     AttributeProto.FLOAT: lambda value: float(np.asarray(value).item()),
     AttributeProto.STRING: str,
-    AttributeProto.INTS: lambda values: [int(each) for each in np.ravel(values)],
+    AttributeProto.INTS: lambda values: _stored_as(values, DataType.Signed64).ravel().tolist(),
     AttributeProto.FLOATS: lambda values: [float(each) for each in np.ravel(values)],
     AttributeProto.STRINGS: lambda values: [*map(str, values)],
 }
@@ -209,10 +204,7 @@ class LayerWriter:
     def constant(self, values: Any, dtype: DataType | None = None, role: str = "value") -> Value:
         array = np.asarray(values)
         if dtype and array.dtype != dtype.numpy:
-            is_exact = array.dtype.kind in "iu" and dtype in INTEGERS
-            array = (
-                array.astype(dtype.numpy) if is_exact else encode(array, TensorInfo(None, dtype))
-            )
+            array = _stored_as(values, dtype)
         tensor = tensor_of(np.asarray(array).view(), dtype or data_type(array.dtype))
         name = self.fresh(role)
         self.graph.constants.add(name, tensor)
@@ -243,15 +235,14 @@ class LayerWriter:
             value = self._type_number(kind, value)
         wanted: Any = schema.attributes[name]
         if name in ("axis", "axes") and self.opset < 11 and np.any(np.less(value, 0)):
-            value = np.mod(
-                value, len(self.site.output.shape or ()) if kind == "Unsqueeze" else self.rank
-            )
+            rank = len(self.site.output.shape or ()) if kind == "Unsqueeze" else self.rank
+            value = np.mod(value, rank)  # Until then, axes count only from the start.
         coerced = _COERCIONS[wanted](value) if wanted in _COERCIONS else value
         return [helper.make_attribute(name, coerced, attr_type=wanted)]
 
     def _type_number(self, kind: str, dtype: DataType) -> int:
         def gives(schema: Schema) -> bool:
-            return _SPELLINGS.get(dtype) in schema.types[schema.outputs[0].type]
+            return TYPE_NAMES.get(dtype) in schema.types[schema.outputs[0].type]
 
         if (schema := schema_of(kind, self.opset)) and not gives(schema):
             raise self._lack(kind, gives, f"ONNX's {kind} cannot give {dtype}")
@@ -277,7 +268,7 @@ class LayerWriter:
                 value = self.constant(value, dtype or _usual_type(value, choices), formal.name)
             elif dtype and value.dtype and not self.site.errors:
                 value = self.cast(value, dtype)
-            elif value.dtype and _SPELLINGS.get(value.dtype) not in choices:
+            elif value.dtype and TYPE_NAMES.get(value.dtype) not in choices:
                 value = self._in_a_type_for(kind, n, value, choices)
             if value.dtype:
                 types[formal.type] = value.dtype
@@ -292,10 +283,8 @@ class LayerWriter:
             return self.cast(value, _NAMED_TYPES[max(choices)])
 
         def takes(new: Schema) -> bool:
-            formal, spelling = (
-                parameter_at(new.inputs, n),
-                value.dtype and _SPELLINGS.get(value.dtype),
-            )
+            formal = parameter_at(new.inputs, n)
+            spelling = value.dtype and TYPE_NAMES.get(value.dtype)
             return formal is not None and spelling in new.types[formal.type]
 
         raise self._lack(kind, takes, f"ONNX's {kind} does not take {value.dtype}")
@@ -374,10 +363,19 @@ class LayerWriter:
         return getattr(self.layer, "rank", None) or self.rank
 
 
+def _stored_as(values: Any, dtype: DataType) -> Array:
+    """An integer beyond the type becomes its nearest: as a bound, that means the same."""
+    if dtype in INTEGERS:
+        numbers = np.asarray(values, object)
+        if all(isinstance(each, Integral) for each in numbers.flat):
+            return np.asarray(np.clip(numbers, *stored_range(dtype)), dtype.numpy)
+    return encode(values, TensorInfo(None, dtype))
+
+
 def _usual_type(values: Any, choices: Sequence[str]) -> DataType:
     if isinstance(values, np.ndarray | np.generic):
         own = data_type(values.dtype)
-        if _SPELLINGS.get(own) in choices:
+        if TYPE_NAMES.get(own) in choices:
             return own
     order = ["float", "int64"] if np.asarray(values).dtype.kind == "f" else ["int64", "float"]
     return _NAMED_TYPES[next(name for name in (*order, *choices) if name in choices)]

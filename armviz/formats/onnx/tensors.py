@@ -44,6 +44,10 @@ TYPES: dict[int, DataType] = {
     26: DataType.Signed2,
 }
 TYPE_NUMBERS = {dtype: number for number, dtype in TYPES.items()}
+TYPE_NAMES = {
+    TYPES[number]: name.lower() for name, number in TensorProto.DataType.items() if number in TYPES
+}
+"""As schemas spell them."""
 _LISTS = {
     DataType.Float32: "float_data",
     DataType.Float64: "double_data",

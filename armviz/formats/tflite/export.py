@@ -20,6 +20,7 @@ from armviz.core.tensors.shapes import Shape, is_known
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.formats.exporter.entries import ExportEntries
 from armviz.formats.exporter.refusals import Inexpressible
+from armviz.formats.exporter.weights import transposed
 from armviz.formats.tflite.litert.kernel import KERNELS, Port
 from armviz.formats.tflite.operator import operator
 from armviz.formats.tflite.rules import kernel_of
@@ -236,11 +237,10 @@ class LayerWriter:
     def transposed(self, x: "Value", order: Sequence[int]) -> "Value":
         if [*order] == sorted(order):
             return x
-        if x.data is None or (axis := x.info.quantization_dim) is None:
+        if x.data is None or not x.info.is_per_axis:
             return self.add(L.Transpose(dim_mappings=order), x)
-        info, axis = x.info, [*order].index(axis % len(order))
-        moved = TensorInfo(None, info.dtype, info.scale, info.offset, axis)
-        return self.constant(x.data.array.transpose(order), moved, "weights")
+        info, array = transposed(x.data, order)
+        return self.constant(array, info, "weights")
 
     def moves_channels_last(self, **changes: Any) -> bool:
         """If the layer has its channels first, write it between two Transposes."""

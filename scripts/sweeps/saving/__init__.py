@@ -1,1 +1,1 @@
-"""Sweeps that save edited models, and run them in the real runtimes."""
+"""Sweeps that save models, and run them in the real runtimes."""

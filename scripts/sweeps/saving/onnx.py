@@ -6,6 +6,7 @@ A refusal to save counts as a failure.
 
 import json
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -27,7 +28,8 @@ _USUAL_SIZES = {"batch": 1, "height": 64, "width": 64}
 
 
 @cache
-def _models() -> list[tuple[str, av.Graph]]:
+def sized_models() -> list[tuple[Path, av.Graph]]:
+    """The public and exported models, with each free size set to one that works."""
     index = json.loads((_EXPORTED / "index.json").read_text())
     models = []
     for path in (*sorted(PUBLIC.glob("onnx/*.onnx")), *sorted(_EXPORTED.glob("*.onnx"))):
@@ -35,7 +37,7 @@ def _models() -> list[tuple[str, av.Graph]]:
         sizes = known.get("exported_at") or known.get("sizes", [_USUAL_SIZES])[0]
         dims = [size for info in graph.inputs.values() for size in info.dims]
         graph.set_sizes({str(n): sizes.get(str(n), 64) for n in dims if not isinstance(n, int)})
-        models.append((path.stem, graph))
+        models.append((path, graph))
     return models
 
 
@@ -58,8 +60,9 @@ def edited_case(name: str, graph: av.Graph, rng: np.random.Generator, *, stops: 
 
 
 def make_case(rng: np.random.Generator, number: int) -> Saved:
-    turn, position = divmod(number, len(_models()))
-    return edited_case(*_models()[position], rng, stops=turn % 2 == 1)
+    turn, position = divmod(number, len(sized_models()))
+    path, graph = sized_models()[position]
+    return edited_case(path.stem, graph, rng, stops=turn % 2 == 1)
 
 
 def ask_runtime(case: Saved) -> Answer:

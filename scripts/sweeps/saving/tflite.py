@@ -51,7 +51,7 @@ def saved(name: str, result: Edited, *, stops: bool = False) -> Saved:
 
 
 @cache
-def _opened(path: Path) -> av.Graph:
+def opened(path: Path) -> av.Graph:
     """Without the decoder that neither armviz nor LiteRT has, and with every size set."""
     graph = av.load(path)
     for layer in [each for each in graph if each.descriptor.kind == "StandIn"]:
@@ -67,7 +67,7 @@ def make_case(rng: np.random.Generator, number: int) -> Saved:
     paths = sorted(PUBLIC.glob("tflite/*.tflite"))
     small = [path for path in paths if path.stat().st_size < _SMALL]
     path = pick(rng, small) if number % 4 else paths[number // 4 % len(paths)]
-    return saved(path.stem, edited(_opened(path), rng), stops=rng.random() < 0.5)
+    return saved(path.stem, edited(opened(path), rng), stops=rng.random() < 0.5)
 
 
 def ask_runtime(case: Saved) -> Answer:

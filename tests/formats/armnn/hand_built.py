@@ -8,6 +8,7 @@ from armviz import layers as L
 RNG = np.random.default_rng(0)
 BYTES = av.TensorInfo(None, "QAsymmS8", 0.05, 3)
 COARSE = av.TensorInfo(None, "QAsymmS8", 0.11, -7)
+SYMMETRIC = av.TensorInfo(None, "QSymmS8", 0.05)
 NHWC = {"data_layout": "NHWC"}
 
 
@@ -180,6 +181,13 @@ GRAPHS = {
     ),
     "mirror before a convolution": built(
         IMAGE, MIRROR, using(L.Convolution2d(**NHWC), real(1, 3, 3, 2))
+    ),
+    "symmetric bytes": built(
+        stored(2, 5, info=SYMMETRIC),
+        using(
+            L.Subtraction(fused_activation="ReLu6"), stored(5, info=SYMMETRIC), outputs=SYMMETRIC
+        ),
+        using(L.FullyConnected(), stored(5, 3, info=SYMMETRIC), outputs=SYMMETRIC),
     ),
     "soft relu": built(np.float32([-100, 0, 2, 100]), L.Activation(function="SoftReLu")),
     "large integers": built(np.int32([2**31 - 1, -(2**31), -(2**24) - 1]), L.Tile(multiples=[2])),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx.helper import make_node
 
 import armviz as av
 from armviz import layers as L
@@ -9,6 +10,7 @@ from armviz.core.registry import LAYERS
 from armviz.examples import playground
 from tests.support import saving
 from tests.support.graphs import assert_same, single
+from tests.support.onnx_models import model_of
 
 
 def rebuilt(graph):
@@ -52,6 +54,12 @@ def test_a_files_shapes_are_not_pinned_without_need():
     graph = rebuilt(saving.from_a_file())
     graph.edit("right", pad_list=[(5, 5)])
     assert [error.layer for error in graph.validate().errors] == ["wrong"]
+
+
+def test_what_a_file_holds_beside_its_layers_is_left_out():
+    x, unused = np.float32([-1, 2]), np.ones(300, np.float32)
+    model = model_of([make_node("Relu", ["x"], ["y"])], {"x": x}, ["y"], {"unused": unused})
+    assert_same(rebuilt(av.load(model)).run({"x": x}).outputs["y"], [0, 2])
 
 
 def test_origins_are_kept():

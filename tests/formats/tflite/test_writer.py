@@ -29,6 +29,7 @@ from tests.support.oracles import assert_outputs_match, floats
 from tests.support.tflite_models import (
     Model,
     assert_calls_match_litert,
+    every_field,
     litert_outputs,
     options,
 )
@@ -54,15 +55,6 @@ def without_its_file(graph):
 
 def unpacked(data):
     return schema.ModelT.InitFromPackedBuf(data, 0)
-
-
-def content(value):
-    """Every field of every table, as plain data."""
-    if isinstance(value, np.ndarray):
-        return value.tobytes()
-    if isinstance(value, list):
-        return [*map(content, value)]
-    return {k: content(v) for k, v in vars(value).items()} if hasattr(value, "__dict__") else value
 
 
 def operator_names(data, subgraph=0):
@@ -171,7 +163,7 @@ MADE = [loop, unknown_operators, four_bit, sparse, free_batch, signatures, compo
 @pytest.mark.parametrize("make", [*MADE, counter, two_rnns, accumulator])
 def test_an_unedited_model_keeps_every_field(make):
     graph = av.load(data := make())
-    assert content(unpacked(written(graph))) == content(unpacked(data))
+    assert every_field(unpacked(written(graph))) == every_field(unpacked(data))
     assert written(after_a_stop(after_a_stop(graph))) == written(graph)
 
 
@@ -180,7 +172,7 @@ def test_a_public_model_keeps_every_field_and_its_weights_are_stored_once(name):
     data = public_model(f"{name}.tflite").read_bytes()
     native = written(av.load(data), ".armviz")
     assert len(native) < 1.15 * len(data)
-    assert content(unpacked(written(av.load(native)))) == content(unpacked(data))
+    assert every_field(unpacked(written(av.load(native)))) == every_field(unpacked(data))
 
 
 def test_an_appended_archive_follows_an_edited_model():
@@ -227,7 +219,9 @@ def test_unknown_operators_keep_their_options_around_an_edit():
     old, new = unpacked(data), unpacked(saved := written(graph))
     assert operator_names(saved) == ["EXP", "LOGISTIC", "CUSTOM", "STABLEHLO_REDUCE"]
     _, logistic, mine, reduction = new.subgraphs[0].operators
-    assert content(mine.customOptions) == content(old.subgraphs[0].operators[1].customOptions)
+    assert every_field(mine.customOptions) == every_field(
+        old.subgraphs[0].operators[1].customOptions
+    )
     assert mine.inputs[:2].tolist() == [logistic.outputs[0], -1]
     assert new.operatorCodes[mine.opcodeIndex].version == 7
     assert new.subgraphs[0].tensors[mine.outputs[0]].name == b"renamed"

@@ -12,11 +12,18 @@ from armviz.core.ir.constants import holder_of
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import DataType
-from armviz.core.tensors.tensor import Tensor, TensorInfo
+from armviz.core.tensors.tensor import Tensor
 from armviz.formats.armnn.descriptors import held_slots
 from armviz.formats.armnn.lowering.builder import Outputs, Rule, Step, shape_of
 from armviz.formats.armnn.schema import LAYER_TYPES
 from armviz.formats.exporter.refusals import Inexpressible
+from armviz.formats.exporter.weights import (
+    needs_spreading,
+    order_between,
+    plain_crops,
+    spread_kernel,
+    transposed,
+)
 from armviz.layers._rules.fused_activation import BOUNDS, is_implied
 from armviz.layers._rules.windows import Sliding
 
@@ -106,54 +113,32 @@ def _weights_layout(step: Step, layer: Any) -> Outputs:
     if layer.weights_layout is None:
         return None
     usual = layer.replace(weights_layout=None)
-    order = [old for _, old in sorted(zip(usual.weights_axes, layer.weights_axes, strict=True))]
+    order = order_between(layer, usual)
     if (held := step.builder.value(step.inputs["weights"])) is None:
         moved = step.add(L.Transpose(dim_mappings=order), step.inputs["weights"])
         return step.again(usual, weights=moved)
-    info, array = held.info, held.array.transpose(order)
-    axis = (
-        None if info.quantization_dim is None else order.index(info.quantization_dim % len(order))
-    )
-    info = TensorInfo(array.shape, info.dtype, info.scale, info.offset, axis)
-    return step.again(usual, weights=step.constant(Tensor(info, array)))
-
-
-def _explicit_pads(layer: Sliding, pads: list[tuple[int, int]]) -> dict[str, Any]:
-    fields: dict[str, Any] = {"padding": L.Padding.Explicit}
-    for along, (before, after) in zip(layer.directions, pads, strict=True):
-        fields |= {along.before: before, along.after: after}
-    return fields
+    return step.again(usual, weights=step.constant(transposed(held, order)))
 
 
 def _transposed_geometry(step: Step, layer: L.TransposeConvolution2d) -> Outputs:
     """Arm NN can only crop. Zeros in the kernel make up for dilation and for a larger output."""
     windows = layer.windows(step.site)
-    crops = [(w.before, w.reach - w.before - w.size) for w in windows]
-    plain = layer.replace(
-        **_explicit_pads(layer, [(before, max(after, 0)) for before, after in crops]),
-        **dict.fromkeys(("output_shape", "output_padding", "output_size"), ()),
-        output_shape_enabled=None,
-        dilation_x=1,
-        dilation_y=1,
-    )
+    plain = layer.replace(**plain_crops(layer, windows))
     if plain == layer or (held := step.builder.value(step.inputs["weights"])) is None:
         return None
-    shape, taps = [*held.array.shape], [slice(None)] * 4
-    for axis, window, (_, after) in zip(layer.weights_axes[1:3], windows, crops, strict=True):
-        extent = (window.kernel - 1) * window.dilation + 1
-        shape[axis], taps[axis] = extent - min(after, 0), slice(0, extent, window.dilation)
-    if tuple(shape) == held.array.shape:
+    if not needs_spreading(windows):
         return step.again(plain)
-    spread = np.full(shape, np.ravel(held.info.offset)[0], held.array.dtype)
-    spread[*taps] = held.array
-    return step.again(plain, weights=step.constant(Tensor(held.info.with_shape((*shape,)), spread)))
+    spread = spread_kernel(held, layer.weights_axes[1:3], windows)
+    return step.again(plain, weights=step.constant(spread))
 
 
 def _padding(step: Step, layer: Sliding) -> Outputs:
     overhangs = getattr(layer, "counts_overhang", False)
     if layer.padding is L.Padding.Explicit and not overhangs:
         return None
-    fields = _explicit_pads(layer, [(w.before, w.after) for w in layer.windows(step.site)])
+    fields: dict[str, Any] = {"padding": L.Padding.Explicit}
+    for along, window in zip(layer.directions, layer.windows(step.site), strict=True):
+        fields |= {along.before: window.before, along.after: window.after}
     if isinstance(layer, L.Pooling2d | L.Pooling3d) and (overhangs or layer.padding.is_same):
         fields |= {"counts_overhang": False, "output_shape_rounding": "Floor"}
     return step.again(layer.replace(**fields))

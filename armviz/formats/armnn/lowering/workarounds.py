@@ -22,6 +22,37 @@ _EXACT_IN_FLOAT32 = 2**24
 _THROUGH_FLOAT32 = (L.Concat, L.Gather, L.GatherNd, L.ReverseV2, L.Stack, L.Tile)
 
 
+def _symmetric_bytes(step: Step, layer: Layer) -> Outputs:
+    """CpuRef has QSymmS8 mostly as weights. QAsymmS8 with offset 0 holds the same values."""
+    if layer.converts_type or layer.is_boundary:
+        return None
+    if not any(_is_symmetric(step.info(step.inputs[x.slot])) for x in step.site.data_inputs):
+        return None
+    inputs = {
+        slot: _retyped(step, source, _asymmetric(step.info(source)))
+        for slot, source in step.inputs.items()
+    }
+    results = step.again(None, [*map(_asymmetric, step.site.outputs)], **inputs)
+    return [_retyped(step, *pair) for pair in zip(results, step.site.outputs, strict=True)]
+
+
+def _is_symmetric(info: TensorInfo) -> bool:
+    return info.dtype is DataType.QSymmS8 and not info.is_per_axis
+
+
+def _asymmetric(info: TensorInfo) -> TensorInfo:
+    return TensorInfo(info.shape, DataType.QAsymmS8, info.scale) if _is_symmetric(info) else info
+
+
+def _retyped(step: Step, source: Handle, info: TensorInfo) -> Handle:
+    """The same stored values in another type."""
+    if step.info(source).dtype is info.dtype:
+        return source
+    if held := step.builder.value(source):
+        return step.constant(Tensor(info.with_shape(held.array.shape), held.array))
+    return step.add(L.Cast(), source, like=info)
+
+
 def _later_outputs(step: Step, layer: L.Reshape | L.Stack) -> Outputs:
     """The deserializer takes an input's info from its producer's first output, whichever it is."""
     copies = {}
@@ -224,6 +255,7 @@ def _is_small(step: Step, source: Handle) -> bool:
 
 
 RULES: list[Rule] = [
+    (Layer, _symmetric_bytes),
     ((L.Reshape, L.Stack), _later_outputs),
     (L.Reshape, _reshape_with_new_scale),
     (Layer, _scalar_rank),

@@ -12,13 +12,7 @@ from armviz.core.tensors.dtypes import DataType, describe_types
 from armviz.core.text import counted, listing
 from armviz.formats.onnx.checks.nodes import subject
 from armviz.formats.onnx.checks.schemas import Parameter, Schema, parameter_at, schema_of
-from armviz.formats.onnx.protos import TensorProto
-from armviz.formats.onnx.tensors import TYPES
-
-TYPE_NAMES = {
-    TYPES[number]: name.lower() for name, number in TensorProto.DataType.items() if number in TYPES
-}
-"""As schemas spell them."""
+from armviz.formats.onnx.tensors import TYPE_NAMES
 
 # By operator and position. A field takes one number for a list of one, but ONNX Runtime does not.
 _SCALAR, _LIST, _EITHER = (0,), (1,), (0, 1)

@@ -16,10 +16,11 @@ from armviz.core.runtimes import require
 from armviz.core.tensors.dtypes import DataType, describe_types
 from armviz.core.text import printable
 from armviz.formats.onnx.checks.nodes import subject
-from armviz.formats.onnx.checks.operands import TYPE_NAMES, tensors_of
+from armviz.formats.onnx.checks.operands import tensors_of
 from armviz.formats.onnx.checks.schemas import Schema, domain_of, parameter_at, schema_of
 from armviz.formats.onnx.protos import defs
 from armviz.formats.onnx.resizes import runtime_limit
+from armviz.formats.onnx.tensors import TYPE_NAMES
 
 _OPEN_END = 2**31 - 1
 """A kernel with no last version serves only its first: it has not seen the later ones."""

@@ -12,7 +12,7 @@ from armviz.core.inference.operand import NotKnown
 from armviz.core.layer.record import Flaw
 from armviz.core.tensors.dtypes import DataType
 from armviz.core.tensors.shapes import MAX_RANK, is_known
-from armviz.formats.exporter.refusals import Inexpressible
+from armviz.formats.exporter.views import joined_views
 from armviz.formats.importer.scalars import number_or_feed
 from armviz.formats.onnx.layer_writer import FAR, LayerWriter, Results, Value, export
 from armviz.formats.onnx.operators import (
@@ -207,21 +207,8 @@ def write_symmetric_pad(w: LayerWriter) -> Results:
 def write_concat(w: LayerWriter) -> Results:
     if (origins := w.layer.view_origins) is None:
         return w.op("Concat", *w.inputs, axis=w.layer.concat_axis)
-    views = [(at, x.known_shape, w[x.slot]) for at, x in zip(origins, w.site.inputs, strict=True)]
-    return _tiled(w, [view for view in views if 0 not in view[1]] or views[:1])
-
-
-def _tiled(w: LayerWriter, views: Sequence[tuple[Sequence[int], Sequence[int], Value]]) -> Value:
-    """Join the two sides of a plane that cuts through no view."""
-    if len(views) == 1:
-        return views[0][2]
-    for axis in range(w.rank):
-        for plane in sorted({at[axis] for at, _, _ in views})[1:]:
-            first = [view for view in views if view[0][axis] + view[1][axis] <= plane]
-            second = [view for view in views if view[0][axis] >= plane]
-            if len(first) + len(second) == len(views):
-                return w.op("Concat", _tiled(w, first), _tiled(w, second), axis=axis)
-    raise Inexpressible("its views interlock, and ONNX joins tensors only side by side")
+    parts = [w[x.slot] for x in w.site.inputs]
+    return joined_views(w.site, origins, parts, lambda axis, x: w.op("Concat", *x, axis=axis))
 
 
 @export(L.Stack)

@@ -14,7 +14,7 @@ from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.operand import NotKnown
 from armviz.core.layer.fields import Ints
 from armviz.core.layer.record import Flaw
-from armviz.core.tensors.dtypes import DataType
+from armviz.core.tensors.dtypes import INTEGERS, DataType
 from armviz.core.tensors.shapes import Shape, is_known
 from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.onnx.layer_writer import LayerWriter, Results, Value, export
@@ -175,10 +175,8 @@ def window_pool(op: OnnxOperator, x: FileTensor, pool_type: str) -> Use:
     kernel = op.attribute("kernel_shape") or ()
     kind = _of_rank(_POOLS, len(kernel))
     sizes = {f"pool_{along.name}": n for along, n in zip(kind.directions, kernel, strict=True)}
-    ceiling, counts_padding = (
-        op.attribute("ceil_mode", 0) == 1,
-        op.attribute("count_include_pad", 0),
-    )
+    ceiling = op.attribute("ceil_mode", 0) == 1
+    counts_padding = op.attribute("count_include_pad", 0)
     if ceiling and counts_padding and max(op.attribute("dilations") or [1]) > 1:
         raise Unsupported(
             "with dilations, ceil_mode and count_include_pad together, ONNX's test suite and "
@@ -383,6 +381,8 @@ def write_global_pool(w: LayerWriter) -> Results:
 @export(*_POOLS)
 def write_pool(w: LayerWriter) -> Results:
     layer, x = w.layer, w.channels_first(w.x)
+    if layer.pool_type == "Max" and x.dtype in INTEGERS and x.dtype.bits > 8:
+        x = w.cast(x, DataType.Float64)  # MaxPool takes no wider integers.
     kernel = layer.kernel_shape(w.site)
     ceiling = layer.output_shape_rounding == "Ceiling" and not layer.padding.is_same
     is_plain = any(_each(w, "stride")) and not layer.counts_overhang
@@ -408,16 +408,13 @@ def _lacks_ceiling(w: LayerWriter) -> bool:
     if w.opset >= 22 or not is_known(w.site.input().fact.info.shape):
         return False
     windows = w.layer.windows(w.site)
-    return w.opset < 10 or any(
-        each.reach < each.before + each.size + each.after for each in windows
-    )
+    return w.opset < 10 or any(each.past_end < each.after for each in windows)
 
 
 def _pool_after_pad(w: LayerWriter, kind: str, x: Value) -> Value:
     """For windows that ONNX's pools cannot place, such as those that hold only padding."""
     windows = w.layer.windows(w.site)
-    ends = [each.reach - each.before - each.size for each in windows]
-    pads = [0, 0, *(each.before for each in windows), 0, 0, *ends]
+    pads = [0, 0, *(each.before for each in windows), 0, 0, *(each.past_end for each in windows)]
     steps = _steps(w) | {"strides": [each.stride for each in windows]}
     power = w.layer.p if kind == "Lp" else None
     padded = w.pad(x, pads, -math.inf if kind == "Max" else None)

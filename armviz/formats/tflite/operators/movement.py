@@ -1,15 +1,14 @@
 """Operators that move elements without changing them."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
-from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from armviz import layers as L
 from armviz.formats.exporter.refusals import Inexpressible
+from armviz.formats.exporter.views import joined_views
 from armviz.formats.importer.scalars import number_or_feed
 from armviz.formats.tflite.export import LayerWriter, both_ways, export
 from armviz.formats.tflite.fusion import fused
@@ -17,6 +16,9 @@ from armviz.formats.tflite.litert import checks, file_checks
 from armviz.formats.tflite.litert.kernel import Scales
 from armviz.formats.tflite.operators import TfliteOperator, Use, kernel, operator
 from armviz.layers._rules.fused_activation import activate
+
+if TYPE_CHECKING:
+    from armviz.formats.tflite.writer.drafts import Value
 
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
@@ -168,22 +170,11 @@ def write_concatenation(op: LayerWriter) -> None:
     if (origins := op.layer.view_origins) is None:
         op.plain(axis=op.layer.concat_axis)
         return
-    placed = zip(origins, (op[x.slot] for x in op.site.inputs), strict=True)
-    op.give_last(_joined(op, [*placed]))
 
+    def join(axis: int, parts: list["Value"]) -> "Value":
+        return op.add(L.Concat(concat_axis=axis), *parts, like=op.output.info)
 
-def _joined(op: LayerWriter, views: list[tuple[tuple[int, ...], Any]]) -> Any:
-    """Tensors at their origins, parted again and again by a cut that none of them crosses."""
-    if len(views) == 1:
-        return views[0][1]
-    for axis in range(op.rank):
-        spans = [(at[axis], at[axis] + x.info.shape[axis]) for at, x in views]
-        cuts = sorted({at for at, _ in spans if not any(a < at < b for a, b in spans)})
-        if len(cuts) > 1:
-            bands = pairwise([*cuts, math.inf])
-            parts = [_joined(op, [v for v in views if a <= v[0][axis] < b]) for a, b in bands]
-            return op.add(L.Concat(concat_axis=axis), *parts, like=op.output.info)
-    raise Inexpressible("TFLite cannot join tensors that interlock")
+    op.give_last(joined_views(op.site, origins, [op[x.slot] for x in op.site.inputs], join))
 
 
 @operator("PACK")

@@ -11,6 +11,12 @@ from armviz.core.tensors.dtypes import FLOATS, stored_range
 from armviz.core.tensors.shapes import Shape, is_known
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.formats.exporter.refusals import Inexpressible
+from armviz.formats.exporter.weights import (
+    needs_spreading,
+    order_between,
+    plain_crops,
+    spread_kernel,
+)
 from armviz.formats.tflite.export import LayerWriter, export
 from armviz.formats.tflite.fusion import fused_clamp, fused_option
 from armviz.formats.tflite.litert import checks, file_checks
@@ -204,7 +210,7 @@ def _window_options(layer: Any, padding: str, *, dilated: bool = True) -> dict[s
 def _pads(op: LayerWriter) -> list[tuple[int, int]]:
     layer = op.layer
     if layer.padding.is_same or getattr(layer, "output_shape_rounding", None) == "Ceiling":
-        return [(w.before, max(w.reach - w.before - w.size, 0)) for w in op.windows]
+        return [(w.before, max(w.past_end, 0)) for w in op.windows]
     given = ([term.value for term in layer.pads(along)] or (0, 0) for along in layer.directions)
     return [(before, after) for before, after in given]
 
@@ -234,8 +240,9 @@ def _rearranges(op: LayerWriter) -> bool:
     layer = op.layer
     if (wanted := _WEIGHTS_LAYOUTS.get(type(layer))) in (None, layer.weights_order()):
         return op.moves_channels_last(**({"weights_layout": wanted} if wanted else {}))
-    axes = zip(layer.replace(weights_layout=wanted).weights_axes, layer.weights_axes, strict=True)
-    weights = op.transposed(op["weights"], [old for _, old in sorted(axes)])
+    weights = op.transposed(
+        op["weights"], order_between(layer, layer.replace(weights_layout=wanted))
+    )
     op.again(weights=weights, weights_layout=wanted)
     return True
 
@@ -325,23 +332,12 @@ def _write_cropped(op: LayerWriter) -> None:
 def _write_with_wider_kernel(op: LayerWriter) -> None:
     """Zeros in the kernel dilate it, or enlarge the output."""
     layer, weights = op.layer, op["weights"]
-    windows = op.windows
-    shape, taps = [*op.site.input("weights").known_shape], [slice(None)] * layer.rank
-    for axis, w in zip(layer.weights_axes[1:-1], windows, strict=True):
-        extent = (w.kernel - 1) * w.dilation + 1
-        shape[axis] = extent + max(w.before + w.size - w.reach, 0)
-        taps[axis] = slice(0, extent, w.dilation)
-    if tuple(shape) != weights.info.shape:
+    if needs_spreading(op.windows):
         if weights.data is None:
             raise Inexpressible("TFLite can give it this geometry only with constant weights")
-        spread = np.full(shape, np.ravel(weights.info.offset)[0], weights.data.array.dtype)
-        spread[*taps] = weights.data.array
-        weights = op.constant(spread, weights.info, "weights")
-    plain: dict[str, Any] = dict.fromkeys(("output_shape", "output_padding", "output_size"), ())
-    for along, w in zip(layer.directions, windows, strict=True):
-        after = max(w.reach - w.before - w.size, 0)
-        plain |= {along.dilation: 1, along.before: w.before, along.after: after}
-    op.again(padding="Explicit", output_shape_enabled=None, weights=weights, **plain)
+        info, array = spread_kernel(weights.data, layer.weights_axes[1:-1], op.windows)
+        weights = op.constant(array, info, "weights")
+    op.again(weights=weights, **plain_crops(layer, op.windows))
 
 
 @export(Pooling2d)
@@ -382,7 +378,7 @@ def one_window(op: LayerWriter) -> dict[str, Any]:
     fields: dict[str, Any] = {"padding": "Explicit", "output_shape_rounding": "Floor"}
     for along, w in zip(op.layer.directions, op.windows, strict=True):
         fields |= {along.stride: w.before + w.size + w.after + w.kernel, along.before: w.before}
-        fields[along.after] = max(w.after, w.reach - w.before - w.size)
+        fields[along.after] = max(w.after, w.past_end)
     return fields
 
 

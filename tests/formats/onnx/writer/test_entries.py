@@ -98,6 +98,29 @@ def test_functions_of_integers_go_through_floats():
     assert_runs_alike(graph, {"x": numbers})
 
 
+def test_a_bound_beyond_its_type_is_the_edge():
+    graph, x = av.Graph(dialect="TFLite"), reals(2, 5)
+    start = graph.input("start", np.int32([0, 2]))
+    to_the_end = L.StridedSlice(begin=[0, 0], end=[0, 0], stride=[1, 1], end_mask=3)
+    graph.output(graph.add(to_the_end, graph.input("x", x), begin=start), "fed")
+    far = L.StridedSlice(begin=[1, 0], end=[2**63 - 1, 5], end_is_offset=True)
+    graph.output(graph.add(far, "x"), "far")
+    outputs = onnxruntime_outputs(saved(graph), {"x": x, "start": np.int32([0, 2])})
+    np.testing.assert_array_equal(outputs["fed"], x[:, 2:])
+    np.testing.assert_array_equal(outputs["far"], x[1:])
+
+
+def test_a_max_pool_of_wide_integers():
+    graph, x = av.Graph(dialect="ONNX"), np.int64([[[[2**40, -3, 7, 2**40 + 1]]]])
+    pool = L.Pooling2d(pool_width=2, pool_height=1, data_layout="NCHW")
+    graph.output(graph.add(pool, graph.input("x", x)), "y")
+    assert onnxruntime_outputs(saved(graph), {"x": x})["y"].ravel().tolist() == [
+        2**40,
+        7,
+        2**40 + 1,
+    ]
+
+
 def test_ensure_shape_fails_in_the_runtime_at_another_size():
     graph = av.Graph()
     x = graph.input("x", av.TensorInfo(("rows", "columns")))

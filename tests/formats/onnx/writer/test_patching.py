@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
@@ -16,7 +15,7 @@ import armviz as av
 from armviz import layers as L
 from armviz.formats.onnx.checks.opsets import header_of
 from armviz.formats.onnx.writer import output
-from scripts.sweeps.onnx.oracles import checker_accepts
+from scripts.sweeps.editing import random_feeds
 from scripts.sweeps.saving import onnx as sweep
 from tests.formats.onnx.writer.judging import after_a_stop, assert_runs_alike, saved
 from tests.support.models import CASES, PUBLIC_NAMES, public_model
@@ -222,17 +221,14 @@ def test_the_opset_rises_only_for_a_layer_that_needs_it_and_old_nodes_keep_their
 
 
 @pytest.mark.parametrize(("path", "shapes"), FAULTY)
-def test_a_faulty_case_loads_once_repaired(path, shapes):
+def test_a_faulty_case_runs_once_repaired(path, shapes):
     graph = av.load(path, shapes)
     with pytest.raises(av.SaveError) if graph.validate().errors else nullcontext():
         saved(graph)
     for _ in range(8):
         if fixes := [fix for error in graph.validate().errors for fix in error.fixes]:
             graph.apply(fixes[0])
-    if graph.validate().ok:
-        data = saved(graph).SerializeToString()
-        assert checker_accepts(data)
-        onnxruntime.InferenceSession(data)
+    assert_runs_alike(graph, random_feeds(graph, np.random.default_rng(0)), 1e-4)
     assert saved(av.load(path), force=True) == onnx.load(path)
 
 
