@@ -178,7 +178,7 @@ class Walk:
     def _repeats_batch(self, site: Site) -> bool:
         """A batch on two axes of one tensor was put on the wrong axis of another."""
         sizes = (size for fact in site.facts[:1] for size in fact.info.sizes or ())
-        names = [name for size in sizes if isinstance(size, Dim) for name in size.names]
+        names: list[str] = [n for size in sizes if isinstance(size, Dim) for n in size.names]
         return any(names.count(batch) > 1 for batch in self.change.batches)
 
     def _with_products(self, step: Step, option: Option) -> dict[Dim, Factors]:
