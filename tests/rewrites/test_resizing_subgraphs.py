@@ -30,15 +30,19 @@ def in_else_branch(body, shape):
     return net.giving(net.add(layer, flag, net.x))
 
 
-def in_loop(body, shape, rounds=3):
+def in_loop(body, shape, rounds=3, told=None):
+    """`told` picks entries of the input's shape, which the body gets and does not read."""
     inner = Net(*shape)
     inner.round = inner.graph.input("round", av.TensorInfo((), "Signed64"))
     going = inner.add(L.Identity(), inner.graph.input("going", av.TensorInfo((), "Boolean")))
     result = body(inner, *shape)
-    held = L.Subgraph(inner.graph.snapshot(), ("round", "going", "x"), (going, result))
-    net = Net(*shape)
+    net, arguments = Net(*shape), {}
+    if told is not None:
+        arguments["told"] = net.add(L.Gather(axis=0), net.add(L.Shape(), net.x), np.int64(told))
+        inner.graph.input("told", av.TensorInfo(np.shape(told), "Signed64"))
+    held = L.Subgraph(inner.graph.snapshot(), ("round", "going", "x", *arguments), (going, result))
     loop = L.Loop(body=held, carried=int(inner.graph[result].outputs[0].shape == shape))
-    return net.giving(net.add(loop, np.int64(rounds), None, net.x))
+    return net.giving(net.add(loop, np.int64(rounds), None, net.x, *arguments.values()))
 
 
 def heads(net, b, s, c):
@@ -127,6 +131,19 @@ def test_a_loop_whose_rounds_may_be_a_length_is_named(body, rounds):
     (error,) = av.resize_inputs(graph, {"x": (1, 14, 6)}).validate().errors
     assert "may have come from that size" in error.message
     assert av.resize_inputs(graph, {"x": (4, 10, 6)}).validate().ok
+
+
+@pytest.mark.parametrize("told", [0, [0, 1, 2]], ids=["batch", "shape"])
+@pytest.mark.parametrize(("body", "rounds"), [(each_step, 10), (every_other_step, 5)])
+def test_a_loop_that_is_told_other_sizes_may_still_stop_at_the_old_length(body, rounds, told):
+    resized = av.resize_inputs(in_loop(body, OLD, rounds, told), {"x": (4, 14, 6)})
+    assert "may have come from that size" in resized.validate().errors[0].message
+
+
+def test_a_branch_that_gives_a_constant_of_the_old_size_is_named():
+    graph = in_else_branch(lambda net, *shape: net.add(L.Identity(), noise(*shape)), OLD)
+    (error,) = av.resize_inputs(graph, {"x": (1, 14, 6)}).validate().errors
+    assert "would give different sizes" in error.message
 
 
 def test_a_scripted_loop_keeps_its_results_or_names_the_obstacle(tmp_path):

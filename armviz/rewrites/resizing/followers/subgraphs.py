@@ -2,18 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from armviz import layers as L
 from armviz.core.dims.dim import Dim, named
 from armviz.core.dims.relations import names_in
 from armviz.core.execution.subgraph import Subgraph, subgraphs_of
+from armviz.core.inference.counts import is_open
 from armviz.core.inference.operand import Operand
+from armviz.core.inference.rules import infer
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input, inputs_of
 from armviz.core.ir.names import short_name
+from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import INDICES
-from armviz.core.tensors.shapes import Dims
+from armviz.core.tensors.shapes import Dims, is_known
 from armviz.rewrites.resizing.followers.place import Option, Place, UnclearError
 from armviz.rewrites.resizing.obstacles import fixed_inputs
 
@@ -29,9 +33,12 @@ def holder(place: Place) -> Iterator[Option]:
         _check_rounds(place)
     freed = {field: _freed(place, field) for field in place.before.subgraphs}
     option = place.with_fields(**freed)
-    if isinstance(place.layer, L.If) and place.site.input().partial_value is None:
-        option = next(_stuck_branches(place, freed, option), option)
-    yield option
+    is_branch = isinstance(place.layer, L.If)
+    if is_branch and place.site.input().partial_value is not None:
+        yield option  # Sizes decide which branch runs, and the two may well differ.
+        return
+    stuck = _stuck_branches(place, freed, option) if is_branch else ()
+    yield next(chain(stuck, _parted_results(place, option)), option)
 
 
 def _baked_sizes(place: Place, operands: Iterable[Operand]) -> list[Dim]:
@@ -41,23 +48,23 @@ def _baked_sizes(place: Place, operands: Iterable[Operand]) -> list[Dim]:
 
 def _check_rounds(place: Place) -> None:
     """A loop that was made to go along an axis would still stop at the old end."""
-    values = (x.fact.array for x in place.site.inputs)
-    if any(value is not None and value.dtype == object for value in values):
-        return  # It is told a size.
     inner = [site for network in place.site.subgraphs.values() for site in network.sites.values()]
     for site in [place.site, *(each for each in inner if isinstance(each.layer, L.Comparison))]:
-        for limit in _counts_among(site.inputs):
+        for limit in (x for x in _scalars_among(site.inputs) if isinstance(x, int) and x > 1):
             for size in place.seen.get(limit, ()):
                 raise UnclearError(f"its limit of {limit} may have come from that size", size)
+    told = (x for x in _scalars_among(place.site.inputs) if isinstance(x, Dim))
+    followed = place.change.batches.union(*(size.names for size in told))
     for site in filter(_picks_at_run_time, inner):
         for size in _baked_sizes(place, site.data_inputs[:1]):
-            if size not in (site.output.sizes or ()) and size.names - place.change.batches:
+            if size not in (site.output.sizes or ()) and size.names - followed:
                 raise UnclearError("its number of rounds may have come from that size", size)
 
 
-def _counts_among(operands: Iterable[Operand]) -> list[int]:
-    held = (x.value for x in operands if x.fact.info.dtype in INDICES)
-    return [int(x.item()) for x in held if x is not None and x.size == 1 and x.item() > 1]
+def _scalars_among(operands: Iterable[Operand]) -> list[object]:
+    """The whole numbers and formulas that are known."""
+    held = (x.partial_value for x in operands if x.fact.info.dtype in INDICES)
+    return [x.item() for x in held if x is not None and x.size == 1]
 
 
 def _picks_at_run_time(site: Site) -> bool:
@@ -102,11 +109,29 @@ def _stuck_branches(place: Place, freed: dict[str, Subgraph], option: Option) ->
     """An If is valid while one branch is, so a branch that cannot follow must stop it outside."""
     for field, branch in freed.items():
         network = branch.bound([x.fact for x in place.site.data_inputs])
-        for site in map(network.site, network.in_order(network.sites)):
-            refused = [*filter(place.change.probe, site.conditions)]
-            if refused or (site.errors and not place.before.subgraphs[field].errors()):
-                reason = f"{short_name(network, site.node.name, 40)} {fixed_inputs(site)}"
-                if isinstance(site.layer, L.EnsureShape) and site.layer.reason:
-                    reason = site.layer.reason
-                held = frozenset[str]().union(*map(names_in, refused)) or None
-                yield option._replace(obstacle=f"in its {field}, {reason}", held=held)
+        for reason, held in _obstacles_in(place, field, network):
+            yield option._replace(obstacle=reason, held=held)
+
+
+def _parted_results(place: Place, option: Option) -> Iterator[Option]:
+    """Branches or rounds may give different sizes, so no fault shows one that has stayed behind."""
+    site = infer(option.node, {x.slot: x.fact for x in place.site.inputs}, place.site.options)
+    inner = (why for each in site.subgraphs.items() for why, _ in _obstacles_in(place, *each))
+    for old, new in () if site.errors else zip(place.before.outputs, site.outputs, strict=True):
+        if is_known(old.shape) and (new.sizes is None or any(map(is_open, new.sizes))):
+            reason = next(inner, "its branches or rounds would give different sizes")
+            yield option._replace(obstacle=reason)
+
+
+def _obstacles_in(
+    place: Place, field: str, network: Network
+) -> Iterator[tuple[str, frozenset[str] | None]]:
+    """Why a layer of a subgraph refuses the new sizes, and the symbols that it holds."""
+    for site in map(network.site, network.in_order(network.sites)):
+        refused = [*filter(place.change.probe, site.conditions)]
+        if refused or (site.errors and not place.before.subgraphs[field].errors()):
+            reason = f"{short_name(network, site.node.name, 40)} {fixed_inputs(site)}"
+            if isinstance(site.layer, L.EnsureShape) and site.layer.reason:
+                reason = site.layer.reason
+            held = frozenset[str]().union(*map(names_in, refused)) or None
+            yield f"in its {field}, {reason}", held
