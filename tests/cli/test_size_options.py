@@ -83,6 +83,7 @@ def test_the_other_commands_take_sizes(command, tmp_path):
     assert "image at 1×4×64×1" in command("compare m.armviz --size H=4")[1]
     command("draw -o m.svg --size H=8")
     assert "N×2×⌊W/4⌋×16" in (tmp_path / "m.svg").read_text("utf-8")
-    notebook = json.loads(prepare(parse(["lab", "m.armviz", "--size", "H=8"])).read_text())
+    path, _ = prepare(parse(["lab", "m.armviz", "--size", "H=8"]))
+    notebook = json.loads(path.read_text())
     exec(notebook["cells"][0]["source"].rpartition("\n")[0], scope := {"av": av})
     assert scope["g"].sizes["H"] == 8
