@@ -106,6 +106,10 @@ def cut(factor):
     return partial(av.cut, deep_graph(factor), ["b0_relu2"], [last])
 
 
+def group(factor):
+    return deep_graph(factor).groups
+
+
 def rename(factor):
     def work():
         twin = graph.clone()
@@ -233,6 +237,7 @@ JOBS = {
     "`simplify`, 1,000 layers": simplify,
     "`port`, 1,000 layers": port,
     "`cut`, 1,000 layers": cut,
+    "Grouping, 1,000 layers": group,
     "Rename 400 layers": rename,
     "Causes of 100 faults": causes,
     "Fixes for 100 faults": fixes,
