@@ -14,7 +14,6 @@ from armviz.core.inference.rules import infer
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Input, inputs_of
 from armviz.core.ir.names import short_name
-from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import INDICES
 from armviz.core.tensors.shapes import Dims, is_known
@@ -109,29 +108,21 @@ def _stuck_branches(place: Place, freed: dict[str, Subgraph], option: Option) ->
     """An If is valid while one branch is, so a branch that cannot follow must stop it outside."""
     for field, branch in freed.items():
         network = branch.bound([x.fact for x in place.site.data_inputs])
-        for reason, held in _obstacles_in(place, field, network):
-            yield option._replace(obstacle=reason, held=held)
+        for site in map(network.site, network.in_order(network.sites)):
+            refused = [*filter(place.change.probe, site.conditions)]
+            if refused or (site.errors and not place.before.subgraphs[field].errors()):
+                reason = f"{short_name(network, site.node.name, 40)} {fixed_inputs(site)}"
+                if isinstance(site.layer, L.EnsureShape) and site.layer.reason:
+                    reason = site.layer.reason
+                held = frozenset[str]().union(*map(names_in, refused)) or None
+                yield option._replace(obstacle=f"in its {field}, {reason}", held=held)
 
 
 def _parted_results(place: Place, option: Option) -> Iterator[Option]:
     """Branches or rounds may give different sizes, so no fault shows one that has stayed behind."""
     site = infer(option.node, {x.slot: x.fact for x in place.site.inputs}, place.site.options)
-    inner = (why for each in site.subgraphs.items() for why, _ in _obstacles_in(place, *each))
-    for old, new in () if site.errors else zip(place.before.outputs, site.outputs, strict=True):
+    if site.errors or any(map(place.change.probe, site.conditions)):
+        return  # A layer inside names the obstacle.
+    for old, new in zip(place.before.outputs, site.outputs, strict=True):
         if is_known(old.shape) and (new.sizes is None or any(map(is_open, new.sizes))):
-            reason = next(inner, "its branches or rounds would give different sizes")
-            yield option._replace(obstacle=reason)
-
-
-def _obstacles_in(
-    place: Place, field: str, network: Network
-) -> Iterator[tuple[str, frozenset[str] | None]]:
-    """Why a layer of a subgraph refuses the new sizes, and the symbols that it holds."""
-    for site in map(network.site, network.in_order(network.sites)):
-        refused = [*filter(place.change.probe, site.conditions)]
-        if refused or (site.errors and not place.before.subgraphs[field].errors()):
-            reason = f"{short_name(network, site.node.name, 40)} {fixed_inputs(site)}"
-            if isinstance(site.layer, L.EnsureShape) and site.layer.reason:
-                reason = site.layer.reason
-            held = frozenset[str]().union(*map(names_in, refused)) or None
-            yield f"in its {field}, {reason}", held
+            yield option._replace(obstacle="its branches or rounds would give different sizes")
