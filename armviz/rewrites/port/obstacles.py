@@ -28,8 +28,9 @@ def check_types(site: Site) -> None:
         raise Inexpressible(f"Arm NN has no {site.layer.title} layer")
     if not all(x.fact.typed for x in site.inputs):
         raise Inexpressible("the data type of its input is not known")
-    for info in (*(x.info for x in site.inputs), *site.outputs):
-        if not is_known(info.shape):
+    inferred = map(site.inferred_shape, range(len(site.facts)))  # A declared one may not hold.
+    for shape in (*(x.info.shape for x in site.inputs), *inferred):
+        if not is_known(shape):
             raise Inexpressible("Arm NN needs every size, but only the data tells this layer's")
     if any(info.size == 0 for info in site.outputs):
         raise Inexpressible("Arm NN has no empty tensors")

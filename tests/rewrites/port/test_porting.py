@@ -77,6 +77,14 @@ def test_an_obstacle_is_named_and_cannot_be_saved(operator, operands, obstacle, 
         graph.save(tmp_path / "model.armnn")
 
 
+def test_a_shape_that_is_only_declared_is_an_obstacle():
+    graph = av.Graph()
+    sizes = graph.input("sizes", np.int32([2, 5]))
+    graph.output(graph.add(av.layers.Fill(), sizes, outputs=[av.TensorInfo((2, 5))]))
+    (error,) = av.port(graph, "armnn").validate("armnn").errors
+    assert "only the data tells" in error.message
+
+
 def test_a_product_that_rounds_its_input_is_not_taken_for_a_plain_one():
     graph = av.Graph(dialect="ONNX")
     graph.output(graph.add(av.layers.MatMulNBits(int8_block_size=16), graph.input("x", X), X))
