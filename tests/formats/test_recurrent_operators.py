@@ -4,9 +4,20 @@ import numpy as np
 import pytest
 
 import armviz as av
+from armviz.formats.saving import to_bytes
+from armviz.graph import validate
 from armviz.layers.recurrent._base import WEIGHTS
 from tests.support.onnx_models import assert_matches_onnxruntime, one_node, onnxruntime_outputs
-from tests.support.tflite_models import assert_matches_litert, const, options, quantized, variable
+from tests.support.tflite_models import (
+    assert_calls_match_litert,
+    assert_matches_litert,
+    const,
+    litert_outputs,
+    one_operator,
+    options,
+    quantized,
+    variable,
+)
 
 SEQUENCE = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 TIME, BATCH, FEATURES, UNITS = 5, 2, 3, 4
@@ -82,19 +93,40 @@ def test_tflite_svdf(rank):
     operands = const(features), const(times), const(bias), variable(reals(2, 20))
     assert_matches_litert("SVDF", x, *operands, options=chosen)
 
-    def whole(real, dtype, scale):
-        return quantized(np.round(real / scale).astype(dtype), scale)
 
-    assert_matches_litert(
+def integer_svdf(bias_scale=2**-20, activation="RELU", offset=0):
+    def whole(real, dtype, scale, offset=0):
+        return quantized(np.round(real / scale).astype(dtype), scale, offset)
+
+    bias = np.round(reals(2) * 2**20).astype(np.int32)
+    return one_operator(
         "SVDF",
-        whole(x, np.int8, 2**-6),
-        const(whole(features, np.int8, 2**-6)),
-        const(whole(times, np.int16, 2**-10)),
-        const(whole(bias, np.int32, 2**-20)),
+        whole(reals(2, 3), np.int8, 2**-6),
+        const(whole(reals(4, 3), np.int8, 2**-6, offset)),
+        const(whole(reals(4, 5), np.int16, 2**-10)),
+        const(quantized(bias, bias_scale) if bias_scale else bias),
         variable(whole(reals(2, 20), np.int16, 2**-10)),
         outputs=av.TensorInfo(None, "QAsymmS8", 2**-5),
-        options=chosen,
+        options=options("SVDF", rank=2, fused_activation_function=activation),
     )
+
+
+@pytest.mark.parametrize(("bias_scale", "warnings"), [(2**-20, 0), (None, 0), (2**-16, 1)])
+def test_an_integer_svdf_takes_its_bias_in_steps_of_its_sums(bias_scale, warnings):
+    model, feeds = integer_svdf(bias_scale)
+    graph = av.load(model)
+    assert (graph.validate().errors, len(graph.validate().warnings)) == ([], warnings)
+    ours, theirs = graph.run(feeds).outputs["y0"], litert_outputs(model, feeds)["y0"]
+    np.testing.assert_allclose(ours.astype(int), theirs, rtol=0, atol=1)
+
+
+@pytest.mark.parametrize("fault", [{"activation": "NONE"}, {"offset": 3}])
+def test_a_faulty_integer_svdf_runs_once_repaired(fault):
+    model, feeds = integer_svdf(**fault)
+    graph = av.load(model)
+    (error,) = graph.validate().errors
+    graph.apply(error.fixes[0])
+    assert_calls_match_litert(graph, to_bytes(graph.snapshot(), ".tflite", validate), feeds)
 
 
 def onnx_operands(kind, direction):

@@ -107,6 +107,8 @@ def _changed_scale(model: Specimen) -> bool:
 
 
 def _bad_weights(model: Specimen) -> bool:
+    if model.operator == "SVDF":
+        return any(x and any(x.zero_points) for x in model.inputs[1:3])
     if (position := _WEIGHTED.get(model.operator)) is None or len(model.inputs) <= max(position, 1):
         return False
     x, weights, last = model.inputs[position], model.inputs[1], model.inputs[-1]

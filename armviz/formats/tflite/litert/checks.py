@@ -170,12 +170,12 @@ def requantization(site: Site) -> None:
 
 def symmetric_weights(site: Site) -> None:
     """Kernels refuse such an offset, or leave it out of their sums."""
-    weights = site.input("weights")
-    info = weights.info
-    if info.dtype.numpy.kind == "i" and np.any(info.offset):
-        offset = next(each for each in np.ravel(info.offset) if each)
-        text = f"in TFLite, int8 weights must have offset 0, but {weights.name} has {offset}"
-        site.report(Code.QUANTIZATION, text, clashes=[weights.at()])
+    for weights in (x for x in site.inputs if x.slot.endswith("weights")):
+        stored, offsets = weights.dtype.numpy, np.ravel(weights.info.offset)
+        if stored.kind == "i" and offsets.any():
+            rule = f"in TFLite, {stored} weights must have offset 0"
+            text = f"{rule}, but {weights.name} has {offsets[offsets != 0][0]}"
+            site.report(Code.QUANTIZATION, text, clashes=[weights.at()])
 
 
 def matrix_offset(site: Site) -> None:

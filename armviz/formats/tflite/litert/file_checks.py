@@ -131,6 +131,13 @@ def clamps_unless_hybrid(op: "TfliteOperator") -> None:
         op.refuse(Code.ATTRIBUTE, f"can fuse only a ReLU, but has the activation {name}")
 
 
+def names_relu_for_integers(op: "TfliteOperator") -> None:
+    """The integer kernel demands it, and then applies none."""
+    if op[0].dtype not in FLOATS and (name := op.peek("fused_activation_function")) != "RELU":
+        text = f"of integers must name the activation RELU, but has {name}"
+        op.refuse(Code.ATTRIBUTE, text, "Name RELU, which changes no value")
+
+
 def lstm_form(op: "TfliteOperator") -> None:
     if op.type == "LSTM":
         has_options(op)

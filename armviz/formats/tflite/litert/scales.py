@@ -11,6 +11,7 @@ from armviz.core.inference.site import Site
 from armviz.core.tensors.dtypes import QUANTIZED, Array, DataType, stored_range
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.formats.tflite.litert.kernel import Kernel, Scales
+from armviz.layers.recurrent.svdf import Svdf
 
 _U8, _S16 = DataType.QAsymmU8, DataType.QSymmS16
 _BIAS_DRIFT = 0.02
@@ -165,12 +166,19 @@ def _is_misread(given: TensorInfo, output: TensorInfo) -> bool:
     return bool(np.abs(misread).max() > output.scale)
 
 
+def _factors(site: Site) -> tuple[Operand, Operand | None]:
+    """The two inputs whose products a bias is added to."""
+    if isinstance(site.layer, Svdf):
+        return site.input("state"), site.input("time_weights")
+    return site.input(), site.operands.get("weights")
+
+
 def _bias_scales(site: Site) -> Array | None:
-    """The input's scale times the weights', if the layer adds an integer bias to such products."""
-    weights, bias = site.operands.get("weights"), site.operands.get("bias")
+    """The product of the factors' scales, if the layer adds an integer bias to their products."""
+    (data, weights), bias = _factors(site), site.operands.get("bias")
     if weights is None or bias is None or bias.fact.info.dtype.numpy.kind != "i":
         return None
-    x, w = site.input().fact.info, weights.fact.info
+    x, w = data.fact.info, weights.fact.info
     if x.dtype not in QUANTIZED or x.is_per_axis or w.dtype not in QUANTIZED:
         return None
     scales = np.asarray(w.scale) * x.scale
@@ -191,13 +199,16 @@ def _check_bias(site: Site, expected: Array) -> None:
         wrong = wrong | (far & (drift * np.abs(bias.value.ravel().astype(float)) > 1))
     if wrong.any():
         at = int(wrong.argmax()) % len(stated)
-        x, product = site.input().info.scale, expected[at]
+        data, product = _factors(site)[0], expected[at]
+        x, is_refused = data.info.scale, not isinstance(site.layer, Svdf)
         site.report(
             Code.QUANTIZATION,
-            "in TFLite, a bias scale must equal the input's scale times the weights', "
+            f"in TFLite, a bias scale must equal the {data.slot}'s scale times the weights', "
             f"{x:.6g} × {product / x:.6g} = {product:.6g}, but {bias.name} has {stated[at]:.6g}"
-            + (f" in channel {at}" if len(stated) > 1 else ""),
+            + (f" in channel {at}" if len(stated) > 1 else "")
+            + ("" if is_refused else "; LiteRT takes the product, so armviz does too"),
             clashes=[bias.at()],
+            severity=Severity.Error if is_refused else Severity.Warning,
         )
 
 

@@ -63,6 +63,8 @@ kernel(
         "q8": "time_weights:q8|q16 bias:i32 state:q8|q16",
     },
     "input feature_weights time_weights bias? state",
+    checks=[checks.symmetric_weights],
+    file_checks=[file_checks.names_relu_for_integers],
 )
 
 
@@ -234,7 +236,7 @@ def write_svdf(op: LayerWriter) -> None:
     state = op.subgraph.variables.in_place(op, "state", next(iter(updated), None), zeros)
     weights = (op.inputs.get(slot) for slot in ("feature_weights", "time_weights", "bias"))
     options = {"rank": layer.rank, **fused_option(layer.fused_activation)}
-    if op.x.info.is_quantized:  # The integer kernel demands a ReLU, and then applies none.
+    if op.x.info.is_quantized:
         op.lacks("fused_activation")
-        options["fused_activation_function"] = "RELU"
+        options["fused_activation_function"] = "RELU"  # See `names_relu_for_integers`.
     op.subgraph.emit("SVDF", [op.x, *weights, state], [output], options)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scripts.sweeps.tflite.seeds.drawing import Draw, seed
+from scripts.sweeps.tflite.seeds.drawing import Draw, integers, seed
 from scripts.sweeps.tflite.specimen import Specimen, Tensor
 from tests.support.tflite_models import options
 
@@ -71,11 +71,29 @@ def rnn(d: Draw) -> Specimen:
     return Specimen(inputs, [d.output() for _ in range(ways)], options(table, **fields))
 
 
-@seed("SVDF", "float32")
+@seed("SVDF", "float32 qint8")
 def svdf(d: Draw) -> Specimen:
     (batch, features, units, memory), rank = d.shape(4, 4), d.whole(1, 2)
+    if d.is_quantized:
+        return _integer_svdf(d, batch, features, units, memory, rank)
     weights = [_weights(d, units * rank, size) for size in (features, memory)]
     state = _state(d, batch, units * rank * memory)
     settings = options("SVDF", rank=rank, fused_activation_function=d.pick("NONE", "RELU"))
     inputs = [d.tensor([batch, features]), *weights, _weights(d, units), state]
     return Specimen(inputs, [d.output()], settings)
+
+
+def _integer_svdf(
+    d: Draw, batch: int, features: int, units: int, memory: int, rank: int
+) -> Specimen:
+    """Its kernel demands a ReLU. The state and the time weights have 16 bits."""
+    filters = units * rank
+    weights = d.tensor([filters, features], "constant")
+    times = d.tensor([filters, memory], "constant", "qint16")
+    weights.zero_points, times.array = [0], times.array // 16
+    state = Tensor(np.zeros((batch, filters * memory), np.int16), "variable", [2**-8], [0])
+    bias = integers(d.rng.integers(-(2**20), 2**20, units))
+    bias.scales, bias.zero_points = [state.scales[0] * times.scales[0]], [0]
+    inputs = [d.tensor([batch, features]), weights, times, bias, state]
+    settings = options("SVDF", rank=rank, fused_activation_function="RELU")
+    return Specimen(inputs, [d.output(widen=2)], settings)
