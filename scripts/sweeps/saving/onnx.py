@@ -79,7 +79,9 @@ def ask_runtime(case: Saved) -> Answer:
 
 
 def ask_armviz(case: Saved, runtime: Answer) -> Answer:
-    return Answer(None, case.expected)
+    """A valid file that is beyond ONNX Runtime is caught if the check for that target says so."""
+    errors = av.load(case.model).validate("onnxruntime").errors if case.model else []
+    return Answer(errors[0].message if errors else None, case.expected)
 
 
 def difference(case: Case, actual: Arrays, expected: Arrays) -> str | None:

@@ -74,14 +74,14 @@ def attention(op: OnnxOperator) -> Use:
 # Writing
 
 
-def _adjugate(w: LayerWriter, x: Value, size: int) -> Value:
+def _adjugate(w: LayerWriter, x: Value, size: int, rank: int) -> Value:
     """Each entry is the signed determinant of what its column and row leave."""
     if size == 1:
         return w.op("Add", w.op("Mul", x, 0), 1)
     others = np.array([np.delete(np.arange(size), n) for n in range(size)])
-    places = others[None, :, :, None] * size + others[:, None, None, :]
-    entries = w.reshape(x, w.joined(w.shape_of(x, 0, -2), [size * size]))
-    minors = w.op("Det", w.op("Gather", entries, places, axis=-1))
+    columns = w.op("Gather", x, others, axis=rank - 1)
+    by_column = w.transpose(columns, [*range(rank - 2), rank - 1, rank - 2, rank])
+    minors = w.op("Det", w.op("Gather", by_column, others, axis=rank - 1))
     return w.op("Mul", minors, (-1.0) ** np.add.outer(range(size), range(size)))
 
 
@@ -97,7 +97,7 @@ def _matrices(w: LayerWriter, slot: str) -> Value:
     if transposes:
         order[-2:] = reversed(order[-2:])
     x = w.transpose(w[slot], order)
-    return _adjugate(w, x, w.size(order[-1], slot)) if is_adjoint else x
+    return _adjugate(w, x, w.size(order[-1], slot), len(order)) if is_adjoint else x
 
 
 def _in_layout(w: LayerWriter, product: Value) -> Value:
