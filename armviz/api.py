@@ -96,16 +96,16 @@ def statistics(tensor: Tensor | ArrayLike) -> "Statistics":
 
 def first_nan(graph: Graph | Run) -> str | None:
     """The first layer that makes a NaN. It gives None only if every layer has values."""
-    from armviz.analysis import statistics
+    from armviz.analysis import non_finite
 
-    return statistics.first_nan(_run_of(graph))
+    return non_finite.first_nan(_run_of(graph))
 
 
 def first_infinity(graph: Graph | Run) -> str | None:
     """The first layer that makes an infinity. It gives None only if every layer has values."""
-    from armviz.analysis import statistics
+    from armviz.analysis import non_finite
 
-    return statistics.first_infinity(_run_of(graph))
+    return non_finite.first_infinity(_run_of(graph))
 
 
 def quantize(real: ArrayLike, info: TensorInfo) -> Array:

@@ -1,1 +1,1 @@
-"""Questions asked of a graph: causes, repairs, traces, costs and comparisons."""
+"""Questions asked of a graph: causes, conditions, traces, costs and comparisons."""

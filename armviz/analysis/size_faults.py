@@ -60,7 +60,7 @@ def _broken_declarations(
         site = network.site(condition.layer)
         declared = [info for info in site.node.declared if info and info.has_formulas]
         if declared and not site.errors:
-            given = listing(f"{named(name)} is {sizes[name]}" for name in condition.names)
+            given = condition.given(sizes)
             shape = format_shape(declared[0].sizes)
             text = f"its declared shape, {shape}, needs that {condition}, but {given}"
             yield _fault(Code.DECLARED_SHAPE, Severity.Error, condition, text)

@@ -1,16 +1,12 @@
-"""A tensor's range, mean and histogram; and the first layer that makes a NaN or infinity."""
+"""A tensor's range, mean and histogram."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from armviz.analysis.replaying import Replay
-from armviz.core.errors import RunError
-from armviz.core.execution.run import Run
-from armviz.core.inference.diagnostics import omissions
 from armviz.core.tensors.dtypes import ALL_FLOATS, Array, stored_range
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import counted
@@ -134,29 +130,3 @@ def _distribution(
         counts += np.bincount(positions.astype(np.intp).clip(0, bins - 1), minlength=bins)
         squares += float(np.square(scaled - mean / unit).sum())
     return math.sqrt(squares / counts.sum()) * unit, tuple(counts.tolist())
-
-
-def first_nan(run: Run) -> str | None:
-    """The first layer that has a NaN in an output, and so has none in an input."""
-    return _first_or_proof(run, np.isnan, "a NaN")
-
-
-def first_infinity(run: Run) -> str | None:
-    """The first layer that has an infinity in an output, and so has none in an input."""
-    return _first_or_proof(run, np.isinf, "an infinity")
-
-
-def first_with(values: Replay, test: Callable[[Array], Array]) -> str | None:
-    """The first layer, of those that have values, with a float that passes the test."""
-    for name, tensors in values:
-        if any(info.dtype in ALL_FLOATS and test(array).any() for info, array in tensors):
-            return name
-    return None
-
-
-def _first_or_proof(run: Run, test: Callable[[Array], Array], what: str) -> str | None:
-    """Raises rather than give None if some layer has no values to look at."""
-    values = Replay(run)
-    if (first := first_with(values, test)) is None and values.reasons:
-        raise RunError(f"There is no telling if a layer makes {what}.", *omissions(values.reasons))
-    return first

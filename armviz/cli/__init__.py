@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from armviz.cli.arguments import parse
-from armviz.cli.common import Exit
+from armviz.cli.reporting import Exit
 from armviz.core.errors import ArmvizError, DataError, RunError, SaveError
 
 

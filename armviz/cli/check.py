@@ -4,7 +4,8 @@ import json
 from argparse import Namespace
 from typing import Any
 
-from armviz.cli.common import Exit, open_model, say
+from armviz.cli.opening import open_model
+from armviz.cli.reporting import Exit, say
 from armviz.core.errors import ArmvizError
 from armviz.core.inference.diagnostics import Diagnostic, Report
 from armviz.core.text import listing

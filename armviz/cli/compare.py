@@ -10,8 +10,9 @@ from typing import Any
 from armviz.analysis.compare.against_runtime import compare_with_runtime
 from armviz.analysis.compare.comparison import compare, compare_with_float16
 from armviz.analysis.compare.results import Comparison, Deviation, Row
-from armviz.cli.common import Exit, input_shapes, open_model, progress_bar, say
 from armviz.cli.feeding import given_data
+from armviz.cli.opening import input_shapes, open_model
+from armviz.cli.reporting import Exit, progress_bar, say
 from armviz.core.errors import ArmvizError
 from armviz.core.tensors.dtypes import Array
 from armviz.formats.runnable import runnable_model
@@ -34,7 +35,7 @@ def execute(arguments: Namespace) -> Exit:
 
 
 def _comparison(arguments: Namespace) -> Comparison:
-    shapes = input_shapes(arguments.model, arguments.input_shape, arguments.signature)
+    shapes = input_shapes(arguments)
     graph = open_model(arguments, shapes)
     data, _ = given_data(graph, arguments, shapes)
     return comparison_with(arguments.other, graph, data, arguments.signature)

@@ -4,9 +4,10 @@ from argparse import Namespace
 
 import armviz as av
 from armviz.cli.check import fault_line
-from armviz.cli.common import Exit, input_shapes, open_model, output_format, path_named, say
 from armviz.cli.compare import comparison_with
 from armviz.cli.feeding import given_data
+from armviz.cli.opening import input_shapes, open_model, path_named
+from armviz.cli.reporting import Exit, output_suffix, say
 from armviz.core.errors import UsageError
 from armviz.core.text import counted, listing
 from armviz.formats.files import MODEL_SUFFIXES, as_path
@@ -14,7 +15,7 @@ from armviz.reproducing import Reproducer
 
 
 def execute(arguments: Namespace) -> Exit:
-    output_format(arguments.output, [suffix[1:] for suffix in MODEL_SUFFIXES], [arguments.model])
+    output_suffix(arguments.output, MODEL_SUFFIXES, [arguments.model])
     subjects = arguments.fault, arguments.diverging, arguments.layer
     is_between = bool(arguments.inputs or arguments.outputs)
     if is_between == (subjects != (None, None, None)):
@@ -46,10 +47,10 @@ def _cut_reproducer(arguments: Namespace) -> Exit:
 
 
 def _reproducer(arguments: Namespace) -> Reproducer:
-    shapes = input_shapes(arguments.model, arguments.input_shape, arguments.signature)
+    shapes = input_shapes(arguments)
     graph = open_model(arguments, shapes)
     data, files = given_data(graph, arguments, shapes)
-    output_format(str(as_path(arguments.output).with_suffix(".npz")), ["npz"], files)
+    output_suffix(str(as_path(arguments.output).with_suffix(".npz")), [".npz"], files)
     if arguments.layer is not None:
         return av.reproducer(graph, path_named(graph, arguments.layer), data)
     if arguments.diverging is not None:

@@ -10,7 +10,8 @@ from typing import Any
 import armviz as av
 from armviz.analysis.compare.outputs import OutputCheck, check_outputs
 from armviz.cli.check import fault_entry, print_json, print_report
-from armviz.cli.common import Exit, input_shapes, output_format, say, set_size_options
+from armviz.cli.opening import input_shapes, set_size_options
+from armviz.cli.reporting import Exit, output_suffix, say
 from armviz.core.errors import ArmvizError, SaveError, UsageError
 from armviz.core.inference.diagnostics import Report
 from armviz.core.tensors.shapes import format_shape
@@ -48,10 +49,10 @@ def execute(arguments: Namespace) -> Exit:
 
 
 def _fix(arguments: Namespace) -> Outcome:
-    suffix = output_format(arguments.output, [each[1:] for each in MODEL_SUFFIXES], sources=[])
-    if (is_armnn := suffix == "armnn") and arguments.target not in (None, "armnn"):
+    suffix = output_suffix(arguments.output, MODEL_SUFFIXES)
+    if (is_armnn := suffix == ".armnn") and arguments.target not in (None, "armnn"):
         raise UsageError(f"An .armnn file is for Arm NN, not for --target {arguments.target}.")
-    shapes = input_shapes(arguments.model, arguments.input_shape, arguments.signature)
+    shapes = input_shapes(arguments)
     original = av.load(arguments.model, signature=arguments.signature)
     outcome = Outcome(original.clone())
     if shapes:

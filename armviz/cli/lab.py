@@ -10,7 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import armviz as av
-from armviz.cli.common import Exit, input_shapes, open_model, say
+from armviz.cli.opening import input_shapes, open_model
+from armviz.cli.reporting import Exit, say
 from armviz.core.errors import FormatError, UsageError
 from armviz.core.tensors.shapes import Dims, as_literal
 from armviz.formats.codegen.literals import text
@@ -66,7 +67,7 @@ def prepare(arguments: Namespace) -> tuple[Path, str | None]:
     if not arguments.dir and (folder.parent / _RECORD).exists():
         folder = folder.parent  # Started from inside the working folder.
     if arguments.model:
-        shapes = input_shapes(arguments.model, arguments.input_shape, arguments.signature)
+        shapes = input_shapes(arguments)
         open_model(arguments, shapes)  # A mistake is easier to mend here than in a notebook.
     try:
         copy_course(course, folder)

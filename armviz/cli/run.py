@@ -7,16 +7,9 @@ from contextlib import contextmanager
 import numpy as np
 
 from armviz.analysis.conditions.looking import settings_text
-from armviz.cli.common import (
-    Exit,
-    input_shapes,
-    open_model,
-    output_format,
-    path_named,
-    progress_bar,
-    say,
-)
 from armviz.cli.feeding import assign_files, prepare_inputs, size_samples
+from armviz.cli.opening import input_shapes, open_model, path_named
+from armviz.cli.reporting import Exit, output_suffix, progress_bar, say
 from armviz.core.errors import BlockedError, UsageError
 from armviz.core.execution.paths import LayerPath
 from armviz.core.execution.rounds import Rounds, inner_run
@@ -31,7 +24,7 @@ _LOOP_FIELDS = ("body", "condition")
 
 
 def execute(arguments: Namespace) -> Exit:
-    shapes = input_shapes(arguments.model, arguments.input_shape, arguments.signature)
+    shapes = input_shapes(arguments)
     graph = open_model(arguments, shapes)
     wanted = _wanted(graph, arguments.layer)
     if arguments.round and not any(_rounds(path_of(x), [0]) for x in wanted.values()):
@@ -39,7 +32,8 @@ def execute(arguments: Namespace) -> Exit:
     feeds = assign_files(arguments.input, graph.snapshot())
     if arguments.output is not None:
         sources = [arguments.model, *(feed.path for feed in feeds.values())]
-        kind = output_format(arguments.output, ("npz", "npy")[: 1 + (len(wanted) == 1)], sources)
+        suffixes = (".npz", ".npy") if len(wanted) == 1 else (".npz",)
+        suffix = output_suffix(arguments.output, suffixes, sources)
     needed = graph.snapshot().ancestors(*(outermost := [path_of(x)[0] for x in wanted.values()]))
     unfed = [name for name in graph.inputs if name in needed and name not in feeds]
     data = prepare_inputs(graph, arguments, shapes, feeds, unfed)
@@ -62,7 +56,7 @@ def execute(arguments: Namespace) -> Exit:
         for name, array in arrays.items():
             say(f"{label} {name}: {_describe(array)}")
     if arguments.output is not None:
-        _write(arguments.output, kind, results)
+        _write(arguments.output, suffix, results)
         say(f"Wrote {arguments.output}")
     return Exit.OK
 
@@ -112,9 +106,9 @@ def _describe(array: Array) -> str:
     return f"{text}, from {array.min().item():{spec}} to {array.max().item():{spec}}"
 
 
-def _write(path: str, kind: str, results: Mapping[str, Array]) -> None:
+def _write(path: str, suffix: str, results: Mapping[str, Array]) -> None:
     with replacing(path) as file:
-        if kind == "npy":
+        if suffix == ".npy":
             np.save(file, next(iter(results.values())))
         else:
             write_npz(file, results)

@@ -7,7 +7,8 @@ from typing import Any
 
 from armviz.analysis.conditions.looking import guessed_sizes, settings_text
 from armviz.analysis.costs import Costs, LayerCost, costs_of, uncounted
-from armviz.cli.common import Exit, open_model, say
+from armviz.cli.opening import open_model
+from armviz.cli.reporting import Exit, say
 from armviz.core.dims.dim import Dim
 from armviz.core.execution.paths import network_in
 from armviz.core.inference.diagnostics import omissions
@@ -77,9 +78,8 @@ def _tensor_entry(info: TensorInfo) -> dict[str, object]:
 
 def _cost_entry(cost: LayerCost) -> dict[str, object]:
     figures = {name: getattr(cost, name) for name in LayerCost.__slots__}
-    return {name: None if isinstance(n, Dim) else n for name, n in figures.items()} | _formulas(
-        figures
-    )
+    numbers = {name: None if isinstance(n, Dim) else n for name, n in figures.items()}
+    return numbers | _formulas(figures)
 
 
 def _totals_entry(costs: Costs) -> dict[str, object]:

@@ -155,7 +155,7 @@ def test_run_one_layer_on_a_sample(armviz):
 
 
 def test_a_long_run_shows_progress_on_a_terminal(armviz, monkeypatch):
-    monkeypatch.setattr("armviz.cli.common._SECONDS_BEFORE_PROGRESS", -1)
+    monkeypatch.setattr("armviz.cli.reporting._SECONDS_BEFORE_PROGRESS", -1)
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     assert "Running" in armviz("run", "two.armviz", "-i", "both.npz")[2]

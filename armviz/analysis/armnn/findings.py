@@ -86,11 +86,6 @@ class Rule(Choice):
     UNREAD_OUTPUT = "cpuref/unread-output"
     FINAL_STATE = "cpuref/final-state"
 
-    @property
-    def stage(self) -> str:
-        """One of "parser", "deserializer", "layer", "optimizer" and "cpuref"."""
-        return self.partition("/")[0]
-
 
 @dataclass(frozen=True)
 class Finding:

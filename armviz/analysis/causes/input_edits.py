@@ -11,7 +11,7 @@ from armviz.core.inference.diagnostics import Diagnostic
 from armviz.core.ir.boundary import Input, inputs_of
 from armviz.core.ir.network import Network, cached_on_network
 
-_ENCODING = ("dtype", "scale", "offset", "quantization_dim")
+ENCODING_FIELDS = ("dtype", "scale", "offset", "quantization_dim")
 
 
 class Root(Enum):
@@ -80,7 +80,8 @@ def _without_each_edit(
     if not isinstance(made_for, Input):
         yield Root.NAMED_SIZES, layer.unsized()
         return
-    yield Root.ENCODING, layer.replace(**{field: getattr(made_for, field) for field in _ENCODING})
+    encoding = {field: getattr(made_for, field) for field in ENCODING_FIELDS}
+    yield Root.ENCODING, layer.replace(**encoding)
     old, new = made_for.shape, layer.shape
     if old is not None and new is not None and len(old) == len(new):
         if any(old[axis] != new[axis] for axis in layer.formulas):

@@ -1,9 +1,10 @@
 """Where a tensor's size, rank, type or scale comes from, traced back from layer to layer."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
-from armviz.analysis.causes.derivations import Derivation, Property, derivation
+from armviz.analysis.causes.derivations import Derivation, Property, derivation, site_of
+from armviz.core.ir.boundary import Input
 from armviz.core.ir.network import Network, cached_on_network, reachable
 
 _NEAR = 64
@@ -59,3 +60,8 @@ def leading_to(steps: Mapping[Property, Derivation], roots: Iterable[Property]) 
         for source in step.sources:
             readers[source].append(step.prop)
     return reachable(roots, readers.__getitem__)
+
+
+def inputs_among(network: Network, steps: Mapping[Property, Derivation]) -> Iterator[Property]:
+    ends = (prop for prop, step in steps.items() if not step.sources)
+    return (prop for prop in ends if isinstance(site_of(network, prop).layer, Input))

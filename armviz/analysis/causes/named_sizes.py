@@ -64,7 +64,7 @@ def pinning(network: Network, name: str) -> Breach:
 def _breach(network: Network, condition: Condition) -> Breach:
     sizes, test, layer = sizes_of(network), condition.test, short_name(network, condition.layer)
     inputs = [*dict.fromkeys(_inputs_with(network, name)[0] for name in condition.names)]
-    values = listing(f"{named(name)} is {sizes[name]}" for name in condition.names)
+    values = condition.given(sizes)
     places = f"input{'s' * (len(inputs) > 1)} {listing(short_name(network, x) for x in inputs)}"
     sentence, holder = f"{values} in the {places}, but {layer} needs that {condition}", None
     if isinstance(test, Allowed) and test.high is not None:

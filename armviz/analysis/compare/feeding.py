@@ -14,7 +14,6 @@ from armviz.analysis.compare.measuring.encodings import Grid, encoding_of
 from armviz.analysis.conditions.evaluating import failing_layer
 from armviz.analysis.conditions.looking import at_sample_sizes
 from armviz.analysis.conditions.merging import conditions_of
-from armviz.core.dims.dim import named
 from armviz.core.errors import NotFoundError, RunError, UsageError, naming
 from armviz.core.execution.feeding import batched
 from armviz.core.execution.run import Run
@@ -29,7 +28,7 @@ from armviz.core.tensors.dtypes import REALS, Array
 from armviz.core.tensors.quantization import requantize
 from armviz.core.tensors.shapes import Shape, compatible, is_known, merge
 from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen
-from armviz.core.text import listing, suggestion
+from armviz.core.text import suggestion
 
 Inputs = Mapping[str, ArrayLike] | None
 
@@ -117,7 +116,7 @@ def _check_conditions(network: Network) -> None:
     sizes = sizes_of(network)
     for condition in conditions_of(network) if None in sizes.values() else ():
         if condition.holds(sizes) is False:
-            given = listing(f"{named(name)} is {sizes[name]}" for name in condition.names)
+            given = condition.given(sizes)
             layer = failing_layer(network, condition, sizes)
             raise RunError(f"Nothing can be compared: {layer} needs that {condition}, but {given}.")
 
@@ -242,10 +241,8 @@ def _made_up(name: str, layer: Input, encoding: TensorInfo | None) -> Tensor:
     layer = layer.with_sample(name)
     if layer.sample is Sample.Ramp and layer.dtype in REALS:
         layer = layer.replace(sample=Sample.Random)
-    sample, encoding = (
-        _data_of(Node(name, layer)),
-        layer.info if layer.info.is_quantized else encoding,
-    )
+    sample = _data_of(Node(name, layer))
+    encoding = layer.info if layer.info.is_quantized else encoding
     if encoding is None or (grid := Grid.of(encoding)) is None:
         return sample
     if not layer.info.is_quantized and _fills(sample.array, grid):

@@ -78,10 +78,8 @@ def _differences(
             yield name, "it is missing"
             continue
         try:
-            yield (
-                name,
-                _difference(reference(name), run.real(handle), new.info(handle), only_rounds),
-            )
+            expected, actual = reference(name), run.real(handle)
+            yield name, _difference(expected, actual, new.info(handle), only_rounds)
         except RunError as error:
             yield name, error
 

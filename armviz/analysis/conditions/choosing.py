@@ -100,9 +100,8 @@ def _assignments(
     with np.errstate(all="ignore"):
         for clause in clauses:
             if names_in(clause) - chosen.keys() == {name}:
-                values = values[
-                    satisfied(clause, {**chosen, name: values}) & np.full(len(values), True)
-                ]
+                passes = satisfied(clause, {**chosen, name: values})
+                values = values[np.broadcast_to(passes, values.shape)]
     is_tied = any(name in names and len(names) > 1 for names in map(names_in, clauses))
     for value in values[: None if is_tied else 1].tolist():
         if next(tries) > _MOST_TRIES:

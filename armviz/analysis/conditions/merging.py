@@ -13,6 +13,7 @@ from armviz.core.dims.solving import Allowed
 from armviz.core.execution.paths import LayerPath
 from armviz.core.inference.site import Site
 from armviz.core.ir.network import Network
+from armviz.core.text import listing
 
 Needs: TypeAlias = dict[Clause, LayerPath]
 """Clauses in the order of the layers, each with the first layer that needs it."""
@@ -41,6 +42,10 @@ class Condition:
         if isinstance(self.test, Allowed):
             return (sizes[self.names[0]] or 0) in self.test
         return all(satisfied(clause, sizes) for clause in self.test)
+
+    def given(self, sizes: Mapping[str, int | None]) -> str:
+        """`H is 18 and W is 32`."""
+        return listing(f"{named(name)} is {sizes[name]}" for name in self.names)
 
     def __str__(self) -> str:
         return self.text

@@ -37,6 +37,11 @@ def axis_labels(network: Network, handle: Handle) -> list[str]:
     return list(layout) if layout else [str(axis) for axis in range(network.info(handle).rank or 0)]
 
 
+def channel_moves(rank: int) -> list[tuple[int, ...]]:
+    """The orders of axes that bring channels from first to last, and from last to first."""
+    return [(0, *range(2, rank), 1), (0, rank - 1, *range(1, rank - 1))] if rank > 2 else []
+
+
 def _named_by_consumer(network: Network, handle: Handle) -> str | None:
     """Such as "OHWI" for a convolution's weights."""
     for name in network.consumers(handle.layer)[:1]:

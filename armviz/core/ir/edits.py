@@ -172,5 +172,9 @@ class Fix:
         for edit in self.edits:
             edit.apply(network)
 
+    def then(self, other: "Fix", link: str = ", then ") -> "Fix":
+        title = f"{self.title}{link}{other.title[0].lower()}{other.title[1:]}"
+        return Fix(title, self.edits + other.edits, self.changes_results or other.changes_results)
+
     def __repr__(self) -> str:
         return f"<Fix: {self.title}{' (changes results)' if self.changes_results else ''}>"

@@ -122,6 +122,10 @@ def element_count(shape: Shape) -> int | None:
     return math.prod(shape) if is_known(shape) else None
 
 
+def without_ones(shape: Iterable[int]) -> tuple[int, ...]:
+    return tuple(size for size in shape if size != 1)
+
+
 def differ(a: int | None, b: int | None) -> bool:
     """Whether two sizes are known to be different."""
     return a is not None and b is not None and a != b

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from armviz.analysis.causes.cause import blamed_operands
+from armviz.analysis.causes.operands import blamed_operands
 from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.inference.site import Site
 from armviz.core.ir.edits import Add, Edit, Fix, Insert, Redeclare, ReplaceUses

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from armviz.analysis.causes.cause import blamed_operands
 from armviz.analysis.causes.narration import encoding
+from armviz.analysis.causes.operands import blamed_operands
 from armviz.core.inference.declarations import per_axis_problem
 from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.inference.operand import Operand

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 from itertools import dropwhile, permutations
 
-from armviz.analysis.causes.cause import blamed_operands
 from armviz.analysis.causes.narration import spelled
+from armviz.analysis.causes.operands import blamed_operands
+from armviz.analysis.explain.axes import channel_moves
 from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
@@ -13,7 +14,7 @@ from armviz.core.ir.edits import Fix, Insert
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
-from armviz.core.tensors.shapes import format_shape, is_known
+from armviz.core.tensors.shapes import format_shape, is_known, without_ones
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.layers.movement.pad import Pad
 from armviz.layers.movement.slice import Slice
@@ -65,7 +66,7 @@ def _orders(site: Site, diagnostic: Diagnostic) -> Iterator[tuple[Operand, tuple
         rank, shape = operand.rank, operand.shape
         if not 2 <= rank <= _MOST_AXES:
             continue
-        usual = [(0, *range(2, rank), 1), (0, rank - 1, *range(1, rank - 1))] if rank > 2 else []
+        usual = channel_moves(rank)
         orders = sorted(
             (o for o in permutations(range(rank)) if all(shape[o[a]] == goal[a] for a in goal)),
             key=lambda o: (o not in usual, sum(source != axis for axis, source in enumerate(o))),
@@ -101,10 +102,6 @@ def _shapes(site: Site, diagnostic: Diagnostic) -> Iterator[tuple[Operand, tuple
 
 def _without_leading_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(dropwhile(lambda size: size == 1, shape))
-
-
-def without_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(size for size in shape if size != 1)
 
 
 def padded_or_cropped(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:

@@ -244,11 +244,11 @@ def _with_remark(outcome: Outcome) -> Outcome:
 
 
 def _joined(first: Fix, second: Fix) -> Fix:
-    changes = first.changes_results or second.changes_results
+    """A second fix that sets all the first one's fields again takes its place."""
+    both = first.then(second)
     if (earlier := _fields_set(first)) and earlier <= _fields_set(second):
-        return replace(second, changes_results=changes)
-    title = f"{first.title}, then {second.title[0].lower()}{second.title[1:]}"
-    return Fix(title, first.edits + second.edits, changes)
+        return replace(second, changes_results=both.changes_results)
+    return both
 
 
 def _fields_set(fix: Fix) -> set[LayerPath]:

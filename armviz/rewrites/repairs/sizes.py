@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from armviz.analysis.causes.cause import blamed_inputs, blamed_operands
 from armviz.analysis.causes.derivations import (
     Aspect,
     Property,
@@ -16,6 +15,7 @@ from armviz.analysis.causes.derivations import (
     within,
 )
 from armviz.analysis.causes.narration import spelled
+from armviz.analysis.causes.operands import blamed_inputs, blamed_operands
 from armviz.analysis.conditions.choosing import nearest_shapes
 from armviz.core.execution.paths import LayerPath, network_in, site_at
 from armviz.core.inference.diagnostics import Code, Diagnostic

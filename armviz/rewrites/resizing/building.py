@@ -83,11 +83,8 @@ class _Builder:
         free = {name: value for name, value in fields.items() if _has_formulas(value)}
         if free and isinstance(node.layer, Pooling):
             return _as_reduction(node, node.layer)
-        if (
-            isinstance(node.layer, L.Reshape)
-            and free
-            and (plain := _with_minus_one(free["target_shape"]))
-        ):
+        is_reshape = isinstance(node.layer, L.Reshape)
+        if is_reshape and (plain := _with_minus_one(free.get("target_shape", ()))):
             fields, free = {"target_shape": plain}, {}
         stand_ins = {name: _with_ones(value) for name, value in fields.items()}
         feeds = {name: self._tensor(value) for name, value in free.items()}

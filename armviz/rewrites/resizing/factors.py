@@ -54,10 +54,12 @@ def _fill(
 ) -> Iterator[list[Factors]]:
     """`room[0]` is what the current axis still lacks, and `taken` what it has."""
     if not room:
-        yield from () if waiting else [[]]
+        if not waiting:
+            yield []
         return
     if not waiting:
-        yield from [[taken, *[()] * len(room[1:])]] if math.prod(room) == 1 else ()
+        if math.prod(room) == 1:
+            yield [taken, *[()] * len(room[1:])]
         return
     (factor, size), *rest = waiting
     if room[0] == 1:

@@ -1,6 +1,6 @@
 """Where a resized graph would be valid by accident, and wrong, a layer holds it to its old size."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from typing import NamedTuple
 
 from armviz import layers as L
@@ -10,7 +10,6 @@ from armviz.core.inference.site import Site
 from armviz.core.ir.names import short_name
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle, Node
-from armviz.core.tensors.shapes import Dims
 from armviz.core.text import listing
 from armviz.rewrites.resizing.symbols import Change, fixes_a_product
 
@@ -85,6 +84,6 @@ def _reshuffled(site: Site, change: Change) -> Iterator[Clause]:
             yield clause
 
 
-def _ensuring(shape: Dims, reason: str) -> L.EnsureShape:
-    sizes = [size if isinstance(size, int) else -1 for size in shape or ()]
+def _ensuring(shape: Iterable[int | None], reason: str) -> L.EnsureShape:
+    sizes = [-1 if size is None else size for size in shape]
     return L.EnsureShape(shape=sizes, reason=reason)

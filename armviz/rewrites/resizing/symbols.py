@@ -173,7 +173,8 @@ def _earlier_versions(network: Network) -> Iterator[Network]:
     for name, layer in inputs_of(network).items():
         if layer.shape and len(layer.shape) > 1:
             single.update(replace(network[name], layer=layer.replace(shape=(1, *layer.shape[1:]))))
-    yield from () if error_count(single) else [single]
+    if not single.errors():
+        yield single
 
 
 def error_count(network: Network) -> int:

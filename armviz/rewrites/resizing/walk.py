@@ -86,7 +86,8 @@ class Walk:
         for name in reversed(self._order[max(end - _FARTHEST, 0) : end + 1]):
             if name in ancestors:
                 ancestors.update(self._before.producers(name))
-                yield from [name] if self.steps[name].option_count > 1 else ()
+                if self.steps[name].option_count > 1:
+                    yield name
 
     def _step(self, name: str) -> Step:
         if self.progress:
@@ -97,17 +98,9 @@ class Walk:
         sources = [self.steps[s.layer] for s in node.sources() if s.layer in self.steps]
         known = _merged([step.known for step in sources])
         site = self._infer(node, [])
+        feeding = [step.site for step in sources]
         options = options_at(
-            Place(
-                self.change,
-                site,
-                before,
-                [step.site for step in sources],
-                known,
-                self._seen,
-                self._parts,
-                self._resize,
-            )
+            Place(self.change, site, before, feeding, known, self._seen, self._parts, self._resize)
         )
         option = options[min(self._chosen.get(name, 0), len(options) - 1)]
         step = Step(site, known, len(options))
@@ -182,19 +175,15 @@ class Walk:
         return any(names.count(batch) > 1 for batch in self.change.batches)
 
     def _with_products(self, step: Step, option: Option) -> dict[Dim, Factors]:
-        sizes = step.site.sizes[0] or [] if step.site.sizes else []
-        pairs = (
-            zip(sizes, option.factors, strict=False)
-            if option.factors
-            else (
-                (size, factors_in(size, step.known, self.change.old))
-                for size in sizes
-                if size.operation == "×" and size.dim is not None
-            )
-        )
+        sizes = next(iter(step.site.sizes), None) or []
+        old = self.change.old
+        each_axis = option.factors or [
+            factors_in(size, step.known, old) if size.operation == "×" and size.dim else ()
+            for size in sizes
+        ]
         made = {
             size.dim: factors
-            for size, factors in pairs
+            for size, factors in zip(sizes, each_axis, strict=False)
             if isinstance(size.dim, Dim) and len(factors) > 1
         }
         return step.known | made if made else step.known
@@ -206,9 +195,8 @@ class Walk:
         for dims in (fact.info.sizes or () for fact in site.facts):
             for axis, size in enumerate(dims):
                 if isinstance(size, Dim) and self.change.may_be_baked(size):
-                    self._seen.setdefault(self.change.old(size) or 0, {}).setdefault(
-                        size, (len(dims), axis)
-                    )
+                    alike = self._seen.setdefault(self.change.old(size) or 0, {})
+                    alike.setdefault(size, (len(dims), axis))
 
 
 def _merged(tables: list[dict[Dim, Factors]]) -> dict[Dim, Factors]:

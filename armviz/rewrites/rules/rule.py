@@ -21,7 +21,6 @@ class Exactness(Choice):
     """The same values, bit for bit."""
     Rounding = auto()
     """The same arithmetic in another order, so a result may round the other way."""
-    Approximate = auto()
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Rule:
             return None
         if title is None or not match.is_valid:
             return None
-        return Fix(title, match.edits, changes_results=self.exactness is Exactness.Approximate)
+        return Fix(title, match.edits, changes_results=False)
 
 
 def rule(*layers: type[Layer], exactness: Exactness) -> Callable[[Planner], Rule]:

@@ -77,7 +77,7 @@ def remove_neutral(at: Match) -> str | None:
     neutral, (a, b) = _NEUTRAL.get(at.layer.operation), at.site.inputs
     if neutral is None or at.layer.fused_activation or at.site.output.is_quantized:
         return None
-    for x, other in [(a, b), (b, a)][: 1 + (at.layer.operation in ("Add", "Mul"))]:
+    for x, other in [(a, b), (b, a)] if at.layer.operation in ("Add", "Mul") else [(a, b)]:
         held = at.held(other.source)
         if not held or held.info.is_quantized or not (held.array == neutral).all():
             continue

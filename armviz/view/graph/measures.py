@@ -11,8 +11,9 @@ import numpy as np
 from armviz.analysis.compare.results import Comparison, Deviation, Row, decibels
 from armviz.analysis.conditions.looking import settings_text
 from armviz.analysis.costs import costs_of, uncounted
+from armviz.analysis.non_finite import first_with
 from armviz.analysis.replaying import Replay
-from armviz.analysis.statistics import Statistics, first_with, statistics
+from armviz.analysis.statistics import Statistics, statistics
 from armviz.core.dims.dim import Dim
 from armviz.core.execution.run import Run
 from armviz.core.inference.diagnostics import omissions

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from armviz.analysis.statistics import first_nan, statistics
+from armviz.analysis.non_finite import first_nan
+from armviz.analysis.statistics import statistics
 from armviz.core.errors import RunError
 from armviz.core.execution.run import Progress, Run
 from armviz.core.inference.site import Site

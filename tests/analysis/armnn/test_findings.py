@@ -78,7 +78,7 @@ def test_a_layer_that_an_edit_made_another_is_no_longer_the_files_operator():
 def test_a_parsers_limit_does_not_bind_arm_nns_own_layers():
     parsed = av.load(probes()["bilinear-half-pixel"][0])
     (error,) = findings(parsed)
-    assert Rule(error.rule).stage == "parser"
+    assert Rule(error.rule).startswith("parser/")
     own = single(parsed[error.layer].layer, np.ones((1, 4, 4, 1), np.float32))
     assert findings(own) == []
 

@@ -6,12 +6,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from armviz.analysis.explain.axes import layout_of
+from armviz.analysis.explain.axes import channel_moves, layout_of
 from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.dtypes import Array
-from armviz.core.tensors.shapes import Shape, compatible
+from armviz.core.tensors.shapes import Shape, compatible, without_ones
 
 Order: TypeAlias = tuple[int, ...]
 """The first tensor's axes, in the order that the second has them. Empty for the same order."""
@@ -63,10 +63,10 @@ def _order_of_letters(ours: str | None, theirs: str | None) -> Order | None:
 def possible_orders(ours: Sizes, theirs: Sizes, likely: Iterable[Order] = ()) -> list[Order]:
     """The likely orders and the usual ones, if they fit the shapes. Axes of size 1 do not count."""
     fitting: dict[Order, Order] = {}
-    for order in (*likely, (), *_channels_moved(len(ours))):
+    for order in (*likely, (), *channel_moves(len(ours))):
         if len(order) in (0, len(ours)):
             axes = tuple(axis for axis in order or range(len(ours)) if ours[axis] != 1)
-            if [ours[axis] for axis in axes] == [size for size in theirs if size != 1]:
+            if tuple(ours[axis] for axis in axes) == without_ones(theirs):
                 fitting.setdefault(axes, order)
     is_only_reshaped = math.prod(ours) == math.prod(theirs) and len(ours) != len(theirs)
     return list(fitting.values()) or [()] * is_only_reshaped
@@ -78,7 +78,7 @@ def input_order(a: Network, name: str, b: Network, other: str) -> Order:
     if a[name] is b[other] or not (ours and theirs):
         return ()
     stated = _order_of_letters(layout_of(a, Handle(name)), layout_of(b, Handle(other)))
-    orders = (stated or (), (), *_channels_moved(len(ours)))
+    orders = (stated or (), (), *channel_moves(len(ours)))
     return next((order for order in orders if compatible(reordered(ours, order), theirs)), ())
 
 
@@ -89,8 +89,3 @@ def is_conversion(a: Network, b: Network) -> bool:
     return a.options.dialect.name != b.options.dialect.name or (
         layouts[0] - {None} != layouts[1] - {None} and not is_edited
     )
-
-
-def _channels_moved(rank: int) -> list[Order]:
-    """From first to last, and from last to first."""
-    return [(0, *range(2, rank), 1), (0, rank - 1, *range(1, rank - 1))] if rank > 2 else []

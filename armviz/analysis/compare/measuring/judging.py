@@ -50,9 +50,8 @@ class Judge:
             if not self.differ(results.error, results.encodings[0]):
                 return None
             return noise.described(results) if self.is_conversion else ""
-        if why := _unsuited_scale(first, second, link, results) or _misscaled_constant(
-            first, second
-        ):
+        why = _unsuited_scale(first, second, link, results) or _misscaled_constant(first, second)
+        if why:
             return why
         clipped = results.within_both_ranges()
         return noise.described(clipped) if _exceeds_noise(first, second, link, clipped) else None

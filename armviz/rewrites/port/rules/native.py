@@ -1,12 +1,11 @@
 """The layers that Arm NN has itself."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from armviz import layers as L
 from armviz.core.layer.base import Layer
 from armviz.core.layer.traits import Values
+from armviz.core.tensors.shapes import without_ones
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.formats.exporter.refusals import Inexpressible
 from armviz.rewrites.port.original import Original, Result
@@ -24,7 +23,7 @@ def as_it_is(at: Original, layer: Layer) -> Result:
     inputs = {x.slot: at.input(x.slot).placed() for x in site.inputs}
     results = added(at.builder, _axes_from_zero(at, layer), inputs, _types(at, layer))
     for index, result in enumerate(results):
-        if _without_ones(result.shape) != _without_ones(site.known_output_shape(index)):
+        if without_ones(result.shape) != without_ones(site.known_output_shape(index)):
             raise Inexpressible(f"Arm NN would give this {layer.title}'s result another shape")
     return results
 
@@ -57,7 +56,3 @@ def _axes_from_zero(at: Original, layer: Layer) -> Layer:
     if isinstance(layer, L.ArgMinMax):
         axes["output_type"] = "Signed32"
     return layer.replace(**axes)
-
-
-def _without_ones(shape: Sequence[int]) -> list[int]:
-    return [size for size in shape if size != 1]

@@ -119,9 +119,8 @@ def _unrolled_sequence(at: Original, layer: _Sequence) -> Result:
 def _layer_normalized(x: Value) -> Value:
     centred = x - x.reduce("Mean", [1])
     variance = (centred * centred).reduce("Mean", [1])
-    return centred / (
-        variance + is_nonzero(variance).linear(-LAYER_NORM_EPS, LAYER_NORM_EPS)
-    ).unary("Sqrt")
+    eps_if_flat = is_nonzero(variance).linear(-LAYER_NORM_EPS, LAYER_NORM_EPS)
+    return centred / (variance + eps_if_flat).unary("Sqrt")
 
 
 def _lstm_cell(at: Original, layer: L.Lstm | L.UnidirectionalSequenceLstm) -> _Cell:

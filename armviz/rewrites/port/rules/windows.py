@@ -39,9 +39,9 @@ def _convolution(at: Original, original: Any) -> Result:
         shared = {name: getattr(layer, name) for name in L.DepthwiseConvolution2d.fields()}
         filters = weights.transpose([inputs, *kernel, outputs])
         return x.through(L.DepthwiseConvolution2d(**shared), filters, *bias, to=at.type())
-    single = layer.replace(
-        **{"groups": 1} | ({"auto_groups": False} if vars(layer).get("auto_groups") else {})
-    )
+    single = layer.replace(groups=1)
+    if vars(layer).get("auto_groups"):
+        single = single.replace(auto_groups=False)
     if isinstance(layer, _TRANSPOSED) and layer.output_shape:
         sizes = [layer.output_shape[axis] for axis in layer.data_layout.spatial_axes(4)]
         single = single.replace(output_shape=(), output_shape_enabled=None, output_size=sizes)

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from armviz.analysis.causes.input_edits import InputEdit
+from armviz.analysis.causes.input_edits import ENCODING_FIELDS, InputEdit
 from armviz.analysis.causes.narration import encoding
+from armviz.analysis.explain.axes import channel_moves
 from armviz.core.errors import UsageError
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.edits import Fix, SetFields
@@ -14,7 +15,7 @@ from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle, Node
 from armviz.core.tensors.dtypes import QUANTIZED, DataType, stored_range
-from armviz.core.tensors.shapes import format_shape, is_known
+from armviz.core.tensors.shapes import format_shape, is_known, without_ones
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import listing
 from armviz.layers.conversion.cast import Cast, Dequantize, Quantize
@@ -22,7 +23,6 @@ from armviz.layers.movement.transpose import Transpose
 from armviz.layers.shape.reshape import Reshape
 from armviz.rewrites.repairs.declarations import needs_shapes
 from armviz.rewrites.repairs.encodings import widens
-from armviz.rewrites.repairs.insertions import without_ones
 from armviz.rewrites.resizing.resize import ResizeInputs
 
 _REAL = TensorInfo(None, DataType.Float32)
@@ -79,7 +79,7 @@ def _conversion(network: Network, edit: InputEdit, is_direct: bool) -> Fix:
     steps = tuple(map(_step, stops, stops[1:]))
     layers = listing(f"a {step.layer.kind}" for step in steps)
     title = f"Insert {layers} to {encoding(target)} after {short_name(network, edit.name)}"
-    adapt = Adapt(edit.name, ("dtype", "scale", "offset", "quantization_dim"), steps)
+    adapt = Adapt(edit.name, ENCODING_FIELDS, steps)
     if given is edit.after:
         return Fix(title, (adapt,), not widens(source, target))
     title = f"{title}, and set its offset to {listing(given.offset, most=3)}"
@@ -132,6 +132,6 @@ def _rearrangements(given: tuple[int, ...], target: tuple[int, ...]) -> Iterator
     if len(given) != rank and without_ones(given) == without_ones(target):
         yield Reshape(target_shape=target)
     if len(given) == rank > 3 and given != target:
-        for order in (0, *range(2, rank), 1), (0, rank - 1, *range(1, rank - 1)):
+        for order in channel_moves(rank):
             if tuple(given[axis] for axis in order) == target:
                 yield Transpose(dim_mappings=order)

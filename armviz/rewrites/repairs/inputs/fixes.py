@@ -100,16 +100,10 @@ def _choices_for_both(network: Network, progress: Progress | None) -> _Choices:
         for first in adapters.converted(network, input_edits(network)[Root.ENCODING]):
             with suppress(ArmvizError):
                 first.apply(converted := network.clone())
-                yield from (_joined(first, then) for then in _followed(converted, progress))
+                yield from (first.then(x, "; ") for x in _followed(converted, progress))
 
-    restoring = (next(_restored(network, input_edits(network)[root])) for root in _BOTH)
-    return kept(), [_joined(*restoring)]
-
-
-def _joined(first: Fix, second: Fix) -> Fix:
-    title = f"{first.title}; {second.title[0].lower()}{second.title[1:]}"
-    changes_results = first.changes_results or second.changes_results
-    return Fix(title, (*first.edits, *second.edits), changes_results)
+    encoding, shape = (next(_restored(network, input_edits(network)[root])) for root in _BOTH)
+    return kept(), [encoding.then(shape, "; ")]
 
 
 def _restored(network: Network, edits: list[InputEdit]) -> Iterator[Fix]:
@@ -141,9 +135,8 @@ def _tried(network: Network, fix: Fix, works: _Test, progress: Progress | None) 
         for edit in fix.edits:
             if progress:
                 progress(0, 1)
-            (replace(edit, progress=progress) if isinstance(edit, ResizeInputs) else edit).apply(
-                trial
-            )
+            watched = replace(edit, progress=progress) if isinstance(edit, ResizeInputs) else edit
+            watched.apply(trial)
     except ArmvizError:
         return None
     if not works(trial):

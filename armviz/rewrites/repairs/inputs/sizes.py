@@ -44,7 +44,8 @@ def followed(network: Network, edits: list[InputEdit]) -> Iterator[Fix]:
             for name, layer in inputs_of(network).items()
             if name not in shapes and layer.sizes and _has_batch_of_one(layer.shape)
         }
-        yield from _resizings(network, shapes | others) if others else ()
+        if others:
+            yield from _resizings(network, shapes | others)
     yield from _resizings(network, shapes)
 
 
@@ -91,7 +92,7 @@ def followed_nearby(
 def freed(network: Network, names: list[str]) -> Iterator[Fix]:
     """Have what is baked into the model follow these names. Sizes that are set stay so."""
     shapes = {name: x.unsized().sizes for name, x in inputs_of(network).items() if x.formulas}
-    given = {name: size for name, size in sizes_of(network).items() if size is not None}
+    given = _sizes_set(network)
     edits: tuple[Edit, ...] = (ResizeInputs(shapes), SetSizes(given))
     title = f"Free {listing(map(named, names))}: make the sizes baked into the model follow"
     yield Fix(title, edits, changes_results=False)
@@ -108,7 +109,7 @@ def followed_names(network: Network) -> Iterator[Fix]:
 
 def nearest_named(network: Network) -> Iterator[Fix]:
     """It also brings into line the inputs that disagree about a name."""
-    given = {name: size for name, size in sizes_of(network).items() if size is not None}
+    given = _sizes_set(network)
     for sizes in filter(None, _working_sizes(network, given)):
         changes = {name: sizes[name] for name, size in given.items() if size != sizes[name]}
         values = (f"{named(name)} to {size}" for name, size in (changes or given).items())
@@ -147,7 +148,7 @@ def _resizings(network: Network, shapes: Shapes) -> Iterator[Fix]:
     """First so that the named sizes stay free, and are only set to these numbers."""
     plain, inputs = _resizing(network, shapes), inputs_of(network)
     free: Shapes = {}
-    sizes = {name: size for name, size in sizes_of(network).items() if size is not None}
+    sizes = _sizes_set(network)
     for name, dims in shapes.items():
         names = {axis: own for axis, own in inputs[name].formulas.items() if own.atom}
         free[name] = tuple(names.get(axis, size) for axis, size in enumerate(dims or ()))
@@ -166,3 +167,7 @@ def _resizing(network: Network, shapes: Shapes) -> Fix:
 
 def _has_batch_of_one(shape: tuple[int | None, ...] | None) -> bool:
     return shape is not None and len(shape) > 1 and shape[0] == 1
+
+
+def _sizes_set(network: Network) -> dict[str, int]:
+    return {name: size for name, size in sizes_of(network).items() if size is not None}

@@ -1,44 +1,22 @@
-"""What the subcommands share."""
+"""The model that a command is given, at the sizes asked for, and the layers that it names."""
 
-import sys
-import time
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from enum import IntEnum
+from collections.abc import Iterable, Mapping
 
 import armviz as av
 from armviz.core.errors import UsageError
 from armviz.core.execution.paths import LayerPath, all_paths
-from armviz.core.execution.run import Progress
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.signatures import input_named
 from armviz.core.tensors.shapes import Dims, as_dims, compatible, format_shape
-from armviz.core.text import listing, printable
-from armviz.formats.files import as_path, check_replaceable
+from armviz.core.text import listing
 from armviz.rewrites.cutting.naming import tensors_of
-
-_SECONDS_BEFORE_PROGRESS = 0.5
-
-
-class Exit(IntEnum):
-    OK = 0
-    FAULTS = 1
-    UNUSABLE = 2
-    INTERRUPTED = 130
-    BROKEN_PIPE = 141
-
-
-def say(line: str = "") -> None:
-    """Print a line that may hold names from a file."""
-    print(printable(line))
 
 
 def open_model(arguments: Namespace, shapes: Mapping[str, Dims] | None = None) -> av.Graph:
     """MODEL, as the options that every command has ask for it. `shapes` are theirs, if known."""
-    path, signature = arguments.model, arguments.signature
-    shapes = input_shapes(path, arguments.input_shape, signature) if shapes is None else shapes
-    graph = av.load(path, shapes or None, signature=signature)
+    shapes = input_shapes(arguments) if shapes is None else shapes
+    graph = av.load(arguments.model, shapes or None, signature=arguments.signature)
     if arguments.size:
         set_size_options(graph, arguments.size, shapes)
     return graph
@@ -61,13 +39,13 @@ def set_size_options(graph: av.Graph, sizes: Mapping[str, int], shaped: Iterable
             graph.edit(name, resizable=[axis for axis in layer.resizable if axis not in pinned])
 
 
-def input_shapes(path: str, options: Sequence[str], signature: str | None) -> dict[str, Dims]:
+def input_shapes(arguments: Namespace) -> dict[str, Dims]:
     """The shapes that --input-shape gives, by name. A model's only input need not be named."""
     shapes = {}
-    for option in options:
+    for option in arguments.input_shape:
         name, _, shape = option.rpartition("=")
         if not name:
-            names = list(av.load(path, signature=signature).inputs)
+            names = list(av.load(arguments.model, signature=arguments.signature).inputs)
             if len(names) != 1:
                 raise UsageError(f"--input-shape needs NAME=SHAPE. The inputs: {listing(names)}.")
             name = names[0]
@@ -87,38 +65,3 @@ def path_named(graph: av.Graph, text: str) -> LayerPath:
         choices = listing(("/".join(path) for path in (first, *others)), "or", most=4)
         raise UsageError(f"Several layers are named {text}. Choose {choices}.")
     return first
-
-
-def output_format(output: str, formats: Sequence[str], sources: Iterable[str]) -> str:
-    """The format that an output's name asks for. Refuses a bad place before any work is done."""
-    path = as_path(output)
-    if path.exists() and any(as_path(s).exists() and path.samefile(as_path(s)) for s in sources):
-        raise UsageError(f"{output} is also an input. Choose another name for the output.")
-    if not path.parent.is_dir():
-        raise UsageError(f"Cannot write {output}: there is no folder {path.parent}.")
-    if (suffix := path.suffix.lower()[1:]) not in formats:
-        endings = listing((f".{each}" for each in formats), "or")
-        raise UsageError(f"The output's name must end in {endings}, but is {output}.")
-    check_replaceable(output)
-    return suffix
-
-
-@contextmanager
-def progress_bar(label: str) -> Iterator[Progress | None]:
-    """A bar on a terminal, once the run has proved to be a long one."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import Progress as Bar
-
-    bar = Bar(console=Console(stderr=True), transient=True)
-    task, start = bar.add_task(label), time.monotonic()
-    with ExitStack() as stack:
-
-        def advance(done: int, total: int) -> None:
-            bar.update(task, completed=done, total=total)
-            if not bar.live.is_started and time.monotonic() - start > _SECONDS_BEFORE_PROGRESS:
-                stack.enter_context(bar)
-
-        yield advance
