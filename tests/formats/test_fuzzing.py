@@ -1,11 +1,51 @@
-"""A seeded slice of what scripts/fuzz.py runs."""
+"""A seeded slice of what scripts/fuzz.py runs, and the smallest forms of what it has found."""
+
+import random
 
 import pytest
 
-from tests.support.fuzzing import KINDS, exercise
+import armviz as av
+from armviz import layers as L
+from tests.support.fuzzing import KINDS, exercise, exercise_graph
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_damaged_model_gives_a_result_or_an_armviz_error(kind):
     outcomes = {exercise(kind, seed, writes=seed < 25) for seed in range(300)}
     assert outcomes == {"refused", "faulty", "valid"}
+
+
+def single(layer, shape, dtype="Float32"):
+    graph = av.Graph(dialect="ONNX")
+    x = graph.input("x", av.TensorInfo(shape, dtype))
+    graph.output(graph.add(layer, x), "y")
+    return graph
+
+
+@pytest.mark.parametrize(
+    ("layer", "shape", "dtype"),
+    [
+        (L.BroadcastTo(broadcast_to_shape=(2, 0)), (0,), "Float32"),
+        (L.SpaceToBatchNd(block_shape=(2, 2), data_layout="NHWC"), (None, 2, 2, 0), "Float32"),
+        (L.Activation(function="TanH"), (2,), "Float64"),
+    ],
+)
+def test_odd_graph_is_written_or_refused(layer, shape, dtype):
+    assert exercise_graph(single(layer, shape, dtype), random.Random(0)) == "valid"
+
+
+def test_formula_with_a_huge_number_is_refused():
+    with pytest.raises(av.ArmvizError, match="not a"):
+        av.TensorInfo((f"{2**64}*n",))
+
+
+def test_port_names_a_table_of_positions_that_is_too_large():
+    graph = single(L.Transpose(dim_mappings=(1, 0)), (10**6, 10**6), dtype="Signed32")
+    with pytest.raises(av.ArmvizError, match="a table of positions"):
+        av.port(graph, "armnn")
+
+
+@pytest.mark.parametrize(("width", "why"), [(10**12, "memory budget"), (None, "not known")])
+def test_batch_that_cannot_be_tried_is_an_obstacle(width, why):
+    resized = av.resize_inputs(single(L.Softmax(), (1, 2, width)), {"x": (4, 2, width)})
+    assert why in resized.validate().errors[0].message

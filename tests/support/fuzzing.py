@@ -82,6 +82,10 @@ def exercise(kind, seed, *, writes=True):
         graph = _with_formulas(rng) if kind == "formula" else av.load(mutant(kind, seed))
     except av.ArmvizError:
         return "refused"
+    return exercise_graph(graph, rng, writes=writes)
+
+
+def exercise_graph(graph, rng, *, writes=True):
     with _small_budget():
         is_valid = _check_and_run(graph)
         for suffix in SUFFIXES if writes else ():
