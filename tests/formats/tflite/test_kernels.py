@@ -185,19 +185,13 @@ def test_data_that_litert_refuses_stops_the_run(model):
     [
         one_operator("NEG", BYTES),
         one_operator("FLOOR_DIV", BYTES, const(quantized(np.int8([7]), 0.5))),
-        one_operator(
-            "LESS", *(quantized(np.int16([n]), 9 / n) for n in (3, 30)), outputs="Boolean"
-        ),
         one_operator("WHERE", BYTES, outputs="Signed64"),
-        one_operator(
-            "SCATTER_ND", ints([[2], [2]]), BYTES, ints([3, 4]), outputs=BYTES.info.with_shape(None)
-        ),
         one_operator("ADD", X, X, options=options("Add", fused_activation_function="TANH")),
         one_operator(
             "SOFTMAX", quantized(np.uint8([0, 0]), 0.1), options=options("Softmax", beta=1)
         ),
     ],
-    ids=["neg", "floor_div", "less", "where", "scatter_nd", "fused tanh", "softmax"],
+    ids=["neg", "floor_div", "where", "fused tanh", "softmax"],
 )
 def test_where_litert_departs_from_the_file_armviz_follows_and_warns(model):
     graph = av.load(model[0])
@@ -205,6 +199,13 @@ def test_where_litert_departs_from_the_file_armviz_follows_and_warns(model):
     assert not warning.is_error
     assert "so armviz does too" in warning.message
     np.testing.assert_array_equal(graph.run(model[1])["y0"], litert_outputs(*model)["y0"])
+
+
+def test_16_bit_values_are_compared_and_8_bit_ones_scattered_as_real_ones():
+    sides = quantized(np.int16([2, 4]), 3), quantized(np.int16([30, 30]), 0.3)
+    assert_matches_litert("LESS", *sides, outputs="Boolean")
+    like = BYTES.info.with_shape(None)
+    assert_matches_litert("SCATTER_ND", ints([[2], [0]]), BYTES, ints([3, 4]), outputs=like)
 
 
 @pytest.mark.parametrize("bits", [4, 8, 16])

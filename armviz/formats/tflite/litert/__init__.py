@@ -1,1 +1,1 @@
-"""What the kernels of LiteRT 2.4 require of each operator."""
+"""What the kernels of LiteRT 2.5 require of each operator."""

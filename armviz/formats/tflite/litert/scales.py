@@ -119,9 +119,6 @@ def _check_symmetric(site: Site, kernel: Kernel) -> None:
 
 
 def _warn_of_stored_values(site: Site) -> None:
-    first, *others = (x.fact.info for x in site.inputs)
-    if site.output.dtype is DataType.Boolean and all(map(first.same_encoding, others)):
-        return  # Stored values on one scale compare as the real ones do.
     name, info, _ = next(each for each in _tensors(site) if each[1].is_quantized)
     text = (
         f"LiteRT computes {site.layer.title} on the stored values and ignores scales and offsets, "

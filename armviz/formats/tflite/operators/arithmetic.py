@@ -58,17 +58,11 @@ _binary("LOGICAL_OR", L.LogicalBinary, "bool", operation="LogicalOr")
 
 _ORDERED = "f32 f16 q8 qu8 i16 i32 i64"
 _COMPARING = [checks.broadcast_rank, checks.comparable_scales]
-_comparison = partial(
-    _binary,
-    layer=L.Comparison,
-    outputs="output:bool",
-    checks=_COMPARING,
-)
-_order = partial(_comparison, scales={"q16": Scales.IGNORES})
-_order("GREATER", types=f"{_ORDERED} bf16", operation="Greater")
-_order("GREATER_EQUAL", types=_ORDERED, operation="GreaterOrEqual")
-_order("LESS", types=f"{_ORDERED} bf16", operation="Less")
-_order("LESS_EQUAL", types=_ORDERED, operation="LessOrEqual")
+_comparison = partial(_binary, layer=L.Comparison, outputs="output:bool", checks=_COMPARING)
+_comparison("GREATER", types=f"{_ORDERED} bf16", operation="Greater")
+_comparison("GREATER_EQUAL", types=_ORDERED, operation="GreaterOrEqual")
+_comparison("LESS", types=f"{_ORDERED} bf16", operation="Less")
+_comparison("LESS_EQUAL", types=_ORDERED, operation="LessOrEqual")
 _equality = partial(
     _comparison, types=f"{_ORDERED} bool", checks=[*_COMPARING, checks.assumes_scales]
 )

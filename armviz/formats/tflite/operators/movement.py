@@ -97,7 +97,7 @@ kernel("GATHER_ND", L.GatherNd, _USUAL, "params indices:i16|i32|i64")
 kernel(
     "EMBEDDING_LOOKUP",
     L.EmbeddingLookup,
-    {"any": "", "q8 qu8": "output:f32|q8|qu8"},
+    {"any": "", "q8": "output:f32|q8", "qu8": "output:f32|qu8"},
     "indices:i32/1 table",
     checks=[checks.lookup_table],
 )
@@ -106,7 +106,7 @@ kernel(
     L.ScatterNd,
     "f32 bool i8 u8 i32 i64",
     "indices:i32 updates input:i32/1",
-    scales=Scales.IGNORES,
+    scales=Scales.TOLERATES,
     input_enabled=False,
     function="Add",
 )

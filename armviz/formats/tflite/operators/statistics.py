@@ -20,7 +20,9 @@ _reduction("REDUCE_ANY", L.MathReduce, "bool", reduce_operation="Any")
 _reduction("REDUCE_MAX", L.Reduce, _NUMBERS, scales=Scales.REFUSES, reduce_operation="Max")
 _reduction("REDUCE_MIN", L.Reduce, _NUMBERS, scales=Scales.REFUSES, reduce_operation="Min")
 _reduction("REDUCE_PROD", L.Reduce, "f32 i8 plain_u8 i16 i32 i64", reduce_operation="Prod")
-_reduction("SUM", L.Reduce, _NUMBERS, checks=[checks.assumes_scales], reduce_operation="Sum")
+_reduction(
+    "SUM", L.Reduce, f"{_NUMBERS} f16", checks=[checks.assumes_scales], reduce_operation="Sum"
+)
 _reduction("MEAN", L.Mean, _NUMBERS, inputs="input axis:i32", checks=[checks.assumes_scales])
 
 _position = partial(
