@@ -424,10 +424,10 @@ class Graph:
         An .armviz file holds any graph. The others refuse one with errors, unless `force` is set.
         An .html file is a page to share, which shows the graph and holds no weights.
         """
-        from armviz.formats.files import as_path
+        from armviz.formats.files import suffix_of
         from armviz.formats.saving import save_network
 
-        if as_path(path).suffix.lower() == ".html":
+        if suffix_of(path) == ".html":
             save_page(self, path)
         else:
             save_network(self.snapshot(), path, validate, force)

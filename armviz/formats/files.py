@@ -22,9 +22,17 @@ MODEL_SUFFIXES = tuple(MODEL_TYPES)
 
 
 def as_path(path: PathLike) -> Path:
+    return Path(_expanded(path))
+
+
+def suffix_of(path: PathLike) -> str:
+    return os.path.splitext(os.path.normpath(_expanded(path)))[1].lower()
+
+
+def _expanded(path: PathLike) -> str:
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
         raise UsageError(f"Expected the path of a file, not {path!r}.")
-    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises on "~draft.png"
+    return os.path.expanduser(path)  # Path's own raises on "~draft.png"
 
 
 def read_file(path: PathLike) -> bytes:
@@ -36,11 +44,9 @@ def read_file(path: PathLike) -> bytes:
 
 def check_replaceable(path: PathLike, suffix: str | None = None) -> None:
     """Refuse to write over a file of another format than `suffix`, by default the path's own."""
-    if (target := _real(path)).exists():
-        _check_alike(path, target, suffix or as_path(path).suffix.lower())
-
-
-def _check_alike(path: PathLike, target: Path, suffix: str) -> None:
+    if not os.path.exists(real := _real(path)):
+        return
+    target, suffix = Path(real), suffix or suffix_of(path)
     if not (target.is_file() and os.access(target, os.W_OK)):
         raise FormatError(f"Cannot write {path}: it is not a writable file.")
     with target.open("rb") as file:
@@ -61,20 +67,20 @@ def replacing(path: PathLike, suffix: str | None = None) -> Iterator[BinaryIO]:
     An old file gives way only when the new one is on the disk, so not even a power cut loses both.
     """
     target = _real(path)  # A link stays a link.
-    draft = target.parent / f".armviz-{os.urandom(6).hex()}.tmp"
+    draft = os.path.join(os.path.dirname(target), f".armviz-{os.urandom(6).hex()}.tmp")
     try:
-        if has_old := target.exists():
-            _check_alike(path, target, suffix or as_path(path).suffix.lower())
+        if has_old := os.path.exists(target):
+            check_replaceable(path, suffix)
         try:
-            with draft.open("xb") as file:
+            with open(draft, "xb") as file:
                 if has_old:
                     shutil.copymode(target, draft)
                 yield file
                 if has_old:
                     sync(file)
-            draft.replace(target)
+            os.replace(draft, target)
         except BaseException:
-            draft.unlink(missing_ok=True)
+            Path(draft).unlink(missing_ok=True)
             raise
     except OSError as error:
         raise FormatError(f"Cannot write {path}: {error.strerror or error}.") from None
@@ -86,7 +92,7 @@ def new_file_beside(path: PathLike, ending: str) -> Iterator[tuple[str, BinaryIO
 
     It replaces none, since another model, or the one that `path` still holds, may need that.
     """
-    target = _real(path)
+    target = Path(_real(path))
     names = (f"{target.name}{f'.{n}' if n > 1 else ''}{ending}" for n in count(1))
     fresh = next(each for each in map(target.with_name, names) if not os.path.lexists(each))
     with fresh.open("xb") as file:
@@ -102,5 +108,5 @@ def sync(file: BinaryIO) -> None:
     os.fsync(file.fileno())
 
 
-def _real(path: PathLike) -> Path:
-    return Path(os.path.realpath(as_path(path)))
+def _real(path: PathLike) -> str:
+    return os.path.realpath(_expanded(path))

@@ -18,7 +18,15 @@ from armviz.core.ir.state import has_state
 from armviz.core.text import counted
 from armviz.formats.exporter.destination import Destination, Validate
 from armviz.formats.exporter.refusals import Inexpressible
-from armviz.formats.files import MODEL_TYPES, PathLike, as_path, new_file_beside, replacing, sync
+from armviz.formats.files import (
+    MODEL_TYPES,
+    PathLike,
+    as_path,
+    new_file_beside,
+    replacing,
+    suffix_of,
+    sync,
+)
 from armviz.formats.signatures import ARMNN, ARMVIZ, ONNX, TFLITE
 
 _WRITERS = {
@@ -32,7 +40,7 @@ _ADVICE = "Repair it, save it as .armviz, or insist: force=True, --force or “E
 
 def save_network(network: Network, path: PathLike, validate: Validate, force: bool = False) -> None:
     """Write the format that the path's suffix names. On failure, what was there stays whole."""
-    suffix = as_path(path).suffix.lower()
+    suffix = suffix_of(path)
     suffix = suffix if suffix in MODEL_TYPES else ".armviz"
     written: list[BinaryIO] = []
     with ExitStack() as companions, replacing(path, suffix) as file:
