@@ -1,7 +1,7 @@
 """The dialects by name. Each format's rules are imported when first needed."""
 
 from armviz.core.errors import UsageError
-from armviz.core.layer.dialect import ARMNN, Dialect, Options
+from armviz.core.layer.dialect import ARMNN, Dialect
 
 
 def dialect_named(name: str | Dialect) -> Dialect:
@@ -19,12 +19,3 @@ def dialect_named(name: str | Dialect) -> Dialect:
 
             return ONNX
     raise UsageError(f"{name!r} is not a dialect. Choose from ArmNN, TFLite or ONNX.")
-
-
-def compact_header(options: Options) -> bytes:
-    """For an .armviz file, whose layers hold the weights. A TFLite header is the whole file."""
-    if not (header := bytes(options.header)) or options.dialect.name != "TFLite":
-        return header
-    from armviz.formats.tflite.writer.header import without_weights
-
-    return without_weights(header)

@@ -23,7 +23,7 @@ from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.packing import from_bytes, to_bytes
 from armviz.core.tensors.shapes import as_literal, is_known
 from armviz.core.tensors.tensor import Tensor, TensorInfo, tensor_holding
-from armviz.formats.dialects import compact_header, dialect_named
+from armviz.formats.dialects import dialect_named
 
 Kind = TypeVar("Kind")
 
@@ -71,7 +71,7 @@ class Writer:
             "dialect": dialect_named(options.dialect.name).name,
             "shape_inference_method": options.shape_inference_method,
             "allow_expanded_dims": options.allow_expanded_dims,
-            "header": "" if first else b64encode(compact_header(options)).decode(),
+            "header": "" if first else b64encode(_compact_header(options)).decode(),
             **({"spare_data": spare} if spare else {}),
             "layers": [self._node(sites[node.name]) for node in network],
             "outputs": {name: _write_handle(source) for name, source in network.outputs.items()},
@@ -266,6 +266,15 @@ class Reader:
         if key not in self._views:
             self._views[key] = from_bytes(self._block[start:end], info.dtype, info.shape)
         return Tensor(info, self._views[key])
+
+
+def _compact_header(options: Options) -> bytes:
+    """A TFLite header is the whole file, and the layers hold its weights already."""
+    if not (header := bytes(options.header)) or options.dialect.name != "TFLite":
+        return header
+    from armviz.formats.tflite.writer.header import without_weights
+
+    return without_weights(header)
 
 
 def _expect(value: Any, kind: type[Kind]) -> Kind:

@@ -312,6 +312,9 @@ class LayerWriter:
         """A 0 keeps that axis's size."""
         return self.op("Reshape", x, shape)
 
+    def scalar(self, x: Value) -> Value:
+        return self.reshape(x, np.zeros(0, np.int64))
+
     def shaped(self, x: Value, sizes: Sequence[int | None]) -> Value:
         """With these sizes. One may be open, unless another is 0."""
         if [*sizes].count(None) > (0 not in sizes):

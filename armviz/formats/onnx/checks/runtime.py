@@ -13,17 +13,20 @@ from armviz.core.inference.site import Site
 from armviz.core.ir.network import Network
 from armviz.core.layer.record import Record
 from armviz.core.runtimes import require
-from armviz.core.tensors.dtypes import DataType, describe_types
+from armviz.core.tensors.dtypes import FLOATS, DataType, describe_types
 from armviz.core.text import printable
 from armviz.formats.onnx.checks.nodes import subject
 from armviz.formats.onnx.checks.operands import tensors_of
 from armviz.formats.onnx.checks.schemas import Schema, domain_of, parameter_at, schema_of
 from armviz.formats.onnx.protos import defs
-from armviz.formats.onnx.resizes import runtime_limit
 from armviz.formats.onnx.tensors import TYPE_NAMES
+from armviz.kernels.sampling import InterpolationMode
 
 _OPEN_END = 2**31 - 1
 """A kernel with no last version serves only its first: it has not seen the later ones."""
+_CUBIC_AXES = {2: [{0, 1}], 4: [{2, 3}, {1, 2}]}
+_LINEAR_AXES = {**_CUBIC_AXES, 3: [{0, 1, 2}], 5: [{2, 3, 4}]}
+"""By rank, the sets of axes that ONNX Runtime can resize."""
 
 _Kernel = Mapping[str, frozenset[DataType]]
 """The types that it takes for each type parameter."""
@@ -74,7 +77,7 @@ def _obstacle(site: Site, operator: str, record: Record) -> str | None:
         return None
     if not kernels:
         return f"ONNX Runtime has no CPU kernel for {name}"
-    if operator in ("Resize", "Upsample") and (limit := runtime_limit(site)):
+    if operator in ("Resize", "Upsample") and (limit := _beyond_resize_kernel(site)):
         return limit
     bound = _bound_types(site, schema, record) if schema else {}
     # Where it has no kernel for Float16, it converts to Float32 and back.
@@ -100,6 +103,30 @@ def _beyond_kernel(site: Site) -> str | None:
             return "time as the first axis, but not the batch"
         case L.Rnn() | L.Gru() | L.PackedLstm() if info.dtype is DataType.Float64:
             return "Float32, but not Float64"
+    return None
+
+
+def _beyond_resize_kernel(site: Site) -> str | None:
+    """Why ONNX Runtime's kernel refuses a resize that ONNX allows, if it does."""
+    layer, x = site.layer, site.input().fact.info
+    if not isinstance(layer, L.Interpolate):
+        return None
+    mode, is_cubic = layer.mode, layer.mode is InterpolationMode.Cubic
+    if layer.antialias and mode is InterpolationMode.Nearest:
+        return "ONNX Runtime takes antialias only with Linear and Cubic"
+    if layer.exclude_outside and not (is_cubic or layer.antialias):
+        return "ONNX Runtime takes exclude_outside only with Cubic or antialias"
+    if 0 in layer.sizes and 0 not in (x.shape or (0,)):
+        return "ONNX Runtime cannot resize an axis to 0"
+    if mode is InterpolationMode.Nearest or x.shape is None or site.output.shape is None:
+        return None
+    pairs = enumerate(zip(x.shape, site.output.shape, strict=False))
+    changed = {axis for axis, (old, new) in pairs if None not in (old, new) and old != new}
+    rank, choices = len(x.shape), _CUBIC_AXES if is_cubic else _LINEAR_AXES
+    if not any(changed <= axes for axes in choices.get(rank, ())):
+        return f"ONNX Runtime has no {mode} resize of axes {sorted(changed)} among {rank}"
+    if is_cubic and x.dtype not in FLOATS and not (layer.antialias or (rank == 4 and 1 in changed)):
+        return f"ONNX Runtime has no Cubic resize of {x.dtype} without antialias"
     return None
 
 

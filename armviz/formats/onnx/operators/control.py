@@ -179,10 +179,6 @@ def _subgraph(w: LayerWriter, field: str, captured: Sequence[Value | None]) -> G
     return w.graph.subgraph(w.site, field, [x.name if x else "" for x in captured])
 
 
-def _scalar(w: LayerWriter, x: Value) -> Value:
-    return w.reshape(x, np.zeros(0, np.int64))
-
-
 @export(L.If)
 def write_if(w: LayerWriter) -> Results:
     condition, *captured = w.inputs
@@ -223,10 +219,9 @@ def write_loop(w: LayerWriter) -> Results:
 def write_while(w: LayerWriter) -> Results:
     """The condition is written twice: before the loop, and at the end of its body."""
     body = _subgraph(w, "body", ())
-    first = w.inline(_subgraph(w, "condition", w.inputs))
-    going = _scalar(w, first)
+    going = w.scalar(w.inline(_subgraph(w, "condition", w.inputs)))
     start = len(w.nodes)
-    again = _scalar(w, w.inline(_subgraph(w, "condition", [Value(x.name) for x in body.output])))
+    again = w.scalar(w.inline(_subgraph(w, "condition", [Value(x.name) for x in body.output])))
     body.node.extend(w.nodes[start:])
     del w.nodes[start:]
     body.output.insert(0, helper.make_tensor_value_info(again.name, TensorProto.BOOL, ()))

@@ -24,7 +24,7 @@ from armviz.formats.onnx.operators import (
     operator,
 )
 
-_FAR = 2**62
+_OPEN_END = 2**62
 """Exporters write an open end of a slice as the largest or smallest 64-bit integer, or near it."""
 _REDUCTIONS = {"none": "Update"} | {
     name.lower(): name for name in ("Add", "Mul", "Max", "Min", "Mean")
@@ -106,7 +106,7 @@ def _with_open_ends(layer: L.StridedSlice) -> L.StridedSlice:
     if len(steps) != len(layer.end) or len(steps) > MAX_RANK:
         return layer
     reach = (end if step > 0 else -(end or 0) for end, step in zip(layer.end, steps, strict=True))
-    is_open = [(distance or 0) >= _FAR for distance in reach]
+    is_open = [(distance or 0) >= _OPEN_END for distance in reach]
     ends = [0 if flag else end for end, flag in zip(layer.end, is_open, strict=True)]
     return layer.replace(end=ends, end_mask=sum(flag << n for n, flag in enumerate(is_open)))
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from armviz import layers as L
 from armviz.core.choice import Choice
+from armviz.core.tensors.dtypes import FLOATS
 from armviz.core.tensors.shapes import MAX_RANK, is_known
 from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.onnx.layer_writer import LayerWriter, Results, Value, export
@@ -19,12 +20,25 @@ from armviz.formats.onnx.operators import (
     Use,
     operator,
 )
-from armviz.formats.onnx.resizes import as_armnn_resize
 from armviz.kernels.sampling import InterpolationMode
 from armviz.layers.resize.grid_sample import GridPadding, GridSample
 from armviz.layers.resize.interpolate import AspectRatio, Coordinates, Interpolate, NearestMode
 
 Member = TypeVar("Member", bound=Choice)
+
+_HALF, _CORNERS = {"half_pixel_centers": True}, {"align_corners": True}
+_FLAGS: dict[tuple[str, str], dict[str, bool]] = {
+    ("Linear", "Asymmetric"): {},
+    ("Linear", "HalfPixel"): _HALF,
+    ("Linear", "PytorchHalfPixel"): _HALF,
+    ("Linear", "AlignCorners"): _CORNERS,
+    ("Floor", "Asymmetric"): {},
+    ("CeilIfShrinking", "Asymmetric"): {},
+    ("Floor", "TfHalfPixelForNn"): _HALF,
+    ("RoundPreferFloor", "HalfPixel"): _HALF,
+    ("RoundPreferCeil", "HalfPixel"): _HALF,
+}
+"""By the mode, or the rounding of Nearest, and the coordinates."""
 
 
 def _spelt(member: str) -> str:
@@ -59,7 +73,7 @@ def upsample(op: OnnxOperator) -> Use:
         coordinates=Coordinates.Asymmetric,
         nearest_mode=NearestMode.CeilIfShrinking,
     )
-    return as_armnn_resize(use)
+    return _as_armnn_resize(use)
 
 
 @operator("Resize")
@@ -84,7 +98,7 @@ def resize(op: OnnxOperator) -> Use:
         exclude_outside=bool(op.attribute("exclude_outside")),
         **{name: op.attribute(name) for name in ("axes", "cubic_coeff_a", "extrapolation_value")},
     )
-    return as_armnn_resize(use)
+    return _as_armnn_resize(use)
 
 
 def _region(op: OnnxOperator) -> FileTensor | list[float]:
@@ -93,6 +107,52 @@ def _region(op: OnnxOperator) -> FileTensor | list[float]:
         return roi
     count = len(op.attribute("axes") or range(op[0].rank))
     return [0.0] * count + [1.0] * count
+
+
+def _as_armnn_resize(use: Use) -> Use:
+    """Arm NN's Resize in place of an Interpolate, where it gives the same values."""
+    layer, x = use.layer, use.inputs["input"]
+    assert isinstance(layer, Interpolate)
+    is_nearest = layer.mode is InterpolationMode.Nearest
+    flags = _FLAGS.get((layer.nearest_mode if is_nearest else layer.mode, layer.coordinates))
+    is_plain = not (layer.antialias or layer.axes) and layer.keep_aspect_ratio_policy == "Stretch"
+    is_fed = any(operand.shape != (0,) for operand in use.inputs.values() if operand is not x)
+    if flags is None or not is_plain or is_fed or len(x.shape or ()) != 4 or x.dtype not in FLOATS:
+        return use
+    fields = _by_scales(layer) if layer.scales else _by_sizes(layer, x)
+    if fields is None:
+        return use
+    method = "NearestNeighbor" if is_nearest else "Bilinear"
+    return Use(L.Resize(method=method, data_layout="NCHW", **fields, **flags), {"input": x})
+
+
+def _by_scales(layer: Interpolate) -> dict[str, Any] | None:
+    factors = layer.scales[2:]
+    if layer.sizes or layer.scales[:2] != (1, 1) or len(factors) != 2:
+        return None
+    if not all(factor.is_integer() and _samples_alike(layer, factor) for factor in factors):
+        return None
+    unset = dict.fromkeys(("target_height", "target_width"))
+    return {"scale_height": factors[0], "scale_width": factors[1], **unset}
+
+
+def _by_sizes(layer: Interpolate, x: FileTensor) -> dict[str, Any] | None:
+    shape, targets = x.shape or (), layer.sizes[2:]
+    if layer.sizes[:2] != shape[:2] or len(targets) != 2:
+        return None
+    if layer.mode is InterpolationMode.Nearest and layer.nearest_mode == "RoundPreferFloor":
+        return None  # At another input size, points would fall on ties, which Arm NN rounds up.
+    for source, target in zip(shape[2:], targets, strict=True):
+        if not (source and target and target > 1 and _samples_alike(layer, target / source)):
+            return None
+    return {"target_height": targets[0], "target_width": targets[1]}
+
+
+def _samples_alike(layer: Interpolate, factor: float) -> bool:
+    """ONNX divides by the factor and Arm NN multiplies by its inverse. Unless both are exact, a
+    point on the edge between two pixels may fall either way, which only Nearest shows."""
+    is_doubling = 1 <= factor < 2**20 and math.log2(factor).is_integer()
+    return is_doubling if layer.mode is InterpolationMode.Nearest else 0 < factor < 2**20
 
 
 @operator("GridSample")

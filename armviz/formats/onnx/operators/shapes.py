@@ -165,7 +165,7 @@ def write_constant_of_shape(w: LayerWriter) -> Results:
     shape = w.x if isinstance(w.layer, L.Fill) else w.op("Shape", w.x)
     value, dtype = w.field("value") if isinstance(w.layer, L.Fill) else 0, w.site.output.dtype
     if isinstance(value, Value):
-        return w.op("Expand", w.reshape(value, np.zeros(0, np.int64)), shape)
+        return w.op("Expand", w.scalar(value), shape)
     if w.opset < 9:
         return w.op("Expand", w.constant(value, dtype), shape)
     filler = numpy_helper.from_array(encode([value], w.site.output))
@@ -179,10 +179,7 @@ def write_eye_like(w: LayerWriter) -> Results:
 
 @export(L.Range)
 def write_range(w: LayerWriter) -> Results:
-    scalar = np.zeros(0, np.int64)
-    bounds = (
-        w[x.slot] if x.fact.info.rank == 0 else w.reshape(w[x.slot], scalar) for x in w.site.inputs
-    )
+    bounds = (w[x.slot] if x.fact.info.rank == 0 else w.scalar(w[x.slot]) for x in w.site.inputs)
     return w.op("Range", *bounds)
 
 

@@ -31,7 +31,7 @@ class Gap(NamedTuple):
 
 
 def without_weights(header: bytes) -> bytes:
-    if not header or header.startswith(_MARK):
+    if header.startswith(_MARK):
         return header
     source, whole = Source(header), np.frombuffer(header, np.uint8)
     gaps, pieces, end = [], [], 0

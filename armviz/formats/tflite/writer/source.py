@@ -72,7 +72,8 @@ class Reading(TfliteBuilder):
 
     def _translate(self, op: TfliteOperator) -> None:
         if self.calls:
-            return super()._translate(op)
+            super()._translate(op)
+            return
         count, before = len(self.network), [self.handles.get(key) for key in op.input_keys]
         was_lost = self.resources.are_assigned
         super()._translate(op)
@@ -92,7 +93,7 @@ class Reading(TfliteBuilder):
             [self.handles.get(key) for key in op.output_keys],
             is_entangled,
         )
-        return self.units.append(unit)
+        self.units.append(unit)
 
 
 class Source(TfliteFile):
