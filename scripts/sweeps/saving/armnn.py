@@ -5,7 +5,6 @@ conformance vector or a layer's example. A graph that `save` refuses is ported f
 caught if that does not help.
 """
 
-from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -13,13 +12,11 @@ import numpy as np
 import armviz as av
 from armviz import layers as L
 from armviz.formats.armnn.schema import LAYER_TYPES
-from armviz.formats.saving import to_bytes
-from armviz.graph import validate
 from scripts.sweeps.armnn.runtime import run_in_armnn
-from scripts.sweeps.cases import Answer, Arrays, Case, Outcome
+from scripts.sweeps.cases import Answer, Arrays, Case
 from scripts.sweeps.editing import Edited, edited, pick
 from scripts.sweeps.porting.judging import feeds_for
-from scripts.sweeps.tally import Tally
+from scripts.sweeps.saving.cases import Saved, none_fails, written
 from tests.support import vectors
 from tests.support.models import PUBLIC
 
@@ -27,23 +24,13 @@ _TOLERANCES = {"float32": 1e-4, "float16": 4e-3}
 """Relative to an output's largest value."""
 
 
-@dataclass(frozen=True)
-class Saved(Case):
-    expected: Arrays = field(default_factory=dict)
-    refusal: str | None = None
-
-
 def saved(operator: str, change: str, about: str, graph: av.Graph, *data: Arrays) -> Saved:
     feeds, expected = data
     network = graph.snapshot()
     used = network.ancestors(*(source.layer for source in network.outputs.values()))
     feeds = {name: x for name, x in feeds.items() if name in used}  # Arm NN drops the others.
-    try:
-        return Saved(
-            operator, change, to_bytes(network, ".armnn", validate), feeds, about, expected
-        )
-    except av.SaveError as refusal:
-        return Saved(operator, change, b"", feeds, about, expected, str(refusal))
+    model, refusal = written(graph, ".armnn")
+    return Saved(operator, change, model, feeds, about, refusal, expected)
 
 
 def vector_graph(case: dict) -> av.Graph:
@@ -145,7 +132,7 @@ def excuse(case: Saved, runtime: Answer, ours: Answer) -> str | None:
     layers = [each for each in graph if not each.descriptor.is_boundary]
     for layer in layers:
         graph.output(layer.name, f"after {layer.name}")
-    model = to_bytes(graph.snapshot(), ".armnn", validate)
+    model, _ = written(graph, ".armnn")
     theirs = run_in_armnn(model, ".armnn", case.feeds, graph.outputs).outputs
     given, run = {graph.outputs[name]: y for name, y in theirs.items()}, graph.run(case.feeds)
     alone = {f"after {layer.name}": run.recompute(layer.name, given)[0] for layer in layers}
@@ -155,5 +142,4 @@ def excuse(case: Saved, runtime: Answer, ours: Answer) -> str | None:
     return "each layer alone is within one quantized step" if is_same else None
 
 
-def meets_targets(tally: Tally) -> bool:
-    return not any(tally.outcomes[outcome] for outcome in Outcome if outcome.is_failure)
+meets_targets = none_fails

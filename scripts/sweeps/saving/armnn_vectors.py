@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from scripts.sweeps.cases import Arrays, Case, Outcome
+from scripts.sweeps.cases import Arrays, Case
 from scripts.sweeps.saving.armnn import (
-    Saved,
     ask_armviz,
     ask_runtime,
     saved,
     valid_vectors,
     vector_graph,
 )
-from scripts.sweeps.tally import Tally
+from scripts.sweeps.saving.cases import Saved, all_agree
 from tests.support.vectors import array_of, assert_matches
 
 __all__ = ["ask_armviz", "ask_runtime", "difference", "make_case", "meets_targets"]
@@ -37,5 +36,4 @@ def difference(case: Case, actual: Arrays, expected: Arrays) -> str | None:
     return None
 
 
-def meets_targets(tally: Tally) -> bool:
-    return set(tally.outcomes) == {Outcome.AGREED}
+meets_targets = all_agree

@@ -12,13 +12,10 @@ import numpy as np
 import onnx
 
 import armviz as av
-from armviz.formats.saving import to_bytes
-from armviz.graph import validate
-from scripts.sweeps.cases import Answer, Arrays, Case, Outcome
+from scripts.sweeps.cases import Answer, Arrays, Case
 from scripts.sweeps.editing import edited
 from scripts.sweeps.onnx.oracles import NO_KERNEL, aside_of, run_in_onnxruntime
-from scripts.sweeps.saving.armnn import Saved
-from scripts.sweeps.tally import Tally
+from scripts.sweeps.saving.cases import Saved, none_fails, written
 from tests.support.models import PUBLIC
 
 _EXPORTED = PUBLIC.parent / "exported"
@@ -49,14 +46,8 @@ def _can_be_fetched(graph: av.Graph) -> bool:
 
 def edited_case(name: str, graph: av.Graph, rng: np.random.Generator, *, stops: bool) -> Saved:
     result = edited(graph, rng, _can_be_fetched)
-    network = result.graph.snapshot()
-    if stops:
-        network = av.load(to_bytes(network, ".armviz", validate)).snapshot()
-    try:
-        model, refusal = to_bytes(network, ".onnx", validate), None
-    except av.SaveError as error:
-        model, refusal = b"", str(error)
-    return Saved(name, result.change, model, result.feeds, result.about, result.outputs, refusal)
+    model, refusal = written(result.graph, ".onnx", stops=stops)
+    return Saved(name, result.change, model, result.feeds, result.about, refusal, result.outputs)
 
 
 def make_case(rng: np.random.Generator, number: int) -> Saved:
@@ -108,5 +99,4 @@ def excuse(case: Saved, runtime: Answer, ours: Answer) -> str | None:
     return "only layer by layer" if av.compare(graph, "runtime", case.feeds).agrees else None
 
 
-def meets_targets(tally: Tally) -> bool:
-    return not any(tally.outcomes[outcome] for outcome in Outcome if outcome.is_failure)
+meets_targets = none_fails

@@ -12,12 +12,10 @@ from pathlib import Path
 import numpy as np
 
 import armviz as av
-from armviz.formats.saving import to_bytes
 from armviz.formats.tflite.rules import kernel_of
-from armviz.graph import validate
-from scripts.sweeps.cases import Answer, Arrays, Case, Outcome
+from scripts.sweeps.cases import Answer, Arrays
 from scripts.sweeps.editing import Edited, edited, pick
-from scripts.sweeps.tally import Tally
+from scripts.sweeps.saving.cases import Saved, all_agree, written
 from tests.support.comparing import layer_by_layer
 from tests.support.models import PUBLIC
 from tests.support.tflite_models import COARSE_STEPS, litert
@@ -31,23 +29,18 @@ _HYBRID_TOLERANCE = 5e-2
 
 
 @dataclass(frozen=True)
-class Saved(Case):
+class SavedGraph(Saved):
     graph: bytes = b""
     """As an .armviz file."""
     tensors: Mapping[str, av.Handle] = field(default_factory=dict)
     """Its outputs and what its operators give, by their names in the saved file."""
-    refusal: str | None = None
 
 
-def saved(name: str, result: Edited, *, stops: bool = False) -> Saved:
-    native = to_bytes(result.graph.snapshot(), ".armviz", validate)
-    network = (av.load(native) if stops else result.graph).snapshot()
-    try:
-        model, refusal = to_bytes(network, ".tflite", validate), None
-    except av.SaveError as error:
-        model, refusal = b"", str(error)
-    described = name, result.change, model, result.feeds, result.about
-    return Saved(*described, native, _tensors(result.graph), refusal)
+def saved(name: str, result: Edited, *, stops: bool = False) -> SavedGraph:
+    native, _ = written(result.graph, ".armviz")
+    model, refusal = written(result.graph, ".tflite", stops=stops)
+    described = name, result.change, model, result.feeds, result.about, refusal
+    return SavedGraph(*described, graph=native, tensors=_tensors(result.graph))
 
 
 @cache
@@ -63,14 +56,14 @@ def opened(path: Path) -> av.Graph:
     return graph
 
 
-def make_case(rng: np.random.Generator, number: int) -> Saved:
+def make_case(rng: np.random.Generator, number: int) -> SavedGraph:
     paths = sorted(PUBLIC.glob("tflite/*.tflite"))
     small = [path for path in paths if path.stat().st_size < _SMALL]
     path = pick(rng, small) if number % 4 else paths[number // 4 % len(paths)]
     return saved(path.stem, edited(opened(path), rng), stops=rng.random() < 0.5)
 
 
-def ask_runtime(case: Saved) -> Answer:
+def ask_runtime(case: SavedGraph) -> Answer:
     """Every tensor, by name."""
     if case.refusal:
         return Answer(case.refusal)
@@ -87,7 +80,7 @@ def ask_runtime(case: Saved) -> Answer:
     return Answer(outputs=tensors)
 
 
-def ask_armviz(case: Saved, runtime: Answer) -> Answer:
+def ask_armviz(case: SavedGraph, runtime: Answer) -> Answer:
     if runtime.refusal:
         return Answer()
     graph = av.load(case.graph)
@@ -96,7 +89,7 @@ def ask_armviz(case: Saved, runtime: Answer) -> Answer:
     return Answer(outputs=_by_layer(case, graph, runtime.outputs))
 
 
-def excuse(case: Saved, runtime: Answer, ours: Answer) -> str | None:
+def excuse(case: SavedGraph, runtime: Answer, ours: Answer) -> str | None:
     """A rounding error can grow without bound after a floor or a comparison."""
     if runtime.refusal or difference(
         case, _by_layer(case, av.load(case.graph), runtime.outputs), runtime.outputs
@@ -105,7 +98,7 @@ def excuse(case: Saved, runtime: Answer, ours: Answer) -> str | None:
     return "only layer by layer"
 
 
-def _by_layer(case: Saved, graph: av.Graph, theirs: Arrays) -> Arrays:
+def _by_layer(case: SavedGraph, graph: av.Graph, theirs: Arrays) -> Arrays:
     names = [name for name in case.tensors if name in theirs or name in graph.outputs]
     known = {case.tensors[name]: theirs[name] for name in names if name in theirs}
     computed = {handle: array for handle, array in known.items() if handle.layer not in case.feeds}
@@ -125,7 +118,7 @@ def _tensors(graph: av.Graph) -> dict[str, av.Handle]:
     return displaced | tensors | dict(graph.outputs)
 
 
-def difference(case: Saved, actual: Arrays, expected: Arrays) -> str | None:
+def difference(case: SavedGraph, actual: Arrays, expected: Arrays) -> str | None:
     graph, handles = av.load(case.graph), case.tensors
     for name, ours in actual.items():
         if (theirs := expected.get(name)) is None:
@@ -148,5 +141,4 @@ def _allowed(graph: av.Graph, handle: av.Handle, ours: np.ndarray) -> float:
     return steps if site.outputs[handle.index].is_quantized else 0
 
 
-def meets_targets(tally: Tally) -> bool:
-    return set(tally.outcomes) == {Outcome.AGREED}
+meets_targets = all_agree

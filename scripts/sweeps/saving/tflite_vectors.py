@@ -1,24 +1,17 @@
-"""Each float conformance vector, saved as .tflite, against its own outputs in LiteRT.
-
-One that `save` refuses counts as caught.
-"""
+"""Each float conformance vector, saved as .tflite, against its own outputs in LiteRT."""
 
 from functools import cache
 
 import numpy as np
 
-import armviz as av
-from armviz.formats.saving import to_bytes
-from armviz.graph import validate
 from scripts.sweeps.cases import Answer
 from scripts.sweeps.saving.armnn import (
-    Saved,
     ask_armviz,
-    meets_targets,
     valid_vectors,
     vector_graph,
 )
-from scripts.sweeps.saving.armnn_vectors import difference
+from scripts.sweeps.saving.armnn_vectors import difference, meets_targets
+from scripts.sweeps.saving.cases import Saved, written
 from tests.support.tflite_models import litert
 from tests.support.vectors import array_of
 
@@ -41,11 +34,8 @@ def make_case(rng: np.random.Generator, number: int) -> Saved:
         graph.remove_output("out0")  # Its scratch, which holds whatever a backend leaves there.
     feeds = {name: array_of(case["inputs"][int(name[2:])]) for name in graph.inputs}
     expected = {name: array_of(case["outputs"][int(name[3:])]) for name in graph.outputs}
-    try:
-        model, refusal = to_bytes(graph.snapshot(), ".tflite", validate), None
-    except av.SaveError as error:
-        model, refusal = b"", str(error)
-    return Saved(case["layer"], "none", model, feeds, case["id"], expected, refusal)
+    model, refusal = written(graph, ".tflite")
+    return Saved(case["layer"], "none", model, feeds, case["id"], refusal, expected)
 
 
 def ask_runtime(case: Saved) -> Answer:

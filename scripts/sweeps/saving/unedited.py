@@ -15,11 +15,10 @@ import onnx
 from ai_edge_litert import schema_py_generated as schema
 
 import armviz as av
-from armviz.formats.saving import to_bytes
-from armviz.graph import validate
 from scripts.sweeps.armnn.runtime import run_in_armnn
 from scripts.sweeps.cases import Answer, Arrays, Case
 from scripts.sweeps.editing import random_feeds
+from scripts.sweeps.saving.cases import written
 from scripts.sweeps.saving.onnx import sized_models
 from scripts.sweeps.saving.tflite import meets_targets, opened
 from tests.support.models import PUBLIC
@@ -48,10 +47,9 @@ def _models() -> list[tuple[Path, av.Graph]]:
 def make_case(rng: np.random.Generator, number: int) -> Unedited:
     turn, position = divmod(number, len(_models()))
     path, sized = _models()[position]
-    graph, change = av.load(path), "a stop in .armviz" if turn % 2 else "none"
-    if turn % 2:
-        graph = av.load(to_bytes(graph.snapshot(), ".armviz", validate))
-    saved = to_bytes(graph.snapshot(), path.suffix, validate)
+    change = "a stop in .armviz" if turn % 2 else "none"
+    saved, refusal = written(av.load(path), path.suffix, stops=turn % 2 == 1)
+    assert refusal is None, refusal
     return Unedited(path.name, change, path.read_bytes(), random_feeds(sized, rng), saved=saved)
 
 
@@ -81,10 +79,14 @@ def _digest(data: bytes) -> np.ndarray:
     return np.frombuffer(hashlib.sha256(data).digest(), np.uint8)
 
 
+def _bits(array: np.ndarray) -> tuple[object, ...]:
+    return array.dtype, array.shape, array.tobytes()
+
+
 def difference(case: Case, actual: Arrays, expected: Arrays) -> str | None:
     if [*actual] != [*expected]:
         return f"the outputs are {[*actual]}, not {[*expected]}"
     for name, array in actual.items():
-        if (array.shape, array.tobytes()) != (expected[name].shape, expected[name].tobytes()):
+        if _bits(array) != _bits(expected[name]):
             return f"{name} changed"
     return None
