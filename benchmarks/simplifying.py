@@ -53,15 +53,17 @@ def first_save(path, save, load, is_new):
 def saving_table():
     tools = (av.Graph.save, av.load), (onnx.save, onnx.load)
     heading("Model", "MB", "`g.save`", "`onnx.save`", "Time", "Time over an old file")
-    hub = os.environ.get("ARMVIZ_HUB_MODELS")
+    hub, every = os.environ.get("ARMVIZ_HUB_MODELS"), []
     for path in (*models(), *(sorted(Path(hub).glob("*.onnx")) if hub else ())):
         (ours, theirs), (ours_again, theirs_again) = (
             np.min([[first_save(path, *tool, is_new) for tool in tools] for _ in range(5)], 0)
             for is_new in (True, False)
         )
+        every.append(ratios := (ours / theirs, ours_again / theirs_again))
         times = f"{ours:.2f} ms", f"{theirs:.2f} ms"
-        ratios = f"{ours / theirs:.1f}×", f"{ours_again / theirs_again:.1f}×"
-        row(path.name, f"{path.stat().st_size / 1e6:.2f}", *times, *ratios)
+        row(path.name, f"{path.stat().st_size / 1e6:.2f}", *times, *(f"{n:.1f}×" for n in ratios))
+    means = map(statistics.geometric_mean, np.transpose(every))
+    row("Geometric mean", "", "", "", *(f"{n:.1f}×" for n in means))
 
 
 def simplifying_table():

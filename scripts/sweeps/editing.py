@@ -21,7 +21,7 @@ from scripts.sweeps.cases import Arrays
 MOST_TRIES = 200
 MOST_ELEMENTS = 2**22
 """Of a tensor that an edit makes or grows."""
-_PARTIAL_FUNCTIONS = ("Celu", "Div", "Log", "Power", "Rsqrt", "Sqrt")
+_PARTIAL_FUNCTIONS = ("Celu", "Div", "FloorDiv", "FloorMod", "Log", "Power", "Rsqrt", "Sqrt")
 """They may give NaN, which an output that is not a float would hide."""
 
 

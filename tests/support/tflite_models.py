@@ -187,9 +187,15 @@ def litert(data, feeds, *, keep_all=False, reference=True):
     return interpreter
 
 
+def fetched(interpreter, details):
+    if 0 in details["shape"]:  # LiteRT's Python API cannot fetch an empty tensor.
+        return np.zeros(details["shape"], details["dtype"])
+    return interpreter.get_tensor(details["index"])
+
+
 def litert_outputs(data, feeds):
     interpreter = litert(data, feeds)
-    return {o["name"]: interpreter.get_tensor(o["index"]) for o in interpreter.get_output_details()}
+    return {o["name"]: fetched(interpreter, o) for o in interpreter.get_output_details()}
 
 
 def assert_matches_litert(name, *operands, steps=1, tolerance=1e-5, **described):

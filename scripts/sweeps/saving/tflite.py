@@ -18,7 +18,7 @@ from scripts.sweeps.editing import Edited, edited, pick
 from scripts.sweeps.saving.cases import Saved, all_agree, written
 from tests.support.comparing import layer_by_layer
 from tests.support.models import PUBLIC
-from tests.support.tflite_models import COARSE_STEPS, litert
+from tests.support.tflite_models import COARSE_STEPS, fetched, litert
 
 _SMALL = 100_000
 """Bytes. Reference kernels are slow, so only every fourth case takes each model in turn."""
@@ -71,13 +71,9 @@ def ask_runtime(case: SavedGraph) -> Answer:
         interpreter = litert(case.model, case.feeds, keep_all=True)
     except (RuntimeError, ValueError) as error:
         return Answer(str(error))
-    tensors = {}
-    for each in (*interpreter.get_tensor_details(), *interpreter.get_output_details()):
-        if 0 in each["shape"]:  # LiteRT's Python API cannot fetch an empty tensor.
-            tensors[each["name"]] = np.zeros(each["shape"], each["dtype"])
-        elif each["name"] in case.tensors:
-            tensors[each["name"]] = interpreter.get_tensor(each["index"])
-    return Answer(outputs=tensors)
+    every = (*interpreter.get_tensor_details(), *interpreter.get_output_details())
+    wanted = (each for each in every if each["name"] in case.tensors)
+    return Answer(outputs={each["name"]: fetched(interpreter, each) for each in wanted})
 
 
 def ask_armviz(case: SavedGraph, runtime: Answer) -> Answer:

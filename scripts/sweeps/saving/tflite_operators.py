@@ -16,7 +16,7 @@ from scripts.sweeps.tflite.generator import valid_specimen
 from scripts.sweeps.tflite.specimen import Specimen
 from scripts.sweeps.tflite.sweep import operators
 from scripts.sweeps.tflite.values import value_difference
-from tests.support.tflite_models import litert
+from tests.support.tflite_models import fetched, litert
 
 __all__ = ["ask_armviz", "ask_runtime", "difference", "make_case", "meets_targets"]
 
@@ -56,8 +56,7 @@ def _two_calls(model: bytes, feeds: Arrays) -> Arrays:
     interpreter, outputs = litert(model, feeds), {}
     for call in range(2):
         for each in interpreter.get_output_details():
-            is_empty = 0 in each["shape"]
-            array = np.zeros(each["shape"]) if is_empty else interpreter.get_tensor(each["index"])
+            array = fetched(interpreter, each)
             is_complex = array.dtype.kind == "c"
             pairs = np.stack([array.real, array.imag], -1) if is_complex else array
             outputs[f"{each['name']} {call}"] = pairs

@@ -3,7 +3,6 @@
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from scripts.sweeps.tflite.generator import draw_specimen
 from scripts.sweeps.tflite.seeds import SEEDS
 from scripts.sweeps.tflite.specimen import Specimen
 from scripts.sweeps.tflite.values import value_difference
-from tests.support.tflite_models import litert
+from tests.support.tflite_models import fetched, litert
 
 NOT_IN_LITERT = {"AveragePool3D", "MaxPool3D", "Convolution2DTransposeBias", "FlexErf"}
 """Custom operators that the reference kernels lack, so that they refuse every use."""
@@ -54,17 +53,11 @@ def ask_runtime(case: ChangedModel) -> Answer:
     try:
         interpreter = litert(case.model, case.feeds, reference=not is_default)
         outputs = {
-            each["name"]: _result(interpreter, each) for each in interpreter.get_output_details()
+            each["name"]: fetched(interpreter, each) for each in interpreter.get_output_details()
         }
     except (RuntimeError, ValueError, MemoryError) as error:
         return Answer(str(error))
     return Answer(outputs=outputs, aside=case.broken_rule or empty_window(case.operator, outputs))
-
-
-def _result(interpreter: Any, output: dict[str, Any]) -> np.ndarray:
-    if 0 in output["shape"]:  # LiteRT's Python API cannot fetch an empty tensor.
-        return np.zeros(output["shape"], output["dtype"])
-    return interpreter.get_tensor(output["index"])
 
 
 def ask_armviz(case: ChangedModel, runtime: Answer) -> Answer:
