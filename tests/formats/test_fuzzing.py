@@ -28,6 +28,8 @@ def single(layer, shape, dtype="Float32"):
         (L.BroadcastTo(broadcast_to_shape=(2, 0)), (0,), "Float32"),
         (L.SpaceToBatchNd(block_shape=(2, 2), data_layout="NHWC"), (None, 2, 2, 0), "Float32"),
         (L.Activation(function="TanH"), (2,), "Float64"),
+        (L.Reshape(target_shape=(-1, 12)), None, "Float32"),
+        (L.Interpolate(mode="Linear", scales=(1, 2)), (1, 2**31 - 1), "Float32"),
     ],
 )
 def test_odd_graph_is_written_or_refused(layer, shape, dtype):
@@ -39,10 +41,29 @@ def test_formula_with_a_huge_number_is_refused():
         av.TensorInfo((f"{2**64}*n",))
 
 
-def test_port_names_a_table_of_positions_that_is_too_large():
+def test_port_names_a_tensor_that_is_too_large():
     graph = single(L.Transpose(dim_mappings=(1, 0)), (10**6, 10**6), dtype="Signed32")
-    with pytest.raises(av.ArmvizError, match="a table of positions"):
-        av.port(graph, "armnn")
+    assert "memory budget" in str(av.port(graph, "armnn").validate("armnn"))
+
+
+def test_port_names_a_product_of_empty_matrices():
+    graph = av.Graph(dialect="ONNX")
+    a, b = (graph.input(name, av.TensorInfo((2, 0))) for name in "ab")
+    graph.output(graph.add(L.Gemm(transpose_b=True), a, b))
+    assert "no empty tensors" in str(av.port(graph, "armnn").validate("armnn"))
+
+
+def test_cut_refuses_a_layer_that_has_no_output():
+    graph = single(L.Identity(), (2,))
+    graph.add(L.StandIn(num_outputs=0), "x", name="sink")
+    with pytest.raises(av.ArmvizError, match="sink gives no tensor"):
+        av.cut(graph, inputs=["sink"])
+
+
+def test_new_batch_beside_a_faulty_input_leaves_that_fault():
+    graph = single(L.Identity(), (1, 2), "QAsymmS8")
+    graph.edit("x", scale=[1, 2, 3], quantization_dim=1)
+    assert "one scale for each" in str(av.resize_inputs(graph, {"x": (4, 2)}).validate())
 
 
 @pytest.mark.parametrize(("width", "why"), [(10**12, "memory budget"), (None, "not known")])

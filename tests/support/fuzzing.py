@@ -46,7 +46,7 @@ _MEMORY_BUDGET = 20_000_000
 @cache
 def originals(kind):
     """Small valid files of one format."""
-    paths = sorted([*CASES.parent.glob(f"*cases/*.{kind}"), *PUBLIC.glob(f"*/*.{kind}")])
+    paths = [*sorted(CASES.parent.glob(f"*cases/*.{kind}")), *sorted(PUBLIC.glob(f"*/*.{kind}"))]
     files = [path.read_bytes() for path in paths if path.stat().st_size < 100_000]
     if kind == "onnx":
         files += [c.model.SerializeToString() for c in cases() if len(c.model.graph.node) < 4]

@@ -36,6 +36,8 @@ def tensors_named(network: Network, name: str | Handle) -> dict[str, Handle]:
     tensor = known.get(name)
     if name in network and name not in network.outputs and (not tensor or tensor.layer != name):
         outputs = [Handle(name, n) for n in range(network[name].layer.output_count())]
+        if not outputs:
+            raise UsageError(f"{name} gives no tensor to cut at.")
         return {str(output): output for output in outputs}
     if tensor is None:
         others = (alias for alias, each in known.items() if alias != f"{each.layer}:0")

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from armviz import layers as L
+from armviz.core.cache import require_room
 from armviz.core.errors import RunError
 from armviz.core.inference.site import Site
 from armviz.core.inference.workload import encoding_written, run_workload
@@ -44,6 +45,8 @@ def expressed(at: Original) -> tuple[Rule, list[Value]]:
     site, layer = at.site, at.site.layer
     check_feeds(site)
     check_types(site)
+    for info in (*(x.info for x in site.inputs), *site.outputs):  # A rule's table may be as large.
+        require_room(info.shape, 4, site.node.name)
     if sums := exact_sums(at):
         at, layer = replace(at, sums=sums), sums.layer
     reasons: dict[Rule, Inexpressible] = {}

@@ -32,7 +32,8 @@ def check_types(site: Site) -> None:
     for shape in (*(x.info.shape for x in site.inputs), *inferred):
         if not is_known(shape):
             raise Inexpressible("Arm NN needs every size, but only the data tells this layer's")
-    if any(info.size == 0 for info in site.outputs):
+    read = () if site.layer.moves_data() else site.inputs  # A mover leaves the empty ones out.
+    if any(info.size == 0 for info in (*site.outputs, *(x.info for x in read))):
         raise Inexpressible("Arm NN has no empty tensors")
     small = [info.dtype for info in site.outputs if info.dtype in SMALL_INTEGERS]
     if small and _may_overflow(site.layer):

@@ -7,7 +7,7 @@ import numpy as np
 
 from armviz import layers as L
 from armviz.core.collector import collector_paused
-from armviz.core.errors import UsageError
+from armviz.core.errors import TooLargeError, UsageError
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import inputs_of, output_layers
 from armviz.core.ir.network import Network, reachable
@@ -138,8 +138,8 @@ class _Porting:
     def _results(self, at: Original) -> list[Value]:
         try:
             rule, results = expressed(at)
-        except Inexpressible as obstacle:
-            return left_in_place(at, str(obstacle))
+        except (Inexpressible, TooLargeError) as obstacle:
+            return left_in_place(at, str(obstacle).rstrip("."))
         layer, last = at.site.layer, self._builder.network[results[0].source.layer].layer
         if exact_sums(at):
             self._exact_sums.append(at.site.node.name)

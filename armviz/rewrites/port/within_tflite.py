@@ -4,6 +4,7 @@ from typing import Any
 
 from armviz import layers as L
 from armviz.analysis.armnn import first_parser_limit
+from armviz.core.errors import TooLargeError
 from armviz.core.ir.boundary import output_layers
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle, Node
@@ -94,10 +95,9 @@ def express_for_parser(at: Match) -> str | None:
     builder.begin(at.node, range(len(at.site.facts)))
     tensors, now = _inputs(at, builder)
     try:
-        results = [
-            _in_own_shape(x) for x in expressed(Original(at.site, tensors, is_output_only=True))[1]
-        ]
-    except Inexpressible:
+        _, values = expressed(Original(at.site, tensors, is_output_only=True))
+        results = [*map(_in_own_shape, values)]
+    except (Inexpressible, TooLargeError):
         return None
     built = builder.network
     needed = built.ancestors(*(result.layer for result in results))

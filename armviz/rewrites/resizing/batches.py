@@ -153,6 +153,8 @@ def _samples(network: Network, axes: Mapping[str, int | None], seed: int) -> dic
     """The entries differ in their mean and spread too, which a shared statistic would show."""
     samples = {}
     for number, (name, layer) in enumerate(inputs_of(network).items()):
+        if errors := network.site(name).errors:
+            raise RunError(errors[0].message)
         own = 0 if axes[name] is None else seed
         samples[name] = _sample(layer, name, network.info(Handle(name)), 2 * number + own)
     return samples

@@ -83,6 +83,11 @@ class SubgraphWriter:
                 own = (port.tensor for port in ports if port.name == port.key == name)
                 self.outputs[name] = self._output(source, next(own, name))
         inputs = [node.name for node in self.network if tensor_role(node) == "Input"]
+        for name in () if self.shared.force else inputs:
+            if isinstance(layer := self.network[name].layer, L.Input) and layer.shape is None:
+                self._refusals.add(name, "TFLite takes an input of no known rank for a scalar")
+            elif isinstance(layer, L.StandIn) and name not in self.match.old_names:
+                self._refusals.add(name, "armviz does not know its data type")
         return self._finish(inputs, [*dict.fromkeys(self.outputs.values())])
 
     def as_callee(self, held: Subgraph) -> Self:
