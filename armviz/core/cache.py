@@ -104,9 +104,9 @@ def cached_on_site(work_out: Function) -> Function:
     @wraps(work_out)
     def remembered(*arguments: Any) -> Any:
         memo = arguments[-1].memo
-        if work_out not in memo:
-            memo.setdefault(work_out, work_out(*arguments))
-        return memo[work_out]
+        if work_out in memo:
+            return memo[work_out]
+        return memo.setdefault(work_out, work_out(*arguments))
 
     return cast(Function, remembered)
 
@@ -127,10 +127,11 @@ class Rearranged:
 
     def of(self, weights: Array, *others: Array | None) -> Array:
         """`others` are the arrays that the form also depends on, such as a zero point."""
-        held = self._held
-        is_held = held and held[0]() is weights and all(map(is_, held[1], others))
-        if held and is_held and (values := held[2].values):
-            return values[0]
+        if self._held:
+            source, given, entry = self._held
+            is_same = source() is weights and (not others or all(map(is_, given, others)))
+            if is_same and (values := entry.values):
+                return values[0]
         arranged = self._arrange(weights, *others)
         entry = CacheEntry(is_constant=True, values=(arranged,))
         self._held = weakref.ref(weights, lambda _: entry.empty()), others, entry

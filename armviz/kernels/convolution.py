@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armviz.core.cache import Rearranged, require_room
+from armviz.core.cache import Rearranged, require_room, room_for
 from armviz.core.tensors.dtypes import Array
 from armviz.kernels.windows import Window, overlaps
 
@@ -65,6 +65,7 @@ class _Patches:
         self.padded = (batch, *sizes, channels)
         self.inside = (slice(None), *(slice(w.before, w.before + w.size) for w in windows))
         self.pads = sizes != [window.size for window in windows]
+        self.is_small = room_for(self.padded, 1) < 2 * _CHUNK
         image, *pixels, _ = (math.prod(self.padded[n + 1 :]) for n in range(len(self.padded)))
         pairs = list(zip(windows, pixels, strict=True))
         self.shape = (batch, *(w.stops for w in windows), *(w.kernel for w in windows), channels)
@@ -79,10 +80,10 @@ class _Patches:
         """The contiguous tensor that the view looks into."""
         if not self.pads:
             return np.ascontiguousarray(x)
-        require_room(self.padded, x.itemsize, "the padded input")
-        if x.size < _CHUNK:
+        if self.is_small:
             padded = np.zeros(self.padded, x.dtype)
         else:  # Clearing only the border spares a pass over memory.
+            require_room(self.padded, x.itemsize, "the padded input")
             padded = np.empty(self.padded, x.dtype)
             for axis, inside in enumerate(self.inside[1:], 1):
                 lines = padded.swapaxes(0, axis)
@@ -94,10 +95,14 @@ class _Patches:
         return _view(self.source(x), self.shape, self.steps)
 
 
-def _view(x: Array, shape: Sequence[int], steps: Sequence[int]) -> Array:
+def _view(x: Array, shape: Sequence[int], steps: tuple[int, ...]) -> Array:
     """Like `as_strided`, with steps in elements, but quicker and checked against the bounds."""
-    itemsize = x.itemsize
-    return np.ndarray(shape, x.dtype, x, 0, [step * itemsize for step in steps])
+    return np.ndarray(shape, x.dtype, x, 0, _strides(steps, x.itemsize))
+
+
+@lru_cache(maxsize=1024)
+def _strides(steps: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
+    return tuple(step * itemsize for step in steps)
 
 
 def _chunks(shape: Sequence[int], most: int) -> Iterator[tuple[int | slice, ...]]:
@@ -114,12 +119,19 @@ class _Dense(Filter):
 
     def __init__(self, geometry: Geometry) -> None:
         super().__init__(geometry)
-        batch, windows, channels, outputs, groups, axes = geometry
+        batch, windows, channels, _, groups, axes = geometry
         self.patches = _Patches(batch, windows, channels // groups)
-        self.is_pointwise = all(w.kernel == w.stride == 1 and w.stops == w.size for w in windows)
+        keeps_pixels = all(w.kernel == w.stride == 1 and w.stops == w.size for w in windows)
+        self.is_pointwise = keeps_pixels and groups == 1
         self.length = math.prod(self.patches.shape[len(windows) + 1 :])
-        self.matrices_shape = (groups, outputs // groups, self.length)
         self.weights = Rearranged(lambda weights: np.ascontiguousarray(weights.transpose(axes)))
+
+    @cached_property
+    def groups(self) -> list[list[slice]]:
+        """The input and output channels of each."""
+        _, _, channels, outputs, groups, _ = self.geometry
+        sizes = channels // groups, outputs // groups
+        return [[slice(n * size, (n + 1) * size) for size in sizes] for n in range(groups)]
 
     @cached_property
     def chunks(self) -> list[tuple[int | slice, ...]]:
@@ -130,17 +142,16 @@ class _Dense(Filter):
         arranged = weights.transpose(self.geometry.weights_axes)
         if not arranged.flags.c_contiguous:
             arranged = self.weights.of(weights)
-        matrices = arranged.reshape(self.matrices_shape).swapaxes(1, 2)
-        if self.is_pointwise and len(matrices) == 1:
-            return np.asarray(x.reshape(-1, self.length) @ matrices[0]).reshape(self.shape)
+        filters = arranged.reshape(-1, self.length)
+        if self.is_pointwise:
+            sums: Array = x.reshape(-1, self.length) @ filters.T
+            return sums.reshape(self.shape)
         sums = np.empty(self.shape, x.dtype)
-        groups, outputs, _ = self.matrices_shape
-        inputs = x.shape[-1] // groups
-        for group, matrix in enumerate(matrices):
-            patches = self._rows(x[..., group * inputs : (group + 1) * inputs])
+        for inputs, outputs in self.groups:
+            patches, matrix = self._rows(x[..., inputs]), filters[outputs].T
             for chunk in self.chunks:
                 rows = np.ascontiguousarray(patches[chunk]).view(x.dtype).reshape(-1, self.length)
-                np.matmul(rows, matrix, sums[chunk].reshape(-1, groups, outputs)[:, group])
+                np.matmul(rows, matrix, sums[chunk].reshape(-1, len(filters))[:, outputs])
         return sums
 
     def _rows(self, x: Array) -> Array:
@@ -174,21 +185,21 @@ class _Depthwise(Filter):
             lambda weights: np.tile(weights.transpose(*axes[1:], axes[0]).reshape(*kernel, -1), run)
         )
 
-    def _layout(self, run: int) -> tuple[list[int], list[int]]:
+    def _layout(self, run: int) -> tuple[Sequence[int], tuple[int, ...]]:
         """The patches' shape and steps, with `run` neighbouring stops joined to the channels."""
-        shape, steps = list(self.patches.shape), list(self.patches.steps)
+        shape = list(self.patches.shape)
         shape[len(self.geometry.windows)] //= run or 1
         shape[-1] *= run
-        return shape, steps
+        return shape, self.patches.steps
 
-    def _gathered_layout(self) -> tuple[list[int], list[int]]:
+    def _gathered_layout(self) -> tuple[Sequence[int], tuple[int, ...]]:
         """The same, once each line of the input has become `[taps, stops, channels]`."""
         *outer, last = self.geometry.windows
         row = last.stops * self.geometry.outputs
         lines = _Patches(
             self.shape[0], [*outer, Window(last.kernel, 1, last.kernel, 1, 1, 0, 0)], row
         )
-        return list(lines.shape), list(lines.steps)
+        return lines.shape, lines.steps
 
     def _sums(self, x: Array, weights: Array) -> Array:
         _, windows, channels, outputs, _, _ = self.geometry

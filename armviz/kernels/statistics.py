@@ -40,7 +40,10 @@ def mean_over(x: Array, axes: Sequence[int]) -> Array:
     """The mean of integers is truncated toward zero."""
     sums = sum_over(x, axes)
     count = x.size // max(sums.size, 1)
-    return divide(sums, np.asarray(max(count, 1) if is_integer(x) else count, sums.dtype))
+    if is_integer(x):
+        return divide(sums, np.asarray(max(count, 1), sums.dtype))
+    sums /= count
+    return sums
 
 
 def max_over(x: Array, axes: Sequence[int]) -> Array:

@@ -148,7 +148,7 @@ class Convolving(Weighted, Sliding):
 
     def compute(self, site: Site, x: Array, weights: Array, bias: Array | None) -> Array:
         apply, x = self._filter_for(site), self.data_layout.to_channels_last(x)
-        if _takes_entries_singly(site):
+        if len(x) > apply.geometry.batch:
             sums = np.concatenate([apply(entry[None], weights) for entry in x])
         else:
             sums = apply(x, weights)
@@ -158,7 +158,8 @@ class Convolving(Weighted, Sliding):
     def _filter_for(self, site: Site) -> Filter:
         axis, source = self.data_layout.channel_axis(self.rank), site.input().known_shape
         channels = source[axis], site.known_output_shape()[axis], self.group_count(site)
-        batch = 1 if _takes_entries_singly(site) else source[0]
+        # BLAS orders a sum by its row's place in the batch, and rounding would make that visible.
+        batch = min(source[0], 1) if site.output.is_quantized else source[0]
         return self.filter(Geometry(batch, self.windows(site), *channels, self.weights_axes))
 
     def filter(self, geometry: Geometry) -> Filter:
@@ -193,12 +194,6 @@ class Convolving(Weighted, Sliding):
     ) -> Formula:
         kernel = self.data_layout.from_channels_last(weights.values.transpose(self.weights_axes))
         return self.weighted_formula(x, kernel, bias)
-
-
-@cached_on_site
-def _takes_entries_singly(site: Site) -> bool:
-    """BLAS orders a sum by its row's place in the batch, and rounding would make that visible."""
-    return site.output.is_quantized and site.input().known_shape[0] > 1
 
 
 class Grouped(Convolving):

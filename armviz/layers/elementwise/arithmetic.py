@@ -233,8 +233,9 @@ class Prelu(Pointwise):
         return True
 
     def compute(self, site: Site, x: Array, alpha: Array) -> Array:
-        if x.dtype.kind == "f" and alpha.size and 0 < alpha.min() <= alpha.max() <= 1:
-            scaled = with_vector(np.multiply, x, alpha)  # Such slopes lift only negative values.
+        # Slopes up to 1 lift only negative values. One of 0 would make NaN of an infinite value.
+        if x.dtype.kind == "f" and alpha.max(initial=1) == 1 and alpha.all():
+            scaled = with_vector(np.multiply, x, alpha)
             return np.maximum(x, scaled, out=scaled)
         result = with_vector(np.multiply, negative_part(x), alpha)
         result += relu(x)  # Several times faster than `np.where`.

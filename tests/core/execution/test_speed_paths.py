@@ -211,11 +211,11 @@ def test_the_oldest_living_values_go_first():
     assert [entry.values is None for entry in kept] == [True, False, False]
 
 
-@pytest.mark.parametrize("slopes", [(0.25, 1), (0, 0.5), (-1, 2)])
+@pytest.mark.parametrize("slopes", [(0.25, 1), (0, 0.5), (-1, 0.5), (-1, 2)])
 def test_prelu_takes_any_slopes(slopes):
-    x = np.float32([[-4, -4], [8, 8]])
+    x = np.float32([[-4, -4], [np.inf, 8]])
     result = single(L.Prelu(), x, alpha=np.float32(slopes)).run()["layer"]
-    assert result.tolist() == [[-4 * slopes[0], -4 * slopes[1]], [8, 8]]
+    assert result.tolist() == [[-4 * slopes[0], -4 * slopes[1]], [np.inf, 8]]
 
 
 def test_a_small_cache_does_not_limit_a_tensor():
