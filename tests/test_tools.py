@@ -10,7 +10,7 @@ TOOLS = [
     f"{path.parent.name}.{path.stem}"
     for folder in ("benchmarks", "scripts")
     for path in sorted((ROOT / folder).glob("*.py"))
-    if path.stem != "cpuref"  # It runs in Arm NN's own Python.
+    if path.stem not in ("cpuref", "make_hub_models")  # They run in Arm NN's and PyTorch's Python.
 ]
 
 

@@ -13,5 +13,6 @@ def collector_paused() -> Iterator[None]:
     try:
         gc.disable()
         yield
+        gc.enable()  # An interrupt may cut the `finally` short.
     finally:
         gc.enable()

@@ -25,7 +25,7 @@ EXAMPLES = {
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for cases in ("cases", "runtime_cases"):
+    for cases in ("cases", "runtime_cases", "exported"):
         shutil.copytree(CASES.with_name(cases), f"tests/{cases}")
     shutil.copytree(Path(__file__).with_name("models"), ".", dirs_exist_ok=True)
     shutil.copy(CASES / "mirror_pad_before_conv.tflite", "model.tflite")

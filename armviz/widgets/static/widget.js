@@ -147,6 +147,10 @@ export function render({ model, el }) {
 
   /** @type {Keyboard | undefined} */
   let keyboard;
+  const openFull = () => {
+    fullWindow.set(true);
+    graph.resize(); // The observer sees no change if another explorer takes the window at once.
+  };
   const resizing = new ResizeObserver(() => {
     const root = el.closest(".armviz-explorer"); // Only now is the surface in its frame.
     if (root instanceof HTMLElement && !keyboard) {
@@ -154,7 +158,7 @@ export function render({ model, el }) {
       guardClicks(root);
       fullWindow.attach(root);
       // In the next frame, since an observer may not change a size. The first view waits for it.
-      if (model.get("full_window")) return requestAnimationFrame(() => fullWindow.set(true));
+      if (model.get("full_window")) return requestAnimationFrame(openFull);
     }
     graph.resize();
   });

@@ -20,6 +20,8 @@ def recorded(path):
 def assert_holds(actual, expected, where=""):
     """Equal, but for the fields that later releases have added, and sizes that they now infer."""
     if isinstance(expected, dict):
+        if "results" in expected and not expected["outputs"]:  # They are now its outputs too.
+            expected["outputs"] = [[f"result{n}", x] for n, x in enumerate(expected["results"])]
         for key, each in expected.items():
             assert_holds(actual[key], each, f"{where} {expected.get('name', '')!r}.{key}")
     elif isinstance(expected, list):

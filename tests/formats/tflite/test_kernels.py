@@ -201,11 +201,14 @@ def test_where_litert_departs_from_the_file_armviz_follows_and_warns(model):
     np.testing.assert_array_equal(graph.run(model[1])["y0"], litert_outputs(*model)["y0"])
 
 
-def test_16_bit_values_are_compared_and_8_bit_ones_scattered_as_real_ones():
-    sides = quantized(np.int16([2, 4]), 3), quantized(np.int16([30, 30]), 0.3)
-    assert_matches_litert("LESS", *sides, outputs="Boolean")
-    like = BYTES.info.with_shape(None)
-    assert_matches_litert("SCATTER_ND", ints([[2], [0]]), BYTES, ints([3, 4]), outputs=like)
+def test_16_bit_values_are_compared_on_their_own_scales():
+    pair = quantized(np.int16([3, 3, 3]), 2), quantized(np.int16([23, 24, 25]), 0.25)
+    assert_matches_litert("LESS", *pair, outputs="Boolean")
+
+
+def test_a_quantized_scatter_adds_to_real_zeros():
+    output = BYTES.info.with_shape(None)
+    assert_matches_litert("SCATTER_ND", ints([[2], [2]]), BYTES, ints([3, 4]), outputs=output)
 
 
 @pytest.mark.parametrize("bits", [4, 8, 16])

@@ -157,11 +157,9 @@ def test_the_commands_take_a_signature(tmp_path, capsys):
     np.testing.assert_allclose(np.load(out)["call:0"], X @ WEIGHTS.T, atol=1e-4)
 
 
-def test_the_explorer_goes_to_a_fault_in_another_signature_and_back():
+def test_the_explorer_goes_to_a_fault_in_another_signature():
     graph = av.load(codec(centre=3).to_bytes())
     explorer = av.explore(graph)
     explorer.handle({"action": "step_problem", "by": 0})
-    assert (graph.signature, explorer.selected) == ("decode", "centred")
-    explorer.undo()
-    assert graph.signature == "encode"
+    assert (graph.signature, explorer.selected) == ("encode", ("decode", "centred"))
     explorer.close()

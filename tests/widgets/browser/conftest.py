@@ -9,7 +9,7 @@ from tests.widgets.browser.gestures import PRELUDE
 expect.set_options(timeout=20_000)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def lab():
     if CHROMIUM is None:
         stop = pytest.fail if os.environ.get("ARMVIZ_REQUIRE_BROWSER") else pytest.skip
@@ -18,7 +18,7 @@ def lab():
         yield lab
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def page_and_kernel(lab):
     notebook = lab.open()
     notebook.python(PRELUDE)

@@ -181,7 +181,7 @@ def test_the_toolbar_opens_another_signature(notebook):
         ("encode", "decode", "centred"),
         ("decode", "encode", "encode_x:0"),
     ):
-        page.get_by_role("button", name=shown).click()
-        page.get_by_role("button", name=wanted).click()
+        page.get_by_role("button", name=f"{shown}▾").click()
+        page.get_by_role("button", name=wanted, exact=True).click()
         expect(card(page, layer)).to_be_visible()
         assert notebook.value_of("g.signature") == wanted

@@ -63,9 +63,7 @@ _comparison("GREATER", types=f"{_ORDERED} bf16", operation="Greater")
 _comparison("GREATER_EQUAL", types=_ORDERED, operation="GreaterOrEqual")
 _comparison("LESS", types=f"{_ORDERED} bf16", operation="Less")
 _comparison("LESS_EQUAL", types=_ORDERED, operation="LessOrEqual")
-_equality = partial(
-    _comparison, types=f"{_ORDERED} bool", checks=[*_COMPARING, checks.assumes_scales]
-)
+_equality = partial(_comparison, types=f"{_ORDERED} bool")
 _equality("EQUAL", operation="Equal")
 _equality("NOT_EQUAL", operation="NotEqual")
 

@@ -136,9 +136,6 @@ def scatter_nd(d: Draw) -> Specimen:
     shape = d.shape()
     indices = _coordinates(d, shape, d.whole(1, 3))
     updates = d.tensor([len(indices), *shape[indices.shape[1] :]])
-    if d.is_quantized:  # LiteRT's sums would wrap round.
-        zero = updates.zero_points[0]
-        updates = updates.like(zero + (updates.array.astype(int) - zero) // 4)
     return Specimen([integers(indices), updates, integers(shape)], [updates.as_output()])
 
 

@@ -1,0 +1,1 @@
+"""A package, so that its lab ends before a later test forks a child that holds its pipes."""
