@@ -44,3 +44,8 @@ def along(values: Array, axis: int, x: Array) -> Array:
     if values.size == 1:
         return values.reshape(())
     return values.reshape(values.size, *[1] * (x.ndim - 1 - axis % x.ndim))
+
+
+def per_entry(blocks: Array, block_size: int, axis: int, length: int) -> Array:
+    """A value for each entry of an axis, from one for each block."""
+    return blocks.take(np.arange(length) // block_size, axis)

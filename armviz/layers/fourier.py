@@ -82,9 +82,7 @@ class Fourier(_Fourier):
     def _signal_sizes(self, site: Site) -> list[Size]:
         """All but the last, which holds the parts of a number."""
         x = site.input()
-        if x.rank < 2:
-            raise Fault(Code.RANK, f"input must have at least 2 axes, but {x}", clashes=[x.at()])
-        *sizes, parts = x.sizes
+        *sizes, parts = x.require_rank(max(x.rank, 2), "or more")
         allowed = (1, 2) if not self.onesided else (2,) if self.inverse else (1,)
         if all(parts.differs_from(count) for count in allowed):
             wanted = " or ".join(("1 (real)", "2 (complex)")[count - 1] for count in allowed)
@@ -135,9 +133,8 @@ class RealFourier2d(_Fourier):
 
     def output_shape(self, site: Site) -> Sizes:
         x = site.input()
-        if x.rank < 2:
-            raise Fault(Code.RANK, f"input must have at least 2 axes, but {x}", clashes=[x.at()])
-        return [*x.sizes[:-2], self.term("fft_height"), self.term("fft_width") // 2 + 1, 2]
+        *batch, _, _ = x.require_rank(max(x.rank, 2), "or more")
+        return [*batch, self.term("fft_height"), self.term("fft_width") // 2 + 1, 2]
 
     def compute(self, site: Site, x: Array) -> Array:
         return _as_pairs(np.fft.rfft2(x, (self.fft_height, self.fft_width)))

@@ -11,7 +11,7 @@ from functools import partial
 from typing import TypeAlias
 
 from armviz.core.errors import NotFoundError, UsageError
-from armviz.core.execution.subgraph import Subgraph, subgraphs_of as subgraphs_of
+from armviz.core.execution.subgraph import Subgraph, subgraphs_of
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.edits import Edit, SetFields

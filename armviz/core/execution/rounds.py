@@ -15,8 +15,3 @@ def inner_run(run: Run, prefix: LayerPath, rounds: Rounds | None = None) -> Run:
     for at in range(len(prefix) - len(run.own_path(prefix, is_prefix=True)), len(prefix), 2):
         run = run.inside(prefix[at], prefix[at + 1], (rounds or {}).get(prefix[: at + 1], 0))
     return run
-
-
-def round_count(run: Run, holder: LayerPath, rounds: Rounds | None = None) -> int:
-    """How often a loop's body runs, in these rounds of the loops around it."""
-    return inner_run(run, holder[:-1], rounds).rounds(holder[-1])

@@ -163,7 +163,7 @@ class _Output:
                     f"the workload gave {array.dtype} for a {self.dtype} output."
                 )
             array = self.encode(array)
-        array.setflags(False)  # By keyword, it takes three times as long.
+        array.setflags(write=False)
         return array
 
     def _fitted(self, array: Array) -> Array:

@@ -1,11 +1,14 @@
 """Data layouts, such as NHWC: which axes are the batch, the channels and the spatial ones."""
 
+from collections.abc import Iterable
 from enum import auto
 from functools import cached_property
 from typing import Any
 
 from armviz.core.choice import Choice
+from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.operand import Operand
+from armviz.core.inference.site import Site
 from armviz.core.layer.fields import OnCard, param
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.sizes import Size
@@ -44,6 +47,14 @@ class DataLayout(Choice):
 
     def from_channels_last(self, x: Array) -> Array:
         return x if self.channels_last else x.transpose(0, x.ndim - 1, *range(1, x.ndim - 1))
+
+
+def check_has_pixels(site: Site, spatial: Iterable[Size], purpose: str = "sample") -> bool:
+    """Whether no spatial size of the first input is 0."""
+    if is_empty := any(size.is_below(1) for size in spatial):
+        x = site.input()
+        site.report(Code.WINDOW, f"there must be a pixel to {purpose}, but {x}", clashes=[x.at()])
+    return not is_empty
 
 
 def layout_param(rank: int = 4) -> Any:

@@ -21,9 +21,9 @@ from armviz.core.tensors.quantization import decode, dequantized
 from armviz.core.tensors.sizes import Size, Sizes, product
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import listing
+from armviz.kernels.vectors import per_entry
 from armviz.layers._rules.agreement import may_have
 from armviz.layers._rules.indices import check_indices
-from armviz.layers.conversion.quantize_linear import per_entry
 
 __all__ = ["Codebook", "DequantizeBnb4", "DequantizeNBits", "GatherBlockQuantized"]
 

@@ -25,30 +25,18 @@ from armviz.core.reading import (
 )
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import FLOATS, INTEGERS, NARROW, NARROW_FLOATS, Array, DataType
-from armviz.core.tensors.quantization import dequantized, saturate
+from armviz.core.tensors.quantization import dequantized
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.sizes import Sizes
 from armviz.core.tensors.tensor import TensorInfo
-from armviz.kernels.narrowing import to_narrow_float
-from armviz.kernels.vectors import along
+from armviz.kernels.narrowing import byte_encoding, quantize_to_even, to_narrow_float
+from armviz.kernels.vectors import along, per_entry
 from armviz.layers._rules.agreement import may_have
 
 __all__ = ["DequantizeLinear", "DynamicQuantizeLinear", "QuantizeLinear"]
 
 _SCALES = FLOATS | {DataType.Float8E8M0}
 _STORED = INTEGERS | NARROW - {DataType.Float8E8M0}
-
-
-def quantize_to_even(x: Array, scale: Array, zero_point: Array, dtype: DataType) -> Array:
-    """ONNX's formula. Unlike Arm NN and TFLite, it takes ties to the even step."""
-    steps = np.asarray(x / scale)
-    np.rint(steps, steps)
-    return saturate(steps + zero_point, dtype)
-
-
-def per_entry(blocks: Array, block_size: int, axis: int, length: int) -> Array:
-    """A value for each entry of an axis, from one for each block."""
-    return blocks.take(np.arange(length) // block_size, axis)
 
 
 class _Linear(Layer):
@@ -220,30 +208,16 @@ class DynamicQuantizeLinear(Layer):
         return [x.sizes if x.has_rank else None, [], []]
 
     def compute(self, site: Site, x: Array) -> tuple[Array, ...]:
-        _, _, scale, zero_point = _byte_encoding(x)
+        _, _, scale, zero_point = byte_encoding(x)
         return quantize_to_even(x, scale, zero_point, DataType.Unsigned8), scale, zero_point
 
     def reading(self, site: Site, output: int) -> Readings:
         return {"input": Reading([WHOLE] * site.input().rank)}
 
     def arithmetic(self, site: Site, at: Element, x: Patch) -> Formula:
-        low, high, scale, zero_point = _byte_encoding(x.values)
+        low, high, scale, zero_point = byte_encoding(x.values)
         if at.output == 1:
             return Formula(filled("({} − {}) / 255", high, low) if high > low else "1")
         if at.output == 2:
             return Formula(filled("round({} / {})", -low, scale))
         return Formula(filled("round({} / {}) + {}", x.own(at), scale, zero_point))
-
-
-def rounded_to_bytes(x: Array) -> Array:
-    """The real values that are left after a DynamicQuantizeLinear."""
-    _, _, scale, zero_point = _byte_encoding(x)
-    stored = quantize_to_even(x, scale, zero_point, DataType.Unsigned8)
-    return dequantized(stored, scale, zero_point)
-
-
-def _byte_encoding(x: Array) -> tuple[Array, Array, Array, Array]:
-    """The least and greatest values, zero included, and the scale and zero point that span them."""
-    low, high = x.min(initial=0), x.max(initial=0)
-    scale = np.asarray((high - low) / 255 if high > low else 1, np.float32)
-    return low, high, scale, saturate(np.rint(-low / scale), DataType.Unsigned8)

@@ -17,6 +17,7 @@ from armviz.core.tensors.sizes import Size, Sizes, as_size, plainest
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.convolution import Filter, Geometry, TransposedFilter
 from armviz.kernels.windows import Window
+from armviz.layers._rules.data_layout import check_has_pixels
 from armviz.layers._rules.windows import (
     HEIGHT,
     WIDTH,
@@ -107,9 +108,7 @@ class Transposed(Grouped):
                 raise Fault(Code.FIELD_LENGTH, text, field=field, suggest=[off])
 
     def output_sizes(self, site: Site, spatial: list[Size], kernel: list[Size]) -> list[Size]:
-        if any(size.is_below(1) for size in spatial):
-            text = f"there must be a pixel to spread, but {site.input()}"
-            site.report(Code.WINDOW, text, clashes=[site.input().at()])
+        if not check_has_pixels(site, spatial, "spread"):
             return [Size(None)] * len(spatial)
         return [
             self._size(site, *each) for each in zip(self.directions, spatial, kernel, strict=True)

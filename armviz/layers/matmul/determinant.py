@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from armviz.core.inference.diagnostics import Code, Fault
+from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
 from armviz.core.layer.traits import Family
@@ -26,9 +26,7 @@ class Determinant(Layer):
 
     def output_shape(self, site: Site) -> Sizes:
         x = site.input()
-        if x.rank < 2:
-            raise Fault(Code.RANK, f"input must have at least 2 axes, but {x}", clashes=[x.at()])
-        *batch, rows, columns = x.sizes
+        *batch, rows, columns = x.require_rank(max(x.rank, 2), "or more")
         if rows.differs_from(columns):
             clashes = [x.at(x.rank - 2), x.at(x.rank - 1)]
             site.report(Code.SHAPE_MISMATCH, f"a matrix must be square, but {x}", clashes=clashes)

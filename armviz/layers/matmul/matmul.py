@@ -19,6 +19,7 @@ from armviz.core.tensors.dtypes import FLOATS, NUMBERS, QUANTIZED, Array, DataTy
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.sizes import AxisTerm, Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
+from armviz.kernels.matrices import adjugate, multiply
 from armviz.kernels.narrowing import rounded_in_blocks
 from armviz.kernels.statistics import sum_over
 from armviz.layers._rules.agreement import Agreement, clashes_in
@@ -51,23 +52,6 @@ def _check_inner(site: Site, columns: Size, rows: Size, flags: dict[str, bool]) 
         suggest=[{flag: not value} for flag, value in flags.items()],
     )
     return False
-
-
-def multiply(x: Array, y: Array) -> Array:
-    if x.ndim > 2 and y.ndim == 2:  # One large product is faster than a stack of small ones.
-        rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
-        return np.asarray(rows @ y).reshape(*x.shape[:-1], y.shape[1])
-    return np.asarray(x @ y)
-
-
-def _adjugate(matrices: Array) -> Array:
-    """By the singular value decomposition, which also serves matrices with no inverse."""
-    finite = np.isfinite(matrices).all((-2, -1), keepdims=True)
-    u, values, vt = np.linalg.svd(np.where(finite, matrices, 0).astype(np.float64))
-    others = np.where(np.eye(values.shape[-1], dtype=bool), 1, values[..., None, :]).prod(-1)
-    others *= np.linalg.det(u @ vt)[..., None]
-    adjugate = np.where(finite, (u * others[..., None, :] @ vt).swapaxes(-1, -2), np.nan)
-    return (adjugate if matrices.dtype.kind == "f" else adjugate.round()).astype(matrices.dtype)
 
 
 def _adjoint_param(slot: str) -> Any:
@@ -168,7 +152,7 @@ class BatchMatMul(Layer):
             matrices = np.moveaxis(matrices, -1, -3)
         if getattr(self, f"transpose_{slot}") and matrices.ndim > 1:
             return matrices.swapaxes(-1, -2)
-        return _adjugate(matrices) if getattr(self, f"adjoint_{slot}") else matrices
+        return adjugate(matrices) if getattr(self, f"adjoint_{slot}") else matrices
 
     def macs(self, site: Site) -> Whole:
         (inner,) = self.matrices(site, site.input()).columns

@@ -18,6 +18,7 @@ from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.sizes import Size, Sizes, total
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.attention import Attended, attend, join_heads, out_of_view, split_heads
+from armviz.kernels.matrices import multiply
 from armviz.layers._rules.agreement import Agreement
 from armviz.layers._rules.divisibility import divided
 from armviz.layers.matmul._base import (
@@ -27,7 +28,6 @@ from armviz.layers.matmul._base import (
     optional_slots,
     require_together,
 )
-from armviz.layers.matmul.matmul import multiply
 
 __all__ = ["MultiHeadAttention", "SelfAttention"]
 

@@ -125,7 +125,7 @@ class Pad(Moving):
 
     def compute(self, site: Site, x: Array) -> Array:
         if self.padding_mode is PaddingMode.Constant or not x.size or not x.ndim:
-            return surrounded(x, self.pad_list, _stored(self.pad_value, site.output))
+            return surrounded(x, self.pad_list, self.stored_value(site.output))
         return np.pad(x, self.pad_list, _NUMPY_MODES[self.padding_mode])
 
     def margins(self, site: Site) -> Margins:

@@ -20,9 +20,9 @@ from armviz.core.tensors.dtypes import FLOATS, INDICES, Array
 from armviz.core.tensors.sizes import Sizes
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.activations import ACTIVATIONS, ActivationFunction, Function, activation
+from armviz.kernels.narrowing import rounded_to_bytes
 from armviz.kernels.recurrent import Gate, LstmCell, clipped, gru_step, weighted
 from armviz.layers._rules.agreement import Agreement
-from armviz.layers.conversion.quantize_linear import rounded_to_bytes
 
 __all__ = ["Direction", "GateFunction", "Gru", "PackedLstm", "Rnn"]
 

@@ -23,6 +23,7 @@ from armviz.kernels.sampling import (
     zero_padded,
 )
 from armviz.layers._rules.agreement import Agreement
+from armviz.layers._rules.data_layout import check_has_pixels
 
 __all__ = ["GridPadding", "GridSample"]
 
@@ -60,8 +61,7 @@ class GridSample(Layer):
         sizes, spatial = Agreement(site), ("depth", "height", "width")[5 - rank :]
         sizes.match(x, "batch", "channels", *spatial)
         sizes.match(grid, "batch", *(f"output {name}" for name in spatial), len(spatial))
-        if any(sizes[name].is_below(1) for name in spatial):
-            site.report(Code.WINDOW, f"there must be a pixel to sample, but {x}", clashes=[x.at()])
+        check_has_pixels(site, (sizes[name] for name in spatial))
         return [sizes["batch"], sizes["channels"], *(sizes[f"output {name}"] for name in spatial)]
 
     def compute(self, site: Site, x: Array, grid: Array) -> Array:

@@ -19,7 +19,7 @@ from armviz.core.tensors.quantization import round_away
 from armviz.core.tensors.sizes import Overridable, Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.sampling import blend, cheapest_order
-from armviz.layers._rules.data_layout import DataLayout, layout_param
+from armviz.layers._rules.data_layout import DataLayout, check_has_pixels, layout_param
 
 __all__ = ["Resize", "ResizeBilinear", "ResizeMethod"]
 
@@ -97,10 +97,8 @@ class Resize(Layer):
     def _resized(self, site: Site, target: list[Size]) -> Sizes:
         if self.method is ResizeMethod.Bilinear or site.dialect.exact_fit:
             site.exclusive("align_corners", "half_pixel_centers")
-        x = site.input()
-        batch, spatial, channels = self.data_layout.unpack(x, 4)
-        if any(size.is_below(1) for size in spatial):
-            site.report(Code.WINDOW, f"there must be a pixel to sample, but {x}", clashes=[x.at()])
+        batch, spatial, channels = self.data_layout.unpack(site.input(), 4)
+        check_has_pixels(site, spatial)
         return self.data_layout.pack(batch, target, channels)
 
     def sampling(self, source: int, target: int) -> Sampling:

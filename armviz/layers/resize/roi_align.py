@@ -9,7 +9,6 @@ import numpy as np
 from armviz.core.cache import require_room
 from armviz.core.choice import Choice
 from armviz.core.errors import DataError
-from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example, Layer
 from armviz.core.layer.fields import OnCard, param
@@ -21,6 +20,7 @@ from armviz.core.tensors.sizes import Sizes
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.sampling import Tap, linear_taps, sample, weighted_corners
 from armviz.layers._rules.agreement import Agreement
+from armviz.layers._rules.data_layout import check_has_pixels
 from armviz.layers._rules.indices import check_indices, report_bad_indices
 
 __all__ = ["RoiAlign", "RoiPooling"]
@@ -67,8 +67,7 @@ class RoiAlign(Layer):
         sizes.match(x, "batch", "channels", "height", "width")
         sizes.match(boxes, "box count", 4)
         sizes.match(indices, "box count")
-        if sizes["height"].is_below(1) or sizes["width"].is_below(1):
-            site.report(Code.WINDOW, f"there must be a pixel to sample, but {x}", clashes=[x.at()])
+        check_has_pixels(site, (sizes["height"], sizes["width"]))
         report_bad_indices(site, [sizes["batch"]], 0, signed=False)
         bins = self.term("output_height"), self.term("output_width")
         return [sizes["box count"], sizes["channels"], *bins]

@@ -9,7 +9,7 @@ import armviz as av
 from armviz import examples, layers as L
 from armviz.analysis.conditions.looking import SampleRun
 from armviz.core.errors import BlockedError, NotRunError
-from armviz.core.execution.rounds import inner_run, round_count
+from armviz.core.execution.rounds import inner_run
 from tests.support.graphs import BODY, EXPORTED, GATE, doubling
 from tests.support.models import CASES
 from tests.support.onnx_models import onnxruntime_outputs, value
@@ -56,7 +56,7 @@ def test_the_branch_of_each_round_is_onnxruntimes():
         model.graph.output.append(value(name))
     expected, run = onnxruntime_outputs(model, feeds), av.load(EXPORTED).run(feeds)
 
-    assert round_count(run, GATE[:1]) == 9
+    assert run.rounds(GATE[0]) == 9
     assert {*expected["taken"].flat} == {False, True}
     for number, (taken, gated) in enumerate(zip(expected["taken"], expected["gated"], strict=True)):
         other, field = ("else_branch", "then_branch")[:: 1 if taken else -1]

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from numbers import Integral
 
 from armviz.core.errors import ArmvizError, UsageError
-from armviz.core.execution.paths import LayerPath, network_in, subgraphs_of
+from armviz.core.execution.paths import LayerPath, network_in
+from armviz.core.execution.subgraph import subgraphs_of
 from armviz.core.ir.network import Network
 from armviz.view.graph.card_graph import CardGraph, CardName
 from armviz.view.graph.groups.group import Group, Kind, Member, grouped
