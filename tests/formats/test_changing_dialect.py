@@ -11,7 +11,9 @@ from armviz.formats.exporter.refusals import Refusals
 from armviz.formats.saving import to_bytes
 from armviz.graph import validate
 from tests.support.onnx_models import one_node
+from tests.support.tflite_models import litert_outputs
 
+FEEDS = {"x": np.float32([4, 5, 6]), "z": np.float32([0, 0])}
 BYTES = av.TensorInfo((4,), "QAsymmS8", 0.5)
 
 
@@ -35,7 +37,7 @@ def test_a_full_reduction_keeps_its_rank(source, target, expected):
 @pytest.mark.parametrize(
     ("source", "target", "layer", "outputs", "reason"),
     [
-        ("TFLite", "ArmNN", L.Transpose(dim_mappings=[-1]), None, "by ArmNN's rules"),
+        ("TFLite", "ArmNN", L.Transpose(dim_mappings=[-1]), None, "in ArmNN, "),
         ("ArmNN", "TFLite", L.Cast(), BYTES, "TFLite"),
         (
             "ArmNN",
@@ -59,6 +61,34 @@ def test_a_size_that_is_narrowed_for_tflite_hides_no_refusal():
     model, _ = one_node("TopK", np.float32([3, 1, 2]), np.int64([2]), outputs=2)
     with pytest.raises(av.SaveError, match="the indices of TOPK_V2 must be"):
         to_bytes(av.load(model).snapshot(), ".tflite", validate)
+
+
+def sliced_by_a_free_size(dialect, layer, field):
+    graph = av.Graph(dialect=dialect)
+    size = graph.add(L.Shape(), graph.input("z", av.TensorInfo("n")))
+    graph.output(graph.add(layer, graph.input("x", np.float32([4, 5, 6])), **{field: size}), "y")
+    return graph
+
+
+def test_a_bound_that_is_a_formula_is_refused_by_name_until_its_size_is_set():
+    graph = sliced_by_a_free_size("ONNX", L.StridedSlice(begin=[0], end=[1], axes=[0]), "end")
+    with pytest.raises(av.SaveError, match="needs its end to be constant"):
+        to_bytes(graph.snapshot(), ".tflite", validate)
+    graph.set_sizes(n=2)
+    model = to_bytes(graph.snapshot(), ".tflite", validate)
+    assert litert_outputs(model, FEEDS)["y"].tolist() == [4, 5]
+
+
+def test_a_forward_slice_may_start_at_a_formula():
+    graph = sliced_by_a_free_size("ONNX", L.StridedSlice(begin=[0], end=[3]), "begin")
+    model = to_bytes(graph.snapshot(), ".tflite", validate)
+    assert litert_outputs(model, FEEDS)["y"].tolist() == [6]
+
+
+def test_tflite_finds_nans_by_comparing():
+    model, feeds = one_node("IsNaN", np.float32([1, np.nan, np.inf]))
+    model = to_bytes(av.load(model).snapshot(), ".tflite", validate)
+    assert litert_outputs(model, feeds)["y0"].tolist() == [False, True, False]
 
 
 def test_a_fault_that_no_file_can_hold_is_refused_even_with_force():

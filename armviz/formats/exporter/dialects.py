@@ -42,7 +42,12 @@ def _is_open_backward_slice(site: Site) -> bool:
     if not isinstance(site.layer, L.StridedSlice) or is_known(site.output.shape):
         return False
     steps = zip_longest(site.layer.begin, site.layer.stride or (), fillvalue=1)
-    return any((begin is None or begin < -1) and step < 0 for begin, step in steps)
+    return any(_may_be_below(begin, -1) and _may_be_below(step, 0) for begin, step in steps)
+
+
+def _may_be_below(entry: object, limit: int) -> bool:
+    """An entry of a field that a tensor feeds may be a formula, or unknown."""
+    return not isinstance(entry, int) or entry < limit
 
 
 _POLICIES: dict[str, tuple[Callable[[Site], bool], str]] = {
@@ -132,7 +137,7 @@ def _declarations(site: Site) -> tuple[TensorInfo | None, ...]:
 def _differences(old: Site, new: Site) -> Iterator[str]:
     source, target = old.dialect, new.dialect
     for found in new.errors:
-        yield f"by {target}'s rules, {found.text}"
+        yield f"in {target}, {found.text.removeprefix(f'in {target}, ')}"
     for index, (was, now) in enumerate(zip(old.outputs, new.outputs, strict=True)):
         if not was.same_encoding(now) or not _same_but_for_ones(was, now):
             yield f"it gives {was} in {source}, but would give {now} in {target}"

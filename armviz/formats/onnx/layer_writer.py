@@ -80,10 +80,14 @@ class LayerWriter:
         for info in (*(x.fact.info for x in self.site.inputs), *self.site.outputs):
             if info.is_quantized:
                 raise Inexpressible(f"an ONNX tensor has no scale of its own, but it meets {info}")
-        given = export.find(self.layer)(self)
-        results = [given] if isinstance(given, Value) else [*given]
+        try:
+            given = export.find(self.layer)(self)
+        except (TypeError, ValueError):
+            if not self._open_feeds:  # Otherwise it has met a formula or a gap in such a field.
+                raise
         for slot, feed in self._open_feeds.items():
             raise Inexpressible(f"ONNX needs {slot} to be constant here, but {feed.name} is not")
+        results = [given] if isinstance(given, Value) else [*given]
         if (fused := getattr(self.layer, "fused_activation", None)) and results[0]:
             results[0] = self.clip(results[0], *BOUNDS[fused])
         return [

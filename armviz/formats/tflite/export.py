@@ -56,7 +56,11 @@ class LayerWriter:
         cls(subgraph, site, {"input": value}, [copy]).copy(value, copy)
 
     def write(self) -> None:
-        export.find(self.layer)(self)
+        try:
+            export.find(self.layer)(self)
+        except (TypeError, ValueError):
+            if not self._unread:  # Otherwise it has met a formula or a gap in such a field.
+                raise
         for slot in self._unread:
             name = self.site.feeds[slot].name
             raise Inexpressible(f"TFLite needs its {slot} to be constant, but {name} is not")

@@ -130,6 +130,11 @@ def write_exclusive_or(op: LayerWriter) -> None:
     op.become(L.Comparison(operation="NotEqual"), op["input0"], op["input1"])
 
 
+@export(L.MathUnary, operation="IsNaN")
+def write_is_nan(op: LayerWriter) -> None:
+    op.become(L.Comparison(operation="NotEqual"), op.x, op.x)
+
+
 @export(L.CastLike)
 def write_cast_like(op: LayerWriter) -> None:
     op.become(L.Cast(), op.x)
