@@ -155,12 +155,16 @@ class _Dense(Filter):
         return sums
 
     def _rows(self, x: Array) -> Array:
-        """The patches. Where a row of one is contiguous it is one item, and so copied whole."""
+        """The patches. Where a row of one is contiguous, it is one item."""
         patches = self.patches.of(x)
         if self.geometry.windows[-1].dilation > 1:
             return patches
-        patches = patches.reshape(*patches.shape[:-2], -1)
-        return patches.view(_item(patches.shape[-1] * x.itemsize))
+        return _as_items(patches.reshape(*patches.shape[:-2], -1))
+
+
+def _as_items(x: Array) -> Array:
+    """A view in which the contiguous last axis is one item. Short runs copy far faster so."""
+    return x.view(_item(x.shape[-1] * x.itemsize))
 
 
 @lru_cache(maxsize=256)
@@ -210,7 +214,7 @@ class _Depthwise(Filter):
             lines = (math.prod(source.shape[:-2]), last.kernel, last.stops, outputs)
             steps = (source.shape[-2] * outputs, patches.steps[-2], patches.steps[len(windows)], 1)
             require_room(lines, x.itemsize, "the taps' pixels")
-            source = np.ascontiguousarray(_view(source, lines, steps))
+            source = np.ascontiguousarray(_as_items(_view(source, lines, steps))).view(x.dtype)
         sums: Array = np.einsum(
             self.equation, _view(source, *self.layout), self.weights.of(weights)
         )
@@ -250,5 +254,5 @@ class TransposedFilter(Filter):
                     part = sums[elements]
                     part += terms[stops]
                 else:
-                    sums[elements] = terms[stops]
+                    _as_items(sums)[elements] = _as_items(terms)[stops]
         return sums
