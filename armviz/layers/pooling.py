@@ -315,7 +315,7 @@ class GlobalPooling(_Pool):
 
     in_armnn = False
 
-    p: int = param(2, "The power in Lp.", span=(1, 4), extra=True)
+    p: int = param(2, "The power in Lp.", low=1, span=(1, 4), extra=True)
 
     def output_shape(self, site: Site) -> Sizes:
         x = site.input()

@@ -53,6 +53,22 @@ def test_port_names_a_product_of_empty_matrices():
     assert "no empty tensors" in str(av.port(graph, "armnn").validate("armnn"))
 
 
+def test_port_leaves_an_output_of_unknown_size_as_it_is():
+    graph = single(L.Identity(), (2,), "Unsigned8")
+    unknown = graph.add(L.StandIn(), "x", outputs=[av.TensorInfo(None, "Unsigned8")])
+    graph.output(unknown, "z")
+    assert "StandIn" in str(av.port(graph, "armnn").validate("armnn"))
+
+
+def test_empty_axis_is_not_resized():
+    with pytest.raises(av.ArmvizError, match="cannot grow from nothing"):
+        av.resize_inputs(single(L.Softmax(), (2, 0)), {"x": (2, "n")})
+
+
+def test_global_pool_needs_a_positive_power():
+    assert "p must" in str(single(L.GlobalPooling(pool_type="Lp", p=0), (1, 2, 3)).validate())
+
+
 def test_cut_refuses_a_layer_that_has_no_output():
     graph = single(L.Identity(), (2,))
     graph.add(L.StandIn(num_outputs=0), "x", name="sink")

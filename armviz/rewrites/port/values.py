@@ -15,6 +15,7 @@ from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle, Node, by_slot
 from armviz.core.tensors.dtypes import Array, DataType
 from armviz.core.tensors.quantization import encode
+from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.formats.armnn.lowering.builder import Builder
 from armviz.formats.exporter.refusals import Inexpressible
@@ -57,7 +58,9 @@ class Value(Term):
 
     @classmethod
     def at(cls, builder: Builder, source: Handle) -> "Value":
-        return cls(builder, source, builder.network.info(source).shape)  # type: ignore[arg-type]
+        if not is_known(shape := builder.network.info(source).shape):
+            raise Inexpressible("Arm NN needs every size")
+        return cls(builder, source, shape)
 
     @property
     def type(self) -> TensorInfo:

@@ -54,6 +54,9 @@ class Change:
                 if old is None or new is None or old == new:
                     formulas[axis] = new
                     continue
+                if not old:  # Every bound would pass for the end of such an axis.
+                    shape = format_shape(layer.shape)
+                    raise UsageError(f"A model cannot grow from nothing, but {name} is {shape}.")
                 was = layer.formulas.get(axis)
                 symbol = keys.setdefault((old, new), f"s{len(keys)}")
                 is_batch = old == 1 and (axis == 0 or new in batches)
