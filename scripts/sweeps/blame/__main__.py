@@ -17,9 +17,10 @@ import onnxruntime
 from scripts.sweeps.blame import onnx_models, tflite_models
 from scripts.sweeps.blame.subjects import Subject
 from scripts.sweeps.blame.tries import Try, tries
+from tests.support.models import PUBLIC
 
 TARGET = 0.95
-_SHARED = Path(__file__).parents[4] / "shared"
+_SHARED = PUBLIC.parent
 _MODELS = [
     *(
         f"exported/{name}_{way}.onnx"

@@ -1,9 +1,12 @@
 """Port whole models, and run them in the real Arm NN: python -m scripts.sweeps.porting.models FILE…
 
-A free size gets its number from `--size`. It prints a row of a table for each model.
+A free size gets its number from `--size`. It prints a row of a table for each model. The exit code
+is 1 if one passes the check and is then refused or miscomputed.
 """
 
 import argparse
+import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +20,13 @@ from scripts.sweeps.armnn.runtime import run_in_armnn
 from scripts.sweeps.armnn.verdicts import magnitude
 from scripts.sweeps.cases import Arrays, Case
 from scripts.sweeps.editing import random_feeds
-from scripts.sweeps.porting.judging import ask_runtime, feeds_for, is_quantized, ported_case
+from scripts.sweeps.porting.judging import (
+    ask_runtime,
+    difference,
+    feeds_for,
+    is_quantized,
+    ported_case,
+)
 from tests.support.onnx_models import onnxruntime_outputs
 from tests.support.tflite_models import litert_outputs
 
@@ -62,24 +71,27 @@ def layer_by_layer(ported: av.Graph, feeds: Arrays) -> str:
     return f"{every.max()} steps in {np.count_nonzero(every)} of {every.size} values"
 
 
-def row(path: Path, sizes: dict[str, int], seed: int, by_layer: bool) -> str:
+def outcome(path: Path, sizes: dict[str, int], seed: int, by_layer: bool) -> tuple[str, str, str]:
+    """The verdict, the reference, and the gaps or the reason that there are none."""
     graph = av.load(path)
     graph.set_sizes({name: size for name, size in sizes.items() if name in graph.sizes})
     feeds = random_feeds(graph, np.random.default_rng(seed))
     ported = av.port(graph, "armnn")
     if errors := ported.validate("armnn").errors:
         obstacle = next((found for found in errors if found.rule), errors[0])
-        return f"| {path.name} | | {obstacle.message} |"
+        return "obstacle", "", obstacle.message
     if by_layer:
-        return f"| {path.name} | armviz | {layer_by_layer(ported, feeds_for(ported, feeds))} |"
+        return "measured", "armviz", layer_by_layer(ported, feeds_for(ported, feeds))
     oracle, expected = _expected(path, graph, feeds)
     case = ported_case(Case(path.stem, "none", b"", feeds), graph, expected)
     answer = ask_runtime(case)
+    if fault := answer.refusal or difference(case, expected, answer.outputs):
+        return "wrong", oracle, fault
     gaps = (_gap(y, answer.outputs[n], bool(case.steps[n])) for n, y in expected.items())
-    return f"| {path.name} | {oracle} | {answer.refusal or ', '.join(gaps)} |"
+    return "right", oracle, ", ".join(gaps)
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", type=Path)
     parser.add_argument("--size", action="append", default=[], metavar="NAME=VALUE")
@@ -87,9 +99,14 @@ def main() -> None:
     parser.add_argument("--by-layer", action="store_true", help="for quantized models")
     arguments = parser.parse_args()
     sizes = {name: int(size) for name, size in (each.split("=") for each in arguments.size)}
+    counts = Counter[str]()
     for path in arguments.models:
-        print(row(path, sizes, arguments.seed, arguments.by_layer), flush=True)
+        cells = outcome(path, sizes, arguments.seed, arguments.by_layer)
+        counts[cells[0]] += 1
+        print(f"| {' | '.join((path.name, *cells))} |", flush=True)
+    print(dict(counts))
+    return int("wrong" in counts)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
