@@ -277,7 +277,7 @@ class LayerWriter:
             if value.dtype:
                 types[formal.type] = value.dtype
             names[n] = value.name
-        node.input.extend(names.get(n, "") for n in range(count))
+        node.input.extend(names.get(n, "") for n in range(max(count, schema.input_counts[0])))
         return types
 
     def _in_a_type_for(self, kind: str, n: int, value: Value, choices: Sequence[str]) -> Value:

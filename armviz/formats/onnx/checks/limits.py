@@ -76,6 +76,12 @@ def _some_classes(site: Site, one_hot: Any, opset: int) -> None:
         raise Fault(Code.FIELD_VALUE, "depth must be at least 1, but is 0", field="depth")
 
 
+def _order_one_or_two(site: Site, normalization: Any, opset: int) -> None:
+    if normalization.p > 2:
+        text = f"in ONNX, p must be 1 or 2, but is {normalization.p}"
+        raise Fault(Code.FIELD_VALUE, text, field="p", suggest=[{"p": 2}])
+
+
 def _epsilon_from_zero(site: Site, normalization: Any, opset: int) -> None:
     if normalization.eps < 0:
         text = f"eps must be at least 0, but is {normalization.eps:g}"
@@ -98,6 +104,7 @@ LIMITS: dict[str, Limit] = {
     "QLinearMatMul": _one_input_scale,
     "Transpose": _no_negative_axes,
     "Split": _sizes_stated,
+    "LpNormalization": _order_one_or_two,
     "OneHot": _some_classes,
     **{f"com.microsoft.{kind}LayerNormalization": _epsilon_from_zero for kind in _FUSED_NORMS},
     "Mod": _floats_need_fmod,

@@ -9,6 +9,7 @@ import numpy as np
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
 from armviz.core.tensors.dtypes import INTEGERS, DataType
+from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.onnx.layer_writer import FAR, LayerWriter, Results, Value, export
 from armviz.formats.onnx.operators import (
     Invalid,
@@ -166,7 +167,9 @@ def mean_variance_normalization(op: OnnxOperator) -> Use:
     return op.layer(L.MeanVarianceNormalization, op[0], axes=axes, eps=eps)
 
 
-both_ways("LpNormalization", L.LpNormalization, "axis", "p")
+@operator("LpNormalization")
+def lp_normalization(op: OnnxOperator) -> Use:
+    return op.layer(L.LpNormalization, op[0], axis=op.attribute("axis"), p=op.attribute("p"))
 
 
 @operator("LRN")
@@ -312,6 +315,13 @@ def write_group_normalization(w: LayerWriter) -> Results:
 def write_mean_variance_normalization(w: LayerWriter) -> Results:
     eps = None if np.float32(w.layer.eps) == np.float32(1e-9) else w.layer.eps
     return w.op("MeanVarianceNormalization", w.x, axes=w.layer.axes, epsilon=eps)
+
+
+@export(L.LpNormalization)
+def write_lp_normalization(w: LayerWriter) -> Results:
+    if w.layer.p > 2:
+        raise Inexpressible(f"ONNX's LpNormalization takes a p of 1 or 2, not {w.layer.p}")
+    return w.op("LpNormalization", w.x, **w.fields("axis", "p"))
 
 
 @export(L.L2Normalization)

@@ -10,7 +10,7 @@ from armviz.core.layer.node import Handle
 from armviz.core.tensors.shapes import as_literal, compatible
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.formats.importer.entries import Unsupported
-from armviz.formats.onnx.protos import GraphProto, TensorProto, ValueInfoProto, helper
+from armviz.formats.onnx.protos import GraphProto, TensorProto, ValueInfoProto, graphs_in, helper
 from armviz.formats.onnx.tensors import TYPE_NUMBERS, described
 from armviz.formats.onnx.writer.changes import Changes
 from armviz.formats.onnx.writer.names import TensorNames
@@ -82,6 +82,13 @@ class Declarations:
         was = _fact(self._changes.old, old) if old else None
         self._model.is_resized |= bool(was and was.info != fact.info)
         return _declaration(name, fact, self._stated.get(key), was)
+
+
+def forget_shapes(graph: GraphProto) -> None:
+    for each in graphs_in(graph):
+        for entry in (*each.output, *each.value_info):
+            if entry.type.HasField("tensor_type"):
+                entry.type.tensor_type.ClearField("shape")
 
 
 def _fact(network: Network, handle: Handle) -> Fact:

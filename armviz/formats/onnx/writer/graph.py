@@ -20,7 +20,7 @@ from armviz.formats.onnx.tensors import TYPE_NUMBERS
 from armviz.formats.onnx.writer import nodes
 from armviz.formats.onnx.writer.changes import Changes, has_new_flaws
 from armviz.formats.onnx.writer.constants import Constants
-from armviz.formats.onnx.writer.declarations import Declarations
+from armviz.formats.onnx.writer.declarations import Declarations, forget_shapes
 from armviz.formats.onnx.writer.names import TensorNames
 from armviz.formats.onnx.writer.source import SourceGraph, Unit
 
@@ -106,6 +106,8 @@ class GraphWriter:
         outer = dict(zip(held.inputs[own:], captured, strict=True))
         graph = inner.write([(None, each) for each in held.outputs], held.inputs[:own], outer)
         refusals.raise_within(field)
+        if field not in site.subgraphs:  # It never runs, so its shapes have not followed edits.
+            forget_shapes(graph)
         return graph
 
     def wanted_count(self, node: Node) -> int:
@@ -282,7 +284,7 @@ class GraphWriter:
                 graph.sparse_initializer.append(holder)
         graph.initializer.extend(sorted(initializers, key=lambda x: order.get(x.name, len(order))))
         ordered, is_cyclic = nodes.in_order([n for _, n in sorted(self._nodes, key=lambda x: x[0])])
-        if is_cyclic and not self.model.force:
+        if is_cyclic and not (self.model.force or self._refusals.reasons):
             raise FormatError("An edit feeds a function's call from its own results.")
         nodes.name_apart(ordered)
         graph.node.extend(ordered)

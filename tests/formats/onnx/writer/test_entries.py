@@ -130,6 +130,37 @@ def test_ensure_shape_fails_in_the_runtime_at_another_size():
         onnxruntime_outputs(model, {"x": reals(4, 6)})
 
 
+def test_a_branch_that_never_runs_declares_no_stale_shape():
+    graph = av.examples.playground(L.If)
+    graph.edit("input0", shape=(3, 8))
+    assert_runs_alike(graph, {"input0": reals(3, 8)})
+
+
+def test_a_loop_may_carry_nothing():
+    graph = av.examples.playground(L.Loop)
+    graph.edit("loop", carried=0)
+    assert_runs_alike(graph, {name: graph.run()[name] for name in graph.inputs})
+
+
+def test_an_output_with_the_name_of_an_input_is_refused():
+    graph = av.Graph()
+    graph.output(graph.add(L.Softmax(), graph.input("x", reals(2, 4))), "x")
+    with pytest.raises(av.SaveError, match="which is an input's name"):
+        saved(graph)
+
+
+def test_a_norm_of_order_three_is_refused():
+    node = make_node("LpNormalization", ["x"], ["y"], p=3)
+    model = model_of([node], feeds := {"x": reals(2, 4)}, ["y"])
+    with pytest.raises(Exception, match="p_ == 1"):
+        onnxruntime_outputs(model, feeds)
+    assert not av.load(model).validate().ok
+    graph = av.examples.playground(L.LpNormalization)
+    graph.edit("lpnormalization", p=3)
+    with pytest.raises(av.SaveError, match="a p of 1 or 2"):
+        saved(graph)
+
+
 def test_every_layer_that_onnx_lacks_is_named():
     graph = av.Graph()
     x = graph.input("x", reals(2, 4))
