@@ -60,6 +60,11 @@ def test_port_leaves_an_output_of_unknown_size_as_it_is():
     assert "StandIn" in str(av.port(graph, "armnn").validate("armnn"))
 
 
+def test_port_needs_a_number_for_a_size_that_only_one_value_suits():
+    with pytest.raises(av.ArmvizError, match="Set its sizes first"):
+        av.port(single(L.Softmax(), (4, "min(n, 1)")), "armnn")
+
+
 def test_empty_axis_is_not_resized():
     with pytest.raises(av.ArmvizError, match="cannot grow from nothing"):
         av.resize_inputs(single(L.Softmax(), (2, 0)), {"x": (2, "n")})

@@ -127,7 +127,7 @@ def _is_passed_over(site: Site) -> bool:
 def _equal_scales(site: Site) -> Iterator[Finding]:
     operator, others = operator_of(site), {}
     if operator in _EQUAL_INPUT_SCALES:
-        others[site.inputs[1].name] = site.inputs[1].info
+        others |= {x.name: x.info for x in site.inputs[1:]}
     if operator in _KEEP_INPUT_SCALE:
         others["the output"] = site.output
     for name, info in others.items():

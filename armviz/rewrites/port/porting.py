@@ -44,10 +44,10 @@ def ported(network: Network, bit_exact: bool = True) -> tuple[Network, list[Rewr
 
 
 def _check_source(network: Network) -> None:
-    for name in inputs_of(network):
-        if not is_known((info := network.site(name).output).shape):
+    for name, layer in inputs_of(network).items():
+        if not is_known(layer.shape):
             raise UsageError(
-                f"Arm NN needs every size, but the input {name} is {format_shape(info.sizes)}. "
+                f"Arm NN needs every size, but the input {name} is {format_shape(layer.sizes)}. "
                 "Set its sizes first, with g.set_sizes, av.resize_inputs, --size or --input-shape."
             )
     if errors := [*network.errors()]:

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from armviz import layers as L
 from armviz.core.inference.counts import is_open
+from armviz.core.inference.diagnostics import Fault
 from armviz.core.inference.operand import NotKnown, Operand
 from armviz.core.tensors.shapes import is_known
 from armviz.layers.control._base import Caller
@@ -30,7 +31,7 @@ def options_at(place: Place) -> list[Option]:
         return [place.obstacle("armviz cannot follow that size as a formula")]
     try:
         return [*islice(follower(place), _MOST_OPTIONS)] or [place.kept]
-    except NotKnown:
+    except (NotKnown, Fault):
         return [place.kept]
     except UnclearError as error:
         return [place.obstacle(*error.args)]
