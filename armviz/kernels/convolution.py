@@ -119,12 +119,16 @@ class _Dense(Filter):
 
     def __init__(self, geometry: Geometry) -> None:
         super().__init__(geometry)
-        batch, windows, channels, _, groups, axes = geometry
-        self.patches = _Patches(batch, windows, channels // groups)
+        _, windows, channels, _, groups, axes = geometry
         keeps_pixels = all(w.kernel == w.stride == 1 and w.stops == w.size for w in windows)
         self.is_pointwise = keeps_pixels and groups == 1
-        self.length = math.prod(self.patches.shape[len(windows) + 1 :])
+        self.length = math.prod(w.kernel for w in windows) * (channels // groups)
         self.weights = Rearranged(lambda weights: np.ascontiguousarray(weights.transpose(axes)))
+
+    @cached_property
+    def patches(self) -> _Patches:
+        batch, windows, channels, _, groups, _ = self.geometry
+        return _Patches(batch, windows, channels // groups)
 
     @cached_property
     def groups(self) -> list[list[slice]]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from armviz.core.cache import cached_on_site
 from armviz.core.errors import ArmvizError, RunError, TooLargeError, WorkloadBugError
 from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
@@ -55,7 +56,7 @@ class Workload:
         for position, x in enumerate(site.operands.values()):
             if x is None:
                 continue
-            info = encoding_read(site, x)
+            info = encodings_read(site)[x.slot]
             if convert := step_decoder(info) if in_steps else _conversion(site, x, info):
                 self.conversions[position] = convert
                 is_plain = site.layer.values is Values.REAL and info is x.fact.info
@@ -109,7 +110,7 @@ def _maps_bytes(site: Site) -> bool:
     layer = site.layer
     if not (layer.maps_values and len(site.operands) == 1):
         return False
-    source, target = encoding_read(site, site.input()), encoding_written(site)
+    source, target = encodings_read(site)[site.input().slot], encoding_written(site)
     return source.shape == target.shape and all(
         info.is_quantized and not info.is_per_axis and info.dtype.numpy.itemsize == 1
         for info in (source, target)
@@ -120,6 +121,12 @@ def encoding_read(site: Site, operand: Operand) -> TensorInfo:
     """What a workload takes an input's stored values to mean. Some runtimes ignore some scales."""
     reads_as = site.dialect.reads_as
     return reads_as(site, operand) if reads_as else operand.fact.info
+
+
+@cached_on_site
+def encodings_read(site: Site) -> Mapping[str, TensorInfo]:
+    """By slot, once the rules have run."""
+    return {x.slot: encoding_read(site, x) for x in site.inputs}
 
 
 def encoding_written(site: Site, index: int = 0) -> TensorInfo:

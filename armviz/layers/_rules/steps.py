@@ -9,9 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from armviz.core.inference.site import Site
-from armviz.core.inference.workload import encoding_read, encoding_written
+from armviz.core.inference.workload import encoding_written, encodings_read
 from armviz.core.tensors.dtypes import QUANTIZED, Array
 from armviz.core.tensors.quantization import encode, step_decoder
+from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.vectors import as_row
 from armviz.layers._rules.fused_activation import BOUNDS, is_implied
 
@@ -22,7 +23,7 @@ _LARGEST = 1e30
 class StepSums:
     """A layer's workload from the steps of its inputs to those of its output, not yet rounded."""
 
-    def __init__(self, site: Site, divisor: Array) -> None:
+    def __init__(self, site: Site, output: TensorInfo, divisor: Array) -> None:
         self.divisor = divisor
         """How many units of a sum make one step: a number, or one for each of the last axis."""
         self.layer, self.bounds = site.layer, None
@@ -31,7 +32,7 @@ class StepSums:
         self._ends = None
         if activation := getattr(site.layer, "fused_activation", None):
             self.layer = site.layer.replace(fused_activation=None)
-            if not is_implied(activation, output := encoding_written(site)):
+            if not is_implied(activation, output):
                 self.bounds = BOUNDS[activation]
                 self._ends = step_decoder(output)(encode(self.bounds, output))
 
@@ -52,7 +53,7 @@ def step_sums(site: Site, factors: Sequence[str], channels_last: bool = False) -
     """
     if site.output.dtype not in QUANTIZED or site.dialect.float32_arithmetic:
         return None
-    others = {x.slot: encoding_read(site, x) for x in site.inputs}
+    others = dict(encodings_read(site))
     x, *weights = (others.pop(slot) for slot in factors)
     output, bias = encoding_written(site), others.pop("bias", None)
     if others or not site.layer.is_built_in() or not all(n.is_quantized for n in (x, *weights)):
@@ -65,4 +66,4 @@ def step_sums(site: Site, factors: Sequence[str], channels_last: bool = False) -
     step = np.asarray(output.scale)
     if not step / _LARGEST < unit.min() <= unit.max() < step * _LARGEST:
         return None
-    return StepSums(site, np.asarray(step / unit, np.float32))
+    return StepSums(site, output, np.asarray(step / unit, np.float32))

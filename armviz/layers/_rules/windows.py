@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import auto
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from armviz.core.cache import cached_on_site
@@ -25,7 +26,7 @@ class Padding(Choice):
     SameLower = auto()
     Valid = auto()
 
-    @property
+    @cached_property
     def is_same(self) -> bool:
         return self in (Padding.Same, Padding.SameLower)
 
