@@ -68,6 +68,18 @@ def test_a_tflite_spectrum(middle, last):
     assert av.compare(graph, "runtime", feeds).first_divergence is None
 
 
+def test_a_complex_output_under_a_second_name_is_saved_as_pairs(tmp_path):
+    model, feeds = Model(), {"x": reals(1, 4)}
+    x, lengths = model.input("x", av.TensorInfo((1, 4))), model.constant("n", np.int32([1, 4]))
+    model.graph.outputs = [model.tensor("y", av.TensorInfo(None), type=schema.TensorType.COMPLEX64)]
+    model.operator("RFFT2D", [x, lengths], model.graph.outputs)
+    graph = av.load(model.to_bytes())
+    graph.output("y", "again")
+    graph.save(path := tmp_path / "twice.tflite")
+    pairs, spectrum = litert_outputs(path.read_bytes(), feeds)["again"], np.fft.rfft(feeds["x"])
+    np.testing.assert_allclose(pairs[..., 0] + 1j * pairs[..., 1], spectrum, atol=1e-6)
+
+
 def test_other_operators_on_complex_numbers_are_stand_ins():
     graph = av.load(spectrum_model(("NEG", None), "REAL"))
     assert [d.layer for d in graph.validate().warnings] == ["b"]

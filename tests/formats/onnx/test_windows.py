@@ -167,3 +167,14 @@ def test_output_padding_as_long_as_the_stride_is_refused():
 
 def test_a_global_lp_pool_takes_a_negative_power():
     assert_matches_onnxruntime("GlobalLpPool", floats(1, 2, 3), p=-2)
+
+
+def test_onnx_runtime_mishandles_dilations_with_same():
+    x, window = np.ones((1, 1, 7), np.float32), {"dilations": [2], "auto_pad": "SAME_UPPER"}
+    model, feeds = one_node("MaxPool", x, kernel_shape=[3], **window)
+    assert onnxruntime_outputs(model, feeds)["y0"].shape == (1, 1, 5)
+    assert [found.code for found in av.load(model).validate()] == ["runtime-departs"]
+    model, feeds = one_node("Conv", x, x[..., :3], **window)
+    with pytest.raises(Exception, match="Dilation not supported"):
+        onnxruntime_outputs(model, feeds)
+    assert [found.code for found in av.load(model).validate("onnxruntime")] == ["no-kernel"]

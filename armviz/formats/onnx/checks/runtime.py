@@ -103,6 +103,9 @@ def _beyond_kernel(site: Site) -> str | None:
             return "time as the first axis, but not the batch"
         case L.Rnn() | L.Gru() | L.PackedLstm() if info.dtype is DataType.Float64:
             return "Float32, but not Float64"
+        case L.Convolution1d() | L.Convolution2d() | L.Convolution3d() if layer.padding.is_same:
+            if any(getattr(layer, along.dilation) > 1 for along in layer.directions):
+                return "dilations with explicit pads, but not with SAME"
     return None
 
 

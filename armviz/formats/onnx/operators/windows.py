@@ -177,14 +177,17 @@ def window_pool(op: OnnxOperator, x: FileTensor, pool_type: str) -> Use:
     sizes = {f"pool_{along.name}": n for along, n in zip(kind.directions, kernel, strict=True)}
     ceiling = op.attribute("ceil_mode", 0) == 1
     counts_padding = op.attribute("count_include_pad", 0)
-    if ceiling and counts_padding and max(op.attribute("dilations") or [1]) > 1:
+    is_dilated = max(op.attribute("dilations") or [1]) > 1
+    if ceiling and counts_padding and is_dilated:
         raise Unsupported(
             "with dilations, ceil_mode and count_include_pad together, ONNX's test suite and "
             "ONNX Runtime divide by different counts"
         )
     if (storage := op.attribute("storage_order", 0)) not in (0, 1):
         raise Invalid(f"storage_order must be 0 or 1, but is {storage}")
-    order = "ColumnMajor" if storage else "RowMajor"
+    order, window = "ColumnMajor" if storage else "RowMajor", _window(op, kind)
+    if window["padding"].is_same and is_dilated:
+        op.note_departure("ONNX Runtime pads for SAME as if the window were not dilated")
     return op.layer(
         kind,
         x,
@@ -194,7 +197,7 @@ def window_pool(op: OnnxOperator, x: FileTensor, pool_type: str) -> Use:
         padding_method="IgnoreValue" if counts_padding else "Exclude",
         indices=order if op.output_count > 1 else None,
         **sizes,
-        **_window(op, kind),
+        **window,
     )
 
 

@@ -182,6 +182,9 @@ class Match:
                     return False
                 if any(self.network[self.new_names[n]].inputs.get(s) != new for n, s in readers):
                     return False
+                names = [*self.network.outputs.values()].count(new)
+                if is_complex(table) and names > [*self.old.outputs.values()].count(old):
+                    return False
         return True
 
     def _is_exact(self) -> bool:
