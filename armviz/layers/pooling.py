@@ -315,9 +315,11 @@ class GlobalPooling(_Pool):
 
     in_armnn = False
 
-    p: int = param(2, "The power in Lp.", low=1, span=(1, 4), extra=True)
+    p: int = param(2, "The power in Lp.", span=(1, 4), extra=True)
 
     def output_shape(self, site: Site) -> Sizes:
+        if not self.p:
+            site.report(Code.FIELD_VALUE, "p must not be 0", field="p", suggest=[{"p": 2}])
         x = site.input()
         batch, spatial, channels = DataLayout.NCHW.unpack(x, max(x.rank, 3))
         return [batch, channels, *[1] * len(spatial)]
