@@ -353,3 +353,20 @@ def test_a_target_whose_length_formulas_cannot_follow_is_left_to_the_run():
     net.graph.output(net.graph.add(L.Reshape(target_shape=[-1]), net.x, target_shape=target), "y")
     resized, x = av.resize_inputs(net.graph, {"x": (10,)}), noise(10)
     np.testing.assert_array_equal(resized.run({"x": x}).outputs["y"], x.reshape(1, 1, 1, 10))
+
+
+def test_a_batch_is_checked_past_a_layer_that_holds_another_size():
+    net = Net(1, 10, 6)
+    placed = net.add(L.Addition(), net.x, noise(1, 10, 6))
+    freed = av.resize_inputs(net.giving(net.add(L.Softmax(axis=0), placed)), {"x": "b x s x 6"})
+    freed.set_sizes(b=4, s=10)
+    assert "would mix the entries" in freed.validate().errors[0].message
+
+
+def test_a_number_in_a_target_never_follows_a_size_that_was_free():
+    net = Net(1, 4, "s", 3)
+    graph = net.giving(net.add(L.Softmax(axis=1), net.reshape(net.x, -1, 4, 4, 3)))
+    x = noise(3, 4, 4, 3)
+    expected = np.concatenate([graph.run({"x": entry[None]}).outputs["y"] for entry in x])
+    resized = av.resize_inputs(graph, {"x": x.shape})
+    np.testing.assert_allclose(resized.run({"x": x}).outputs["y"], expected, strict=True)

@@ -40,8 +40,9 @@ def first_mixing(walk: Walk, network: Network, batch: str) -> Obstacle | None:
     merged_at: dict[str, str] = {}  # For a layer that has lost the batch, where that happened.
     for name, step in walk.steps.items():
         site = step.site
-        if step.is_stuck and (site.conditions or site.errors or step.added):
-            return None  # That is a fault or a condition already.
+        fails = not failing.isdisjoint([name, *(node.name for node in step.added)])
+        if step.is_stuck and (site.errors or (fails and (site.conditions or step.added))):
+            return None  # That is a fault, or a condition on the batch, already.
         if name in failing:
             return Obstacle(name, fixed_inputs(site))
         if name not in pair or not site.facts or site.facts[0].value is not None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice, product
 
 from armviz import layers as L
-from armviz.core.dims.dim import Dim
+from armviz.core.dims.dim import Dim, named
 from armviz.rewrites.resizing.factors import Factors, factors_of, regroupings
 from armviz.rewrites.resizing.followers.place import Option, Place
 
@@ -36,7 +36,13 @@ def reshape(place: Place) -> Iterator[Option]:
     def leads_an_axis(axes: list[Factors]) -> bool:
         return any(len(axis) > 1 and change.old(axis[0]) == 1 for axis in axes)
 
-    ranked = sorted(found, key=misfit)
+    def could_be_baked(axes: list[Factors]) -> bool:
+        """No number in the target stood for a size that is free already."""
+        pairs = zip(entries, map(math.prod, axes), strict=True)
+        new = (size for e, size in pairs if isinstance(e, int) and e > 0 and isinstance(size, Dim))
+        return all(change.may_be_baked(named(name)) for size in new for name in size.names)
+
+    ranked = sorted(filter(could_be_baked, found) if is_reshape else found, key=misfit)
     if ranked and not misfit(ranked[0])[1]:  # The 1 is there for the batch, so it is not passed by.
         ranked[1:] = [axes for axes in ranked[1:] if not leads_an_axis(axes)]
     for axes in ranked:
