@@ -370,3 +370,13 @@ def test_a_number_in_a_target_never_follows_a_size_that_was_free():
     expected = np.concatenate([graph.run({"x": entry[None]}).outputs["y"] for entry in x])
     resized = av.resize_inputs(graph, {"x": x.shape})
     np.testing.assert_allclose(resized.run({"x": x}).outputs["y"], expected, strict=True)
+
+
+@pytest.mark.parametrize(("old", "sizes"), [((16, 16), {}), ((8, 32), {"H": 8, "W": 32})])
+def test_sides_whose_product_is_baked_are_those_that_are_set_or_else_equal(old, sizes):
+    net = Net(1, 3, "H", "W")
+    graph = net.giving(net.reshape(net.reshape(net.x, 1, 3, -1), 1, 3, *old))
+    graph.set_sizes(sizes)
+    resized = av.resize_inputs(graph, {"x": (1, 3, 20, 24)})
+    x = noise(1, 3, 20, 24)
+    np.testing.assert_array_equal(resized.run({"x": x}).outputs["y"], x, strict=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TypeAlias
 
 from armviz.analysis.causes.input_edits import Root, input_edits, undone
@@ -19,6 +20,8 @@ from armviz.core.tensors.shapes import Dims, ShapeLike, as_dims, format_shape
 from armviz.core.text import shorten, suggestion
 
 Shapes: TypeAlias = dict[str, tuple[int | Dim | None, ...]]
+
+_LONGEST_SIDE = 4097
 
 
 @dataclass(frozen=True)
@@ -165,8 +168,19 @@ def _at_working_sizes(network: Network) -> Network:
         if (layer := layer.unsized()) is not before[name].layer:
             before.update(replace(before[name], layer=layer))
     if sizes_of(before):
-        set_sizes(before, sample_sizes(before) or {})
+        set_sizes(before, _likely_sizes(before, sizes_of(network)))
     return min(_earlier_versions(before), key=error_count) if error_count(before) else before
+
+
+def _likely_sizes(network: Network, given: Mapping[str, int | None]) -> Mapping[str, int | None]:
+    """Where only the product of two sides is baked, they are those that are set, or a square's."""
+    sample, conditions = sample_sizes(network) or {}, conditions_of(network)
+    products = (each for each in conditions if len(each.names) > 1 and _is_narrow(each.test))
+    batches = {str(layer.formulas.get(0)) for layer in inputs_of(network).values()}
+    sides = {name for each in products for name in each.names} - batches
+    squares = (dict.fromkeys(sides, size) for size in range(2, _LONGEST_SIDE if sides else 0))
+    options = ({**sample, **each} for each in chain([{n: given.get(n) for n in sides}], squares))
+    return next((sizes for sizes in options if all(c.holds(sizes) for c in conditions)), sample)
 
 
 def _earlier_versions(network: Network) -> Iterator[Network]:
