@@ -46,12 +46,12 @@ def explore(
     `compare_with`, each layer is coloured by how far its values are from that graph's.
     `height` is in pixels, and by default suits the window. `full_window` opens it over the page.
     """
+    graph = Graph() if subject is None else _graph_of(subject)
+    other = None if compare_with is None else _graph_of(compare_with)
     with collector_paused():  # The first call imports hundreds of modules.
         from armviz.widgets.explorer import Explorer
 
-    graph = Graph() if subject is None else _graph_of(subject)
-    other = None if compare_with is None else _graph_of(compare_with)
-    return Explorer(graph, select, height, other, full_window)
+        return Explorer(graph, select, height, other, full_window)
 
 
 def compare(

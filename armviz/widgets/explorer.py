@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import ipywidgets
@@ -29,7 +29,7 @@ from armviz.widgets.panes.sizes import SizesPane
 from armviz.widgets.panes.toolbar import ToolbarPane
 from armviz.widgets.panes.values import ValuesPane
 from armviz.widgets.panes.wiring import WiringPane
-from armviz.widgets.session import Session
+from armviz.widgets.session import Pane, Session
 
 _BURST = 0.25
 """The seconds of painting that a loop of edits in Python may cost before they are batched."""
@@ -55,7 +55,7 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         self._painted_until = 0.0
         problems, form = ProblemsPane(session, self._refresh), FormPane(session, self._act)
         self._form, graph_pane = form, GraphPane(session, problems)
-        overlays = OverlayPane(session)
+        overlays, values = OverlayPane(session), ValuesPane(session)
         self._panes = (
             self._comparison,
             problems,
@@ -67,14 +67,14 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
             ProvenancePane(session),
             PlacePane(session),
             InspectorPane(session),
-            ValuesPane(session),
+            values,
             NumbersPane(session),
             WiringPane(session),
         )
         self._actions = {name: act for pane in self._panes for name, act in pane.actions().items()}
         if select is not None:
             session.select(graph.path_to(select))
-        session.loop.call(self._refresh)
+        self._paint(pane for pane in self._panes if pane is not values)
         session.surface.show(full_window=bool(full_window))
         session.surface.add_class("armviz-surface")
         super().__init__(
@@ -87,6 +87,8 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         graph.watch(self._on_edit)
         if other is not None:
             other.watch(self._on_edit_of_other)
+        # The form's widgets and the first values would hold the graph back, so they follow it.
+        session.loop.after_cell(self._follow_edit)
 
     @property
     def graph(self) -> Graph:
@@ -190,13 +192,16 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
         session = self._session
         try:
             session.history.record(self.graph.snapshot(), drag)
-            with session.surface.hold_sync():
-                for pane in self._panes:
-                    session.loop.call(pane.refresh)  # If one fails, the others still show.
+            self._paint(self._panes)
             self._form.refresh()  # Last: its widgets send a message each; the result should lead.
         except KeyboardInterrupt:
             session.loop.post(self._paint_afresh)
             raise
+
+    def _paint(self, panes: Iterable[Pane]) -> None:
+        with self._session.surface.hold_sync():
+            for pane in panes:
+                self._session.loop.call(pane.refresh)  # If one fails, the others still show.
 
     def _paint_afresh(self) -> None:
         history = self._session.history

@@ -51,6 +51,10 @@ class KernelLoop:
         if self._io_loop:
             self._io_loop.add_callback(self.run_posted)
 
+    def after_cell(self, step: Callback) -> None:
+        """Run a step once the cell has ended and sent its output. With no kernel, that is now."""
+        (self.post if self._io_loop else self.call)(step)
+
     def run_posted(self) -> None:
         while self._posted:
             step, series = self._posted.popleft()

@@ -1,6 +1,7 @@
 """An explorer without a browser: its state as the browser would get it, and its controls."""
 
 import json
+from html import unescape
 
 import ipywidgets
 
@@ -39,8 +40,8 @@ class Driver:
         boxes[position].value = str(value)
 
     def refusal(self, field):
-        labels = self.controls(field, ipywidgets.Label)
-        return next((x.value for x in labels if "armviz-refusal" in x._dom_classes), None)
+        labels = self.controls(field, ipywidgets.HTML)
+        return next((unescape(x.value) for x in labels if "armviz-refusal" in x._dom_classes), None)
 
     def panel(self, caption):
         return next(panel for panel in self.values["panels"] if panel["caption"] == caption)

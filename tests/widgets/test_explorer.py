@@ -49,16 +49,16 @@ def test_invalid_values_can_be_reached():
 
 def test_pad_rows_are_labelled_by_a_later_layers_layout():
     ui = Driver(examples.tour(), "pad")
-    labels = [label.value for label in ui.controls("pad_list", ipywidgets.Label)]
+    labels = [label.value for label in ui.controls("pad_list", ipywidgets.HTML)]
     assert labels[-4:] == ["N", "H", "W", "C"]
 
 
 def test_a_quantized_pad_value_shows_both_readings():
     tensor = av.Tensor.of(np.uint8([130]), av.TensorInfo(None, "QAsymmU8", 0.5, 128))
     ui = Driver(single(L.Pad(pad_list=[(1, 0)]), tensor))
-    assert ui.controls("pad_value", ipywidgets.Label)[-1].value == "stored 128 = real 0"
+    assert ui.controls("pad_value", ipywidgets.HTML)[-1].value == "stored 128 = real 0"
     ui.type("pad_value", 2.0)
-    assert ui.controls("pad_value", ipywidgets.Label)[-1].value == "stored 2 = real -63"
+    assert ui.controls("pad_value", ipywidgets.HTML)[-1].value == "stored 2 = real -63"
     assert ui.numbers_of("output") == ["-63", "1"]
     ui.do("show_stored", on=True)
     assert ui.numbers_of("output") == ["2", "130"]

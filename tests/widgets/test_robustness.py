@@ -39,7 +39,7 @@ def nudge(widget, chance):
 
 
 def usable(widgets):
-    passive = ipywidgets.Label | ipywidgets.Box
+    passive = ipywidgets.HTML | ipywidgets.Box
     return [widget for widget in widgets if not isinstance(widget, passive)]
 
 

@@ -13,7 +13,7 @@ from armviz.core.errors import ArmvizError
 from armviz.core.layer.fields import Field, with_entry
 from armviz.core.tensors.shapes import Shape, parse_sizes
 from armviz.widgets.form.binding import Binding
-from armviz.widgets.form.factory import WidgetFactory
+from armviz.widgets.form.factory import Label, WidgetFactory
 from armviz.widgets.form.parsing import as_text, parse_number, parse_value
 from armviz.widgets.form.sliders import Ends, SliderScale, likely_span
 from armviz.widgets.kernel_loop import Callback
@@ -152,8 +152,9 @@ class Control:
         return widget
 
     def _refuse(self, binding: Binding, reason: str) -> None:
-        self._refusal = self._refusal or self._factory.make(ipywidgets.Label, "armviz-refusal")
-        self._refused, self._refusal.value = binding, f"{reason} Nothing was changed."
+        self._refusal = self._refusal or self._factory.make(Label, "armviz-refusal")
+        self._refused = binding
+        self._refusal.show(f"{reason} Nothing was changed.")
         if not isinstance(binding.widget, ipywidgets.Text):  # Typed text stays, to be corrected.
             binding.revert()
 
@@ -170,7 +171,7 @@ class Control:
 
     def _label(self, text: Callable[[Any], str], *classes: str) -> Any:
         label = self._rows[-1].factory.label(text(self._setting.value), "", *classes)
-        self._rows[-1].setters.append(lambda value: setattr(label, "value", text(value)))
+        self._rows[-1].setters.append(lambda value: label.show(text(value)))
         return label
 
     def _head(self) -> list[Any]:

@@ -1,8 +1,19 @@
 """Making a form's widgets with few messages, and closing them again."""
 
+from html import escape
 from typing import Any
 
 import ipywidgets
+
+
+class Label(ipywidgets.HTML):  # type: ignore[misc]
+    """Plain text. ipywidgets' label loads MathJax, which takes `$x$` in a name for a formula."""
+
+    def __init__(self, text: str = "", **traits: Any) -> None:
+        super().__init__(escape(text), **traits)
+
+    def show(self, text: str) -> None:
+        self.value = escape(text)
 
 
 class WidgetFactory:
@@ -22,7 +33,7 @@ class WidgetFactory:
         return self._made[-1]
 
     def label(self, text: str, tooltip: str = "", *classes: str) -> Any:
-        return self.make(ipywidgets.Label, "armviz-label", *classes, value=text, tooltip=tooltip)
+        return self.make(Label, "armviz-label", *classes, text=text, tooltip=tooltip)
 
     def row(self, children: list[Any], *classes: str) -> Any:
         return self.make(ipywidgets.Box, "armviz-row", *classes, children=children)

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
-from armviz.analysis.compare.against_runtime import compare_with_runtime
-from armviz.analysis.compare.comparison import compare, compare_with_float16
 from armviz.analysis.compare.results import Comparison
 from armviz.analysis.compare.runtimes import installed_runtime
 from armviz.core.errors import ArmvizError
@@ -13,7 +11,6 @@ from armviz.core.execution.run import Progress
 from armviz.core.ir.network import Network
 from armviz.core.ir.signatures import signature_networks
 from armviz.core.text import shorten
-from armviz.formats.runnable import runnable_model
 from armviz.graph import load, validate
 from armviz.view.graph.measures import ERRORS
 from armviz.widgets.kernel_loop import Callback
@@ -85,6 +82,10 @@ class ComparisonPane(Pane):
 
     def _job(self) -> Job:
         """The slow part, bound to the snapshots of now."""
+        from armviz.analysis.compare.against_runtime import compare_with_runtime
+        from armviz.analysis.compare.comparison import compare, compare_with_float16
+        from armviz.formats.runnable import runnable_model
+
         session, network, source = self.session, self.session.network, self.session.graph.source
         if session.against == FLOAT16:
             return partial(compare_with_float16, network, None)

@@ -19,7 +19,6 @@ from armviz.core.ir.edits import Fix
 from armviz.core.ir.network import Network
 from armviz.core.tensors.dtypes import INDICES
 from armviz.graph import validate
-from armviz.rewrites.repairs import find_fixes
 from armviz.view.details import MOST_PROBLEMS, cause_details, problem_item
 from armviz.widgets.kernel_loop import Callback
 from armviz.widgets.session import Pane, Session, action
@@ -96,9 +95,12 @@ class ProblemsPane(Pane):
             self.cause = cause_of(network, opened)
         else:
             worker.submit("cause", lambda _: partial(self._tell, cause_of(network, opened)))
-        worker.submit(
-            "fixes", lambda check: partial(self._offer, find_fixes(network, opened, check))
-        )
+        worker.submit("fixes", partial(self._search, network, opened))
+
+    def _search(self, network: Network, fault: Diagnostic, progress: Progress) -> Callback:
+        from armviz.rewrites.repairs import find_fixes  # Slow to import, and most models need none.
+
+        return partial(self._offer, find_fixes(network, fault, progress))
 
     def _tell(self, cause: Cause) -> None:
         self.cause = cause

@@ -6,11 +6,11 @@ from armviz.core.inference.site import Site
 from armviz.core.ir.network import Network
 from armviz.core.ir.scopes import next_step
 from armviz.core.layer.traits import PRODUCTS
-from armviz.core.tensors.dtypes import FLOATS, DataType
+from armviz.core.tensors.dtypes import ANY, BOOLEAN, FLOATS, NARROW, DataType
 from armviz.view.graph.groups.flow import Labels
 from armviz.view.graph.groups.group import Member
 
-_CODES = {dtype for dtype in DataType if dtype.bits <= 16} - FLOATS - {DataType.Boolean}
+_CODES = {dtype for dtype in ANY - FLOATS - BOOLEAN if dtype in NARROW or dtype.bits <= 16}
 
 
 def operator_labels(network: Network, layers: Sequence[str]) -> Labels:
