@@ -45,7 +45,7 @@ function download(name, content) {
 }
 
 /** @type {import("@anywidget/types").Render<Record<string, any>>} */
-export function render({ model, el }) {
+export function renderExplorer({ model, el }) {
   forgetTheme();
   const viewId = String(Math.random());
   const kernel = kernelOf(model, viewId);
@@ -180,4 +180,4 @@ export function render({ model, el }) {
   };
 }
 
-export default { render };
+export default { render: renderExplorer };

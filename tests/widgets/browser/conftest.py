@@ -28,6 +28,7 @@ def page_and_kernel(lab):
 @pytest.fixture
 def notebook(page_and_kernel):
     """One notebook serves all tests, and each must leave no error in the page."""
+    page_and_kernel.python("close_explorers()")  # A reload waits only so long for their state.
     page_and_kernel.errors.clear()
     yield page_and_kernel
     page_and_kernel.python("lag = 0")

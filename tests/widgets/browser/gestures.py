@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 PRELUDE = """
-import time, numpy as np, armviz as av
+import time, ipywidgets, numpy as np, armviz as av
 from armviz import examples, layers as L
 from armviz.examples import chain, ramp
 from armviz.widgets.explorer import Explorer
@@ -15,6 +15,11 @@ def slowed(*arguments, refresh=Explorer._refresh):
     refresh(*arguments)
 
 Explorer._refresh = slowed
+
+def close_explorers():
+    for widget in [*ipywidgets.widgets.widget._instances.values()]:
+        if isinstance(widget, Explorer):
+            widget.close()
 """
 
 

@@ -166,6 +166,8 @@ def test_names_stay_text_and_a_reload_restores_the_explorer(notebook):
     page = notebook.page
     enter(page, "target_height", 7)
     expect(page.locator(".armviz-problem")).to_contain_text(name)
+    enter(page, "target_height", "<img>$x$")
+    expect(page.locator(".armviz-refusal")).to_contain_text("<img>$x$")
     assert page.locator(".armviz-explorer img").count() == 0
     notebook.command("docmanager:save")
     page.reload()

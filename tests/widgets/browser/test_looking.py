@@ -54,8 +54,6 @@ def test_values_from_python_stay_exact_with_the_form_open(any_kernel):
 
 def test_a_reload_and_a_second_view_change_nothing(notebook):
     page = notebook.page
-    # A page waits only 4 s for the state of its widgets, and earlier tests have left thousands.
-    notebook.python("import ipywidgets; ipywidgets.Widget.close_all()")
     notebook.show(
         "g = chain(ramp(2, 3), leaky=L.Activation(function='LeakyReLu', a=0.0137))\n"
         "explorer = av.explore(g); display(explorer); explorer"

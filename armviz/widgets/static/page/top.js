@@ -2,7 +2,7 @@
 
 import { button, div } from "../dom.js";
 import { StandIn } from "./stand_in.js";
-import { render } from "../widget.js";
+import { renderExplorer } from "../widget.js";
 
 function showPage() {
   const prefersDark = matchMedia("(prefers-color-scheme: dark)");
@@ -13,7 +13,7 @@ function showPage() {
   const contents = JSON.parse(document.getElementById("armviz-contents")?.textContent ?? "");
   const [model, el] = [new StandIn(contents), div("armviz-surface")];
   document.body.append(div("armviz-explorer armviz-page jupyter-widgets", el));
-  render(/** @type {any} */ ({ model, el }));
+  renderExplorer(/** @type {any} */ ({ model, el }));
 
   /** @type {(classes: string, label: string, action: string) => HTMLElement} */
   const command = (classes, label, action) => button(classes, label, () => model.send({ action }));
