@@ -18,6 +18,7 @@ from armviz.analysis.armnn.parsers import (
 )
 from armviz.core.inference.site import Site
 from armviz.core.tensors.dtypes import DataType
+from armviz.core.tensors.tensor import TensorInfo
 
 _KEEP_INPUT_SCALE = names("""
     AVERAGE_POOL_2D BATCH_TO_SPACE_ND EXPAND_DIMS MAX_POOL_2D MAXIMUM MINIMUM POW PRELU RESHAPE
@@ -125,7 +126,7 @@ def _is_passed_over(site: Site) -> bool:
 
 
 def _equal_scales(site: Site) -> Iterator[Finding]:
-    operator, others = operator_of(site), {}
+    operator, others = operator_of(site), dict[str, TensorInfo]()
     if operator in _EQUAL_INPUT_SCALES:
         others |= {x.name: x.info for x in site.inputs[1:]}
     if operator in _KEEP_INPUT_SCALE:

@@ -172,14 +172,15 @@ def _at_working_sizes(network: Network) -> Network:
     return min(_earlier_versions(before), key=error_count) if error_count(before) else before
 
 
-def _likely_sizes(network: Network, given: Mapping[str, int | None]) -> Mapping[str, int | None]:
+def _likely_sizes(network: Network, given: Mapping[str, int | None]) -> dict[str, int]:
     """Where only the product of two sides is baked, they are those that are set, or a square's."""
     sample, conditions = sample_sizes(network) or {}, conditions_of(network)
     products = (each for each in conditions if len(each.names) > 1 and _is_narrow(each.test))
     batches = {str(layer.formulas.get(0)) for layer in inputs_of(network).values()}
     sides = {name for each in products for name in each.names} - batches
+    as_set = {name: given.get(name) or 0 for name in sides}
     squares = (dict.fromkeys(sides, size) for size in range(2, _LONGEST_SIDE if sides else 0))
-    options = ({**sample, **each} for each in chain([{n: given.get(n) for n in sides}], squares))
+    options = (sample | each for each in chain([as_set], squares) if all(each.values()))
     return next((sizes for sizes in options if all(c.holds(sizes) for c in conditions)), sample)
 
 
