@@ -23,7 +23,7 @@ from armviz.api import (
     statistics,
     trace,
 )
-from armviz.core.cache import set_memory_budget
+from armviz.core.budget import set_memory_budget
 from armviz.core.dims.dim import Dim
 from armviz.core.errors import ArmvizError, SaveError
 from armviz.core.inference.diagnostics import Code, Diagnostic, Fault, Report

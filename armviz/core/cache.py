@@ -1,21 +1,15 @@
-"""The cache of computed values, and the memory budget for any one tensor."""
+"""The cache of computed values, which the whole process shares."""
 
 import threading
 import weakref
 from collections import deque
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import wraps
 from operator import is_
 from typing import Any, TypeVar, cast
 
-import numpy as np
-
-from armviz.core.errors import TooLargeError, UsageError
 from armviz.core.tensors.dtypes import Array
-from armviz.core.tensors.shapes import Shape, format_shape
-from armviz.core.text import byte_size
 
-DEFAULT_BUDGET = 2 * 10**9
 _SLACK = 8
 """Eviction goes an eighth below the capacity, so that it is not needed again at once."""
 _BATCH = 1024
@@ -90,8 +84,7 @@ class Cache:
             self._most_held, self._count_at = held, 2 * len(living) + _BATCH
 
 
-CACHE = Cache(DEFAULT_BUDGET)
-_budget = DEFAULT_BUDGET
+CACHE = Cache(2 * 10**9)
 
 
 def cached_on_site(work_out: Function) -> Function:
@@ -109,13 +102,6 @@ def cached_on_site(work_out: Function) -> Function:
         return memo.setdefault(work_out, work_out(*arguments))
 
     return cast(Function, remembered)
-
-
-@cache
-def keep_freed_memory() -> None:
-    """Once glibc has freed so large a block, it keeps twice that for reuse. Otherwise each run
-    gets new pages from the system, and their faults take up to half its time."""
-    np.empty(31 * 2**20, np.uint8)
 
 
 class Rearranged:
@@ -137,44 +123,3 @@ class Rearranged:
         self._held = weakref.ref(weights, lambda _: entry.empty()), others, entry
         CACHE.charge(entry, arranged.nbytes)
         return arranged
-
-
-def room_for(shape: Shape, itemsize: int) -> int:
-    """Bytes. A size of 0 counts as 1: workloads allocate along the other axes all the same."""
-    for size in shape or ():
-        itemsize *= size or 1
-    return itemsize
-
-
-def require_room(shape: Shape, itemsize: int, what: str) -> None:
-    """Refuse a tensor that is larger than the budget, before anything allocates it."""
-    needed = room_for(shape, itemsize)
-    if needed > _budget:
-        raise TooLargeError(
-            f"{what}: {format_shape(shape)} would take {byte_size(needed)}, "
-            f"more than the memory budget of {byte_size(_budget)}. "
-            "av.set_memory_budget(bytes) raises it."
-        )
-
-
-def memory_budget() -> int:
-    """The bytes of the largest tensor that may be computed or read."""
-    return _budget
-
-
-def set_memory_budget(nbytes: float, *, cache: float | None = None) -> int:
-    """Set the bytes of the largest tensor that is computed, and return the previous budget.
-
-    `cache` is how many bytes of computed values are kept, by default as many. Both start at 2 GB.
-    """
-    global _budget
-    budget, capacity = (_checked_bytes(n) for n in (nbytes, nbytes if cache is None else cache))
-    previous, _budget, CACHE.capacity = _budget, budget, capacity
-    CACHE.trim()
-    return previous
-
-
-def _checked_bytes(nbytes: float) -> int:
-    if isinstance(nbytes, bool) or not isinstance(nbytes, int | float) or not 0 < nbytes < 2**63:
-        raise UsageError(f"The memory budget is a positive number of bytes, not {nbytes!r}.")
-    return int(nbytes)

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armviz.core.cache import Rearranged, require_room, room_for
+from armviz.core.budget import require_room, room_for
+from armviz.core.cache import Rearranged
 from armviz.core.tensors.dtypes import Array
 from armviz.kernels.windows import Window, overlaps
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armviz.core.cache import require_room
+from armviz.core.budget import require_room
 from armviz.core.tensors.dtypes import Array
 
 

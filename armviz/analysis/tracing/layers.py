@@ -9,7 +9,8 @@ import numpy as np
 from armviz.analysis.tracing.masks import checked_index
 from armviz.analysis.tracing.moved import FILLED, Moved, first_numbers, origins
 from armviz.analysis.tracing.separable import Separable
-from armviz.core.cache import CACHE, CacheEntry, cached_on_site, require_room
+from armviz.core.budget import require_room
+from armviz.core.cache import CACHE, CacheEntry, cached_on_site
 from armviz.core.errors import ArmvizError, NotFoundError, UsageError, WorkloadBugError
 from armviz.core.execution.run import Run
 from armviz.core.inference.operand import Operand

@@ -14,7 +14,7 @@ from armviz.analysis.tracing.masks import (
     subscripted,
     union,
 )
-from armviz.core.cache import require_room
+from armviz.core.budget import require_room
 from armviz.core.errors import NotFoundError
 from armviz.core.execution.run import Run
 from armviz.core.ir.boundary import inputs_of

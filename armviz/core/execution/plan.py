@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterable, Set
-from functools import cached_property
+from functools import cache, cached_property
 
-from armviz.core.cache import (
-    CacheEntry,
-    keep_freed_memory,
-    memory_budget,
-)
+import numpy as np
+
+from armviz.core.budget import memory_budget
+from armviz.core.cache import CacheEntry
 from armviz.core.collector import collector_paused
 from armviz.core.execution.step import Results, Step, check_runnable, room_of
 from armviz.core.inference.site import Site
@@ -113,6 +112,13 @@ class Planner:
                 widened[name] = room_of(site)
         large = (rooms for rooms in (inner, widened) if sum(rooms.values()) > _FEW_BYTES)
         return {name for rooms in large for name in rooms}
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Once glibc has freed so large a block, it keeps twice that for reuse. Otherwise each run
+    gets new pages from the system, and their faults take up to half its time."""
+    np.empty(31 * 2**20, np.uint8)
 
 
 def _widens_bytes(site: Site) -> bool:

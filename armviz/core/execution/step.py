@@ -7,13 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from armviz.core.cache import (
-    CACHE,
-    CacheEntry,
-    cached_on_site,
-    require_room,
-    room_for,
-)
+from armviz.core.budget import require_room, room_for
+from armviz.core.cache import CACHE, CacheEntry, cached_on_site
 from armviz.core.errors import BlockedError, DataError
 from armviz.core.inference.declarations import per_axis_problem
 from armviz.core.inference.known_values import SMALL

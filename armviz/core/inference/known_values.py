@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from armviz.core.cache import room_for
+from armviz.core.budget import room_for
 from armviz.core.dims.dim import Dim
 from armviz.core.dims.inquiry import Inquiry
 from armviz.core.dims.quotient import Quotient

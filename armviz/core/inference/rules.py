@@ -7,7 +7,7 @@ from functools import cache, partial
 from itertools import chain
 from typing import Any, TypeVar, cast
 
-from armviz.core.cache import room_for
+from armviz.core.budget import room_for
 from armviz.core.dims.dim import Dim, constant_term
 from armviz.core.dims.domain import meet
 from armviz.core.errors import FileChangedError, UsageError

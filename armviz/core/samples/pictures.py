@@ -1,6 +1,5 @@
 """Fitting a picture to an input's size, layout, value range and quantization."""
 
-import math
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
@@ -9,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armviz.core.cache import memory_budget
+from armviz.core.budget import require_room
 from armviz.core.choice import Choice
-from armviz.core.errors import DataError, TooLargeError
+from armviz.core.errors import DataError
 from armviz.core.tensors.dtypes import QUANTIZED, Array, DataType, stored_range
 from armviz.core.tensors.quantization import decode, encode, round_away
 from armviz.core.tensors.shapes import Shape, format_shape, is_known
@@ -95,8 +94,7 @@ def fit_picture(
     shape, axes = info.shape, picture_axes(info.shape)
     if axes is None or not is_known(shape) or 0 in shape:
         raise _no_room(shape)
-    if 4 * math.prod(shape) > memory_budget():
-        raise TooLargeError(f"A picture of {format_shape(shape)} would pass the memory budget.")
+    require_room(shape, 4, "The picture")
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[-1] not in (3, 4):
         raise DataError("It has no picture. Upload one, or choose another sample.")
     mode = _MODES[1 if axes.channels is None else shape[axes.channels]]

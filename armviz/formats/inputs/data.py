@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from armviz.core.cache import memory_budget
+from armviz.core.budget import memory_budget
 from armviz.core.errors import ArmvizError, DataError, FormatError, UsageError, naming
 from armviz.core.execution.feeding import batched
 from armviz.core.ir.boundary import Input

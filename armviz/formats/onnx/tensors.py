@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from armviz.core.cache import memory_budget
+from armviz.core.budget import memory_budget
 from armviz.core.errors import FormatError
 from armviz.core.tensors.deferred import from_stored
 from armviz.core.tensors.dtypes import Array, DataType

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from armviz.core.cache import memory_budget
+from armviz.core.budget import memory_budget
 from armviz.core.errors import FormatError
 from armviz.core.tensors.deferred import Held, from_stored
 from armviz.core.tensors.dtypes import FLOATS, Array, DataType

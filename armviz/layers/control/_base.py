@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from armviz.core.cache import require_room
+from armviz.core.budget import require_room
 from armviz.core.dims.dim import Whole
 from armviz.core.dims.relations import Clause
 from armviz.core.errors import DataError

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from armviz.core.cache import cached_on_site, require_room
+from armviz.core.budget import require_room
+from armviz.core.cache import cached_on_site
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Example
 from armviz.core.layer.fields import param

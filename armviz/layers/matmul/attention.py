@@ -6,7 +6,7 @@ from enum import auto
 
 import numpy as np
 
-from armviz.core.cache import require_room
+from armviz.core.budget import require_room
 from armviz.core.choice import Choice
 from armviz.core.dims.dim import Whole
 from armviz.core.formulas import call, filled, number, weighted_sum

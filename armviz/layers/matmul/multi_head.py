@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from armviz.core.cache import require_room
+from armviz.core.budget import require_room
 from armviz.core.dims.dim import Whole
 from armviz.core.inference.diagnostics import Code, Fault
 from armviz.core.inference.site import Site

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armviz.core.cache import require_room
+from armviz.core.budget import require_room
 from armviz.core.choice import Choice
 from armviz.core.dims.dim import Dim
 from armviz.core.dims.quotient import as_fraction

@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from armviz.core.cache import require_room
+from armviz.core.budget import require_room
 from armviz.core.choice import Choice
 from armviz.core.errors import DataError
 from armviz.core.inference.site import Site

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from armviz import layers as L
-from armviz.core.cache import require_room
+from armviz.core.budget import require_room
 from armviz.core.errors import RunError
 from armviz.core.inference.site import Site
 from armviz.core.inference.workload import encoding_written, run_workload

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from armviz import layers as L
-from armviz.core.cache import require_room
+from armviz.core.budget import require_room
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle, Node, by_slot
 from armviz.core.tensors.dtypes import Array, DataType

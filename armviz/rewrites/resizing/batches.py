@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from armviz.core.cache import require_room
+from armviz.core.budget import require_room
 from armviz.core.dims.dim import Dim
 from armviz.core.errors import RunError
 from armviz.core.execution.run import Run

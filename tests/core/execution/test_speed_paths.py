@@ -8,7 +8,8 @@ import pytest
 
 import armviz as av
 from armviz import layers as L
-from armviz.core.cache import CACHE, Cache, CacheEntry, keep_freed_memory
+from armviz.core.cache import CACHE, Cache, CacheEntry
+from armviz.core.execution.plan import keep_freed_memory
 from armviz.kernels.vectors import with_vector
 from tests.support.graphs import assert_same, single
 from tests.support.onnx_models import assert_matches_onnxruntime
