@@ -177,8 +177,7 @@ class Graph:
     def declare(self, output: Place, info: TensorInfo | None) -> None:
         """Pin an output's info (`shape=None` pins only its type), or release it with None."""
         expect(info, TensorInfo | None, "info")
-        index = last.index if isinstance(last := _last(output), Handle) else 0
-        path = path_of(output)
+        path, index = path_of(output), _output_index(output)
         edit_in(self._network, path[:-1], Declare(path[-1], info, index).apply)
 
     @_edits
@@ -563,11 +562,11 @@ def _sources(
 
 
 def _handle(network: Network, place: Place) -> Handle:
-    node = network[path_of(place)[-1]]
-    handle = last if isinstance(last := _last(place), Handle) else Handle(node.name)
-    if not 0 <= handle.index < node.layer.output_count():
-        raise UsageError(f"{node.name} has no output {handle.index}.")
-    return handle
+    return network[path_of(place)[-1]].output(_output_index(place))
+
+
+def _output_index(place: Place) -> int:
+    return last.index if isinstance(last := _last(place), Handle) else 0
 
 
 def _add_then(nodes: list[Node], edit: Callable[[Network], None], network: Network) -> None:

@@ -21,7 +21,7 @@ from armviz.core.tensors.tensor import TensorInfo
 from armviz.core.text import byte_size, listing, shorten
 from armviz.graph import Graph
 from armviz.view.graph.groups.table import OutlineRow, layer_row, outline_rows
-from armviz.view.provenance import headline_rows
+from armviz.view.provenance_rows import headline_rows
 from armviz.view.wording import brief_shape, count_text, memory_text
 
 _HEADER = ("Layer", "Type", "Output", "Parameters", "MACs", "Memory")

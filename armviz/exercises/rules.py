@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from armviz.core.errors import NotFoundError, UsageError
+from armviz.core.errors import UsageError
 from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import Constant, Input
@@ -31,9 +31,7 @@ def snapshot_of(graph: Graph) -> Network:
 
 def handle_in(network: Network, layer: Ref) -> Handle:
     handle = layer if isinstance(layer, Handle) else Handle(layer)
-    if not 0 <= handle.index < network[handle.layer].layer.output_count():
-        raise NotFoundError(f"{handle.layer} has no output {handle.index}.")
-    return handle
+    return network[handle.layer].output(handle.index)
 
 
 class Rules:

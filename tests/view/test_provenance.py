@@ -9,7 +9,8 @@ from onnx import TensorProto, helper
 
 import armviz as av
 from armviz import examples
-from armviz.view.provenance import brief, layer_rows, model_rows, module_classes
+from armviz.view.provenance import brief, module_classes
+from armviz.view.provenance_rows import layer_rows, model_rows
 from tests.support.models import CASES, public_model
 from tests.support.onnx_models import exported_by_torch
 

@@ -307,7 +307,7 @@ def _value_step(site: Site, prop: Property) -> Derivation:
         passes_on = len(read) == 1 and (site.layer.converts_type or not site.layer.is_pointwise)
         return Derivation(prop, read, read[0] if passes_on else None, (), passes_on, size=size)
     sources: list[Property] = []
-    for operand in (*site.inputs, *site.feeds.values()):
+    for operand in site.inputs_and_feeds:
         if operand.fact.value is not None:
             sources += properties_of(operand, Aspect.VALUE)
         elif value is not None:

@@ -33,7 +33,7 @@ class TracedLayer:
     def __init__(self, run: Run, name: str) -> None:
         self.run, self.name, self.site = run, name, run.settled_site(name)
         self.layer = self.site.layer
-        self.operands = {x.slot: x for x in (*self.site.inputs, *self.site.feeds.values())}
+        self.operands = {x.slot: x for x in self.site.inputs_and_feeds}
         for operand in self.operands.values():
             require_room(operand.known_shape, 1, operand.name)
 

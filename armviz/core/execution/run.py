@@ -216,7 +216,7 @@ class Run:
         """A layer's site with every size known. Values are computed only if they decide one."""
         site = self.network.site(name)
         check_unblocked(site, name)
-        operands = [*site.inputs, *site.feeds.values()]
+        operands = site.inputs_and_feeds
         waits = site.provisional and not all(x.is_data for x in operands)
         if not waits and all(is_known(x.fact.info.shape) for x in operands):
             return site

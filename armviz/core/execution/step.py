@@ -112,7 +112,7 @@ def with_data(site: Site, stored: Mapping[str, Array]) -> Site:
         node = node.without_shapes()
     given = {
         o.slot: Fact(o.fact.info.with_shape(stored[o.slot].shape), value=stored[o.slot])
-        for o in (*site.inputs, *site.feeds.values())
+        for o in site.inputs_and_feeds
     }
     site = infer(node, given, site.options, fold=False)
     check_runnable(site, node.name)

@@ -66,8 +66,7 @@ class Subgraph:
         if sorted(self.inputs) != sorted(inputs_of(self.network)):
             raise UsageError(f"A subgraph must list each Input once, not {list(self.inputs)}.")
         for output in self.outputs:
-            if not 0 <= output.index < len(self.network.site(output.layer).facts):
-                raise UsageError(f"{output.layer} has no output {output.index}.")
+            self.network[output.layer].output(output.index)
         if tuple(self.network.outputs.values()) != self.outputs:
             self.network.set_outputs({f"result{n}": x for n, x in enumerate(self.outputs)})
         if self.depth > MAX_NESTING:

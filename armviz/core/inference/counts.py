@@ -23,7 +23,7 @@ def with_counts_named(site: Site) -> tuple[Fact, ...]:
         return site.facts
     if site.diagnostics or site.skips_checks or not site.layer.is_built_in():
         return site.facts
-    given = (x.fact.info.sizes for x in (*site.inputs, *site.feeds.values()))
+    given = (x.fact.info.sizes for x in site.inputs_and_feeds)
     if any(sizes is None or None in sizes for sizes in given):
         return site.facts
     label = shorten(site.node.name.rpartition("/")[2], 16)

@@ -22,6 +22,7 @@ from armviz.core.tensors.shapes import (
     is_known,
     merge,
     numbers_of,
+    without_ones,
 )
 from armviz.core.tensors.sizes import Size, plainest
 from armviz.core.tensors.tensor import TensorInfo
@@ -140,7 +141,7 @@ def _settle_formulas(site: Site, index: int) -> tuple[Dims, Dims]:
 def _same_but_for_ones(declared: tuple[int | None, ...], inferred: tuple[int | None, ...]) -> bool:
     if not is_known(inferred):
         return True  # An unknown size may be 1; the run will tell.
-    return [size for size in declared if size != 1] == [size for size in inferred if size != 1]
+    return without_ones(declared) == without_ones(inferred)
 
 
 def _report_mismatch(site: Site, index: int, declared: Sequence[object], axes: list[int]) -> None:

@@ -97,6 +97,11 @@ class Site:
     def data_inputs(self) -> list[Operand]:
         return [operand for operand in self.operands.values() if operand and operand.is_data]
 
+    @property
+    def inputs_and_feeds(self) -> list[Operand]:
+        """The inputs, and then the tensors that feed fields."""
+        return [*filter(None, self.operands.values()), *self.feeds.values()]
+
     # Outputs, once inferred
 
     @property

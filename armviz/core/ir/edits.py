@@ -42,10 +42,8 @@ class Redeclare:
         network.update(self._declaring(network[self.layer]))
 
     def _declaring(self, node: Node) -> Node:
-        count = node.layer.output_count()
-        if not 0 <= self.index < count:
-            raise UsageError(f"{node.name} has no output {self.index}.")
-        declared = (self.info if n == self.index else node.declaration(n) for n in range(count))
+        index, count = node.output(self.index).index, node.layer.output_count()
+        declared = (self.info if n == index else node.declaration(n) for n in range(count))
         return replace(node, declared=tuple(declared))
 
 

@@ -86,9 +86,6 @@ class NextState(_Variable):
     """The value that a call leaves in a variable. `run.state` collects these, and the next call's
     State layer of the same `variable` starts from it. It passes its input on unchanged."""
 
-    def output_shape(self, site: Site) -> Sizes:
-        return site.input().sizes
-
     def compute(self, site: Site, x: Array) -> Array:
         return x
 

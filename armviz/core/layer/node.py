@@ -122,6 +122,12 @@ class Node:
         shared = all(getattr(self, name) is getattr(other, name) for name in others)
         return shared and self.layer == other.layer
 
+    def output(self, index: int = 0) -> Handle:
+        """The handle of an output, if the layer has it."""
+        if not 0 <= index < self.layer.output_count():
+            raise UsageError(f"{self.name} has no output {index}.")
+        return Handle(self.name, index)
+
     def declaration(self, index: int) -> TensorInfo | None:
         return self.declared[index] if index < len(self.declared) else None
 

@@ -16,6 +16,7 @@ Dims: TypeAlias = tuple[int | Dim | None, ...] | None
 """A shape in which a size may also be a formula."""
 ShapeLike: TypeAlias = Iterable[Any] | str | None
 AnyShape = TypeVar("AnyShape", Shape, Dims)
+Entry = TypeVar("Entry")
 
 MAX_RANK = 32
 
@@ -47,7 +48,7 @@ def as_dims(value: ShapeLike) -> Dims:
     if value is None:
         return None
     try:
-        dims = tuple(map(as_dim, parse_sizes(value) if isinstance(value, str) else value))
+        dims = tuple(map(_read_size, parse_sizes(value) if isinstance(value, str) else value))
     except (TypeError, ValueError) as error:
         reason = f" {error}" if isinstance(error, UsageError) else ""
         raise UsageError(f"{value!r} is not a shape, like (1, 224, 224, 3).{reason}") from None
@@ -65,10 +66,10 @@ def parse_sizes(text: str) -> list[int | Dim | None]:
     text = text.strip()
     is_wrapped = re.fullmatch(r"\[.*\]|\((?:[^()]|\([^()]*\))*\)", text)
     words = _SEPARATOR.split((text[1:-1] if is_wrapped else text).strip(" ,"))
-    return [as_dim(word.strip("'\"")) for word in words]
+    return [_read_size(word.strip("'\"")) for word in words]
 
 
-def as_dim(size: Any) -> int | Dim | None:
+def _read_size(size: Any) -> int | Dim | None:
     if isinstance(size, str):
         word = size.strip()
         if word in ("?", "None"):
@@ -98,7 +99,7 @@ def as_literal(dims: Dims) -> tuple[int | str | None, ...] | None:
 
 def _as_text(size: Dim) -> str | None:
     with suppress(UsageError):
-        return str(size) if as_dim(str(size)) == size else None
+        return str(size) if _read_size(str(size)) == size else None
     return None
 
 
@@ -122,7 +123,7 @@ def element_count(shape: Shape) -> int | None:
     return math.prod(shape) if is_known(shape) else None
 
 
-def without_ones(shape: Iterable[int]) -> tuple[int, ...]:
+def without_ones(shape: Iterable[Entry]) -> tuple[Entry, ...]:
     return tuple(size for size in shape if size != 1)
 
 

@@ -124,7 +124,7 @@ class _Cutter:
         network = self.network
         sources = [
             x.source.layer
-            for x in (*network.site(name).inputs, *network.site(name).feeds.values())
+            for x in network.site(name).inputs_and_feeds
             if x.source
             if not x.fact.typed
             or x.source.layer in self._constants

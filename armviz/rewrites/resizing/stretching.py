@@ -67,6 +67,6 @@ def _blamed(site: Site, sizes: Mapping[str, int]) -> Iterator[tuple[str, int | N
         shape = dims and tuple(n.evaluate(sizes) if isinstance(n, Dim) else n for n in dims)
         return replace(fact, info=fact.info.with_shape(shape), domain=None)
 
-    given = {x.slot: evaluated(x.fact) for x in (*site.inputs, *site.feeds.values())}
+    given = {x.slot: evaluated(x.fact) for x in site.inputs_and_feeds}
     faults = infer(site.node, given, site.options, fold=False).errors
     return (clash for fault in faults for clash in fault.clashes if clash.slot in site.operands)

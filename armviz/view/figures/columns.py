@@ -10,8 +10,8 @@ from typing import TypeAlias
 from armviz.core.tensors.dtypes import Array
 from armviz.view.figures.fonts import Label
 from armviz.view.figures.framing import left_out
-from armviz.view.figures.graph import UNITS_PER_INCH
 from armviz.view.figures.grids import BELOW, LEFT, Grid
+from armviz.view.figures.style import UNITS_PER_INCH
 from armviz.view.tensors.panels import Missing, Panel
 
 WIDTH = 680

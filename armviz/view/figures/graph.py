@@ -1,15 +1,12 @@
-"""A graph as a matplotlib figure, and the colours and text that all figures share."""
+"""A graph as a matplotlib figure."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from io import BytesIO
 from typing import Any
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import PatchCollection, PathCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import BoxStyle, FancyBboxPatch
@@ -21,13 +18,13 @@ from armviz.core.ir.signatures import model_diagnostics
 from armviz.core.layer.traits import Family
 from armviz.core.tensors.dtypes import Array
 from armviz.view.colours import FAMILY_COLOURS
-from armviz.view.figures.fonts import Label, legible
+from armviz.view.figures.fonts import legible
+from armviz.view.figures.style import ERROR, INK, MUTED, RULE, UNITS_PER_INCH, NotebookFigure, write
 from armviz.view.graph.cards import BAND, CHARACTERS, LINE, PADDING, WIDTH, Card
 from armviz.view.graph.layout import Route
 from armviz.view.graph.scene import Frame, Scene
 
-INK, MUTED, RULE, ERROR = "#1f2430", "#667085", "#b8bfca", "#d32f2f"
-UNITS_PER_INCH, _MARGIN = 96, 16
+_MARGIN = 16
 _MOST_PIXELS, _LONGEST_SIDE = 60e6, 60_000
 _MOST_INK, _OVERVIEW_INK = 200e6, 50e6
 """The length of all edges in pixels, with which the time to draw them grows."""
@@ -36,31 +33,6 @@ _MOST_CARDS_WITH_TEXT = 2000
 _OVERVIEW_SIDES = 240, 16_000
 _SHAPES_A_PATH = 32
 """Agg holds all of a path's pixels at once, and overflows on a large one."""
-
-
-class NotebookFigure(Figure):
-    """A figure that shows itself in a notebook, with no pyplot state."""
-
-    def draw(self, renderer: RendererBase) -> None:
-        with rc_context({"svg.fonttype": "none"}):  # Text stays text, which can be searched.
-            super().draw(renderer)
-
-    def _repr_png_(self) -> bytes:
-        return rendered(self, "png")
-
-
-def rendered(figure: Figure, image_format: str) -> bytes:
-    buffer = BytesIO()
-    figure.savefig(buffer, format=image_format)
-    return buffer.getvalue()
-
-
-def write(
-    axes: Axes, x: float, y: float, text: str, size: float, colour: Any, **style: Any
-) -> None:
-    """Plain text: a name with dollar signs is not mathematics. `style` is as for `Label`."""
-    style = {"va": "center", "parse_math": False, "usetex": False, "clip_on": False, **style}
-    axes.add_artist(Label(x, y, text, fontsize=size, color=colour, **style))
 
 
 def draw_graph(network: Network, scene: Scene | None = None) -> Figure:

@@ -13,7 +13,7 @@ from matplotlib.patches import Rectangle
 from armviz.core.tensors.dtypes import Array
 from armviz.view.colours import SOURCE_TINTS
 from armviz.view.figures.framing import axis_name
-from armviz.view.figures.graph import INK, MUTED, RULE, write
+from armviz.view.figures.style import INK, MUTED, RULE, write
 from armviz.view.tensors.highlights import FIRST_SOURCE, PADDING, Highlight
 from armviz.view.tensors.panels import Panel
 

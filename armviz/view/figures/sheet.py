@@ -18,8 +18,8 @@ from armviz.view.figures.columns import (
     Column,
     text_width,
 )
-from armviz.view.figures.graph import ERROR, INK, MUTED, UNITS_PER_INCH, NotebookFigure, write
 from armviz.view.figures.grids import BELOW, LEFT, badge
+from armviz.view.figures.style import ERROR, INK, MUTED, UNITS_PER_INCH, NotebookFigure, write
 from armviz.view.tensors.highlights import CellTrace
 from armviz.view.tensors.panels import Panel
 from armviz.view.wording import number

@@ -18,8 +18,9 @@ from armviz.core.text import listing, shorten
 from armviz.view import wording
 from armviz.view.figures.columns import Column
 from armviz.view.figures.framing import layer_panels, tensor_panel, tiled_panels
-from armviz.view.figures.graph import RULE, draw_graph, rendered
+from armviz.view.figures.graph import draw_graph
 from armviz.view.figures.sheet import Sheet
+from armviz.view.figures.style import RULE, rendered
 from armviz.view.tensors.highlights import (
     PADDING,
     CellTrace,

@@ -76,7 +76,7 @@ class CardWriter:
             title = short_name(self._network, name, CHARACTERS - 4)
             return Card(layer=name, family=family, title=title, height=PILL, label="", pill="input")
         title, band, lines = self._words(site)
-        operands = (*site.inputs, *site.feeds.values())
+        operands = site.inputs_and_feeds
         rows = [_row(x, x.source) for x in operands if x.source and x.source.layer in self._inlined]
         if len(rows) > _MOST_ROWS:
             rest = rows[_MOST_ROWS - 1 :]

@@ -19,7 +19,8 @@ from armviz.view.graph.nesting import HEAD, Box, End, Gate, Leg
 from armviz.view.graph.scene import Scene, Shown, check_size
 from armviz.view.graph.search import search_words
 from armviz.view.page.facts import layer_sections, model_sections, without_values
-from armviz.view.provenance import ModelFile, Row, brief
+from armviz.view.provenance import ModelFile, brief
+from armviz.view.provenance_rows import Row
 
 
 class Contents:

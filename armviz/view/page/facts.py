@@ -5,7 +5,6 @@ from typing import Any
 
 from armviz.core.execution.subgraph import Subgraph
 from armviz.core.inference.diagnostics import Report
-from armviz.core.inference.operand import Operand
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.names import short_name
@@ -15,7 +14,8 @@ from armviz.core.layer.node import Handle
 from armviz.core.text import printable
 from armviz.view import wording
 from armviz.view.graph.cards import Card, CardRow
-from armviz.view.provenance import Provenance, Row, headline_rows, layer_rows
+from armviz.view.provenance import Provenance
+from armviz.view.provenance_rows import Row, headline_rows, layer_rows
 
 _MOST_ROWS = 40
 
@@ -27,15 +27,13 @@ def without_values(card: Card, network: Network) -> Card:
         if not row["text"].startswith("="):
             return row
         site = network.site(card["layer"])
-        operand = next(x for x in _operands(site) if x.source and x.source.layer == row["layer"])
+        operand = next(
+            x for x in site.inputs_and_feeds if x.source and x.source.layer == row["layer"]
+        )
         shape = wording.brief_shape(operand.fact.info.sizes, len(row["text"]) + 8)
         return row if _is_structure(site, operand.slot) else {**row, "text": shape}
 
     return {**card, "rows": [*map(stripped, card["rows"])]} if "rows" in card else card
-
-
-def _operands(site: Site) -> list[Operand]:
-    return [*site.inputs, *site.feeds.values()]
 
 
 def _is_structure(site: Site, slot: str) -> bool:
@@ -50,7 +48,7 @@ def layer_sections(network: Network, name: str, found: Provenance | None) -> dic
         "Fields": [*_fields(network, site)],
         "Inputs": [
             Row(x.slot, f"{x.fact.info} from {short_name(network, x.source)}")
-            for x in _operands(site)[:_MOST_ROWS]
+            for x in site.inputs_and_feeds[:_MOST_ROWS]
             if x.source
         ],
         "Outputs": [

@@ -28,7 +28,7 @@ class Subject:
 def subjects_of(network: Network, name: str) -> list[Subject]:
     """Every input, then every output."""
     site, subjects = network.site(name), []
-    for x in (*site.inputs, *site.feeds.values()):
+    for x in site.inputs_and_feeds:
         if x.source:
             says_nothing = str(x.source) in (x.slot, f"{name}_{x.slot}")
             producer = "" if says_nothing else short_name(network, x.source, 31)

@@ -169,7 +169,7 @@ class _Form:
 
     def _typed_constants(self, site: Site) -> dict[str, str]:
         """The short lists among a layer's constants, such as Fill's sizes, by slot."""
-        sources = {x.slot: x.source for x in (*site.inputs, *site.feeds.values()) if not x.is_data}
+        sources = {x.slot: x.source for x in site.inputs_and_feeds if not x.is_data}
         typed = {}
         for slot, source in (sources or {"values": Handle(site.node.name)}).items():
             holder = holder_of(self._session.here, source)

@@ -1,6 +1,7 @@
 """What the model's file says of the selected layer, and of itself."""
 
-from armviz.view.provenance import ModelFile, brief, layer_rows, model_rows
+from armviz.view.provenance import ModelFile, brief
+from armviz.view.provenance_rows import layer_rows, model_rows
 from armviz.widgets.session import Pane, Session
 
 

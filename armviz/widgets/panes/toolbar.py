@@ -171,7 +171,8 @@ class ToolbarPane(Pane):
             report = validate(network, "armnn" if self.session.checks_armnn else None)
             return page_of(network, report, self.session.graph.source)
         if suffix in ("png", "svg"):
-            from armviz.view.figures.graph import draw_graph, rendered
+            from armviz.view.figures.graph import draw_graph
+            from armviz.view.figures.style import rendered
 
             return rendered(draw_graph(network, self.session.scene), suffix)
         raise UsageError(f"armviz does not save .{suffix} files.")

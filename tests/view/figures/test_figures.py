@@ -8,7 +8,7 @@ import armviz as av
 from armviz import examples, layers as L
 from armviz.examples import chain, ramp
 from armviz.view.figures import still_picture
-from armviz.view.figures.graph import rendered
+from armviz.view.figures.style import rendered
 
 
 def texts(figure):

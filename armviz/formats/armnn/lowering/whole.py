@@ -41,7 +41,7 @@ class Lowering(Builder):
     def _lower(self, old: Site) -> None:
         wired = {x.slot: self._now.get(x.source) for x in old.inputs if x.source}
         node = Node(old.node.name, old.layer, wired, data=old.node.data, origin=old.node.origin)
-        is_settled = all(is_known(x.fact.info.shape) for x in [*old.inputs, *old.feeds.values()])
+        is_settled = all(is_known(x.fact.info.shape) for x in old.inputs_and_feeds)
         is_sound = is_settled and not old.errors and all(wired.values())
         if is_sound and old.inputs:
             check_feeds(old)

@@ -198,7 +198,7 @@ def _details(site: Site, weights: Container[Handle | None], constants: set[str])
         return site.layer.title
     return site.node.layer, *(
         x.fact.info.shape if x.source in weights or x.value is None else x.value.tobytes()
-        for x in (*site.inputs, *site.feeds.values())
+        for x in site.inputs_and_feeds
         if x.source and x.source.layer in constants
     )
 
