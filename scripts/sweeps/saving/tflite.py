@@ -121,6 +121,8 @@ def difference(case: SavedGraph, actual: Arrays, expected: Arrays) -> str | None
             return f"the file has no output {name}"
         if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
             return f"{name} is {ours.dtype} {ours.shape}, not {theirs.dtype} {theirs.shape}"
+        is_number = ~(np.isnan(ours) & np.isnan(theirs))  # A Quantize may hide an inner NaN.
+        ours, theirs = ours[is_number], theirs[is_number]
         gap = np.abs(ours.astype(float) - theirs).max(initial=0)
         if not gap <= _allowed(graph, handles[name], ours):
             return f"{name} ({graph[handles[name]].descriptor!r}) differs by {gap:g}"
