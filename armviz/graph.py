@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from armviz.core.errors import DataError, NotFoundError, UsageError
 from armviz.core.execution.feeding import batched
-from armviz.core.execution.paths import LayerPath, edit_in, network_at, network_in
+from armviz.core.execution.paths import LayerPath, edit_in, network_at, network_in, networks_in
 from armviz.core.execution.run import Progress, Run
 from armviz.core.inference.diagnostics import Diagnostic, Report
 from armviz.core.ir.boundary import Constant, Input, inputs_of
@@ -107,6 +107,8 @@ class Graph:
     ) -> Handle:
         """Add an input from its info, or from an array that is also its sample data."""
         if isinstance(data, TensorInfo):
+            if info is not None:
+                raise UsageError(f"{name}: An input takes one info, but is given two.")
             return self._add(Node(name, Input.of(data)))
         if isinstance(data, tuple) and all(isinstance(size, int | None) for size in data):
             raise UsageError(f"For a shape, pass av.TensorInfo({data}); for data, a list or array.")
@@ -277,7 +279,8 @@ class Graph:
         from armviz.formats.native.archive import to_bytes
 
         network = self.snapshot()
-        classes = {type(node.layer) for node in network if not node.layer.is_built_in()}
+        layers = (node.layer for _, held in networks_in(network) for node in held)
+        classes = {type(layer) for layer in layers if not layer.is_built_in()}
         return _unpickle, (to_bytes(network), classes, self.source)
 
     # Asking

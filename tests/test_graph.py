@@ -1,5 +1,6 @@
 """The graph's data, its incremental inference and its lazy runs, through av.Graph."""
 
+import pickle
 from collections import Counter
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 
 import armviz as av
 from armviz import layers as L
+from armviz.core.execution.subgraph import Subgraph
+from armviz.core.registry import LAYERS
 from tests.support.graphs import assert_same, only_error
 from tests.support.onnx_models import const, one_node
 
@@ -220,3 +223,45 @@ def test_claim_of_a_file_binds_only_while_its_premises_stand():
     graph.edit("node", pad_list=[(5, 0), (0, 0)])
     assert graph.validate().ok
     assert graph.snapshot()["node"].claim.descriptor.pad_list == ((1, 0), (0, 0))
+
+
+def test_a_long_list_of_faults_is_cut_short_but_counted_in_full():
+    graph = av.Graph()
+    for _ in range(45):
+        graph.add(L.Floor())
+    assert repr(graph).endswith("is not connected.\n  … 5 more")
+    html = graph._repr_html_()
+    assert (html.count("45 errors"), html.count("<li>✖")) == (2, 40)
+    assert "<li>… 5 more" in html
+
+
+def test_a_slot_is_a_name_or_any_whole_number():
+    graph = av.Graph()
+    graph.add(L.Floor(), name="floor")
+    graph.connect(graph.input("x", X), "floor", np.int64(0))
+    assert graph["floor"].inputs == {"input": av.Handle("x")}
+    with pytest.raises(av.ArmvizError, match="no input slot None"):
+        graph.connect("x", "floor", None)
+
+
+def test_an_input_refuses_a_second_info():
+    with pytest.raises(av.ArmvizError, match="one info"):
+        av.Graph().input("x", av.TensorInfo((2,)), av.TensorInfo(None, "Signed32"))
+
+
+def test_the_memory_budget_may_be_a_numpy_number():
+    usual = av.set_memory_budget(np.int64(10**9))
+    assert av.set_memory_budget(usual) == 10**9
+
+
+def test_a_pickle_brings_the_users_layers_in_its_subgraphs(monkeypatch):
+    body = av.Graph()
+    body.output(body.add(Counted(), body.input("x", av.TensorInfo((2, 3)))))
+    branch = Subgraph.of(body.snapshot())
+    graph = av.Graph(dialect="ONNX")
+    choice = L.If(then_branch=branch, else_branch=branch)
+    graph.add(choice, graph.input("flag", True), graph.input("x", X), name="if")
+    monkeypatch.setitem(LAYERS, "Counted", Counted)
+    data = pickle.dumps(graph)
+    del LAYERS["Counted"]  # As in another process.
+    assert_same(pickle.loads(data).run()["if"], X + 1)

@@ -1,5 +1,7 @@
 """The memory budget: how large any one tensor may be."""
 
+from numbers import Real
+
 from armviz.core.cache import CACHE
 from armviz.core.errors import TooLargeError, UsageError
 from armviz.core.tensors.shapes import Shape, format_shape
@@ -44,6 +46,6 @@ def set_memory_budget(nbytes: float, *, cache: float | None = None) -> int:
 
 
 def _checked_bytes(nbytes: float) -> int:
-    if isinstance(nbytes, bool) or not isinstance(nbytes, int | float) or not 0 < nbytes < 2**63:
+    if isinstance(nbytes, bool) or not isinstance(nbytes, Real) or not 1 <= nbytes < 2**63:
         raise UsageError(f"The memory budget is a positive number of bytes, not {nbytes!r}.")
     return int(nbytes)

@@ -1,7 +1,7 @@
 """What a learner may change in a graph, so that a way around the problem is no solution."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from armviz.graph import Graph, Ref
 
 Editable: TypeAlias = str | Iterable[str] | Mapping[str, str | Iterable[str]] | None
 """Layers by name, or for each layer some of its fields and slots."""
-Addable: TypeAlias = bool | Iterable[type[Layer] | Alias]
+Addable: TypeAlias = bool | type[Layer] | Alias | Iterable[type[Layer] | Alias]
 
 SAMPLE_FIELDS = ("sample", "seed", "pixel_range", "mean", "std")
 
@@ -40,7 +40,9 @@ class Rules:
     def __init__(self, start: Network, edit: Editable, add: Addable) -> None:
         self._start = start
         self._named = None if edit is None else _named(start, edit)
-        self._kinds = None if add is True else [_class_of(kind) for kind in add or ()]
+        self._kinds = None if add is True else [*map(_class_of, _listed(add or ()))]
+        if self._named == {} and self._kinds == []:
+            raise UsageError("edit and add allow no change, so nobody can solve this exercise.")
 
     @property
     def first_editable(self) -> str | None:
@@ -150,15 +152,16 @@ class Rules:
 def _named(network: Network, edit: Editable) -> dict[str, list[str]]:
     """For each layer that may change, its free fields and slots; none if it is free as a whole."""
     if not isinstance(edit, Mapping):
-        return {network[name].name: [] for name in _names(edit or ())}
+        return {network[name].name: [] for name in _listed(edit or ())}
     return {
-        name: [slot_name(network[name].layer, field) for field in _names(fields)]
+        name: [slot_name(network[name].layer, field) for field in _listed(fields)]
         for name, fields in edit.items()
     }
 
 
-def _names(names: str | Iterable[str]) -> Iterable[str]:
-    return [names] if isinstance(names, str) else names
+def _listed(given: Any) -> Iterable[Any]:
+    """One name or layer type stands for a list of it."""
+    return given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def _class_of(kind: type[Layer] | Alias) -> type[Layer]:

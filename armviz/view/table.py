@@ -1,7 +1,6 @@
 """A graph as a table, for `repr` and for notebooks."""
 
 import html
-from dataclasses import replace
 from itertools import islice
 
 from armviz.analysis.coverage import faults_of, report_on
@@ -20,8 +19,9 @@ _NAME_WIDTH, _INPUTS_WIDTH = 31, 40
 
 def as_text(network: Network) -> str:
     report = report_on(network, faults_of(network))
-    faults = [f"{'✖' if found.is_error else '▲'} {found}" for found in _first(report)]
-    lines = [*text_lines(_rows(network)), *faults, *report.condition_lines]
+    faults = [f"{'✖' if x.is_error else '▲'} {x}" for x in report.diagnostics[:_MOST_ROWS]]
+    notes = [*report.unlisted(_MOST_ROWS), *report.condition_lines]
+    lines = [*text_lines(_rows(network)), *faults, *notes]
     return "\n  ".join([_caption(network, report), *lines])
 
 
@@ -30,11 +30,7 @@ def as_html(network: Network) -> str:
     caption = html.escape(_caption(network, report))
     table = f"<b>{caption}</b>{html_table(_HEADER, _rows(network))}"
     has_notes = report.diagnostics or report.conditions
-    return html_block(table + _first(report)._repr_html_() if has_notes else table)
-
-
-def _first(report: Report) -> Report:
-    return replace(report, diagnostics=report.diagnostics[:_MOST_ROWS])
+    return html_block(table + report.as_html(_MOST_ROWS) if has_notes else table)
 
 
 def _caption(network: Network, report: Report) -> str:

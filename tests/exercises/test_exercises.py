@@ -227,3 +227,10 @@ def test_names_stay_text():
 def test_a_teachers_mistake_is_named(make, words):
     with pytest.raises(av.ArmvizError, match=words):
         make(padded_pool())
+
+
+def test_add_takes_one_layer_type_and_something_must_be_allowed():
+    one = exercises.repair(broken_stack(), edit=[], add=L.Pad)
+    assert "You may add Pad layers." in one.prompt.task
+    with pytest.raises(av.ArmvizError, match="allow no change"):
+        exercises.repair(broken_stack(), edit=[], add=False)

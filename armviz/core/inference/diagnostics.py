@@ -228,6 +228,11 @@ class Report:
         """Why layers went unchecked. Only a report with no errors needs to say so."""
         return omissions(self.unchecked, "fully checked") if self.ok else []
 
+    def unlisted(self, most: int | None) -> list[str]:
+        """The line that ends a list of the first diagnostics, if there are more."""
+        rest = len(self.diagnostics) - len(self.diagnostics[:most])
+        return [f"… {rest:,} more"] if rest else []
+
     def __bool__(self) -> bool:
         return self.ok
 
@@ -240,11 +245,15 @@ class Report:
         return "\n".join([self.headline, *lines, *notes])
 
     def _repr_html_(self) -> str:
+        return self.as_html()
+
+    def as_html(self, most: int | None = None) -> str:
+        """It lists at most so many diagnostics, and counts them all."""
         items = "".join(
             f"<li>{'✖' if d.is_error else '▲'} {html.escape(d.message)} <code>{d.code}</code></li>"
-            for d in self.diagnostics
+            for d in self.diagnostics[:most]
         )
-        notes = (*self.condition_lines, *self.caveats)
+        notes = (*self.unlisted(most), *self.condition_lines, *self.caveats)
         items += "".join(f"<li>{html.escape(line)}</li>" for line in notes)
         bullets = f'<ul style="list-style:none;padding:0">{items}</ul>'
         return html_block(f"<b>{self.headline}</b>{bullets}")

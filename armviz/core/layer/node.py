@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 from armviz.core.errors import UsageError
 from armviz.core.immutable import immutable
 from armviz.core.layer.base import Layer
@@ -182,7 +184,7 @@ def _slot_names(layer_class: type[Layer]) -> tuple[list[str], Slot | None]:
 def slot_name(layer: Layer, slot: str | int) -> str:
     """The name of a slot that is given by name or position. Raises if there is no such slot."""
     fixed, many = _slot_names(cast(type, type(layer)))
-    if isinstance(slot, int):
+    if isinstance(slot, (int, np.integer)):
         if 0 <= slot < len(fixed):
             return fixed[slot]
         if many and len(fixed) <= slot < MAX_SLOTS:
@@ -194,7 +196,7 @@ def slot_name(layer: Layer, slot: str | int) -> str:
     if many and _position(many, slot) is not None:
         return slot
     known = [*fixed, f"{many.name}0"] if many else fixed
-    raise UsageError(f"{layer.kind} has no input slot {slot!r}. {suggestion(slot, known)}")
+    raise UsageError(f"{layer.kind} has no input slot {slot!r}. {suggestion(str(slot), known)}")
 
 
 def by_slot(

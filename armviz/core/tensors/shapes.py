@@ -20,6 +20,8 @@ Entry = TypeVar("Entry")
 
 MAX_RANK = 32
 
+_X_AS_NAME = re.compile(r"(?<![\d?e\s])\s*x")
+"""An x that follows no number, `?` or `none`, and so does not mean "times"."""
 _SEPARATOR = re.compile(
     r"\s*[,;×]\s*(?![^(]*\))|\s+x\s+"  # but not the comma in min(a, b)
     r"|(?<=[\dA-Z?)])x(?=[\w?(])|(?<=[\w)])x(?=[\dA-Z?(])(?![A-Z][a-z])"  # NxHx3, but not max_len
@@ -29,8 +31,11 @@ _SEPARATOR = re.compile(
 
 def parse_numbers(text: str) -> list[int | None]:
     """Whole numbers as people type them: `1x224x3`, `1, 224, 3`, `[1 224 3]`; `?` is unknown."""
-    words = re.findall(r"[^\s,;x×*()\[\]]+", text.lower().replace("−", "-"))
+    plain = text.lower().replace("−", "-")
+    words = re.findall(r"[^\s,;x×*()\[\]]+", plain)
     try:
+        if _X_AS_NAME.search(plain):
+            raise ValueError
         return [None if word in ("?", "none") else int(word) for word in words if word != "scalar"]
     except ValueError:
         raise UsageError(f"{text!r} is not a list of whole numbers, like 1x224x224x3.") from None

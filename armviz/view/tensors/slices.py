@@ -33,7 +33,7 @@ class Role(Choice):
 def plane_axes(shape: Sequence[int], labels: Sequence[str]) -> tuple[int | None, int | None]:
     """The axes that read best as rows and as columns."""
     rank = len(shape)
-    if "H" in labels and shape[labels.index("H")] * shape[labels.index("W")] > 1:
+    if {"H", "W"} <= {*labels} and shape[labels.index("H")] * shape[labels.index("W")] > 1:
         return labels.index("H"), labels.index("W")
     if rank >= 3 and shape[-1] == 3 and min(shape[-3:-1]) >= 8:
         return rank - 3, rank - 2

@@ -133,3 +133,17 @@ def test_data_that_fits_is_converted(data, dtype, stored):
 def test_nothing_is_wrapped_or_truncated(data, dtype, message):
     with pytest.raises(DataError, match=message):
         Tensor.of(data, TensorInfo(None, dtype))
+
+
+@pytest.mark.parametrize(
+    ("text", "shape"),
+    [
+        ("1, X, 3", (1, "X", 3)),
+        ("x1, x2", ("x1", "x2")),
+        ("2*x", ("2*x",)),
+        ("1 x x x 3", (1, "x", 3)),
+        ("None x ?x 2 X3", (None, None, 2, 3)),
+    ],
+)
+def test_a_size_may_be_named_x(text, shape):
+    assert TensorInfo(text) == TensorInfo(shape)

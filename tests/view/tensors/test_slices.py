@@ -48,3 +48,8 @@ def test_colours_resist_an_outlier_and_mark_nan():
     assert scale.clipped
     assert scale.limit == pytest.approx(1, abs=0.02)
     assert scale.heat(values)[1].tolist() == [200, 0, 200, 255]
+
+
+def test_an_axis_named_h_needs_no_w():
+    view = view_of((2, 3), labels=["O", "H"])
+    assert (view.row_axis, view.column_axis) == (0, 1)
