@@ -54,3 +54,11 @@ def test_the_examples_run_and_print_what_they_say(page, capsys):
     exec(code, {"__name__": "__main__", "av": av, "g": some_graph()})
     said = re.findall(r"^print\(.*\) +# (.*)", code, re.MULTILINE)
     assert set(said) <= set(capsys.readouterr().out.splitlines())
+
+
+def test_the_api_page_has_every_public_name():
+    page = (ROOT / "docs/api.md").read_text("utf-8")
+    members = [name for name in dir(av.Graph()) if not name.startswith("_")]
+    assert [name for name in av.__all__ if not re.search(rf"`av\.{name}\b", page)] == []
+    section = page[page.index("## Graph") : page.index("## Subgraphs")]
+    assert [name for name in members if not re.search(rf"[`.]{name}[`(]", section)] == []
