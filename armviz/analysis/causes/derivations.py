@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, cast
 
@@ -166,14 +167,16 @@ def _derivations(site: Site) -> dict[Property, Derivation]:
     return {}
 
 
-def has_edited_field(network: Network, step: Derivation) -> bool:
-    """Whether a field that the step reads is no longer the file's."""
-    if not step.fields:
-        return False
+def edited_fields(network: Network, step: Derivation) -> dict[str, object]:
+    """The fields behind a step that are no longer the file's, with the values that they had."""
     site = site_of(network, step.prop)
-    read = site.node.claim and not site.claim_holds and site.node.claim.descriptor
-    own = site.node.layer
-    return bool(read) and any(getattr(read, f, None) != getattr(own, f) for f in step.fields)
+    read, own = site.node.claim and site.node.claim.descriptor, site.node.layer
+    if site.claim_holds or type(read) is not type(own) or read is own:
+        return {}
+    # An edit may also have stopped a layer from moving the axis.
+    moving = _axis_fields(site) if step.passes_on and step.prop.aspect is Aspect.SIZE else ()
+    before = {name: getattr(read, name) for name in step.fields or moving}
+    return {name: value for name, value in before.items() if value != getattr(own, name)}
 
 
 def formula_of(site: Site, prop: Property) -> Size | None:
@@ -327,11 +330,18 @@ def _entries_read(site: Site, output: int, position: int) -> list[Property]:
         return []
     if site.layer.moves_data():
         moved = _moved_labels(site)[output].flat[position]
-        return [moved] if isinstance(moved, Property) else []
+        return [moved.prop] if isinstance(moved, _Label) else []
     if site.layer.is_pointwise:
         shape = site.known_output_shape(output)
-        return [np.broadcast_to(_labels(x), shape).flat[position] for x in data]
+        return [np.broadcast_to(_labels(x), shape).flat[position].prop for x in data]
     return []
+
+
+@dataclass
+class _Label:
+    """A Gather of one entry would give a bare property, which NumPy takes for a row of five."""
+
+    prop: Property
 
 
 @cached_on_site
@@ -343,7 +353,7 @@ def _moved_labels(site: Site) -> tuple[Array, ...]:
 def _labels(operand: Operand) -> Array:
     """A tensor with each entry's property in place of its value."""
     own, shape = properties_of(operand, Aspect.VALUE), operand.known_shape
-    return np.fromiter(own, object, math.prod(shape)).reshape(shape)
+    return np.fromiter(map(_Label, own), object, math.prod(shape)).reshape(shape)
 
 
 _STEPS = {

@@ -7,7 +7,7 @@ from armviz.analysis.causes.derivations import (
     Aspect,
     Derivation,
     Property,
-    has_edited_field,
+    edited_fields,
     operand_in,
     parts_of,
     site_of,
@@ -105,7 +105,7 @@ def _plainness(network: Network, step: Derivation) -> tuple[bool, bool]:
     """An edited field stands out most, and then a division that leaves a remainder."""
     site = site_of(network, step.prop)
     rounds = (_change(site, step) or "").startswith("rounds")
-    return not has_edited_field(network, step), not rounds
+    return not edited_fields(network, step), not rounds
 
 
 def _names_its_constant(network: Network, step: Derivation) -> bool:

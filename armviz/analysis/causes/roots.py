@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from armviz.analysis.causes.derivations import Aspect, Derivation, Property, has_edited_field
+from armviz.analysis.causes.derivations import Aspect, Derivation, Property, edited_fields, site_of
 from armviz.analysis.causes.input_edits import InputEdit, Root, input_edits, root_of
 from armviz.analysis.causes.named_sizes import Breach, breaches, pinned_sizes, pinning
-from armviz.analysis.causes.narration import encoding, spelled
+from armviz.analysis.causes.narration import encoding, name_of, spelled
 from armviz.core.errors import UsageError
 from armviz.core.execution.paths import LayerPath
 from armviz.core.inference.diagnostics import Code, Diagnostic
@@ -40,13 +40,15 @@ def roots_of(
         roots.paths.append((edit.name,))
         roots.settings += [((edit.name,), name) for name in edit.undoing]
         roots.sentences.append(_change(network, edit))
+    edited = {prop: old for prop, step in steps.items() if (old := edited_fields(network, step))}
+    changes = (text for each in edited.items() for text in _field_changes(network, *each))
+    roots.sentences += dict.fromkeys(changes)
     for breach in _breaches_behind(network, diagnostic, edits, steps):
         roots.properties += _axes_with(network, breach.names)
         roots.paths += breach.paths
         roots.sentences.append(breach.sentence)
     del roots.sentences[_MOST_TOLD:]
-    edited = (step for step in steps.values() if has_edited_field(network, step))
-    roots.properties = roots.properties or [step.prop for step in edited]
+    roots.properties = roots.properties or [*edited]
     return roots
 
 
@@ -102,6 +104,12 @@ def _axes_with(network: Network, names: tuple[str, ...]) -> Iterator[Property]:
 def _change(network: Network, edit: InputEdit) -> str:
     old, new = (described(layer, edit.root) for layer in (edit.as_it_was(network), edit.after))
     return f"The input {short_name(network, edit.name)} was changed from {old} to {new}."
+
+
+def _field_changes(network: Network, prop: Property, old: Mapping[str, object]) -> Iterator[str]:
+    name, layer = name_of(network, prop._replace(output=0)), site_of(network, prop).node.layer
+    for each, value in old.items():
+        yield f"{name}.{each} was changed from {spelled(value)} to {spelled(getattr(layer, each))}."
 
 
 def described(layer: Input, root: Root) -> str:

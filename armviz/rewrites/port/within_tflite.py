@@ -155,4 +155,6 @@ def _in_own_shape(x: Value) -> Handle:
 
 def _title(at: Match, nodes: list[Node]) -> str:
     kinds = dict.fromkeys(node.layer.title for node in nodes if not node.data)
+    if [*kinds] == [at.layer.title]:
+        return f"Write this {at.layer.title} in a form that Arm NN's parser reads"
     return f"Compute this {at.layer.title} with {listing(kinds) or 'no layer'}"

@@ -1,5 +1,7 @@
 """The toolbar: undo, the graph's options, comparisons, input data and saving."""
 
+from pathlib import Path
+
 from armviz.core.errors import SaveError, UsageError
 from armviz.core.ir.boundary import Input, inputs_of
 from armviz.core.ir.names import short_name
@@ -153,7 +155,9 @@ class ToolbarPane(Pane):
             self.session.notify(str(refusal), offers_port=can_port)
             return
         self.session.surface.show(notice=None)
-        message = {"download": f"graph.{suffix}", "view": view}
+        source = self.session.graph.source
+        stem = f"{source.stem}-armviz" if isinstance(source, Path) else "graph"
+        message = {"download": f"{stem}.{suffix}", "view": view}
         self.session.surface.send(message, [content])
 
     def _exported(self, suffix: str, force: bool) -> bytes:

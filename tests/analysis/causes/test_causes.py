@@ -98,3 +98,25 @@ def test_blocked_layers(tour):
     assert blocked_layers(tour.snapshot()) == set()
     tour.edit("pad", pad_list=[(0, 0)])
     assert blocked_layers(tour.snapshot()) == {"resize", "stack"}
+
+
+def test_a_size_is_followed_through_a_gather_of_one_entry_of_a_shape():
+    graph = av.Graph(dialect="ONNX")
+    x = graph.input("x", av.TensorInfo((2, 7)))
+    length = graph.add(L.Gather(), graph.add(L.Shape(), x), np.int64(1))
+    filled = graph.add(L.Fill(), graph.add(L.ExpandDims(axes=[0]), length), name="filled")
+    graph.add(L.Addition(), filled, graph.input("y", av.TensorInfo((5,))))
+    (error,) = graph.validate().errors
+    assert "filled is 7 because the input x has 7" in str(graph.cause(error))
+
+
+def test_a_cause_starts_with_the_field_that_was_edited(tmp_path):
+    graph = av.Graph(dialect="ONNX")
+    x = graph.input("x", av.TensorInfo((3, 5)))
+    turned = graph.add(L.Transpose(dim_mappings=[1, 0]), x, name="turned")
+    graph.output(graph.add(L.Addition(), turned, graph.input("y", av.TensorInfo((5, 3)))))
+    graph.save(tmp_path / "model.onnx")
+    graph = av.load(tmp_path / "model.onnx")
+    graph.edit("turned", dim_mappings=[0, 1])
+    first, *_ = graph.cause(graph.validate().errors[0]).sentences
+    assert first == "turned.dim_mappings was changed from [1, 0] to [0, 1]."

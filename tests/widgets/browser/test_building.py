@@ -1,4 +1,4 @@
-"""A network is built and read with the mouse, in an explorer that is 800 px wide."""
+"""Networks are built, read and repaired with the mouse, some in an explorer of 800 px."""
 
 from playwright.sync_api import expect
 
@@ -65,3 +65,21 @@ def test_the_toolbar_and_the_graph_fit(notebook):
     assert is_within(page.locator(".armviz-status"), toolbar)
     for name in ("resize", "grey"):
         assert is_within(card(page, name), page.locator(".armviz-graph"))
+
+
+def test_a_learner_repairs_a_graph_under_a_live_verdict(notebook):
+    notebook.show(
+        "from armviz import exercises\n"
+        "broken = av.load(examples.model_path('broken_pool'))\n"
+        "exercises.repair(broken).explore()"
+    )
+    page = notebook.page
+    verdict = page.locator(".armviz-verdict")
+    expect(verdict).to_contain_text("Look at axis 1 (H) of act")
+    expect(page.locator(".armviz-problem").first).to_be_visible()
+    expect(page.locator(".armviz-fixes:visible")).to_have_count(0)
+    for field, then in (("pool_height", "axis 2 (W)"), ("pool_width", "Solved")):
+        box = page.locator(f".armviz-field-{field} .armviz-entry-box input")
+        box.fill("3")
+        box.press("Enter")
+        expect(verdict).to_contain_text(then)
