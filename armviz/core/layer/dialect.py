@@ -82,8 +82,6 @@ class Dialect:
     """A range's length is worked out in float64, not in the type of its bounds."""
     clamps_shifts: bool = False
     """A right shift by a negative amount changes nothing. NumPy's shifts every bit out."""
-    wraps_scatters: bool = False
-    """A quantized scatter that adds past the end of its type wraps round, and does not saturate."""
     clamps_slice_start: bool = False
     """A backward slice from before the first element takes that one. Python's takes nothing."""
 

@@ -87,5 +87,4 @@ TFLITE = Dialect(
     negative_positions=False,
     rescales_parts=False,
     clamps_shifts=True,
-    wraps_scatters=True,
 )

@@ -15,7 +15,6 @@ from armviz.core.layer.traits import Slot, Values
 from armviz.core.reading import WHOLE, Reading, Readings
 from armviz.core.registry import register
 from armviz.core.tensors.dtypes import INDICES, INTEGERS, Array, DataType
-from armviz.core.tensors.quantization import decode
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.sizes import Size, Sizes
 from armviz.core.tensors.tensor import TensorInfo
@@ -148,15 +147,7 @@ class ScatterNd(_Scatter):
         target = x.copy() if self.input_enabled else np.zeros(shape, updates.dtype)
         # A leading axis of 1 gives even an empty coordinate something to address.
         whole = np.zeros(indices.shape[:-1], np.intp)
-        result = self._write(target[None], (whole, *coordinates(indices)), updates).reshape(shape)
-        if (
-            site.dialect.wraps_scatters
-            and (info := site.output).is_quantized
-            and not info.is_per_axis
-        ):
-            steps = np.rint(result / info.scale).astype(np.int64) + info.offset
-            return decode(steps.astype(info.dtype.numpy), info)
-        return result
+        return self._write(target[None], (whole, *coordinates(indices)), updates).reshape(shape)
 
     @classmethod
     def example(cls) -> Example:

@@ -57,7 +57,14 @@ def ask_runtime(case: ChangedModel) -> Answer:
         }
     except (RuntimeError, ValueError, MemoryError) as error:
         return Answer(str(error))
-    return Answer(outputs=outputs, aside=case.broken_rule or empty_window(case.operator, outputs))
+    aside = case.broken_rule or empty_window(case.operator, outputs) or _by_version(case)
+    return Answer(outputs=outputs, aside=aside)
+
+
+def _by_version(case: ChangedModel) -> str | None:
+    has_offset = any(any(tensor.zero_points) for tensor in case.specimen.outputs)
+    is_changed = case.operator == "SCATTER_ND" and has_offset
+    return "an offset that LiteRT heeds only from version 2.5" if is_changed else None
 
 
 def ask_armviz(case: ChangedModel, runtime: Answer) -> Answer:

@@ -206,9 +206,11 @@ def test_16_bit_values_are_compared_on_their_own_scales():
     assert_matches_litert("LESS", *pair, outputs="Boolean")
 
 
-def test_a_quantized_scatter_adds_to_real_zeros():
+def test_a_scatter_with_an_offset_warns_that_versions_of_litert_differ():
     output = BYTES.info.with_shape(None)
-    assert_matches_litert("SCATTER_ND", ints([[2], [2]]), BYTES, ints([3, 4]), outputs=output)
+    model, _ = one_operator("SCATTER_ND", ints([[2], [2]]), BYTES, ints([3, 4]), outputs=output)
+    (warning,) = av.load(model).validate()
+    assert "from version 2.5, LiteRT heeds the offset" in warning.message
 
 
 @pytest.mark.parametrize("bits", [4, 8, 16])

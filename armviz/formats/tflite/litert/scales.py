@@ -30,7 +30,7 @@ def check_scales(site: Site, kernel: Kernel | None) -> None:
         if kernel.symmetric:
             _check_symmetric(site, kernel)
     if handling is Scales.IGNORES and not site.errors:
-        _warn_of_stored_values(site)
+        _warn_of_stored_values(site, kernel)
     elif site.errors or site.output.dtype not in QUANTIZED:
         return
     elif handling is not Scales.RESCALES:
@@ -118,12 +118,14 @@ def _check_symmetric(site: Site, kernel: Kernel) -> None:
             site.report(Code.QUANTIZATION, text, clashes=[x.at()] if x else [])
 
 
-def _warn_of_stored_values(site: Site) -> None:
+def _warn_of_stored_values(site: Site, kernel: Kernel | None) -> None:
     name, info, _ = next(each for each in _tensors(site) if each[1].is_quantized)
     text = (
         f"LiteRT computes {site.layer.title} on the stored values and ignores scales and offsets, "
         f"so armviz does too, though {name} is {info.formula}"
     )
+    if kernel and kernel.operator == "SCATTER_ND" and info.offset:
+        text += "; from version 2.5, LiteRT heeds the offset and so gives other values"
     site.report(Code.RUNTIME_DEPARTS, text, severity=Severity.Warning)
 
 

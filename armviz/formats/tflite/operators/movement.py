@@ -106,7 +106,7 @@ kernel(
     L.ScatterNd,
     "f32 bool i8 u8 i32 i64",
     "indices:i32 updates input:i32/1",
-    scales=Scales.TOLERATES,
+    scales=Scales.IGNORES,
     input_enabled=False,
     function="Add",
 )
