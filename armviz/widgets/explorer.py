@@ -17,6 +17,7 @@ from armviz.widgets.form.pane import FormPane
 from armviz.widgets.front_end import has_front_end
 from armviz.widgets.kernel_loop import Callback
 from armviz.widgets.panes.comparison import ComparisonPane
+from armviz.widgets.panes.files import FilesPane
 from armviz.widgets.panes.graph import GraphPane
 from armviz.widgets.panes.inspector import InspectorPane
 from armviz.widgets.panes.numbers import NumbersPane
@@ -63,6 +64,7 @@ class Explorer(ipywidgets.Box):  # type: ignore[misc]
             SizesPane(session, graph_pane),
             overlays,
             ToolbarPane(session, graph_pane, overlays, self._comparison),
+            FilesPane(session, self._comparison),
             RewritingPane(session),
             ProvenancePane(session),
             PlacePane(session),

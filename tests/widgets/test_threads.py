@@ -82,6 +82,7 @@ def test_a_paint_that_is_interrupted_is_made_again():
         if not interrupted(lambda n=width: ui.graph.edit("pad", pad_list=[(n, 0)]), line):
             break
         assert ui.numbers_of("output") == ["0"] * width + ["5"], line
-        assert ui.scene["cards"][1]["label"] == str(width + 1), line
+        patched = ui.patch["cards"]["1"] if ui.patch else None  # It had been painted by then.
+        assert (patched or ui.scene["cards"][1])["label"] == str(width + 1), line
         assert ui.boxes("pad_list")[0].value == str(width), line
     assert line > 1000

@@ -42,9 +42,8 @@ class PlacePane(Pane):
 
     def _loops(self) -> list[LayerPath]:
         within = self.session.within
-        return [within[:at] for at in range(len(within) - 1, 0, -2) if within[at] in _REPEATED][
-            ::-1
-        ]
+        fields = range(1 + len(within) % 2, len(within), 2)  # A signature's name may come first.
+        return [within[:at] for at in fields if within[at] in _REPEATED]
 
     def _round(self, loop: LayerPath) -> dict[str, Any]:
         name = short_name(network_in(self.session.network, loop[:-1]), loop[-1], _NAME_WIDTH)

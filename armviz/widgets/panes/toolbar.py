@@ -1,21 +1,16 @@
-"""The toolbar: undo, the graph's options, comparisons, input data and saving."""
+"""The toolbar: undo, the graph's options, comparisons and sample inputs."""
 
-from pathlib import Path
-
-from armviz.core.errors import SaveError, UsageError
 from armviz.core.ir.boundary import Input, inputs_of
 from armviz.core.ir.names import short_name
 from armviz.core.ir.signatures import signature_networks
 from armviz.core.layer.dialect import ShapeInferenceMethod
 from armviz.core.samples.patterns import Sample
 from armviz.core.samples.pictures import PixelRange
-from armviz.formats.files import MODEL_TYPES
-from armviz.graph import validate
 from armviz.view.details import verdict
 from armviz.widgets.panes.comparison import ComparisonPane
 from armviz.widgets.panes.graph import GraphPane
 from armviz.widgets.panes.overlays import OverlayPane
-from armviz.widgets.session import Pane, Session, action, local_action
+from armviz.widgets.session import Pane, Session, action
 
 _MOST_INPUTS = 24
 
@@ -32,7 +27,6 @@ class ToolbarPane(Pane):
         self._graph_pane, self._overlays = graph_pane, overlays
         self._comparison = comparison
         self._inputs: tuple[object, list[str]] = (None, [])
-        self._upload = bytearray()
 
     def refresh(self) -> None:
         session, matches = self.session, self._graph_pane.matches
@@ -124,62 +118,6 @@ class ToolbarPane(Pane):
     def set_pixel_range(self, layer: str, pixel_range: str) -> None:
         sample = self._input(layer)["sample"]  # An input with no data takes the photo on show.
         self.session.graph.edit(layer, sample=sample, pixel_range=pixel_range)
-
-    @local_action
-    def upload_part(self, start: int, content: bytes = b"") -> None:
-        """A file comes in parts, since Jupyter's socket refuses a message over 10 MB."""
-        self._upload[start:] = content
-
-    @action
-    def finish_upload(self, layer: str, filename: str) -> None:
-        from armviz.formats.inputs.data import attach_input
-
-        content, self._upload = bytes(self._upload), bytearray()
-        with self.session.graph.editing() as network:
-            attach_input(network, layer, content, filename)
-
-    @action
-    def compare_with_upload(self, filename: str) -> None:
-        content, self._upload = bytes(self._upload), bytearray()
-        self._comparison.open_file(content, filename)
-
-    @local_action
-    def save(self, suffix: str, view: str, force: bool = False) -> None:
-        """Hand a file to the view that asked, to download. Nothing is written beside the kernel."""
-        try:
-            content = self._exported(suffix, force)
-        except SaveError as refusal:
-            can_port = suffix == "armnn" and not any(
-                x.errors for x in self.session.network.sites.values()
-            )
-            self.session.notify(str(refusal), offers_port=can_port)
-            return
-        self.session.surface.show(notice=None)
-        source = self.session.graph.source
-        stem = f"{source.stem}-armviz" if isinstance(source, Path) else "graph"
-        message = {"download": f"{stem}.{suffix}", "view": view}
-        self.session.surface.send(message, [content])
-
-    def _exported(self, suffix: str, force: bool) -> bytes:
-        network = self.session.network
-        if f".{suffix}" in MODEL_TYPES:
-            from armviz.formats.saving import to_bytes
-
-            return to_bytes(network, f".{suffix}", validate, force)
-        if suffix == "py":
-            return self.session.graph.to_code().encode()
-        if suffix == "html":
-            from armviz.view.page.document import page_of
-
-            # Not the session's report, whose faults of running may quote input data.
-            report = validate(network, "armnn" if self.session.checks_armnn else None)
-            return page_of(network, report, self.session.graph.source)
-        if suffix in ("png", "svg"):
-            from armviz.view.figures.graph import draw_graph
-            from armviz.view.figures.style import rendered
-
-            return rendered(draw_graph(network, self.session.scene), suffix)
-        raise UsageError(f"armviz does not save .{suffix} files.")
 
 
 def _verdict(session: Session) -> dict[str, str]:
