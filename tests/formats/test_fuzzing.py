@@ -1,12 +1,21 @@
 """A seeded slice of what scripts/fuzz.py runs, and the smallest forms of what it has found."""
 
 import random
+from functools import partial
 
+import numpy as np
 import pytest
+from ai_edge_litert.interpreter import Interpreter
 
 import armviz as av
 from armviz import layers as L
+from armviz.graph import validate
+from armviz.rewrites.auto_repair import repaired
+from tests.formats.tflite.test_writer import written
 from tests.support.fuzzing import KINDS, exercise, exercise_graph
+from tests.support.onnx_models import one_node
+from tests.support.oracles import floats
+from tests.support.tflite_models import litert_outputs
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -91,3 +100,67 @@ def test_new_batch_beside_a_faulty_input_leaves_that_fault():
 def test_batch_that_cannot_be_tried_is_an_obstacle(width, why):
     resized = av.resize_inputs(single(L.Softmax(), (1, 2, width)), {"x": (4, 2, width)})
     assert why in resized.validate().errors[0].message
+
+
+@pytest.mark.parametrize("pool_type", ["Average", "L2"])
+@pytest.mark.parametrize("method", ["Exclude", "IgnoreValue"])
+def test_pool_drops_a_window_past_its_input_in_tflite_too(pool_type, method):
+    pool = L.Pooling2d(
+        pool_type=pool_type,
+        padding_method=method,
+        data_layout="NHWC",
+        pool_height=1,
+        pool_width=2,
+        stride_x=2,
+        pad_right=2,
+    )
+    graph, feeds = single(pool, (1, 1, 4, 1)), {"x": np.float32([1, 7, 5, 5]).reshape(1, 1, 4, 1)}
+    expected = [[[[4 if pool_type == "Average" else 5], [5]]]]
+    np.testing.assert_allclose(litert_outputs(written(graph), feeds)["y"], expected, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("layer", "size", "stored"),
+    [
+        (L.EnsureShape(shape=(3, -1)), "n", 3),
+        (L.Reshape(target_shape=(-1, 8)), "n", 4),
+        (L.Reshape(target_shape=(-1, 8)), "2*n", 4),
+    ],
+)
+def test_free_size_is_stored_as_a_number_that_works(layer, size, stored):
+    interpreter = Interpreter(model_content=written(single(layer, (size, 2))))
+    interpreter.allocate_tensors()
+    (x,) = interpreter.get_input_details()
+    assert (x["shape"].tolist(), x["shape_signature"].tolist()) == ([stored, 2], [-1, 2])
+
+
+def test_axes_that_may_be_empty_are_not_written_as_all():
+    graph = single(L.Identity(), (3, 2))
+    axes = graph.input("axes", av.TensorInfo(("n",), "Signed32"))
+    graph.output(graph.add(L.Reduce(keep_dims=True), "x", v_axis=axes, name="total"))
+    with pytest.raises(av.SaveError, match="total: its list of axes may be empty"):
+        written(graph)
+
+
+def test_faulty_opset_is_not_written_once_its_layer_has_gone():
+    model, _ = one_node("Relu", floats(2))
+    model.opset_import.add(domain="ai.onnx.ml", version=99)
+    graph = av.load(model)
+    graph.remove([*graph][-1].name)
+    graph.output(graph.add(L.Softmax(), *graph.inputs), "z")
+    assert graph.validate().ok
+    with pytest.raises(av.SaveError, match="imports opset 99"):
+        written(graph, ".onnx")
+
+
+def test_stand_in_is_checked_without_its_unknown_attribute():
+    model, _ = one_node("BatchNormalization", floats(1, 2), *[floats(2)] * 4, outputs=3, odd=1)
+    mended, _ = repaired(av.load(model).snapshot(), partial(validate, target=None))
+    assert not av.Graph.of(mended).validate().ok
+
+
+def test_shift_takes_no_scale():
+    graph = av.Graph(dialect="ONNX")
+    x = graph.input("x", av.TensorInfo((3,), "Signed32", offset=1))
+    graph.add(L.MathBinary(operation="LeftShift"), x, x)
+    assert {found.code for found in graph.validate().errors} == {"quantization"}

@@ -157,9 +157,9 @@ class OnnxOperator(Operator):
         self.origin = replace(self.origin, tensors=names)
 
     def encoded(self) -> tuple[bytes, int]:
-        """The node with a call's attributes filled in. Its subgraphs' nodes have their own."""
+        """The node with its attributes as they were read. Its subgraphs' nodes have their own."""
         node = self.node
-        if self.has_graphs or self.namespace.attributes:
+        if self.has_graphs or self.namespace.attributes or self.flaws:
             node = NodeProto()
             node.CopyFrom(self.node)
             del node.attribute[:]

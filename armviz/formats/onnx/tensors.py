@@ -1,11 +1,9 @@
 """ONNX's types and tensors: inline, sparse, or in files beside the model."""
 
-import math
 from functools import lru_cache
 
 import numpy as np
 
-from armviz.core.budget import memory_budget
 from armviz.core.errors import FormatError
 from armviz.core.tensors.deferred import from_stored
 from armviz.core.tensors.dtypes import Array, DataType
@@ -13,7 +11,7 @@ from armviz.core.tensors.packing import from_bytes
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen, tensor_holding
 from armviz.formats.importer.entries import Invalid, Unsupported
-from armviz.formats.limits import check_constant_shape, check_rank
+from armviz.formats.limits import check_constant_shape, check_rank, check_unpacked_size
 from armviz.formats.onnx.external import ExternalData
 from armviz.formats.onnx.protos import DecodeError, SparseTensorProto, TensorProto, TypeProto, text
 
@@ -163,8 +161,7 @@ def _densified(proto: SparseTensorProto, external: ExternalData) -> Tensor:
     stored = read_tensor(proto.values, external)
     values = stored.array
     indices = read_tensor(proto.indices, external).array
-    if math.prod(shape) * values.itemsize > memory_budget():
-        raise Unsupported(f"{format_shape(shape)} values would not fit in the memory budget")
+    check_unpacked_size(shape, values.itemsize)
     dense = np.zeros(shape, values.dtype)
     try:
         flat = indices if indices.ndim == 1 else np.ravel_multi_index(tuple(indices.T), shape)

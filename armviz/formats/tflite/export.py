@@ -205,6 +205,10 @@ class LayerWriter:
         """Write another layer that gives this one's results, or some of them."""
         wired, results = by_slot(layer, inputs, named), results or self.outputs
         site = self._infer(self.name, layer, wired, [each.info for each in results])
+        for result, made in zip(results, site.outputs, strict=False):
+            sizes = {result.info.size, made.size}
+            if len(sizes) > 1 and None not in sizes and not self.site.errors:
+                raise Inexpressible(f"TFLite's operators for it give {made}, not {result.info}")
         LayerWriter(self.subgraph, site, wired, results).write()
 
     def changed(self, **changes: Any) -> tuple[Layer, dict[str, Any]]:

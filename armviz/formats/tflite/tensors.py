@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from armviz.core.budget import memory_budget
 from armviz.core.errors import FormatError
 from armviz.core.tensors.deferred import Held, from_stored
 from armviz.core.tensors.dtypes import FLOATS, Array, DataType
@@ -14,7 +13,7 @@ from armviz.core.tensors.tensor import TensorInfo, frozen
 from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.importer.entries import Unsupported
 from armviz.formats.importer.flatbuffer import Table
-from armviz.formats.limits import check_constant_shape, check_rank
+from armviz.formats.limits import check_constant_shape, check_rank, check_unpacked_size
 from armviz.formats.tflite.sparsity import densify
 
 TYPES = {
@@ -117,7 +116,7 @@ def values(tensor: Table, raw: Held, dtype: DataType) -> Held:
         return raw[: stored * storage.itemsize].view(storage)
 
     if (sparsity := tensor.sparsity) is not None:
-        _check_fits(tensor, dtype)
+        check_unpacked_size(shape, dtype.numpy.itemsize)
         return frozen(densify(flat(np.asarray(raw)), shape, sparsity, tensor.name))
     if stored < count:
         raise FormatError(
@@ -129,7 +128,7 @@ def values(tensor: Table, raw: Held, dtype: DataType) -> Held:
 
 def initial_state(tensor: Table, info: TensorInfo) -> Array:
     """What a variable or empty tensor holds before the first run: real zeros."""
-    _check_fits(tensor, info.dtype)
+    check_unpacked_size(_data_shape(tensor), info.dtype.numpy.itemsize)
     zero = np.asarray(0 if isinstance(info.offset, tuple) else info.offset)
     return np.broadcast_to(zero.astype(info.dtype.numpy), _data_shape(tensor))
 
@@ -138,9 +137,3 @@ def _data_shape(tensor: Table) -> tuple[int, ...]:
     shape = stored_shape(tensor)
     check_constant_shape(tensor.name, shape)
     return shape
-
-
-def _check_fits(tensor: Table, dtype: DataType) -> None:
-    shape = _data_shape(tensor)
-    if math.prod(shape) * dtype.numpy.itemsize > memory_budget():
-        raise Unsupported(f"{format_shape(shape)} values would not fit in the memory budget")

@@ -8,13 +8,15 @@ import numpy as np
 
 from armviz.core.choice import Choice
 from armviz.core.formulas import applied, call, filled, mean_of, sum_of
+from armviz.core.inference.diagnostics import Code
 from armviz.core.inference.site import Site
+from armviz.core.inference.workload import encoding_read
 from armviz.core.layer.base import Example, Layer
 from armviz.core.layer.fields import OnCard, param
 from armviz.core.layer.traits import Slot
 from armviz.core.reading import Element, Formula, Patch
 from armviz.core.registry import alias, register
-from armviz.core.tensors.dtypes import NUMBERS, QUANTIZED, Array, DataType
+from armviz.core.tensors.dtypes import INTEGERS, NUMBERS, QUANTIZED, Array, DataType
 from armviz.core.tensors.tensor import TensorInfo
 from armviz.kernels.activations import negative_part, relu
 from armviz.kernels.elementwise import (
@@ -71,6 +73,12 @@ class _Operation(Pointwise):
     def output_type(self, site: Site) -> TensorInfo | DataType:
         kernel = KERNELS[self.operation]
         common = site.common_type(site.inputs, kernel.accepts)
+        for x in site.inputs if kernel.accepts == INTEGERS else ():
+            if x.fact.typed and encoding_read(site, x).is_quantized:
+                text = f"{self.operation} works on bits, so it takes no scale or offset"
+                site.report(
+                    Code.QUANTIZATION, f"{text}, but {x.name} is {x.fact.info}", clashes=[x.at()]
+                )
         return DataType.Boolean if kernel.is_test else common
 
     def changes_range(self) -> bool:

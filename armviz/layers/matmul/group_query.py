@@ -123,7 +123,8 @@ class GroupQueryAttention(FusedAttention):
         if key is None:
             return size, sizes["length"]
         # With no new keys, it reads those that another layer has written.
-        has_none = key.fact.info.rank == 3 and not key.sizes[1].differs_from(0)
+        may_share = site.optional("past_key") and key.fact.info.rank == 3
+        has_none = may_share and not key.sizes[1].differs_from(0)
         new = "keys" if has_none else "length"
         sizes.fix("kv width", shared * size)
         sizes.match(key, "batch", new, "kv width")

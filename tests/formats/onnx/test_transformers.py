@@ -22,6 +22,7 @@ EXPORTED = Path(__file__).parents[2] / "exported"
 X, X16, LAST, THREE = floats(1, 3, 8), floats(1, 3, 16), np.int32([2]), const(np.int32(3))
 ANGLES, PACKED = const(floats(9, 4)), const(np.zeros((2, 1, 8), np.uint8))
 GROUPS, MATRIX = {"num_heads": 1, "kv_num_heads": 1}, {"N": 2, "K": 16, "block_size": 16}
+TOTAL = np.array(3, np.int32)
 TABLES = floats(5, 4), floats(2, 4), None, floats(4), floats(4)
 REFUSED = [
     ("SkipLayerNormalization", [X, X[:, :1], floats(8)], {}, "shape-mismatch"),
@@ -35,6 +36,10 @@ REFUSED = [
         [X, X, X, None, None, LAST, const(np.int32(5))],
         GROUPS,
         "shape-mismatch",
+    ),
+    *(
+        ("GroupQueryAttention", [X, key, key, None, None, LAST, TOTAL], GROUPS, "shape-mismatch")
+        for key in (floats(1, 0, 8), floats(1, 5, 8))
     ),
     ("GroupQueryAttention", [X, X, None, None, None, LAST, THREE], GROUPS, "input-count"),
     (

@@ -5,7 +5,8 @@ from copy import deepcopy
 
 from armviz.core.ir.network import Network, reachable
 from armviz.core.text import Names
-from armviz.formats.exporter.refusals import Refusals
+from armviz.formats.exporter.refusals import Inexpressible, Refusals
+from armviz.formats.onnx.checks.opsets import header_flaws
 from armviz.formats.onnx.checks.schemas import NEWEST_OPSETS
 from armviz.formats.onnx.protos import ModelProto, NodeProto, graphs_in, helper, opsets_of
 from armviz.formats.onnx.skeleton import Weights
@@ -24,6 +25,8 @@ class ModelWriter:
             if not skeleton.opset_import:
                 skeleton.opset_import.add(domain="", version=USUAL_OPSET)
             skeleton.ir_version = helper.find_min_ir_version_for(skeleton.opset_import, True)
+        for flaw in () if force else header_flaws(skeleton):  # No layer need hold its report.
+            raise Inexpressible(flaw.text)
         self.weights, self.force, self._skeleton = weights, force, skeleton
         self.proto = deepcopy(skeleton)
         self.opsets = opsets_of(skeleton.opset_import)

@@ -90,6 +90,8 @@ def write_reduction(op: LayerWriter) -> None:
         axes = getattr(layer, field) or layer.reduced_axes(op.site)
     elif layer.empty_means_none or op[field].info.size:
         axes = op[field]
+    elif op[field].info.size is None:
+        raise Inexpressible("its list of axes may be empty, which means none in TFLite and not all")
     else:
         axes = layer.reduced_axes(op.site)
     op.plain("MEAN" if is_mean else None, {"axis": axes, "v_axis": axes}, keep_dims=layer.keep_dims)

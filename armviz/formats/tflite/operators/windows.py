@@ -209,10 +209,16 @@ def _window_options(layer: Any, padding: str, *, dilated: bool = True) -> dict[s
 
 def _pads(op: LayerWriter) -> list[tuple[int, int]]:
     layer = op.layer
-    if layer.padding.is_same or getattr(layer, "output_shape_rounding", None) == "Ceiling":
-        return [(w.before, max(w.past_end, 0)) for w in op.windows]
-    given = ([term.value for term in layer.pads(along)] or (0, 0) for along in layer.directions)
-    return [(before, after) for before, after in given]
+    if not layer.padding.is_same:
+        terms = ([term.value for term in layer.pads(along)] or (0, 0) for along in layer.directions)
+        given = [(before, after) for before, after in terms]
+        if not isinstance(layer, Pooling2d):
+            return given
+        # A pool drops a last window that starts past its input. After a Pad, it would keep that.
+        may_drop = np.any(np.transpose(given)[1] >= layer.kernel_shape(op.site))
+        if layer.output_shape_rounding == "Floor" and not may_drop:
+            return given
+    return [(w.before, max(w.past_end, 0)) for w in op.windows]
 
 
 def _named_padding(op: LayerWriter) -> str | None:

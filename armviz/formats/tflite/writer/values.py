@@ -4,11 +4,15 @@ import math
 from dataclasses import replace
 from typing import Any
 
+from armviz.core.dims.domain import meet
+from armviz.core.dims.solving import Allowed
 from armviz.core.inference.operand import Fact
 from armviz.core.ir.boundary import Input
 from armviz.core.ir.constants import holder_of
+from armviz.core.ir.sizing import sizes_of
 from armviz.core.layer.node import Handle, Node
 from armviz.core.tensors.packing import to_bytes
+from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import Names
 from armviz.formats.importer.flatbuffer import Table
@@ -28,6 +32,7 @@ class Tensors:
         """The outputs that the subgraph gives."""
         self.have_changed = False
         self._names = Names()
+        self._sizes = sizes_of(self._network)
         self._handles: dict[Value, Handle] = {}
 
     def rename(self, draft: Draft, name: str) -> None:
@@ -79,8 +84,27 @@ class Tensors:
                 )
             if isinstance(node.layer, Input) and value.draft.place == math.inf:
                 value.draft.fields["name"] = node.name  # Even if some tensor has it already.
+            if isinstance(node.layer, Input) and not self._match.is_exact:
+                self._choose_placeholders(node.layer, value.draft)
             self.values[handle], self._handles[value] = value, handle
             self._names.add(value.draft.fields.get("name", ""))
+
+    def _choose_placeholders(self, layer: Input, draft: Draft) -> None:
+        """LiteRT starts at the stored sizes, so a free one gets the nearest number that works."""
+        if not layer.formulas or is_known(layer.shape):
+            return
+        domain = meet(site.domain for site in self._open.sites.values())
+        stored = [*draft.fields.get("shape", ())]
+        for axis, size in enumerate(layer.shape or ()):
+            if size is None and (formula := layer.formulas.get(axis)) and axis < len(stored):
+                for name in formula.names:
+                    if self._sizes[name] is None:
+                        allowed = (domain and domain.allowed.get(name)) or Allowed()
+                        wanted = stored[axis] if formula.atom == name else 1
+                        self._sizes[name] = next(allowed.near(int(wanted)))
+                if 0 <= (number := formula.evaluate(self._sizes) or 1) < 2**31:
+                    stored[axis] = number
+        draft.fields["shape"] = tuple(stored)
 
     def pass_on(self, value: Value, result: Value) -> bool:
         """Let a tensor stand for a layer's result, unless the subgraph gives that."""
