@@ -3,7 +3,7 @@
 import { Camera } from "./camera.js";
 import { CARD_WIDTH, MARKS, cardElement, edgeElement, frameElement, measureLike } from "./cards.js";
 import { button, bytesOf, colourBar, div, html, put, svg, update } from "../dom.js";
-import { Minimap, paintOverview } from "./overview.js";
+import { Minimap, paintOverview, paintTitles } from "./overview.js";
 
 /**
  * @typedef {{flags: DataView, card: number | null, layer: string | null, reveals: number}} Marks
@@ -192,8 +192,11 @@ export class GraphView {
     const look = { scene, flags: this.#flags, selected: this.selected, measures: this.#measures };
     const { x, y, zoom, width, height } = camera;
     this.#far.hidden = zoom >= READABLE_ZOOM;
-    if (!this.#far.hidden)
-      paintOverview(this.#far, look, { x, y, scaleX: zoom, scaleY: zoom, width, height });
+    if (!this.#far.hidden) {
+      const frame = { x, y, scaleX: zoom, scaleY: zoom, width, height };
+      paintOverview(this.#far, look, frame);
+      paintTitles(this.#far, scene, frame);
+    }
     this.#world.setAttribute("transform", `translate(${x} ${y}) scale(${zoom})`);
     this.#drawInView(restyle);
     this.#minimap.element.hidden = !scene.cards.length || camera.fitZoom >= zoom * 0.9;

@@ -14,6 +14,7 @@ import { clamp, div, followDrag, freshContext, html, themeColour } from "../dom.
  */
 
 const MINIMAP_DELAY = 40;
+const [MOST_TITLED, TITLE_SIZE] = [120, 11];
 const [ERROR_FLAG, MATCH_FLAG] = [1, 16];
 
 /** @param {HTMLCanvasElement} canvas @param {Look} look @param {Frame} frame */
@@ -66,6 +67,33 @@ export function paintOverview(canvas, { scene, flags, selected, measures }, fram
     context.strokeStyle = colour;
     context.strokeRect(left - 2, top - 2, cardWidth + 4, scene.cards[index].height * scaleY + 4);
   }
+}
+
+/**
+ * A few cards seen from afar are still told apart: each has its title beside it, if there is room.
+ * @param {HTMLCanvasElement} canvas @param {Scene} scene @param {Frame} frame
+ */
+export function paintTitles(canvas, { cards, x, y }, frame) {
+  const context = canvas.getContext("2d");
+  if (!context || cards.length > MOST_TITLED) return;
+  const half = (CARD_WIDTH * frame.scaleX) / 2;
+  const taken = cards.map((card, at) => {
+    const [centre, top] = [frame.x + x[at] * frame.scaleX, frame.y + y[at] * frame.scaleY];
+    return [centre - half, top, centre + half, top + card.height * frame.scaleY];
+  });
+  context.font = `${TITLE_SIZE}px ${getComputedStyle(canvas).fontFamily}`;
+  context.fillStyle = themeColour(canvas, "ink");
+  context.textBaseline = "middle";
+  cards.forEach(({ title }, at) => {
+    const [left, top, right, bottom] = taken[at];
+    const [width, middle] = [context.measureText(title).width, (top + bottom) / 2];
+    const room = [right + TITLE_SIZE, left - TITLE_SIZE - width]
+      .map((from) => [from, middle - TITLE_SIZE / 2, from + width, middle + TITLE_SIZE / 2])
+      .find((a) => !taken.some((b) => a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3]));
+    if (!room) return;
+    taken.push(room);
+    context.fillText(title, room[0], middle);
+  });
 }
 
 export class Minimap {
