@@ -18,6 +18,7 @@ A `Table` that was read from a file is copied, as far as the schema describes it
 
 import struct
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 import flatbuffers
@@ -143,13 +144,18 @@ def _number(spec: FieldSpec, value: Any) -> Any:
         raise Inexpressible(f"the file's {spec.name} cannot hold {value}") from None
 
 
+@cache
+def _limits(dtype: np.dtype[Any]) -> tuple[int, int]:
+    return np.iinfo(dtype).min, np.iinfo(dtype).max
+
+
 def _array(spec: FieldSpec, value: Any, dtype: np.dtype[Any]) -> Any:
     if isinstance(value, bytes | bytearray | memoryview):
         return np.frombuffer(value, dtype)
     given = np.asarray(value).reshape(-1)
     if given.dtype != dtype and dtype.kind in "iu" and given.size:
-        limits = np.iinfo(dtype)
-        for extreme in (given.min(), given.max()):
-            if not limits.min <= extreme <= limits.max:
+        numbers, limits = given.tolist(), _limits(dtype)  # Most are short, where NumPy is slow.
+        for extreme in (min(numbers), max(numbers)):
+            if not limits[0] <= extreme <= limits[1]:
                 raise Inexpressible(f"the file's {spec.name} cannot hold {extreme}")
     return given.astype(dtype, copy=False)

@@ -9,7 +9,6 @@ import numpy as np
 
 from armviz import layers as L
 from armviz.core.inference.operand import Fact, NotKnown
-from armviz.core.inference.rules import infer
 from armviz.core.inference.site import Site
 from armviz.core.inference.workload import encoding_read, run_workload
 from armviz.core.layer.base import Layer
@@ -52,7 +51,7 @@ class LayerWriter:
     @classmethod
     def copying(cls, subgraph: "SubgraphWriter", value: "Value", copy: "Value") -> None:
         node = Node(copy.draft.fields["name"], L.Identity(), {"input": Handle("input")})
-        site = infer(node, {"input": value.fact}, subgraph.network.options)
+        site = subgraph.infer(node, {"input": value.fact})
         cls(subgraph, site, {"input": value}, [copy]).copy(value, copy)
 
     def write(self) -> None:
@@ -194,7 +193,7 @@ class LayerWriter:
                 name, Tensor(site.output, run_workload(site, stored)[0])
             )
         given = {slot: value.open_fact for slot, value in wired.items()}
-        open_site = infer(site.node, given, site.options)
+        open_site = self.subgraph.infer(site.node, given)
         result = self.subgraph.tensors.new(name, site.facts[0], open_site.facts[0])
         LayerWriter(self.subgraph, site, wired, [result]).write()
         return result
@@ -299,7 +298,7 @@ class LayerWriter:
             slot: Handle(value.draft.fields.get("name") or slot) for slot, value in wired.items()
         }
         node = Node(name, layer, sources, tuple(info.with_shape(None) for info in types))
-        site = infer(node, {slot: value.fact for slot, value in wired.items()}, self.site.options)
+        site = self.subgraph.infer(node, {slot: value.fact for slot, value in wired.items()})
         if site.errors and not self.site.errors:
             raise Inexpressible(f"it takes a {layer.title} to write it, but {site.errors[0].text}")
         return site

@@ -110,8 +110,9 @@ class _Encoding:
         fields = {
             name: self._field(value, by_number=specs[name].kind in ("i", "I", "[i]"))
             for name, value in draft.fields.items()
+            if isinstance(value, (list, Draft))
         }
-        return self._encoder.table(draft.table, fields)
+        return self._encoder.table(draft.table, draft.fields | fields)
 
     def _field(self, value: Any, by_number: bool) -> Any:
         if isinstance(value, list):

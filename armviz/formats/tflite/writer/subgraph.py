@@ -9,10 +9,13 @@ import numpy as np
 
 from armviz import layers as L
 from armviz.core.execution.subgraph import Subgraph, subgraphs_of
+from armviz.core.inference.operand import Fact
+from armviz.core.inference.rule_cache import RuleCache
+from armviz.core.inference.rules import infer
 from armviz.core.inference.site import Site
 from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
-from armviz.core.layer.node import Handle
+from armviz.core.layer.node import Handle, Node
 from armviz.formats.exporter.nodes import tensor_role
 from armviz.formats.exporter.refusals import Inexpressible, Refusals
 from armviz.formats.tflite.export import LayerWriter
@@ -73,6 +76,7 @@ class SubgraphWriter:
         self.unit: Unit | None = None
         """The operator that the layer which is being written came from."""
         self.has_changed = False
+        self._rule_cache = RuleCache()
 
     def as_entry_point(self) -> Self:
         """Each output is a tensor of its own name."""
@@ -108,6 +112,10 @@ class SubgraphWriter:
         )
 
     # For the export entries
+
+    def infer(self, node: Node, given: Mapping[str, Fact]) -> Site:
+        """For a helper. Deep models need the same ones again and again."""
+        return infer(node, given, self.network.options, rule_cache=self._rule_cache)
 
     def emit(
         self,
