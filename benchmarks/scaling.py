@@ -19,6 +19,8 @@ import onnx
 import armviz as av
 from armviz import layers as L
 from armviz.core.execution.run import Run
+from armviz.graph import validate
+from armviz.rewrites.auto_repair import repaired
 from armviz.view.graph.search import search
 from armviz.view.tensors.panels import Choices, make_panels
 from armviz.view.tensors.subjects import subjects_of
@@ -147,6 +149,19 @@ def fixes(factor):
     return afresh(faulty(factor), lambda graph: [x.fixes for x in graph.validate().errors])
 
 
+def misread(factor):
+    return av.load(tflite_models.resize_chain(100 * factor))
+
+
+def armnn_fixes(factor):
+    return afresh(misread(factor), lambda graph: [x.fixes for x in graph.validate("armnn")])
+
+
+def fix_for_armnn(factor):
+    check = partial(validate, target="armnn")
+    return afresh(misread(factor), lambda graph: repaired(graph.snapshot(), check))
+
+
 def explore(factor):
     return afresh(faulty(factor), lambda graph: av.explore(graph).close())
 
@@ -241,6 +256,8 @@ JOBS = {
     "Rename 400 layers": rename,
     "Causes of 100 faults": causes,
     "Fixes for 100 faults": fixes,
+    "Fixes for 100 Arm NN faults": armnn_fixes,
+    "`armviz fix`, 100 Arm NN faults": fix_for_armnn,
     "Open an explorer, 100 faults": explore,
     "`to_code`, 1,000 layers": to_code,
     "Build with `g.add`, 1,000 layers": build,

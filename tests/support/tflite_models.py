@@ -222,3 +222,17 @@ def assert_calls_match_litert(graph, data, feeds, *, steps=1, tolerance=1e-5):
             interpreter.set_tensor(each["index"], feeds[each["name"]])
         interpreter.invoke()
     assert any((calls[0][name] != calls[1][name]).any() for name in calls[0]), "no state shows"
+
+
+def resize_chain(count):
+    """A chain of Resizes whose half-pixel centres Arm NN's parser drops."""
+    model, info = Model(), av.TensorInfo((1, 4, 4, 2))
+    centres = options("ResizeBilinear", half_pixel_centers=True)
+    x = model.input("x", info)
+    for number in range(count):
+        side = 4 if number % 2 else 8
+        size = model.constant(f"size{number}", np.int32([side, side]))
+        y = model.tensor(f"y{number}", info.with_shape((1, side, side, 2)))
+        model.operator("RESIZE_BILINEAR", [x, size], [x := y], centres)
+    model.graph.outputs.append(x)
+    return model.to_bytes()

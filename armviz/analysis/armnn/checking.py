@@ -1,6 +1,6 @@
 """Checking a whole graph against Arm NN's parsers, layers, optimizer and CpuRef backend."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -21,7 +21,7 @@ from armviz.analysis.armnn.neighbours import Neighbours
 from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.inference.operand import NotKnown
 from armviz.core.inference.site import Site
-from armviz.core.ir.boundary import inputs_of, output_layers
+from armviz.core.ir.boundary import Input, output_layers
 from armviz.core.ir.network import Network, reachable
 from armviz.core.layer.node import Handle
 from armviz.layers.standin import StandIn
@@ -70,33 +70,54 @@ _BY_DIALECT = {
 }
 
 
-class _Verdict(NamedTuple):
+class Verdict(NamedTuple):
     diagnostics: list[Diagnostic]
     is_kept: bool
     producers: list[Site]
     """The other sites that it rests on."""
+    read: list[str]
+    """The layers whose readers it rests on."""
 
     def holds(self, network: Network, is_kept: bool) -> bool:
         sites = network.sites
         return is_kept == self.is_kept and all(sites.get(p.node.name) is p for p in self.producers)
 
 
-_VERDICTS: WeakKeyDictionary[Site, _Verdict] = WeakKeyDictionary()
+_VERDICTS: WeakKeyDictionary[Site, Verdict] = WeakKeyDictionary()
 """An edit replaces only the sites that it affects, so the others' findings still hold."""
 
 
 def armnn_diagnostics(network: Network) -> list[Diagnostic]:
     """For each layer, the first reason to refuse it, or else each way it would be miscomputed."""
-    sites, kept = network.sites, _kept_layers(network)
-    first = next((sites[node.name] for node in network if node.origin and node.inputs), None)
-    found = _diagnostics(first, tflite_unreadable.second_subgraph(first)) if first else []
-    for node in network:
-        found += _check(network, sites[node.name], node.name in kept)
-    found += _unread_outputs(network, kept)
-    refused = {each.layer for each in found if each.code is Code.ARMNN_REFUSES}
-    for name in inputs_of(network):
-        if name not in kept and refused.isdisjoint(reachable([name], network.consumers)):
-            found.append(_diagnostic(sites[name], optimizer.unused_input()))
+    names = [node.name for node in network]
+    return diagnostics_of(network, names, kept_layers(network), first_operator(network))
+
+
+def diagnostics_of(
+    network: Network, names: Sequence[str], kept: Container[str], first: str | None
+) -> list[Diagnostic]:
+    """Those of some layers. `first` is the one that answers for the whole file."""
+    sites = network.sites
+
+    def of_file(name: str) -> list[Diagnostic]:
+        return _diagnostics(sites[name], tflite_unreadable.second_subgraph(sites[name]))
+
+    def is_refused(name: str) -> bool:
+        own = verdict_on(network, sites[name], name in kept).diagnostics
+        own = of_file(name) + own if name == first else own
+        return any(each.code is Code.ARMNN_REFUSES for each in own)
+
+    found = of_file(first) if first and first in names else []
+    for name in names:
+        found += verdict_on(network, sites[name], name in kept).diagnostics
+    for name in names:
+        if len(sites[name].facts) > 1 and name in kept:
+            found += _unread_outputs(network, sites[name], kept)
+    for name in names:
+        if name not in kept and isinstance(sites[name].layer, Input):
+            later = reachable([name], lambda x: () if is_refused(x) else network.consumers(x))
+            if not any(map(is_refused, later)):
+                found.append(_diagnostic(sites[name], optimizer.unused_input()))
     return found
 
 
@@ -117,38 +138,45 @@ def first_parser_limit(network: Network, site: Site) -> str | None:
     return next((found.fault.text for found in findings), None)
 
 
-def _kept_layers(network: Network) -> set[str]:
-    """A parser connects no tensor to a field, and the optimizer drops what then leads nowhere."""
+def first_operator(network: Network) -> str | None:
+    return next((node.name for node in network if node.origin and node.inputs), None)
+
+
+def kept_layers(network: Network) -> set[str]:
+    """The optimizer drops what leads nowhere."""
     sites = network.sites
-    ends = output_layers(network) or {name for name in sites if not network.consumers(name)}
-    return reachable(ends, lambda name: [o.source.layer for o in sites[name].inputs if o.source])
+    return reachable(ends_among(network, sites), lambda name: connected_to(sites[name]))
 
 
-def _unread_outputs(network: Network, kept: set[str]) -> list[Diagnostic]:
-    sites = [network.sites[name] for name in network.in_order(kept)]
-    if not network.outputs or not (several := [site for site in sites if len(site.facts) > 1]):
+def ends_among(network: Network, names: Iterable[str]) -> list[str]:
+    """The layers that give outputs. If none is marked, those that nothing reads."""
+    outputs = output_layers(network)
+    return [x for x in names if (x in outputs if outputs else not network.consumers(x))]
+
+
+def connected_to(site: Site) -> list[str]:
+    """A layer's producers, as Arm NN has them: a parser connects no tensor to a field."""
+    return [x.source.layer for x in site.inputs if x.source]
+
+
+def _unread_outputs(network: Network, site: Site, kept: Container[str]) -> list[Diagnostic]:
+    if site.errors or not network.outputs:
         return []
-    read = {*network.outputs.values(), *(x.source for site in sites for x in site.inputs)}
-    return [
-        _diagnostic(site, finding)
-        for site in several
-        if not site.errors
-        for finding in _apply(
-            [cpuref.unread_outputs],
-            site,
-            [Handle(site.node.name, index) in read for index in range(len(site.facts))],
-        )
-    ]
+    readers = (network.site(name) for name in network.consumers(site.node.name) if name in kept)
+    read = {*network.outputs.values(), *(x.source for reader in readers for x in reader.inputs)}
+    is_read = [Handle(site.node.name, index) in read for index in range(len(site.facts))]
+    return [_diagnostic(site, found) for found in _apply([cpuref.unread_outputs], site, is_read)]
 
 
-def _check(network: Network, site: Site, is_kept: bool) -> list[Diagnostic]:
+def verdict_on(network: Network, site: Site, is_kept: bool) -> Verdict:
     if (known := _VERDICTS.get(site)) and known.holds(network, is_kept):
-        return known.diagnostics
+        return known
     around = Neighbours(network)
     found = _diagnostics(site, _findings(around, site, is_kept))
-    if not around.looked_downstream:
-        _VERDICTS[site] = _Verdict(found, is_kept, around.producers)
-    return found
+    verdict = Verdict(found, is_kept, around.producers, around.read)
+    if not around.read:
+        _VERDICTS[site] = verdict
+    return verdict
 
 
 def _findings(around: Neighbours, site: Site, is_kept: bool) -> Iterator[Finding]:

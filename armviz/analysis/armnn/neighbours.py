@@ -12,7 +12,8 @@ class Neighbours:
     def __init__(self, network: Network) -> None:
         self._network = network
         self.producers: list[Site] = []
-        self.looked_downstream = False
+        self.read: list[str] = []
+        """The layers of which it was asked what reads them."""
 
     def producer(self, operand: Operand) -> Site:
         if operand.source is None:
@@ -25,11 +26,12 @@ class Neighbours:
 
     def readers(self, site: Site) -> list[Site]:
         """In the graph's order."""
-        self.looked_downstream, network = True, self._network
+        self.read.append(site.node.name)
+        network = self._network
         return [*map(network.site, network.in_order(set(network.consumers(site.node.name))))]
 
     def is_output(self, site: Site) -> bool:
-        self.looked_downstream = True
+        self.read.append(site.node.name)
         return site.node.name in output_layers(self._network)
 
     def only_reader(self, site: Site) -> Site | None:

@@ -33,6 +33,10 @@ class Trial(Draft):
         self._infer()
         return self.inferred.union(self.touched)
 
+    def changed(self) -> set[str]:
+        """Those less the layers that have only lost a consumer."""
+        return {name for name in self.reached() if name in self.inferred or name not in self}
+
     def infer_near(self, name: str, count: int) -> list[Site]:
         """Infer up to so many layers past this one. Gives the sites that are new so far."""
         self._infer_stale(up_to=self.position(name) + count * GAP)
@@ -41,6 +45,10 @@ class Trial(Draft):
     def infer_no_further(self) -> None:
         """The later layers keep their old sites."""
         self._stale.clear()
+
+    def restore(self, snapshot: Network) -> None:
+        self.inferred.update(self._nodes, snapshot.sites)
+        super().restore(snapshot)
 
     def _infer_layer(self, node: Node) -> Site:
         self.inferred.add(node.name)

@@ -6,6 +6,7 @@ from armviz import layers as L
 from armviz.analysis.armnn import first_parser_limit
 from armviz.core.errors import TooLargeError
 from armviz.core.ir.boundary import output_layers
+from armviz.core.ir.network import Network
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import Handle, Node
 from armviz.core.tensors.dtypes import DataType
@@ -91,7 +92,7 @@ def hold_result(at: Match) -> str | None:
 def express_for_parser(at: Match) -> str | None:
     if not _has_plain_ends(at):
         return None
-    builder = Builder(at.network, _ADMISSION, at.network.options)
+    builder = Builder(Network(), _ADMISSION, at.network.options)  # `at` names the new layers.
     builder.begin(at.node, range(len(at.site.facts)))
     tensors, now = _inputs(at, builder)
     try:

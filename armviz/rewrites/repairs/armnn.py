@@ -12,7 +12,7 @@ from armviz import layers as L
 from armviz.analysis.armnn import Rule
 from armviz.core.inference.diagnostics import Diagnostic
 from armviz.core.ir.edits import Fix
-from armviz.core.ir.network import Network
+from armviz.core.ir.network import Network, cached_on_network
 from armviz.core.ir.state import has_state
 from armviz.formats.armnn.descriptors import views_of
 from armviz.rewrites.port.within_tflite import express_for_parser, hold_result
@@ -49,9 +49,12 @@ _REWRITES: dict[str | None, tuple[Rewriting, ...]] = {
     Rule.CONSTANT_DEQUANTIZE: (hold_result,),
     Rule.MIRROR_PAD: (keep_pad_apart,),
     Rule.OVERLAPPING_VIEWS: (slice_each_view,),
+    Rule.SUBGRAPHS: (),  # It is the file's fault, and only shown on a layer.
     Rule.UNREAD_OUTPUT: (slice_each_view,),
 }
 """In a TFLite model, any other layer gets the rules of `port`."""
+
+_has_state = cached_on_network(has_state)
 
 
 def restated(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
@@ -66,7 +69,7 @@ def rewritten(network: Network, diagnostic: Diagnostic) -> Iterator[Fix]:
     if diagnostic.rule in (Rule.EQUAL_RANKS, Rule.RANK):
         yield from rearranged(network, diagnostic)
     # The parser reads no variables, so nothing would bring a model with state through it.
-    is_tflite = network.options.dialect.name == "TFLite" and not has_state(network)
+    is_tflite = network.options.dialect.name == "TFLite" and not _has_state(network)
     usual = (hold_result, express_for_parser) if is_tflite else ()
     rules = _REWRITES.get(diagnostic.rule, usual)
     yield from islice(filter(None, (each.fix(network, diagnostic.layer) for each in rules)), 1)

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
-from armviz.analysis.armnn import ARMNN_CODES, armnn_diagnostics
+from armviz.analysis.armnn import ARMNN_CODES
+from armviz.analysis.armnn.changes import armnn_changes, armnn_diagnostics_at
 from armviz.analysis.causes.lineage import reach_in
 from armviz.analysis.size_faults import size_faults
 from armviz.core.errors import ArmvizError
@@ -13,7 +14,7 @@ from armviz.core.inference.diagnostics import Code, Diagnostic
 from armviz.core.inference.operand import Fact
 from armviz.core.inference.site import Site
 from armviz.core.ir.edits import Fix, SetFields
-from armviz.core.ir.network import Network, cached_on_network
+from armviz.core.ir.network import Network
 from armviz.core.ir.trial import Trial
 
 _FAR = 32
@@ -30,7 +31,10 @@ class Effect:
             if any(_is_worse(network, site) for site in near):
                 trial.infer_no_further()
         self.trial, self.reached = trial, trial.reached() | {fault.layer}
-        before, after = (problems(x, fault.code, self.reached) for x in (network, trial))
+        before, after = (_problems(x, fault.code, self.reached) for x in (network, trial))
+        if fault.code in ARMNN_CODES:
+            was, now = armnn_changes(network, trial)
+            before, after = before + was, after + now
         self._counts = Counter(found.identity for found in after)
         self._counts.subtract(found.identity for found in before)
         self.growth = len(after) - len(before)
@@ -111,14 +115,16 @@ def open_sizes(facts: Iterable[Fact]) -> int:
     return sum(1 if sizes is None else sum(map(is_open, sizes)) for sizes in shapes)
 
 
-def problems(network: Network, code: Code, layers: Collection[str]) -> list[Diagnostic]:
+def is_present(network: Network, fault: Diagnostic) -> bool:
+    found = _problems(network, fault.code, [fault.layer])
+    if fault.code in ARMNN_CODES:
+        found += armnn_diagnostics_at(network, [fault.layer])
+    return any(each.identity == fault.identity for each in found)
+
+
+def _problems(network: Network, code: Code, layers: Collection[str]) -> list[Diagnostic]:
     """Those of these layers; and of any, for a check that looks at the whole network."""
     found = [x for x in network.diagnostics(layers) if x.innermost.is_error or x.code is code]
     if code is Code.NO_SIZE_WORKS:
         found += (each for each in size_faults(network.clone()) if each.is_error)
-    return found + _for_armnn(network) if code in ARMNN_CODES else found
-
-
-@cached_on_network
-def _for_armnn(network: Network) -> list[Diagnostic]:
-    return armnn_diagnostics(network.clone())
+    return found

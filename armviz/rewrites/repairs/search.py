@@ -26,7 +26,7 @@ from armviz.rewrites.repairs import (
     insertions,
     sizes,
 )
-from armviz.rewrites.repairs.effects import effect_of, open_sizes, problems
+from armviz.rewrites.repairs.effects import effect_of, is_present, open_sizes
 from armviz.rewrites.repairs.inputs import input_fixes
 from armviz.rewrites.repairs.placing import Proposer, edits_by_place, locally
 from armviz.rewrites.repairs.retraining import needs_retraining
@@ -132,8 +132,7 @@ class _Search:
 
     def best(self, follow_ups: int = _MOST_FOLLOW_UPS) -> list[Outcome]:
         fault = self._diagnostic
-        present = (x.identity for x in problems(self._network, fault.code, [fault.layer]))
-        if fault.identity not in present or self._is_obstacle():
+        if not is_present(self._network, fault) or self._is_obstacle():
             return []
         if fault.code in ARMNN_CODES:
             return self._exact(follow_ups)
