@@ -1,6 +1,7 @@
 """A seeded slice of what scripts/fuzz.py runs, and the smallest forms of what it has found."""
 
 import random
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,7 @@ from armviz.graph import validate
 from armviz.rewrites.auto_repair import repaired
 from tests.formats.tflite.test_writer import written
 from tests.support.fuzzing import KINDS, exercise, exercise_graph
-from tests.support.onnx_models import one_node
+from tests.support.onnx_models import const, one_node
 from tests.support.oracles import floats
 from tests.support.tflite_models import litert_outputs
 
@@ -159,8 +160,30 @@ def test_stand_in_is_checked_without_its_unknown_attribute():
     assert not av.Graph.of(mended).validate().ok
 
 
+def test_node_is_not_copied_if_only_a_later_opset_forgives_it():
+    graph = av.load(one_node("ReduceMean", floats(2, 3), const(np.int64([1])), opset=17)[0])
+    with graph.editing() as network:
+        node = [*network][-1]
+        network.update(replace(node, record=replace(node.record, version=18)))
+    assert av.load(written(graph, ".onnx")).validate().ok
+
+
 def test_shift_takes_no_scale():
     graph = av.Graph(dialect="ONNX")
     x = graph.input("x", av.TensorInfo((3,), "Signed32", offset=1))
     graph.add(L.MathBinary(operation="LeftShift"), x, x)
     assert {found.code for found in graph.validate().errors} == {"quantization"}
+
+
+def test_declared_shape_does_not_fix_a_size_that_the_input_leaves_unknown():
+    graph = av.Graph()
+    x = graph.input("x", av.TensorInfo((None, 3)))
+    graph.output(graph.add(L.Softmax(), x, outputs=[av.TensorInfo((2, 3))]), "y")
+    assert av.load(written(graph)).validate().ok
+
+
+def test_faulty_convolution_is_written_or_refused_under_force():
+    graph = single(L.Identity(), (1, 3, 4, 4))
+    weights = graph.constant("w", floats(2, 3, 3))
+    graph.output(graph.add(L.Convolution2d(data_layout="NCHW"), "x", weights))
+    assert exercise_graph(graph, random.Random(0)) == "faulty"

@@ -188,7 +188,7 @@ class LayerWriter:
         name = f"{self.name}_{layer.title.lower()}"
         site = self._infer(name, layer, wired, [like] if like else [])
         stored = {slot: value.data.array for slot, value in wired.items() if value.data}
-        if len(stored) == len(wired) and not site.feeds:
+        if len(stored) == len(wired) and not (site.feeds or site.errors):
             return self.subgraph.tensors.constant(
                 name, Tensor(site.output, run_workload(site, stored)[0])
             )

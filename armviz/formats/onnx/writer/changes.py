@@ -156,6 +156,8 @@ def _is_mended(node: Node) -> bool:
 def _same_node(old: Node, new: Node) -> bool:
     if _is_mended(new) or has_new_flaws(old, new) or type(old.layer) is not type(new.layer):
         return False
+    if old.record and new.record and old.record.flaws and old.record.version < new.record.version:
+        return False  # The layer was judged by a later opset, which may forgive them.
     if isinstance(new.layer, L.Input):
         return True  # Its sample is no part of the model, and its type and sizes are facts.
     infos = [node.data and node.data.info for node in (old, new)]

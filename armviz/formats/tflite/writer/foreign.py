@@ -6,9 +6,11 @@ import numpy as np
 
 from armviz import layers as L
 from armviz.core.inference.site import Site
+from armviz.core.ir.boundary import inputs_of
 from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle, Node
 from armviz.core.tensors.dtypes import DataType
+from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.formats.tflite.rules import TFLITE, kernel_of
 
@@ -16,6 +18,7 @@ _HALVES = (DataType.Float16, DataType.BFloat16)
 
 
 def prepared(source: Network) -> Network:
+    source = _without_guessed_shapes(source)
     if source.options.dialect is TFLITE:
         return source
     network = source.clone()
@@ -28,6 +31,21 @@ def prepared(source: Network) -> Network:
             _narrow_sizes(network, site)
             if _lacks_half_precision(site):
                 _widen(network, site)
+    return network
+
+
+def _without_guessed_shapes(source: Network) -> Network:
+    """Where an input leaves a size unknown, a shape that is declared later holds for only one
+    number, and that need not be the placeholder which the file stores."""
+    if not any(None in (layer.sizes or ()) for layer in inputs_of(source).values()):
+        return source
+    network = source.clone()
+    for node in source:
+        site = network.site(node.name)
+        is_open = not all(is_known(x.fact.info.shape) for x in site.inputs)
+        if is_open and site.facts and not site.errors and site.inferred_shape(0) is not None:
+            declared = tuple(info and info.with_shape(None) for info in node.declared)
+            network.update(replace(node, declared=declared))
     return network
 
 

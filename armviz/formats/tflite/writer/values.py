@@ -12,7 +12,6 @@ from armviz.core.ir.constants import holder_of
 from armviz.core.ir.sizing import sizes_of
 from armviz.core.layer.node import Handle, Node
 from armviz.core.tensors.packing import to_bytes
-from armviz.core.tensors.shapes import is_known
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 from armviz.core.text import Names
 from armviz.formats.importer.flatbuffer import Table
@@ -85,26 +84,9 @@ class Tensors:
             if isinstance(node.layer, Input) and value.draft.place == math.inf:
                 value.draft.fields["name"] = node.name  # Even if some tensor has it already.
             if isinstance(node.layer, Input) and not self._match.is_exact:
-                self._choose_placeholders(node.layer, value.draft)
+                self._choose_placeholders(node.layer, value)
             self.values[handle], self._handles[value] = value, handle
             self._names.add(value.draft.fields.get("name", ""))
-
-    def _choose_placeholders(self, layer: Input, draft: Draft) -> None:
-        """LiteRT starts at the stored sizes, so a free one gets the nearest number that works."""
-        if not layer.formulas or is_known(layer.shape):
-            return
-        domain = meet(site.domain for site in self._open.sites.values())
-        stored = [*draft.fields.get("shape", ())]
-        for axis, size in enumerate(layer.shape or ()):
-            if size is None and (formula := layer.formulas.get(axis)) and axis < len(stored):
-                for name in formula.names:
-                    if self._sizes[name] is None:
-                        allowed = (domain and domain.allowed.get(name)) or Allowed()
-                        wanted = stored[axis] if formula.atom == name else 1
-                        self._sizes[name] = next(allowed.near(int(wanted)))
-                if 0 <= (number := formula.evaluate(self._sizes) or 1) < 2**31:
-                    stored[axis] = number
-        draft.fields["shape"] = tuple(stored)
 
     def pass_on(self, value: Value, result: Value) -> bool:
         """Let a tensor stand for a layer's result, unless the subgraph gives that."""
@@ -123,6 +105,27 @@ class Tensors:
     def all_of_source(self) -> list[Draft | None]:
         """Also those that nothing reads."""
         return self._old.listed(range(len(self._old.tensors))) if self._old else []
+
+    def _choose_placeholders(self, layer: Input, value: Value) -> None:
+        """LiteRT starts at the stored sizes, so a free one gets the nearest number that works.
+
+        Conditions that tie several names together are not solved.
+        """
+        shape = value.info.shape or ()
+        free = {axis: layer.formulas.get(axis) for axis, size in enumerate(shape) if size is None}
+        if not (free and (domain := meet(site.domain for site in self._open.sites.values()))):
+            return
+        stored = [*value.draft.fields["shape"]]
+        for axis, formula in free.items():
+            if formula is None or axis >= len(stored) or (domain.joint and not formula.atom):
+                continue
+            for name in formula.names:
+                if self._sizes[name] is None:
+                    wanted = stored[axis] if formula.atom == name else 1
+                    self._sizes[name] = next((domain.allowed.get(name) or Allowed()).near(wanted))
+            if 0 < (number := formula.evaluate(self._sizes) or 0) < 2**31:
+                stored[axis] = number
+        value.draft.fields["shape"] = tuple(stored)
 
     def _update(self, value: Value, handle: Handle, table: Table) -> None:
         """Bring a tensor of the file into line with its layer."""

@@ -115,7 +115,7 @@ def indexing(place: Place) -> Iterator[Option]:
     """Constant indices are data, and cannot follow. A single one is a position like a slice's."""
     site, layer = place.site, place.layer
     x, operand = site.data_inputs[0], site.input("indices")
-    if (indices := operand.value) is None or not indices.size:
+    if (indices := operand.value) is None or not indices.size or not x.rank:
         return
     axes = [layer.axis % x.rank] if isinstance(layer, L.Gather) else range(x.rank)
     if isinstance(layer, L.GatherNd | L.ScatterNd):
