@@ -159,7 +159,8 @@ class Convolving(Weighted, Sliding):
         axis, source = self.data_layout.channel_axis(self.rank), site.input().known_shape
         channels = source[axis], site.known_output_shape()[axis], self.group_count(site)
         # BLAS orders a sum by its row's place in the batch, and rounding would make that visible.
-        batch = min(source[0], 1) if site.output.is_quantized else source[0]
+        is_coarse = site.output.is_quantized or site.output.dtype.bits <= 16
+        batch = min(source[0], 1) if is_coarse else source[0]
         return self.filter(Geometry(batch, self.windows(site), *channels, self.weights_axes))
 
     def filter(self, geometry: Geometry) -> Filter:
