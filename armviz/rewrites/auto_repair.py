@@ -52,13 +52,15 @@ class _Round:
         self._network, self.draft = network, Draft(network)
         self.repairs: list[Repair] = []
         self._changed: set[str] = set()
+        self._is_over = False
+        """An error must wait for the next round, and its fix may change what later layers get."""
 
     def is_current(self, fault: Diagnostic) -> bool:
         """Whether no fix so far has a bearing on a fault, or can uncover one that goes first."""
         if not self.repairs:
             return True
         first = self.repairs[0].fault
-        if _stage(fault) != _stage(first) or fault.signature is not None:
+        if self._is_over or _stage(fault) != _stage(first) or fault.signature is not None:
             return False
         grounds = armnn_grounds(self._network, fault.layer) if fault.rule else ()
         return self._changed.isdisjoint((fault.layer, *grounds))
@@ -70,7 +72,9 @@ class _Round:
         read = {x for name in changed if name in trial for x in trial.producers(name)}
         read |= output_layers(trial) - output_layers(self._network)
         if changed & self._changed or not all(name in self.draft for name in read - changed):
+            self._is_over = repair.fault.rule is None  # Fixes for Arm NN keep every shape.
             return False
+        self._is_over = any(found.is_error for found in trial.diagnostics(changed))
         repair.fix.apply(self.draft)
         self._changed |= changed
         self.repairs.append(repair)

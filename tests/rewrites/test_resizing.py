@@ -380,3 +380,25 @@ def test_sides_whose_product_is_baked_are_those_that_are_set_or_else_equal(old, 
     resized = av.resize_inputs(graph, {"x": (1, 3, 20, 24)})
     x = noise(1, 3, 20, 24)
     np.testing.assert_array_equal(resized.run({"x": x}).outputs["y"], x, strict=True)
+
+
+def test_a_float16_convolution_gives_each_entry_the_values_of_its_single_run():
+    x, weights = noise(3, 27, 27, 128).astype("f2"), noise(32, 1, 1, 128, seed=1).astype("f2")
+    graph = av.Graph()
+    graph.add(L.Convolution2d(data_layout="NHWC"), graph.input("x", x[:1]), weights, name="y")
+    singles = [graph.run({"x": entry[None]})["y"] for entry in x]
+    together = av.resize_inputs(graph, {"x": x.shape}).run({"x": x})["y"]
+    np.testing.assert_array_equal(together, np.concatenate(singles))
+
+
+def test_a_faulty_layer_is_not_run_to_check_a_new_batch():
+    def held(shape, dtype, count):
+        info = av.TensorInfo(shape, dtype, [0.5] * count, 0, 0)
+        return av.Tensor(info, np.ones(shape, "i4" if dtype == "Signed32" else "i1"))
+
+    graph, info = av.Graph(dialect="TFLite"), av.TensorInfo((1, 4, 4, 1), "QAsymmS8", 0.5)
+    layer = L.Convolution2d(data_layout="NHWC", bias_enabled=True)
+    weights, bias = held((2, 1, 1, 1), "QSymmS8", 2), held((3,), "Signed32", 3)
+    graph.output(graph.add(layer, graph.input("x", info), weights, bias))
+    errors = av.resize_inputs(graph, {"x": (2, 4, 4, 1)}).validate().errors
+    assert av.Code.CHANNELS in [error.code for error in errors]

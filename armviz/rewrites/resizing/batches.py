@@ -116,6 +116,7 @@ class _Trial:
         if (
             self._shares_scales
             or site.provisional
+            or site.errors  # A workload trusts its rules. The run says why it cannot go on.
             or not (site.inputs and all(map(is_known, shapes)))
         ):
             return self._together[name]
