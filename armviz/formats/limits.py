@@ -2,11 +2,9 @@
 
 import math
 
-from armviz.core.budget import memory_budget
 from armviz.core.errors import FormatError
 from armviz.core.execution.subgraph import MAX_NESTING
 from armviz.core.tensors.shapes import MAX_RANK, format_shape
-from armviz.formats.importer.entries import Unsupported
 
 MAX_FILE_SIZE = 16 * 10**9
 MAX_LAYERS = 200_000
@@ -35,9 +33,3 @@ def check_constant_shape(name: str, shape: tuple[int, ...]) -> None:
     most = 2**20 if 0 in shape else 2**56
     if (shape and min(shape) < 0) or math.prod(filter(None, shape)) > most:
         raise FormatError(f"The file is damaged: {name} is {format_shape(shape)}.")
-
-
-def check_unpacked_size(shape: tuple[int, ...], itemsize: int) -> None:
-    """For sparse or packed values, whose size the file's own does not bound."""
-    if math.prod(shape) * itemsize > memory_budget():
-        raise Unsupported(f"{format_shape(shape)} values would not fit in the memory budget")

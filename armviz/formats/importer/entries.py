@@ -7,13 +7,14 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, TypeVar
 
+from armviz.core.budget import memory_budget
 from armviz.core.immutable import immutable, replaced
 from armviz.core.inference.diagnostics import Code
 from armviz.core.layer.base import Layer
 from armviz.core.layer.node import MAX_SLOTS, Origin, by_slot
 from armviz.core.layer.record import Flaw
 from armviz.core.tensors.dtypes import Array, DataType
-from armviz.core.tensors.shapes import Shape
+from armviz.core.tensors.shapes import Shape, format_shape
 from armviz.core.tensors.tensor import Tensor, TensorInfo
 
 if TYPE_CHECKING:
@@ -269,3 +270,9 @@ class Entries(Generic[Op]):
     def table(self) -> dict[str, Callable[[Op], Use]]:
         self.load()
         return self._entries
+
+
+def check_unpacked_size(shape: tuple[int, ...], itemsize: int) -> None:
+    """For sparse or packed values, whose size the file's own does not bound."""
+    if math.prod(shape) * itemsize > memory_budget():
+        raise Unsupported(f"{format_shape(shape)} values would not fit in the memory budget")

@@ -10,8 +10,8 @@ from armviz.core.tensors.dtypes import Array, DataType
 from armviz.core.tensors.packing import from_bytes
 from armviz.core.tensors.shapes import format_shape
 from armviz.core.tensors.tensor import Tensor, TensorInfo, frozen, tensor_holding
-from armviz.formats.importer.entries import Invalid, Unsupported
-from armviz.formats.limits import check_constant_shape, check_rank, check_unpacked_size
+from armviz.formats.importer.entries import Invalid, Unsupported, check_unpacked_size
+from armviz.formats.limits import check_constant_shape, check_rank
 from armviz.formats.onnx.external import ExternalData
 from armviz.formats.onnx.protos import DecodeError, SparseTensorProto, TensorProto, TypeProto, text
 

@@ -11,9 +11,9 @@ from armviz.core.tensors.packing import unpack_bits
 from armviz.core.tensors.shapes import Shape, format_shape
 from armviz.core.tensors.tensor import TensorInfo, frozen
 from armviz.formats.exporter.refusals import Inexpressible
-from armviz.formats.importer.entries import Unsupported
+from armviz.formats.importer.entries import Unsupported, check_unpacked_size
 from armviz.formats.importer.flatbuffer import Table
-from armviz.formats.limits import check_constant_shape, check_rank, check_unpacked_size
+from armviz.formats.limits import check_constant_shape, check_rank
 from armviz.formats.tflite.sparsity import densify
 
 TYPES = {
