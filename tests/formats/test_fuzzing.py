@@ -187,3 +187,21 @@ def test_faulty_convolution_is_written_or_refused_under_force():
     weights = graph.constant("w", floats(2, 3, 3))
     graph.output(graph.add(L.Convolution2d(data_layout="NCHW"), "x", weights))
     assert exercise_graph(graph, random.Random(0)) == "faulty"
+
+
+def test_input_of_unknown_type_is_not_written_as_onnx():
+    graph = av.Graph(dialect="ONNX")
+    graph.output(graph.add(L.StandIn(operator="Input"), name="text"), "text")
+    with pytest.raises(av.SaveError, match="data type of the input text"):
+        written(graph, ".onnx")
+
+
+def test_added_bias_is_checked_against_the_output_scale():
+    graph = av.Graph()
+    x = graph.input("x", av.TensorInfo((1, 2, 2, 1), "QAsymmS8", 0.0406))
+    info = av.TensorInfo((1, 1, 1, 1), "QSymmS8", 0.00843)
+    weights = graph.constant("w", np.ones(info.shape, np.int8), info)
+    tiny = av.TensorInfo(None, "QAsymmS8", 1e-30)
+    graph.output(graph.add(L.Convolution2d(data_layout="NHWC"), x, weights, outputs=[tiny]))
+    with pytest.raises(av.SaveError, match="a bias scale must equal"):
+        written(graph)

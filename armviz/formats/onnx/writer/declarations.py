@@ -9,6 +9,7 @@ from armviz.core.ir.network import Network
 from armviz.core.layer.node import Handle
 from armviz.core.tensors.shapes import as_literal, compatible
 from armviz.core.tensors.tensor import TensorInfo
+from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.importer.entries import Unsupported
 from armviz.formats.onnx.protos import GraphProto, TensorProto, ValueInfoProto, graphs_in, helper
 from armviz.formats.onnx.tensors import TYPE_NUMBERS, described
@@ -41,6 +42,9 @@ class Declarations:
     ) -> None:
         """Into a graph that has its nodes and initializers."""
         graph.input.extend(self._of(self._names[handle], handle) for handle in inputs)
+        for entry in graph.input if is_main and not self._model.force else ():
+            if not entry.HasField("type"):
+                raise Inexpressible(f"armviz does not know the data type of the input {entry.name}")
         for name, handle in outputs:
             entry = self._of(name, handle)
             if is_main and _lacks_shape(entry):  # The checker asks for it.

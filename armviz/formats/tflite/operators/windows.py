@@ -253,16 +253,13 @@ def _rearranges(op: LayerWriter) -> bool:
     return True
 
 
-def _bias(op: LayerWriter) -> "Value":
-    """Zeros, if the layer has none."""
-    if bias := op.bias():
-        return bias
+def _zero_bias(op: LayerWriter) -> "Value":
     x, weights = op.x.info, op["weights"].info
     count = op.site.input("weights").known_shape[op.layer.weights_axes[0]]
     if x.dtype in FLOATS:
         return op.filled(np.zeros(count), x, "bias")
     dtype = "Signed64" if x.dtype.bits == 16 else "Signed32"
-    scale = np.multiply(weights.scale, x.scale).tolist()
+    scale = np.multiply(weights.scale, x.scale).astype(np.float32).tolist()  # As it is stored.
     info = TensorInfo(None, dtype, scale, 0, 0 if weights.is_per_axis else None)
     return op.filled(np.zeros(count), info.with_shape((count,)), "bias")
 
@@ -277,10 +274,13 @@ def write_convolution(op: LayerWriter) -> None:
     if (padding := _named_padding(op)) is None:
         op.again(input=_padded(op, op.x), **_NO_PADS)
         return
+    if (bias := op.bias()) is None and layer.rank == 4:
+        op.again(bias=_zero_bias(op), bias_enabled=True)
+        return
     options = _window_options(layer, padding)
     if isinstance(layer, DepthwiseConvolution2d):
         options |= layer.filter_count(op.site)
-    op.plain(None, {"bias": op.bias() if layer.rank == 5 else _bias(op)}, **options)
+    op.plain(None, {"bias": bias}, **options)
 
 
 @export(TransposeConvolution2d, TransposeConvolution3d)

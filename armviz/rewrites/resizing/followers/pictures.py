@@ -34,6 +34,8 @@ def _is_first_step(place: Place) -> bool:
 
 def resize(place: Place) -> Iterator[Option]:
     layer = place.layer
+    if place.site.input().rank != 4:
+        return
     sizes, axes = (layer.target_height, layer.target_width), layer.data_layout.spatial_axes(4)
     for height, width in in_step([_scaled(place, *each) for each in zip(sizes, axes, strict=True)]):
         yield place.with_fields(target_height=height, target_width=width)
