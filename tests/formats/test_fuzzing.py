@@ -126,6 +126,7 @@ def test_pool_drops_a_window_past_its_input_in_tflite_too(pool_type, method):
         (L.EnsureShape(shape=(3, -1)), "n", 3),
         (L.Reshape(target_shape=(-1, 8)), "n", 4),
         (L.Reshape(target_shape=(-1, 8)), "2*n", 4),
+        (L.EnsureShape(shape=(1, -1)), "64 // (k*n)", 1),
     ],
 )
 def test_free_size_is_stored_as_a_number_that_works(layer, size, stored):

@@ -117,7 +117,9 @@ class Tensors:
             return
         stored = [*value.draft.fields["shape"]]
         for axis, formula in free.items():
-            if formula is None or axis >= len(stored) or (domain.joint and not formula.atom):
+            if formula is None or axis >= len(stored):
+                continue
+            if domain.joint and formula.atom not in formula.names:
                 continue
             for name in formula.names:
                 if self._sizes[name] is None:
