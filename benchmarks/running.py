@@ -24,7 +24,7 @@ ARMNN_PYTHON = TOOLS / "armnn-python"
 OPEN_SIZE = 320
 EDITS_A_MODEL = 15
 RUNS = 15
-LAG = "ms behind BUILTIN_REF"
+FIRST, LAG = "First run, ms", "ms behind BUILTIN_REF"
 
 
 def random_inputs(graph):
@@ -83,7 +83,7 @@ def run_times(graph, feeds):
         values.compute(kept)
         return dict(values.outputs)
 
-    return {"First run, ms": least_time(run, 1), "ms": least_time(run, RUNS)}
+    return {FIRST: least_time(run, 1), "ms": least_time(run, RUNS)}
 
 
 def edit_time(graph):
@@ -110,6 +110,7 @@ def tflite_row(path, graph, feeds):
     plain, cpuref = least_time(lambda: invoke(reference, feeds), 3), cpuref_time(path, feeds)
     reloading = least_time(lambda: invoke(load_litert(path, OPTIMIZED), feeds), 3)
     return {**times, LAG: max(ours - plain, 0)}, {
+        "First run's speed / CpuRef": cpuref and cpuref / times[FIRST],
         "Speed / CpuRef": cpuref and cpuref / ours,
         "Speed / BUILTIN_REF": plain / ours,
         "Time / LiteRT optimized": ours / best,

@@ -31,15 +31,18 @@ from tests.support.models import PUBLIC
 
 LAYERS = 1000
 REPEATS = 3
-ARMNN_MODELS = ("pad_stack_fill_resize", "resnet8_int8")
 PEAK = """
-import re, sys, armviz
+import re, sys, armviz, numpy
 def read(key):
     return 1024 * int(re.search(key + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
-armviz.load(sys.argv[1])
-before = read("VmRSS")
-armviz.load(sys.argv[2]).validate()
-print(read("VmHWM") - before)
+def peaks(path):
+    before, graph = read("VmRSS"), armviz.load(path)
+    graph.validate()
+    loading = read("VmHWM") - before
+    dict(graph.run({name: numpy.ones((1, 5000), "f") for name in graph.inputs}).outputs)
+    return loading, read("VmHWM") - before
+peaks(sys.argv[1])
+print(*peaks(sys.argv[2]))
 """
 
 
@@ -65,6 +68,11 @@ def load_tflite(factor):
         model.operator("CONV_2D", [x, weights], [x := model.tensor(f"y{number}", info)], window)
     model.graph.outputs.append(x)
     return loading(model.to_bytes())
+
+
+def load_armnn(factor):
+    av.port(deep_graph(factor), "armnn").save(path := scratch(f"deep{factor}.armnn"))
+    return loading(path)
 
 
 def load_armviz(factor):
@@ -245,6 +253,7 @@ def tensor_view(factor):
 JOBS = {
     "Load .onnx, 1,000 layers": load_onnx,
     "Load .tflite, 1,000 layers": load_tflite,
+    "Load .armnn, 1,000 layers": load_armnn,
     "Load .armviz, 1,000 layers": load_armviz,
     "Save, 1,000 layers": save,
     **{f"Write .{x}, 1,000 layers": partial(write, x) for x in ("onnx", "tflite", "armnn")},
@@ -290,24 +299,26 @@ def growth_row(title, small, large):
 
 
 def heavy_models(rows):
-    """One matrix product in each format that can be written here, by suffix."""
+    """One matrix product in each format, by suffix."""
     x, weights = np.ones((1, 5000), np.float32), np.ones((rows, 5000), np.float32)
-    paths = {suffix: scratch(f"heavy{rows}{suffix}") for suffix in (".tflite", ".onnx", ".armviz")}
+    suffixes = (".tflite", ".onnx", ".armnn", ".armviz")
+    paths = {suffix: scratch(f"heavy{rows}{suffix}") for suffix in suffixes}
     held = tflite_models.const(weights)
     paths[".tflite"].write_bytes(tflite_models.one_operator("FULLY_CONNECTED", x, held)[0])
     onnx.save(onnx_models.one_node("Gemm", x, held, transB=1)[0], paths[".onnx"])
-    av.load(paths[".tflite"]).save(paths[".armviz"])
+    for suffix in (".armnn", ".armviz"):
+        av.load(paths[".tflite"]).save(paths[suffix])
     return paths
 
 
 def memory_table():
-    """In a new process that has loaded a tiny model of the same format, to import its reader."""
-    heading("Format", "File, MB", "Peak of loading, MB", "Peak / file")
+    """In a new process that has run a tiny model of the same format, to import its modules."""
+    heading("Format", "File, MB", "Peak of loading / file", "With a run")
     tiny = heavy_models(1)
     for suffix, path in heavy_models(5000).items():
-        peak = int(subprocess.check_output([sys.executable, "-c", PEAK, tiny[suffix], path]))
+        peaks = subprocess.check_output([sys.executable, "-c", PEAK, tiny[suffix], path]).split()
         size = path.stat().st_size
-        row(suffix, f"{size / 1e6:.0f}", f"{peak / 1e6:.0f}", f"{peak / size:.2f}×")
+        row(suffix, f"{size / 1e6:.0f}", *(f"{int(peak) / size:.2f}×" for peak in peaks))
 
 
 def main(pattern=""):
@@ -315,13 +326,8 @@ def main(pattern=""):
     for title, job in JOBS.items():
         if pattern in title:
             growth_row(title, job(1), job(10))
-    if not pattern:
-        # Only Arm NN writes its format, so two files of different sizes stand in.
-        small, large = (PUBLIC / "armnn" / f"{name}.armnn" for name in ARMNN_MODELS)
-        title = f"Load .armnn, {len(av.load(small))} layers, then {len(av.load(large))}"
-        growth_row(title, loading(small), loading(large))
-        if Path("/proc/self/status").exists():
-            memory_table()
+    if not pattern and Path("/proc/self/status").exists():
+        memory_table()
 
 
 if __name__ == "__main__":
