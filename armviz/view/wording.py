@@ -8,9 +8,10 @@ from armviz.core.dims.dim import Dim, Whole, bracketed, common_factor
 from armviz.core.layer.base import Layer
 from armviz.core.layer.fields import Field, OnCard
 from armviz.core.tensors.shapes import Dims, format_shape
-from armviz.core.text import byte_size
+from armviz.core.text import byte_size, shorten
 
 _SHORTEST_CUT = 5
+_LONGEST_COST = 200
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -48,7 +49,7 @@ def _factored(formula: Dim) -> str:
     """`4608·batch·seq·(seq + 2304)`."""
     factor = common_factor(formula)
     factors = [each for each in (factor, formula // factor) if each != 1]
-    return "·".join(map(bracketed, factors))
+    return shorten("·".join(map(bracketed, factors)), _LONGEST_COST)
 
 
 def brief_count(count: Whole) -> str:

@@ -68,6 +68,19 @@ def test_summary_gives_formulas_and_keeps_numbers_in_its_json(command):
     assert (totals["peak_bytes"], totals["complete"]) == (3 * 4 * 32, True)
 
 
+def test_summary_cuts_a_long_total_short_and_keeps_it_whole_in_its_json(command):
+    graph = av.Graph(dialect="ONNX")
+    x = graph.input("x", av.TensorInfo("N x W"))
+    for step in range(2, 60):
+        graph.add(av.layers.StridedSlice(begin=[0], end=[2**62], stride=[step], axes=[1]), x)
+    graph.save("m.armviz")
+    total = next(line for line in command("summary")[1].splitlines() if "in all" in line)
+    assert "…" in total
+    assert len(total) < 240
+    whole = json.loads(command("summary --json")[1])["totals"]["formulas"]["activation_bytes"]
+    assert all(f"⌈W/{step}⌉" in whole for step in range(2, 60))
+
+
 def test_samples_take_the_sizes_of_the_options_and_of_the_data(command):
     said = command("run --sample ramp --size W=8")[1]
     assert "The samples have N = 1, H = 64." in said

@@ -178,7 +178,7 @@ def floor(a: Whole, b: Whole) -> Whole:
     shared = common_factor(a, b)
     if shared == 1:
         return _compound("floor", a, b)
-    return floor(floor(a, shared), floor(b, shared))
+    return floor(_cancelled(a, shared), _cancelled(b, shared))
 
 
 COMPOUNDS: dict[str, Callable[[Whole, Whole], Whole]] = {
@@ -275,6 +275,16 @@ def _scaled_down(size: Whole, factor: int) -> list[tuple[Monomial, int]]:
     return [(monomial, c // factor) for monomial, c in terms_of(size).items()]
 
 
+def _cancelled(size: Whole, product: Whole) -> Whole:
+    """Without a single product that divides every term."""
+    atoms, scale = _leading_term(product)
+    return _from_terms((_without(m, atoms), c // scale) for m, c in terms_of(size).items())
+
+
+def _without(monomial: Monomial, atoms: Monomial) -> Monomial:
+    return tuple(sorted((Counter(monomial) - Counter(atoms)).elements()))
+
+
 def _floor_by_number(a: Dim, divisor: int) -> Whole:
     if divisor < 0:
         return -a // -divisor
@@ -303,8 +313,7 @@ def _exact_quotient(a: Whole, b: Whole) -> Whole | None:
         monomial, coefficient = _leading_term(a)
         if coefficient % scale or Counter(divisor) - Counter(monomial) or is_unwieldy(quotient):
             return None
-        atoms = tuple(sorted((Counter(monomial) - Counter(divisor)).elements()))
-        step = _from_terms([(atoms, coefficient // scale)])
+        step = _from_terms([(_without(monomial, divisor), coefficient // scale)])
         quotient, a = quotient + step, a - step * b
     return quotient
 

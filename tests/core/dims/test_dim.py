@@ -145,6 +145,12 @@ def test_a_hopeless_long_division_is_given_up():
     assert (power // divisor).evaluate(sizes) == 3**200 // 15
 
 
+def test_a_factor_cancels_from_a_sum_of_any_length():
+    long = sum((A + 1) // n for n in range(2, 100))
+    assert is_unwieldy(long)
+    assert long * named("batch") * 6 // (named("batch") * 3) == long * 2
+
+
 @pytest.mark.parametrize("step", ["Mul", "FloorDiv", "Maximum"])
 def test_a_formula_that_grows_at_each_layer_is_dropped_and_never_wrong(step):
     g = av.Graph(dialect="ONNX")
