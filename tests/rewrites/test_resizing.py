@@ -363,6 +363,25 @@ def test_a_batch_is_checked_past_a_layer_that_holds_another_size():
     assert "would mix the entries" in freed.validate().errors[0].message
 
 
+def rows_by_offset(order):
+    """Each entry's elements, read from the flattened batch, as PyTorch exports `as_strided`."""
+    net = Net("batch", 32)
+    flat = net.reshape(net.permute(net.x, *order), -1)
+    count = net.add(L.Gather(), net.add(L.Shape(), net.x), np.int32(0))
+    entries = net.add(L.Range(), np.int32(0), count, np.int32(1))
+    starts = net.add(L.ElementwiseBinary(operation="Mul"), entries, np.int32(32))
+    indices = net.add(L.Addition(), net.reshape(starts, -1, 1), np.arange(32, dtype="i4"))
+    return net.giving(net.add(L.Gather(), flat, indices))
+
+
+def test_a_stride_that_equals_a_batchs_size_is_judged_by_value():
+    x = noise(3, 32)
+    sound = av.resize_inputs(rows_by_offset((0, 1)), {"x": x.shape})
+    np.testing.assert_array_equal(sound.run({"x": x}).outputs["y"], x)
+    (error,) = av.resize_inputs(rows_by_offset((1, 0)), {"x": x.shape}).validate().errors
+    assert "would mix the entries" in error.message
+
+
 def test_a_number_in_a_target_never_follows_a_size_that_was_free():
     net = Net(1, 4, "s", 3)
     graph = net.giving(net.add(L.Softmax(axis=1), net.reshape(net.x, -1, 4, 4, 3)))

@@ -149,7 +149,9 @@ def arithmetic(place: Place) -> Option | None:
     for x in site.inputs:
         number = decode(x.value, x.info).item() if x.value is not None and x.value.size == 1 else 0
         if site.output.dtype in INDICES:
-            sizes = [*place.seen.get(number, ())] if number > _SMALL else []
+            # What only a batch decides is left to the check by value.
+            alike = place.seen.get(number, ()) if number > _SMALL else ()
+            sizes = [n for n in alike if n.names - place.change.batches]
         else:
             sizes = [
                 n for n in _summed_counts(place) if _is_either(number, place.change.old(n) or 0)
