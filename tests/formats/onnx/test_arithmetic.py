@@ -100,6 +100,20 @@ def test_batch_normalization_of_any_rank(x):
     assert_matches_onnxruntime("BatchNormalization", x, *held, momentum=0.5, opset=9)
 
 
+@pytest.mark.parametrize("x", [X[:, :, 0, 0].copy(), X[:, :, 0].copy(), X], ids=np.ndim)
+def test_batch_normalization_by_the_batchs_own_statistics(x):
+    held = map(const, (CHANNELS, -CHANNELS, CHANNELS[::-1].copy(), CHANNELS**2))
+    settings = {"momentum": 0.7, "training_mode": 1, "outputs": 3}
+    assert_matches_onnxruntime("BatchNormalization", x, *held, **settings)
+
+
+def test_a_running_mean_does_not_broadcast():
+    held = map(const, (CHANNELS, CHANNELS, CHANNELS[:1], CHANNELS))
+    model, _ = one_node("BatchNormalization", X, *held, training_mode=1, outputs=3)
+    (error,) = av.load(model).validate().errors
+    assert f"its mean must be {len(CHANNELS)}, but is 1" in error.message
+
+
 def test_normalizations():
     scale, bias = const(CHANNELS), const(-CHANNELS)
     assert_matches_onnxruntime("InstanceNormalization", X[:, :, 0].copy(), scale, bias)

@@ -9,7 +9,9 @@ import numpy as np
 from armviz import layers as L
 from armviz.core.inference.diagnostics import Code
 from armviz.core.tensors.dtypes import INTEGERS, DataType
+from armviz.core.tensors.shapes import compatible, format_shape
 from armviz.formats.exporter.refusals import Inexpressible
+from armviz.formats.importer.entries import FileTensor
 from armviz.formats.onnx.layer_writer import FAR, LayerWriter, Results, Value, export
 from armviz.formats.onnx.operators import (
     Invalid,
@@ -103,19 +105,56 @@ def batch_normalization(op: OnnxOperator) -> Use:
     if (count := len(op.node.output)) not in counts:
         text = f"it gives 1 output, or {counts[1]} in training, but the node has {count}"
         raise Invalid(text, Code.OUTPUT_COUNT)
-    if op.output_count > 1:
-        raise Unsupported("training mode is not implemented")
+    if count == 5 and op.output_count > 1:
+        raise Unsupported("training mode is not implemented before opset 14")
+    is_training = count == 3 and op.attribute("training_mode") == 1
+    if op.output_count > 1 and not is_training:
+        raise Invalid(f"it gives {count} outputs only if training_mode is 1", Code.OUTPUT_COUNT)
     op.ignore("momentum", "is_test")
+    mean, variance = _batch_statistics(op) if is_training else (op[3], op[4])
     return op.layer(
         L.BatchNormalization,
         op[0],
         gamma=op[1],
         beta=op[2],
-        mean=op[3],
-        variance=op[4],
+        mean=mean,
+        variance=variance,
         eps=op.attribute("epsilon"),
         data_layout="NCHW",
     )
+
+
+def _batch_statistics(op: OnnxOperator) -> tuple[FileTensor, FileTensor]:
+    """Each channel's own mean and variance. PyTorch standardizes a convolution's weights so."""
+    x, momentum = op[0], op.attribute("momentum")
+    if any(each.dtype is not x.dtype for each in (op[3], op[4])):
+        raise Unsupported("training mode is not implemented for statistics of another type")
+    if x.rank < 2:
+        raise Unsupported("training mode is not implemented for a vector")
+
+    def averaged(role: str, terms: FileTensor, keep_dims: bool = False) -> FileTensor:
+        axes = [0, *range(2, x.rank)]
+        use = op.layer(L.Reduce, terms, v_axis=axes, reduce_operation="Mean", keep_dims=keep_dims)
+        return op.step(role, use)
+
+    def binary(operation: str, a: FileTensor, b: FileTensor) -> Use:
+        return op.layer(L.ElementwiseBinary, a, b, operation=operation)
+
+    def blend(role: str, old: FileTensor, new: FileTensor, output: int) -> FileTensor:
+        if not compatible(old.shape, new.shape):
+            shapes = f"{format_shape(new.shape)}, but is {format_shape(old.shape)}"
+            raise Invalid(f"its {role} must be {shapes}", Code.CHANNELS)
+        share = op.constant(f"{role}_momentum", np.array(momentum, x.dtype.numpy))
+        gap = op.step(f"{role}_gap", binary("Sub", old, new))
+        kept = op.step(f"{role}_kept", binary("Mul", gap, share))
+        return op.step(f"running_{role}", binary("Add", new, kept), output)
+
+    centred = op.step("centred", binary("Sub", x, averaged("centre", x, keep_dims=True)))
+    mean = averaged("mean", x)
+    variance = averaged("variance", op.step("squares", binary("Mul", centred, centred)))
+    blend("mean", op[3], mean, 1)
+    blend("variance", op[4], variance, 2)
+    return mean, variance
 
 
 @operator("InstanceNormalization")
