@@ -9,6 +9,7 @@ from armviz import layers as L
 from armviz.core.inference.site import Site
 from armviz.core.layer.base import Layer
 from armviz.formats.exporter.terms import Term
+from armviz.kernels.elementwise import ERF_SATURATES, ERF_SERIES
 
 T = TypeVar("T", bound=Term)
 T_co = TypeVar("T_co", bound=Term, covariant=True)
@@ -44,6 +45,15 @@ ARMNN_ACTIVATIONS: dict[str, Callable[..., Any]] = {
     "TanH": lambda x, a, b: (x * b).activation("TanH", 1, 1) * a,
 }
 """Those that TFLite lacks, or has only with the usual arguments."""
+
+
+def erf(x: T) -> T:
+    """Within 2e-7, by the series that armviz's own workload uses."""
+    squares = x.activation("Square").clip(0, ERF_SATURATES**2)
+    series = squares.linear(float(ERF_SERIES[-1]), float(ERF_SERIES[-2]))
+    for coefficient in ERF_SERIES[-3::-1]:
+        series = series * squares + float(coefficient)
+    return (series * x).activation("TanH", 1, 1)
 
 
 def variadic(at: Operands[T], layer: L.ElementwiseVariadic) -> list[T]:

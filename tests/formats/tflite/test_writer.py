@@ -390,7 +390,7 @@ def test_a_set_size_becomes_fixed_if_a_layer_is_written_for_it():
 
 COMPOSED = [
     *(L.Activation(function=name) for name in L.ActivationFunction if name != "Sqrt"),
-    *(L.MathUnary(operation=name) for name in ("Tan", "Reciprocal")),
+    *(L.MathUnary(operation=name) for name in ("Erf", "Tan", "Reciprocal")),
     *(L.MathReduce(reduce_operation=name, v_axis=[1]) for name in ("L1", "L2", "SumSquare")),
     L.Softmax(axis=0),
     L.ExpandDims(axes=[0, -1]),
@@ -410,6 +410,28 @@ def test_layers_that_take_several_operators():
     graph.output(graph.add(L.Convolution1d(data_layout="NCW", pad_left=1), x, floats(3, 4, 2)))
     graph.output(graph.add(L.Gather(axis=1), x, np.int64([-1, 0])))
     assert_runs_alike(graph, {"x": 3 * floats(2, 4, 5)})
+
+
+def test_onnxs_general_layers_are_written_as_the_plain_ones_that_equal_them():
+    graph = av.Graph(dialect="ONNX")
+    x = graph.input("x", floats(1, 2, 4, 5))
+    graph.output(graph.add(L.Interpolate(mode="Linear", sizes=(1, 2, 7, 11)), x))
+    graph.output(graph.add(L.PadOrCrop(pads=(1, 2), axes=(-1,), pad_value=3.5), x))
+    assert_runs_alike(graph, {"x": floats(1, 2, 4, 5)})
+
+
+@pytest.mark.parametrize(
+    ("layer", "reason"),
+    [
+        (L.Interpolate(mode="Cubic", sizes=(1, 2, 7, 11)), "none of TFLite's ways to resize"),
+        (L.PadOrCrop(pads=(-1, 2), axes=(-1,)), "no Pad that crops"),
+    ],
+)
+def test_a_general_layer_with_no_plain_equal_is_refused(layer, reason):
+    graph = av.Graph(dialect="ONNX")
+    graph.output(graph.add(layer, graph.input("x", floats(1, 2, 4, 5))))
+    with pytest.raises(av.SaveError, match=reason):
+        written(graph)
 
 
 def test_a_new_operator_has_the_version_for_its_type():

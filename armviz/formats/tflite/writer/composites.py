@@ -10,13 +10,16 @@ import numpy as np
 from armviz import layers as L
 from armviz.core.inference.operand import NotKnown
 from armviz.core.layer.base import Layer
+from armviz.core.tensors.dtypes import INTEGERS
 from armviz.formats.exporter.formulas import (
     ACTIVATIONS,
     ARMNN_ACTIVATIONS,
     FORMULAS,
     IN_TWO_AXES,
+    erf,
     with_height,
 )
+from armviz.formats.exporter.plainer import plain_pad, plain_resize
 from armviz.formats.exporter.refusals import Inexpressible
 from armviz.formats.exporter.terms import Term
 from armviz.formats.tflite.export import LayerWriter, export
@@ -115,6 +118,11 @@ def write_activation(op: LayerWriter) -> None:
         op.give_last(_ACTIVATIONS[function](_Term(op, op.x), *arguments).value)
 
 
+@formula(L.MathUnary, operation="Erf")
+def _erf(at: _Operands, layer: L.MathUnary) -> list[_Term]:
+    return [erf(at.x)]
+
+
 @formula(L.MathUnary, operation="Reciprocal")
 def _reciprocal(at: _Operands, layer: L.MathUnary) -> list[_Term]:
     return [at.x.like(1) / at.x]
@@ -133,6 +141,22 @@ def write_exclusive_or(op: LayerWriter) -> None:
 @export(L.MathUnary, operation="IsNaN")
 def write_is_nan(op: LayerWriter) -> None:
     op.become(L.Comparison(operation="NotEqual"), op.x, op.x)
+
+
+@export(L.PadOrCrop)
+def write_pad_or_crop(op: LayerWriter) -> None:
+    if (pad := plain_pad(op.site, op.layer)) is None:
+        raise Inexpressible("TFLite has no Pad that crops, wraps or repeats the edge")
+    op.become(pad, op.x)
+
+
+@export(L.Interpolate)
+def write_interpolate(op: LayerWriter) -> None:
+    if not op.has_fixed_sizes:
+        raise NotKnown
+    if op.x.info.dtype in INTEGERS or (resize := plain_resize(op.site, op.layer)) is None:
+        raise Inexpressible("none of TFLite's ways to resize an image samples as this one does")
+    op.become(resize, op.x)
 
 
 @export(L.CastLike)

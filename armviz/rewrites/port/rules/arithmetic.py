@@ -6,9 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from armviz import layers as L
-from armviz.formats.exporter.formulas import ACTIVATIONS
+from armviz.formats.exporter.formulas import ACTIVATIONS, erf
 from armviz.formats.exporter.refusals import Inexpressible
-from armviz.kernels.elementwise import ERF_SATURATES, ERF_SERIES
 from armviz.layers._rules.fused_activation import BOUNDS
 from armviz.rewrites.port.original import Original, Result, Rule
 from armviz.rewrites.port.rules.logic import greater, is_nan, select
@@ -17,15 +16,6 @@ from armviz.rewrites.port.values import FLOAT32, Value
 _WHOLE = float(2**23)
 """From here on, a Float32 has no fraction."""
 _INT32 = np.iinfo(np.int32)
-
-
-def erf(x: Value) -> Value:
-    """Within 2e-7, by the series that armviz's own workload uses."""
-    squares = x.activation("Square").clip(0, ERF_SATURATES**2)
-    series = squares.linear(float(ERF_SERIES[-1]), float(ERF_SERIES[-2]))
-    for coefficient in ERF_SERIES[-3::-1]:
-        series = series * squares + float(coefficient)
-    return _tanh(series * x)
 
 
 def rounded_to_even(x: Value) -> Value:

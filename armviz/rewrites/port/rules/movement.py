@@ -12,6 +12,7 @@ from armviz.core.layer.base import Layer
 from armviz.core.tensors.dtypes import Array
 from armviz.core.tensors.quantization import encode
 from armviz.core.tensors.tensor import Tensor
+from armviz.formats.exporter.plainer import plain_pad
 from armviz.formats.exporter.refusals import Inexpressible
 from armviz.layers.movement._base import Moving
 from armviz.rewrites.port.original import Original, Result, Rule
@@ -78,11 +79,8 @@ def _concat(at: Original, layer: L.Concat) -> Result:
 
 
 def _plain_pad(at: Original, layer: L.PadOrCrop) -> Result:
-    if layer.mode not in ("Constant", "Reflect") or any(n and n < 0 for n in layer.pads):
-        return None
-    widths = layer.margins(at.site).widths
-    pairs = [widths.get(axis, (0, 0)) for axis in range(len(at.shape))]
-    return as_it_is(at, L.Pad(pad_list=pairs, padding_mode=layer.mode, pad_value=layer.pad_value))
+    pad = plain_pad(at.site, layer)
+    return as_it_is(at, pad) if pad else None
 
 
 def _from_start(indices: Value, sizes: Array) -> Value:
