@@ -363,6 +363,19 @@ def test_a_batch_is_checked_past_a_layer_that_holds_another_size():
     assert "would mix the entries" in freed.validate().errors[0].message
 
 
+@pytest.mark.parametrize("is_flat", [True, False], ids=["traced", "dynamo"])
+def test_a_mask_that_is_gathered_whole_follows_the_batch(is_flat):
+    net, places = Net(1, 7), np.arange(7).reshape(1, 1, 1, 7)
+    if is_flat:
+        mask = net.add(L.Gather(), net.reshape(net.x, 7), places)
+    else:
+        mask = net.add(L.GatherNd(), net.x, np.stack([0 * places, places], -1))
+    bias, x = noise(1, 4, 7, 7), noise(3, 7, seed=1)
+    resized = av.resize_inputs(net.giving(net.add(L.Addition(), mask, bias)), {"x": x.shape})
+    expected = x[:, None, None] + bias
+    np.testing.assert_array_equal(resized.run({"x": x}).outputs["y"], expected, strict=True)
+
+
 def rows_by_offset(order):
     """Each entry's elements, read from the flattened batch, as PyTorch exports `as_strided`."""
     net = Net("batch", 32)

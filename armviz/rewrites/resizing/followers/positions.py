@@ -9,14 +9,17 @@ from typing import Any
 import numpy as np
 
 from armviz import layers as L
+from armviz.analysis.tracing.moved import origins
 from armviz.core.dims.dim import Dim, Whole
+from armviz.core.inference.site import Site
 from armviz.core.layer.node import Handle, Node
 from armviz.core.layer.traits import Family
-from armviz.core.tensors.dtypes import INDICES
+from armviz.core.tensors.dtypes import INDICES, Array
 from armviz.core.tensors.quantization import decode
 from armviz.core.tensors.sizes import Size, product
 from armviz.core.tensors.tensor import Tensor, frozen
 from armviz.rewrites.resizing.followers.place import Option, Place, UnclearError, in_step
+from armviz.rewrites.resizing.followers.shapes import regrouped
 
 _THE_END = 2**31 - 1
 _SCALINGS = ("Mul", "Div", "FloorDiv", "FloorMod", "TruncateMod")
@@ -120,7 +123,11 @@ def indexing(place: Place) -> Iterator[Option]:
     axes = [layer.axis % x.rank] if isinstance(layer, L.Gather) else range(x.rank)
     if isinstance(layer, L.GatherNd | L.ScatterNd):
         axes = axes[: indices.shape[-1]]
-    for axis in (axis for axis in axes if place.change.may_be_baked(x.dims[axis])):
+    baked = {axis: x.dims[axis] for axis in axes if place.change.may_be_baked(x.dims[axis])}
+    names = {name for size in baked.values() if isinstance(size, Dim) for name in size.names}
+    if baked and names <= place.change.batches and _takes_all_in_order(place.before, indices):
+        yield from regrouped(place)
+    for axis, size in baked.items():
         position = _position(place, indices.item(), axis)[0] if indices.size == 1 else None
         if position == indices.flat[0]:
             continue
@@ -131,7 +138,16 @@ def indexing(place: Place) -> Iterator[Option]:
             )
             inputs = {**site.node.inputs, "indices": Handle(moved.name)}
             yield Option(replace(site.node, inputs=inputs), added=[moved])
-        yield place.obstacle(f"its indices, {operand.name}, were made for that size", x.dims[axis])
+        yield place.obstacle(f"its indices, {operand.name}, were made for that size", size)
+
+
+def _takes_all_in_order(site: Site, indices: Array) -> bool:
+    """As transformers reads an attention mask. One index alone may rather mean the first entry."""
+    count = math.prod(site.input().known_shape)
+    is_gather = isinstance(site.layer, L.Gather | L.GatherNd)
+    if not is_gather or indices.size == 1 or site.output.size != count:
+        return False
+    return np.array_equal(origins(site, {"indices": indices})[0].ravel(), np.arange(count))
 
 
 def top_k(place: Place) -> Iterator[Option]:

@@ -11,13 +11,19 @@ from armviz.rewrites.resizing.followers.place import Option, Place
 
 
 def reshape(place: Place) -> Iterator[Option]:
-    x, change, layer = place.site.input(), place.change, place.layer
-    waits_for_run = place.site.feeds and layer is place.site.node.layer
-    if waits_for_run or not any(map(change.may_be_baked, x.dims)):
+    site = place.site
+    waits_for_run = site.feeds and site.layer is site.node.layer
+    if waits_for_run or not any(map(place.change.may_be_baked, site.input().dims)):
         return
-    is_reshape = isinstance(layer, L.Reshape)
-    if not (is_reshape or place.site.conditions or place.site.output.rank is None):
+    if not (isinstance(site.layer, L.Reshape) or site.conditions or site.output.rank is None):
         yield place.kept
+    yield from regrouped(place)
+
+
+def regrouped(place: Place) -> Iterator[Option]:
+    """The Reshapes that a layer may become, if it keeps every element in its order."""
+    x, change, layer = place.site.input(), place.change, place.layer
+    is_reshape = isinstance(layer, L.Reshape)
     old = place.before.known_output_shape()
     entries = layer.target_shape if is_reshape else (1,) * len(old)
     factors = [each for size in x.known_dims for each in factors_of(size, place.known, change.old)]
