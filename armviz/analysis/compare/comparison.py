@@ -38,7 +38,8 @@ def compare(
     pairs = pair_units(first.units, second.units, converted)
     found = _compare_pairs(a, first, b, second, pairs, converted)
     blamed = {*found.diverging}
-    blames_guess = any(unit.name in blamed and is_guess(unit, pairs[unit]) for unit in pairs)
+    suspects = (unit for unit in pairs if unit.name in blamed)
+    blames_guess = any(is_guess(first.units, u, second.units, pairs[u]) for u in suspects)
     if blames_guess and not converted and (wrong := _wrong_guesses(first, second, pairs)):
         pairs = {unit: twin for unit, twin in pairs.items() if unit not in wrong}
         found = _compare_pairs(a, first, b, second, pairs, converted)

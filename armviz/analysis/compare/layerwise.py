@@ -119,7 +119,7 @@ class Walk:
         once it is tried as part of a later layer."""
         a, b = self._a, self._b
         is_read = a.network.consumers(unit.members[-1]) or a.units.gives_output(unit)
-        if not (is_guess(unit, twin) and is_read):
+        if not (is_guess(a.units, unit, b.units, twin) and is_read):
             return False
         encodings = (x for n in outcome.links for x in (a.encoding(n.ours), b.encoding(n.theirs)))
         is_coarse = any(each.is_quantized or has_few_bits(each) for each in encodings)

@@ -72,6 +72,21 @@ def test_spoilt_weights_take_no_like_branchs_twin():
     assert av.compare(a, b, {"x": X}).diverging == ["a_key"]
 
 
+def transposed(is_first, factor=2):
+    def body(add, x):
+        turn, wide = L.Transpose(dim_mappings=(1, 0)), add("wide", L.Concat(concat_axis=0), x, x)
+        x = add("turn", turn, wide) if is_first else wide
+        x = add("relu", L.Activation(function="ReLu"), add("scale", MUL, x, np.float32([factor])))
+        return add("softmax", L.Softmax(), x if is_first else add("moved", turn, x))
+
+    return built("", body)
+
+
+def test_layers_that_a_transpose_has_moved_past_are_no_fault():
+    assert av.compare(transposed(True), transposed(False), {"x": X}).agrees
+    assert av.compare(transposed(True), transposed(False, 3), {"x": X}).first_divergence == "scale"
+
+
 def test_a_set_size_that_breaks_a_condition_is_named():
     graph = av.load(CASES.parent / "exported" / "unet_traced.onnx", sizes={"height": 37})
     with pytest.raises(av.ArmvizError, match="height is a multiple of 8, but height is 37"):

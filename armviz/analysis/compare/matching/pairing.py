@@ -1,5 +1,6 @@
 """Which layer of one graph is which layer of another."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum, auto
 from functools import cache
@@ -81,10 +82,16 @@ def pair_units(a: Units, b: Units, is_conversion: bool) -> Pairs:
     return pairing.pairs
 
 
-def is_guess(unit: Unit, twin: Unit) -> bool:
-    """Whether two layers were paired by their neighbours alone."""
-    names = {each.name.removesuffix(_QUANTIZER_SUFFIX) for each in (unit, twin)}
-    return len(names) > 1 and bool(unit.core.inputs)
+def is_guess(a: Units, unit: Unit, b: Units, twin: Unit) -> bool:
+    """Whether two layers were paired by their neighbours alone, or share a name but work on
+    reordered axes, as when an optimizer has moved a Transpose past them."""
+    if len({each.name.removesuffix(_QUANTIZER_SUFFIX) for each in (unit, twin)}) > 1:
+        return bool(unit.core.inputs)
+    if not unit.producers or _stage(unit) is _Stage.REARRANGING:
+        return False
+    ours, theirs = a.network.sites[unit.result].outputs, b.network.sites[twin.result].outputs
+    shapes = ((x.shape, y.shape) for x, y in zip(ours, theirs, strict=False))
+    return any(x != y and Counter(x) == Counter(y) for x, y in shapes)
 
 
 def pair_inputs(a: Network, b: Network) -> dict[str, str]:
