@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 import pytest
+from onnx.helper import make_node
 
 import armviz as av
 from armviz import layers as L
 from tests.support.graphs import single
 from tests.support.models import public_model
+from tests.support.onnx_models import model_of
 
 
 def row_of(comparison, layer):
@@ -145,3 +147,25 @@ def test_a_slice_of_the_sweep():
     results = [each for subject in subjects for each in tries(subject, generator, 8)]
     assert len(results) == 36
     assert [str(each) for each in results if not each.is_right] == []
+
+
+@pytest.mark.parametrize(("scale", "blamed"), [(0.01, []), (0.6, ["product"])])
+def test_a_transpose_of_dynamically_quantized_values_is_part_of_the_product(scale, blamed):
+    random = np.random.default_rng(0)
+    feeds = {"x": random.standard_normal((16, 8), np.float32)}
+    steps = random.integers(-127, 128, (16, 4), np.int8)
+    plain = [
+        make_node("Transpose", ["x"], ["turned"], "turn"),
+        make_node("MatMul", ["turned", "w"], ["y"], "product"),
+    ]
+    quantized = [
+        make_node("DynamicQuantizeLinear", ["x"], ["stored", "x_scale", "zero"]),
+        make_node("Transpose", ["stored"], ["turned"], "turn"),
+        make_node("Mul", ["x_scale", "w_scale"], ["scales"]),
+        make_node("MatMulInteger", ["turned", "w", "zero"], ["sums"], "product_quant"),
+        make_node("Cast", ["sums"], ["floats"], to=1),
+        make_node("Mul", ["floats", "scales"], ["y"]),
+    ]
+    a = av.load(model_of(plain, feeds, ["y"], {"w": steps * np.float32(0.01)}))
+    b = av.load(model_of(quantized, feeds, ["y"], {"w": steps, "w_scale": np.float32(scale)}))
+    assert av.compare(a, b, feeds).diverging == blamed

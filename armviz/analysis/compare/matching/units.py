@@ -102,7 +102,7 @@ class Units:
     def _place(self, node: Node) -> None:
         name = node.name
         source = next(node.sources(), None) if node.layer.converts_type else None
-        if source and self._is_shared(node, source):
+        if self._is_shared(node):
             self._shared.add(name)
         elif source and (unit := self.owners.get(source.layer)) and self._wraps(node, source):
             self.owners[name] = unit
@@ -112,10 +112,17 @@ class Units:
         else:
             self.owners[name] = Unit(name, node, name, [name])
 
-    def _is_shared(self, node: Node, source: Handle) -> bool:
-        is_dynamic = node.layer.output_count() > 1 or source.layer in self._shared
+    def _is_shared(self, node: Node) -> bool:
+        """A dynamic quantization, or what converts or moves the values that one stores."""
+        layer, source = node.layer, next(node.sources(), None)
+        if source and source.layer in self._shared:
+            is_dynamic = layer.converts_type or layer.moves_data()
+        else:
+            is_dynamic = bool(source) and layer.converts_type and layer.output_count() > 1
+        if not is_dynamic:
+            return False
         is_internal = self.network.consumers(node.name) and node.name not in self._outputs
-        return is_dynamic and bool(is_internal) and not self.network.sites[node.name].errors
+        return bool(is_internal) and not self.network.sites[node.name].errors
 
     def _wraps(self, node: Node, source: Handle) -> bool:
         """Whether a conversion belongs to the layer before it."""
